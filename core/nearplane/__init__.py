@@ -1,0 +1,1 @@
+"""Classifiers made of representing hyperplanes: a row takes the class of the nearest unit."""

@@ -1,0 +1,1 @@
+"""The Nearplane service: the HTTP API, training jobs and the model registry."""
