@@ -1,11 +1,15 @@
 """Rows and labels, in the one form that training and classifying take."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearplane.errors import InvalidInput
+
+Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Label = int | bool | str
@@ -15,6 +19,12 @@ LARGEST_VALUE = 1e100
 
 UNSEEN = -1.0
 """Stands in a categorical column for a category that the feature doesn't list."""
+
+MOST_CATEGORIES = 1000
+"""Each category becomes a column, so a column of names or ids would make a rows × rows table."""
+
+BLOCK_VALUES = 1 << 18
+"""How many values a temporary array holds, about, where rows are worked through in blocks."""
 
 
 @dataclass(frozen=True)
@@ -47,3 +57,69 @@ class LabelledRows:
     targets: Indices
     groups: Indices | None = None
     subclasses: Indices | None = None
+
+    def take(self, chosen: Indices) -> "LabelledRows":
+        """The rows at these positions, with the same features and classes."""
+        return replace(
+            self,
+            rows=self.rows[chosen],
+            targets=self.targets[chosen],
+            groups=None if self.groups is None else self.groups[chosen],
+            subclasses=None if self.subclasses is None else self.subclasses[chosen],
+        )
+
+
+def row_blocks(count: int, width: int) -> Iterator[slice]:
+    """Cut `count` rows, each of which needs `width` temporary values, into blocks of bounded size."""
+    step = max(16, BLOCK_VALUES // max(1, width))
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def varying_features(data: LabelledRows) -> Flags:
+    """Which features take more than one value. A gap is no value of a number, but is one of a category."""
+    varies: Flags = np.fmax.reduce(data.rows, axis=0) > np.fmin.reduce(data.rows, axis=0)
+    for index, feature in enumerate(data.features):
+        if feature.categories is not None:
+            varies[index] = np.ptp(np.nan_to_num(data.rows[:, index], nan=UNSEEN)) > 0
+    return varies
+
+
+def check_trainable(data: LabelledRows) -> None:
+    """Refuse data from which no method can learn. Quick enough to run before a job is accepted."""
+    count = len(data.rows)
+    if count == 0:
+        raise InvalidInput("no_rows", "the data has no rows; training needs rows of at least 2 classes")
+    if not data.features:
+        raise InvalidInput("no_features", "the data has no feature; it needs a column beside the label")
+    if data.rows.shape != (len(data.targets), len(data.features)):
+        raise InvalidInput(
+            "wrong_shape",
+            f"the rows have shape {data.rows.shape}, but there are {len(data.targets)} labels "
+            f"and {len(data.features)} features",
+        )
+    if data.targets.min() == data.targets.max():
+        raise InvalidInput(
+            "one_class",
+            f"every row ({count} in all) has the class {data.classes[data.targets[0]]!r}; training needs "
+            "at least 2 classes, so check the label column",
+        )
+    if max(np.fmax.reduce(data.rows, axis=None), -np.fmin.reduce(data.rows, axis=None)) > LARGEST_VALUE:
+        row, column = np.argwhere(np.abs(data.rows) > LARGEST_VALUE)[0]
+        raise InvalidInput(
+            "value_too_large",
+            f"row {row + 1} has {data.rows[row, column]:g} for {data.features[column].name!r}; values may "
+            f"be at most {LARGEST_VALUE:g} in size, so rescale the column",
+        )
+    for feature in data.features:
+        if feature.categories is not None and len(feature.categories) > MOST_CATEGORIES:
+            raise InvalidInput(
+                "too_many_categories",
+                f"{feature.name!r} has {len(feature.categories)} categories, and at most {MOST_CATEGORIES} "
+                "are allowed; ignore the column if it is an id, or merge its rare categories",
+            )
+    if not varying_features(data).any():
+        raise InvalidInput(
+            "no_variation",
+            f"no feature (of {len(data.features)}) varies over the {count} rows, so nothing tells the "
+            "classes apart; add a feature that does",
+        )

@@ -1,0 +1,175 @@
+"""A trained model, and what it says of rows."""
+
+from dataclasses import dataclass, is_dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nearplane.data import BLOCK_VALUES, Feature, Flags, Floats, Indices, Label, row_blocks
+from nearplane.errors import InvalidInput
+from nearplane.preprocessing import Preprocessing
+from nearplane.units import Units, activate
+
+LARGEST_DISTANCE = 1e150
+"""Probabilities need the square of a distance, which overflows soon after this."""
+
+
+@dataclass(frozen=True, eq=False)
+class DeltaLayer:
+    """A linear output layer over the activations. `weights` is (units, classes), `bias` (classes,)."""
+
+    weights: Floats
+    bias: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Units, each of which belongs to a class. A row takes the class of the nearest.
+
+    `unit_classes` (units,) indexes `classes` and never falls, so that a class's units lie side by side.
+    `support` (units,) counts the training rows that each unit represents.
+    """
+
+    method: str
+    classes: tuple[Label, ...]
+    preprocessing: Preprocessing
+    units: Units
+    unit_classes: Indices
+    support: Indices
+    sigma: float
+    temperature: float
+    delta: DeltaLayer | None = None
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.preprocessing.encoding.features
+
+    @property
+    def used(self) -> Flags:
+        """For each feature, whether its value has any effect on the result."""
+        return self.preprocessing.encoding.used
+
+    @cached_property
+    def nbytes(self) -> int:
+        """The size of the model's arrays, with those that classifying derives from them."""
+        self.classify(np.empty((0, len(self.features))))
+        return _count_bytes(self)
+
+    @cached_property
+    def class_starts(self) -> tuple[Indices, Indices]:
+        """The classes that have units, and the first unit of each."""
+        return np.unique(self.unit_classes, return_index=True)
+
+    def classify(self, rows: Floats, first_row: int = 1) -> "Classification":
+        """Measure (rows, features) against every unit. `first_row` numbers the rows in an error."""
+        if rows.ndim != 2 or rows.shape[1] != len(self.features):
+            raise InvalidInput(
+                "wrong_width",
+                f"the rows have shape {rows.shape}; the model expects {len(self.features)} values a row",
+            )
+        with np.errstate(all="ignore"):
+            distances = self._measure(rows)
+        if not distances.max(initial=0.0) < LARGEST_DISTANCE:
+            row = first_row + int(np.argmin((distances < LARGEST_DISTANCE).all(axis=1)))
+            raise InvalidInput(
+                "value_too_large",
+                f"row {row} is so far from the training data that its distances overflow; check that "
+                "its values are on the scale that the model was trained on",
+            )
+        return Classification(self, distances)
+
+    def _measure(self, rows: Floats) -> Floats:
+        preprocessing = self.preprocessing
+        if len(rows) * preprocessing.values_per_row <= BLOCK_VALUES:
+            return self.units.distances(preprocessing.apply(rows))
+        distances = np.empty((len(rows), len(self.units)))
+        for block in row_blocks(len(rows), preprocessing.values_per_row):
+            distances[block] = self.units.distances(preprocessing.apply(rows[block]))
+        return distances
+
+    def describe_units(self) -> dict[str, Any]:
+        """Everything needed to recompute the model's outputs from a raw row, as plain values."""
+        items = [
+            {
+                "unit": unit,
+                "class": self.classes[target],
+                "support": int(self.support[unit]),
+                "kind": self.units.kind,
+                **self.units.describe(unit),
+            }
+            for unit, target in enumerate(self.unit_classes)
+        ]
+        delta = None
+        if self.delta is not None:
+            delta = {"weights": self.delta.weights.tolist(), "bias": self.delta.bias.tolist()}
+        return {
+            "preprocessing": self.preprocessing.describe(),
+            "items": items,
+            "sigma": self.sigma,
+            "temperature": self.temperature,
+            "delta": delta,
+        }
+
+
+class Classification:
+    """A model's answer for some rows. What isn't needed to name the class is worked out on demand.
+
+    `distances` is (rows, units). For each row, `unit` is the winner, `distance` its distance, and
+    `target` the index of the class.
+    """
+
+    def __init__(self, model: Model, distances: Floats) -> None:
+        self.model = model
+        self.distances = distances
+        self.unit: Indices = distances.argmin(axis=1)
+        self.distance: Floats = distances.min(axis=1)
+        self.target: Indices = (
+            model.unit_classes[self.unit] if model.delta is None else self.scores.argmax(axis=1)
+        )
+
+    @cached_property
+    def activations(self) -> Floats:
+        """(rows, units)."""
+        return activate(self.distances, self.model.sigma)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """(rows, classes): the output layer's, or minus each class's smallest squared distance.
+
+        A class with no unit scores minus infinity.
+        """
+        model = self.model
+        present, starts = model.class_starts
+        if model.delta is None:
+            scores = -np.square(np.minimum.reduceat(self.distances, starts, axis=1))
+        else:
+            scores = (self.activations @ model.delta.weights + model.delta.bias).take(present, axis=1)
+        if len(present) == len(model.classes):
+            return scores
+        padded = np.full((len(scores), len(model.classes)), -np.inf)
+        padded[:, present] = scores
+        return padded
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """(rows, classes)."""
+        return softmax(self.scores, self.model.temperature)
+
+
+def softmax(scores: Floats, temperature: float) -> Floats:
+    """Turn (rows, classes) scores into probabilities. A higher temperature makes them more even."""
+    with np.errstate(over="ignore", under="ignore"):
+        odds: Floats = scores - scores.max(axis=1, keepdims=True)
+        odds /= temperature
+        np.exp(odds, out=odds)
+        odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+def _count_bytes(part: object) -> int:
+    if isinstance(part, np.ndarray):
+        return part.nbytes
+    if isinstance(part, tuple):
+        return sum(map(_count_bytes, part))
+    return _count_bytes(tuple(vars(part).values())) if is_dataclass(part) else 0

@@ -1,0 +1,170 @@
+"""The settings of each training method, with their defaults and bounds."""
+
+import reprlib
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from nearplane.errors import InvalidInput
+
+Method = Literal["paper", "planes", "flats", "auto"]
+Scaling = Literal["standard", "quantile", "none"]
+RowTransform = Literal["none", "snv", "derivative"]
+Effort = Literal["fast", "normal", "thorough"]
+
+_Units = Annotated[int, Field(ge=1, le=200)]
+_Restarts = Annotated[int, Field(ge=1, le=100)]
+_Dimension = Annotated[int, Field(ge=0, le=1000)]
+_Softness = Annotated[float, Field(ge=0, le=1e6)]
+_Whitening = Annotated[float, Field(ge=0, le=1)]
+_Column = Annotated[str, Field(min_length=1, max_length=1000)]
+
+_SCALING = (
+    "How numeric columns are scaled: `standard` to mean 0 and deviation 1, `quantile` by rank first, "
+    "or `none`, which leaves rows untouched."
+)
+_UNITS = "The most flats that a class gets."
+_DIMENSION = "The dimension of each flat, capped by the data: 0 is a point, 1 a line."
+_SOFTNESS = "How much it costs to go far along a flat. 0 is the plain orthogonal distance."
+_WHITENING = "How far to even out the spread within classes before fitting, from 0 (not) to 1 (fully)."
+_RESTARTS = "How many random starts to try for each class. The best fit is kept."
+_SUBCLASS = "A column of known sub-classes. Each gets one unit, and the column is no feature."
+_SEARCHED = " Chosen by cross-validation unless given."
+
+
+class _SharedParams(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+    row_transform: RowTransform = Field(
+        default="none",
+        description="For spectra, applied along each row's numeric features: `snv` gives the row mean 0 "
+        "and deviation 1, and `derivative` takes the differences of neighbours.",
+    )
+    sigma: Annotated[float, Field(ge=1e-150, le=1e150)] | None = Field(
+        default=None, description="The width of the Gaussian activation. By default it comes from the fit."
+    )
+    readout: Literal["winner", "delta"] = Field(
+        default="winner",
+        description="What decides the class: the nearest unit (`winner`), or an output layer over the "
+        "activations, trained by the delta rule (`delta`).",
+    )
+    class_weight: Literal["balanced"] | None = Field(
+        default=None,
+        description="`balanced` gives each class the same weight, whatever its size, wherever classes are "
+        "pooled: in whitening, the output layer, the temperature and the search.",
+    )
+
+
+class PaperParams(_SharedParams):
+    """Hyperplanes, learnt by the batch rule of Dorffner's paper."""
+
+    method: ClassVar[Method] = "paper"
+    subclass: ClassVar[None] = None
+
+    scaling: Scaling = Field(default="standard", description=_SCALING)
+    units_per_class: _Units = Field(default=5, description="How many hyperplanes each class gets.")
+    learning_rate: Annotated[float, Field(gt=0, le=1000)] | None = Field(
+        default=None, description="The paper's η. By default 0.1, or less where the data needs it."
+    )
+    epochs: int = Field(default=1000, ge=1, le=1_000_000, description="How many passes over the rows.")
+    normalize: bool = Field(
+        default=True, description="Whether to scale each unit's weights to length 1 after every epoch."
+    )
+    batch: Literal["mean", "sum"] = Field(
+        default="mean", description="Whether a unit's increments are averaged over its rows, or summed."
+    )
+
+
+class PlanesParams(_SharedParams):
+    """Hyperplanes, refitted exactly by orthogonal regression."""
+
+    method: ClassVar[Method] = "planes"
+
+    scaling: Scaling = Field(default="standard", description=_SCALING)
+    units_per_class: _Units = Field(default=2, description="The most hyperplanes that a class gets.")
+    restarts: _Restarts = Field(default=10, description=_RESTARTS)
+    subclass: _Column | None = Field(default=None, description=_SUBCLASS)
+
+
+class FlatsParams(_SharedParams):
+    """Flats of any dimension, plain or soft."""
+
+    method: ClassVar[Method] = "flats"
+
+    scaling: Scaling = Field(default="standard", description=_SCALING)
+    units_per_class: _Units = Field(default=3, description=_UNITS)
+    dimension: _Dimension = Field(default=5, description=_DIMENSION)
+    softness: _Softness = Field(default=1.0, description=_SOFTNESS)
+    whitening: _Whitening = Field(default=0.0, description=_WHITENING)
+    restarts: _Restarts = Field(default=3, description=_RESTARTS)
+    subclass: _Column | None = Field(default=None, description=_SUBCLASS)
+
+
+class AutoParams(_SharedParams):
+    """Flats, with every setting that isn't given chosen by cross-validation."""
+
+    method: ClassVar[Method] = "auto"
+
+    effort: Effort = Field(default="normal", description="How many settings to try, on how many rows.")
+    scaling: Scaling | None = Field(default=None, description=_SCALING + _SEARCHED)
+    units_per_class: _Units | None = Field(default=None, description=_UNITS + _SEARCHED)
+    dimension: _Dimension | None = Field(default=None, description=_DIMENSION + _SEARCHED)
+    softness: _Softness | None = Field(default=None, description=_SOFTNESS + _SEARCHED)
+    whitening: _Whitening | None = Field(default=None, description=_WHITENING + _SEARCHED)
+    restarts: _Restarts = Field(default=3, description=_RESTARTS)
+    subclass: _Column | None = Field(default=None, description=_SUBCLASS)
+
+
+FitParams = PaperParams | PlanesParams | FlatsParams
+"""The settings of a method that fits units itself, with nothing left to search for."""
+
+Params = PaperParams | PlanesParams | FlatsParams | AutoParams
+
+PARAMS_BY_METHOD: Mapping[str, type[Params]] = {
+    kind.method: kind for kind in (PaperParams, PlanesParams, FlatsParams, AutoParams)
+}
+
+
+def parse_params(method: str, given: Mapping[str, object]) -> Params:
+    """Check a user's parameters for a method, and fill in the defaults."""
+    kind = PARAMS_BY_METHOD.get(method)
+    if kind is None:
+        raise InvalidInput(
+            "unknown_method",
+            f"there is no method {reprlib.repr(method)}; the methods are {', '.join(PARAMS_BY_METHOD)}",
+        )
+    for name in given:
+        if name not in kind.model_fields:
+            raise InvalidInput(
+                "unknown_parameter",
+                f"method {method} has no parameter {reprlib.repr(name)}; its parameters are "
+                f"{', '.join(sorted(kind.model_fields))}",
+            )
+    try:
+        return kind.model_validate(dict(given))
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        allowed = _describe_allowed(kind.model_json_schema()["properties"][name])
+        raise InvalidInput(
+            "invalid_parameter", f"parameter {name} must be {allowed}; it is {reprlib.repr(given[name])}"
+        ) from None
+
+
+def _describe_allowed(schema: Mapping[str, Any]) -> str:
+    if "anyOf" in schema:
+        return ", or ".join(_describe_allowed(option) for option in schema["anyOf"])
+    if "enum" in schema or "const" in schema:
+        return " or ".join(f'"{choice}"' for choice in schema.get("enum", [schema.get("const")]))
+    match schema["type"]:
+        case "integer":
+            return f"a whole number from {schema['minimum']} to {schema['maximum']}"
+        case "number" if "exclusiveMinimum" in schema:
+            return f"a number above {schema['exclusiveMinimum']:g} and at most {schema['maximum']:g}"
+        case "number":
+            return f"a number from {schema['minimum']:g} to {schema['maximum']:g}"
+        case "boolean":
+            return "true or false"
+        case "string":
+            return f"text of {schema['minLength']} to {schema['maxLength']} characters"
+    return "null"

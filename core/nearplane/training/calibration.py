@@ -1,0 +1,39 @@
+"""The temperature that turns scores into probabilities."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from nearplane.data import Floats, Indices
+from nearplane.metrics import SMALLEST_PROBABILITY, probability_of
+from nearplane.model import softmax
+
+_MOST_ROWS = 10_000
+
+
+def fit_temperature(scores: Floats, targets: Indices, weights: Floats) -> float:
+    """The temperature with the least log loss, for (rows, classes) scores.
+
+    As in Platt scaling, each label is doubted by one part in the number of rows. Otherwise rows that are
+    all classified right would drive the temperature to 0, and every probability to 0 or 1.
+    """
+    chosen = np.flatnonzero(np.isfinite(scores[np.arange(len(targets)), targets]))
+    if len(chosen) > _MOST_ROWS:
+        chosen = np.random.default_rng(0).choice(chosen, _MOST_ROWS, replace=False)
+    scores, targets, weights = scores[chosen], targets[chosen], weights[chosen]
+    best_two = np.partition(scores, -2, axis=1)[:, -2:]
+    margins = best_two[:, 1] - best_two[:, 0]
+    margins = margins[np.isfinite(margins) & (margins > 0)]
+    if len(margins) == 0:
+        return 1.0
+    typical = float(np.clip(np.median(margins), 1e-290, 1e290))
+    doubt = 1 / (len(targets) + 2)
+
+    def loss(exponent: float) -> float:
+        right = probability_of(targets, softmax(scores, typical * np.exp(exponent)))
+        logs = np.log(np.maximum([right, 1 - right], SMALLEST_PROBABILITY))
+        return -float(weights @ ((1 - doubt) * logs[0] + doubt * logs[1]))
+
+    # The floor on probabilities makes the loss level far from its minimum, so a coarse scan comes first.
+    start = min(range(-8, 9, 2), key=loss)
+    found = minimize_scalar(loss, bounds=(start - 2, start + 2), method="bounded", options={"xatol": 0.01})
+    return typical * float(np.exp(found.x))

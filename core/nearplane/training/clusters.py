@@ -1,0 +1,110 @@
+"""Dividing each class's rows among its units, where a unit can be fitted to its rows exactly."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from nearplane.data import Floats, Indices
+from nearplane.errors import Notice
+from nearplane.training.curve import spread_evenly
+from nearplane.training.problem import Problem, Solution, name_some
+from nearplane.units import Flats, Hyperplanes
+
+U = TypeVar("U", Hyperplanes, Flats)
+
+_MOST_ROUNDS = 100
+_SMALLEST_GAIN = 1e-4
+_MOST_POINTS = 20
+
+
+@dataclass(frozen=True)
+class Descent(Generic[U]):
+    """One class's units after each round, and the sum of squared distances at the end."""
+
+    rounds: list[U]
+    loss: float
+
+
+def split_rows(rows: Floats, labels: Indices) -> list[Floats]:
+    """The rows of each label that occurs."""
+    return [rows[labels == label] for label in np.unique(labels)]
+
+
+def k_means(rows: Floats, count: int, restarts: int, random: np.random.Generator) -> Indices:
+    """A label for each row, from at most `count` clusters."""
+    count = min(count, len(rows))
+    if count == 1:
+        return np.zeros(len(rows), dtype=np.intp)
+    clustering = KMeans(count, n_init=restarts, max_iter=50, random_state=int(random.integers(2**32)))
+    with warnings.catch_warnings():
+        # It warns where there are fewer distinct rows than clusters; the class then gets fewer units.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return np.asarray(clustering.fit(rows - rows[0]).labels_, dtype=np.intp)
+
+
+def alternate(rows: Floats, labels: Indices, fit: Callable[[list[Floats]], U]) -> Descent[U]:
+    """Fit a unit to each cluster, give each row to its nearest unit, and repeat while that helps.
+
+    Neither step can raise the sum of squared distances. A unit that is left with no rows is dropped.
+    """
+    rounds: list[U] = []
+    best = np.inf
+    for _ in range(_MOST_ROUNDS):
+        units = fit(split_rows(rows, labels))
+        distances = units.distances(rows)
+        loss = float(np.square(distances.min(axis=1)).sum())
+        if loss >= best * (1 - _SMALLEST_GAIN):
+            break
+        labels, best = distances.argmin(axis=1), loss
+        rounds.append(units.take(np.unique(labels)))
+    return Descent(rounds, best)
+
+
+def fit_classes(
+    problem: Problem,
+    rows: Floats,
+    starts: Callable[[Floats], Iterable[Indices]],
+    fit: Callable[[list[Floats]], U],
+) -> list[list[U]]:
+    """For each class, the rounds of its best start. Known sub-classes take one round and stay as given."""
+    courses: list[list[U]] = []
+    for members in problem.members.values():
+        own = rows[members]
+        if problem.subclasses is not None:
+            courses.append([fit(split_rows(own, problem.subclasses[members]))])
+        else:
+            descents = (alternate(own, labels, fit) for labels in starts(own))
+            courses.append(min(descents, key=lambda descent: descent.loss).rounds)
+        problem.stage.advance(0.9 * len(courses) / len(problem.members))
+    return courses
+
+
+def gather(problem: Problem, courses: list[list[U]], wanted: int) -> Solution:
+    """Put the classes' last units together, and draw the learning curve of the rounds that led there."""
+
+    def at(epoch: int) -> tuple[U, Indices]:
+        parts = [course[min(epoch, len(course) - 1)] for course in courses]
+        return type(parts[0]).join(parts), np.repeat(list(problem.members), [len(part) for part in parts])
+
+    last = max(map(len, courses)) - 1
+    if problem.curve:
+        for epoch in spread_evenly(last, _MOST_POINTS):
+            problem.stage.advance(0.9, problem.curve.record(epoch, *at(epoch)))
+    notices = []
+    short = [
+        problem.classes[target]
+        for target, course in zip(problem.members, courses, strict=True)
+        if len(course[-1]) < wanted
+    ]
+    if short and problem.subclasses is None:
+        detail = (
+            f"fewer than {wanted} units were kept for class {name_some(short)}, since the rest would have "
+            "represented no row"
+        )
+        notices.append(Notice("fewer_units", detail))
+    return Solution(*at(last), notices)

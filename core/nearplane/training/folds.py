@@ -1,0 +1,86 @@
+"""Cross-validation that keeps related rows together."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from nearplane.data import Floats, Indices, Label, LabelledRows, row_blocks
+from nearplane.errors import InvalidInput
+from nearplane.metrics import probability_of, summarize
+from nearplane.model import Model, softmax
+from nearplane.params import FitParams
+from nearplane.training.fit import fit_model
+from nearplane.training.progress import Stage
+
+FOLDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Rows' true classes (rows,), and the scores (rows, classes) that a model gave them."""
+
+    targets: Indices
+    scores: Floats
+
+    def summarize(self, classes: tuple[Label, ...], temperature: float) -> dict[str, Any]:
+        likelihoods = probability_of(self.targets, softmax(self.scores, temperature))
+        return summarize(classes, self.targets, self.scores.argmax(axis=1), likelihoods)
+
+
+def number_duplicates(rows: Floats) -> Indices:
+    """A number for each row, the same for rows that are exactly alike."""
+    # Compared as bytes, so 0 and NaN must each have one spelling.
+    canonical = np.ascontiguousarray(np.where(np.isnan(rows), np.nan, rows + 0.0))
+    return np.unique(canonical.view(f"V{canonical[0].nbytes}").ravel(), return_inverse=True)[1]
+
+
+def bundle_rows(duplicates: Indices, groups: Indices | None) -> Indices:
+    """A number for each row, the same for rows that a chain of groups and duplicates links."""
+    if groups is None:
+        return duplicates
+    count = len(duplicates)
+    group_nodes = count + np.unique(groups, return_inverse=True)[1]
+    links = coo_array((np.ones(count), (duplicates, group_nodes)), shape=(2 * count, 2 * count))
+    return np.asarray(connected_components(links, directed=False)[1][duplicates], dtype=np.intp)
+
+
+def split_folds(targets: Indices, bundles: Indices, random: np.random.Generator) -> list[Indices]:
+    """The rows that each fold holds out, or no folds unless two classes each reach into every fold.
+
+    Bundles are dealt out in turn, by class and by size. scikit-learn's StratifiedGroupKFold takes a Python
+    step for each, which is too slow where nearly every row is a bundle of its own.
+    """
+    _, first, bundle_of, sizes = np.unique(
+        bundles, return_index=True, return_inverse=True, return_counts=True
+    )
+    order = np.lexsort((random.random(len(first)), sizes, targets[first]))
+    fold_of = np.empty(len(first), dtype=np.intp)
+    fold_of[order] = np.arange(len(first)) % FOLDS
+    folds = [np.flatnonzero(fold_of[bundle_of] == fold) for fold in range(FOLDS)]
+    everywhere = set.intersection(*(set(np.unique(targets[held]).tolist()) for held in folds))
+    return folds if len(everywhere) >= 2 else []
+
+
+def score_rows(model: Model, data: LabelledRows) -> Scored:
+    blocks = row_blocks(len(data.rows), len(model.units))
+    return Scored(data.targets, np.concatenate([model.classify(data.rows[b]).scores for b in blocks]))
+
+
+def cross_validate(
+    data: LabelledRows, params: FitParams, seed: int, folds: list[Indices], stage: Stage
+) -> Scored | None:
+    """Score each fold by a model fitted to the other rows. None if there is no fold, or one fails."""
+    parts = []
+    for index, held in enumerate(folds):
+        rest = data.take(np.delete(np.arange(len(data.rows)), held))
+        try:
+            model = fit_model(rest, params, seed, stage.part(index, len(folds))).model
+            parts.append(score_rows(model, data.take(held)))
+        except InvalidInput:
+            return None
+    if not parts:
+        return None
+    return Scored(np.concatenate([p.targets for p in parts]), np.concatenate([p.scores for p in parts]))

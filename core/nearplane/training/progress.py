@@ -1,0 +1,40 @@
+"""Telling the caller how far training has come."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`fraction` runs from 0 to 1 and never falls. `point` is a new item of the history, if any."""
+
+    fraction: float
+    stage: str
+    point: dict[str, Any] | None = None
+
+
+class Stage:
+    """A named stretch of the work, from one overall fraction to another."""
+
+    def __init__(
+        self, report: Callable[[Progress], None] | None, name: str, start: float, end: float
+    ) -> None:
+        self._report = report
+        self._name = name
+        self._start = start
+        self._end = end
+        self._done = 0.0
+
+    def advance(self, done: float, point: dict[str, Any] | None = None) -> None:
+        """Say that this share of the stage is done."""
+        self._done = max(self._done, done)
+        if self._report is not None:
+            fraction = min(self._end, self._start + self._done * (self._end - self._start))
+            self._report(Progress(fraction, self._name, point))
+
+    def part(self, index: int, count: int) -> "Stage":
+        """One of `count` equal parts of this stage."""
+        return Stage(
+            lambda progress: self.advance(progress.fraction), self._name, index / count, (index + 1) / count
+        )

@@ -1,0 +1,100 @@
+"""Fitting the preprocessing to the training rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nearplane.data import UNSEEN, Floats, Indices, LabelledRows, varying_features
+from nearplane.errors import InvalidInput
+from nearplane.params import RowTransform, Scaling
+from nearplane.preprocessing import Encoding, Mixing, Preprocessing, Quantiles
+from nearplane.training.axes import center, deviations, principal_axes
+
+_KNOTS = 33
+_FEWEST_NUMBERS = {"none": 0, "derivative": 2, "snv": 3}
+_SMALLEST_SPREAD = 1e-120
+_LEAST_SHRINKAGE = 1e-4
+"""Even full whitening keeps this much of the identity, or a direction with no spread would blow up."""
+
+
+def fit_scaling(data: LabelledRows, scaling: Scaling, row_transform: RowTransform) -> Preprocessing:
+    """Every step but whitening. The 0/1 columns of categories are never scaled."""
+    encoding = _fit_encoding(data, row_transform)
+    plain = Preprocessing(encoding, None, np.zeros(encoding.width), np.ones(encoding.width))
+    numeric = slice(encoding.numeric_width)
+    if scaling == "none" or encoding.numeric_width == 0:
+        return plain
+    if scaling == "quantile":
+        plain = replace(plain, quantiles=_fit_quantiles(plain.apply_in_blocks(data.rows)[:, numeric]))
+    shift, scale = plain.shift.copy(), plain.scale.copy()
+    shift[numeric], centered = center(plain.apply_in_blocks(data.rows)[:, numeric])
+    spread = deviations(centered)
+    # A row transform can leave a column that is constant but for rounding, which must not be magnified.
+    noise = 0.0 if row_transform == "none" else 1e-12 * spread.max()
+    scale[numeric] = np.where(spread > max(noise, 1e-300), spread, 1.0)
+    return replace(plain, shift=shift, scale=scale)
+
+
+def check_spread(rows: Floats) -> None:
+    """Refuse preprocessed rows that lie so close together that their squared distances are 0."""
+    spread = float(np.ptp(rows, axis=0).max())
+    if spread < _SMALLEST_SPREAD:
+        raise InvalidInput(
+            "no_variation",
+            f"after preprocessing the {len(rows)} rows differ by at most {spread:g}, which is too little "
+            'to tell them apart; use scaling "standard" and row_transform "none", or rescale the data',
+        )
+
+
+def add_whitening(
+    preprocessing: Preprocessing, rows: Floats, targets: Indices, weights: Floats, amount: float
+) -> Preprocessing:
+    """Follow the scaling, which gave `rows`, by ((1 − amount)·I + amount·S/s)^(−1/2).
+
+    S is the covariance within classes, and s the mean of its diagonal.
+    """
+    residuals = np.empty_like(rows)
+    for target in np.unique(targets):
+        residuals[targets == target] = center(rows[targets == target])[1]
+    residuals *= np.sqrt(weights)[:, None]
+    variances, axes = principal_axes(residuals)
+    if len(variances) == 0:
+        return preprocessing
+    relative = variances / variances.sum() * np.count_nonzero(np.ptp(rows, axis=0))
+    kept = max(1 - amount, _LEAST_SHRINKAGE)
+    factors = np.sqrt(kept / (kept + amount * relative))
+    return replace(
+        preprocessing,
+        shift=preprocessing.shift + center(rows)[0] * preprocessing.scale,
+        scale=preprocessing.scale * np.sqrt(kept),
+        mixing=Mixing(np.ascontiguousarray(axes.T), (factors - 1)[:, None] * axes),
+    )
+
+
+def _fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
+    numeric = np.array([feature.categories is None for feature in data.features])
+    if numeric.sum() < _FEWEST_NUMBERS[row_transform]:
+        raise InvalidInput(
+            "invalid_parameter",
+            f'row_transform "{row_transform}" needs at least {_FEWEST_NUMBERS[row_transform]} numeric '
+            f'features, and the data has {numeric.sum()}; use "none"',
+        )
+    gaps = np.isnan(data.rows)
+    seen = numeric & ~gaps.all(axis=0)
+    whole = numeric & ~gaps.any(axis=0)
+    fill = np.where(numeric, 0.0, UNSEEN)
+    fill[whole] = np.median(data.rows[:, whole], axis=0, overwrite_input=True)
+    for index in np.flatnonzero(seen & ~whole):
+        fill[index] = np.median(data.rows[~gaps[:, index], index])
+    used = varying_features(data)
+    if row_transform != "none":
+        # Along a row, a constant column bears on its neighbours.
+        used |= seen
+    return Encoding(data.features, used, fill, row_transform)
+
+
+def _fit_quantiles(numbers: Floats) -> Quantiles:
+    steps = np.linspace(0, 1, _KNOTS)
+    knots = np.maximum.accumulate(np.quantile(numbers, steps, axis=0).T, axis=1)
+    tied = knots[:, :, None] == knots[:, None, :]
+    return Quantiles(np.ascontiguousarray(knots), np.ascontiguousarray(tied @ steps / tied.sum(axis=2)))

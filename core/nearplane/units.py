@@ -1,0 +1,153 @@
+"""The two kinds of unit, and the distance of a row to each. Equation numbers are the paper's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from nearplane.data import BLOCK_VALUES, Flags, Floats, Indices, row_blocks
+
+_CANCELLED = 1e-5
+"""A squared distance this far below the terms that it is the difference of has lost too many digits."""
+
+
+def net_input(rows: Floats, weights: Floats, bias: Floats) -> Floats:
+    """Equation 2: y = w·x − θ. (rows, columns), (units, columns) and (units,) give (rows, units)."""
+    net = rows @ weights.T
+    net -= bias
+    return net
+
+
+def activate(distances: Floats, sigma: float) -> Floats:
+    """Equation 4: the Gaussian, which is 1 on the unit and falls to 0 away from it."""
+    with np.errstate(over="ignore", under="ignore"):
+        return np.exp(-np.square(distances / sigma))
+
+
+@dataclass(frozen=True, eq=False)
+class Hyperplanes:
+    """Equation 1: the points x with w·x − θ = 0. `weights` is (units, columns), `bias` (units,)."""
+
+    kind: ClassVar[str] = "hyperplane"
+
+    weights: Floats
+    bias: Floats
+
+    def __len__(self) -> int:
+        return len(self.bias)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(np.concatenate([p.weights for p in parts]), np.concatenate([p.bias for p in parts]))
+
+    def take(self, chosen: Indices | Flags) -> Self:
+        return type(self)(self.weights[chosen], self.bias[chosen])
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.weights, axis=1))
+
+    def distances(self, rows: Floats) -> Floats:
+        """|y| / ‖w‖, as (rows, units)."""
+        net = net_input(rows, self.weights, self.bias)
+        np.abs(net, out=net)
+        net /= self._lengths
+        return net
+
+    def describe(self, unit: int) -> dict[str, Any]:
+        return {"weights": self.weights[unit].tolist(), "bias": float(self.bias[unit])}
+
+
+@dataclass(frozen=True, eq=False)
+class Flats:
+    """Flats of any dimension. With r = x − center, distance² = gain·(‖r‖² − ‖basis·r‖²) + offset.
+
+    `centers` is (units, columns), and `gains` and `offsets` are (units,). `bases` is (units, dimension,
+    columns), padded with zeros for a flat of lower dimension. A plain flat's basis is orthonormal; a soft
+    flat's vectors are shorter, so that a part of the way along the flat counts too.
+    """
+
+    kind: ClassVar[str] = "flat"
+
+    centers: Floats
+    bases: Floats
+    gains: Floats
+    offsets: Floats
+
+    def __len__(self) -> int:
+        return len(self.centers)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            np.concatenate([p.centers for p in parts]),
+            np.concatenate([p.bases for p in parts]),
+            np.concatenate([p.gains for p in parts]),
+            np.concatenate([p.offsets for p in parts]),
+        )
+
+    def take(self, chosen: Indices | Flags) -> Self:
+        return type(self)(self.centers[chosen], self.bases[chosen], self.gains[chosen], self.offsets[chosen])
+
+    @cached_property
+    def _expansion(self) -> tuple[Floats, Floats, Floats]:
+        """An origin among the centers, and an affine map of x − origin that serves all units at once.
+
+        With x and the centers c taken from that origin, it gives ‖c‖² − 2·c·x for each unit, and then
+        each unit's basis·(x − c).
+        """
+        origin = self.centers[0] + (self.centers - self.centers[0]).mean(axis=0)
+        centers = self.centers - origin
+        matrix = np.concatenate([-2 * centers, self.bases.reshape(-1, len(origin))])
+        along = np.vecdot(self.bases, centers[:, None, :])
+        constant = np.concatenate([np.vecdot(centers, centers), -along.ravel()])
+        return origin, np.ascontiguousarray(matrix.T), constant
+
+    def distances(self, rows: Floats) -> Floats:
+        """(rows, columns) to (rows, units)."""
+        width = max(self._expansion[1].shape)
+        if len(rows) * width <= BLOCK_VALUES:
+            return self._measure(rows)
+        distances = np.empty((len(rows), len(self)))
+        for block in row_blocks(len(rows), width):
+            distances[block] = self._measure(rows[block])
+        return distances
+
+    def _measure(self, rows: Floats) -> Floats:
+        origin, matrix, constant = self._expansion
+        units, dimension, _ = self.bases.shape
+        centered = rows - origin
+        lengths = np.vecdot(centered, centered)[:, None]
+        mapped = centered @ matrix
+        mapped += constant
+        along = mapped[:, units:].reshape(len(rows), units, dimension)
+        squared: Floats = mapped[:, :units] + lengths
+        squared -= np.einsum("ruq,ruq->ru", along, along)
+        cancelled = squared <= _CANCELLED * (lengths + constant[:units])
+        if cancelled.any():
+            self._measure_again(rows, cancelled, squared)
+        squared *= self.gains
+        squared += self.offsets
+        return np.sqrt(squared, out=squared)
+
+    def _measure_again(self, rows: Floats, cancelled: Flags, squared: Floats) -> None:
+        """Work the marked entries out from the unit's own center, where far less cancels."""
+        for unit in np.flatnonzero(cancelled.any(axis=0)):
+            marked = cancelled[:, unit]
+            residuals = rows[marked] - self.centers[unit]
+            along = residuals @ self.bases[unit].T
+            squared[marked, unit] = np.maximum(np.vecdot(residuals, residuals) - np.vecdot(along, along), 0)
+
+    def describe(self, unit: int) -> dict[str, Any]:
+        basis = self.bases[unit]
+        return {
+            "center": self.centers[unit].tolist(),
+            "basis": basis[basis.any(axis=1)].T.tolist(),
+            "gain": float(self.gains[unit]),
+            "offset": float(self.offsets[unit]),
+        }
+
+
+Units = Hyperplanes | Flats
