@@ -1,0 +1,47 @@
+"""Bring a database, empty or from an earlier release, to today's schema."""
+
+import sqlite3
+import time
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from dbos import DBOS
+
+from nearplane_service.database.connection import Database
+from nearplane_service.errors import Unavailable
+
+
+def migrate(database: Database) -> None:
+    """Safe to call from several processes at once: each waits for the write lock."""
+    if database.is_sqlite:
+        _use_write_ahead_log(database)
+    config = Config()
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    with database.write() as connection:
+        config.attributes["connection"] = connection
+        try:
+            command.upgrade(config, "head")
+        except CommandError as error:
+            raise Unavailable(
+                "database_too_new",
+                f"the database was written by a newer Nearplane; upgrade this one ({error})",
+            ) from error
+    DBOS.migrate(database.url)
+
+
+def _use_write_ahead_log(database: Database) -> None:
+    """The switch is permanent. It ignores the busy timeout, so a process that loses the race tries again."""
+    deadline = time.monotonic() + 30
+    with database.read() as connection:
+        while True:
+            try:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                return
+            except sa.exc.OperationalError as error:
+                busy = getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+                if not busy or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)

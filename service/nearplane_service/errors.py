@@ -1,0 +1,45 @@
+"""The service's kinds of fault. The API gives each kind its HTTP status."""
+
+from collections.abc import Sequence
+
+from nearplane.errors import NearplaneError
+
+
+class Unreadable(NearplaneError):
+    """The input can't be parsed at all."""
+
+
+class NotFound(NearplaneError):
+    pass
+
+
+class Conflict(NearplaneError):
+    """The request is sound, but the state of its target forbids it."""
+
+
+class TooLarge(NearplaneError):
+    pass
+
+
+class UnsupportedMediaType(NearplaneError):
+    pass
+
+
+class Unavailable(NearplaneError):
+    """The database or the storage can't give what the request needs."""
+
+
+def quote(value: object) -> str:
+    """A user's value, short enough for a message."""
+    text = repr(value)
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def enumerate_some(values: Sequence[object], most: int = 8) -> str:
+    """The first few values, for a message."""
+    shown = ", ".join(quote(value) for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

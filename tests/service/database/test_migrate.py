@@ -1,0 +1,36 @@
+import subprocess
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from live import NEARPLANE, environment, free_port
+from nearplane_service.database.connection import Database
+from nearplane_service.database.migrate import migrate
+from nearplane_service.database.schema import metadata
+
+
+@pytest.fixture
+def database(tmp_path):
+    database = Database(f"sqlite:///{tmp_path / 'nearplane.sqlite'}")
+    migrate(database)
+    yield database
+    database.engine.dispose()
+
+
+def test_the_migrations_give_the_schema_that_the_code_uses(database):
+    migrate(database)
+    ours = {"include_name": lambda name, kind, _: kind != "table" or name in metadata.tables}
+    with database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection, opts=ours), metadata) == []
+        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
+
+def test_a_database_from_a_newer_release_is_left_alone(database, tmp_path):
+    with database.write() as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    settings = environment(home=tmp_path, listen_port=free_port())
+    run = subprocess.run([NEARPLANE, "serve"], env=settings, capture_output=True, text=True, timeout=60)
+    assert run.returncode == 1
+    assert "newer Nearplane" in run.stderr
