@@ -1,0 +1,1 @@
+"""From a user's file or rows to the arrays that the core takes."""

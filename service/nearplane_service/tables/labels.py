@@ -1,0 +1,112 @@
+"""Labels read as classes: integers, booleans or strings."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from nearplane.data import Indices, Label
+from nearplane.errors import InvalidInput
+from nearplane_service.errors import enumerate_some, quote
+from nearplane_service.tables.codes import Codes
+from nearplane_service.tables.values import as_text, spells_number
+
+_WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
+_TYPE_NAMES = {int: "an integer", bool: "a boolean", str: "text"}
+_FEW_CLASSES = 20
+
+
+class Labels:
+    """Gathers a column of labels. Null and the empty text mean that a row has none."""
+
+    def __init__(self, typed: bool) -> None:
+        self._typed = typed
+        self._codes: Codes[Label] = Codes()
+        self._first: tuple[Label, str] | None = None
+        self._rows = 0
+
+    def extend(self, cells: Sequence[object], place: Callable[[int], str]) -> None:
+        self._rows += len(cells)
+        if self._typed:
+            self._codes.extend(self._check(cell, index, place) for index, cell in enumerate(cells))
+        else:
+            self._codes.extend(as_text(cell) or None for cell in cells)
+
+    def _check(self, cell: object, index: int, place: Callable[[int], str]) -> Label | None:
+        if cell is None or cell == "":
+            return None
+        if isinstance(cell, float) and cell.is_integer():
+            cell = int(cell)
+        if not isinstance(cell, int | str) or (isinstance(cell, int) and abs(cell) >= 2**63):
+            raise InvalidInput(
+                "continuous_label" if isinstance(cell, float) else "invalid_label",
+                f"the label of {place(index)} is {quote(cell)}; a label names a class, "
+                "with a 64-bit integer, a boolean or a string",
+            )
+        if self._first is None:
+            self._first = cell, place(index)
+        first, first_place = self._first
+        if type(cell) is not type(first):
+            raise InvalidInput(
+                "mixed_labels",
+                f"labels mix types: that of {first_place} is {_TYPE_NAMES[type(first)]} ({quote(first)}), "
+                f"and that of {place(index)} is {_TYPE_NAMES[type(cell)]} ({quote(cell)})",
+            )
+        return cell
+
+    def as_new_classes(self) -> tuple[tuple[Label, ...], Indices]:
+        """The sorted classes, and each row's index among them (NO_VALUE without a label)."""
+        labels = self._codes.values
+        if not self._typed:
+            integers = [_as_type(label, int) for label in labels]
+            if None not in integers:
+                labels = [label for label in integers if label is not None]
+        classes = tuple(sorted(set(labels)))
+        self._refuse_continuous(classes)
+        return classes, self._index(labels, classes)
+
+    def as_classes_of(self, known: Sequence[Label]) -> tuple[tuple[Label, ...], Indices]:
+        """The same, by the type of a model's classes, which come first."""
+        kind = type(known[0])
+        exact = set(known) if kind is str else set()
+        labels = []
+        for given in self._codes.values:
+            label = given if given in exact else _as_type(given, kind)
+            if label is None:
+                raise InvalidInput(
+                    "label_type",
+                    f"the label {quote(given)} is not {_TYPE_NAMES[kind]}, "
+                    f"as the model's classes are: {enumerate_some(known)}",
+                )
+            labels.append(label)
+        classes = (*known, *sorted(set(labels) - set(known)))
+        return classes, self._index(labels, classes)
+
+    def _index(self, labels: Sequence[Label], classes: Sequence[Label]) -> Indices:
+        if not labels:
+            raise InvalidInput("no_labels", "no row has a label")
+        position = {label: index for index, label in enumerate(classes)}
+        return self._codes.recode([position[label] for label in labels])
+
+    def _refuse_continuous(self, classes: Sequence[Label]) -> None:
+        if all(type(label) is int for label in classes):
+            most = max(_FEW_CLASSES, self._rows // 2)
+        elif not self._typed and all(spells_number(str(label)) for label in classes):
+            fractions = any(not float(label).is_integer() for label in classes)
+            most = min(_FEW_CLASSES, self._rows // 2) if fractions else self._rows
+        else:
+            return
+        if len(classes) > most:
+            raise InvalidInput(
+                "continuous_label",
+                f"the label looks continuous: {len(classes):,} different numbers in {self._rows:,} rows, such as "
+                f"{enumerate_some(classes, 3)}. Name the column of classes with `label`, or cut this one into ranges",
+            )
+
+
+def _as_type(label: Label, kind: type) -> Label | None:
+    text = as_text(label)
+    if kind is bool:
+        return {"true": True, "false": False, "1": True, "0": False}.get(text.lower())
+    if kind is int:
+        whole = _WHOLE_NUMBER.fullmatch(text)
+        return label if type(label) is int else int(whole[1]) if whole else None
+    return text

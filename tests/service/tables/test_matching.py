@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from nearplane.data import UNSEEN, Feature
+from nearplane.errors import InvalidInput
+from nearplane_service.tables.inline import InlineTable
+from nearplane_service.tables.matching import MOST_WARNINGS, FeatureReader
+
+
+def read(rows, *features):
+    table = InlineTable(rows)
+    reader = FeatureReader(table, features, np.ones(len(features), bool), "the model")
+    return np.concatenate([reader.read(block) for block in table.blocks(reader.columns)]), reader.warnings
+
+
+def test_categories_are_read_by_the_models_list():
+    rows, warnings = read([[1, "b"], [2, 3.0], [3, "new"], [4, None]], Feature("x"), Feature("c", ("3", "b")))
+    np.testing.assert_array_equal(rows[:, 1], [1, 0, UNSEEN, np.nan])
+    assert [(warning.code, warning.row) for warning in warnings] == [("unseen_category", 3), ("missing_value", 4)]
+
+
+def test_names_match_by_case_spaces_and_value():
+    rows, _ = read([{"400.0": 1, " MASS": 2}], Feature("mass"), Feature("400"))
+    assert rows.tolist() == [[2, 1]]
+
+
+def test_a_loose_match_is_never_a_guess():
+    with pytest.raises(InvalidInput, match="could be any of"):
+        read([{"Mass": 1, "MASS": 2}], Feature("mass"))
+    with pytest.raises(InvalidInput, match="needs 'A'"):
+        read([{"a": 1}], Feature("a"), Feature("A"))
+
+
+def test_warnings_are_bounded_and_the_rest_counted():
+    _, warnings = read([[1, None]] * (MOST_WARNINGS + 7), Feature("x"), Feature("y"))
+    assert len(warnings) == MOST_WARNINGS + 1
+    assert warnings[-1].detail.startswith("7 more")
