@@ -1,0 +1,35 @@
+"""Which workers are alive. DBOS leaves a dead worker's jobs pending until someone recovers them."""
+
+import sqlalchemy as sa
+
+from nearplane_service.database.connection import Database
+from nearplane_service.database.schema import workers
+
+
+class Heartbeat:
+    def __init__(self, database: Database, timeout: float) -> None:
+        self._database = database
+        self._timeout = timeout
+
+    def beat(self, worker: str) -> None:
+        seen = {"seen_at": self._database.clock}
+        insert = self._database.upsert(workers).values(id=worker, **seen)
+        with self._database.write() as connection:
+            connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=seen))
+
+    def retire(self, worker: str) -> None:
+        """Count as dead from now on, so that the next worker needn't wait for the timeout."""
+        with self._database.write() as connection:
+            connection.execute(workers.update().where(workers.c.id == worker).values(seen_at=0))
+
+    def dead(self) -> list[str]:
+        with self._database.read() as connection:
+            return list(connection.scalars(sa.select(workers.c.id).where(self._is_stale)))
+
+    def forget(self, worker: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(workers.delete().where(workers.c.id == worker, self._is_stale))
+
+    @property
+    def _is_stale(self) -> sa.ColumnElement[bool]:
+        return workers.c.seen_at < self._database.clock - self._timeout

@@ -1,0 +1,45 @@
+"""Processes that end with the one that started them, even when that one is killed outright."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+
+from nearplane_service.settings import Settings
+
+
+def start_follower(module: str, settings: Settings, stdout: int | None = None) -> subprocess.Popen[bytes]:
+    """Run a module that calls `follow_parent`. Closing its standard input ends it.
+
+    It has a process group of its own, so that Ctrl-C reaches only the parent, which then ends it in good order.
+    """
+    # -P: a file such as numpy.py in the user's folder must not shadow a library.
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module],
+        stdin=subprocess.PIPE,
+        stdout=stdout,
+        env=os.environ | settings.as_environment(),
+        process_group=0,
+    )
+
+
+def follow_parent(stop: Callable[[], object]) -> None:
+    """Call `stop`, from another thread, once standard input closes."""
+
+    def watch() -> None:
+        while os.read(0, 1024):
+            pass
+        stop()
+
+    threading.Thread(target=watch, name="follow-parent", daemon=True).start()
+
+
+def end_follower(process: subprocess.Popen[bytes], patience: float) -> None:
+    assert process.stdin is not None
+    process.stdin.close()
+    try:
+        process.wait(patience)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()

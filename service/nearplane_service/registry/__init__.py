@@ -1,0 +1,1 @@
+"""Models and their versions: rows in the database, files in storage, and a cache of loaded ones."""

@@ -1,0 +1,61 @@
+"""Loaded models, so that classifying touches neither the database nor the storage."""
+
+import threading
+from dataclasses import dataclass
+
+from nearplane.model import Model
+from nearplane_service.errors import NotFound, Unavailable
+from nearplane_service.registry.catalog import Catalog, StoredVersion
+from nearplane_service.registry.files import Damaged, load_model
+from nearplane_service.storage import Storage
+
+
+@dataclass(frozen=True)
+class Served:
+    stored: StoredVersion
+    model: Model
+
+    @property
+    def title(self) -> str:
+        return f"model {self.stored.model}"
+
+
+class ModelCache:
+    """Maps a name and a reference to a loaded version. `refresh` follows the references that have moved."""
+
+    def __init__(self, catalog: Catalog, storage: Storage) -> None:
+        self._catalog = catalog
+        self._storage = storage
+        self._entries: dict[tuple[str, str | None], Served] = {}
+        # Held from looking a reference up to storing it, so that an older answer never replaces a newer.
+        self._lock = threading.Lock()
+
+    def peek(self, name: str, reference: str | None) -> Served | None:
+        """Never blocks."""
+        return self._entries.get((name, reference))
+
+    def get(self, name: str, reference: str | None) -> Served:
+        return self.peek(name, reference) or self._look_up(name, reference)
+
+    def refresh(self, name: str | None = None) -> None:
+        """Look up again what one model, or all, have in the cache. In an outage, what is loaded stays."""
+        with self._lock:
+            keys = [key for key in self._entries if name in (None, key[0])]
+        for key in keys:
+            try:
+                self._look_up(*key)
+            except (NotFound, Damaged):
+                with self._lock:
+                    self._entries.pop(key, None)
+            except Unavailable:
+                return
+
+    def _look_up(self, name: str, reference: str | None) -> Served:
+        with self._lock:
+            stored = self._catalog.resolve(name, reference)
+            served = next((served for served in self._entries.values() if served.stored == stored), None)
+            if served is None:
+                title = f"model {name}, version {stored.version}"
+                served = Served(stored, load_model(self._storage, stored.file, title))
+            self._entries[name, reference] = served
+            return served

@@ -1,0 +1,51 @@
+"""Model files: joblib, of plain arrays and JSON text."""
+
+import hashlib
+import io
+import uuid
+from dataclasses import dataclass
+
+import joblib
+
+from nearplane.errors import InvalidInput
+from nearplane.format import from_arrays, to_arrays
+from nearplane.model import Model
+from nearplane_service.errors import Unavailable
+from nearplane_service.storage import Storage
+
+
+class Damaged(Unavailable):
+    """The storage answers, but not with the file that was saved."""
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    key: str
+    sha256: str
+
+
+def save_model(storage: Storage, model: Model) -> ModelFile:
+    buffer = io.BytesIO()
+    joblib.dump(to_arrays(model), buffer)
+    content = buffer.getvalue()
+    file = ModelFile(f"models/{uuid.uuid4().hex}.joblib", hashlib.sha256(content).hexdigest())
+    storage.write(file.key, content)
+    return file
+
+
+def load_model(storage: Storage, file: ModelFile, title: str) -> Model:
+    """joblib is pickle, and runs what it reads: it only ever gets the very bytes that matched their hash."""
+    remedy = "restore it from a backup, or train the model again"
+    try:
+        content = storage.read(file.key)
+    except FileNotFoundError:
+        raise Damaged("model_damaged", f"the file of {title}, {file.key}, is missing; {remedy}") from None
+    if hashlib.sha256(content).hexdigest() != file.sha256:
+        raise Damaged(
+            "model_damaged",
+            f"the file of {title}, {file.key}, is damaged: its SHA-256 hash differs; {remedy}",
+        )
+    try:
+        return from_arrays(joblib.load(io.BytesIO(content)))
+    except InvalidInput as error:
+        raise Damaged(error.code, f"{title} can't be opened: {error.detail}") from error
