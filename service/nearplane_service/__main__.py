@@ -1,0 +1,3 @@
+from nearplane_service.cli import app
+
+app(prog_name="nearplane")

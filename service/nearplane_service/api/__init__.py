@@ -1,0 +1,1 @@
+"""The HTTP face: one router a resource."""

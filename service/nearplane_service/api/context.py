@@ -1,0 +1,71 @@
+"""What the routes work with, and the parameters that they share."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import Depends, Path, Query, Request
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from nearplane_service.backend import Backend
+from nearplane_service.jobs.submit import Submitter
+from nearplane_service.registry.cache import ModelCache, Served
+from nearplane_service.registry.catalog import MODEL_NAME, REFERENCE
+from nearplane_service.settings import Settings
+
+Item = TypeVar("Item")
+
+
+class Service(Backend):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.settings = settings
+        self.cache = ModelCache(self.catalog, self.storage)
+        self.submitter = Submitter(self.database, self.storage, self.ledger)
+        self.draining = False
+
+    async def served(self, name: str, reference: str | None) -> Served:
+        return self.cache.peek(name, reference) or await run_in_threadpool(self.cache.get, name, reference)
+
+
+async def _get_service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_get_service)]
+
+_REFERENCE = "A version's number, or `latest`."
+
+Name = Annotated[
+    str, Path(pattern=MODEL_NAME, description="The model's name.", openapi_examples={"xor": {"value": "xor"}})
+]
+Reference = Annotated[
+    str, Path(pattern=REFERENCE, description=_REFERENCE, openapi_examples={"latest": {"value": "latest"}})
+]
+OptionalReference = Annotated[
+    str | None, Query(pattern=REFERENCE, description=f"{_REFERENCE} By default, the newest version.")
+]
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
+
+_CURSOR = "The `next_cursor` of the page before."
+NumberCursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,9}$", description=_CURSOR)]
+NameCursor = Annotated[str | None, Query(pattern=MODEL_NAME, description=_CURSOR)]
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next_cursor: str | None = Field(description="Null on the last page.")
+
+
+def paginate(fetch: Callable[[int], Sequence[dict[str, Any]]], limit: int, key: str) -> dict[str, Any]:
+    """`fetch` gets one item more than fits, to show whether another page follows."""
+    items = fetch(limit + 1)
+    return {"items": items[:limit], "next_cursor": str(items[limit - 1][key]) if len(items) > limit else None}
+
+
+class WarningItem(BaseModel):
+    code: str
+    detail: str
+    row: int | None = Field(description="Counts from 1.")
+    column: str | None

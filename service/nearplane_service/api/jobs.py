@@ -1,0 +1,143 @@
+"""Jobs: look at one, wait for it, follow it, cancel it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Query, Request
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from nearplane_service.api.context import (
+    Limit,
+    NumberCursor,
+    Page,
+    Service,
+    TheService,
+    WarningItem,
+    paginate,
+)
+from nearplane_service.jobs.ledger import ACTIVE, Status
+from nearplane_service.registry.catalog import MODEL_NAME
+
+router = APIRouter(prefix="/api/v1/jobs", tags=["jobs"])
+
+JobId = Annotated[str, Path(alias="id", description="The `id` that the train call answered with.")]
+Wait = Annotated[
+    float,
+    Query(
+        ge=0,
+        le=600,
+        description="Hold the answer until the job ends, for at most this many seconds.",
+        openapi_examples={"a minute": {"value": 60}},
+    ),
+]
+
+_POLL_EVERY = 0.1
+
+
+class JobError(BaseModel):
+    code: str
+    detail: str
+
+
+class Job(BaseModel):
+    id: str
+    model: str
+    status: Status
+    progress: float = Field(description="From 0 to 1.")
+    stage: str
+    label: str | None = Field(description="The column that was taken as the label.")
+    version: int | None = Field(description="The version that the job made.")
+    serving: bool = Field(description="Whether classify now gives this version.")
+    warnings: list[WarningItem]
+    error: JobError | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+def _with_serving(service: Service, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A process that reports a success must also serve its result, so its cache catches up first."""
+    names = {job["model"] for job in jobs if job["status"] == "succeeded"}
+    serving = service.catalog.serving(names) if names else {}
+    for name in names:
+        service.cache.refresh(name)
+    return [job | {"serving": serving.get(job["model"], 0) == job["version"]} for job in jobs]
+
+
+def _look_up(service: Service, job: str, with_curve: bool = False) -> dict[str, Any]:
+    return _with_serving(service, [service.ledger.get(job, with_curve)])[0]
+
+
+async def wait_for_job(service: Service, request: Request, job: str, seconds: float) -> dict[str, Any]:
+    deadline = time.monotonic() + seconds
+    while True:
+        found = await run_in_threadpool(_look_up, service, job)
+        left = deadline - time.monotonic()
+        if found["status"] not in ACTIVE or left <= 0 or service.draining or await request.is_disconnected():
+            return found
+        await asyncio.sleep(min(_POLL_EVERY, left))
+
+
+@router.get("", response_model=Page[Job])
+def list_jobs(
+    service: TheService,
+    model: Annotated[str | None, Query(pattern=MODEL_NAME)] = None,
+    status: Status | None = None,
+    limit: Limit = 100,
+    cursor: NumberCursor = None,
+) -> dict[str, Any]:
+    """The newest first."""
+    before = int(cursor) if cursor else None
+    return paginate(
+        lambda most: _with_serving(service, service.ledger.newest(model, status, before, most)),
+        limit,
+        "number",
+    )
+
+
+@router.get("/{id}", response_model=Job)
+async def get_job(service: TheService, request: Request, job: JobId, wait: Wait = 0) -> dict[str, Any]:
+    return await wait_for_job(service, request, job, wait)
+
+
+@router.post("/{id}/cancel", response_model=Job)
+def cancel_job(service: TheService, job: JobId) -> dict[str, Any]:
+    """A job that has succeeded or failed gives a 409."""
+    return _with_serving(service, [service.ledger.cancel(job)])[0]
+
+
+def _existing_job(service: TheService, job: JobId) -> str:
+    """Once a stream has begun, it is too late for a 404."""
+    service.ledger.get(job)
+    return job
+
+
+@router.get("/{id}/events", response_class=EventSourceResponse)
+async def follow_job(
+    service: TheService, job: Annotated[str, Depends(_existing_job)]
+) -> AsyncIterator[ServerSentEvent]:
+    """Server-sent events.
+
+    `point` carries one point of the learning curve, from the first on. `progress` carries the job, whenever it
+    changes. `end` carries the finished job, and closes the stream.
+    """
+    epoch, shown = -1, None
+    while not service.draining:
+        found = await run_in_threadpool(_look_up, service, job, with_curve=True)
+        for point in found["curve"]:
+            if point["epoch"] > epoch:
+                epoch = point["epoch"]
+                yield ServerSentEvent(event="point", data=point)
+        current = Job.model_validate(found)
+        if current != shown:
+            shown = current
+            yield ServerSentEvent(event="progress", data=current)
+        if current.status not in ACTIVE:
+            yield ServerSentEvent(event="end", data=current)
+            return
+        await asyncio.sleep(_POLL_EVERY)

@@ -1,0 +1,62 @@
+"""The OpenAPI document: FastAPI's, with the bodies that routes read themselves, the keys and the errors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+
+from nearplane_service.api.access import is_open
+from nearplane_service.api.problems import MEDIA_TYPE, Problem
+
+_REFERENCE = "#/components/schemas/{model}"
+
+
+def request_body(
+    schemas: Mapping[str, type[BaseModel]], examples: Mapping[str, object] | None = None
+) -> dict[str, Any]:
+    """A route's `openapi_extra`, from the schema of each media type. The examples belong to the first."""
+    content: dict[str, dict[str, Any]] = {
+        media_type: {"schema": schema.model_json_schema(ref_template=_REFERENCE)}
+        for media_type, schema in schemas.items()
+    }
+    if examples:
+        named = {summary: {"summary": summary, "value": value} for summary, value in examples.items()}
+        next(iter(content.values()))["examples"] = named
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def complete_openapi(app: FastAPI) -> None:
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        if "securitySchemes" not in document["components"]:
+            _complete(document)
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _complete(document: dict[str, Any]) -> None:
+    components = document["components"]
+    components["securitySchemes"] = {
+        "key": {"type": "http", "scheme": "bearer", "description": "NEARPLANE_API_KEY or NEARPLANE_READ_KEY."}
+    }
+    schemas = components["schemas"]
+    for name in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(name, None)
+    schemas["Problem"] = Problem.model_json_schema()
+    problem = {
+        "description": "A problem, with a stable `code` and a `detail` that names the cause.",
+        "content": {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="Problem")}}},
+    }
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            for media in operation.get("requestBody", {}).get("content", {}).values():
+                schemas.update(media["schema"].pop("$defs", {}))
+            operation["responses"].pop("422", None)
+            operation["responses"]["4XX"] = problem
+            if not is_open(path):
+                operation["responses"]["503"] = problem
+                operation["security"] = [{"key": []}, {}]

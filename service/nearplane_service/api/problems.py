@@ -1,0 +1,81 @@
+"""Every error as RFC 9457 problem details."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from nearplane.errors import InvalidInput, NearplaneError
+from nearplane_service import errors
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUSES: dict[type[NearplaneError], int] = {
+    errors.Unreadable: 400,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.UnsupportedMediaType: 415,
+    InvalidInput: 422,
+    errors.Unavailable: 503,
+}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str = Field(examples=["Unprocessable Entity"])
+    status: int = Field(examples=[422])
+    code: str = Field(description="Stable, for programs.", examples=["wrong_width"])
+    detail: str = Field(
+        description="Names the cause and the place.", examples=["row 3 has 59 values; model sonar expects 60"]
+    )
+
+
+def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
+
+
+def explain_invalid(faults: Sequence[Mapping[str, Any]]) -> InvalidInput:
+    """Pydantic's findings as one error. They never echo the input, which may be large, or not valid JSON."""
+    sentences = []
+    for fault in faults[:5]:
+        place = ".".join(str(part)[:80] for part in fault["loc"] if part not in ("body", "query", "path", "header"))
+        if fault["type"] == "extra_forbidden":
+            sentences.append(f"{place} is not a field of this request")
+        elif fault["type"] == "missing":
+            sentences.append(f"{place} is required")
+        else:
+            message = "Input should be an object" if fault["type"] == "model_type" else fault["msg"]
+            sentences.append(f"{place or 'the body'}: {message.removeprefix('Value error, ')}")
+    unknown = any(fault["type"] == "extra_forbidden" for fault in faults)
+    return InvalidInput("unknown_field" if unknown else "invalid_request", "; ".join(sentences))
+
+
+def explain(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        error = explain_invalid(error.errors())
+    if isinstance(error, NearplaneError):
+        status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+        return problem(status, error.code, error.detail)
+    if isinstance(error, ClientDisconnect):
+        return problem(400, "incomplete_body", "the connection closed before the body was complete")
+    if isinstance(error, HTTPException):
+        routing = error.status_code in (404, 405)
+        detail = f"there is no route {request.method} {request.url.path}; see /docs" if routing else error.detail
+        return problem(error.status_code, HTTPStatus(error.status_code).name.lower(), detail, error.headers)
+    return problem(500, "internal_error", "the service met a fault of its own; its log has the details")
+
+
+def handle_problems(app: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> JSONResponse:
+        return explain(request, error)
+
+    for kind in (NearplaneError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, handle)

@@ -1,0 +1,106 @@
+"""The HTTP application."""
+
+import asyncio
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from types import FrameType
+
+from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
+from starlette.concurrency import run_in_threadpool
+from threadpoolctl import threadpool_limits
+
+from nearplane_service.api import classify, evaluate, health, jobs, models, train
+from nearplane_service.api.access import STATIC_DOCS, Guard
+from nearplane_service.api.context import Service
+from nearplane_service.api.openapi import complete_openapi
+from nearplane_service.api.problems import handle_problems
+from nearplane_service.logs import configure_logging
+from nearplane_service.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_REFRESH_EVERY = 1.0
+
+_DESCRIPTION = """
+Trains and serves classifiers made of representing hyperplanes: each class is fitted by a few units, and a row
+takes the class of the nearest.
+
+The examples share one model, `xor`. Run **train** first, and the others then work as they stand.
+"""
+
+
+def create_app(service: Service) -> FastAPI:
+    app: FastAPI = FastAPIOffline(
+        title="Nearplane",
+        version=version("nearplane"),
+        description=_DESCRIPTION,
+        redoc_url=None,
+        static_url=STATIC_DOCS,
+        # Without this, the page would ask a public validator about the document.
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=_lifespan,
+    )
+    app.state.service = service
+    for resource in (train, classify, evaluate, jobs, models, health):
+        app.include_router(resource.router)
+    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    app.add_middleware(Guard, settings=service.settings)
+    handle_problems(app)
+    complete_openapi(app)
+    return app
+
+
+def create_app_from_environment() -> FastAPI:
+    """What each HTTP process of `nearplane serve` runs."""
+    configure_logging()
+    if (parent := multiprocessing.parent_process()) is not None:
+        threading.Thread(target=_stop_with, args=[parent], name="follow-parent", daemon=True).start()
+    return create_app(Service(Settings()))
+
+
+def _stop_with(parent: multiprocessing.process.BaseProcess) -> None:
+    """Left alone, an HTTP process would outlive a supervisor that was killed, and keep the port."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    service: Service = app.state.service
+    _drain_on_signal(service)
+    refresher = asyncio.create_task(_keep_fresh(service))
+    # The products of one request are too small to gain from BLAS threads, which then only compete.
+    with threadpool_limits(1):
+        yield
+    refresher.cancel()
+
+
+def _drain_on_signal(service: Service) -> None:
+    """uvicorn waits for open requests before it tells the app to stop, so held answers must hear it sooner."""
+    servers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def drain(number: int, frame: FrameType | None) -> None:
+        service.draining = True
+        if callable(handler := servers[signal.Signals(number)]):
+            handler(number, frame)
+
+    for number in servers:
+        signal.signal(number, drain)
+
+
+async def _keep_fresh(service: Service) -> None:
+    while True:
+        await asyncio.sleep(_REFRESH_EVERY)
+        try:
+            await run_in_threadpool(service.cache.refresh)
+        except Exception:
+            logger.exception("the cache of models could not be refreshed")

@@ -1,0 +1,78 @@
+"""The `nearplane` command."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from nearplane.errors import NearplaneError
+from nearplane_service.logs import configure_logging
+from nearplane_service.settings import Settings
+
+app = typer.Typer(
+    help="Train and serve classifiers made of representing hyperplanes.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Its tracebacks can show local variables, and keys among them.
+    pretty_exceptions_enable=False,
+)
+
+Home = Annotated[
+    Path | None,
+    typer.Option(help="The folder for the database and the models.", show_default="user data folder"),
+]
+
+
+@app.command()
+def serve(
+    host: Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, typer.Option(help="The port to listen on.", show_default="8000")] = None,
+    home: Home = None,
+    processes: Annotated[int | None, typer.Option(help="The number of HTTP processes.", show_default="1")] = None,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave training to other processes.")] = False,
+    no_auth: Annotated[bool, typer.Option("--no-auth", help="Without a key, let in any host and origin.")] = False,
+    demo: Annotated[bool, typer.Option("--demo", help="Train a model named demo, and show how to call it.")] = False,
+) -> None:
+    """Run the API, and a training worker beside it."""
+    from nearplane_service.serve import serve as run
+
+    flags = {"no_worker": no_worker or None, "no_auth": no_auth or None, "demo": demo or None}
+    with _running():
+        run(_settings(listen_host=host, listen_port=port, home=home, processes=processes, **flags))
+
+
+@app.command()
+def worker(home: Home = None) -> None:
+    """Run a training worker alone."""
+    from nearplane_service.jobs.worker import Worker
+    from nearplane_service.serve import prepare_home
+
+    with _running():
+        settings = _settings(home=home)
+        prepare_home(settings)
+        Worker(settings).run()
+
+
+def _settings(**options: Any) -> Settings:
+    """An option that was given overrides its variable."""
+    try:
+        return Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = "".join(f"NEARPLANE_{str(name).upper()}: " for name in fault["loc"][:1])
+        raise NearplaneError("invalid_setting", place + fault["msg"].removeprefix("Value error, ")) from None
+
+
+@contextmanager
+def _running() -> Iterator[None]:
+    configure_logging()
+    try:
+        yield
+    except KeyboardInterrupt:
+        pass
+    except NearplaneError as error:
+        typer.echo(f"nearplane: {error.detail}", err=True)
+        raise typer.Exit(1) from None

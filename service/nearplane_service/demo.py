@@ -1,0 +1,58 @@
+"""`serve --demo`: train on Fisher's irises, once, and print a call that classifies one.
+
+It is a process of its own, so that the HTTP process needn't import scikit-learn for the data.
+"""
+
+import json
+import os
+import time
+
+from nearplane_service.backend import Backend
+from nearplane_service.jobs.ledger import ACTIVE
+from nearplane_service.jobs.recipe import Recipe
+from nearplane_service.jobs.submit import Submitter
+from nearplane_service.processes import follow_parent
+from nearplane_service.settings import Settings
+
+NAME = "demo"
+FEATURES = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
+FLOWER = [6.0, 2.8, 4.4, 1.3]
+
+
+def _submit(backend: Backend) -> str:
+    from sklearn.datasets import load_iris
+
+    iris = load_iris()
+    upload = {
+        "rows": iris.data.tolist(),
+        "labels": iris.target_names[iris.target].tolist(),
+        "feature_names": FEATURES,
+    }
+    submitter = Submitter(backend.database, backend.storage, backend.ledger)
+    return submitter.submit(NAME, Recipe("auto", {}, 0, "inline"), {"data": upload})
+
+
+def _curl_line(settings: Settings) -> str:
+    variable = "NEARPLANE_API_KEY" if settings.api_key else "NEARPLANE_READ_KEY"
+    key = f' -H "Authorization: Bearer ${variable}"' if settings.has_key else ""
+    body = json.dumps({"rows": [dict(zip(FEATURES, FLOWER, strict=True))]})
+    return f"curl {settings.url}/api/v1/models/{NAME}/classify{key} -H 'Content-Type: application/json' -d '{body}'"
+
+
+def main() -> None:
+    follow_parent(lambda: os._exit(0))
+    settings = Settings()
+    backend = Backend(settings)
+    if not backend.catalog.serving({NAME}):
+        pending = [job["id"] for job in backend.ledger.newest(NAME, None, None, 1) if job["status"] in ACTIVE]
+        job = pending[0] if pending else _submit(backend)
+        while (found := backend.ledger.get(job))["status"] in ACTIVE:
+            time.sleep(0.1)
+        if found["status"] != "succeeded":
+            print(f"The demo's job ended as {found['status']}: see {settings.url}/api/v1/jobs/{job}", flush=True)
+            return
+    print(f"\nThe model {NAME} is ready. Classify an iris:\n\n{_curl_line(settings)}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""`nearplane serve`: the HTTP processes, and the worker that is kept alive beside them."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from nearplane.errors import NearplaneError
+from nearplane_service.database.connection import Database
+from nearplane_service.database.migrate import migrate
+from nearplane_service.processes import end_follower, start_follower
+from nearplane_service.settings import Settings, is_loopback
+
+logger = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 20
+
+
+def prepare_home(settings: Settings) -> None:
+    try:
+        settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    except OSError as error:
+        raise NearplaneError("bad_home", f"can't create the home {settings.home}: {error.strerror}") from error
+    database = Database(settings.database)
+    migrate(database)
+    database.engine.dispose()
+
+
+def serve(settings: Settings) -> None:
+    if not (settings.has_key or settings.no_auth or is_loopback(settings.listen_host)):
+        raise NearplaneError(
+            "key_required",
+            f"without a key, Nearplane listens only on loopback, not on {settings.listen_host}; "
+            "set NEARPLANE_API_KEY, or pass --no-auth to let in anyone who reaches the port",
+        )
+    # uvicorn raises the signal again once it has drained, and the default action would skip the clean-up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with ExitStack() as running:
+        listener = running.enter_context(_bind(settings))
+        prepare_home(settings)
+        os.environ.update(settings.as_environment())
+        if not settings.no_worker:
+            running.enter_context(_kept_worker(settings))
+        if settings.demo:
+            running.callback(end_follower, start_follower("nearplane_service.demo", settings), 5)
+        config = uvicorn.Config(
+            "nearplane_service.app:create_app_from_environment",
+            factory=True,
+            workers=settings.processes,
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            # It would cost a fifth of the throughput, and could record a key that was put in a URL.
+            access_log=False,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+            timeout_worker_healthcheck=60,
+        )
+        logger.info("Nearplane is at %s, with its home in %s", settings.url, settings.home)
+        if settings.processes > 1:
+            Multiprocess(config, sockets=[listener]).run()
+        else:
+            uvicorn.Server(config).run(sockets=[listener])
+
+
+def _bind(settings: Settings) -> socket.socket:
+    """Comes first, so that a port in use is reported before any other process starts."""
+    host, port = settings.listen_host, settings.listen_port
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise NearplaneError("cannot_listen", f"can't listen on {host}, port {port}: {error.strerror}") from error
+
+
+@contextmanager
+def _kept_worker(settings: Settings) -> Iterator[None]:
+    stopping = threading.Event()
+
+    def keep() -> None:
+        while not stopping.is_set():
+            worker = start_follower("nearplane_service.jobs.worker", settings)
+            while worker.poll() is None and not stopping.wait(0.2):
+                pass
+            end_follower(worker, 15)
+            if not stopping.wait(1):
+                logger.warning("the worker ended with status %d; starting another", worker.returncode)
+
+    keeper = threading.Thread(target=keep, name="worker-keeper")
+    keeper.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        keeper.join()

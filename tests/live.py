@@ -1,0 +1,180 @@
+"""A real `nearplane` process on loopback, and a client for it."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+NEARPLANE = Path(sys.executable).with_name("nearplane")
+
+XOR = {"rows": [[0, 0], [1, 1], [0, 1], [1, 0]], "labels": [0, 0, 1, 1], "feature_names": ["a", "b"]}
+QUICK = {"method": "planes", "params": {"units_per_class": 1}}
+
+
+def slow(epochs=1_000_000):
+    """A training request that runs until it is stopped, or for a few seconds with fewer epochs."""
+    return XOR | {"method": "paper", "params": {"units_per_class": 1, "epochs": epochs}}
+
+
+def eventually(check, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def environment(**settings):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEARPLANE_")}
+    return inherited | {f"NEARPLANE_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def assert_problem(response, status, code, *words):
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    problem = response.json()
+    assert (problem["status"], problem["code"]) == (status, code), problem
+    for word in words:
+        assert word in problem["detail"], problem
+
+
+class Process:
+    """One `nearplane` command, with whatever it starts."""
+
+    def __init__(self, folder, *arguments, command=NEARPLANE, **settings):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.home = Path(settings.setdefault("home", folder / "home"))
+        self._folder = folder
+        self._command = [command, *arguments]
+        self._environment = environment(**{"worker_timeout": 3} | settings)
+        self._log = folder / f"{arguments[0]}.log"
+        self._popen = None
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        print(self.log)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def start(self):
+        with self._log.open("a") as log:
+            self._popen = subprocess.Popen(
+                self._command, cwd=self._folder, env=self._environment, stdout=log, stderr=log, process_group=0
+            )
+        self.root = psutil.Process(self._popen.pid)
+
+    def processes(self):
+        return [] if self._popen.poll() is not None else [self.root, *self.root.children(recursive=True)]
+
+    def find(self, module):
+        """The processes that run a module, such as `jobs.child`."""
+        found = []
+        for process in self.processes():
+            with suppress(psutil.Error):
+                if f"nearplane_service.{module}" in process.cmdline():
+                    found.append(process)
+        return found
+
+    def kill(self):
+        """kill -9 of every process, the children first."""
+        processes = self.processes()
+        for process in reversed(processes):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self._popen.wait()
+        eventually(lambda: all(map(is_gone, processes)))
+
+    def interrupt(self, number=signal.SIGINT):
+        """Signal the process group, as a terminal does on Ctrl-C, and return the exit status."""
+        os.killpg(self._popen.pid, number)
+        return self._popen.wait(60)
+
+
+class Server(Process):
+    def __init__(self, folder, *flags, **settings):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        super().__init__(folder, "serve", "--port", str(self.port), *flags, **settings)
+        key = {"Authorization": f"Bearer {settings['api_key']}"} if "api_key" in settings else {}
+        # Without keep-alive, no call lands on a connection that a restart has closed.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        self.http = httpx.Client(base_url=self.url, headers=key, timeout=200, trust_env=False, limits=limits)
+
+    def __exit__(self, *_):
+        self.http.close()
+        super().__exit__()
+
+    def start(self):
+        super().start()
+        eventually(self._is_ready)
+
+    def _is_ready(self):
+        assert self._popen.poll() is None, self.log
+        assert "Traceback" not in self.log, self.log
+        with suppress(httpx.TransportError):
+            return self.http.get("/readyz", timeout=5).status_code == 200
+
+    def restart(self):
+        assert self.interrupt() == 0
+        self.start()
+
+    def get(self, path, **params):
+        response = self.http.get(f"/api/v1/{path}", params=params)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def post(self, path, body=None, **options):
+        return self.http.post(f"/api/v1/{path}", json=body, **options)
+
+    def submit(self, name, body=None, **options):
+        response = self.post(f"models/{name}/train", body, **options)
+        assert response.status_code == 202, response.text
+        return response.json()["id"]
+
+    def wait(self, job):
+        return self.get(f"jobs/{job}", wait=180)
+
+    def until_training(self, job):
+        eventually(lambda: self.get(f"jobs/{job}")["progress"] > 0)
+
+    def train(self, name, body=None, **options):
+        job = self.wait(self.submit(name, body, **options))
+        assert job["status"] == "succeeded", job
+        return job
+
+    def classify(self, name, rows, **params):
+        response = self.post(f"models/{name}/classify", {"rows": rows}, params=params)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def classes(self, name, rows, **params):
+        return [prediction["class"] for prediction in self.classify(name, rows, **params)["predictions"]]

@@ -1,0 +1,21 @@
+from live import QUICK, XOR, Server, assert_problem
+
+
+def test_a_damaged_file_gives_a_clear_error_and_harms_no_other_model(tmp_path):
+    with Server(tmp_path) as server:
+        files = {}
+        for name in ("flipped", "lost", "sound"):
+            server.train(name, XOR | QUICK)
+            (files[name],) = set((server.home / "storage" / "models").iterdir()) - set(files.values())
+        saved = files["flipped"].read_bytes()
+        files["flipped"].write_bytes(saved[:-20] + bytes([saved[-20] ^ 1]) + saved[-19:])
+        files["lost"].unlink()
+
+        body = {"rows": [[0, 1]]}
+        assert_problem(server.post("models/flipped/classify", body), 503, "model_damaged", "flipped", "hash")
+        assert_problem(server.post("models/lost/classify", body), 503, "model_damaged", "missing")
+        assert server.classes("sound", [[0, 1]]) == [1]
+        assert len(server.get("models")["items"]) == 3
+
+        files["flipped"].write_bytes(saved)
+        assert server.classes("flipped", [[0, 1]]) == [1]

@@ -1,0 +1,58 @@
+import json
+import re
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from live import NEARPLANE, Server, environment, eventually
+
+
+def refusal(*arguments, **settings):
+    run = subprocess.run(
+        [NEARPLANE, *arguments], env=environment(**settings), capture_output=True, text=True, timeout=60
+    )
+    assert run.returncode == 1
+    (line,) = run.stderr.splitlines()
+    return line
+
+
+def test_the_demo_is_trained_once_and_its_curl_line_works(tmp_path):
+    with Server(tmp_path, "--demo", api_key="demo-key", port="tcp://10.0.0.1:80") as server:
+        (line,) = eventually(lambda: re.findall(r"^curl .*", server.log, re.MULTILINE))
+        answer = subprocess.check_output(line, shell=True, env=environment(api_key="demo-key"))
+        assert json.loads(answer)["predictions"][0]["class"] == "versicolor"
+        assert "demo-key" not in server.log
+
+        server.restart()
+        eventually(lambda: server.log.count(line) == 2)
+        assert len(server.get("jobs")["items"]) == 1
+
+        server.classify("demo", [[5, 3, 1, 0]])
+        if Path("/proc").is_dir():
+            mapped = {region.path for region in server.root.memory_maps()}
+            assert not [path for path in mapped if "/sklearn/" in path or "/scipy/" in path]
+
+
+def test_without_a_key_only_loopback_is_listened_on(tmp_path):
+    assert "NEARPLANE_API_KEY" in refusal("serve", "--host", "0.0.0.0", home=tmp_path)
+
+
+def test_a_port_in_use_is_one_clear_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "already in use" in refusal("serve", "--port", str(taken.getsockname()[1]), home=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"listen_port": "http"}, "NEARPLANE_LISTEN_PORT"),
+        ({"api_key": "my secret"}, "NEARPLANE_API_KEY: a key must be"),
+        ({"api_key": "secret", "read_key": "secret"}, "must differ"),
+    ],
+)
+def test_a_bad_setting_is_named_without_its_value(tmp_path, settings, words):
+    line = refusal("serve", home=tmp_path, **settings)
+    assert words in line
+    assert "secret" not in line

@@ -1,0 +1,28 @@
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from live import QUICK, XOR, Server
+
+PROJECT = Path(__file__).parents[2]
+
+
+def test_the_wheel_trains_and_classifies_outside_the_checkout(tmp_path):
+    def run(*command):
+        return subprocess.run(command, check=True, cwd=tmp_path, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, PROJECT)
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    python = tmp_path / "venv/bin/python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl"))
+    # The dependencies are borrowed. A folder that a .pth file names has its own .pth files, which lead to the
+    # checkout, left unread.
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    assert run(python, "-c", "import nearplane_service as s; print(s.__file__)").startswith(str(packages))
+
+    with Server(tmp_path, command=python.with_name("nearplane")) as server:
+        server.train("xor", XOR | QUICK)
+        assert server.classes("xor", XOR["rows"]) == XOR["labels"]
+        assert server.http.get("/static/docs/swagger-ui-bundle.js").status_code == 200
