@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint install pins
+
+run: $(VENV)/.runtime
+	$(BIN)/nearplane serve --demo $(ARGS)
+
+test: install
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install: $(VENV)/.development
+
+# Rewrites constraints.txt after a change of dependencies. ARGS=--upgrade also moves the pins that still fit.
+pins: install
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate --no-header \
+		--output-file constraints.txt $(ARGS) pyproject.toml
+
+$(VENV)/.runtime: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Nearplane needs Python 3.11 or later: set PYTHON")'
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --constraint constraints.txt --editable .
+	touch $@
+
+$(VENV)/.development: $(VENV)/.runtime
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
