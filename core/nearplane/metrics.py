@@ -32,9 +32,7 @@ def probability_of(targets: Indices, probabilities: Floats) -> Floats:
     return np.where(known, probabilities[np.arange(len(targets)), np.where(known, targets, 0)], 0.0)
 
 
-def summarize(
-    classes: tuple[Label, ...], targets: Indices, predicted: Indices, likelihoods: Floats
-) -> dict[str, Any]:
+def summarize(classes: tuple[Label, ...], targets: Indices, predicted: Indices, likelihoods: Floats) -> dict[str, Any]:
     """The scores, from each row's true class, predicted class, and probability for the true one."""
     size = len(classes)
     counts = np.bincount(targets * size + predicted, minlength=size * size).reshape(size, size)

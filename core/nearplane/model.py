@@ -124,9 +124,7 @@ class Classification:
         self.distances = distances
         self.unit: Indices = distances.argmin(axis=1)
         self.distance: Floats = distances.min(axis=1)
-        self.target: Indices = (
-            model.unit_classes[self.unit] if model.delta is None else self.scores.argmax(axis=1)
-        )
+        self.target: Indices = model.unit_classes[self.unit] if model.delta is None else self.scores.argmax(axis=1)
 
     @cached_property
     def activations(self) -> Floats:

@@ -51,8 +51,10 @@ def fit_model(
     preprocessing, rows = _preprocess(data, params, weights)
     curve = None
     if with_history:
-        with np.errstate(all="ignore"):
-            watched = validation and (preprocessing.apply_in_blocks(validation.rows), validation.targets)
+        watched = None
+        if validation is not None:
+            with np.errstate(all="ignore"):
+                watched = preprocessing.apply_in_blocks(validation.rows), validation.targets
         curve = Curve((rows, data.targets), watched)
     subclasses = None if params.subclass is None else data.subclasses
     problem = Problem(rows, data.classes, data.targets, subclasses, seed, stage, curve)

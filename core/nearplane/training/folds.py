@@ -53,10 +53,8 @@ def split_folds(targets: Indices, bundles: Indices, random: np.random.Generator)
     Bundles are dealt out in turn, by class and by size. scikit-learn's StratifiedGroupKFold takes a Python
     step for each, which is too slow where nearly every row is a bundle of its own.
     """
-    _, first, bundle_of, sizes = np.unique(
-        bundles, return_index=True, return_inverse=True, return_counts=True
-    )
-    order = np.lexsort((random.random(len(first)), sizes, targets[first]))
+    _, first, bundle_of, sizes = np.unique(bundles, return_index=True, return_inverse=True, return_counts=True)
+    order = np.lexsort((random.random(len(targets))[first], sizes, targets[first]))
     fold_of = np.empty(len(first), dtype=np.intp)
     fold_of[order] = np.arange(len(first)) % FOLDS
     folds = [np.flatnonzero(fold_of[bundle_of] == fold) for fold in range(FOLDS)]

@@ -63,10 +63,10 @@ def train(
     check_trainable(data)
     if not 0 <= seed < 2**32:
         raise InvalidInput("invalid_parameter", f"seed must be from 0 to {2**32 - 1}; it is {seed}")
+    if validation is not None and len(validation.rows) == 0:
+        raise InvalidInput("no_rows", "the validation data has no rows; give some, or leave it out")
     if params.subclass is not None and data.subclasses is None:
-        raise InvalidInput(
-            "invalid_parameter", f"subclass is {params.subclass!r}, but the data has no such column"
-        )
+        raise InvalidInput("invalid_parameter", f"subclass is {params.subclass!r}, but the data has no such column")
     # Threads would add their sums up in any order, and the same seed would no longer give the same model.
     with threadpool_limits(1):
         return _train(data, params, seed, validation, report)
@@ -92,7 +92,7 @@ def _train(
 
     folds = split_folds(data.targets, bundles, np.random.default_rng(seed))
     folds = folds[:1] if len(data.rows) >= _ONE_FOLD_FROM else folds
-    held_out = cross_validate(data, fit.params, seed, folds, Stage(report, "validating", fitted, validated))
+    held_out = cross_validate(data, params, seed, folds, Stage(report, "validating", fitted, validated))
 
     scoring = Stage(report, "scoring", validated, 1.0)
     scoring.advance(0.0)
@@ -108,6 +108,4 @@ def _train(
     else:
         metrics["cross_validation"] = held_out.summarize(data.classes, model.temperature)
     scoring.advance(1.0)
-    return Trained(
-        model, fit.params.model_dump() | {"sigma": model.sigma}, metrics, fit.history, warnings, search
-    )
+    return Trained(model, fit.params.model_dump() | {"sigma": model.sigma}, metrics, fit.history, warnings, search)

@@ -17,9 +17,7 @@ class Progress:
 class Stage:
     """A named stretch of the work, from one overall fraction to another."""
 
-    def __init__(
-        self, report: Callable[[Progress], None] | None, name: str, start: float, end: float
-    ) -> None:
+    def __init__(self, report: Callable[[Progress], None] | None, name: str, start: float, end: float) -> None:
         self._report = report
         self._name = name
         self._start = start
@@ -35,6 +33,4 @@ class Stage:
 
     def part(self, index: int, count: int) -> "Stage":
         """One of `count` equal parts of this stage."""
-        return Stage(
-            lambda progress: self.advance(progress.fraction), self._name, index / count, (index + 1) / count
-        )
+        return Stage(lambda progress: self.advance(progress.fraction), self._name, index / count, (index + 1) / count)

@@ -11,9 +11,7 @@ DECAY = 1e-4
 """Weight decay, as a share of the activations' mean variance. It keeps like units from cancelling."""
 
 
-def survey_units(
-    units: Units, unit_classes: Indices, rows: Floats, targets: Indices
-) -> tuple[Indices, float]:
+def survey_units(units: Units, unit_classes: Indices, rows: Floats, targets: Indices) -> tuple[Indices, float]:
     """How many rows of its own class each unit is nearest to, and a width σ for the Gaussian.
 
     σ lies between a typical row's distance to its own class and that to the nearest other class, where

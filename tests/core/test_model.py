@@ -1,0 +1,163 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from core.samples import blobs, fit, labelled, mixed
+from nearplane.data import LARGEST_VALUE, UNSEEN
+from nearplane.errors import InvalidInput
+
+SETTINGS = [
+    ("paper", {}),
+    ("paper", {"normalize": False, "scaling": "none", "readout": "delta"}),
+    ("planes", {"scaling": "quantile"}),
+    ("planes", {"row_transform": "derivative"}),
+    ("flats", {"whitening": 1, "scaling": "none"}),
+    ("flats", {"softness": 0, "dimension": 2, "row_transform": "snv"}),
+    ("flats", {"dimension": 0, "scaling": "quantile", "whitening": 0.5, "readout": "delta"}),
+]
+
+
+@pytest.fixture(scope="module", params=SETTINGS, ids=str)
+def model(request):
+    return fit(mixed(), request.param[0], **request.param[1]).model
+
+
+def preprocess(row, steps):
+    """The recipe of docs/method.md."""
+    numbers, indicators = [], []
+    for value, feature in zip(row, steps["features"], strict=True):
+        value = value if feature["used"] else None
+        if feature["kind"] == "numeric":
+            numbers.append(feature["fill"] if value is None else value)
+        else:
+            indicators += [value == category for category in feature["categories"]]
+    v = np.array(numbers, dtype=float)
+    if steps["row_transform"] == "snv":
+        v = (v - v.mean()) / v.std() if np.ptp(v) else 0 * v
+    if steps["row_transform"] == "derivative":
+        v = np.diff(v)
+    if steps["quantiles"]:
+        v = [np.interp(x, q["knots"], q["levels"]) for x, q in zip(v, steps["quantiles"], strict=True)]
+    z = (np.concatenate([v, indicators]) - steps["shift"]) / steps["scale"]
+    if steps["mixing"]:
+        z = z + z @ steps["mixing"]["down"] @ steps["mixing"]["up"]
+    return z
+
+
+def distance(z, unit):
+    if unit["kind"] == "hyperplane":
+        return abs(z @ unit["weights"] - unit["bias"]) / np.linalg.norm(unit["weights"])
+    r = z - unit["center"]
+    along = r @ np.array(unit["basis"])
+    return np.sqrt(unit["gain"] * max(r @ r - along @ along, 0) + unit["offset"])
+
+
+def recompute(model, rows):
+    def raw(value, feature):
+        if np.isnan(value):
+            return None
+        return value if feature.categories is None else (*feature.categories, "never seen")[int(value)]
+
+    body = json.loads(json.dumps(model.describe_units(), allow_nan=False))
+    zs = [preprocess(list(map(raw, row, model.features)), body["preprocessing"]) for row in rows]
+    return np.array([[distance(z, unit) for unit in body["items"]] for z in zs])
+
+
+def test_the_description_gives_every_distance(model):
+    rows = mixed(seed=1).rows
+    rows[:5, 2] = UNSEEN
+    rows[5:10, 0] *= 100
+    rows[10:15, 5] = 7
+    np.testing.assert_allclose(model.classify(rows).distances, recompute(model, rows), rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("params", [{"dimension": 0, "units_per_class": 30}, {}, {"whitening": 0.9}])
+def test_flats_stay_exact_far_from_the_origin(params):
+    data = blobs(apart=1e5)
+    data = replace(data, rows=data.rows + 1e9)
+    model = fit(data, "flats", scaling="none", **params).model
+    expected = recompute(model, data.rows)
+    np.testing.assert_allclose(model.classify(data.rows).distances, expected, rtol=1e-9, atol=1e-9)
+
+
+def test_gain_and_offset_enter_the_distance():
+    data = blobs()
+    model = fit(data, "flats").model
+    steps = np.arange(1.0, len(model.units) + 1)
+    model = replace(model, units=replace(model.units, gains=1 / steps, offsets=steps))
+    np.testing.assert_allclose(model.classify(data.rows).distances, recompute(model, data.rows), rtol=1e-9)
+
+
+def test_the_outputs_agree_with_each_other(model):
+    result = model.classify(np.asfortranarray(mixed(seed=1).rows))
+    assert (result.distance == result.distances[np.arange(90), result.unit]).all()
+    assert (result.distance[:, None] <= result.distances).all()
+    np.testing.assert_allclose(result.activations, np.exp(-(result.distances**2) / model.sigma**2))
+    if model.delta is None:
+        assert (result.target == model.unit_classes[result.unit]).all()
+        scores = -(np.array([result.distances[:, model.unit_classes == c].min(1) for c in range(3)]).T ** 2)
+    else:
+        scores = result.activations @ model.delta.weights + model.delta.bias
+    odds = np.exp((scores - scores.max(axis=1, keepdims=True)) / model.temperature)
+    np.testing.assert_allclose(result.probabilities, odds / odds.sum(axis=1, keepdims=True))
+    assert (result.probabilities.argmax(axis=1) == result.target).all()
+    for name in ("distances", "unit", "distance", "target", "probabilities", "activations"):
+        assert getattr(result, name).flags.c_contiguous
+
+
+def test_a_row_does_not_depend_on_the_others(model):
+    rows = mixed(seed=1).rows[:10]
+    before = rows.copy()
+    alone = np.concatenate([model.classify(row[None]).distances for row in rows])
+    together = model.classify(np.tile(rows, (4000, 1))).distances
+    np.testing.assert_allclose(together, np.tile(alone, (4000, 1)), rtol=1e-9, atol=1e-12)
+    np.testing.assert_array_equal(rows, before)
+
+
+def test_an_unused_feature_has_no_effect(model):
+    assert model.used.tolist() == [True] * 5 + [model.preprocessing.encoding.row_transform != "none"]
+    rows = mixed(seed=1).rows
+    changed = np.where(model.used, rows, LARGEST_VALUE)
+    np.testing.assert_array_equal(model.classify(changed).distances, model.classify(rows).distances)
+
+
+@given(arrays(float, (3, 6), elements=st.floats(-LARGEST_VALUE, LARGEST_VALUE) | st.just(np.nan)))
+def test_any_allowed_value_gives_finite_outputs(model, rows):
+    result = model.classify(rows)
+    assert np.isfinite(result.distances).all()
+    assert np.isfinite(result.activations).all()
+    np.testing.assert_allclose(result.probabilities.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("method", ["paper", "flats"])
+def test_a_distance_that_would_overflow_names_its_row(method):
+    data = blobs()
+    model = fit(labelled(data.rows * 1e-250, data.targets), method).model
+    with pytest.raises(InvalidInput, match="row 2 ") as raised:
+        model.classify(np.array([[0.0] * 4, [LARGEST_VALUE] * 4]))
+    assert raised.value.code == "value_too_large"
+
+
+def test_a_wrong_width_is_refused(model):
+    with pytest.raises(InvalidInput, match="expects 6 values"):
+        model.classify(np.zeros((2, 1)))
+
+
+def test_nbytes_counts_the_arrays():
+    model = fit(blobs(width=200), "flats").model
+    assert 2 * model.units.bases.nbytes < model.nbytes < 4 * model.units.bases.nbytes
+
+
+def test_serving_imports_neither_scikit_learn_nor_scipy():
+    program = (
+        "import sys, nearplane.format, nearplane.metrics, nearplane.params;"
+        "print(sorted({'sklearn', 'scipy'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -1,0 +1,125 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_wine
+
+from core.samples import QUICK, blobs, fit, labelled, mixed, xor
+from nearplane.model import softmax
+from nearplane.params import parse_params
+from nearplane.training import train
+from nearplane.training.calibration import fit_temperature
+from nearplane.training.folds import bundle_rows, number_duplicates, split_folds
+
+every_method = pytest.mark.parametrize("method", QUICK)
+
+
+@every_method
+def test_the_reported_params_and_seed_repeat_the_units(method):
+    first = fit(mixed(), method, seed=2**32 - 1)
+    params = parse_params(first.model.method, json.loads(json.dumps(first.params)))
+    assert set(first.params) == set(type(params).model_fields)
+    items = first.model.describe_units()["items"]
+    assert train(mixed(), params, 2**32 - 1).model.describe_units()["items"] == items
+
+
+@every_method
+def test_validation_is_scored_and_steers_nothing(method):
+    watched = fit(mixed(), method, validation=mixed(seed=1))
+    alone = fit(mixed(), method)
+    assert watched.model.describe_units() == alone.model.describe_units()
+    assert watched.history[-1]["validation_accuracy"] == watched.metrics["validation"]["accuracy"]
+    assert watched.history[-1]["train_accuracy"] == watched.metrics["train"]["accuracy"]
+    assert {point["validation_accuracy"] for point in alone.history} == {None}
+    assert set(alone.metrics) == {"train", "cross_validation"}
+
+
+@every_method
+def test_progress_rises_to_1_and_carries_the_history(method):
+    reports = []
+    trained = fit(mixed(), method, report=reports.append)
+    fractions = [progress.fraction for progress in reports]
+    assert fractions == sorted(fractions)
+    assert (fractions[0], fractions[-1]) == (0, 1)
+    assert [progress.point for progress in reports if progress.point] == trained.history
+
+
+def test_auto_takes_its_best_candidate_and_keeps_what_is_given():
+    trained = fit(labelled(*load_wine(return_X_y=True)), "auto", effort="normal", dimension=3, whitening=0)
+    candidates = trained.search["candidates"]
+    best = min(candidates, key=lambda candidate: candidate["log_loss"])
+    assert [candidate for candidate in candidates if candidate["chosen"]] == [best]
+    assert best["params"].items() <= trained.params.items()
+    assert {(c["params"]["dimension"], c["params"]["whitening"]) for c in candidates} == {(3, 0)}
+    assert {c["params"]["scaling"] for c in candidates} == {"standard", "none", "quantile"}
+    assert trained.model.method == "flats"
+    assert trained.metrics["cross_validation"]["accuracy"] > 0.93
+
+
+def test_auto_falls_back_on_the_defaults_for_too_few_rows():
+    trained = fit(xor(), "auto")
+    assert trained.search["candidates"] == []
+    assert trained.metrics["train"]["accuracy"] == 1
+
+
+def test_groups_and_duplicates_chain_into_one_fold():
+    rows = np.arange(60.0)[:, None].repeat(2, axis=1)
+    rows[[1, 2]] = [[0.0, np.nan], [-0.0, -np.nan]]
+    bundles = bundle_rows(number_duplicates(rows), np.arange(60) // 2 * 1000)
+    assert len(set(bundles[:4])) == 1
+    assert len(set(bundles)) == 29
+    folds = split_folds(np.arange(60) // 30, bundles, np.random.default_rng(0))
+    assert sorted(np.concatenate(folds)) == list(range(60))
+    assert sum(len(set(bundles[fold])) for fold in folds) == 29
+
+
+def test_repeat_scans_do_not_flatter_once_grouped():
+    random = np.random.default_rng(0)
+    samples = np.arange(360) // 3
+    copies = labelled(random.normal(size=(120, 30))[samples], random.integers(2, size=120)[samples])
+    scans = replace(copies, rows=copies.rows + 0.01 * random.normal(size=copies.rows.shape))
+
+    def accuracy(data):
+        return fit(data, "flats", dimension=15).metrics["cross_validation"]["accuracy"]
+
+    assert accuracy(scans) > 0.85
+    assert accuracy(replace(scans, groups=samples)) < 0.65
+    assert accuracy(copies) < 0.65
+
+
+@pytest.mark.parametrize("temperature", [1e-6, 3.0])
+def test_a_known_temperature_is_recovered(temperature):
+    random = np.random.default_rng(0)
+    scores = 2 * temperature * random.normal(size=(5000, 3))
+    targets = random.multinomial(1, softmax(scores, temperature)).argmax(axis=1)
+    assert fit_temperature(scores, targets, np.ones(5000)) == pytest.approx(temperature, rel=0.1)
+
+
+def test_an_overfitted_model_is_not_confident():
+    noise = labelled(np.random.default_rng(0).normal(size=(60, 40)), np.arange(60) % 2)
+    fresh = replace(noise, rows=np.random.default_rng(1).normal(size=(60, 40)))
+    metrics = fit(noise, "planes", validation=fresh).metrics
+    assert metrics["train"]["accuracy"] == 1
+    assert metrics["validation"]["log_loss"] < 0.8
+
+
+def test_the_delta_rule_comes_to_rest_at_the_output_layer():
+    data = blobs(apart=1)
+    model = fit(data, "flats", units_per_class=1, readout="delta").model
+    inputs = np.column_stack([model.classify(data.rows).activations, np.ones(90)])
+    layer = np.zeros((4, 3))
+    for _ in range(5000):
+        layer += 0.5 * inputs.T @ (np.eye(3)[data.targets] - inputs @ layer) / 90
+    np.testing.assert_allclose(np.vstack([model.delta.weights, model.delta.bias]), layer, atol=1e-3)
+
+
+def test_balanced_weights_help_the_rare_class():
+    labels = np.arange(600) < 40
+    data = labelled(np.random.default_rng(0).normal(size=(600, 2)) + 1.2 * labels[:, None], labels)
+
+    def recall(class_weight):
+        trained = fit(data, "flats", readout="delta", class_weight=class_weight)
+        return trained.metrics["cross_validation"]["per_class"][1]["recall"]
+
+    assert recall("balanced") > recall(None) + 0.3
