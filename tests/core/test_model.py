@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,37 +30,13 @@ def model(request):
     return fit(mixed(), request.param[0], **request.param[1]).model
 
 
-def preprocess(row, steps):
-    """The recipe of docs/method.md."""
-    numbers, indicators = [], []
-    for value, feature in zip(row, steps["features"], strict=True):
-        value = value if feature["used"] else None
-        if feature["kind"] == "numeric":
-            numbers.append(feature["fill"] if value is None else value)
-        else:
-            indicators += [value == category for category in feature["categories"]]
-    v = np.array(numbers, dtype=float)
-    if steps["row_transform"] == "snv":
-        v = (v - v.mean()) / v.std() if np.ptp(v) else 0 * v
-    if steps["row_transform"] == "derivative":
-        v = np.diff(v)
-    if steps["quantiles"]:
-        v = [np.interp(x, q["knots"], q["levels"]) for x, q in zip(v, steps["quantiles"], strict=True)]
-    z = (np.concatenate([v, indicators]) - steps["shift"]) / steps["scale"]
-    if steps["mixing"]:
-        z = z + z @ steps["mixing"]["down"] @ steps["mixing"]["up"]
-    return z
-
-
-def distance(z, unit):
-    if unit["kind"] == "hyperplane":
-        return abs(z @ unit["weights"] - unit["bias"]) / np.linalg.norm(unit["weights"])
-    r = z - unit["center"]
-    along = r @ np.array(unit["basis"])
-    return np.sqrt(unit["gain"] * max(r @ r - along @ along, 0) + unit["offset"])
-
-
 def recompute(model, rows):
+    """The distances by the code that docs/method.md gives to outsiders."""
+    page = (Path(__file__).parents[2] / "docs" / "method.md").read_text(encoding="utf-8")
+    recipe = {}
+    exec(page.split("```python\n")[1].split("```")[0], recipe)
+    preprocess, distance = recipe["preprocess"], recipe["distance"]
+
     def raw(value, feature):
         if np.isnan(value):
             return None
