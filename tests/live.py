@@ -1,6 +1,7 @@
 """A real `nearplane` process on loopback, and a client for it."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -95,14 +96,10 @@ class Process:
     def processes(self):
         return [] if self._popen.poll() is not None else [self.root, *self.root.children(recursive=True)]
 
-    def find(self, module):
-        """The processes that run a module, such as `jobs.child`."""
-        found = []
-        for process in self.processes():
-            with suppress(psutil.Error):
-                if f"nearplane_service.{module}" in process.cmdline():
-                    found.append(process)
-        return found
+    def child(self, job, attempt=0):
+        """The process that trains a job, once the log names it."""
+        pids = eventually(lambda: re.findall(rf"job {job}: training .* in process (\d+)", self.log)[attempt:])
+        return psutil.Process(int(pids[0]))
 
     def kill(self):
         """kill -9 of every process, the children first."""

@@ -5,7 +5,6 @@ import logging
 import multiprocessing
 import os
 import signal
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -23,6 +22,7 @@ from nearplane_service.api.context import Service
 from nearplane_service.api.openapi import complete_openapi
 from nearplane_service.api.problems import handle_problems
 from nearplane_service.logs import configure_logging
+from nearplane_service.processes import follow_parent
 from nearplane_service.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -62,15 +62,10 @@ def create_app(service: Service) -> FastAPI:
 def create_app_from_environment() -> FastAPI:
     """What each HTTP process of `nearplane serve` runs."""
     configure_logging()
-    if (parent := multiprocessing.parent_process()) is not None:
-        threading.Thread(target=_stop_with, args=[parent], name="follow-parent", daemon=True).start()
+    if multiprocessing.parent_process() is not None:
+        # Left alone, it would outlive a supervisor that was killed, and keep the port.
+        follow_parent(lambda: os.kill(os.getpid(), signal.SIGTERM))
     return create_app(Service(Settings()))
-
-
-def _stop_with(parent: multiprocessing.process.BaseProcess) -> None:
-    """Left alone, an HTTP process would outlive a supervisor that was killed, and keep the port."""
-    parent.join()
-    os.kill(os.getpid(), signal.SIGTERM)
 
 
 @asynccontextmanager

@@ -1,5 +1,6 @@
 """The `nearplane` command."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 
 from nearplane.errors import NearplaneError
 from nearplane_service.logs import configure_logging
+from nearplane_service.processes import follow_parent
 from nearplane_service.settings import Settings
 
 app = typer.Typer(
@@ -45,15 +47,19 @@ def serve(
 
 
 @app.command()
-def worker(home: Home = None) -> None:
+def worker(home: Home = None, attached: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
     """Run a training worker alone."""
     from nearplane_service.jobs.worker import Worker
     from nearplane_service.serve import prepare_home
 
     with _running():
         settings = _settings(home=home)
-        prepare_home(settings)
-        Worker(settings).run()
+        if not attached:
+            prepare_home(settings)
+        running = Worker(settings)
+        if attached:
+            follow_parent(running.stopping.set)
+        running.run()
 
 
 def _settings(**options: Any) -> Settings:
@@ -69,6 +75,8 @@ def _settings(**options: Any) -> Settings:
 @contextmanager
 def _running() -> Iterator[None]:
     configure_logging()
+    # In the processes that this one starts, a file such as numpy.py in the user's folder must not shadow a library.
+    os.environ["PYTHONSAFEPATH"] = "1"
     try:
         yield
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """Processes that end with the one that started them, even when that one is killed outright."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -9,27 +10,28 @@ from collections.abc import Callable
 from nearplane_service.settings import Settings
 
 
-def start_follower(module: str, settings: Settings, stdout: int | None = None) -> subprocess.Popen[bytes]:
+def start_follower(settings: Settings, module: str, *arguments: str) -> subprocess.Popen[bytes]:
     """Run a module that calls `follow_parent`. Closing its standard input ends it.
 
     It has a process group of its own, so that Ctrl-C reaches only the parent, which then ends it in good order.
     """
-    # -P: a file such as numpy.py in the user's folder must not shadow a library.
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", module],
+        [sys.executable, "-m", module, *arguments],
         stdin=subprocess.PIPE,
-        stdout=stdout,
         env=os.environ | settings.as_environment(),
         process_group=0,
     )
 
 
 def follow_parent(stop: Callable[[], object]) -> None:
-    """Call `stop`, from another thread, once standard input closes."""
+    """Call `stop`, from another thread, once the parent is gone or has closed this one's standard input."""
 
     def watch() -> None:
-        while os.read(0, 1024):
-            pass
+        if (parent := multiprocessing.parent_process()) is not None:
+            parent.join()
+        else:
+            while os.read(0, 1024):
+                pass
         stop()
 
     threading.Thread(target=watch, name="follow-parent", daemon=True).start()

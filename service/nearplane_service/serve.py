@@ -49,7 +49,7 @@ def serve(settings: Settings) -> None:
         if not settings.no_worker:
             running.enter_context(_kept_worker(settings))
         if settings.demo:
-            running.callback(end_follower, start_follower("nearplane_service.demo", settings), 5)
+            running.callback(end_follower, start_follower(settings, "nearplane_service.demo"), 5)
         config = uvicorn.Config(
             "nearplane_service.app:create_app_from_environment",
             factory=True,
@@ -84,7 +84,7 @@ def _kept_worker(settings: Settings) -> Iterator[None]:
 
     def keep() -> None:
         while not stopping.is_set():
-            worker = start_follower("nearplane_service.jobs.worker", settings)
+            worker = start_follower(settings, "nearplane_service", "worker", "--attached")
             while worker.poll() is None and not stopping.wait(0.2):
                 pass
             end_follower(worker, 15)

@@ -1,7 +1,7 @@
 """The process that trains. It reads the data, fits, and stores the file; it never touches the database."""
 
 import os
-import sys
+import signal
 import tempfile
 import traceback
 from collections.abc import Callable
@@ -12,8 +12,8 @@ import msgspec
 
 from nearplane.errors import NearplaneError
 from nearplane.training import Progress, train
-from nearplane_service.jobs.messages import Advanced, Assignment, Failed, Message, Succeeded
-from nearplane_service.jobs.recipe import Inputs, Upload, read_inputs, upload_key
+from nearplane_service.jobs.messages import Advanced, Failed, Message
+from nearplane_service.jobs.recipe import Inputs, Recipe, Upload, read_inputs, upload_key
 from nearplane_service.processes import follow_parent
 from nearplane_service.registry.files import save_model
 from nearplane_service.registry.report import NewVersion, describe_data, describe_model, library_versions
@@ -23,13 +23,12 @@ from nearplane_service.storage import Storage
 _READ, _FITTED = 0.02, 0.98
 
 
-def run(assignment: Assignment, storage: Storage, send: Callable[[Message], None]) -> NewVersion:
+def run(job: str, recipe: Recipe, storage: Storage, send: Callable[[Message], None]) -> NewVersion:
     def relay(progress: Progress) -> None:
         send(Advanced(_READ + (_FITTED - _READ) * float(progress.fraction), progress.stage, progress.point))
 
-    recipe = assignment.recipe
     send(Advanced(0.0, "reading the data"))
-    inputs = _read(assignment, storage)
+    inputs = _read(job, recipe, storage)
     trained = train(inputs.data, recipe.parse_params(), recipe.seed, inputs.validation, relay)
     send(Advanced(_FITTED, "saving the model"))
     report = describe_model(trained.model) | describe_data(inputs.data)
@@ -45,33 +44,25 @@ def run(assignment: Assignment, storage: Storage, send: Callable[[Message], None
     return NewVersion(save_model(storage, trained.model), trained.model.method, report, list(trained.history))
 
 
-def _read(assignment: Assignment, storage: Storage) -> Inputs:
-    recipe = assignment.recipe
+def _read(job: str, recipe: Recipe, storage: Storage) -> Inputs:
     with ExitStack() as files:
         uploads: dict[str, Upload] = {}
         for part in recipe.parts:
             file = files.enter_context(tempfile.TemporaryFile())
             try:
-                storage.copy_to(upload_key(assignment.job, part), file)
+                storage.copy_to(upload_key(job, part), file)
             except FileNotFoundError:
                 raise NearplaneError("data_lost", "the job's data is gone from the storage; send it again") from None
             uploads[part] = msgspec.json.decode(file.read()) if recipe.form == "inline" else file
         return read_inputs(recipe, uploads)
 
 
-def main() -> None:
-    # Whatever a library prints goes to the log, and not between the messages.
-    messages = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-
-    def send(message: Message) -> None:
-        messages.write(msgspec.json.encode(message) + b"\n")
-        messages.flush()
-
-    assignment = msgspec.json.decode(sys.stdin.buffer.readline(), type=Assignment)
+def main(job: str, recipe: Recipe, settings: Settings, send: Callable[[Message], None]) -> None:
+    # Ctrl-C is for the worker, which hands the job back before it ends this process.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     follow_parent(lambda: os._exit(1))
     try:
-        send(Succeeded(run(assignment, Storage(Settings().storage), send)))
+        send(run(job, recipe, Storage(settings.storage), send))
     except NearplaneError as error:
         send(Failed(error.code, error.detail))
     except MemoryError:
@@ -79,7 +70,3 @@ def main() -> None:
     except Exception as error:
         traceback.print_exc()
         send(Failed("training_failed", f"training stopped on {type(error).__name__}: {error}"))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,31 +1,22 @@
-"""What a worker and its child say to each other, one JSON line a message."""
+"""What a training process tells its worker."""
 
+from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
-from nearplane_service.jobs.recipe import Recipe
 from nearplane_service.registry.report import NewVersion
 
 
-class Assignment(msgspec.Struct):
-    job: str
-    recipe: Recipe
-
-
-class Advanced(msgspec.Struct, tag=True):
+@dataclass(frozen=True)
+class Advanced:
     progress: float
     stage: str
     point: dict[str, Any] | None = None
 
 
-class Succeeded(msgspec.Struct, tag=True):
-    version: NewVersion
-
-
-class Failed(msgspec.Struct, tag=True):
+@dataclass(frozen=True)
+class Failed:
     code: str
     detail: str
 
 
-Message = Advanced | Succeeded | Failed
+Message = Advanced | NewVersion | Failed

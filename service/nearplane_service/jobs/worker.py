@@ -12,14 +12,12 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 from nearplane_service.backend import Backend
 from nearplane_service.errors import Unavailable
 from nearplane_service.jobs import queue
-from nearplane_service.jobs.attempt import Interrupted, run_attempt
+from nearplane_service.jobs.attempt import Interrupted, run_attempt, warm_up
 from nearplane_service.jobs.heartbeat import Heartbeat
 from nearplane_service.jobs.ledger import Claim
-from nearplane_service.logs import configure_logging
-from nearplane_service.processes import follow_parent
 from nearplane_service.settings import Settings
 
-logger = logging.getLogger("nearplane_service.jobs.worker")
+logger = logging.getLogger(__name__)
 
 
 class Worker:
@@ -34,6 +32,7 @@ class Worker:
     def run(self) -> NoReturn:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: threading.Thread(target=self.stopping.set).start())
+        warm_up()
         self._heartbeat.beat(self._id)
         self._launch()
         logger.info("worker %s is waiting for jobs, in process %d", self._id, os.getpid())
@@ -119,10 +118,3 @@ class Worker:
             logger.info("worker %s has stopped", self._id)
             # An ordinary exit would wait for the steps that are parked in _see_through.
             os._exit(0)
-
-
-if __name__ == "__main__":
-    configure_logging()
-    worker = Worker(Settings())
-    follow_parent(worker.stopping.set)
-    worker.run()

@@ -1,6 +1,6 @@
 import json
 
-from live import QUICK, XOR, assert_problem, eventually, slow
+from live import QUICK, XOR, assert_problem, eventually, is_gone, slow
 
 
 def read_events(server, job):
@@ -36,9 +36,10 @@ def test_cancelling_stops_a_running_and_a_queued_job(server, xor):
     assert server.classes(xor, [[0, 1]]) == [1]
     assert [job["id"] for job in server.get("jobs", model="cancelled", status="queued")["items"]] == [queued]
 
+    child = server.child(running)
     for job in (queued, running, running):
         assert server.post(f"jobs/{job}/cancel").json()["status"] == "cancelled"
-    eventually(lambda: not server.find("jobs.child"))
+    eventually(lambda: is_gone(child))
     assert not list((server.home / "storage" / "uploads").iterdir())
 
     finished = server.train("cancelled", XOR | QUICK)

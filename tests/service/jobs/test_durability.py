@@ -24,7 +24,7 @@ def test_a_job_whose_child_crashes_fails_with_a_reason(tmp_path):
     with Server(tmp_path) as server:
         job = server.submit("crashed", slow())
         server.until_training(job)
-        server.find("jobs.child")[0].send_signal(signal.SIGSEGV)
+        server.child(job).send_signal(signal.SIGSEGV)
         failed = server.wait(job)
         assert (failed["status"], failed["error"]["code"]) == ("failed", "training_crashed")
         assert "Segmentation fault" in failed["error"]["detail"]
@@ -59,9 +59,9 @@ def test_kill_9_of_the_main_process_alone_leaves_no_process(tmp_path):
 def test_a_dead_worker_is_replaced_and_a_job_that_keeps_killing_it_fails(tmp_path):
     with Server(tmp_path, job_attempts=2) as server:
         job = server.submit("lethal", slow())
-        for _ in range(2):
-            (child,) = eventually(lambda: server.find("jobs.child"))
-            child.parent().kill()
+        for attempt in range(2):
+            child = server.child(job, attempt)
+            child.parent().parent().kill()
             eventually(lambda child=child: is_gone(child))
         failed = server.wait(job)
         assert (failed["status"], failed["error"]["code"]) == ("failed", "worker_lost")
