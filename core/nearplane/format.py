@@ -12,6 +12,12 @@ the format number; one that changes a model's answers raises it. Format 1 holds:
     weights, bias                       hyperplanes: (units, columns) and (units,)
     centers, bases, gains, offsets      flats: (units, columns), (units, dimension, columns), 2 × (units,)
     delta_weights, delta_bias           (units, classes) and (classes,), optional
+
+The novelty test is optional as a whole. It has flats of its own, over columns that are only standardised:
+
+    novelty_shift, novelty_scale                                    (columns,)
+    novelty_centers, novelty_bases, novelty_gains, novelty_offsets  as for flats
+    novelty_squares, novelty_p_values                               (points,)
 """
 
 import json
@@ -25,6 +31,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from nearplane.data import Feature, Floats, Label
 from nearplane.errors import InvalidInput
 from nearplane.model import LARGEST_DISTANCE, DeltaLayer, Model
+from nearplane.novelty import Novelty
 from nearplane.params import RowTransform
 from nearplane.preprocessing import Encoding, Mixing, Preprocessing, Quantiles
 from nearplane.units import Flats, Hyperplanes, Units
@@ -78,10 +85,22 @@ def to_arrays(model: Model) -> dict[str, NDArray[Any] | str]:
     if isinstance(units, Hyperplanes):
         state.update(weights=units.weights, bias=units.bias)
     else:
-        state.update(centers=units.centers, bases=units.bases, gains=units.gains, offsets=units.offsets)
+        state.update(_write_flats(units, ""))
     if model.delta is not None:
         state.update(delta_weights=model.delta.weights, delta_bias=model.delta.bias)
+    if (novelty := model.novelty) is not None:
+        state.update(
+            _write_flats(novelty.flats, "novelty_"),
+            novelty_shift=novelty.preprocessing.shift,
+            novelty_scale=novelty.preprocessing.scale,
+            novelty_squares=novelty.squares,
+            novelty_p_values=novelty.p_values,
+        )
     return state
+
+
+def _write_flats(flats: Flats, prefix: str) -> dict[str, Floats]:
+    return {prefix + name: getattr(flats, name) for name in ("centers", "bases", "gains", "offsets")}
 
 
 def from_arrays(state: _State) -> Model:
@@ -113,6 +132,7 @@ def from_arrays(state: _State) -> Model:
         sigma=header.sigma,
         temperature=header.temperature,
         delta=delta,
+        novelty=_read_novelty(state, preprocessing.encoding),
     )
 
 
@@ -145,6 +165,7 @@ def _read_header(state: _State) -> _Header:
 def _read_preprocessing(state: _State, header: _Header) -> Preprocessing:
     count = len(header.features)
     used, fill = _read(state, "used", "b", count), _read_floats(state, "fill", count)
+    _require(used.any(), "it uses no feature")
     encoding = Encoding(header.features, used, fill, header.row_transform)
     _require(
         header.row_transform == "none" or len(encoding.numeric) >= 2,
@@ -172,10 +193,34 @@ def _read_units(state: _State, kind: str, count: int, width: int) -> Units:
         weights = _read_floats(state, "weights", count, width)
         _require((np.abs(weights).max(axis=1) > 1 / LARGEST_DISTANCE).all(), "a unit's weights are all 0")
         return Hyperplanes(weights, _read_floats(state, "bias", count))
-    gains, offsets = _read_floats(state, "gains", count), _read_floats(state, "offsets", count)
-    _require((gains > 0).all() and (offsets >= 0).all(), "gains must be positive, and offsets not negative")
-    centers = _read_floats(state, "centers", count, width)
-    return Flats(centers, _read_floats(state, "bases", count, None, width), gains, offsets)
+    return _read_flats(state, "", count, width)
+
+
+def _read_flats(state: _State, prefix: str, count: int | None, width: int) -> Flats:
+    centers = _read_floats(state, f"{prefix}centers", count, width)
+    count = len(centers)
+    _require(count > 0, f"{prefix}centers is empty")
+    gains, offsets = _read_floats(state, f"{prefix}gains", count), _read_floats(state, f"{prefix}offsets", count)
+    _require(
+        (gains > 0).all() and (offsets >= 0).all(), f"{prefix}gains must be positive, and {prefix}offsets not negative"
+    )
+    return Flats(centers, _read_floats(state, f"{prefix}bases", count, None, width), gains, offsets)
+
+
+def _read_novelty(state: _State, encoding: Encoding) -> Novelty | None:
+    if not any(str(name).startswith("novelty_") for name in state):
+        return None
+    shift, scale = (_read_floats(state, name, encoding.width) for name in ("novelty_shift", "novelty_scale"))
+    _require((scale > 0).all(), "novelty_scale must be positive")
+    squares = _read_floats(state, "novelty_squares", None)
+    _require(len(squares) >= 2 and (np.diff(squares) > 0).all(), "novelty_squares must have 2 or more rising values")
+    p_values = _read_floats(state, "novelty_p_values", len(squares))
+    _require(
+        p_values[0] <= 1 and p_values[-1] > 0 and (np.diff(p_values) <= 0).all(),
+        "novelty_p_values must never rise, and be above 0 and at most 1",
+    )
+    flats = _read_flats(state, "novelty_", None, encoding.width)
+    return Novelty(Preprocessing(encoding, None, shift, scale), flats, squares, p_values)
 
 
 def _read(state: _State, name: str, kinds: str, *shape: int | None) -> NDArray[Any]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearplane.data import BLOCK_VALUES, Feature, Flags, Floats, Indices, Label, row_blocks
 from nearplane.errors import InvalidInput
+from nearplane.novelty import Novelty
 from nearplane.preprocessing import Preprocessing
 from nearplane.units import Units, activate
 
@@ -28,7 +29,8 @@ class Model:
     """Units, each of which belongs to a class. A row takes the class of the nearest.
 
     `unit_classes` (units,) indexes `classes` and never falls, so that a class's units lie side by side.
-    `support` (units,) counts the training rows that each unit represents.
+    `support` (units,) counts the training rows that each unit represents. Without `novelty`, as
+    within a fold, no row is novel.
     """
 
     method: str
@@ -40,6 +42,7 @@ class Model:
     sigma: float
     temperature: float
     delta: DeltaLayer | None = None
+    novelty: Novelty | None = None
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -53,7 +56,7 @@ class Model:
     @cached_property
     def nbytes(self) -> int:
         """The size of the model's arrays, with those that classifying derives from them."""
-        self.classify(np.empty((0, len(self.features))))
+        _ = self.classify(np.empty((0, len(self.features)))).p_value
         return _count_bytes(self)
 
     @cached_property
@@ -77,7 +80,7 @@ class Model:
                 f"row {row} is so far from the training data that its distances overflow; check that "
                 "its values are on the scale that the model was trained on",
             )
-        return Classification(self, distances)
+        return Classification(self, rows, distances)
 
     def _measure(self, rows: Floats) -> Floats:
         preprocessing = self.preprocessing
@@ -116,11 +119,12 @@ class Classification:
     """A model's answer for some rows. What isn't needed to name the class is worked out on demand.
 
     `distances` is (rows, units). For each row, `unit` is the winner, `distance` its distance, and
-    `target` the index of the class.
+    `target` the index of the class. `p_value` and `contributions` read the rows again, so leave those as they are.
     """
 
-    def __init__(self, model: Model, distances: Floats) -> None:
+    def __init__(self, model: Model, rows: Floats, distances: Floats) -> None:
         self.model = model
+        self._rows = rows
         self.distances = distances
         self.unit: Indices = distances.argmin(axis=1)
         self.distance: Floats = distances.min(axis=1)
@@ -153,6 +157,28 @@ class Classification:
     def probabilities(self) -> Floats:
         """(rows, classes)."""
         return softmax(self.scores, self.model.temperature)
+
+    @cached_property
+    def p_value(self) -> Floats:
+        """(rows,), above 0 and at most 1: the chance that an ordinary row lies at least as far out."""
+        novelty = self.model.novelty
+        return np.ones(len(self._rows)) if novelty is None else novelty.p_value(self._rows)
+
+    @cached_property
+    def contributions(self) -> Floats:
+        """(rows, features): each feature's share of the winner's squared residual. With none, they share alike."""
+        model = self.model
+        shares = np.empty(self._rows.shape)
+        for block in row_blocks(len(shares), model.preprocessing.values_per_row):
+            residuals, winners = model.preprocessing.apply(self._rows[block]), self.unit[block]
+            for unit in np.unique(winners):
+                residuals[winners == unit] = model.units.residuals(residuals[winners == unit], unit)
+            largest = np.abs(residuals).max(axis=1, keepdims=True)
+            residuals /= np.where(largest > 0, largest, 1.0)
+            shares[block] = model.preprocessing.encoding.gather(np.square(residuals))
+        shares[~shares.any(axis=1)] = model.used
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
 
 
 def softmax(scores: Floats, temperature: float) -> Floats:

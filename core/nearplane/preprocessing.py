@@ -57,6 +57,24 @@ class Encoding:
         numbers = _transform_rows(filled[:, self.numeric], self.row_transform)
         return np.concatenate([numbers, filled[:, sources] == categories], axis=1)
 
+    def gather(self, amounts: Floats) -> Floats:
+        """Credit (rows, width) amounts to the features behind the columns, as (rows, features).
+
+        A difference of two neighbours counts half for each.
+        """
+        gathered = np.zeros((len(amounts), len(self.features)))
+        numbers = amounts[:, : self.numeric_width]
+        if self.row_transform == "derivative":
+            gathered[:, self.numeric[1:]] = numbers / 2
+            gathered[:, self.numeric[:-1]] += numbers / 2
+        else:
+            gathered[:, self.numeric] = numbers
+        categorical, starts = np.unique(self._indicators[0], return_index=True)
+        if len(categorical):
+            gathered[:, categorical] = np.add.reduceat(amounts[:, self.numeric_width :], starts, axis=1)
+        gathered *= self.used
+        return gathered
+
 
 def _transform_rows(numbers: Floats, transform: RowTransform) -> Floats:
     if transform == "derivative":

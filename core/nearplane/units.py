@@ -56,6 +56,10 @@ class Hyperplanes:
         net /= self._lengths
         return net
 
+    def residuals(self, rows: Floats, unit: int) -> Floats:
+        """The way from the unit to each row, but for its length: along w, even for a row on the unit."""
+        return np.broadcast_to(self.weights[unit], rows.shape)
+
     def describe(self, unit: int) -> dict[str, Any]:
         return {"weights": self.weights[unit].tolist(), "bias": float(self.bias[unit])}
 
@@ -96,36 +100,57 @@ class Flats:
         """An origin among the centers, and an affine map of x − origin that serves all units at once.
 
         With x and the centers c taken from that origin, it gives ‖c‖² − 2·c·x for each unit, and then
-        each unit's basis·(x − c).
+        basis·(x − c), axis by axis, so that the sum over a unit's axes adds long runs of values.
         """
         origin = self.centers[0] + (self.centers - self.centers[0]).mean(axis=0)
         centers = self.centers - origin
-        matrix = np.concatenate([-2 * centers, self.bases.reshape(-1, len(origin))])
+        matrix = np.concatenate([-2 * centers, self.bases.swapaxes(0, 1).reshape(-1, len(origin))])
         along = np.vecdot(self.bases, centers[:, None, :])
-        constant = np.concatenate([np.vecdot(centers, centers), -along.ravel()])
+        constant = np.concatenate([np.vecdot(centers, centers), -along.T.ravel()])
         return origin, np.ascontiguousarray(matrix.T), constant
+
+    @cached_property
+    def values_per_row(self) -> int:
+        """The size of the largest temporary array, for one row."""
+        return int(max(self._expansion[1].shape))
 
     def distances(self, rows: Floats) -> Floats:
         """(rows, columns) to (rows, units)."""
-        width = max(self._expansion[1].shape)
-        if len(rows) * width <= BLOCK_VALUES:
+        if len(rows) * self.values_per_row <= BLOCK_VALUES:
             return self._measure(rows)
         distances = np.empty((len(rows), len(self)))
-        for block in row_blocks(len(rows), width):
+        for block in row_blocks(len(rows), self.values_per_row):
             distances[block] = self._measure(rows[block])
         return distances
 
-    def _measure(self, rows: Floats) -> Floats:
+    def nearest_square(self, rows: Floats) -> Floats:
+        """(rows,): the least gain·(‖r‖² − ‖basis·r‖²), with no care for the digits of a row on a flat."""
+        squared, _ = self._expand(rows)
+        squared *= self.gains
+        nearest: Floats = np.minimum.reduce(squared, axis=1)
+        return nearest
+
+    def residuals(self, rows: Floats, unit: int) -> Floats:
+        """The way to each row from the point of the flat that it is measured from."""
+        away = rows - self.centers[unit]
+        return np.asarray(away - (away @ self.bases[unit].T) @ self.bases[unit])
+
+    def _expand(self, rows: Floats) -> tuple[Floats, Floats]:
+        """‖r‖² − ‖basis·r‖² as (rows, units), and the rows' squared distances from the origin as (rows, 1)."""
         origin, matrix, constant = self._expansion
         units, dimension, _ = self.bases.shape
         centered = rows - origin
         lengths = np.vecdot(centered, centered)[:, None]
         mapped = centered @ matrix
         mapped += constant
-        along = mapped[:, units:].reshape(len(rows), units, dimension)
+        along = mapped[:, units:].reshape(len(rows), dimension, units)
         squared: Floats = mapped[:, :units] + lengths
-        squared -= np.einsum("ruq,ruq->ru", along, along)
-        cancelled = squared <= _CANCELLED * (lengths + constant[:units])
+        squared -= np.einsum("rqu,rqu->ru", along, along)
+        return squared, lengths
+
+    def _measure(self, rows: Floats) -> Floats:
+        squared, lengths = self._expand(rows)
+        cancelled = squared <= _CANCELLED * (lengths + self._expansion[2][: len(self)])
         if cancelled.any():
             self._measure_again(rows, cancelled, squared)
         squared *= self.gains

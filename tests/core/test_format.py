@@ -24,6 +24,7 @@ def test_a_model_survives_an_npz_file_without_pickle(model):
     rows = mixed(seed=1).rows
     assert loaded.describe_units() == model.describe_units()
     np.testing.assert_array_equal(loaded.classify(rows).probabilities, model.classify(rows).probabilities)
+    np.testing.assert_array_equal(loaded.classify(rows).p_value, model.classify(rows).p_value)
 
 
 @pytest.mark.parametrize("classes", [(False, True), (0, 2**70), ("0", "é")])
@@ -68,7 +69,7 @@ def test_every_damaged_array_is_refused(model):
 
 def test_values_out_of_range_are_refused(model):
     state = to_arrays(model)
-    for name in ("unit_classes", "support", "scale", "quantile_knots"):
+    for name in ("unit_classes", "support", "scale", "quantile_knots", "novelty_squares", "novelty_p_values"):
         assert name in refusal(state | {name: -state[name]})
     assert "unit_classes" in refusal(state | {"unit_classes": state["unit_classes"] + 1})
     name = "weights" if "weights" in state else "gains"

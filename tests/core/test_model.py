@@ -85,7 +85,7 @@ def test_the_outputs_agree_with_each_other(model):
     odds = np.exp((scores - scores.max(axis=1, keepdims=True)) / model.temperature)
     np.testing.assert_allclose(result.probabilities, odds / odds.sum(axis=1, keepdims=True))
     assert (result.probabilities.argmax(axis=1) == result.target).all()
-    for name in ("distances", "unit", "distance", "target", "probabilities", "activations"):
+    for name in ("distances", "unit", "distance", "target", "probabilities", "activations", "p_value", "contributions"):
         assert getattr(result, name).flags.c_contiguous
 
 
@@ -111,6 +111,35 @@ def test_any_allowed_value_gives_finite_outputs(model, rows):
     assert np.isfinite(result.distances).all()
     assert np.isfinite(result.activations).all()
     np.testing.assert_allclose(result.probabilities.sum(axis=1), 1)
+    np.testing.assert_allclose(result.contributions.sum(axis=1), 1)
+    assert (result.contributions >= 0).all()
+    assert not result.contributions[:, ~model.used].any()
+    assert ((result.p_value > 0) & (result.p_value <= 1)).all()
+
+
+def test_contributions_are_shares_of_the_squared_residual():
+    data = labelled([[0, 0, 0], [2, 0, 0], [9, 9, 9], [9, 9, 7]], [0, 0, 1, 1])
+    model = fit(data, "flats", scaling="none", softness=0, dimension=1, units_per_class=1).model
+    result = model.classify(np.array([[-5.0, 1, 2], [12, 5, 30], [1, 0, 0]]))
+    np.testing.assert_allclose(result.contributions, [[0, 0.2, 0.8], [0.36, 0.64, 0], [1 / 3] * 3], atol=1e-12)
+
+
+def test_contributions_go_to_the_input_feature():
+    data = mixed()
+    model = fit(data, "flats", dimension=0, whitening=0.3).model
+    rows = np.tile(np.nanmedian(data.rows, axis=0), (4, 1))
+    rows[np.arange(4), [0, 1, 3, 4]] += 100
+    assert model.classify(rows).contributions.argmax(axis=1).tolist() == [0, 1, 3, 4]
+    model = fit(data, "flats", dimension=0, units_per_class=1, scaling="none").model
+    row = np.array([[*model.units.centers[0, :2], UNSEEN, *model.units.centers[0, 2:4], 0.1]])
+    np.testing.assert_allclose(model.classify(row).contributions, [[0, 0, 1, 0, 0, 0]], atol=1e-12)
+
+
+def test_a_spike_in_a_derivative_is_credited_to_its_own_feature():
+    data = blobs(width=8, apart=1)
+    model = fit(data, "flats", dimension=0, row_transform="derivative", scaling="none").model
+    shares = model.classify(data.rows[:1] + 1e6 * (np.arange(8) == 3)).contributions
+    np.testing.assert_allclose(shares, [[0, 0, 0.25, 0.5, 0.25, 0, 0, 0]], atol=1e-4)
 
 
 @pytest.mark.parametrize("method", ["paper", "flats"])
@@ -129,7 +158,8 @@ def test_a_wrong_width_is_refused(model):
 
 def test_nbytes_counts_the_arrays():
     model = fit(blobs(width=200), "flats").model
-    assert 2 * model.units.bases.nbytes < model.nbytes < 4 * model.units.bases.nbytes
+    bases = model.units.bases.nbytes + model.novelty.flats.bases.nbytes
+    assert 2 * bases < model.nbytes < 4 * bases
 
 
 def test_serving_imports_neither_scikit_learn_nor_scipy():

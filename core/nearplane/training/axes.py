@@ -10,6 +10,8 @@ from nearplane.units import Hyperplanes
 _ROUNDING = 1e-10
 """A spread this far below the largest is taken for rounding error."""
 
+_LARGEST_EXACT = 160
+
 
 def center(rows: Floats) -> tuple[Floats, Floats]:
     """The mean, and the rows less the mean. A constant column comes out as exactly 0."""
@@ -38,6 +40,30 @@ def principal_axes(centered: Floats) -> tuple[Floats, Floats]:
     variances = np.square(spreads) / count
     real = (spreads > _ROUNDING * spreads[0]) & (variances > 0)
     return variances[real], axes[real]
+
+
+def leading_axes(centered: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest variances (count,) and their axes (count, columns), with zeros beyond the rows' rank.
+
+    The largest axes survive squaring, so this decomposes the smaller of the rows' two products with
+    themselves. Where both are large, a few rounds of subspace iteration narrow the rows down first.
+    """
+    size, width = centered.shape
+    variances, axes = np.zeros(count), np.zeros((count, width))
+    if count == 0:
+        return variances, axes
+    if min(size, width) > max(_LARGEST_EXACT, 2 * count):
+        sketch = np.random.default_rng(0).normal(size=(count + 20, width))
+        for _ in range(3):
+            sketch = np.linalg.qr(centered @ sketch.T)[0].T @ centered
+        centered = sketch
+    wide = len(centered) < width
+    squares, vectors = np.linalg.eigh(centered @ centered.T if wide else centered.T @ centered)
+    rank = min(count, int(np.count_nonzero(squares > max(1e-13 * squares[-1], 1e-300))))
+    squares, vectors = squares[::-1][:rank], vectors.T[::-1][:rank]
+    variances[:rank] = squares / size
+    axes[:rank] = vectors @ centered / np.sqrt(squares)[:, None] if wide else vectors
+    return variances, axes
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,10 @@
 """Dividing each class's rows among its units, where a unit can be fitted to its rows exactly."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from nearplane.data import Floats, Indices
 from nearplane.errors import Notice
@@ -33,18 +30,6 @@ class Descent(Generic[U]):
 def split_rows(rows: Floats, labels: Indices) -> list[Floats]:
     """The rows of each label that occurs."""
     return [rows[labels == label] for label in np.unique(labels)]
-
-
-def k_means(rows: Floats, count: int, restarts: int, random: np.random.Generator) -> Indices:
-    """A label for each row, from at most `count` clusters."""
-    count = min(count, len(rows))
-    if count == 1:
-        return np.zeros(len(rows), dtype=np.intp)
-    clustering = KMeans(count, n_init=restarts, max_iter=50, random_state=int(random.integers(2**32)))
-    with warnings.catch_warnings():
-        # It warns where there are fewer distinct rows than clusters; the class then gets fewer units.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        return np.asarray(clustering.fit(rows - rows[0]).labels_, dtype=np.intp)
 
 
 def alternate(rows: Floats, labels: Indices, fit: Callable[[list[Floats]], U]) -> Descent[U]:

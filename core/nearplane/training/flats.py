@@ -9,7 +9,8 @@ from nearplane.data import Floats, Indices
 from nearplane.errors import Notice
 from nearplane.params import FlatsParams
 from nearplane.training.axes import center, find_span, principal_axes
-from nearplane.training.clusters import fit_classes, gather, k_means, split_rows
+from nearplane.training.clusters import fit_classes, gather, split_rows
+from nearplane.training.kmeans import k_means
 from nearplane.training.problem import Problem, Solution
 from nearplane.units import Flats
 

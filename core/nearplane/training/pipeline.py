@@ -23,6 +23,7 @@ from nearplane.training.folds import (
     split_folds,
 )
 from nearplane.training.notices import review
+from nearplane.training.novelty import fit_novelty
 from nearplane.training.progress import Progress, Stage
 from nearplane.training.search import search_flats
 
@@ -42,6 +43,7 @@ class Trained:
     """A model and its report, all of which is plain values.
 
     `params` are complete, and belong to `model.method`: with the same seed and rows they repeat the units.
+    `calibration` says which rows the temperature and the novelty p-values come from.
     """
 
     model: Model
@@ -50,6 +52,7 @@ class Trained:
     history: list[dict[str, Any]]
     warnings: list[Notice]
     search: dict[str, Any] | None
+    calibration: dict[str, Any]
 
 
 def train(
@@ -91,6 +94,7 @@ def _train(
     fit = fit_model(data, params, seed, fitting, with_history=True, validation=validation)
 
     folds = split_folds(data.targets, bundles, np.random.default_rng(seed))
+    novelty, novelty_report = fit_novelty(data, fit.model.preprocessing.encoding, folds, seed)
     folds = folds[:1] if len(data.rows) >= _ONE_FOLD_FROM else folds
     held_out = cross_validate(data, params, seed, folds, Stage(report, "validating", fitted, validated))
 
@@ -98,7 +102,7 @@ def _train(
     scoring.advance(0.0)
     scored = held_out or score_rows(fit.model, data)
     weights = weigh_rows(scored.targets, params.class_weight)
-    model = replace(fit.model, temperature=fit_temperature(scored.scores, scored.targets, weights))
+    model = replace(fit.model, temperature=fit_temperature(scored.scores, scored.targets, weights), novelty=novelty)
     metrics = {"train": evaluate(model, data)}
     if validation is not None:
         metrics["validation"] = evaluate(model, validation)
@@ -106,6 +110,13 @@ def _train(
     if held_out is None:
         warnings.append(_NOT_VALIDATED)
     else:
-        metrics["cross_validation"] = held_out.summarize(data.classes, model.temperature)
+        metrics["cross_validation"] = held_out.summarize(data.classes, model.temperature) | {
+            "obtained": "three folds" if len(folds) > 1 else "one fold"
+        }
     scoring.advance(1.0)
-    return Trained(model, fit.params.model_dump() | {"sigma": model.sigma}, metrics, fit.history, warnings, search)
+    calibration = {
+        "temperature": {"held_out": held_out is not None, "rows": len(scored.targets)},
+        "novelty": novelty_report,
+    }
+    complete = fit.params.model_dump() | {"sigma": model.sigma}
+    return Trained(model, complete, metrics, fit.history, warnings, search, calibration)

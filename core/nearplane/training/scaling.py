@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearplane.data import UNSEEN, Floats, Indices, LabelledRows, varying_features
+from nearplane.data import UNSEEN, Floats, Indices, LabelledRows, row_blocks, varying_features
 from nearplane.errors import InvalidInput
 from nearplane.params import RowTransform, Scaling
 from nearplane.preprocessing import Encoding, Mixing, Preprocessing, Quantiles
 from nearplane.training.axes import center, deviations, principal_axes
 
 _KNOTS = 33
+_MOST_SORTED = 50_000
 _FEWEST_NUMBERS = {"none": 0, "derivative": 2, "snv": 3}
 _SMALLEST_SPREAD = 1e-120
 _LEAST_SHRINKAGE = 1e-4
@@ -21,17 +22,33 @@ def fit_scaling(data: LabelledRows, scaling: Scaling, row_transform: RowTransfor
     """Every step but whitening. The 0/1 columns of categories are never scaled."""
     encoding = _fit_encoding(data, row_transform)
     plain = Preprocessing(encoding, None, np.zeros(encoding.width), np.ones(encoding.width))
-    numeric = slice(encoding.numeric_width)
     if scaling == "none" or encoding.numeric_width == 0:
         return plain
-    if scaling == "quantile":
-        plain = replace(plain, quantiles=_fit_quantiles(plain.apply_in_blocks(data.rows)[:, numeric]))
-    shift, scale = plain.shift.copy(), plain.scale.copy()
-    shift[numeric], centered = center(plain.apply_in_blocks(data.rows)[:, numeric])
-    spread = deviations(centered)
+    if scaling == "standard":
+        return standardize(encoding, data.rows)
+    sample = plain.apply_in_blocks(_sample(data.rows))
+    return standardize(encoding, data.rows, _fit_quantiles(sample[:, : encoding.numeric_width]))
+
+
+def standardize(encoding: Encoding, rows: Floats, quantiles: Quantiles | None = None) -> Preprocessing:
+    """The steps that give each numeric column mean 0 and deviation 1. The rows are read in blocks."""
+    plain = Preprocessing(encoding, quantiles, np.zeros(encoding.width), np.ones(encoding.width))
+    numeric = slice(encoding.numeric_width)
+    sizes, means, spreads = [], [], []
+    for block in row_blocks(len(rows), plain.values_per_row):
+        mean, centered = center(plain.apply(rows[block])[:, numeric])
+        sizes.append(len(centered))
+        means.append(mean)
+        spreads.append(deviations(centered))
+    shares = np.array(sizes) / len(rows)
+    mean = means[0] + shares @ (np.array(means) - means[0])
+    # The whole variance is that within the blocks plus that between them.
+    parts = np.hypot(spreads, np.array(means) - mean) * np.sqrt(shares * len(shares))[:, None]
+    spread = deviations(parts)
     # A row transform can leave a column that is constant but for rounding, which must not be magnified.
-    noise = 0.0 if row_transform == "none" else 1e-12 * spread.max()
-    scale[numeric] = np.where(spread > max(noise, 1e-300), spread, 1.0)
+    noise = 0.0 if encoding.row_transform == "none" else 1e-12 * spread.max()
+    shift, scale = plain.shift.copy(), plain.scale.copy()
+    shift[numeric], scale[numeric] = mean, np.where(spread > max(noise, 1e-300), spread, 1.0)
     return replace(plain, shift=shift, scale=scale)
 
 
@@ -83,7 +100,7 @@ def _fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
     seen = numeric & ~gaps.all(axis=0)
     whole = numeric & ~gaps.any(axis=0)
     fill = np.where(numeric, 0.0, UNSEEN)
-    fill[whole] = np.median(data.rows[:, whole], axis=0, overwrite_input=True)
+    fill[whole] = np.median(_sample(data.rows)[:, whole], axis=0, overwrite_input=True)
     for index in np.flatnonzero(seen & ~whole):
         fill[index] = np.median(data.rows[~gaps[:, index], index])
     used = varying_features(data)
@@ -91,6 +108,13 @@ def _fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
         # Along a row, a constant column bears on its neighbours.
         used |= seen
     return Encoding(data.features, used, fill, row_transform)
+
+
+def _sample(rows: Floats) -> Floats:
+    """Enough rows to place a quantile."""
+    if len(rows) <= _MOST_SORTED:
+        return rows
+    return rows[np.random.default_rng(0).choice(len(rows), _MOST_SORTED, replace=False)]
 
 
 def _fit_quantiles(numbers: Floats) -> Quantiles:

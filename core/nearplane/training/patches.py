@@ -1,0 +1,75 @@
+"""Each class cut into compact clusters, with their principal axes: all that soft flats are made from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearplane.data import Floats, Indices
+from nearplane.training.axes import center, leading_axes
+from nearplane.training.kmeans import k_means
+from nearplane.units import Flats
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """One decomposition serves every softness, and every dimension up to its own.
+
+    `centers` is (units, columns), `variances` (units, dimension) and `axes` (units, dimension, columns),
+    with zeros where a cluster has fewer axes. `scatters` (units,) is the mean squared distance of a
+    cluster's rows from its center, and `columns` counts those that vary.
+    """
+
+    unit_classes: Indices
+    sizes: Indices
+    centers: Floats
+    variances: Floats
+    axes: Floats
+    scatters: Floats
+    columns: int
+
+    @property
+    def spread(self) -> float:
+        """s², the mean variance of a column within clusters."""
+        return float(self.scatters @ self.sizes / (self.sizes.sum() * self.columns))
+
+    def flats(self, dimension: int, slack: float) -> Flats:
+        """An axis of variance λ gets the length √(λ / (λ + slack)).
+
+        A step t along it then adds t²·slack / (λ + slack) to the squared distance.
+        """
+        variances = self.variances[:, :dimension]
+        lengths = np.sqrt(variances / np.where(variances > 0, variances + slack, 1.0))
+        count = len(self.centers)
+        return Flats(self.centers, self.axes[:, :dimension] * lengths[:, :, None], np.ones(count), np.zeros(count))
+
+
+def divide_classes(
+    rows: Floats, targets: Indices, most: int, fewest_rows: int, restarts: int, random: np.random.Generator
+) -> Indices:
+    """A cluster within its class for each row. A class gets at most one for every `fewest_rows` rows."""
+    labels = np.empty(len(rows), dtype=np.intp)
+    for target in np.unique(targets):
+        members = np.flatnonzero(targets == target)
+        labels[members] = k_means(rows[members], min(most, max(1, len(members) // fewest_rows)), restarts, random)
+    return labels
+
+
+def fit_patches(rows: Floats, targets: Indices, labels: Indices, dimension: int) -> Patches:
+    """A patch for each pair of class and label that occurs, in the order of the classes."""
+    order = np.lexsort((labels, targets))
+    changes = (np.diff(targets[order]) != 0) | (np.diff(labels[order]) != 0)
+    clusters = np.split(order, np.flatnonzero(changes) + 1)
+    sizes = np.array([len(members) for members in clusters])
+    columns = max(1, int(np.count_nonzero(np.ptp(rows, axis=0))))
+    shapes = _decompose((rows[members] for members in clusters), min(dimension, columns, sizes.max() - 1))
+    return Patches(targets[[members[0] for members in clusters]], sizes, *shapes, columns)
+
+
+def _decompose(clusters: Iterable[Floats], dimension: int) -> tuple[Floats, Floats, Floats, Floats]:
+    parts = []
+    for rows in clusters:
+        mean, centered = center(rows)
+        parts.append((mean, *leading_axes(centered, dimension), np.vdot(centered, centered) / len(rows)))
+    centers, variances, axes, scatters = map(np.array, zip(*parts, strict=True))
+    return centers, variances, axes, scatters

@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from core.samples import QUICK, blobs, fit, labelled, mixed, xor
+from nearplane.training.novelty import tabulate
+
+ALPHA = 0.01
+
+
+@pytest.mark.parametrize("method", QUICK)
+@pytest.mark.parametrize("scaling", ["standard", "quantile", "none"])
+def test_a_feature_100_deviations_out_is_novel(method, scaling):
+    skewed = blobs(24, 12, apart=1)
+    skewed = replace(skewed, rows=np.exp(skewed.rows) * np.geomspace(1e-3, 1e3, 12))
+    along_a_line = labelled(np.column_stack([np.arange(20.0), np.arange(20) % 2]), np.arange(20) % 2)
+    for data in (xor(), blobs(9), skewed, along_a_line, blobs(150, 30)):
+        model = fit(data, method, scaling=scaling).model
+        steps = 100 * np.diag(data.rows.std(axis=0))
+        assert (model.classify(data.rows[0] + np.vstack([steps, -steps])).p_value <= ALPHA).all()
+        assert np.median(model.classify(data.rows).p_value) > 0.2
+
+
+@pytest.mark.parametrize(("count", "source"), [(60, "folds"), (600, "folds"), (6000, "one_fold")])
+def test_ordinary_rows_are_flagged_at_about_the_rate_alpha(count, source):
+    runs = [fit(blobs(count, 8, seed), "flats", seed) for seed in range(5)]
+    p_values = np.concatenate([run.model.classify(blobs(3000, 8, seed=9).rows).p_value for run in runs])
+    assert np.mean(p_values <= ALPHA) <= 1.5 * ALPHA
+    assert 0.1 < np.mean(p_values <= 0.2) < 0.24
+    report = runs[0].calibration["novelty"]
+    assert (report["source"], report["held_out"], report["tail_decides_default_alpha"]) == (source, True, count < 99)
+
+
+def test_a_class_never_seen_is_novel():
+    data = blobs(450, 6, apart=3)
+    model = fit(data.take(np.flatnonzero(data.targets > 0)), "auto").model
+    assert np.mean(model.classify(data.rows[data.targets == 0]).p_value <= ALPHA) > 0.95
+
+
+def test_fresh_samples_are_not_novel_once_repeat_scans_are_grouped():
+    samples, fresh = blobs(120, 10), blobs(600, 10, seed=1)
+    groups = np.arange(360) // 3
+    scans = samples.take(groups)
+    scans = replace(scans, rows=scans.rows + 0.01 * np.random.default_rng(0).normal(size=(360, 10)))
+
+    def flagged(data):
+        return np.mean(fit(data, "flats").model.classify(fresh.rows).p_value <= 0.05)
+
+    assert flagged(replace(scans, groups=groups)) < 0.075
+    assert flagged(scans) > 2 * flagged(replace(scans, groups=groups))
+
+
+def test_p_values_go_by_rank_and_then_by_the_tail():
+    squares, p_values = tabulate(np.array([4.0, 1.0, 2.0, 2.0]))
+    np.testing.assert_allclose(np.interp([0, 1, 2, 4], squares, p_values), [1, 0.8, 0.6, 0.2])
+    assert np.interp(400, squares, p_values) == pytest.approx(0.002, rel=0.05)
+
+
+def test_a_distance_that_overflows_has_the_least_p_value():
+    data = blobs()
+    model = fit(replace(data, rows=data.rows * 1e-250), "flats", scaling="quantile").model
+    assert model.classify(np.full((1, 4), 1e100)).p_value == pytest.approx([1e-12], rel=1e-6, abs=0)
+
+
+def test_too_few_rows_are_reported_as_not_held_out():
+    calibration = fit(xor(), "flats").calibration
+    assert calibration["temperature"]["held_out"] is calibration["novelty"]["held_out"] is False
+    assert fit(mixed(), "flats").calibration["temperature"] == {"held_out": True, "rows": 90}
