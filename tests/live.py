@@ -150,7 +150,7 @@ class Server(Process):
         return response.json()
 
     def post(self, path, body=None, **options):
-        return self.http.post(f"/api/v1/{path}", json=body, **options)
+        return self.http.post(f"/api/v1/{path}", **{"json": body} | options)
 
     def submit(self, name, body=None, **options):
         response = self.post(f"models/{name}/train", body, **options)

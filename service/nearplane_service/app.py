@@ -16,7 +16,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.concurrency import run_in_threadpool
 from threadpoolctl import threadpool_limits
 
-from nearplane_service.api import classify, evaluate, health, jobs, models, train
+from nearplane_service.api import classify, datasets, evaluate, health, jobs, models, train
 from nearplane_service.api.access import STATIC_DOCS, Guard
 from nearplane_service.api.context import Service
 from nearplane_service.api.openapi import complete_openapi
@@ -50,7 +50,7 @@ def create_app(service: Service) -> FastAPI:
         lifespan=_lifespan,
     )
     app.state.service = service
-    for resource in (train, classify, evaluate, jobs, models, health):
+    for resource in (train, classify, evaluate, jobs, models, datasets, health):
         app.include_router(resource.router)
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
     app.add_middleware(Guard, settings=service.settings)

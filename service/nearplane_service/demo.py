@@ -9,27 +9,25 @@ import time
 
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.ledger import ACTIVE
-from nearplane_service.jobs.recipe import Recipe
+from nearplane_service.jobs.order import check_order
+from nearplane_service.jobs.recipe import DATA, Recipe
 from nearplane_service.jobs.submit import Submitter
 from nearplane_service.processes import follow_parent
 from nearplane_service.settings import Settings
+from nearplane_service.tables.examples import Inline
 
 NAME = "demo"
 FEATURES = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
 FLOWER = [6.0, 2.8, 4.4, 1.3]
 
 
-def _submit(backend: Backend) -> str:
+def _submit(backend: Backend, settings: Settings) -> str:
     from sklearn.datasets import load_iris
 
     iris = load_iris()
-    upload = {
-        "rows": iris.data.tolist(),
-        "labels": iris.target_names[iris.target].tolist(),
-        "feature_names": FEATURES,
-    }
-    submitter = Submitter(backend.database, backend.storage, backend.ledger)
-    return submitter.submit(NAME, Recipe("auto", {}, 0, "inline"), {"data": upload})
+    rows = Inline(iris.data.tolist(), iris.target_names[iris.target].tolist(), FEATURES)
+    order = check_order(NAME, Recipe("auto", {}, 0), {DATA: rows}, settings)
+    return Submitter(backend.database, backend.storage, backend.ledger).submit(order, {})
 
 
 def _curl_line(settings: Settings) -> str:
@@ -45,7 +43,7 @@ def main() -> None:
     backend = Backend(settings)
     if not backend.catalog.serving({NAME}):
         pending = [job["id"] for job in backend.ledger.newest(NAME, None, None, 1) if job["status"] in ACTIVE]
-        job = pending[0] if pending else _submit(backend)
+        job = pending[0] if pending else _submit(backend, settings)
         while (found := backend.ledger.get(job))["status"] in ACTIVE:
             time.sleep(0.1)
         if found["status"] != "succeeded":

@@ -4,12 +4,15 @@ import logging
 import os
 import signal
 import socket
+import sqlite3
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import sqlalchemy as sa
 import uvicorn
+from obstore.exceptions import BaseError
 from uvicorn.supervisors import Multiprocess
 
 from nearplane.errors import NearplaneError
@@ -17,6 +20,7 @@ from nearplane_service.database.connection import Database
 from nearplane_service.database.migrate import migrate
 from nearplane_service.processes import end_follower, start_follower
 from nearplane_service.settings import Settings, is_loopback
+from nearplane_service.storage import Storage
 
 logger = logging.getLogger(__name__)
 
@@ -28,8 +32,18 @@ def prepare_home(settings: Settings) -> None:
         settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
     except OSError as error:
         raise NearplaneError("bad_home", f"can't create the home {settings.home}: {error.strerror}") from error
-    database = Database(settings.database)
-    migrate(database)
+    try:
+        Storage(settings.storage)
+    except (OSError, ValueError, BaseError) as error:
+        cause = str(error).partition("\n")[0]
+        raise NearplaneError("bad_storage", f"can't open the storage (NEARPLANE_STORAGE_URL): {cause}") from error
+    try:
+        database = Database(settings.database)
+        migrate(database)
+    except (sa.exc.SQLAlchemyError, sqlite3.Error, ImportError, ValueError) as error:
+        place = "NEARPLANE_DATABASE_URL" if settings.database_url else f"in {settings.home}"
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        raise NearplaneError("bad_database", f"can't open the database ({place}): {cause}") from error
     database.engine.dispose()
 
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import urllib.parse
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +10,7 @@ import platformdirs
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-MEGABYTE = 1024 * 1024
+from nearplane_service.limits import Limits
 
 
 def is_loopback(host: str) -> bool:
@@ -19,7 +20,7 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(
         env_prefix="NEARPLANE_",
         env_ignore_empty=True,
@@ -46,9 +47,6 @@ class Settings(BaseSettings):
     worker_timeout: PositiveFloat = 10
     job_attempts: PositiveInt = 5
 
-    max_json_bytes: PositiveInt = 64 * MEGABYTE
-    max_file_bytes: PositiveInt = 1024 * MEGABYTE
-
     @field_validator("home")
     @classmethod
     def _make_absolute(cls, home: Path) -> Path:
@@ -74,7 +72,7 @@ class Settings(BaseSettings):
     @property
     def database(self) -> str:
         if self.database_url is None:
-            return f"sqlite:///{self.home / 'nearplane.sqlite'}"
+            return "sqlite:///" + urllib.parse.quote(str(self.home / "nearplane.sqlite"))
         return self.database_url.get_secret_value()
 
     @property

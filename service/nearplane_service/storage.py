@@ -21,6 +21,8 @@ class Storage:
     def write(self, key: str, content: bytes | IO[bytes]) -> None:
         """Store a file durably, so that a database row may then refer to it."""
         with _reporting_outage("write"):
+            if not isinstance(content, bytes):
+                content.seek(0)
             self._store.put(key, content)
             if isinstance(self._store, LocalStore):
                 _sync(Path(self._store.prefix or "/"), key)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from live import NEARPLANE, Server, environment, eventually
+from live import NEARPLANE, Server, environment, eventually, free_port
 
 
 def refusal(*arguments, **settings):
@@ -19,11 +19,15 @@ def refusal(*arguments, **settings):
 
 
 def test_the_demo_is_trained_once_and_its_curl_line_works(tmp_path):
-    with Server(tmp_path, "--demo", api_key="demo-key", port="tcp://10.0.0.1:80") as server:
+    with Server(
+        tmp_path, "--demo", home=tmp_path / "odd ?%20 name", api_key="demo-key", port="tcp://10.0.0.1:80"
+    ) as server:
         (line,) = eventually(lambda: re.findall(r"^curl .*", server.log, re.MULTILINE))
         answer = subprocess.check_output(line, shell=True, env=environment(api_key="demo-key"))
         assert json.loads(answer)["predictions"][0]["class"] == "versicolor"
         assert "demo-key" not in server.log
+
+        assert (server.home / "nearplane.sqlite").exists()
 
         server.restart()
         eventually(lambda: server.log.count(line) == 2)
@@ -48,11 +52,13 @@ def test_a_port_in_use_is_one_clear_line(tmp_path):
     ("settings", "words"),
     [
         ({"listen_port": "http"}, "NEARPLANE_LISTEN_PORT"),
+        ({"database_url": "secret"}, "NEARPLANE_DATABASE_URL"),
+        ({"storage_url": "/dev/null/models"}, "NEARPLANE_STORAGE_URL"),
         ({"api_key": "my secret"}, "NEARPLANE_API_KEY: a key must be"),
         ({"api_key": "secret", "read_key": "secret"}, "must differ"),
     ],
 )
 def test_a_bad_setting_is_named_without_its_value(tmp_path, settings, words):
-    line = refusal("serve", home=tmp_path, **settings)
+    line = refusal("serve", home=tmp_path, **{"listen_port": free_port()} | settings)
     assert words in line
     assert "secret" not in line

@@ -1,41 +1,48 @@
-"""Reading a request's body, as JSON or as a form, within the size limits."""
+"""Reading a request's body, as JSON, a form or a file, within the size limits."""
 
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated, Any, TypeVar, get_origin
+from typing import IO, Annotated, Any, TypeVar, get_origin
 
-import pydantic_core
 from fastapi import Request
-from pydantic import BaseModel, ConfigDict, ValidationError, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.types import Message
 
 from nearplane.errors import InvalidInput
 from nearplane_service.api.problems import explain_invalid
-from nearplane_service.errors import TooLarge, Unreadable, UnsupportedMediaType, quote
-from nearplane_service.settings import Settings
+from nearplane_service.errors import TooLarge, UnsupportedMediaType, quote
+from nearplane_service.json_text import parse_json
+from nearplane_service.limits import Limits
+from nearplane_service.tables.examples import Upload
+from nearplane_service.tables.options import ReadOptions
 
 JSON = "application/json"
 FORM = "multipart/form-data"
+CSV = "text/csv"
+
+TABLE_TYPES = (
+    CSV,
+    "text/tab-separated-values",
+    "text/plain",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "application/vnd.ms-excel",
+    "application/vnd.apache.parquet",
+    "application/x-parquet",
+    "application/jsonl",
+    "application/x-ndjson",
+    "application/x-jsonlines",
+    "application/gzip",
+    "application/octet-stream",
+)
 
 _VALUE = {"type": ["number", "string", "boolean", "null"]}
+_ROW = {"anyOf": [{"type": "array", "items": _VALUE}, {"type": "object", "additionalProperties": _VALUE}]}
 
 # The tables package checks these cell by cell, as only it can name the row and the column.
-Rows = Annotated[
-    list[Any],
-    WithJsonSchema(
-        {
-            "type": "array",
-            "minItems": 1,
-            "items": {
-                "anyOf": [
-                    {"type": "array", "items": _VALUE},
-                    {"type": "object", "additionalProperties": _VALUE},
-                ]
-            },
-        }
-    ),
-]
+Rows = Annotated[list[Any], WithJsonSchema({"type": "array", "minItems": 1, "items": _ROW})]
 Values = Annotated[list[Any], WithJsonSchema({"type": "array", "items": _VALUE})]
 File = Annotated[UploadFile, WithJsonSchema({"type": "string", "format": "binary"})]
 
@@ -48,25 +55,27 @@ class FormBody(BaseModel):
     model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
 
 
+class _TableFile(FormBody):
+    file: File = Field(description="CSV, TSV, xlsx, Parquet or JSON Lines.")
+
+
+class TableForm(ReadOptions, _TableFile):
+    def upload(self, file: UploadFile | None = None) -> Upload:
+        return Upload((file or self.file).file, self.read_options())
+
+
 Body = TypeVar("Body", bound=BaseModel)
 
 
 def choose_media_type(request: Request, *accepted: str) -> str:
-    given = request.headers.get("content-type", JSON).partition(";")[0].strip().lower()
+    given = request.headers.get("content-type", accepted[0]).partition(";")[0].strip().lower()
     if given not in accepted:
+        remedy = f"-H 'Content-Type: {JSON}'" if JSON in accepted else "-F file=@PATH"
         raise UnsupportedMediaType(
             "unsupported_media_type",
-            f"the Content-Type is {quote(given)}; send {' or '.join(accepted)} (with curl: -H 'Content-Type: {JSON}')",
+            f"the Content-Type is {quote(given)}; send {' or '.join(accepted[:3])} (with curl: {remedy})",
         )
     return given
-
-
-def parse_json(text: bytes | str, what: str = "the body") -> Any:
-    """NaN and Infinity pass here, so that their refusal can name a row and a column."""
-    try:
-        return pydantic_core.from_json(text, allow_inf_nan=True)
-    except ValueError as error:
-        raise Unreadable("invalid_json", f"{what} is not valid JSON: {error}") from None
 
 
 def validate(schema: type[Body], content: object) -> Body:
@@ -76,17 +85,33 @@ def validate(schema: type[Body], content: object) -> Body:
         raise explain_invalid(error.errors(include_input=False, include_url=False)) from None
 
 
-async def read_json_bytes(request: Request, settings: Settings) -> bytes:
-    return await _limit(request, settings.max_json_bytes, "NEARPLANE_MAX_JSON_BYTES").body()
+def parse_body(schema: type[Body], body: bytes, limits: Limits) -> Body:
+    return validate(schema, parse_json(body, limits))
+
+
+async def read_json_bytes(request: Request, limits: Limits) -> bytes:
+    return await _limit(request, limits, "max_json_bytes").body()
 
 
 @asynccontextmanager
-async def read_form(request: Request, schema: type[Body], settings: Settings) -> AsyncIterator[Body]:
-    """Its files are on disk, and last until the block ends. An empty field counts as left out."""
-    async with _limit(request, settings.max_file_bytes, "NEARPLANE_MAX_FILE_BYTES").form(max_files=2) as form:
+async def read_file(request: Request, limits: Limits) -> AsyncIterator[IO[bytes]]:
+    """The body as a file on disk, which lasts until the block ends."""
+    with tempfile.TemporaryFile() as file:
+        async for chunk in _limit(request, limits, "max_file_bytes").stream():
+            await run_in_threadpool(file.write, chunk)
+        yield file
+
+
+@asynccontextmanager
+async def read_form(request: Request, schema: type[Body], limits: Limits) -> AsyncIterator[Body]:
+    """Its files are on disk, and last until the block ends. A field may also be in the query.
+
+    An empty field counts as left out.
+    """
+    async with _limit(request, limits, "max_file_bytes").form(max_files=2) as form:
         content: dict[str, object] = {}
-        for name in form:
-            values = [value for value in form.getlist(name) if value != ""]
+        for name in {*form, *request.query_params.keys() & schema.model_fields.keys()}:
+            values = [value for value in (*request.query_params.getlist(name), *form.getlist(name)) if value != ""]
             field = schema.model_fields.get(name)
             if field is not None and get_origin(field.annotation) is list:
                 content[name] = values
@@ -100,13 +125,22 @@ async def read_form(request: Request, schema: type[Body], settings: Settings) ->
         yield validate(schema, content)
 
 
-def _limit(request: Request, most: int, setting: str) -> Request:
+def refuse_unknown_query(request: Request, *known: str) -> None:
+    """A misspelt `version` would otherwise be answered by another version, without a word."""
+    for name in request.query_params:
+        if name not in known:
+            raise InvalidInput(
+                "unknown_field", f"{quote(name)} is no query parameter of this request; there are {', '.join(known)}"
+            )
+
+
+def _limit(request: Request, limits: Limits, setting: str) -> Request:
     """FastAPI's own limit is one for a route, whatever the media type, and answers in plain text."""
     received = 0
 
     def check(size: int) -> None:
-        if size > most:
-            raise TooLarge("body_too_large", f"the body is larger than the limit of {most:,} bytes ({setting})")
+        if excess := limits.excess(setting, size):
+            raise TooLarge("body_too_large", f"the body has {size:,} bytes or more: {excess}")
 
     async def receive() -> Message:
         nonlocal received

@@ -1,46 +1,58 @@
 """The classify route."""
 
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from email.message import Message
+from functools import partial
+from typing import IO, Annotated, Any
 
-import msgspec
-import numpy as np
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
-from starlette.concurrency import run_in_threadpool
+from starlette.background import BackgroundTask
 
 from nearplane.data import Label
-from nearplane.errors import InvalidInput
-from nearplane.model import Classification, Model
+from nearplane_service.answers.as_csv import write_csv
+from nearplane_service.answers.as_json import write_json
+from nearplane_service.answers.outputs import OUTPUTS, Question, choose_outputs
 from nearplane_service.api import bodies
-from nearplane_service.api.bodies import JsonBody, Rows
-from nearplane_service.api.context import Name, OptionalReference, TheService, WarningItem
-from nearplane_service.api.openapi import request_body
-from nearplane_service.errors import quote
-from nearplane_service.registry.cache import Served
+from nearplane_service.api.bodies import JsonBody, Rows, TableForm
+from nearplane_service.api.context import Name, OptionalReference, Service, TheService, WarningItem
+from nearplane_service.api.openapi import query_parameters, request_body
+from nearplane_service.errors import TooLarge
+from nearplane_service.limits import MEGABYTE, Limits
+from nearplane_service.registry.served import Served
+from nearplane_service.tables.examples import Upload
+from nearplane_service.tables.files import open_table
 from nearplane_service.tables.inline import InlineTable
-from nearplane_service.tables.matching import FeatureReader
+from nearplane_service.tables.options import Reading, ReadOptions
+from nearplane_service.tables.table import Table
 
 router = APIRouter(prefix="/api/v1/models", tags=["classify"])
 
-OUTPUTS: dict[str, Callable[[Model, Classification], list[Any]]] = {
-    "unit": lambda model, result: result.unit.tolist(),
-    "class": lambda model, result: [model.classes[target] for target in result.target.tolist()],
-    "distance": lambda model, result: result.distance.tolist(),
-    "distances": lambda model, result: result.distances.tolist(),
-    "probabilities": lambda model, result: result.probabilities.tolist(),
-    "activations": lambda model, result: result.activations.tolist(),
-}
-DEFAULT_OUTPUTS = ("unit", "class", "distance", "distances", "probabilities")
+_QUERY = ("version", "outputs", "alpha", "keep")
 
-_SMALL_BODY = 16 * 1024
-"""Up to this size, handing the work to a thread would cost more than doing it on the event loop."""
+_TRIVIAL = 16 * 1024
+"""Up to this many bytes, and distances, a thread would cost more than doing the work on the event loop."""
+
+_MANY_DISTANCES = 200_000
 
 
 class ClassifyRequest(JsonBody):
     rows: Rows = Field(
         description="Arrays in the model's feature order, or objects in any key order. `null` is a missing value."
     )
+
+
+class ClassifyForm(TableForm):
+    keep: list[str] = Field([], description="Columns to copy into each prediction.")
+
+
+class Novelty(BaseModel):
+    p_value: float = Field(description="The share of rows like the training rows that lie at least as far out.")
+    novel: bool = Field(description="Whether `p_value` is at most `alpha`: none of these classes.")
 
 
 class Prediction(BaseModel):
@@ -51,7 +63,10 @@ class Prediction(BaseModel):
     distance: float = Field(0, description="The distance to the winner.")
     distances: list[float] = Field([], description="The distance to each unit, never squared.")
     probabilities: list[float] = Field([], description="One for each of `classes`.")
+    novelty: Novelty | None = None
     activations: list[float] = Field([], description="exp(−distance²/σ²), for each unit.")
+    contributions: list[float] = Field([], description="Each feature's share of the winner's squared residual.")
+    keep: dict[str, Any] = Field({}, description="The columns that `keep` named.")
 
 
 class ClassifyResponse(BaseModel):
@@ -60,6 +75,8 @@ class ClassifyResponse(BaseModel):
     method: str
     classes: list[Label]
     unit_classes: list[Label]
+    features: list[str] = Field([], description="With `contributions`, the feature that each belongs to.")
+    reading: Reading | None = Field(None, description="For a file, how it was read.")
     predictions: list[Prediction]
     warnings: list[WarningItem]
 
@@ -70,7 +87,9 @@ _EXAMPLES = {"Arrays": {"rows": [[0, 1], [1, 1]]}, "Objects": {"rows": [{"b": 1,
 @router.post(
     "/{name}/classify",
     response_model=ClassifyResponse,
-    openapi_extra=request_body({bodies.JSON: ClassifyRequest}, _EXAMPLES),
+    responses={200: {"content": {bodies.CSV: {"schema": {"type": "string"}}}}},
+    openapi_extra=request_body({bodies.JSON: ClassifyRequest, bodies.FORM: ClassifyForm}, _EXAMPLES, raw_tables=True)
+    | query_parameters(ReadOptions, leave_out="categorical"),
 )
 async def classify(
     service: TheService,
@@ -78,47 +97,127 @@ async def classify(
     name: Name,
     version: OptionalReference = None,
     outputs: Annotated[
-        list[str] | None,
-        Query(description=f"The fields of a prediction, separated by commas: {', '.join(OUTPUTS)}."),
-    ] = None,
+        list[str], Query(description=f"The fields of a prediction, separated by commas: {', '.join(OUTPUTS)}.")
+    ] = [],  # noqa: B006
+    alpha: Annotated[float, Query(ge=0, le=1, description="The share of ordinary rows to call novel.")] = 0.01,
+    keep: Annotated[list[str], Query(description="Columns to copy into each prediction.")] = [],  # noqa: B006
 ) -> Response:
-    """Give each row its winning unit, that unit's class, and its distance to every unit."""
-    chosen = _choose_outputs(outputs)
+    """Give each row its winning unit, that unit's class, and its distance to every unit.
+
+    The rows come as JSON, or as a table file: in a form, or as the body itself. `Accept: text/csv` gives a table back.
+    """
+    limits = service.settings
+    media_type = bodies.choose_media_type(request, bodies.JSON, bodies.FORM, *bodies.TABLE_TYPES)
+    bodies.refuse_unknown_query(request, *_QUERY, *(() if media_type == bodies.JSON else ReadOptions.model_fields))
+    question = Question(choose_outputs(outputs), alpha, list(dict.fromkeys(keep)), _prefers_csv(request))
     served = await service.served(name, version)
-    bodies.choose_media_type(request, bodies.JSON)
-    body = await bodies.read_json_bytes(request, service.settings)
-    if len(body) <= _SMALL_BODY:
-        answer = _answer(served, body, chosen)
-    else:
-        answer = await run_in_threadpool(_answer, served, body, chosen)
-    return Response(answer, media_type=bodies.JSON)
+    if media_type == bodies.JSON:
+        return await _answer_json(service, request, served, question, await bodies.read_json_bytes(request, limits))
+    if media_type == bodies.FORM:
+        async with bodies.read_form(request, ClassifyForm, limits) as form:
+            question = replace(question, keep=list(dict.fromkeys(form.keep)))
+            return await _answer_file(service, request, served, question, form.upload())
+    options = _options_of_raw_body(request)
+    async with bodies.read_file(request, limits) as file:
+        return await _answer_file(service, request, served, question, Upload(file, options))
 
 
-def _choose_outputs(asked: Sequence[str] | None) -> Sequence[str]:
-    if asked is None:
-        return DEFAULT_OUTPUTS
-    chosen = [name.strip() for names in asked for name in names.split(",")]
-    for name in chosen:
-        if name not in OUTPUTS:
-            raise InvalidInput("unknown_output", f"there is no output {quote(name)}; there are {', '.join(OUTPUTS)}")
-    return list(dict.fromkeys(chosen))
+def _prefers_csv(request: Request) -> bool:
+    accept = request.headers.get("accept", "").lower()
+    if bodies.CSV not in accept:
+        return False
+    qualities = {}
+    for item in accept.split(","):
+        media_type, _, quality = item.replace(" ", "").partition(";q=")
+        qualities[media_type.partition(";")[0]] = float(quality) if quality.replace(".", "", 1).isdecimal() else 1.0
+    return qualities.get(bodies.CSV, 0) > qualities.get(bodies.JSON, 0)
 
 
-def _answer(served: Served, body: bytes, outputs: Sequence[str]) -> bytes:
-    model = served.model
-    asked = bodies.validate(ClassifyRequest, bodies.parse_json(body))
-    table = InlineTable(asked.rows, expected=(len(model.features), f"{served.title} expects"))
-    reader = FeatureReader(table, model.features, model.used, served.title)
-    result = model.classify(np.concatenate([reader.read(block) for block in table.blocks(reader.columns)]))
-    columns = [OUTPUTS[name](model, result) for name in outputs]
-    return msgspec.json.encode(
-        {
-            "model": served.stored.model,
-            "version": served.stored.version,
-            "method": model.method,
-            "classes": model.classes,
-            "unit_classes": [model.classes[index] for index in model.unit_classes.tolist()],
-            "predictions": [dict(zip(outputs, values, strict=True)) for values in zip(*columns, strict=True)],
-            "warnings": reader.warnings,
-        }
-    )
+def _options_of_raw_body(request: Request) -> ReadOptions:
+    header = Message()
+    header["content-type"] = request.headers["content-type"]
+    given = {name: value for name, value in request.query_params.items() if value and name != "categorical"}
+    return bodies.validate(ReadOptions, {"encoding": header.get_content_charset()} | given)
+
+
+async def _answer_json(service: Service, request: Request, served: Served, question: Question, body: bytes) -> Response:
+    write = partial(_write_rows, served, question, body, service.settings)
+    distances = max(body.count(b"["), body.count(b"{")) * len(served.model.unit_classes)
+    if len(body) <= _TRIVIAL and distances <= _TRIVIAL:
+        pieces: list[bytes] = []
+        write(pieces.append)
+        return Response(b"".join(pieces), headers=_headers(served, question))
+    return await _answer_from_disk(service, request, served, question, write, body, distances > _MANY_DISTANCES)
+
+
+async def _answer_file(
+    service: Service, request: Request, served: Served, question: Question, file: Upload
+) -> Response:
+    write = partial(_write_file, served, question, file, service.settings)
+    most_rows = file.file.seek(0, 2) // (2 * int(served.model.used.sum()))
+    heavy = most_rows * len(served.model.unit_classes) > _MANY_DISTANCES
+    return await _answer_from_disk(service, request, served, question, write, file, heavy)
+
+
+_Writer = Callable[[Callable[[bytes], object]], Reading | None]
+
+
+async def _answer_from_disk(
+    service: Service,
+    request: Request,
+    served: Served,
+    question: Question,
+    write: _Writer,
+    data: bytes | Upload,
+    heavy: bool,
+) -> Response:
+    """The answer is complete before its first byte is sent, so that a fault in the last row is still a 422."""
+    answer = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        reading = await service.work(request, partial(_write_to, write, answer), [data], heavy)
+    except BaseException:
+        answer.close()
+        raise
+    headers = _headers(served, question) | {"Content-Length": str(answer.seek(0, 2))}
+    if reading is not None and question.as_csv:
+        headers["Nearplane-Reading"] = json.dumps(asdict(reading))
+    answer.seek(0)
+    chunks = iter(partial(answer.read, MEGABYTE), b"")
+    return StreamingResponse(chunks, headers=headers, background=BackgroundTask(answer.close))
+
+
+def _headers(served: Served, question: Question) -> dict[str, str]:
+    if not question.as_csv:
+        return {"Content-Type": bodies.JSON}
+    return {"Content-Type": f"{bodies.CSV}; charset=utf-8", "Nearplane-Version": str(served.stored.version)}
+
+
+def _write_to(write: _Writer, file: IO[bytes]) -> Reading | None:
+    return write(file.write)
+
+
+def _write_rows(
+    served: Served, question: Question, body: bytes, limits: Limits, send: Callable[[bytes], object]
+) -> None:
+    rows = bodies.parse_body(ClassifyRequest, body, limits).rows
+    width = question.values_per_row(served.model)
+    if not question.as_csv and (excess := limits.excess("max_answer_values", len(rows) * width)):
+        raise TooLarge(
+            "answer_too_large",
+            f"{len(rows):,} rows × {width:,} values each is {excess}; send fewer rows, pick `outputs`, or send a file",
+        )
+    for piece in _pieces(served, InlineTable(rows, limits, expected=served.layout.expected), question):
+        send(piece)
+
+
+def _write_file(
+    served: Served, question: Question, upload: Upload, limits: Limits, send: Callable[[bytes], object]
+) -> Reading | None:
+    with open_table(upload.file, upload.options, limits, served.layout) as table:
+        for piece in _pieces(served, table, question):
+            send(piece)
+    return table.reading
+
+
+def _pieces(served: Served, table: Table, question: Question) -> Iterator[bytes]:
+    return (write_csv if question.as_csv else write_json)(served, table, question)

@@ -8,12 +8,20 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from nearplane_service.backend import Backend
+from nearplane_service.isolation import Isolation
 from nearplane_service.jobs.submit import Submitter
-from nearplane_service.registry.cache import ModelCache, Served
+from nearplane_service.limits import MEGABYTE
+from nearplane_service.registry.cache import ModelCache
 from nearplane_service.registry.catalog import MODEL_NAME, REFERENCE
+from nearplane_service.registry.served import Served
 from nearplane_service.settings import Settings
+from nearplane_service.tables.examples import Upload
+from nearplane_service.tables.files import is_small_text
 
 Item = TypeVar("Item")
+
+_LIGHT_JSON = 2 * MEGABYTE
+_LIGHT_FILE = MEGABYTE // 4
 
 
 class Service(Backend):
@@ -23,9 +31,22 @@ class Service(Backend):
         self.cache = ModelCache(self.catalog, self.storage)
         self.submitter = Submitter(self.database, self.storage, self.ledger)
         self.draining = False
+        self._isolation = Isolation(settings, preload=["nearplane_service.app", "nearplane_service.cli"])
+
+    async def work(
+        self, request: Request, task: Callable[[], Item], data: Sequence[bytes | Upload], heavy: bool = False
+    ) -> Item:
+        """Run a task that reads `data`: in a thread if that is sure to be quick, or else in a process."""
+        if heavy or not all(map(_is_light, data)):
+            return await self._isolation.run(task, request.is_disconnected)
+        return await run_in_threadpool(task)
 
     async def served(self, name: str, reference: str | None) -> Served:
         return self.cache.peek(name, reference) or await run_in_threadpool(self.cache.get, name, reference)
+
+
+def _is_light(data: bytes | Upload) -> bool:
+    return len(data) <= _LIGHT_JSON if isinstance(data, bytes) else is_small_text(data.file, _LIGHT_FILE)
 
 
 async def _get_service(request: Request) -> Service:

@@ -1,22 +1,24 @@
 """The evaluate route: a version scored on labelled data."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
-from starlette.concurrency import run_in_threadpool
 
 from nearplane import metrics
 from nearplane.data import Label
+from nearplane.errors import InvalidInput
 from nearplane_service.api import bodies
-from nearplane_service.api.bodies import File, FormBody
+from nearplane_service.api.bodies import TableForm
 from nearplane_service.api.context import Name, OptionalReference, TheService, WarningItem
 from nearplane_service.api.openapi import request_body
-from nearplane_service.api.train import InlineRows
-from nearplane_service.registry.cache import Served
-from nearplane_service.tables.delimited import DelimitedTable
-from nearplane_service.tables.examples import Examples
+from nearplane_service.api.sources import Data, work_on_data
+from nearplane_service.limits import Limits
+from nearplane_service.registry.served import Served
+from nearplane_service.tables.examples import Source, Upload, open_examples
+from nearplane_service.tables.options import BLANK, Reading
 from nearplane_service.tables.scoring import read_scored_rows
 
 router = APIRouter(prefix="/api/v1/models", tags=["classify"])
@@ -24,13 +26,12 @@ router = APIRouter(prefix="/api/v1/models", tags=["classify"])
 _LABEL = "The column of classes. By default, the one that training took, or else the last."
 
 
-class EvaluateRequest(InlineRows):
-    label: str | None = Field(None, description="The column of classes, in place of `labels`.")
+class EvaluateRequest(Data):
+    label: str | None = Field(None, description=f"In place of `labels`. {_LABEL}")
 
 
-class EvaluateForm(FormBody):
-    file: File = Field(description="A CSV file with a header line.")
-    label: str | None = Field(None, description=_LABEL, json_schema_extra={"example": ""})
+class EvaluateForm(TableForm):
+    label: str | None = Field(None, description=_LABEL, json_schema_extra=BLANK)
 
 
 class ClassScores(BaseModel):
@@ -58,6 +59,7 @@ class Scores(BaseModel, extra="allow"):
 class Evaluation(Scores):
     model: str
     version: int
+    reading: Reading | None = Field(description="For a file, how it was read.")
     warnings: list[WarningItem]
 
 
@@ -73,28 +75,27 @@ async def evaluate(
     service: TheService, request: Request, name: Name, version: OptionalReference = None
 ) -> dict[str, Any]:
     """Score a version on labelled data. Nothing is stored."""
+    limits = service.settings
+    as_json = bodies.choose_media_type(request, bodies.JSON, bodies.FORM) == bodies.JSON
+    bodies.refuse_unknown_query(request, "version", *(() if as_json else EvaluateForm.model_fields))
     served = await service.served(name, version)
-    if bodies.choose_media_type(request, bodies.JSON, bodies.FORM) == bodies.JSON:
-        return await run_in_threadpool(_score_rows, served, await bodies.read_json_bytes(request, service.settings))
-    async with bodies.read_form(request, EvaluateForm, service.settings) as form:
-        return await run_in_threadpool(_score_file, served, form)
+    if not as_json:
+        async with bodies.read_form(request, EvaluateForm, limits) as form:
+            upload = form.upload()
+            return await service.work(request, partial(_score, served, upload, form.label, limits), [upload])
+    async with work_on_data(service, request, partial(_score_json, served, limits)) as (scores, _):
+        return scores
 
 
-def _score_rows(served: Served, body: bytes) -> dict[str, Any]:
-    asked = bodies.validate(EvaluateRequest, bodies.parse_json(body))
-    asked.require_labels(asked.label or served.stored.label)
-    expected = None if asked.feature_names else (len(served.model.features), f"{served.title} expects")
-    return _score(served, Examples.inline(**asked.upload(), expected=expected), asked.label)
+def _score_json(served: Served, limits: Limits, body: bytes, stored: dict[str, Upload]) -> dict[str, Any]:
+    asked = bodies.parse_body(EvaluateRequest, body, limits)
+    if asked.labels is not None and asked.label is not None:
+        raise InvalidInput("invalid_request", "give either labels or label, not both")
+    return _score(served, asked.source(stored, asked.label or served.label), asked.label, limits)
 
 
-def _score_file(served: Served, form: EvaluateForm) -> dict[str, Any]:
-    return _score(served, Examples(DelimitedTable(form.file.file)), form.label)
-
-
-def _score(served: Served, examples: Examples, label: str | None) -> dict[str, Any]:
-    model, stored = served.model, served.stored
-    if label is None and stored.label in examples.table.names:
-        label = stored.label
-    data, warnings = read_scored_rows(examples, label, model.features, model.used, model.classes, served.title)
-    heading = {"model": stored.model, "version": stored.version}
-    return heading | metrics.evaluate(model, data) | {"warnings": [asdict(warning) for warning in warnings]}
+def _score(served: Served, source: Source, label: str | None, limits: Limits) -> dict[str, Any]:
+    with open_examples(source, limits, served.layout) as examples:
+        data, warnings = read_scored_rows(examples, label, served.layout, served.model.classes, limits)
+    heading = {"model": served.stored.model, "version": served.stored.version, "reading": examples.table.reading}
+    return heading | metrics.evaluate(served.model, data) | {"warnings": [asdict(warning) for warning in warnings]}

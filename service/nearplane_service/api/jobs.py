@@ -22,6 +22,7 @@ from nearplane_service.api.context import (
 )
 from nearplane_service.jobs.ledger import ACTIVE, Status
 from nearplane_service.registry.catalog import MODEL_NAME
+from nearplane_service.tables.options import Reading
 
 router = APIRouter(prefix="/api/v1/jobs", tags=["jobs"])
 
@@ -51,6 +52,7 @@ class Job(BaseModel):
     progress: float = Field(description="From 0 to 1.")
     stage: str
     label: str | None = Field(description="The column that was taken as the label.")
+    reading: Reading | None = Field(description="For a file, how it was read.")
     version: int | None = Field(description="The version that the job made.")
     serving: bool = Field(description="Whether classify now gives this version.")
     warnings: list[WarningItem]

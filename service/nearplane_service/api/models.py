@@ -21,6 +21,7 @@ from nearplane_service.api.context import (
     paginate,
 )
 from nearplane_service.api.evaluate import Scores
+from nearplane_service.tables.options import Reading
 
 router = APIRouter(prefix="/api/v1/models", tags=["models"])
 
@@ -50,6 +51,8 @@ class Version(BaseModel):
     params: dict[str, Any] = Field(description="Complete: with `method` and `seed`, they repeat the units.")
     seed: int
     label: str | None = Field(description="The column that was taken as the label.")
+    columns: list[str] = Field(description="Every column of the training table, in its order.")
+    reading: Reading | None = Field(description="For a file, how it was read.")
     rows: int = Field(description="The number of training rows.")
     features: list[FeatureItem]
     classes: list[Label]
@@ -58,6 +61,7 @@ class Version(BaseModel):
         description="`train`, and `validation` and `cross_validation` where they were measured."
     )
     search: dict[str, Any] | None = Field(description="What `auto` tried, and what it chose.")
+    calibration: dict[str, Any] = Field(description="Which rows the probabilities and the p-values come from.")
     warnings: list[WarningItem]
     data_hash: str = Field(description="SHA-256 of the typed training table, the same in every form.")
     libraries: dict[str, str]

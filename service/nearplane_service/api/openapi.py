@@ -7,15 +7,16 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from nearplane_service.api.access import is_open
+from nearplane_service.api.bodies import TABLE_TYPES
 from nearplane_service.api.problems import MEDIA_TYPE, Problem
 
 _REFERENCE = "#/components/schemas/{model}"
 
 
 def request_body(
-    schemas: Mapping[str, type[BaseModel]], examples: Mapping[str, object] | None = None
+    schemas: Mapping[str, type[BaseModel]], examples: Mapping[str, object] | None = None, raw_tables: bool = False
 ) -> dict[str, Any]:
-    """A route's `openapi_extra`, from the schema of each media type. The examples belong to the first."""
+    """For a route's `openapi_extra`, from the schema of each media type. The examples belong to the first."""
     content: dict[str, dict[str, Any]] = {
         media_type: {"schema": schema.model_json_schema(ref_template=_REFERENCE)}
         for media_type, schema in schemas.items()
@@ -23,7 +24,25 @@ def request_body(
     if examples:
         named = {summary: {"summary": summary, "value": value} for summary, value in examples.items()}
         next(iter(content.values()))["examples"] = named
+    if raw_tables:
+        content |= {media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in TABLE_TYPES}
     return {"requestBody": {"required": True, "content": content}}
+
+
+def query_parameters(schema: type[BaseModel], leave_out: str) -> dict[str, Any]:
+    """For a route's `openapi_extra`. They go without defaults, which /docs would send with every kind of body."""
+    return {
+        "parameters": [
+            {
+                "name": name,
+                "in": "query",
+                "description": f"For a file. {field['description']}",
+                "schema": {key: field[key] for key in ("type", "anyOf") if key in field},
+            }
+            for name, field in schema.model_json_schema()["properties"].items()
+            if name != leave_out
+        ]
+    }
 
 
 def complete_openapi(app: FastAPI) -> None:
@@ -55,6 +74,10 @@ def _complete(document: dict[str, Any]) -> None:
         for operation in operations.values():
             for media in operation.get("requestBody", {}).get("content", {}).values():
                 schemas.update(media["schema"].pop("$defs", {}))
+            for parameter in operation.get("parameters", []):
+                if "examples" in parameter:
+                    # /docs would fill the field with the default, and not with the example.
+                    parameter["schema"].pop("default", None)
             operation["responses"].pop("422", None)
             operation["responses"]["4XX"] = problem
             if not is_open(path):

@@ -1,5 +1,6 @@
 """Every error as RFC 9457 problem details."""
 
+import errno
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -64,6 +65,8 @@ def explain(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, NearplaneError):
         status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
         return problem(status, error.code, error.detail)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return problem(503, "disk_full", "the service has no disk space left for temporary files")
     if isinstance(error, ClientDisconnect):
         return problem(400, "incomplete_body", "the connection closed before the body was complete")
     if isinstance(error, HTTPException):

@@ -1,5 +1,6 @@
 """The train route: a request becomes a job."""
 
+from functools import partial
 from typing import Annotated, Any, Self, get_args
 
 from fastapi import APIRouter, Header, Request, Response
@@ -9,16 +10,19 @@ from starlette.concurrency import run_in_threadpool
 from nearplane.errors import InvalidInput
 from nearplane.params import Method, Params
 from nearplane_service.api import bodies
-from nearplane_service.api.bodies import File, FormBody, JsonBody, Rows, Values
+from nearplane_service.api.bodies import File, TableForm, Values
 from nearplane_service.api.context import Name, Service, TheService
 from nearplane_service.api.jobs import Job, Wait, wait_for_job
 from nearplane_service.api.openapi import request_body
-from nearplane_service.jobs.recipe import Form, Recipe, Upload
+from nearplane_service.api.sources import Data, work_on_data
+from nearplane_service.jobs.order import Order, check_order, files_of
+from nearplane_service.jobs.recipe import DATA, VALIDATION, Recipe
+from nearplane_service.json_text import parse_json
+from nearplane_service.limits import Limits
+from nearplane_service.tables.examples import Upload
+from nearplane_service.tables.options import BLANK
 
 router = APIRouter(prefix="/api/v1/models", tags=["train"])
-
-_BLANK: dict[str, Any] = {"example": ""}
-"""Keeps /docs from filling an optional form field with the word `string`."""
 
 
 class _Options(BaseModel):
@@ -28,7 +32,7 @@ class _Options(BaseModel):
     label: str | None = Field(
         None,
         description="The column of classes. In a file it is the last by default.",
-        json_schema_extra=_BLANK,
+        json_schema_extra=BLANK,
     )
     ignore: list[str] = Field([], description="Columns to leave out.")
     features: list[str] = Field(
@@ -38,55 +42,42 @@ class _Options(BaseModel):
     group: str | None = Field(
         None,
         description="A column that is no feature: rows that share its value stay together in every internal split.",
-        json_schema_extra=_BLANK,
+        json_schema_extra=BLANK,
     )
 
-    def recipe(self, form: Form, params: dict[str, Any], has_validation: bool) -> Recipe:
+    def recipe(self, params: dict[str, Any], categorical: list[str]) -> Recipe:
         return Recipe(
             self.method,
             params,
             self.seed,
-            form,
-            has_validation,
-            self.label,
-            tuple(self.ignore),
-            tuple(self.features),
-            self.group,
+            label=self.label,
+            ignore=tuple(self.ignore),
+            features=tuple(self.features),
+            categorical=tuple(categorical),
+            group=self.group,
         )
 
 
-class InlineRows(JsonBody):
-    rows: Rows = Field(description="Arrays, or objects keyed by column name. `null` is a missing value.")
-    labels: Values | None = Field(None, description="One a row: all integers, all booleans or all strings.")
-    feature_names: list[str] | None = Field(None, description="The name of each column of the arrays.")
-
-    def upload(self) -> dict[str, Any]:
-        return {"rows": self.rows, "labels": self.labels, "feature_names": self.feature_names}
-
-    def require_labels(self, label: str | None, field: str = "labels") -> None:
-        """Unlike a file's, the last column of inline rows is not taken for the label unasked."""
-        if self.labels is None and label is None:
-            raise InvalidInput("no_labels", f"{field} is required, unless label names a column of the rows")
-
-
-class TrainRequest(_Options, InlineRows):
+class TrainRequest(_Options, Data):
+    categorical: list[str] = Field([], description="Columns to train on as categories, whatever they hold.")
     groups: Values | None = Field(None, description="One a row, in place of a `group` column.")
     params: Annotated[
         dict[str, Any],
         WithJsonSchema({"anyOf": [params.model_json_schema() for params in get_args(Params)]}),
     ] = Field({}, description="The method's parameters.")
-    validation: InlineRows | None = Field(None, description="Only scored and plotted: it never steers the fit.")
+    validation: Data | None = Field(None, description="Only scored and plotted: it never steers the fit.")
 
     @model_validator(mode="after")
     def _check_given_once(self) -> Self:
         for name, column, values in (("label", self.label, self.labels), ("group", self.group, self.groups)):
             if column is not None and values is not None:
                 raise ValueError(f"give either {name}s or {name}, not both")
+        if self.groups is not None and self.dataset is not None:
+            raise ValueError("groups goes with rows; in a data set, group names the column")
         return self
 
 
-class TrainForm(_Options, FormBody):
-    file: File = Field(description="A CSV file with a header line.")
+class TrainForm(_Options, TableForm):
     validation_file: File | None = Field(None, description="Only scored and plotted: it never steers the fit.")
     params: str = Field("{}", description="The method's parameters, as JSON text.")
 
@@ -122,33 +113,40 @@ async def train(
     ] = None,
 ) -> dict[str, Any]:
     """Start a job that trains a new version of the model. Once answered with 202, it survives any restart."""
-    if bodies.choose_media_type(request, bodies.JSON, bodies.FORM) == bodies.JSON:
-        body = await bodies.read_json_bytes(request, service.settings)
-        job = await run_in_threadpool(_submit_rows, service, name, body, idempotency_key)
-    else:
-        async with bodies.read_form(request, TrainForm, service.settings) as form:
-            job = await run_in_threadpool(_submit_files, service, name, form, idempotency_key)
+    as_json = bodies.choose_media_type(request, bodies.JSON, bodies.FORM) == bodies.JSON
+    bodies.refuse_unknown_query(request, "wait", *(() if as_json else TrainForm.model_fields))
+    job = await (_submit_json if as_json else _submit_form)(service, request, name, idempotency_key)
     response.headers["Location"] = f"/api/v1/jobs/{job}"
     return await wait_for_job(service, request, job, wait)
 
 
-def _submit_rows(service: Service, name: str, body: bytes, idempotency_key: str | None) -> str:
-    asked = bodies.validate(TrainRequest, bodies.parse_json(body))
-    asked.require_labels(asked.label)
-    uploads: dict[str, Upload] = {"data": asked.upload() | {"groups": asked.groups}}
+async def _submit_json(service: Service, request: Request, name: str, idempotency_key: str | None) -> str:
+    async with work_on_data(service, request, partial(_check_json, name, service.settings)) as (checked, stored):
+        order, datasets = checked
+        files = {part: stored[dataset].file for part, dataset in datasets.items()}
+        return await run_in_threadpool(service.submitter.submit, order, files, idempotency_key)
+
+
+def _check_json(name: str, limits: Limits, body: bytes, stored: dict[str, Upload]) -> tuple[Order, dict[str, str]]:
+    """Also returns the data set of each part that names one."""
+    asked = bodies.parse_body(TrainRequest, body, limits)
+    parts: dict[str, Data] = {DATA: asked}
+    sources = {DATA: asked.source(stored, asked.label, asked.groups)}
     if asked.validation is not None:
-        asked.validation.require_labels(asked.label, "validation.labels")
-        uploads["validation"] = asked.validation.upload()
-    recipe = asked.recipe("inline", asked.params, asked.validation is not None)
-    return service.submitter.submit(name, recipe, uploads, idempotency_key)
+        parts[VALIDATION] = asked.validation
+        sources[VALIDATION] = asked.validation.source(stored, asked.label)
+    order = check_order(name, asked.recipe(asked.params, asked.categorical), sources, limits)
+    return order, {part: data.dataset for part, data in parts.items() if data.dataset is not None}
 
 
-def _submit_files(service: Service, name: str, form: TrainForm, idempotency_key: str | None) -> str:
-    params = bodies.parse_json(form.params, "params")
-    if not isinstance(params, dict):
-        raise InvalidInput("invalid_request", 'params must be a JSON object, such as {"units_per_class": 2}')
-    uploads: dict[str, Upload] = {"data": form.file.file}
-    if form.validation_file is not None:
-        uploads["validation"] = form.validation_file.file
-    recipe = form.recipe("file", params, form.validation_file is not None)
-    return service.submitter.submit(name, recipe, uploads, idempotency_key)
+async def _submit_form(service: Service, request: Request, name: str, idempotency_key: str | None) -> str:
+    async with bodies.read_form(request, TrainForm, service.settings) as form:
+        params = parse_json(form.params.encode(), service.settings, "params")
+        if not isinstance(params, dict):
+            raise InvalidInput("invalid_request", 'params must be a JSON object, such as {"units_per_class": 2}')
+        uploads = {DATA: form.upload()}
+        if form.validation_file is not None:
+            uploads[VALIDATION] = form.upload(form.validation_file)
+        check = partial(check_order, name, form.recipe(params, []), uploads, service.settings)
+        order = await service.work(request, check, list(uploads.values()))
+        return await run_in_threadpool(service.submitter.submit, order, files_of(uploads), idempotency_key)

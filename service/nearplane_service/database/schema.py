@@ -56,6 +56,7 @@ jobs = sa.Table(
     sa.Column("progress", sa.Double, nullable=False),
     sa.Column("stage", sa.Text, nullable=False),
     sa.Column("label", sa.Text),
+    sa.Column("reading", sa.JSON(none_as_null=True)),
     sa.Column("version", sa.Integer),
     sa.Column("warnings", sa.JSON, nullable=False),
     sa.Column("error", sa.JSON(none_as_null=True)),
@@ -77,4 +78,15 @@ workers = sa.Table(
     metadata,
     sa.Column("id", sa.String(32), primary_key=True),
     sa.Column("seen_at", sa.Double, nullable=False),
+)
+
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.String(32), nullable=False),
+    sa.Column("created_at", Instant, nullable=False),
+    sa.Column("options", sa.JSON, nullable=False),
+    sa.Column("profile", sa.JSON, nullable=False),
+    sa.UniqueConstraint("id", name="datasets_id"),
 )

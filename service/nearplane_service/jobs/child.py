@@ -8,12 +8,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
 
-import msgspec
-
 from nearplane.errors import NearplaneError
 from nearplane.training import Progress, train
 from nearplane_service.jobs.messages import Advanced, Failed, Message
-from nearplane_service.jobs.recipe import Inputs, Recipe, Upload, read_inputs, upload_key
+from nearplane_service.jobs.recipe import Inputs, Recipe, check_units, read_inputs, upload_key
+from nearplane_service.limits import Limits
 from nearplane_service.processes import follow_parent
 from nearplane_service.registry.files import save_model
 from nearplane_service.registry.report import NewVersion, describe_data, describe_model, library_versions
@@ -23,19 +22,24 @@ from nearplane_service.storage import Storage
 _READ, _FITTED = 0.02, 0.98
 
 
-def run(job: str, recipe: Recipe, storage: Storage, send: Callable[[Message], None]) -> NewVersion:
+def run(job: str, recipe: Recipe, settings: Settings, send: Callable[[Message], None]) -> NewVersion:
     def relay(progress: Progress) -> None:
         send(Advanced(_READ + (_FITTED - _READ) * float(progress.fraction), progress.stage, progress.point))
 
+    storage = Storage(settings.storage)
     send(Advanced(0.0, "reading the data"))
-    inputs = _read(job, recipe, storage)
+    inputs = _read(job, recipe, storage, settings)
     trained = train(inputs.data, recipe.parse_params(), recipe.seed, inputs.validation, relay)
+    check_units(len(trained.model.unit_classes), settings)
     send(Advanced(_FITTED, "saving the model"))
     report = describe_model(trained.model) | describe_data(inputs.data)
     report |= {
         "params": trained.params,
         "seed": recipe.seed,
         "label": inputs.label,
+        "columns": inputs.columns,
+        "reading": inputs.reading and asdict(inputs.reading),
+        "calibration": trained.calibration,
         "metrics": trained.metrics,
         "search": trained.search,
         "warnings": [asdict(warning) for warning in [*inputs.warnings, *trained.warnings]],
@@ -44,17 +48,17 @@ def run(job: str, recipe: Recipe, storage: Storage, send: Callable[[Message], No
     return NewVersion(save_model(storage, trained.model), trained.model.method, report, list(trained.history))
 
 
-def _read(job: str, recipe: Recipe, storage: Storage) -> Inputs:
+def _read(job: str, recipe: Recipe, storage: Storage, limits: Limits) -> Inputs:
     with ExitStack() as files:
-        uploads: dict[str, Upload] = {}
+        sources = {}
         for part in recipe.parts:
             file = files.enter_context(tempfile.TemporaryFile())
             try:
                 storage.copy_to(upload_key(job, part), file)
             except FileNotFoundError:
                 raise NearplaneError("data_lost", "the job's data is gone from the storage; send it again") from None
-            uploads[part] = msgspec.json.decode(file.read()) if recipe.form == "inline" else file
-        return read_inputs(recipe, uploads)
+            sources[part] = recipe.source(part, file)
+        return read_inputs(recipe, sources, limits)
 
 
 def main(job: str, recipe: Recipe, settings: Settings, send: Callable[[Message], None]) -> None:
@@ -62,7 +66,7 @@ def main(job: str, recipe: Recipe, settings: Settings, send: Callable[[Message],
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     follow_parent(lambda: os._exit(1))
     try:
-        send(run(job, recipe, Storage(settings.storage), send))
+        send(run(job, recipe, settings, send))
     except NearplaneError as error:
         send(Failed(error.code, error.detail))
     except MemoryError:

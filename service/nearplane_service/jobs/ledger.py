@@ -66,8 +66,10 @@ class Ledger:
         with self._database.read() as connection:
             return [dict(row) for row in connection.execute(query).mappings()]
 
-    def find_repeat(self, idempotency_key: str, fingerprint: str) -> str | None:
+    def find_repeat(self, idempotency_key: str | None, fingerprint: str) -> str | None:
         """The job that an earlier request with this key started."""
+        if idempotency_key is None:
+            return None
         query = sa.select(jobs.c.id, jobs.c.fingerprint).where(jobs.c.idempotency_key == idempotency_key)
         with self._database.read() as connection:
             row = connection.execute(query).first()

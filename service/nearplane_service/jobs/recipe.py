@@ -3,42 +3,49 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 import msgspec
 import numpy as np
 
 from nearplane.data import LabelledRows, check_trainable
-from nearplane.errors import NearplaneError, Notice
+from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane.params import Params, parse_params
-from nearplane_service.tables.delimited import DelimitedTable
-from nearplane_service.tables.examples import Examples
+from nearplane_service.limits import Limits
+from nearplane_service.tables.examples import Inline, Source, Upload, open_examples
+from nearplane_service.tables.layout import Layout
+from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.roles import Roles
 from nearplane_service.tables.scoring import read_scored_rows
 from nearplane_service.tables.training import read_training_table
 
-Form = Literal["inline", "file"]
+DATA, VALIDATION = "data", "validation"
 
 
 class Recipe(msgspec.Struct, frozen=True):
-    """A queued job outlives an upgrade, so a new field needs a default."""
+    """A queued job outlives an upgrade, so a new field needs a default.
+
+    `parts` has DATA and perhaps VALIDATION: for a file its reading options, and for inline rows None.
+    """
 
     method: str
     params: dict[str, Any]
     seed: int
-    form: Form
-    has_validation: bool = False
+    parts: dict[str, dict[str, Any] | None] = {}
     label: str | None = None
     ignore: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
     group: str | None = None
 
     def parse_params(self) -> Params:
         return parse_params(self.method, self.params)
 
-    @property
-    def parts(self) -> list[str]:
-        return ["data", "validation"] if self.has_validation else ["data"]
+    def source(self, part: str, file: IO[bytes]) -> Source:
+        """A part, from its stored file."""
+        if (options := self.parts[part]) is None:
+            return msgspec.json.decode(file.read(), type=Inline)
+        return Upload(file, ReadOptions.model_validate(options))
 
 
 def upload_key(job: str, part: str) -> str:
@@ -49,56 +56,47 @@ def upload_key(job: str, part: str) -> str:
 class Inputs:
     data: LabelledRows
     validation: LabelledRows | None
+    columns: list[str]
     label: str | None
+    reading: Reading | None
     warnings: list[Notice]
 
 
-Upload = IO[bytes] | Mapping[str, Any]
-"""A file, or the JSON object that holds inline rows."""
-
-
-def read_inputs(recipe: Recipe, uploads: Mapping[str, Upload], byte_limit: int | None = None) -> Inputs:
+def read_inputs(recipe: Recipe, sources: Mapping[str, Source], limits: Limits, byte_limit: int | None = None) -> Inputs:
     """With `byte_limit`, only the start of each file is read, and only what that shows is refused."""
-    roles = Roles(recipe.label, recipe.ignore, recipe.features, recipe.group, recipe.parse_params().subclass)
-    examples = _open(uploads["data"], byte_limit)
-    table = read_training_table(examples, roles)
+    params, source = recipe.parse_params(), sources[DATA]
+    categorical = [*recipe.categorical, *(source.options.categorical if isinstance(source, Upload) else ())]
+    roles = Roles(recipe.label, recipe.ignore, recipe.features, categorical, recipe.group, params.subclass)
+    with open_examples(source, limits, byte_limit=byte_limit) as examples:
+        table = read_training_table(examples, roles, limits)
     data = table.data
-    inputs = Inputs(data, None, table.label, table.warnings)
-    if _is_cut(uploads["data"], byte_limit):
+    inputs = Inputs(data, None, list(examples.table.names), table.label, examples.table.reading, table.warnings)
+    check_units(_count_units(data, params), limits)
+    if examples.table.cut:
         return inputs
     check_trainable(data)
-    if not recipe.has_validation:
+    if VALIDATION not in sources:
         return inputs
 
-    with _naming_validation():
-        upload = uploads["validation"]
-        if isinstance(upload, Mapping):
-            upload = _with_training_names(upload, examples)
-        everything = np.ones(len(data.features), dtype=bool)
-        validation, warnings = read_scored_rows(
-            _open(upload, byte_limit), table.label, data.features, everything, data.classes, "the model"
-        )
+    decimal = inputs.reading.decimal if inputs.reading else None
+    everything = np.ones(len(data.features), dtype=bool)
+    layout = Layout("the model", data.features, everything, inputs.columns, table.label, decimal)
+    with _naming_validation(), open_examples(sources[VALIDATION], limits, layout, byte_limit) as examples:
+        validation, warnings = read_scored_rows(examples, None, layout, data.classes, limits)
     warnings = [replace(warning, detail=f"validation data: {warning.detail}") for warning in warnings]
     return replace(inputs, validation=validation, warnings=[*table.warnings, *warnings])
 
 
-def _open(upload: Upload, byte_limit: int | None) -> Examples:
-    if isinstance(upload, Mapping):
-        return Examples.inline(**upload)
-    return Examples(DelimitedTable(upload, byte_limit))
+def _count_units(data: LabelledRows, params: Params) -> int:
+    """As many as the request asks for. `auto` may choose more, which shows only once it has."""
+    if data.subclasses is not None:
+        return len(np.unique(data.subclasses * len(data.classes) + data.targets))
+    return len(data.classes) * (params.units_per_class or 1)
 
 
-def _is_cut(upload: Upload, byte_limit: int | None) -> bool:
-    return byte_limit is not None and not isinstance(upload, Mapping) and upload.seek(0, 2) > byte_limit
-
-
-def _with_training_names(validation: Mapping[str, Any], training: Examples) -> Mapping[str, Any]:
-    """Validation arrays have the columns of the training rows, unless they name their own."""
-    rows = validation["rows"]
-    if validation.get("feature_names") is not None or not rows or not isinstance(rows[0], list):
-        return validation
-    names = list(training.table.names)
-    return {**validation, "feature_names": names, "expected": (len(names), "the training rows have")}
+def check_units(units: int, limits: Limits) -> None:
+    if excess := limits.excess("max_units", units):
+        raise InvalidInput("too_many_units", f"the model would have {units:,} units, {excess}; lower units_per_class")
 
 
 @contextmanager

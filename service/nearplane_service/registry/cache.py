@@ -1,23 +1,12 @@
 """Loaded models, so that classifying touches neither the database nor the storage."""
 
 import threading
-from dataclasses import dataclass
 
-from nearplane.model import Model
 from nearplane_service.errors import NotFound, Unavailable
-from nearplane_service.registry.catalog import Catalog, StoredVersion
+from nearplane_service.registry.catalog import Catalog
 from nearplane_service.registry.files import Damaged, load_model
+from nearplane_service.registry.served import Served, StoredVersion
 from nearplane_service.storage import Storage
-
-
-@dataclass(frozen=True)
-class Served:
-    stored: StoredVersion
-    model: Model
-
-    @property
-    def title(self) -> str:
-        return f"model {self.stored.model}"
 
 
 class ModelCache:
@@ -54,8 +43,10 @@ class ModelCache:
         with self._lock:
             stored = self._catalog.resolve(name, reference)
             served = next((served for served in self._entries.values() if served.stored == stored), None)
-            if served is None:
-                title = f"model {name}, version {stored.version}"
-                served = Served(stored, load_model(self._storage, stored.file, title))
-            self._entries[name, reference] = served
+            self._entries[name, reference] = served = served or self._load(stored)
             return served
+
+    def _load(self, stored: StoredVersion) -> Served:
+        report = self._catalog.describe(stored.model, str(stored.version))
+        model = load_model(self._storage, stored.file, f"model {stored.model}, version {stored.version}")
+        return Served(stored, model, report["columns"], report["label"], (report["reading"] or {}).get("decimal"))

@@ -1,6 +1,5 @@
 """The models and versions that the database lists."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,6 +9,7 @@ from nearplane_service.database.schema import models, now, versions
 from nearplane_service.errors import NotFound
 from nearplane_service.registry.files import ModelFile
 from nearplane_service.registry.report import NewVersion
+from nearplane_service.registry.served import StoredVersion
 
 MODEL_NAME = r"^[a-z0-9][a-z0-9._-]{0,63}$"
 REFERENCE = r"^([1-9][0-9]{0,8}|[a-z][a-z0-9_-]{0,63})$"
@@ -21,14 +21,6 @@ _DESCRIPTION = (
     versions.c.created_at,
     versions.c.method,
 )
-
-
-@dataclass(frozen=True)
-class StoredVersion:
-    model: str
-    version: int
-    file: ModelFile
-    label: str | None
 
 
 class Catalog:
@@ -60,9 +52,8 @@ class Catalog:
 
     def resolve(self, name: str, reference: str | None) -> StoredVersion:
         """The version that a number, `latest`, or no reference at all stands for."""
-        label = versions.c.report["label"].as_string().label("label")
-        row = self._one(name, reference, versions.c.version, versions.c.file, versions.c.sha256, label)
-        return StoredVersion(name, row["version"], ModelFile(row["file"], row["sha256"]), row["label"])
+        row = self._one(name, reference, versions.c.version, versions.c.file, versions.c.sha256)
+        return StoredVersion(name, row["version"], ModelFile(row["file"], row["sha256"]))
 
     def describe(self, name: str, reference: str | None) -> dict[str, Any]:
         return _flatten(self._one(name, reference, *_DESCRIPTION, versions.c.report))

@@ -1,62 +1,99 @@
-"""A CSV file: UTF-8, commas, and a header line."""
+"""Text in which a delimiter parts the cells: CSV, TSV, or columns set off by spaces."""
 
 import csv
-import io
-from collections.abc import Iterator, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
-from typing import IO
 
-from nearplane.errors import InvalidInput
-from nearplane_service.errors import Unreadable, count
-from nearplane_service.tables.table import BLOCK_CELLS, Block, gather_cells, make_up_names, refuse_duplicates
+from nearplane_service.errors import Unreadable
+from nearplane_service.tables.grid import Grid, Record
+from nearplane_service.tables.notation import may_be_number
+from nearplane_service.tables.options import SPACES, Reading
+from nearplane_service.tables.text import TextFile
+
+_CANDIDATES = ("\t", ";", ",", "|", SPACES)
+_SAMPLE_LINES = 100
+_SAMPLE_CHARACTERS = 1_000_000
+_JUDGED_CELLS = 50
 
 
-class DelimitedTable:
-    named = True
-    typed = False
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quote: str
+    padded: bool
+    """Whether spaces follow closing quotes, which the csv module refuses."""
 
-    def __init__(self, file: IO[bytes], byte_limit: int | None = None) -> None:
-        """With `byte_limit`, the table ends with the row that reaches about that far into the file."""
-        self._file = file
-        self._byte_limit = byte_limit
-        _, header = next(self._records(), (0, []))
-        if not header:
-            raise InvalidInput("no_rows", "the file is empty")
-        self.names = [name.strip() or spare for name, spare in zip(header, make_up_names(len(header)), strict=True)]
-        refuse_duplicates(self.names)
+    @classmethod
+    def fit(cls, delimiter: str, sample: list[str]) -> "Dialect":
+        text, edge = "".join(sample), f"[{re.escape(delimiter)}\r\n]"
+        single = '"' not in text and "'" in text and re.search(f"(?:^|{edge}) *'[^'\r\n]*' *(?:{edge}|$)", text)
+        quote = "'" if single else '"'
+        padded = delimiter != SPACES and re.search(f"{quote} +{edge}", text) is not None
+        return cls(delimiter, quote, padded)
 
-    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        names = [self.names[column] for column in columns]
-        width = len(self.names)
-        records = islice(self._records(), 1, None)
-        start = 0
-        while batch := list(islice(records, max(1, BLOCK_CELLS // width))):
-            lines, rows = zip(*batch, strict=True)
-            for line, row in batch:
-                if len(row) != width:
-                    raise InvalidInput(
-                        "wrong_width", f"line {line} has {count(len(row), 'value')}; the header has {width}"
-                    )
-            yield Block(gather_cells(rows, len(rows), width)[:, columns], names, start, lines)
-            start += len(rows)
-        if not start:
-            raise InvalidInput("no_rows", "the file has a header, but no rows")
-
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
-        self._file.seek(0)
-        text = io.TextIOWrapper(self._file, encoding="utf-8-sig", newline="")
-        reader = csv.reader(text, strict=True, skipinitialspace=True)
+    def split(self, lines: Iterable[str], strict: bool = True) -> Iterator[Record]:
+        if self.delimiter == SPACES:
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        elif self.padded:
+            padding = re.compile(f"(?<={self.quote}) +(?=[{re.escape(self.delimiter)}\r\n]|$)")
+            lines = (padding.sub("", line) for line in lines)
+        reader = csv.reader(lines, delimiter=self.delimiter, quotechar=self.quote, skipinitialspace=True, strict=strict)
+        line = 1
         try:
-            for record in reader:
-                if any(record):
-                    yield reader.line_num, record
-                if self._byte_limit is not None and self._file.tell() > self._byte_limit:
-                    return
-        except UnicodeDecodeError as error:
-            raise Unreadable("unreadable_file", "the file is not UTF-8 text; save it as CSV UTF-8") from error
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
         except csv.Error as error:
-            raise Unreadable("unreadable_file", f"line {reader.line_num} is not valid CSV: {error}") from error
-        finally:
-            # Otherwise the wrapper would close the file, which the next pass reads again.
-            if not text.closed:
-                text.detach()
+            raise Unreadable(
+                "unreadable_file", f"the row at line {line} has a stray or unclosed quote, or too long a cell ({error})"
+            ) from None
+
+
+def _judge(dialect: Dialect, sample: list[str]) -> float:
+    """The right delimiter gives rows of one width, and leaves numbers whole."""
+    try:
+        rows = [cells for _, cells in dialect.split(sample, strict=False) if cells]
+    except Unreadable:
+        return 0.0
+    width, alike = max(Counter(map(len, rows)).items(), key=lambda pair: pair[::-1], default=(1, 0))
+    if width == 1:
+        return 0.0
+    cells = [cell.strip() for row in rows[-20:] for cell in row[:_JUDGED_CELLS] if cell]
+    score = alike / len(rows) + sum(map(may_be_number, cells)) / max(1, len(cells))
+    # Text has spaces in it, so they are the delimiter only if no other comes close.
+    return score - 0.01 if dialect.delimiter == SPACES else score
+
+
+class DelimitedGrid(Grid):
+    def __init__(self, text: TextFile, delimiter: str | None) -> None:
+        self._text = text
+        sample = _take_sample(text)
+        if delimiter is not None:
+            self._dialect = Dialect.fit(delimiter, sample)
+        else:
+            dialects = [Dialect.fit(mark, sample) for mark in _CANDIDATES if any(mark in line for line in sample)]
+            scores = {dialect: _judge(dialect, sample) for dialect in dialects}
+            best = max(scores, key=scores.__getitem__, default=None)
+            self._dialect = best if best is not None and scores[best] > 0 else Dialect.fit(",", sample)
+        self.reading = Reading("csv", text.encoding, self._dialect.delimiter)
+        self.warnings = text.warnings
+
+    def records(self) -> Iterator[Record]:
+        return self._dialect.split(self._text.lines())
+
+    def is_past(self, size: int) -> bool:
+        return self._text.is_past(size)
+
+
+def _take_sample(text: TextFile) -> list[str]:
+    sample: list[str] = []
+    size = 0
+    for line in islice((line for line in text.lines() if line.strip()), _SAMPLE_LINES):
+        sample.append(line)
+        size += len(line)
+        if size > _SAMPLE_CHARACTERS and len(sample) >= 5:
+            break
+    return sample

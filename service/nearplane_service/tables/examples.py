@@ -1,13 +1,35 @@
-"""Labelled data as it was sent, and the roles of its columns."""
+"""Labelled data as it was sent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 from nearplane.errors import InvalidInput
 from nearplane_service.errors import count
+from nearplane_service.limits import Limits
+from nearplane_service.tables.files import open_table
 from nearplane_service.tables.inline import InlineTable
+from nearplane_service.tables.layout import Layout
+from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Inline:
+    rows: list[Any]
+    labels: list[Any] | None = None
+    feature_names: list[str] | None = None
+    groups: list[Any] | None = None
+
+
+@dataclass(frozen=True)
+class Upload:
+    file: IO[bytes]
+    options: ReadOptions
+
+
+Source = Inline | Upload
 
 
 @dataclass(frozen=True)
@@ -18,23 +40,27 @@ class Examples:
     labels: Sequence[object] | None = None
     groups: Sequence[object] | None = None
 
-    @classmethod
-    def inline(
-        cls,
-        rows: list[Any],
-        labels: list[Any] | None = None,
-        feature_names: list[str] | None = None,
-        groups: list[Any] | None = None,
-        expected: tuple[int, str] | None = None,
-    ) -> "Examples":
-        table = InlineTable(rows, feature_names, expected)
-        for noun, values in (("label", labels), ("group", groups)):
-            if values is not None and len(values) != len(rows):
-                raise InvalidInput(
-                    f"{noun}_count",
-                    f"{count(len(values), noun)} for {count(len(rows), 'row')}; send one a row",
-                )
-        return cls(table, labels, groups)
+
+@contextmanager
+def open_examples(
+    source: Source, limits: Limits, layout: Layout | None = None, byte_limit: int | None = None
+) -> Iterator[Examples]:
+    if isinstance(source, Upload):
+        with open_table(source.file, source.options, limits, layout, byte_limit) as table:
+            yield Examples(table)
+        return
+    rows, expected = source.rows, None
+    if layout is not None and source.feature_names is None:
+        # Labelled arrays may also have every column that the training rows had.
+        width = len(rows[0]) if rows and isinstance(rows[0], list) else 0
+        expected = None if width and width in map(len, layout.known_orders()) else layout.expected
+    inline = InlineTable(rows, limits, source.feature_names, expected)
+    for noun, values in (("label", source.labels), ("group", source.groups)):
+        if values is not None and len(values) != len(rows):
+            raise InvalidInput(
+                f"{noun}_count", f"{count(len(values), noun)} for {count(len(rows), 'row')}; send one a row"
+            )
+    yield Examples(inline, source.labels, source.groups)
 
 
 def inline_row(index: int) -> str:

@@ -6,20 +6,25 @@ from typing import Any
 
 from nearplane.errors import InvalidInput
 from nearplane_service.errors import count, quote
+from nearplane_service.limits import Limits
 from nearplane_service.tables.table import (
-    BLOCK_CELLS,
     Block,
+    Table,
+    block_height,
     gather_cells,
     make_up_names,
     refuse_duplicates,
+    refuse_wide,
 )
 
 
-class InlineTable:
-    typed = True
-
+class InlineTable(Table):
     def __init__(
-        self, rows: list[Any], names: Sequence[str] | None = None, expected: tuple[int, str] | None = None
+        self,
+        rows: list[Any],
+        limits: Limits,
+        names: Sequence[str] | None = None,
+        expected: tuple[int, str] | None = None,
     ) -> None:
         """`expected` is the width that arrays must have, and who expects it."""
         self._rows = rows
@@ -30,17 +35,16 @@ class InlineTable:
             expected = expected or (len(names), "feature_names has")
         if self._objects:
             self.names = names or list(dict.fromkeys(chain.from_iterable(rows)))
+            refuse_wide(len(self.names), limits)
         else:
             width, source = expected or (len(rows[0]), "row 1 has")
+            refuse_wide(width, limits)
             _check_widths(rows, width, source)
             self.names = names or make_up_names(width)
 
-    def __len__(self) -> int:
-        return len(self._rows)
-
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         names = [self.names[column] for column in columns]
-        height = max(1, BLOCK_CELLS // max(1, len(columns) if self._objects else len(self.names)))
+        height = block_height(len(columns) if self._objects else len(self.names))
         for start in range(0, len(self._rows), height):
             rows = self._rows[start : start + height]
             if self._objects:

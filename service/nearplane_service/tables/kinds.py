@@ -1,55 +1,77 @@
 """Deciding, from its cells, whether a column holds numbers or categories."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 
 from nearplane.data import Floats
+from nearplane_service.tables.notation import Notation, is_missing, may_be_number
 from nearplane_service.tables.table import Block
-from nearplane_service.tables.values import is_missing, is_number, read_plain_numbers
+from nearplane_service.tables.values import read_plain_numbers
 
 _FEW_LEVELS = 10
+
+_DRESSED = re.compile(r"[$€£¥(]? ?(.*?[0-9]) ?[%$€£¥)]?")
+
+
+def _is_dressed_number(text: str) -> bool:
+    """Such as 12% or $5, or a number with the other decimal mark: surely no category."""
+    bare = _DRESSED.fullmatch(text.strip()) if len(text) < 40 else None
+    return bare is not None and may_be_number(bare[1])
 
 
 class Survey:
     """Counts the numbers and the words in each column."""
 
-    def __init__(self, width: int, typed: bool) -> None:
-        self._typed = typed
+    def __init__(self, width: int, notation: Notation) -> None:
+        self._notation = notation
         self._numbers = np.zeros(width, dtype=np.intp)
         self._words = np.zeros(width, dtype=np.intp)
+        self._dressed = np.zeros(width, dtype=np.intp)
         self._levels: list[set[object]] = [set() for _ in range(width)]
+        self._few_levels = set(range(width))
 
     def add(self, block: Block) -> Floats | None:
         """Count a block, and return its values if they are all plain numbers."""
-        values = read_plain_numbers(block.cells, self._typed)
+        for column in list(self._few_levels):
+            self._levels[column].update(map(str, block.cells[:, column].tolist()))
+            if len(self._levels[column]) > _FEW_LEVELS:
+                self._few_levels.remove(column)
+                self._levels[column].clear()
+        values = read_plain_numbers(block.cells, self._notation)
         if values is not None:
-            self._numbers += len(values)
+            self._numbers += np.count_nonzero(~np.isnan(values), axis=0)
+            return values
         for column, cells in enumerate(block.cells.T):
-            if len(self._levels[column]) <= _FEW_LEVELS:
-                self._levels[column].update(map(str, cells))
-            if values is None:
-                self._count(column, cells.tolist(), read_plain_numbers(cells, self._typed) is not None)
-        return values
+            if (plain := read_plain_numbers(cells, self._notation)) is not None:
+                self._numbers[column] += np.count_nonzero(~np.isnan(plain))
+            else:
+                self._count(column, cells.tolist())
+        return None
 
-    def _count(self, column: int, cells: Sequence[object], plain: bool) -> None:
-        if plain:
-            self._numbers[column] += len(cells)
-            return
-        for cell, times in ((cell, 1) for cell in cells) if self._typed else Counter(cells).items():
-            if not is_missing(cell):
-                counts = self._numbers if is_number(cell, self._typed) else self._words
-                counts[column] += times
+    def _count(self, column: int, cells: list[object]) -> None:
+        numbers = words = dressed = 0
+        for cell, times in ((cell, 1) for cell in cells) if self._notation.typed else Counter(cells).items():
+            if is_missing(cell):
+                continue
+            if self._notation.number(cell) is not None:
+                numbers += times
+            elif not self._notation.typed and _is_dressed_number(str(cell)):
+                dressed += times
+            else:
+                words += times
+        self._numbers[column] += numbers
+        self._words[column] += words
+        self._dressed[column] += dressed
 
     def is_mixed(self, column: int) -> bool:
         return bool(self._numbers[column] and self._words[column])
 
-    def is_categorical(self, column: int) -> bool:
+    def is_categorical(self, column: int, may_be_label: bool) -> bool:
         """A column of numbers with stray words counts as numeric, so that reading it names the first word."""
-        numbers, words = int(self._numbers[column]), int(self._words[column])
-        if self._typed or not self.is_mixed(column):
+        numbers, words = int(self._numbers[column] + self._dressed[column]), int(self._words[column])
+        if self._notation.typed or not (numbers and words):
             return words > 0 and numbers == 0
         # Levels such as 2, 3, 4 and "5more": few in all, and the words are no accident.
-        levels = len(self._levels[column]) <= _FEW_LEVELS and words >= max(3, numbers / 8)
-        return words > numbers or levels
+        return words > numbers or (column in self._few_levels and (may_be_label or words >= max(3, numbers / 8)))

@@ -1,5 +1,6 @@
 """Labels read as classes: integers, booleans or strings."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 
@@ -7,10 +8,12 @@ from nearplane.data import Indices, Label
 from nearplane.errors import InvalidInput
 from nearplane_service.errors import enumerate_some, quote
 from nearplane_service.tables.codes import Codes
-from nearplane_service.tables.values import as_text, spells_number
+from nearplane_service.tables.notation import either_number
+from nearplane_service.tables.values import as_text
 
 _WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 _TYPE_NAMES = {int: "an integer", bool: "a boolean", str: "text"}
+_BOOLEANS = ("true", "false")
 _FEW_CLASSES = 20
 
 
@@ -33,13 +36,15 @@ class Labels:
     def _check(self, cell: object, index: int, place: Callable[[int], str]) -> Label | None:
         if cell is None or cell == "":
             return None
+        if isinstance(cell, float) and not math.isfinite(cell):
+            raise InvalidInput("not_finite", f"the label of {place(index)} is {cell}; send null for a row without one")
         if isinstance(cell, float) and cell.is_integer():
             cell = int(cell)
         if not isinstance(cell, int | str) or (isinstance(cell, int) and abs(cell) >= 2**63):
             raise InvalidInput(
                 "continuous_label" if isinstance(cell, float) else "invalid_label",
-                f"the label of {place(index)} is {quote(cell)}; a label names a class, "
-                "with a 64-bit integer, a boolean or a string",
+                f"the label of {place(index)} is {quote(cell)}{', which looks continuous' * isinstance(cell, float)}; "
+                "a label names a class, with a 64-bit integer, a boolean or a string",
             )
         if self._first is None:
             self._first = cell, place(index)
@@ -52,7 +57,7 @@ class Labels:
             )
         return cell
 
-    def as_new_classes(self) -> tuple[tuple[Label, ...], Indices]:
+    def as_new_classes(self, column: str | None) -> tuple[tuple[Label, ...], Indices]:
         """The sorted classes, and each row's index among them (NO_VALUE without a label)."""
         labels = self._codes.values
         if not self._typed:
@@ -60,16 +65,20 @@ class Labels:
             if None not in integers:
                 labels = [label for label in integers if label is not None]
         classes = tuple(sorted(set(labels)))
-        self._refuse_continuous(classes)
+        self._refuse_continuous(classes, column)
         return classes, self._index(labels, classes)
 
     def as_classes_of(self, known: Sequence[Label]) -> tuple[tuple[Label, ...], Indices]:
         """The same, by the type of a model's classes, which come first."""
         kind = type(known[0])
-        exact = set(known) if kind is str else set()
-        labels = []
+        spellings = {as_text(label): label for label in known if kind is str}
+        # Formats spell a boolean differently.
+        spellings = {text.lower(): label for text, label in spellings.items() if text.lower() in _BOOLEANS} | spellings
+        exact, labels = set(known), []
         for given in self._codes.values:
-            label = given if given in exact else _as_type(given, kind)
+            text = as_text(given)
+            text = text.lower() if text not in spellings and text.lower() in _BOOLEANS else text
+            label = given if kind is str and given in exact else spellings.get(text, _as_type(given, kind))
             if label is None:
                 raise InvalidInput(
                     "label_type",
@@ -86,19 +95,19 @@ class Labels:
         position = {label: index for index, label in enumerate(classes)}
         return self._codes.recode([position[label] for label in labels])
 
-    def _refuse_continuous(self, classes: Sequence[Label]) -> None:
-        if all(type(label) is int for label in classes):
-            most = max(_FEW_CLASSES, self._rows // 2)
-        elif not self._typed and all(spells_number(str(label)) for label in classes):
-            fractions = any(not float(label).is_integer() for label in classes)
-            most = min(_FEW_CLASSES, self._rows // 2) if fractions else self._rows
-        else:
+    def _refuse_continuous(self, classes: Sequence[Label], column: str | None) -> None:
+        if self._typed and not all(type(label) is int for label in classes):
             return
-        if len(classes) > most:
+        numbers = [number for label in classes if (number := either_number(str(label))) is not None]
+        if len(numbers) < len(classes):
+            return
+        whole = all(number.is_integer() for number in numbers)
+        if len(classes) > (max(_FEW_CLASSES, self._rows // 2) if whole else max(2, min(_FEW_CLASSES, self._rows // 2))):
             raise InvalidInput(
                 "continuous_label",
-                f"the label looks continuous: {len(classes):,} different numbers in {self._rows:,} rows, such as "
-                f"{enumerate_some(classes, 3)}. Name the column of classes with `label`, or cut this one into ranges",
+                f"the label{f' {quote(column)}' if column else ''} looks continuous: {self._rows:,} rows have "
+                f"{len(classes):,} different numbers, such as {enumerate_some(classes, 3)}. "
+                "Name the column of classes with `label`, or cut this one into ranges",
             )
 
 

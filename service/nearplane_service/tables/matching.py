@@ -1,107 +1,136 @@
 """A table read as the features of a model, whose column kinds decide the typing."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearplane.data import UNSEEN, Feature, Floats
+from nearplane.data import UNSEEN, Flags, Floats
 from nearplane.errors import InvalidInput, Notice
-from nearplane_service.errors import enumerate_some, quote
+from nearplane_service.errors import count, enumerate_some, quote
+from nearplane_service.tables.layout import Layout
 from nearplane_service.tables.names import ColumnIndex
-from nearplane_service.tables.table import Block, Table
+from nearplane_service.tables.table import Block, Cells, Table
 from nearplane_service.tables.values import read_categories, read_numbers
 
 MOST_WARNINGS = 100
 
 
-class FeatureReader:
-    """Turns the blocks of one table into rows for a model, and gathers the warnings."""
+@dataclass(frozen=True)
+class Batch:
+    """Rows for a model. `block` has the cells of its used features, followed by any other columns asked for.
 
-    def __init__(self, table: Table, features: Sequence[Feature], used: NDArray[np.bool_], owner: str) -> None:
-        """`used` marks the features that a table with named columns can't leave out."""
-        self._typed = table.typed
-        self._features = features
-        self._used = used
-        if table.named:
-            self._positions, self.columns = _match_by_name(table.names, features, used, owner)
-        else:
-            self._positions = self.columns = list(range(len(features)))
-        self._names = [features[position].name for position in self._positions]
-        self._warnings: list[Notice] = []
+    `odd` (rows, used features) marks the values that are missing, or are a category never seen.
+    """
+
+    rows: Floats
+    block: Block
+    odd: Flags
+    missing: Flags
+
+    def others(self) -> Cells:
+        return self.block.cells[:, self.odd.shape[1] :]
+
+    def take(self, rows: slice) -> "Batch":
+        block = self.block
+        part = replace(block, cells=block.cells[rows], start=block.start + rows.start, lines=None)
+        return Batch(self.rows[rows], part, self.odd[rows], self.missing[rows])
+
+    def notices(self) -> Iterator[Notice]:
+        block = self.block
+        for row, column in np.argwhere(self.odd).tolist():
+            if self.missing[row, column]:
+                code, problem = "missing_value", "the value is missing, and was filled in"
+            else:
+                code = "unseen_category"
+                problem = f"{quote(block.cells[row, column])} was never seen, and counts as none of the categories"
+            name = block.names[column]
+            yield Notice(code, f"{block.row(row)}, column {quote(name)}: {problem}", block.start + row + 1, name)
+
+
+class FeatureReader:
+    """Turns one table into rows for a model, and gathers the warnings."""
+
+    def __init__(self, table: Table, layout: Layout) -> None:
+        self._table = table
+        self._features = layout.features
+        self._positions: list[int] = np.flatnonzero(layout.used).tolist()
+        self.general_warnings = list(table.warnings)
+        self._names = table.names if table.named else self._name_by_position(layout)
+        self.columns = _match_by_name(self._names, layout, self._positions)
+        self._codes = {
+            column: {None: np.nan} | {category: float(code) for code, category in enumerate(categories)}
+            for column, position in enumerate(self._positions)
+            if (categories := self._features[position].categories) is not None
+        }
+        self._listed: list[Notice] = []
         self._unlisted = 0
 
-    def read(self, block: Block) -> Floats:
-        """`block` starts with `columns`."""
-        block = replace(block, names=self._names)
-        rows = np.full((len(block.cells), len(self._features)), np.nan)
-        numeric = []
-        for column, position in enumerate(self._positions):
-            if (categories := self._features[position].categories) is None:
-                numeric.append(column)
-            else:
-                codes: dict[str | None, float] = {category: code for code, category in enumerate(categories)}
-                codes[None] = np.nan
-                rows[:, position] = [codes.get(text, UNSEEN) for text in read_categories(block, column)]
-                self._warn_of_unseen(block, column, rows[:, position], position)
-        rows[:, [self._positions[column] for column in numeric]] = read_numbers(block.select(numeric), self._typed)
-        self._check_missing(block, rows)
-        return rows
+    def _name_by_position(self, layout: Layout) -> Sequence[str]:
+        width = len(self._table.names)
+        names = layout.names_by_position(width)
+        if names is None:
+            raise InvalidInput(
+                "wrong_width",
+                f"the file has no header and {count(width, 'column')}; {layout.owner} expects {len(layout.features)}",
+            )
+        if len(names) < width:
+            detail = f"the file has no header: the first {len(names)} of its {width} columns were read as the features"
+            self.general_warnings.append(Notice("matched_by_position", detail))
+        return names
+
+    def find_column(self, name: str, role: str) -> int:
+        """A column that has no header goes by `column_N`, or else by the name that it had in training."""
+        table = self._table
+        if not table.named and name not in table.names and (column := ColumnIndex(self._names).find(name)) is not None:
+            return column
+        return ColumnIndex(table.names).require(name, role)
+
+    def batches(self, others: Sequence[int] = ()) -> Iterator[Batch]:
+        names = [self._features[position].name for position in self._positions]
+        for block in self._table.blocks([*self.columns, *others]):
+            batch = self._read(replace(block, names=[*names, *block.names[len(names) :]]))
+            if odd := int(np.count_nonzero(batch.odd)):
+                room = min(odd, MOST_WARNINGS - len(self._listed))
+                self._listed += [notice for _, notice in zip(range(room), batch.notices(), strict=False)]
+                self._unlisted += odd - room
+            yield batch
 
     @property
     def warnings(self) -> list[Notice]:
-        listed = sorted(self._warnings, key=lambda warning: warning.row or 0)
-        if not self._unlisted:
-            return listed
+        """Complete once all the batches have been read."""
         detail = f"{self._unlisted:,} more missing values or unseen categories are not listed"
-        return [*listed, Notice("more_warnings", detail)]
+        return [*self.general_warnings, *self._listed, *([Notice("more_warnings", detail)] if self._unlisted else [])]
 
-    def _warn_of_unseen(self, block: Block, column: int, codes: Floats, position: int) -> None:
-        if self._used[position]:
-            for row in self._fitting(np.flatnonzero(codes == UNSEEN)):
-                problem = f"{quote(block.cells[row, column])} was never seen, and counts as none of the categories"
-                self._warn("unseen_category", block, int(row), position, problem)
-
-    def _check_missing(self, block: Block, rows: Floats) -> None:
-        missing = np.isnan(rows) & self._used
-        if not missing.any():
-            return
-        empty = np.flatnonzero(missing[:, self._used].all(axis=1))
-        if len(empty):
+    def _read(self, block: Block) -> Batch:
+        values = np.empty((len(block.cells), len(self._positions)))
+        unseen = np.zeros(values.shape, dtype=bool)
+        numeric = [column for column in range(len(self._positions)) if column not in self._codes]
+        values[:, numeric] = read_numbers(block.select(numeric), self._table.notation)
+        for column, codes in self._codes.items():
+            values[:, column] = [codes.get(category, UNSEEN) for category in read_categories(block, column)]
+            unseen[:, column] = values[:, column] == UNSEEN
+        missing = np.isnan(values)
+        if len(empty := np.flatnonzero(missing.all(axis=1))):
             raise InvalidInput("empty_row", f"{block.row(int(empty[0]))} has every feature missing")
-        for row, position in self._fitting(np.argwhere(missing)):
-            self._warn("missing_value", block, int(row), position, "the value is missing, and was filled in")
-
-    def _fitting(self, places: NDArray[np.intp]) -> NDArray[np.intp]:
-        """As many places as there is room to list."""
-        room = MOST_WARNINGS - len(self._warnings)
-        self._unlisted += max(0, len(places) - room)
-        return places[:room]
-
-    def _warn(self, code: str, block: Block, row: int, position: int, problem: str) -> None:
-        name = self._features[position].name
-        detail = f"{block.row(row)}, column {quote(name)}: {problem}"
-        self._warnings.append(Notice(code, detail, block.start + row + 1, name))
+        rows = np.full((len(values), len(self._features)), np.nan)
+        rows[:, self._positions] = values
+        return Batch(rows, block, missing | unseen, missing)
 
 
-def _match_by_name(
-    names: Sequence[str], features: Sequence[Feature], used: NDArray[np.bool_], owner: str
-) -> tuple[list[int], list[int]]:
-    """The positions of the used features, and the column of each."""
+def _match_by_name(names: Sequence[str], layout: Layout, positions: Sequence[int]) -> list[int]:
+    wanted = [layout.features[position].name for position in positions]
     index = ColumnIndex(names)
-    positions = np.flatnonzero(used).tolist()
-    found = [index.find(features[position].name) for position in positions]
+    found = [index.find(name) for name in wanted]
     # Features `a` and `A` can't both be read from a column `a`.
-    exact = {feature.name for feature in features}
+    exact = {feature.name for feature in layout.features}
     absent = [
-        features[position].name
-        for position, column in zip(positions, found, strict=True)
-        if column is None or (names[column] != features[position].name and names[column] in exact)
+        name
+        for name, column in zip(wanted, found, strict=True)
+        if column is None or (names[column] != name and names[column] in exact)
     ]
     if absent:
         raise InvalidInput(
-            "missing_column",
-            f"{owner} needs {enumerate_some(absent)}; the data has only {enumerate_some(names)}",
+            "missing_column", f"{layout.owner} needs {enumerate_some(absent)}; the data has {enumerate_some(names)}"
         )
-    return positions, [column for column in found if column is not None]
+    return [column for column in found if column is not None]

@@ -1,17 +1,20 @@
 """Finding a column by its name."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import cached_property
 
 from nearplane.errors import InvalidInput
 from nearplane_service.errors import enumerate_some, quote
-from nearplane_service.tables.values import spells_number
+from nearplane_service.tables.notation import Written
 
 
-def _loosely(name: str) -> str | float:
-    name = name.strip()
-    return float(name) if spells_number(name) else name.casefold()
+def loosely(name: str) -> str | float:
+    """A name without its case and outer spaces, or its value if it is a number."""
+    value = Written(None).number(name.replace(",", "."))
+    return unicodedata.normalize("NFC", name.strip()).casefold() if value is None else value
 
 
 class ColumnIndex:
@@ -20,14 +23,18 @@ class ColumnIndex:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
         self._exact = {name: column for column, name in enumerate(names)}
-        self._loose: dict[str | float, list[int]] = defaultdict(list)
-        for column, name in enumerate(names):
-            self._loose[_loosely(name)].append(column)
+
+    @cached_property
+    def _loose(self) -> dict[str | float, list[int]]:
+        columns = defaultdict(list)
+        for column, name in enumerate(self._names):
+            columns[loosely(name)].append(column)
+        return columns
 
     def find(self, name: str) -> int | None:
         if name in self._exact:
             return self._exact[name]
-        columns = self._loose.get(_loosely(name), [])
+        columns = self._loose.get(loosely(name), [])
         if len(columns) > 1:
             rivals = enumerate_some([self._names[column] for column in columns])
             raise InvalidInput("ambiguous_column", f"{quote(name)} could be any of the columns {rivals}")
@@ -41,7 +48,12 @@ class ColumnIndex:
             raise InvalidInput("unknown_column", f"{role} names {quote(name)}, which is no column; {hint}")
         return column
 
-    def require_range(self, name: str, role: str) -> range:
+    def require_ranges(self, names: Sequence[str], role: str) -> list[int]:
+        """Each column once, in the order given."""
+        ranges = dict.fromkeys(self._require_range(name, role) for name in dict.fromkeys(names))
+        return list(dict.fromkeys(column for columns in ranges for column in columns))
+
+    def _require_range(self, name: str, role: str) -> range:
         """One column, or those from `first` to `last` of `first..last`."""
         first, dots, last = name.partition("..")
         if not dots or self.find(name) is not None:

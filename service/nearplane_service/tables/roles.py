@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from nearplane.errors import InvalidInput
 from nearplane_service.errors import quote
 from nearplane_service.tables.names import ColumnIndex
+from nearplane_service.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -15,30 +16,48 @@ class Roles:
     label: str | None = None
     ignore: Sequence[str] = ()
     features: Sequence[str] = ()
+    categorical: Sequence[str] = ()
     group: str | None = None
     subclass: str | None = None
 
 
-def assign_roles(names: Sequence[str], roles: Roles, labels_apart: bool) -> tuple[list[int], dict[str, int]]:
-    """The feature columns, and the column of each of `label`, `group` and `subclass` that has one."""
+@dataclass(frozen=True)
+class Assigned:
+    """The same, by position. `special` has the column of each of `label`, `group` and `subclass` that has one.
+
+    `indexes` are the table's index columns, where they were left out without the user asking.
+    """
+
+    features: list[int]
+    categorical: set[int]
+    special: dict[str, int]
+    indexes: list[int]
+
+
+def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
+    names = table.names
     index = ColumnIndex(names)
     wanted = {"label": roles.label, "group": roles.group, "subclass": roles.subclass}
     special = {role: index.require(name, role) for role, name in wanted.items() if name is not None}
-    if not labels_apart:
-        special.setdefault("label", len(names) - 1)
-    ignored = {column for name in roles.ignore for column in index.require_range(name, "ignore")}
+    ignored = set(index.require_ranges(roles.ignore, "ignore"))
     if roles.label is None and not labels_apart:
-        for role, columns in (("ignore", ignored), ("group", {special.get("group")})):
-            if special["label"] in columns:
+        last = len(names) - 1
+        if last in table.index_columns and last:
+            last -= 1
+        for role, columns in (("ignore", ignored), *((role, {column}) for role, column in special.items())):
+            if last in columns:
                 raise InvalidInput(
                     "column_conflict",
-                    f"{role} names the last column, {quote(names[-1])}, which is the label by default; set `label`",
+                    f"{role} names the last column, {quote(names[last])}, which is the label by default; set `label`",
                 )
+        special["label"] = last
 
-    chosen = [column for name in roles.features for column in index.require_range(name, "features")]
     taken = ignored | set(special.values())
-    features = [column for column in dict.fromkeys(chosen or range(len(names))) if column not in taken]
+    chosen = index.require_ranges(roles.features, "features")
+    indexes = [] if chosen else [column for column in table.index_columns if column not in taken]
+    taken.update(indexes)
+    features = [column for column in chosen or range(len(names)) if column not in taken]
     if not features:
-        hint = "; a CSV file separates its columns with commas" if len(names) == 1 else ""
+        hint = "; the file reads as one column, so set `delimiter`" if len(names) == 1 and table.reading else ""
         raise InvalidInput("no_features", f"no column is left to be a feature{hint}")
-    return features, special
+    return Assigned(features, set(index.require_ranges(roles.categorical, "categorical")), special, indexes)

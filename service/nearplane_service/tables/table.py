@@ -1,16 +1,19 @@
 """A table as its source holds it: named columns of cells that have no type yet."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearplane.errors import InvalidInput
+from nearplane.errors import InvalidInput, Notice
 from nearplane_service.errors import enumerate_some
+from nearplane_service.limits import Limits
+from nearplane_service.tables.notation import Notation, Typed
+from nearplane_service.tables.options import Reading
 
 Cells = NDArray[np.object_]
 
@@ -20,34 +23,39 @@ BLOCK_CELLS = 100_000
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows: `cells` is (rows, chosen columns), and `start` rows come before them."""
+    """Consecutive rows: `cells` is (rows, chosen columns), and `start` rows come before them.
+
+    `lines` has each row's number in its file, which counts in `line_noun`s.
+    """
 
     cells: Cells
     names: Sequence[str]
     start: int
     lines: Sequence[int] | None = None
+    line_noun: str = "line"
 
     def row(self, index: int) -> str:
         """Where a row is, in a message. Rows count from 1."""
-        line = f" (line {self.lines[index]})" if self.lines is not None else ""
+        line = f" ({self.line_noun} {self.lines[index]})" if self.lines is not None else ""
         return f"row {self.start + index + 1}{line}"
 
     def select(self, columns: Sequence[int]) -> "Block":
-        return Block(self.cells[:, columns], [self.names[column] for column in columns], self.start, self.lines)
+        return replace(self, cells=self.cells[:, columns], names=[self.names[column] for column in columns])
 
 
-class Table(Protocol):
-    @property
-    def names(self) -> Sequence[str]: ...
+class Table(ABC):
+    names: Sequence[str]
+    named = True
+    """False where the source names no column, and `names` were made up."""
+    notation: Notation = Typed()
+    reading: Reading | None = None
+    warnings: Sequence[Notice] = ()
+    index_columns: Sequence[int] = ()
+    """Columns that hold a data frame's index, which is no feature."""
+    cut = False
+    """Whether `blocks` stopped at a byte limit, before the end."""
 
-    @property
-    def named(self) -> bool:
-        """False where the source names no column, and `names` were made up."""
-
-    @property
-    def typed(self) -> bool:
-        """Whether cells are JSON values. If not, all are text."""
-
+    @abstractmethod
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         """Read the given columns from the first row on. It may be called again."""
 
@@ -57,6 +65,10 @@ def gather_cells(rows: Iterable[Iterable[object]], height: int, width: int) -> C
     return np.fromiter(chain.from_iterable(rows), object, height * width).reshape(height, width)
 
 
+def block_height(width: int) -> int:
+    return max(1, BLOCK_CELLS // max(1, width))
+
+
 def make_up_names(width: int) -> list[str]:
     return [f"column_{number}" for number in range(1, width + 1)]
 
@@ -64,3 +76,8 @@ def make_up_names(width: int) -> list[str]:
 def refuse_duplicates(names: Sequence[str]) -> None:
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InvalidInput("duplicate_column", f"more than one column is named {enumerate_some(repeated)}")
+
+
+def refuse_wide(width: int, limits: Limits) -> None:
+    if excess := limits.excess("max_columns", width):
+        raise InvalidInput("too_many_columns", f"the table has {width:,} columns, {excess}")

@@ -7,14 +7,16 @@ import numpy as np
 
 from nearplane.data import Feature, Floats, Indices, LabelledRows
 from nearplane.errors import InvalidInput, Notice
-from nearplane_service.errors import count, quote
+from nearplane_service.errors import count, enumerate_some, quote
+from nearplane_service.limits import Limits
+from nearplane_service.tables import review
 from nearplane_service.tables.codes import NO_VALUE, Codes
+from nearplane_service.tables.columns import TypedColumns, type_columns
 from nearplane_service.tables.examples import Examples, inline_row
-from nearplane_service.tables.kinds import Survey
 from nearplane_service.tables.labels import Labels
 from nearplane_service.tables.roles import Roles, assign_roles
-from nearplane_service.tables.table import Block, Table, gather_cells
-from nearplane_service.tables.values import read_categories, read_numbers, spells_number
+from nearplane_service.tables.table import Block, gather_cells
+from nearplane_service.tables.values import read_categories
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,11 @@ class TrainingTable:
     warnings: list[Notice]
 
 
-def read_training_table(examples: Examples, roles: Roles) -> TrainingTable:
+def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> TrainingTable:
     table = examples.table
-    columns, special = assign_roles(table.names, roles, labels_apart=examples.labels is not None)
-    labels = Labels(table.typed)
+    assigned = assign_roles(table, roles, labels_apart=examples.labels is not None)
+    special = assigned.special
+    labels = Labels(table.notation.typed)
     partitions: dict[str, Codes[str]] = {role: Codes() for role in special if role != "label"}
     if examples.labels is not None:
         labels.extend(examples.labels, inline_row)
@@ -36,25 +39,30 @@ def read_training_table(examples: Examples, roles: Roles) -> TrainingTable:
         partitions["group"] = Codes()
         partitions["group"].extend(read_categories(Block(cells, ["groups"], 0), 0))
 
-    survey = Survey(len(columns), table.typed)
-    plain: list[Floats | None] = []
-    for block in table.blocks([*columns, *special.values()]):
-        plain.append(survey.add(block.select(range(len(columns)))))
-        for position, role in enumerate(special, len(columns)):
+    def visit(block: Block) -> None:
+        for position, role in enumerate(special):
             if role == "label":
                 labels.extend(block.cells[:, position].tolist(), block.row)
             else:
                 partitions[role].extend(read_categories(block, position))
-    classes, targets = labels.as_new_classes()
 
-    features, rows = _read_features(table, columns, survey, plain, len(targets))
-    warnings = _warn_of_numbers_in_categories(features, survey)
+    typed = type_columns(table, assigned.features, assigned.categorical, list(special.values()), visit)
+    label = table.names[special["label"]] if "label" in special else None
+    classes, targets = labels.as_new_classes(label)
+    if excess := limits.excess("max_classes", len(classes)):
+        raise InvalidInput("too_many_classes", f"the labels name {len(classes):,} classes, {excess}; check `label`")
+
+    warnings = [*table.warnings, *(review.index_notice(table.names[column]) for column in assigned.indexes)]
+    insisted = {table.names[column] for column in assigned.categorical}
+    features, rows = _leave_out_ids(typed, insisted, warnings)
+    _refuse_many_categories(features, limits)
+    warnings += [*review.review_features(features, rows), *review.review_classes(classes, len(rows), label)]
     labelled = keep_labelled(targets, warnings)
     numbered = {role: _number_sets(codes, role, labelled) for role, codes in partitions.items()}
     data = LabelledRows(
         features, rows[labelled], classes, targets[labelled], numbered.get("group"), numbered.get("subclass")
     )
-    return TrainingTable(data, table.names[special["label"]] if "label" in special else None, warnings)
+    return TrainingTable(data, label, warnings)
 
 
 def keep_labelled(targets: Indices, warnings: list[Notice]) -> Indices | slice:
@@ -67,50 +75,36 @@ def keep_labelled(targets: Indices, warnings: list[Notice]) -> Indices | slice:
     return np.flatnonzero(targets != NO_VALUE)
 
 
-def _read_features(
-    table: Table, columns: Sequence[int], survey: Survey, plain: list[Floats | None], height: int
+def _leave_out_ids(
+    typed: TypedColumns, insisted: set[str], warnings: list[Notice]
 ) -> tuple[tuple[Feature, ...], Floats]:
-    """Reads the table a second time, unless the first pass found nothing but numbers."""
-    names = [table.names[column] for column in columns]
-    if all(values is not None for values in plain):
-        return tuple(map(Feature, names)), np.concatenate([values for values in plain if values is not None])
-    plain.clear()
-
-    categories: dict[int, Codes[str]] = {
-        position: Codes() for position in range(len(columns)) if survey.is_categorical(position)
-    }
-    numeric = [position for position in range(len(columns)) if position not in categories]
-    rows = np.empty((height, len(columns)))
-    for block in table.blocks(columns):
-        rows[block.start : block.start + len(block.cells), numeric] = read_numbers(block.select(numeric), table.typed)
-        for position, codes in categories.items():
-            codes.extend(read_categories(block, position))
-
-    features = [Feature(name) for name in names]
-    for position, codes in categories.items():
-        ranks = {category: rank for rank, category in enumerate(sorted(codes.values))}
-        indices = codes.recode([ranks[category] for category in codes.values])
-        rows[:, position] = np.where(indices == NO_VALUE, np.nan, indices)
-        features[position] = Feature(names[position], tuple(ranks))
-    return tuple(features), rows
+    ids = [
+        feature.name
+        for feature, values in zip(typed.features, typed.rows.T, strict=True)
+        if feature.name not in insisted and review.is_id(feature, values)
+    ]
+    warnings += [*map(review.id_notice, ids), *(notice for notice in typed.warnings if notice.column not in ids)]
+    if not ids:
+        return typed.features, typed.rows
+    kept = [at for at, feature in enumerate(typed.features) if feature.name not in ids]
+    if not kept:
+        raise InvalidInput(
+            "no_features", f"no feature is left: {enumerate_some(ids)} holds different text in nearly every row"
+        )
+    return tuple(typed.features[at] for at in kept), typed.rows.take(kept, axis=1)
 
 
-def _warn_of_numbers_in_categories(features: Sequence[Feature], survey: Survey) -> list[Notice]:
-    warnings = []
-    for position, feature in enumerate(features):
-        numbers = [category for category in feature.categories or () if spells_number(category)]
-        if not numbers:
-            continue
-        if len(numbers) == len(feature.categories or ()) and not all(map(str.isdigit, numbers)):
+def _refuse_many_categories(features: Sequence[Feature], limits: Limits) -> None:
+    """Each category becomes a column of its own."""
+    for feature in features:
+        if excess := limits.excess("max_categories", number := len(feature.categories or ())):
             raise InvalidInput(
-                "not_a_number",
-                f"column {quote(feature.name)} holds numbers as text, such as {quote(numbers[0])}; "
-                "send them without quotes",
+                "too_many_categories",
+                f"column {quote(feature.name)} has {number:,} categories, {excess}; `ignore` it, or `group` by it",
             )
-        cause = "mixes words with numbers" if survey.is_mixed(position) else "holds text that spells numbers"
-        detail = f"column {quote(feature.name)} {cause}, such as {quote(numbers[0])}; each is read as a category"
-        warnings.append(Notice("numbers_as_categories", detail, column=feature.name))
-    return warnings
+    width = sum(len(feature.categories or "1") for feature in features)
+    if excess := limits.excess("max_columns", width):
+        raise InvalidInput("too_many_columns", f"with one for each category, there are {width:,} columns, {excess}")
 
 
 def _number_sets(codes: Codes[str], role: str, labelled: Indices | slice) -> Indices:

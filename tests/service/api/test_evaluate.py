@@ -12,7 +12,9 @@ def test_scores_count_the_rows_by_their_true_class(server, xor):
 def test_a_file_and_objects_score_as_arrays_do(server, xor):
     expected = server.post(f"models/{xor}/evaluate", {"rows": [[0, 1], [1, 1]], "labels": [1, 1]}).json()
     file = b"truth,b,note,a\n1,1,x,0\n1.0,1,y,1\n"
-    assert server.post(f"models/{xor}/evaluate", files={"file": file}, data={"label": "truth"}).json() == expected
+    scores = server.post(f"models/{xor}/evaluate", files={"file": file}, data={"label": "truth"}).json()
+    assert scores["reading"]["encoding"] == "utf-8"
+    assert scores | {"reading": None} == expected
     objects = {"rows": [{"b": 1, "a": 0, "y": "1"}, {"a": 1, "b": 1, "y": "1"}], "label": "y"}
     assert server.post(f"models/{xor}/evaluate", objects).json() == expected
 

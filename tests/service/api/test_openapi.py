@@ -14,7 +14,7 @@ def test_the_docs_page_loads_only_the_services_own_files(server):
 def test_every_reference_in_the_document_resolves(server):
     document = server.http.get("/openapi.json").json()
     references = set(re.findall(r'"\$ref": "([^"]+)"', json.dumps(document)))
-    assert "#/components/schemas/InlineRows" in references
+    assert "#/components/schemas/Data" in references
     assert references <= {f"#/components/schemas/{name}" for name in document["components"]["schemas"]}
 
 

@@ -3,14 +3,15 @@ import pytest
 
 from nearplane.data import UNSEEN, Feature
 from nearplane.errors import InvalidInput
+from nearplane_service.limits import Limits
 from nearplane_service.tables.inline import InlineTable
+from nearplane_service.tables.layout import Layout
 from nearplane_service.tables.matching import MOST_WARNINGS, FeatureReader
 
 
 def read(rows, *features):
-    table = InlineTable(rows)
-    reader = FeatureReader(table, features, np.ones(len(features), bool), "the model")
-    return np.concatenate([reader.read(block) for block in table.blocks(reader.columns)]), reader.warnings
+    reader = FeatureReader(InlineTable(rows, Limits()), Layout("the model", features, np.ones(len(features), bool)))
+    return np.concatenate([batch.rows for batch in reader.batches()]), reader.warnings
 
 
 def test_categories_are_read_by_the_models_list():

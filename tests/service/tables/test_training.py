@@ -8,15 +8,19 @@ from hypothesis import strategies as st
 
 from nearplane.data import Feature
 from nearplane.errors import NearplaneError
-from nearplane_service.tables.delimited import DelimitedTable
-from nearplane_service.tables.examples import Examples
+from nearplane_service.limits import Limits
+from nearplane_service.tables.examples import Inline, Upload, open_examples
+from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.roles import Roles
 from nearplane_service.tables.training import read_training_table
 
 
-def read(text, **roles):
-    content = text.encode() if isinstance(text, str) else text
-    return read_training_table(Examples(DelimitedTable(io.BytesIO(content))), Roles(**roles))
+def read(source, limits=None, **roles):
+    limits = limits or Limits()
+    if isinstance(source, str):
+        source = Upload(io.BytesIO(source.encode()), ReadOptions(header=True))
+    with open_examples(source, limits) as examples:
+        return read_training_table(examples, Roles(**roles), limits)
 
 
 @given(
@@ -36,10 +40,10 @@ def test_a_file_arrays_and_objects_give_the_same_table(rows):
     np.testing.assert_array_equal(expected.rows[:, 0], [np.nan if row[0] is None else row[0] for row in rows])
     assert [expected.classes[target] for target in expected.targets] == [row[2] for row in rows]
 
-    arrays = Examples.inline([list(row[:2]) for row in rows], [row[2] for row in rows], names[:2])
-    objects = Examples.inline([dict(zip(names, row, strict=True)) for row in rows])
+    arrays = Inline([list(row[:2]) for row in rows], [row[2] for row in rows], names[:2])
+    objects = Inline([dict(zip(names, row, strict=True)) for row in rows])
     for examples in (arrays, objects):
-        data = read_training_table(examples, Roles()).data
+        data = read(examples).data
         assert (data.features, data.classes) == (expected.features, expected.classes)
         np.testing.assert_array_equal(data.rows, expected.rows)
         np.testing.assert_array_equal(data.targets, expected.targets)
@@ -95,3 +99,50 @@ def test_a_fault_is_named_with_its_place(text, roles, code, words):
         read(text, **roles)
     assert raised.value.code == code
     assert words in raised.value.detail
+
+
+def codes(table):
+    return [(warning.code, warning.column) for warning in table.warnings]
+
+
+def test_an_index_and_an_id_are_left_out_and_a_row_number_is_pointed_out():
+    table = read(",name,n,x,y\n" + "".join(f"{n},s{n},{n + 1},{n % 3},{n % 2}\n" for n in range(12)))
+    assert [feature.name for feature in table.data.features] == ["n", "x"]
+    assert table.data.rows[4].tolist() == [5, 1]
+    assert codes(table) == [("index_column", "column_1"), ("id_column", "name"), ("row_number_column", "n")]
+
+
+def test_a_column_named_categorical_is_so_whatever_it_holds():
+    table = read("zip,y\n1010,a\n1010.0,b\n0420,a\nnone,b\n", categorical=["zip"])
+    assert table.data.features == (Feature("zip", ("0420", "1010", "none")),)
+
+
+def test_gaps_are_missing_and_a_late_fraction_stays():
+    table = read("x,c,y\n" + "1,u,a\n" * 40_000 + ",NA,a\nNA,?,b\n?,,a\nnan,null,b\n1.7,v,b\n")
+    np.testing.assert_array_equal(table.data.rows[-5:], [[np.nan, np.nan]] * 4 + [[1.7, 1]])
+
+
+def test_labels_and_categories_that_look_like_slips_are_pointed_out():
+    table = read("c,y\nred,cat\nRed,Cat\nred,NA\n")
+    assert codes(table) == [("similar_categories", "c"), ("similar_classes", "y"), ("missing_as_class", "y")]
+    assert ("label_like_id", "y") in codes(read("x,y\n" + "".join(f"{n % 2},s{n}\n" for n in range(9))))
+
+
+@pytest.mark.parametrize("cells", [["5%", "7%", "5%"], ["$5", "$1,200.50", "$7"], ["1.5", "2.5", "(3)"]])
+def test_numbers_in_disguise_are_no_categories(cells):
+    with pytest.raises(NearplaneError, match="is not a number"):
+        read("x;y\n" + "".join(f"{cell};a\n" for cell in cells))
+
+
+@pytest.mark.parametrize(
+    ("limit", "code"),
+    [
+        ("max_columns", "too_many_columns"),
+        ("max_classes", "too_many_classes"),
+        ("max_categories", "too_many_categories"),
+    ],
+)
+def test_a_table_past_a_limit_is_refused(limit, code):
+    with pytest.raises(NearplaneError, match=f"NEARPLANE_{limit.upper()}") as raised:
+        read("x,c,y\n1,u,a\n2,v,b\n3,w,c\n", Limits(**{limit: 2}))
+    assert raised.value.code == code

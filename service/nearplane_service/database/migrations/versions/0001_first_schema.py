@@ -1,4 +1,4 @@
-"""Models, versions, jobs and workers."""
+"""The first schema."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -36,6 +36,7 @@ def upgrade() -> None:
         sa.Column("progress", sa.Double, nullable=False),
         sa.Column("stage", sa.Text, nullable=False),
         sa.Column("label", sa.Text),
+        sa.Column("reading", sa.JSON),
         sa.Column("version", sa.Integer),
         sa.Column("warnings", sa.JSON, nullable=False),
         sa.Column("error", sa.JSON),
@@ -55,4 +56,13 @@ def upgrade() -> None:
         "workers",
         sa.Column("id", sa.String(32), primary_key=True),
         sa.Column("seen_at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "datasets",
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("id", sa.String(32), nullable=False),
+        sa.Column("created_at", instant, nullable=False),
+        sa.Column("options", sa.JSON, nullable=False),
+        sa.Column("profile", sa.JSON, nullable=False),
+        sa.UniqueConstraint("id", name="datasets_id"),
     )

@@ -1,0 +1,1 @@
+"""Classified rows, written as JSON or as CSV."""

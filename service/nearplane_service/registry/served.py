@@ -1,0 +1,32 @@
+"""A version that is loaded, and ready to classify."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from nearplane.model import Model
+from nearplane_service.registry.files import ModelFile
+from nearplane_service.tables.layout import Layout
+from nearplane_service.tables.options import Decimal
+
+
+@dataclass(frozen=True)
+class StoredVersion:
+    model: str
+    version: int
+    file: ModelFile
+
+
+@dataclass(frozen=True, eq=False)
+class Served:
+    """`columns`, `label` and `decimal` are those of the table that it was trained on."""
+
+    stored: StoredVersion
+    model: Model
+    columns: list[str]
+    label: str | None
+    decimal: Decimal | None
+
+    @cached_property
+    def layout(self) -> Layout:
+        owner = f"model {self.stored.model}"
+        return Layout(owner, self.model.features, self.model.used, self.columns, self.label, self.decimal)

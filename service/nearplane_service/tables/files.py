@@ -1,0 +1,107 @@
+"""Opening a user's file as a table. Its content decides the format, whatever its name or media type."""
+
+import gzip
+import os
+import re
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import IO
+
+from nearplane.errors import InvalidInput
+from nearplane_service.errors import TooLarge, Unreadable
+from nearplane_service.json_text import parse_json
+from nearplane_service.limits import MEGABYTE, Limits
+from nearplane_service.tables.delimited import DelimitedGrid
+from nearplane_service.tables.grid import Grid
+from nearplane_service.tables.gridded import GriddedTable, TransposedGrid
+from nearplane_service.tables.inline import InlineTable
+from nearplane_service.tables.jsonlines import JsonLinesTable
+from nearplane_service.tables.layout import Layout
+from nearplane_service.tables.options import Reading, ReadOptions
+from nearplane_service.tables.table import Table
+from nearplane_service.tables.text import TextFile
+from nearplane_service.tables.workbook import WorkbookGrid
+
+# With the first byte of a page, so that a CSV file may have a first column named PAR1.
+_PARQUET = b"PAR1\x15"
+_GZIP = b"\x1f\x8b"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+_JSON_ARRAY = re.compile(r"\s*\[\s*[\[{]")
+_JSON_LINES = re.compile(r'\s*(\{\s*["}]|\[\s*(["0-9-]|null|true|false)[^\n]*,[^\n]*\]\s*(\n|$))')
+
+
+def is_small_text(file: IO[bytes], size: int) -> bool:
+    """Whether reading a file is sure to be quick: it is no larger than `size`, and nothing in it is packed."""
+    return file.seek(0, os.SEEK_END) <= size and not _start(file).startswith((_GZIP, _PARQUET, *_WORKBOOKS))
+
+
+@contextmanager
+def open_table(
+    file: IO[bytes], options: ReadOptions, limits: Limits, layout: Layout | None = None, byte_limit: int | None = None
+) -> Iterator[Table]:
+    """A `layout` helps to recognise the header. With `byte_limit`, the table may end that far into the file."""
+    if not _start(file).startswith(_GZIP):
+        yield _open(file, options, limits, layout, byte_limit)
+        return
+    with tempfile.TemporaryFile() as unpacked:
+        _unpack(file, unpacked, limits)
+        yield _open(unpacked, options, limits, layout, byte_limit)
+
+
+def _open(
+    file: IO[bytes], options: ReadOptions, limits: Limits, layout: Layout | None, byte_limit: int | None
+) -> Table:
+    start = _start(file)
+    grid: Grid
+    if start.startswith(_WORKBOOKS):
+        grid = WorkbookGrid(file, options.sheet, limits)
+    elif start.startswith(_PARQUET):
+        # pyarrow is large, and most processes never need it.
+        from nearplane_service.tables.parquet import ParquetTable
+
+        return _upright(ParquetTable(file, limits, byte_limit), options)
+    else:
+        text = TextFile(file, options.encoding, limits)
+        opening = "".join(islice((line for line in text.lines() if line.strip()), 2))
+        if _JSON_ARRAY.match(opening):
+            return _upright(_open_json_array(file, text, limits), options)
+        if _JSON_LINES.match(opening):
+            return _upright(JsonLinesTable(text, limits, byte_limit), options)
+        grid = DelimitedGrid(text, options.delimiter)
+    return GriddedTable(
+        TransposedGrid(grid, limits) if options.transpose else grid, options, limits, layout, byte_limit
+    )
+
+
+def _start(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read(256)
+
+
+def _upright(table: Table, options: ReadOptions) -> Table:
+    if options.transpose:
+        raise InvalidInput("invalid_request", "only a text table or a workbook can be transposed")
+    return table
+
+
+def _open_json_array(file: IO[bytes], text: TextFile, limits: Limits) -> Table:
+    if excess := limits.excess("max_json_bytes", size := file.seek(0, os.SEEK_END)):
+        raise TooLarge("file_too_large", f"the JSON file has {size:,} bytes, {excess}; send it as JSON Lines")
+    table = InlineTable(parse_json("".join(text.lines()).encode(errors="replace"), limits, "the file"), limits)
+    table.reading = Reading("json", text.encoding)
+    return table
+
+
+def _unpack(file: IO[bytes], target: IO[bytes], limits: Limits) -> None:
+    file.seek(0)
+    try:
+        with gzip.GzipFile(fileobj=file, mode="rb") as packed:
+            while chunk := packed.read(MEGABYTE):
+                limits.check_unpacked(target.tell() + len(chunk))
+                target.write(chunk)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Unreadable("unreadable_file", f"the gzip file is damaged: {error}") from None

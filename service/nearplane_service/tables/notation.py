@@ -1,0 +1,146 @@
+"""How a source writes numbers: as JSON values, or as text with a decimal mark."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+
+from nearplane.data import Floats
+from nearplane_service.errors import Unreadable, quote
+from nearplane_service.tables.options import Decimal
+
+MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "?", "nan", "NaN", "NAN", "null", "NULL"})
+
+
+def is_missing(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and cell.strip() in MISSING)
+
+
+class Notation(Protocol):
+    @property
+    def typed(self) -> bool:
+        """Whether cells are JSON values. If not, all are text."""
+
+    def number(self, cell: Any) -> int | float | None:
+        """None for a cell that is no number."""
+
+    def numbers(self, cells: list[Any]) -> Floats | None:
+        """Many cells at once, with NaN for the missing. None means that they must be read one by one."""
+
+
+class Typed:
+    typed = True
+
+    def number(self, cell: Any) -> int | float | None:
+        return cell if type(cell) in (int, float) else None
+
+    def numbers(self, cells: list[Any]) -> Floats | None:
+        kinds = set(map(type, cells))
+        if not kinds <= {int, float, type(None)}:
+            return None
+        try:
+            values = np.array(cells, dtype=np.float64)
+        except OverflowError:
+            return None
+        # A NaN that was sent as such is a fault, not a missing value.
+        return values if np.isnan(values).sum() == (cells.count(None) if type(None) in kinds else 0) else None
+
+
+def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
+    """Stricter than float(), which also takes `1_2` and the digits of other scripts."""
+    grouped = rf"|[1-9][0-9]{{0,2}}(?:[{grouping}][0-9]{{3}})+" if grouping else ""
+    digits = rf"(?:[0-9]+{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
+    return re.compile(rf"[+\-−]?(?:(?:{digits})(?:e[+-]?[0-9]+)?|inf(?:inity)?)", re.IGNORECASE)
+
+
+_SPACING = "\u00a0\u202f\u2009'’"
+_PATTERNS = {
+    None: _number_pattern(".", ""),
+    ".": _number_pattern(".", "," + _SPACING),
+    ",": _number_pattern(",", ". " + _SPACING),
+}
+_TO_PLAIN: dict[Decimal | None, Mapping[int, int | None]] = {
+    None: str.maketrans("−", "-"),
+    ".": str.maketrans("−", "-", "," + _SPACING),
+    ",": str.maketrans("−,", "-.", ". " + _SPACING),
+}
+_JSON_NUMBERS = msgspec.json.Decoder(list[float | None])
+
+
+class Written:
+    """Thousands may be grouped only where the decimal mark is known, as 1,234 is otherwise two numbers at once."""
+
+    typed = False
+
+    def __init__(self, decimal: Decimal | None) -> None:
+        self.decimal = decimal
+        self._pattern = _PATTERNS[decimal]
+
+    def number(self, cell: str) -> float | None:
+        cell = cell.strip()
+        return float(cell.translate(_TO_PLAIN[self.decimal])) if self._pattern.fullmatch(cell) else None
+
+    def numbers(self, cells: list[str]) -> Floats | None:
+        values = self._decode(cells)
+        if values is None and not MISSING.isdisjoint(cells):
+            values = self._decode(["null" if cell in MISSING else cell for cell in cells])
+        return values
+
+    def _decode(self, cells: list[str]) -> Floats | None:
+        """Most numbers are written as JSON writes them, and its parser is several times faster than float()."""
+        if self.decimal != ",":
+            text = ",".join(cells)
+        elif "." in (text := ";".join(cells)):
+            return None
+        else:
+            text = text.replace(",", ".").replace(";", ",")
+        try:
+            values = _JSON_NUMBERS.decode(f"[{text}]")
+        except msgspec.DecodeError:
+            return None
+        return np.array(values, dtype=np.float64) if len(values) == len(cells) else None
+
+
+def spells_number(text: str) -> bool:
+    """In the plain way: with a decimal point, if any, and no grouping."""
+    return _PATTERNS[None].fullmatch(text) is not None
+
+
+def may_be_number(text: str) -> bool:
+    """Under either decimal mark."""
+    return bool(_PATTERNS["."].fullmatch(text) or _PATTERNS[","].fullmatch(text))
+
+
+def either_number(text: str) -> float | None:
+    """For judging a file's shape, before its decimal mark is known."""
+    value = Written(None).number(text)
+    if value is None:
+        value = Written(",").number(text)
+    return Written(".").number(text) if value is None else value
+
+
+def detect_decimal(cells: Iterable[str], hint: Decimal | None = None) -> Decimal | None:
+    """The mark that most cells show, or None if none shows any. `hint` settles what the cells leave open."""
+    votes: Counter[Decimal] = Counter()
+    either: dict[Decimal, str] = {}
+    for cell in cells:
+        if "." not in cell and "," not in cell:
+            continue
+        point, comma = (_PATTERNS[mark].fullmatch(cell.strip()) for mark in (".", ","))
+        if point and comma:
+            either.setdefault("." if "." in cell else ",", cell.strip())
+        elif point or comma:
+            votes["." if point else ","] += 1
+    if votes:
+        return votes.most_common(1)[0][0]
+    if "," in either and hint is None:
+        example = either[","]
+        raise Unreadable(
+            "ambiguous_decimal",
+            f"{quote(example)} could be {example.replace(',', '.')} or {example.replace(',', '')}; "
+            "set `decimal` to ',' for the first or '.' for the second",
+        )
+    return hint if either else None

@@ -1,0 +1,71 @@
+"""What the user says about how to read a file, and what the service says back."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, field_validator
+
+Decimal = Literal[".", ","]
+
+SPACES = " "
+"""As a delimiter, it stands for any run of spaces and tabs."""
+
+_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": SPACES}
+
+BLANK: dict[str, Any] = {"example": ""}
+"""Keeps /docs from filling an optional field with the word `string`."""
+
+
+class ReadOptions(BaseModel):
+    """Each is worked out from the file unless it is given."""
+
+    delimiter: str | None = Field(
+        None,
+        description="One character, or `comma`, `semicolon`, `tab`, `pipe`, or `space` for runs of spaces.",
+        json_schema_extra=BLANK,
+    )
+    decimal: Decimal | None = Field(None, description="The decimal mark.")
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    encoding: str | None = Field(None, description="Such as `utf-8` or `cp1250`.", json_schema_extra=BLANK)
+    sheet: str | None = Field(None, description="A sheet's name, or its number from 1.", json_schema_extra=BLANK)
+    transpose: bool = Field(False, description="The file has one sample a column.")
+    categorical: list[str] = Field([], description="Columns to train on as categories, whatever they hold.")
+
+    @field_validator("delimiter")
+    @classmethod
+    def _check_delimiter(cls, given: str | None) -> str | None:
+        if given is None:
+            return None
+        delimiter = _DELIMITERS.get(given.lower(), SPACES if given.lower() == "whitespace" else given)
+        if len(delimiter) != 1 or delimiter in "\"'\r\n\0":
+            raise ValueError("give one character, or comma, semicolon, tab, pipe or space")
+        return delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            if encoding is not None:
+                "text".encode(encoding)
+        except (LookupError, ValueError):
+            raise ValueError("there is no such text encoding; try utf-8, utf-16 or cp1252") from None
+        return encoding
+
+    def read_options(self) -> "ReadOptions":
+        """These options alone, from a request that has other fields too."""
+        return ReadOptions(**{name: getattr(self, name) for name in ReadOptions.model_fields})
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a file was read. What doesn't apply to its format is null."""
+
+    format: Literal["csv", "workbook", "parquet", "jsonl", "json"]
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: Decimal | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    transpose: bool = False
+    skipped_rows: int = 0
+    """The rows of a title above the table."""

@@ -1,0 +1,45 @@
+"""A whole table looked over, before any column has a role: what a data set says of itself."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from nearplane.data import Feature
+from nearplane_service.tables import review
+from nearplane_service.tables.columns import type_columns
+from nearplane_service.tables.names import ColumnIndex
+from nearplane_service.tables.table import Table
+
+_PREVIEW_ROWS = 20
+_PREVIEW_CELLS = 20_000
+
+
+def profile_table(table: Table, categorical: Sequence[str]) -> dict[str, Any]:
+    insisted = set(ColumnIndex(table.names).require_ranges(categorical, "categorical"))
+    typed = type_columns(table, range(len(table.names)), insisted, label=len(table.names) - 1)
+    columns, warnings = [], [*table.warnings, *typed.warnings]
+    for at, (feature, values) in enumerate(zip(typed.features, typed.rows.T, strict=True)):
+        present = values[~np.isnan(values)]
+        is_index, is_id = at in table.index_columns, at not in insisted and review.is_id(feature, values)
+        if is_index or is_id:
+            warnings.append((review.index_notice if is_index else review.id_notice)(feature.name))
+        counts = {"missing": len(values) - len(present), "distinct": len(np.unique(present))}
+        columns.append({"name": feature.name, "kind": feature.kind, **counts, "left_out": is_index or is_id})
+    noted = {warning.column for warning in warnings}
+    warnings += [notice for notice in review.review_features(typed.features, typed.rows) if notice.column not in noted]
+    shown = typed.rows[: max(2, min(_PREVIEW_ROWS, _PREVIEW_CELLS // len(columns)))].tolist()
+    return {
+        "rows": len(typed.rows),
+        "columns": columns,
+        "preview": [list(map(_as_cell, typed.features, row)) for row in shown],
+        "reading": table.reading and asdict(table.reading),
+        "warnings": [asdict(warning) for warning in warnings],
+    }
+
+
+def _as_cell(feature: Feature, value: float) -> float | str | None:
+    if np.isnan(value):
+        return None
+    return value if feature.categories is None else feature.categories[int(value)]

@@ -1,0 +1,55 @@
+"""One sheet of a workbook. Its cells become text, to be typed as a CSV file's are."""
+
+import zipfile
+from collections.abc import Iterator
+from typing import IO
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from nearplane.errors import InvalidInput, Notice
+from nearplane_service.errors import Unreadable, enumerate_some, quote
+from nearplane_service.limits import Limits
+from nearplane_service.tables.grid import Grid, Record
+from nearplane_service.tables.options import Reading
+
+
+class WorkbookGrid(Grid):
+    line_noun = "sheet row"
+
+    def __init__(self, file: IO[bytes], sheet: str | None, limits: Limits) -> None:
+        try:
+            if zipfile.is_zipfile(file):
+                with zipfile.ZipFile(file) as archive:
+                    limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
+            file.seek(0)
+            book = CalamineWorkbook.from_filelike(file)
+            sheets = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+            visible = [about.name for about in sheets if about.visible == SheetVisibleEnum.Visible]
+            wanted = visible if sheet is None else [_find_sheet(sheet, [about.name for about in sheets])]
+            filled = next((found for found in map(book.get_sheet_by_name, wanted) if found.height), None)
+        except (CalamineError, zipfile.BadZipFile, OSError) as error:
+            raise Unreadable("unreadable_file", f"the file is no workbook that can be read: {error}") from None
+        if filled is None:
+            raise InvalidInput("no_rows", "the workbook is empty" if sheet is None else "the sheet is empty")
+        self._sheet = filled
+        self.reading = Reading("workbook", sheet=filled.name)
+        if sheet is None and len(visible) > 1:
+            detail = f"read the sheet {quote(filled.name)}; set `sheet` for another of {enumerate_some(visible)}"
+            self.warnings = [Notice("several_sheets", detail)]
+
+    def records(self) -> Iterator[Record]:
+        for number, cells in enumerate(self._sheet.iter_rows(), 1):
+            yield number, [_as_text(cell) for cell in cells]
+
+
+def _find_sheet(wanted: str, names: list[str]) -> str:
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    if wanted not in names and wanted not in by_number:
+        raise InvalidInput("unknown_sheet", f"there is no sheet {quote(wanted)}; there are {enumerate_some(names)}")
+    return wanted if wanted in names else by_number[wanted]
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
