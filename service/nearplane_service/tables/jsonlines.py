@@ -27,7 +27,9 @@ class JsonLinesTable(Table):
         if self.named:
             keys: dict[str, object] = {}
             for _, row in self._records():
-                keys.update(row)
+                if not row.keys() <= keys.keys():
+                    # The fuller row gives the order, which decides what the last column is.
+                    keys = row | keys if len(row) > len(keys) else keys | row
                 refuse_wide(len(keys), limits)
             self.names = list(keys)
         else:

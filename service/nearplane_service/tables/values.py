@@ -81,7 +81,7 @@ def as_text(cell: object) -> str:
         return "true" if cell else "false"
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return unicodedata.normalize("NFC", str(cell).strip())
+    return unicodedata.normalize("NFC", str(cell).rstrip("\0").strip())
 
 
 def _describe(cell: object) -> str:

@@ -26,15 +26,18 @@ class WorkbookGrid(Grid):
             sheets = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
             visible = [about.name for about in sheets if about.visible == SheetVisibleEnum.Visible]
             wanted = visible if sheet is None else [_find_sheet(sheet, [about.name for about in sheets])]
-            filled = next((found for found in map(book.get_sheet_by_name, wanted) if found.height), None)
+            # Beside its data, a workbook often has a cover or notes.
+            filled = max(map(book.get_sheet_by_name, wanted), key=lambda one: one.height * one.width, default=None)
         except (CalamineError, zipfile.BadZipFile, OSError) as error:
             raise Unreadable("unreadable_file", f"the file is no workbook that can be read: {error}") from None
-        if filled is None:
+        if filled is None or not filled.height:
             raise InvalidInput("no_rows", "the workbook is empty" if sheet is None else "the sheet is empty")
         self._sheet = filled
         self.reading = Reading("workbook", sheet=filled.name)
         if sheet is None and len(visible) > 1:
-            detail = f"read the sheet {quote(filled.name)}; set `sheet` for another of {enumerate_some(visible)}"
+            detail = (
+                f"read the largest sheet, {quote(filled.name)}; set `sheet` for another of {enumerate_some(visible)}"
+            )
             self.warnings = [Notice("several_sheets", detail)]
 
     def records(self) -> Iterator[Record]:

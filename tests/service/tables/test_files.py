@@ -157,7 +157,7 @@ def test_a_late_decimal_comma_among_whole_numbers_is_found():
 
 def test_a_sheet_is_chosen_by_name_or_number():
     book = openpyxl.Workbook()
-    book.active.title = "empty"
+    book.active["A1"] = "Notes on the trial"
     for name, value in (("first", 1), ("second", 2)):
         sheet = book.create_sheet(name)
         for row in (["Results"], [], ["x", "y", "z"], [value, "a", 0], ["oops" if value == 2 else 0, "b", 0]):
@@ -174,7 +174,7 @@ def test_a_sheet_is_chosen_by_name_or_number():
 
 
 def test_json_lines_may_leave_out_keys_or_be_arrays():
-    assert profile('{"a": 1}\n\n{"b": "x", "a": 2}\n')["preview"] == [[1, None], [2, "x"]]
+    assert profile('{"a": 1}\n\n{"b": "x", "a": 2}\n')["preview"] == [[None, 1], ["x", 2]]
     assert profile('[1, "x"]\n[2, "y"]\n')["preview"] == [[1, "x"], [2, "y"]]
 
 
