@@ -13,12 +13,13 @@ from types import FrameType
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
-from starlette.concurrency import run_in_threadpool
+from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
-from nearplane_service.api import classify, datasets, evaluate, health, jobs, models, train
+from nearplane_service.api import classify, datasets, evaluate, health, jobs, metrics, models, releases, train
 from nearplane_service.api.access import STATIC_DOCS, Guard
 from nearplane_service.api.context import Service
+from nearplane_service.api.observe import Observer
 from nearplane_service.api.openapi import complete_openapi
 from nearplane_service.api.problems import handle_problems
 from nearplane_service.logs import configure_logging
@@ -27,7 +28,7 @@ from nearplane_service.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-_REFRESH_EVERY = 1.0
+_REFRESH_EVERY = 0.5
 
 _DESCRIPTION = """
 Trains and serves classifiers made of representing hyperplanes: each class is fitted by a few units, and a row
@@ -37,7 +38,7 @@ The examples share one model, `xor`. Run **train** first, and the others then wo
 """
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service) -> ASGIApp:
     app: FastAPI = FastAPIOffline(
         title="Nearplane",
         version=version("nearplane"),
@@ -50,22 +51,22 @@ def create_app(service: Service) -> FastAPI:
         lifespan=_lifespan,
     )
     app.state.service = service
-    for resource in (train, classify, evaluate, jobs, models, datasets, health):
+    for resource in (train, classify, evaluate, jobs, models, releases, datasets, health, metrics):
         app.include_router(resource.router)
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
-    app.add_middleware(Guard, settings=service.settings)
     handle_problems(app)
     complete_openapi(app)
-    return app
+    return Observer(Guard(app, service.settings), service.metrics, service.settings.log_all_requests)
 
 
-def create_app_from_environment() -> FastAPI:
+def create_app_from_environment() -> ASGIApp:
     """What each HTTP process of `nearplane serve` runs."""
-    configure_logging()
+    settings = Settings()
+    configure_logging(settings.log_format)
     if multiprocessing.parent_process() is not None:
         # Left alone, it would outlive a supervisor that was killed, and keep the port.
         follow_parent(lambda: os.kill(os.getpid(), signal.SIGTERM))
-    return create_app(Service(Settings()))
+    return create_app(Service(settings))
 
 
 @asynccontextmanager
@@ -96,6 +97,6 @@ async def _keep_fresh(service: Service) -> None:
     while True:
         await asyncio.sleep(_REFRESH_EVERY)
         try:
-            await run_in_threadpool(service.cache.refresh)
+            await asyncio.to_thread(service.cache.refresh)
         except Exception:
             logger.exception("the cache of models could not be refreshed")

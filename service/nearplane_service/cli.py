@@ -47,15 +47,27 @@ def serve(
 
 
 @app.command()
-def worker(home: Home = None, attached: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
+def worker(
+    home: Home = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only tell, by the exit status, whether one lives on this host.")
+    ] = False,
+    attached: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
     """Run a training worker alone."""
-    from nearplane_service.jobs.worker import Worker
-    from nearplane_service.serve import prepare_home
+    from nearplane_service.backend import Backend, prepare_stores
 
     with _running():
         settings = _settings(home=home)
+        if check:
+            if not Backend(settings).heartbeat.alive(here=True):
+                raise NearplaneError("no_worker", "no worker is alive on this host")
+            return
+
+        from nearplane_service.jobs.worker import Worker
+
         if not attached:
-            prepare_home(settings)
+            prepare_stores(settings)
         running = Worker(settings)
         if attached:
             follow_parent(running.stopping.set)
@@ -65,16 +77,17 @@ def worker(home: Home = None, attached: Annotated[bool, typer.Option(hidden=True
 def _settings(**options: Any) -> Settings:
     """An option that was given overrides its variable."""
     try:
-        return Settings(**{name: value for name, value in options.items() if value is not None})
+        settings = Settings(**{name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
         fault = error.errors()[0]
         place = "".join(f"NEARPLANE_{str(name).upper()}: " for name in fault["loc"][:1])
         raise NearplaneError("invalid_setting", place + fault["msg"].removeprefix("Value error, ")) from None
+    configure_logging(settings.log_format)
+    return settings
 
 
 @contextmanager
 def _running() -> Iterator[None]:
-    configure_logging()
     # In the processes that this one starts, a file such as numpy.py in the user's folder must not shadow a library.
     os.environ["PYTHONSAFEPATH"] = "1"
     try:

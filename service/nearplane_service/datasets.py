@@ -6,7 +6,7 @@ from typing import IO, Any
 import sqlalchemy as sa
 
 from nearplane_service.database.connection import Database
-from nearplane_service.database.schema import datasets, now
+from nearplane_service.database.schema import datasets, has_id, now
 from nearplane_service.errors import NotFound, Unavailable, quote
 from nearplane_service.storage import Storage
 from nearplane_service.tables.examples import Upload
@@ -61,7 +61,7 @@ class Datasets:
 
     def _one(self, dataset: str) -> sa.RowMapping:
         with self._database.read() as connection:
-            row = connection.execute(sa.select(datasets).where(datasets.c.id == dataset)).mappings().first()
+            row = connection.execute(sa.select(datasets).where(has_id(datasets, dataset))).mappings().first()
         if row is None:
             raise NotFound("unknown_dataset", f"there is no data set {quote(dataset)}")
         return row

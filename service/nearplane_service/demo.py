@@ -27,7 +27,7 @@ def _submit(backend: Backend, settings: Settings) -> str:
     iris = load_iris()
     rows = Inline(iris.data.tolist(), iris.target_names[iris.target].tolist(), FEATURES)
     order = check_order(NAME, Recipe("auto", {}, 0), {DATA: rows}, settings)
-    return Submitter(backend.database, backend.storage, backend.ledger).submit(order, {})
+    return Submitter(backend, settings.max_queued_jobs).submit(order, {})
 
 
 def _curl_line(settings: Settings) -> str:

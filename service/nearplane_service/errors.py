@@ -29,6 +29,14 @@ class Unavailable(NearplaneError):
     """The database or the storage can't give what the request needs."""
 
 
+class DiskFull(Unavailable):
+    """Unlike other outages, it doesn't pass by itself."""
+
+
+class QueueFull(NearplaneError):
+    pass
+
+
 def quote(value: object) -> str:
     """A user's value, short enough for a message."""
     text = repr(value)

@@ -4,47 +4,23 @@ import logging
 import os
 import signal
 import socket
-import sqlite3
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import sqlalchemy as sa
 import uvicorn
-from obstore.exceptions import BaseError
 from uvicorn.supervisors import Multiprocess
 
 from nearplane.errors import NearplaneError
-from nearplane_service.database.connection import Database
-from nearplane_service.database.migrate import migrate
+from nearplane_service.backend import prepare_stores
 from nearplane_service.processes import end_follower, start_follower
 from nearplane_service.settings import Settings, is_loopback
-from nearplane_service.storage import Storage
 
 logger = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 20
-
-
-def prepare_home(settings: Settings) -> None:
-    try:
-        settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
-    except OSError as error:
-        raise NearplaneError("bad_home", f"can't create the home {settings.home}: {error.strerror}") from error
-    try:
-        Storage(settings.storage)
-    except (OSError, ValueError, BaseError) as error:
-        cause = str(error).partition("\n")[0]
-        raise NearplaneError("bad_storage", f"can't open the storage (NEARPLANE_STORAGE_URL): {cause}") from error
-    try:
-        database = Database(settings.database)
-        migrate(database)
-    except (sa.exc.SQLAlchemyError, sqlite3.Error, ImportError, ValueError) as error:
-        place = "NEARPLANE_DATABASE_URL" if settings.database_url else f"in {settings.home}"
-        cause = str(getattr(error, "orig", error)).partition("\n")[0]
-        raise NearplaneError("bad_database", f"can't open the database ({place}): {cause}") from error
-    database.engine.dispose()
 
 
 def serve(settings: Settings) -> None:
@@ -58,12 +34,16 @@ def serve(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as running:
         listener = running.enter_context(_bind(settings))
-        prepare_home(settings)
+        prepare_stores(settings)
         os.environ.update(settings.as_environment())
         if not settings.no_worker:
             running.enter_context(_kept_worker(settings))
         if settings.demo:
             running.callback(end_follower, start_follower(settings, "nearplane_service.demo"), 5)
+        if settings.processes > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = running.enter_context(
+                tempfile.TemporaryDirectory(prefix="nearplane-")
+            )
         config = uvicorn.Config(
             "nearplane_service.app:create_app_from_environment",
             factory=True,
@@ -71,12 +51,14 @@ def serve(settings: Settings) -> None:
             lifespan="on",
             ws="none",
             log_config=None,
-            # It would cost a fifth of the throughput, and could record a key that was put in a URL.
             access_log=False,
             timeout_graceful_shutdown=_DRAIN_SECONDS,
+            timeout_lame_duck=settings.drain_delay,
+            # Longer than load balancers keep an idle connection, or they would send on one that is closing.
+            timeout_keep_alive=75,
             timeout_worker_healthcheck=60,
         )
-        logger.info("Nearplane is at %s, with its home in %s", settings.url, settings.home)
+        logger.info("Nearplane is at %s, with its files in %s", settings.url, settings.storage)
         if settings.processes > 1:
             Multiprocess(config, sockets=[listener]).run()
         else:

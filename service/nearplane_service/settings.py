@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Self
 
 import platformdirs
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from nearplane_service.limits import Limits
+from nearplane_service.limits import MEGABYTE, Limits
+from nearplane_service.logs import LogFormat
 
 
 def is_loopback(host: str) -> bool:
@@ -46,6 +47,15 @@ class Settings(BaseSettings, Limits):
     worker_jobs: PositiveInt = 1
     worker_timeout: PositiveFloat = 10
     job_attempts: PositiveInt = 5
+    job_time_limit: PositiveFloat = 3600
+    job_memory_limit: PositiveInt = 8192 * MEGABYTE
+    max_queued_jobs: PositiveInt = 1000
+    cleanup_age: PositiveFloat = 3600
+
+    cache_bytes: PositiveInt = 512 * MEGABYTE
+    drain_delay: NonNegativeInt = 0
+    log_format: LogFormat = "auto"
+    log_all_requests: bool = False
 
     @field_validator("home")
     @classmethod
@@ -73,7 +83,7 @@ class Settings(BaseSettings, Limits):
     def database(self) -> str:
         if self.database_url is None:
             return "sqlite:///" + urllib.parse.quote(str(self.home / "nearplane.sqlite"))
-        return self.database_url.get_secret_value()
+        return re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", self.database_url.get_secret_value())
 
     @property
     def storage(self) -> str:

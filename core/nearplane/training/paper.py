@@ -152,13 +152,13 @@ class _Network:
         return total / len(self.problem.rows)
 
     def _show(self, epoch: int, weights: Floats, bias: Floats) -> None:
-        point = None
+        point = units = None
         if self.problem.curve:
             planes = Hyperplanes(weights, bias)
             busy = np.concatenate(self._find_busy(planes))
-            shown = self.span.lift(planes.take(busy))
-            point = self.problem.curve.record(epoch, shown, self.unit_classes[busy])
-        self.problem.stage.advance(epoch / self.params.epochs, point)
+            units = self.span.lift(planes.take(busy)), self.unit_classes[busy]
+            point = self.problem.curve.record(epoch, *units)
+        self.problem.stage.advance(epoch / self.params.epochs, point, units)
 
 
 def _cut(planes: Hyperplanes, cluster: slice) -> Hyperplanes:

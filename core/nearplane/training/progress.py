@@ -4,14 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from nearplane.data import Indices
+from nearplane.units import Hyperplanes
+
 
 @dataclass(frozen=True)
 class Progress:
-    """`fraction` runs from 0 to 1 and never falls. `point` is a new item of the history, if any."""
+    """`fraction` runs from 0 to 1 and never falls. `point` is a new item of the history, if any.
+
+    With a point, `paper` also gives its `units` at that epoch, and the index of each one's class.
+    """
 
     fraction: float
     stage: str
     point: dict[str, Any] | None = None
+    units: tuple[Hyperplanes, Indices] | None = None
 
 
 class Stage:
@@ -24,12 +31,14 @@ class Stage:
         self._end = end
         self._done = 0.0
 
-    def advance(self, done: float, point: dict[str, Any] | None = None) -> None:
+    def advance(
+        self, done: float, point: dict[str, Any] | None = None, units: tuple[Hyperplanes, Indices] | None = None
+    ) -> None:
         """Say that this share of the stage is done."""
         self._done = max(self._done, done)
         if self._report is not None:
             fraction = min(self._end, self._start + self._done * (self._end - self._start))
-            self._report(Progress(fraction, self._name, point))
+            self._report(Progress(fraction, self._name, point, units))
 
     def part(self, index: int, count: int) -> "Stage":
         """One of `count` equal parts of this stage."""

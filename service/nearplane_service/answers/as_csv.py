@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nearplane.model import Classification, Model
 from nearplane_service.answers.outputs import Question
-from nearplane_service.answers.parts import classify_parts
+from nearplane_service.answers.parts import Tally, classify_parts
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.matching import Batch, FeatureReader
 from nearplane_service.tables.notation import may_be_number
@@ -74,10 +74,9 @@ def _warnings(batch: Batch, general: Sequence[str]) -> list[str]:
     return [as_cell(" | ".join(notes[row])) if row in notes else "" for row in range(len(batch.rows))]
 
 
-def write_csv(served: Served, table: Table, question: Question) -> Iterator[bytes]:
+def write_csv(served: Served, table: Table, question: Question, tally: Tally) -> Iterator[bytes]:
     model = served.model
     reader = FeatureReader(table, served.layout)
-    kept = [reader.find_column(name, "keep") for name in question.keep]
     outputs = [name for name in _ORDER if name in question.outputs]
     titles = [*(title for name in outputs for title in _titles(name, model)), "warnings"]
     header = [*(f"keep_{name}" if name in titles else name for name in question.keep), *titles]
@@ -85,7 +84,7 @@ def write_csv(served: Served, table: Table, question: Question) -> Iterator[byte
 
     classes = [as_cell(label) for label in model.classes]
     general = [f"{warning.code}: {warning.detail}" for warning in reader.general_warnings]
-    for part in classify_parts(model, reader, kept):
+    for part in classify_parts(model, reader, question, tally):
         columns = [list(map(as_cell, cells)) for cells in part.batch.others().T.tolist()]
         for name in outputs:
             columns += _columns(name, part.result, question.alpha, classes)

@@ -7,7 +7,7 @@ import msgspec
 
 from nearplane.model import Classification
 from nearplane_service.answers.outputs import Question
-from nearplane_service.answers.parts import classify_parts
+from nearplane_service.answers.parts import Tally, classify_parts
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.matching import FeatureReader
 from nearplane_service.tables.table import Table
@@ -23,10 +23,9 @@ def _column(name: str, result: Classification, alpha: float) -> Sequence[Any]:
     return values
 
 
-def write_json(served: Served, table: Table, question: Question) -> Iterator[bytes]:
+def write_json(served: Served, table: Table, question: Question, tally: Tally) -> Iterator[bytes]:
     model = served.model
     reader = FeatureReader(table, served.layout)
-    kept = [reader.find_column(name, "keep") for name in question.keep]
     heading: dict[str, object] = {
         "model": served.stored.model,
         "version": served.stored.version,
@@ -40,10 +39,10 @@ def write_json(served: Served, table: Table, question: Question) -> Iterator[byt
         heading["reading"] = table.reading
     yield msgspec.json.encode(heading)[:-1] + b',"predictions":['
 
-    names = [*question.outputs, "keep"] if kept else question.outputs
-    for number, part in enumerate(classify_parts(model, reader, kept)):
+    names = [*question.outputs, "keep"] if question.keep else question.outputs
+    for number, part in enumerate(classify_parts(model, reader, question, tally)):
         columns = [_column(name, part.result, question.alpha) for name in question.outputs]
-        if kept:
+        if question.keep:
             columns.append([dict(zip(question.keep, row, strict=True)) for row in part.batch.others().tolist()])
         predictions = [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
         yield (b"," if number else b"") + msgspec.json.encode(predictions)[1:-1]

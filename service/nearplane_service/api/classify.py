@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from email.message import Message
 from functools import partial
@@ -17,6 +17,7 @@ from nearplane.data import Label
 from nearplane_service.answers.as_csv import write_csv
 from nearplane_service.answers.as_json import write_json
 from nearplane_service.answers.outputs import OUTPUTS, Question, choose_outputs
+from nearplane_service.answers.parts import Tally
 from nearplane_service.api import bodies
 from nearplane_service.api.bodies import JsonBody, Rows, TableForm
 from nearplane_service.api.context import Name, OptionalReference, Service, TheService, WarningItem
@@ -145,7 +146,7 @@ async def _answer_json(service: Service, request: Request, served: Served, quest
     distances = max(body.count(b"["), body.count(b"{")) * len(served.model.unit_classes)
     if len(body) <= _TRIVIAL and distances <= _TRIVIAL:
         pieces: list[bytes] = []
-        write(pieces.append)
+        service.metrics.count_predictions(served, write(pieces.append)[0])
         return Response(b"".join(pieces), headers=_headers(served, question))
     return await _answer_from_disk(service, request, served, question, write, body, distances > _MANY_DISTANCES)
 
@@ -159,7 +160,7 @@ async def _answer_file(
     return await _answer_from_disk(service, request, served, question, write, file, heavy)
 
 
-_Writer = Callable[[Callable[[bytes], object]], Reading | None]
+_Writer = Callable[[Callable[[bytes], object]], tuple[Tally, Reading | None]]
 
 
 async def _answer_from_disk(
@@ -174,10 +175,11 @@ async def _answer_from_disk(
     """The answer is complete before its first byte is sent, so that a fault in the last row is still a 422."""
     answer = tempfile.TemporaryFile()  # noqa: SIM115
     try:
-        reading = await service.work(request, partial(_write_to, write, answer), [data], heavy)
+        tally, reading = await service.work(request, partial(_write_to, write, answer), [data], heavy)
     except BaseException:
         answer.close()
         raise
+    service.metrics.count_predictions(served, tally)
     headers = _headers(served, question) | {"Content-Length": str(answer.seek(0, 2))}
     if reading is not None and question.as_csv:
         headers["Nearplane-Reading"] = json.dumps(asdict(reading))
@@ -192,13 +194,13 @@ def _headers(served: Served, question: Question) -> dict[str, str]:
     return {"Content-Type": f"{bodies.CSV}; charset=utf-8", "Nearplane-Version": str(served.stored.version)}
 
 
-def _write_to(write: _Writer, file: IO[bytes]) -> Reading | None:
+def _write_to(write: _Writer, file: IO[bytes]) -> tuple[Tally, Reading | None]:
     return write(file.write)
 
 
 def _write_rows(
     served: Served, question: Question, body: bytes, limits: Limits, send: Callable[[bytes], object]
-) -> None:
+) -> tuple[Tally, Reading | None]:
     rows = bodies.parse_body(ClassifyRequest, body, limits).rows
     width = question.values_per_row(served.model)
     if not question.as_csv and (excess := limits.excess("max_answer_values", len(rows) * width)):
@@ -206,18 +208,20 @@ def _write_rows(
             "answer_too_large",
             f"{len(rows):,} rows × {width:,} values each is {excess}; send fewer rows, pick `outputs`, or send a file",
         )
-    for piece in _pieces(served, InlineTable(rows, limits, expected=served.layout.expected), question):
-        send(piece)
+    return _write_table(served, InlineTable(rows, limits, expected=served.layout.expected), question, send)
 
 
 def _write_file(
     served: Served, question: Question, upload: Upload, limits: Limits, send: Callable[[bytes], object]
-) -> Reading | None:
+) -> tuple[Tally, Reading | None]:
     with open_table(upload.file, upload.options, limits, served.layout) as table:
-        for piece in _pieces(served, table, question):
-            send(piece)
-    return table.reading
+        return _write_table(served, table, question, send)
 
 
-def _pieces(served: Served, table: Table, question: Question) -> Iterator[bytes]:
-    return (write_csv if question.as_csv else write_json)(served, table, question)
+def _write_table(
+    served: Served, table: Table, question: Question, send: Callable[[bytes], object]
+) -> tuple[Tally, Reading | None]:
+    tally = Tally()
+    for piece in (write_csv if question.as_csv else write_json)(served, table, question, tally):
+        send(piece)
+    return tally, table.reading

@@ -1,5 +1,6 @@
 """What the routes work with, and the parameters that they share."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -7,6 +8,7 @@ from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from nearplane_service.api.metrics import Metrics
 from nearplane_service.backend import Backend
 from nearplane_service.isolation import Isolation
 from nearplane_service.jobs.submit import Submitter
@@ -28,8 +30,10 @@ class Service(Backend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.settings = settings
-        self.cache = ModelCache(self.catalog, self.storage)
-        self.submitter = Submitter(self.database, self.storage, self.ledger)
+        self.cache = ModelCache(self.catalog, self.storage, settings.cache_bytes)
+        self.submitter = Submitter(self, settings.max_queued_jobs)
+        self.metrics = Metrics(self)
+        self.probes: dict[Callable[[], None], asyncio.Future[bool]] = {}
         self.draining = False
         self._isolation = Isolation(settings, preload=["nearplane_service.app", "nearplane_service.cli"])
 
@@ -56,7 +60,7 @@ async def _get_service(request: Request) -> Service:
 
 TheService = Annotated[Service, Depends(_get_service)]
 
-_REFERENCE = "A version's number, or `latest`."
+_REFERENCE = "A version's number, an alias, or `latest`."
 
 Name = Annotated[
     str, Path(pattern=MODEL_NAME, description="The model's name.", openapi_examples={"xor": {"value": "xor"}})
@@ -65,7 +69,8 @@ Reference = Annotated[
     str, Path(pattern=REFERENCE, description=_REFERENCE, openapi_examples={"latest": {"value": "latest"}})
 ]
 OptionalReference = Annotated[
-    str | None, Query(pattern=REFERENCE, description=f"{_REFERENCE} By default, the newest version.")
+    str | None,
+    Query(pattern=REFERENCE, description=f"{_REFERENCE} By default, the alias `default`, or else the newest."),
 ]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
 

@@ -3,6 +3,8 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -11,6 +13,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from nearplane.errors import Notice
 from nearplane_service.api.context import (
     Limit,
     NumberCursor,
@@ -20,6 +23,7 @@ from nearplane_service.api.context import (
     WarningItem,
     paginate,
 )
+from nearplane_service.errors import Unavailable
 from nearplane_service.jobs.ledger import ACTIVE, Status
 from nearplane_service.registry.catalog import MODEL_NAME
 from nearplane_service.tables.options import Reading
@@ -38,6 +42,7 @@ Wait = Annotated[
 ]
 
 _POLL_EVERY = 0.1
+_NO_WORKER = Notice("no_worker", "no worker is alive, so the job waits; start one with `nearplane worker`")
 
 
 class JobError(BaseModel):
@@ -62,27 +67,36 @@ class Job(BaseModel):
     finished_at: datetime | None
 
 
-def _with_serving(service: Service, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A process that reports a success must also serve its result, so its cache catches up first."""
+def _complete(service: Service, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Add what the jobs' rows can't know: whether a version is served, and whether any worker lives."""
     names = {job["model"] for job in jobs if job["status"] == "succeeded"}
-    serving = service.catalog.serving(names) if names else {}
-    for name in names:
-        service.cache.refresh(name)
+    serving = {}
+    if names:
+        serving = service.catalog.serving(names)
+        # A process that reports a success must also serve its result.
+        service.cache.refresh(names)
+    waiting = [job for job in jobs if job["status"] in ACTIVE]
+    if waiting and not service.heartbeat.alive():
+        for job in waiting:
+            job.update(stage="waiting for a worker", warnings=[*job["warnings"], asdict(_NO_WORKER)])
     return [job | {"serving": serving.get(job["model"], 0) == job["version"]} for job in jobs]
 
 
 def _look_up(service: Service, job: str, with_curve: bool = False) -> dict[str, Any]:
-    return _with_serving(service, [service.ledger.get(job, with_curve)])[0]
+    return _complete(service, [service.ledger.get(job, with_curve)])[0]
 
 
 async def wait_for_job(service: Service, request: Request, job: str, seconds: float) -> dict[str, Any]:
+    """Once the job has been seen, an outage only delays the answer: a 503 would hide that it was accepted."""
     deadline = time.monotonic() + seconds
-    while True:
-        found = await run_in_threadpool(_look_up, service, job)
-        left = deadline - time.monotonic()
-        if found["status"] not in ACTIVE or left <= 0 or service.draining or await request.is_disconnected():
-            return found
+    found = await run_in_threadpool(_look_up, service, job)
+    while found["status"] in ACTIVE and (left := deadline - time.monotonic()) > 0:
+        if service.draining or await request.is_disconnected():
+            break
         await asyncio.sleep(min(_POLL_EVERY, left))
+        with suppress(Unavailable):
+            found = await run_in_threadpool(_look_up, service, job)
+    return found
 
 
 @router.get("", response_model=Page[Job])
@@ -96,7 +110,7 @@ def list_jobs(
     """The newest first."""
     before = int(cursor) if cursor else None
     return paginate(
-        lambda most: _with_serving(service, service.ledger.newest(model, status, before, most)),
+        lambda most: _complete(service, service.ledger.newest(model, status, before, most)),
         limit,
         "number",
     )
@@ -110,7 +124,7 @@ async def get_job(service: TheService, request: Request, job: JobId, wait: Wait 
 @router.post("/{id}/cancel", response_model=Job)
 def cancel_job(service: TheService, job: JobId) -> dict[str, Any]:
     """A job that has succeeded or failed gives a 409."""
-    return _with_serving(service, [service.ledger.cancel(job)])[0]
+    return _complete(service, [service.ledger.cancel(job)])[0]
 
 
 def _existing_job(service: TheService, job: JobId) -> str:
@@ -130,7 +144,11 @@ async def follow_job(
     """
     epoch, shown = -1, None
     while not service.draining:
-        found = await run_in_threadpool(_look_up, service, job, with_curve=True)
+        try:
+            found = await run_in_threadpool(_look_up, service, job, with_curve=True)
+        except Unavailable:
+            await asyncio.sleep(1)
+            continue
         for point in found["curve"]:
             if point["epoch"] > epoch:
                 epoch = point["epoch"]

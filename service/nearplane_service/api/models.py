@@ -31,6 +31,7 @@ class ModelSummary(BaseModel):
     version_count: int
     latest_version: int
     serving_version: int = Field(description="The version that classify gives when a request names none.")
+    aliases: dict[str, int]
     created_at: datetime
     updated_at: datetime
 
@@ -45,7 +46,8 @@ class FeatureItem(BaseModel):
 class Version(BaseModel):
     model: str
     version: int
-    job: str | None
+    aliases: list[str]
+    job: str | None = Field(description="Null for a version that was imported.")
     created_at: datetime
     method: str
     params: dict[str, Any] = Field(description="Complete: with `method` and `seed`, they repeat the units.")
@@ -76,6 +78,30 @@ class HistoryItem(BaseModel):
 
 class History(BaseModel):
     items: list[HistoryItem]
+
+
+class SampledRow(BaseModel):
+    class_: Label = Field(alias="class")
+    predicted: Label
+    distances: list[float] = Field(description="To the nearest unit of each of the sample's `classes`.")
+    row: list[float | None] | None = Field(description="Only where the model has two features, both numeric.")
+
+
+class SnapshotUnit(BaseModel):
+    class_: Label = Field(alias="class")
+    weights: list[float]
+    bias: float
+
+
+class Snapshot(BaseModel):
+    epoch: int
+    units: list[SnapshotUnit]
+
+
+class Sample(BaseModel):
+    classes: list[Label] = []
+    items: list[SampledRow] = []
+    snapshots: list[Snapshot] = Field([], description="For `paper` on two numeric features: its units by epoch.")
 
 
 class _Unit(BaseModel):
@@ -132,7 +158,7 @@ def get_version(service: TheService, name: Name, version: Reference) -> dict[str
 @router.get("/{name}/versions/{version}/history", response_model=History)
 def get_history(service: TheService, name: Name, version: Reference) -> dict[str, Any]:
     """The learning curves, thinned on long runs."""
-    return {"items": service.catalog.history(name, version)}
+    return {"items": service.catalog.document(name, version, "history")}
 
 
 @router.get("/{name}/versions/{version}/units", response_model=Units)
@@ -140,3 +166,9 @@ def get_units(service: TheService, name: Name, version: Reference) -> Response:
     """Enough to recompute every distance."""
     units = service.cache.get(name, version).model.describe_units()
     return Response(msgspec.json.encode(units), media_type=bodies.JSON)
+
+
+@router.get("/{name}/versions/{version}/sample", response_model=Sample)
+def get_sample(service: TheService, name: Name, version: Reference) -> dict[str, Any]:
+    """At most 1,000 training rows, evenly from the classes, for plots. An imported version has none."""
+    return service.catalog.document(name, version, "sample") or {}

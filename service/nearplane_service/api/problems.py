@@ -24,6 +24,7 @@ _STATUSES: dict[type[NearplaneError], int] = {
     errors.TooLarge: 413,
     errors.UnsupportedMediaType: 415,
     InvalidInput: 422,
+    errors.QueueFull: 429,
     errors.Unavailable: 503,
 }
 
@@ -64,7 +65,7 @@ def explain(request: Request, error: Exception) -> JSONResponse:
         error = explain_invalid(error.errors())
     if isinstance(error, NearplaneError):
         status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
-        return problem(status, error.code, error.detail)
+        return problem(status, error.code, error.detail, {"Retry-After": "5"} if status in (429, 503) else None)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return problem(503, "disk_full", "the service has no disk space left for temporary files")
     if isinstance(error, ClientDisconnect):

@@ -115,6 +115,8 @@ async def train(
     """Start a job that trains a new version of the model. Once answered with 202, it survives any restart."""
     as_json = bodies.choose_media_type(request, bodies.JSON, bodies.FORM) == bodies.JSON
     bodies.refuse_unknown_query(request, "wait", *(() if as_json else TrainForm.model_fields))
+    if idempotency_key is None:
+        await run_in_threadpool(service.ledger.require_room, service.settings.max_queued_jobs)
     job = await (_submit_json if as_json else _submit_form)(service, request, name, idempotency_key)
     response.headers["Location"] = f"/api/v1/jobs/{job}"
     return await wait_for_job(service, request, job, wait)

@@ -1,21 +1,35 @@
-"""Transactions on the metadata database."""
+"""Transactions on the metadata database: SQLite, or PostgreSQL."""
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from nearplane_service.errors import Unavailable
+from nearplane_service.errors import DiskFull, Unavailable
+
+_RESERVE_BYTES = 8 * 1024 * 1024
+
+POSTGRESQL_TIMEOUTS = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
+"""A server that has vanished must give an error, and not a wait."""
 
 
 class Database:
     def __init__(self, url: str) -> None:
         self.url = url
-        self.engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
-        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        backend = sa.make_url(url).get_backend_name()
+        if backend not in ("sqlite", "postgresql"):
+            raise ValueError("it must be SQLite or PostgreSQL")
+        self.is_sqlite = backend == "sqlite"
+        self.engine = sa.create_engine(
+            url,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            connect_args={} if self.is_sqlite else POSTGRESQL_TIMEOUTS,
+        )
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
 
@@ -24,8 +38,12 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError) as error:
+            original = getattr(error, "orig", error)
+            if getattr(original, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+                self._reserve.unlink(missing_ok=True)
+                raise DiskFull("disk_full", "the database's disk is full; free some space") from error
+            cause = str(original).partition("\n")[0]
             raise Unavailable("database_unavailable", f"the database is not available: {cause}") from error
 
     @contextmanager
@@ -35,11 +53,27 @@ class Database:
             if self.is_sqlite:
                 # A transaction that reads first and writes later would fail, not wait, on a busy database.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                # A process that freezes here must not keep its locks.
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
             yield connection
 
     def probe(self) -> None:
         with self.read() as connection:
             connection.execute(sa.select(1))
+
+    def keep_reserve(self) -> None:
+        """Set room aside that is given up when the disk fills, so that SQLite can still record how a job ended."""
+        if self.is_sqlite and not self._reserve.exists():
+            try:
+                self._reserve.write_bytes(bytes(_RESERVE_BYTES))
+            except OSError:
+                with suppress(OSError):
+                    self._reserve.unlink()
+
+    @property
+    def _reserve(self) -> Path:
+        return Path(f"{self.engine.url.database}.reserve")
 
     def upsert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that takes an ON CONFLICT clause."""

@@ -13,6 +13,8 @@ from dbos import DBOS
 from nearplane_service.database.connection import Database
 from nearplane_service.errors import Unavailable
 
+_LOCK = int.from_bytes(b"nearplan")
+
 
 def migrate(database: Database) -> None:
     """Safe to call from several processes at once: each waits for the write lock."""
@@ -21,6 +23,8 @@ def migrate(database: Database) -> None:
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     with database.write() as connection:
+        if not database.is_sqlite:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK)))
         config.attributes["connection"] = connection
         try:
             command.upgrade(config, "head")

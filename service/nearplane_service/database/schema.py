@@ -21,7 +21,15 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def has_id(table: sa.Table, given: str) -> sa.ColumnElement[bool]:
+    """For an id from a user, since PostgreSQL refuses to compare with a text that has NUL in it."""
+    return table.c.id == given if given.isalnum() else sa.false()
+
+
 metadata = sa.MetaData()
+
+# One row, whose id the storage keeps too.
+installation = sa.Table("installation", metadata, sa.Column("id", sa.String(32), primary_key=True))
 
 # A row outlives its versions, so that a version number is never given out twice.
 models = sa.Table(
@@ -29,6 +37,7 @@ models = sa.Table(
     metadata,
     sa.Column("name", sa.String(64), primary_key=True),
     sa.Column("last_version", sa.Integer, nullable=False),
+    sa.Column("revision", sa.Integer, nullable=False),
 )
 
 versions = sa.Table(
@@ -43,7 +52,17 @@ versions = sa.Table(
     sa.Column("method", sa.String(16), nullable=False),
     sa.Column("report", sa.JSON, nullable=False),
     sa.Column("history", sa.JSON, nullable=False),
+    sa.Column("sample", sa.JSON),
     sa.UniqueConstraint("job", name="versions_job"),
+)
+
+aliases = sa.Table(
+    "aliases",
+    metadata,
+    sa.Column("model", sa.String(64), primary_key=True),
+    sa.Column("alias", sa.String(64), primary_key=True),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.ForeignKeyConstraint(["model", "version"], ["versions.model", "versions.version"], name="aliases_version"),
 )
 
 jobs = sa.Table(
@@ -52,10 +71,10 @@ jobs = sa.Table(
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("id", sa.String(32), nullable=False),
     sa.Column("model", sa.String(64), nullable=False, index=True),
-    sa.Column("status", sa.String(16), nullable=False, index=True),
+    sa.Column("status", sa.String(16), nullable=False),
     sa.Column("progress", sa.Double, nullable=False),
     sa.Column("stage", sa.Text, nullable=False),
-    sa.Column("label", sa.Text),
+    sa.Column("label", sa.JSON),
     sa.Column("reading", sa.JSON(none_as_null=True)),
     sa.Column("version", sa.Integer),
     sa.Column("warnings", sa.JSON, nullable=False),
@@ -69,6 +88,8 @@ jobs = sa.Table(
     sa.Column("created_at", Instant, nullable=False),
     sa.Column("started_at", Instant),
     sa.Column("finished_at", Instant),
+    sa.Column("seconds", sa.Double),
+    sa.Index("jobs_status", "status", "seconds"),
     sa.UniqueConstraint("id", name="jobs_id"),
     sa.UniqueConstraint("idempotency_key", name="jobs_idempotency_key"),
 )
@@ -77,6 +98,7 @@ workers = sa.Table(
     "workers",
     metadata,
     sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("host", sa.Text, nullable=False),
     sa.Column("seen_at", sa.Double, nullable=False),
 )
 

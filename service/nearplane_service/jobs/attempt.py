@@ -5,14 +5,19 @@ import multiprocessing
 import multiprocessing.forkserver
 import signal
 import threading
+import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+import psutil
+
+from nearplane_service.errors import Unavailable
 from nearplane_service.jobs.ledger import Claim, Ledger
 from nearplane_service.jobs.messages import Advanced, Failed
 from nearplane_service.jobs.recipe import Recipe
+from nearplane_service.logs import fields
 from nearplane_service.registry.report import NewVersion
 from nearplane_service.settings import Settings
 
@@ -62,58 +67,88 @@ def _train(job: str, recipe: Recipe, settings: Settings, pipe: Connection) -> No
     main(job, recipe, settings, pipe.send)
 
 
-def run_attempt(claim: Claim, ledger: Ledger, settings: Settings, stopping: threading.Event) -> None:
-    context = multiprocessing.get_context("forkserver")
-    ours, theirs = context.Pipe(duplex=False)
-    child = context.Process(target=_train, args=(claim.job, claim.recipe, settings, theirs))
-    with theirs:
-        child.start()
-    logger.info("job %s: training %s in process %d", claim.job, claim.model, child.pid)
-    listener = _Listener(ours)
-    listener.start()
-    try:
-        if not _relay_progress(listener, claim, ledger, stopping):
-            logger.info("job %s: cancelled, or taken over by another worker", claim.job)
-            return
-        outcome = listener.outcome or _explain_crash(child, stopping)
-    finally:
-        child.kill()
-        child.join()
-        child.close()
+class Attempt:
+    """It outlasts an outage of the database: the child trains on, and the outcome waits to be recorded."""
 
-    if isinstance(outcome, Failed):
-        ledger.fail(claim, outcome.code, outcome.detail)
-        logger.info("job %s: failed: %s", claim.job, outcome.code)
-    else:
-        ledger.succeed(claim, outcome)
-        logger.info("job %s: succeeded", claim.job)
+    def __init__(self, claim: Claim, ledger: Ledger, settings: Settings, stopping: threading.Event) -> None:
+        self._claim = claim
+        self._ledger = ledger
+        self._settings = settings
+        self._stopping = stopping
 
+    def run(self) -> None:
+        claim, context = self._claim, multiprocessing.get_context("forkserver")
+        ours, theirs = context.Pipe(duplex=False)
+        child = context.Process(target=_train, args=(claim.job, claim.recipe, self._settings, theirs))
+        with theirs:
+            child.start()
+        self._log(f"training {claim.model} in process {child.pid}")
+        listener = _Listener(ours)
+        listener.start()
+        try:
+            outcome = self._supervise(child, listener)
+        finally:
+            child.kill()
+            child.join()
+            child.close()
+        while True:
+            try:
+                return self._record(outcome)
+            except Unavailable:
+                if self._stopping.wait(1):
+                    raise Interrupted from None
 
-def _relay_progress(listener: _Listener, claim: Claim, ledger: Ledger, stopping: threading.Event) -> bool:
-    """Return True once the child has finished or died, and False if the claim lapses first."""
-    reported = None
-    while True:
-        listener.join(_REPORT_EVERY)
-        if not listener.is_alive():
-            return True
-        if stopping.is_set():
+    def _supervise(self, child: BaseProcess, listener: _Listener) -> NewVersion | Failed | None:
+        """None if the claim lapses first."""
+        start, reported = time.monotonic(), None
+        while True:
+            listener.join(_REPORT_EVERY)
+            if not listener.is_alive():
+                return listener.outcome or self._explain_crash(child)
+            if self._stopping.is_set():
+                raise Interrupted
+            if failure := self._check_limits(child, time.monotonic() - start, listener.latest):
+                return failure
+            latest, news = listener.latest, {}
+            if latest is not None and latest is not reported:
+                news = {"progress": latest.progress, "stage": latest.stage, "curve": listener.points}
+            with suppress(Unavailable):
+                if not self._ledger.report(self._claim, **news):
+                    return None
+                reported = latest
+
+    def _check_limits(self, child: BaseProcess, seconds: float, latest: Advanced | None) -> Failed | None:
+        most_seconds, most_bytes = self._settings.job_time_limit, self._settings.job_memory_limit
+        if seconds > most_seconds:
+            stage = latest.stage if latest else "starting"
+            return Failed(
+                "time_limit", f"the job was still {stage} after {most_seconds:g} s (NEARPLANE_JOB_TIME_LIMIT)"
+            )
+        with suppress(psutil.Error):
+            if psutil.Process(child.pid).memory_info().rss > most_bytes:
+                return Failed("memory_limit", f"the job took over {most_bytes:,} bytes (NEARPLANE_JOB_MEMORY_LIMIT)")
+        return None
+
+    def _explain_crash(self, child: BaseProcess) -> Failed:
+        if self._stopping.wait(_CRASH_GRACE):
             raise Interrupted
-        latest, news = listener.latest, {}
-        if latest is not None and latest is not reported:
-            news = {"progress": latest.progress, "stage": latest.stage, "curve": listener.points}
-        if not ledger.report(claim, **news):
-            return False
-        reported = latest
+        code = child.exitcode
+        if code is None or code >= 0:
+            return Failed("training_crashed", f"the training process ended with status {code}; see the worker's log")
+        hint = ", which is how the system ends a process when memory runs out" if -code == signal.SIGKILL else ""
+        return Failed(
+            "training_crashed", f"the training process was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
+        )
 
+    def _record(self, outcome: NewVersion | Failed | None) -> None:
+        if isinstance(outcome, Failed):
+            self._ledger.fail(self._claim, outcome.code, outcome.detail)
+            self._log(f"failed: {outcome.code}")
+        elif outcome is not None and self._ledger.succeed(self._claim, outcome):
+            self._log("succeeded")
+        else:
+            self._log("cancelled, or taken over by another worker")
 
-def _explain_crash(child: BaseProcess, stopping: threading.Event) -> Failed:
-    if stopping.wait(_CRASH_GRACE):
-        raise Interrupted
-    code = child.exitcode
-    if code is None or code >= 0:
-        return Failed("training_crashed", f"the training process ended with status {code}; see the worker's log")
-    hint = ", which is how the system ends a process when memory runs out" if -code == signal.SIGKILL else ""
-    return Failed(
-        "training_crashed",
-        f"the training process was killed by signal {-code} ({signal.strsignal(-code)}){hint}",
-    )
+    def _log(self, event: str) -> None:
+        claim = self._claim
+        logger.info("job %s: %s", claim.job, event, extra=fields(job=claim.job, model=claim.model))

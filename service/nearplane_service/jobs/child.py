@@ -1,34 +1,45 @@
 """The process that trains. It reads the data, fits, and stores the file; it never touches the database."""
 
+import logging
 import os
 import signal
 import tempfile
-import traceback
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
+from typing import TypeVar
 
 from nearplane.errors import NearplaneError
 from nearplane.training import Progress, train
+from nearplane_service.errors import DiskFull, Unavailable
 from nearplane_service.jobs.messages import Advanced, Failed, Message
 from nearplane_service.jobs.recipe import Inputs, Recipe, check_units, read_inputs, upload_key
 from nearplane_service.limits import Limits
+from nearplane_service.logs import configure_logging, fields
 from nearplane_service.processes import follow_parent
 from nearplane_service.registry.files import save_model
 from nearplane_service.registry.report import NewVersion, describe_data, describe_model, library_versions
+from nearplane_service.registry.sample import is_planar, take_sample
 from nearplane_service.settings import Settings
 from nearplane_service.storage import Storage
+
+Result = TypeVar("Result")
 
 _READ, _FITTED = 0.02, 0.98
 
 
 def run(job: str, recipe: Recipe, settings: Settings, send: Callable[[Message], None]) -> NewVersion:
+    steps: list[Progress] = []
+
     def relay(progress: Progress) -> None:
+        if progress.units is not None and is_planar(inputs.data):
+            steps.append(progress)
         send(Advanced(_READ + (_FITTED - _READ) * float(progress.fraction), progress.stage, progress.point))
 
     storage = Storage(settings.storage)
     send(Advanced(0.0, "reading the data"))
-    inputs = _read(job, recipe, storage, settings)
+    inputs = _outlast_outage(lambda: _read(job, recipe, storage, settings), 0.0, send)
     trained = train(inputs.data, recipe.parse_params(), recipe.seed, inputs.validation, relay)
     check_units(len(trained.model.unit_classes), settings)
     send(Advanced(_FITTED, "saving the model"))
@@ -45,7 +56,22 @@ def run(job: str, recipe: Recipe, settings: Settings, send: Callable[[Message], 
         "warnings": [asdict(warning) for warning in [*inputs.warnings, *trained.warnings]],
         "libraries": library_versions(),
     }
-    return NewVersion(save_model(storage, trained.model), trained.model.method, report, list(trained.history))
+    file = _outlast_outage(lambda: save_model(storage, trained.model, job), _FITTED, send)
+    return NewVersion(
+        file, trained.model.method, report, list(trained.history), take_sample(trained.model, inputs.data, steps)
+    )
+
+
+def _outlast_outage(step: Callable[[], Result], progress: float, send: Callable[[Message], None]) -> Result:
+    """Wait for the storage, for as long as the job's time limit allows."""
+    while True:
+        try:
+            return step()
+        except DiskFull:
+            raise
+        except Unavailable:
+            send(Advanced(progress, "waiting for the storage"))
+            time.sleep(1)
 
 
 def _read(job: str, recipe: Recipe, storage: Storage, limits: Limits) -> Inputs:
@@ -72,5 +98,6 @@ def main(job: str, recipe: Recipe, settings: Settings, send: Callable[[Message],
     except MemoryError:
         send(Failed("out_of_memory", "training ran out of memory; use fewer rows, columns or units"))
     except Exception as error:
-        traceback.print_exc()
+        configure_logging(settings.log_format)
+        logging.getLogger(__name__).exception("job %s: training broke off", job, extra=fields(job=job))
         send(Failed("training_failed", f"training stopped on {type(error).__name__}: {error}"))

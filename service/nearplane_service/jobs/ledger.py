@@ -1,7 +1,8 @@
 """The jobs table: every change of a job's state, each in one transaction."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,10 +11,11 @@ import sqlalchemy as sa
 
 from nearplane.errors import InvalidInput
 from nearplane_service.database.connection import Database
-from nearplane_service.database.schema import jobs, now
-from nearplane_service.errors import Conflict, NotFound, quote
+from nearplane_service.database.schema import has_id, jobs, now
+from nearplane_service.errors import Conflict, NotFound, QueueFull, quote
 from nearplane_service.jobs.recipe import Recipe, upload_key
-from nearplane_service.registry.catalog import Catalog
+from nearplane_service.registry.catalog import no_model
+from nearplane_service.registry.releases import Releases
 from nearplane_service.registry.report import NewVersion
 from nearplane_service.storage import Storage
 
@@ -42,15 +44,15 @@ class Claim:
 
 
 class Ledger:
-    def __init__(self, database: Database, storage: Storage, catalog: Catalog) -> None:
+    def __init__(self, database: Database, storage: Storage, releases: Releases) -> None:
         self._database = database
         self._storage = storage
-        self._catalog = catalog
+        self._releases = releases
 
     def get(self, job: str, with_curve: bool = False) -> Job:
         columns = [*_PUBLIC, jobs.c.curve] if with_curve else _PUBLIC
         with self._database.read() as connection:
-            row = connection.execute(sa.select(*columns).where(jobs.c.id == job)).mappings().first()
+            row = connection.execute(sa.select(*columns).where(has_id(jobs, job))).mappings().first()
         if row is None:
             raise NotFound("unknown_job", f"there is no job {quote(job)}")
         return dict(row)
@@ -80,7 +82,11 @@ class Ledger:
             )
         return None if row is None else str(row.id)
 
-    def add(self, recipe: Recipe, enqueue: Callable[[sa.Connection], object], **columns: object) -> bool:
+    def require_room(self, most: int) -> None:
+        with self._database.read() as connection:
+            _require_room(connection, most)
+
+    def add(self, recipe: Recipe, enqueue: Callable[[sa.Connection], object], most: int, **columns: object) -> bool:
         """Write a job and enqueue it, both or neither. False if its idempotency key is taken."""
         insert = self._database.upsert(jobs).values(
             status="queued",
@@ -97,16 +103,26 @@ class Ledger:
                 insert.on_conflict_do_nothing(index_elements=["idempotency_key"]).returning(jobs.c.id)
             )
             if added is not None:
+                _require_room(connection, most + 1)
                 enqueue(connection)
         return added is not None
 
     def cancel(self, job: str) -> Job:
         """A running job's worker sees its claim lapse, and ends the child."""
-        self._end((jobs.c.id == job) & jobs.c.status.in_(ACTIVE), "cancelled")
+        with self._ending(has_id(jobs, job) & jobs.c.status.in_(ACTIVE), "cancelled"):
+            pass
         found = self.get(job)
         if found["status"] != "cancelled":
             raise Conflict("job_finished", f"job {job} has already {found['status']}, and can't be cancelled")
         return found
+
+    def delete_model(self, name: str) -> None:
+        """Its jobs are cancelled in the same transaction, so that none brings the model back."""
+        with self._ending((jobs.c.model == name) & jobs.c.status.in_(ACTIVE), "cancelled") as (connection, cancelled):
+            files = self._releases.delete_all(connection, name)
+            if not files and not cancelled:
+                raise no_model(name)
+        self._storage.discard(*files)
 
     def claim(self, job: str) -> Claim | None:
         """Start an attempt, unless the job has ended."""
@@ -136,29 +152,36 @@ class Ledger:
         self.report(claim, status="queued", stage="queued", progress=0.0, started_at=None, attempts=claim.attempt - 1)
 
     def fail(self, claim: Claim, code: str, detail: str) -> None:
-        self._end(claim.holds, "failed", error={"code": code, "detail": detail})
+        with self._ending(claim.holds, "failed", error={"code": code, "detail": detail}):
+            pass
 
-    def succeed(self, claim: Claim, new: NewVersion) -> None:
-        """Publish the version and end the job together, so that a job has at most one version."""
-
-        def publish(connection: sa.Connection) -> None:
-            version = self._catalog.add(connection, claim.model, new, claim.job)
-            connection.execute(jobs.update().where(jobs.c.id == claim.job).values(version=version))
-
+    def succeed(self, claim: Claim, new: NewVersion) -> bool:
+        """Publish the version and end the job together, so that a job has at most one. False if the claim lapsed."""
         outcome = {"progress": 1.0, "warnings": new.report["warnings"], "curve": new.history}
-        self._end(claim.holds, "succeeded", publish, **outcome)
+        with self._ending(claim.holds, "succeeded", **outcome) as (connection, ended):
+            if ended:
+                version = self._releases.add(connection, claim.model, new, claim.job)
+                connection.execute(jobs.update().where(jobs.c.id == claim.job).values(version=version))
+        return ended
 
-    def _end(
-        self,
-        which: sa.ColumnElement[bool],
-        status: Status,
-        also: Callable[[sa.Connection], None] | None = None,
-        **columns: object,
-    ) -> None:
-        update = jobs.update().where(which).values(status=status, stage=status, finished_at=now(), **columns)
+    @contextmanager
+    def _ending(
+        self, which: sa.ColumnElement[bool], status: Status, **columns: object
+    ) -> Iterator[tuple[sa.Connection, bool]]:
+        """End jobs in a transaction that the block shares, and say whether there were any. Then remove their data."""
+        finished = now()
+        update = jobs.update().where(which).values(status=status, stage=status, finished_at=finished, **columns)
         with self._database.write() as connection:
-            ended = connection.execute(update.returning(jobs.c.id, jobs.c.recipe)).all()
-            if ended and also is not None:
-                also(connection)
-        for job, recipe in ended:
+            ended = connection.execute(update.returning(jobs.c.id, jobs.c.recipe, jobs.c.started_at)).all()
+            for job, _, started in ended:
+                if started is not None:
+                    seconds = max(0.0, (finished - started).total_seconds())
+                    connection.execute(jobs.update().where(jobs.c.id == job).values(seconds=seconds))
+            yield connection, bool(ended)
+        for job, recipe, _ in ended:
             self._storage.discard(*(upload_key(job, part) for part in msgspec.convert(recipe, Recipe).parts))
+
+
+def _require_room(connection: sa.Connection, most: int) -> None:
+    if connection.execute(sa.select(sa.func.count()).where(jobs.c.status == "queued")).scalar_one() >= most:
+        raise QueueFull("queue_full", "the queue of jobs is full (NEARPLANE_MAX_QUEUED_JOBS); try again later")

@@ -1,25 +1,29 @@
 """Accepting a job: store its data, then write its row and enqueue it."""
 
+import logging
 import uuid
 from collections.abc import Mapping
 from typing import IO
 
 from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
-from nearplane_service.database.connection import Database
+from nearplane_service.backend import Backend
+from nearplane_service.errors import QueueFull
 from nearplane_service.jobs import queue
-from nearplane_service.jobs.ledger import Ledger
 from nearplane_service.jobs.order import Order
 from nearplane_service.jobs.recipe import upload_key
-from nearplane_service.storage import Storage
+from nearplane_service.logs import fields
+
+logger = logging.getLogger(__name__)
 
 
 class Submitter:
-    def __init__(self, database: Database, storage: Storage, ledger: Ledger) -> None:
-        self._storage = storage
-        self._ledger = ledger
+    def __init__(self, backend: Backend, most_queued: int) -> None:
+        self._storage = backend.storage
+        self._ledger = backend.ledger
+        self._most_queued = most_queued
         self._client = DBOSClient(
-            system_database_engine=database.engine,
+            system_database_engine=backend.database.engine,
             serializer=DBOSPortableJSONSerializer(),
             application_name=queue.APPLICATION,
             lazy=True,
@@ -32,27 +36,38 @@ class Submitter:
             return first
 
         job = uuid.uuid4().hex
-        for part in order.recipe.parts:
-            self._storage.write(upload_key(job, part), files[part] if part in files else order.inline[part])
+        keys = {part: upload_key(job, part) for part in order.recipe.parts}
+        for part, key in keys.items():
+            self._storage.write(key, files[part] if part in files else order.inline[part])
+        # After an outage the files stay, for the janitor: the commit may have gone through unseen.
+        try:
+            if self._add(job, order, idempotency_key):
+                logger.info("job %s: accepted for %s", job, order.model, extra=fields(job=job, model=order.model))
+                return job
+        except QueueFull:
+            self._storage.discard(*keys.values())
+            raise
+
+        # Another request with the same key came between the look-up and the insert.
+        self._storage.discard(*keys.values())
+        first = self._ledger.find_repeat(idempotency_key, order.fingerprint)
+        assert first is not None
+        return first
+
+    def _add(self, job: str, order: Order, idempotency_key: str | None) -> bool:
         options: EnqueueOptions = {
             "queue_name": queue.QUEUE,
             "workflow_name": queue.WORKFLOW,
             "workflow_id": job,
             "app_version": queue.APPLICATION_VERSION,
         }
-        if self._ledger.add(
+        return self._ledger.add(
             order.recipe,
             lambda connection: self._client.enqueue_in_transaction(connection, options, job),
+            self._most_queued,
             id=job,
             model=order.model,
             idempotency_key=idempotency_key,
             fingerprint=order.fingerprint,
             **order.findings,
-        ):
-            return job
-
-        # Another request with the same key came between the look-up and the insert.
-        self._storage.discard(*(upload_key(job, part) for part in order.recipe.parts))
-        first = self._ledger.find_repeat(idempotency_key, order.fingerprint)
-        assert first is not None
-        return first
+        )

@@ -4,16 +4,19 @@ import logging
 import os
 import signal
 import threading
+import time
 import uuid
 from typing import NoReturn
 
+import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from nearplane_service.backend import Backend
+from nearplane_service.database.connection import POSTGRESQL_TIMEOUTS
 from nearplane_service.errors import Unavailable
 from nearplane_service.jobs import queue
-from nearplane_service.jobs.attempt import Interrupted, run_attempt, warm_up
-from nearplane_service.jobs.heartbeat import Heartbeat
+from nearplane_service.jobs.attempt import Attempt, Interrupted, warm_up
+from nearplane_service.jobs.janitor import sweep
 from nearplane_service.jobs.ledger import Claim
 from nearplane_service.settings import Settings
 
@@ -24,7 +27,7 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._backend = Backend(settings)
-        self._heartbeat = Heartbeat(self._backend.database, settings.worker_timeout)
+        self._heartbeat = self._backend.heartbeat
         self._id = uuid.uuid4().hex
         self._slots = threading.Semaphore(settings.worker_jobs)
         self.stopping = threading.Event()
@@ -36,14 +39,36 @@ class Worker:
         self._heartbeat.beat(self._id)
         self._launch()
         logger.info("worker %s is waiting for jobs, in process %d", self._id, os.getpid())
+        threading.Thread(target=self._keep_tidy, name="janitor", daemon=True).start()
+        self._keep_beating()
+        self._stop()
+
+    def _keep_beating(self) -> None:
+        timeout = self._settings.worker_timeout
+        last_beat, trusted_from = time.monotonic(), 0.0
         while not self.stopping.is_set():
             try:
                 self._heartbeat.beat(self._id)
-                self._recover_for_the_dead()
-            except Unavailable as error:
-                logger.warning("no heartbeat: %s", error.detail)
-            self.stopping.wait(min(1.0, self._settings.worker_timeout / 5))
-        self._stop()
+                # After an outage of the database, every worker looks dead until it has had time to beat again.
+                if time.monotonic() - last_beat > timeout / 2:
+                    trusted_from = time.monotonic() + timeout
+                last_beat = time.monotonic()
+                if last_beat >= trusted_from:
+                    self._recover_for_the_dead()
+            except (Unavailable, sa.exc.SQLAlchemyError) as error:
+                logger.warning("no heartbeat: %s", error)
+            self.stopping.wait(min(1.0, timeout / 5))
+
+    def _keep_tidy(self) -> None:
+        age = self._settings.cleanup_age
+        while not self.stopping.wait(age / 6):
+            try:
+                sweep(self._backend, age)
+                # The jobs table has all that is worth keeping of a workflow that has ended.
+                ended = DBOS.list_workflows(status="SUCCESS", limit=10_000, load_input=False, load_output=False)
+                DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
+            except Exception as error:
+                logger.warning("the clean-up was put off: %s", error)
 
     def _launch(self) -> None:
         config: DBOSConfig = {
@@ -53,6 +78,9 @@ class Worker:
             "system_database_url": self._settings.database,
             "serializer": DBOSPortableJSONSerializer(),
             "log_level": "WARNING",
+            "sys_db_pool_size": 4 + self._settings.worker_jobs,
+            "sys_db_idle_transaction_timeout_sec": 10,
+            "db_engine_kwargs": {} if self._backend.database.is_sqlite else {"connect_args": dict(POSTGRESQL_TIMEOUTS)},
         }
         DBOS(config=config)
 
@@ -83,6 +111,8 @@ class Worker:
                     return
                 except Interrupted:
                     break
+                except Unavailable as error:
+                    logger.warning("job %s: waiting, as %s", job, error.detail)
                 except Exception:
                     logger.exception("job %s: the attempt broke off, and will be repeated", job)
             self.stopping.wait(1)
@@ -95,7 +125,7 @@ class Worker:
             ledger.fail(claim, "worker_lost", detail)
             return
         try:
-            run_attempt(claim, ledger, self._settings, self.stopping)
+            Attempt(claim, ledger, self._settings, self.stopping).run()
         except Interrupted:
             ledger.release(claim)
             raise

@@ -1,18 +1,22 @@
-"""The models and versions that the database lists."""
+"""Looking up the models, versions and aliases that the database lists."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import sqlalchemy as sa
 
 from nearplane_service.database.connection import Database
-from nearplane_service.database.schema import models, now, versions
+from nearplane_service.database.schema import aliases, models, versions
 from nearplane_service.errors import NotFound
 from nearplane_service.registry.files import ModelFile
-from nearplane_service.registry.report import NewVersion
 from nearplane_service.registry.served import StoredVersion
 
 MODEL_NAME = r"^[a-z0-9][a-z0-9._-]{0,63}$"
+ALIAS = r"^[a-z][a-z0-9_-]{0,63}$"
 REFERENCE = r"^([1-9][0-9]{0,8}|[a-z][a-z0-9_-]{0,63})$"
+
+LATEST, DEFAULT = "latest", "default"
 
 _DESCRIPTION = (
     versions.c.model,
@@ -20,107 +24,119 @@ _DESCRIPTION = (
     versions.c.job,
     versions.c.created_at,
     versions.c.method,
+    versions.c.report,
 )
 
 
 class Catalog:
+    """A reference is a version's number, an alias or `latest`. None is the alias `default`, or else the newest."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, connection: sa.Connection, name: str, new: NewVersion, job: str | None) -> int:
-        """Give a version its number, within the caller's transaction."""
-        number: int = connection.execute(
-            self._database.upsert(models)
-            .values(name=name, last_version=1)
-            .on_conflict_do_update(index_elements=["name"], set_={"last_version": models.c.last_version + 1})
-            .returning(models.c.last_version)
-        ).scalar_one()
-        connection.execute(
-            versions.insert().values(
-                model=name,
-                version=number,
-                job=job,
-                created_at=now(),
-                file=new.file.key,
-                sha256=new.file.sha256,
-                method=new.method,
-                report=new.report,
-                history=new.history,
-            )
-        )
-        return number
-
     def resolve(self, name: str, reference: str | None) -> StoredVersion:
-        """The version that a number, `latest`, or no reference at all stands for."""
-        row = self._one(name, reference, versions.c.version, versions.c.file, versions.c.sha256)
+        with self._database.read() as connection:
+            row = find_version(connection, name, reference, versions.c.version, versions.c.file, versions.c.sha256)
         return StoredVersion(name, row["version"], ModelFile(row["file"], row["sha256"]))
 
     def describe(self, name: str, reference: str | None) -> dict[str, Any]:
-        return _flatten(self._one(name, reference, *_DESCRIPTION, versions.c.report))
+        with self._database.read() as connection:
+            return _describe(connection, name, [find_version(connection, name, reference, *_DESCRIPTION)])[0]
 
-    def history(self, name: str, reference: str) -> list[dict[str, Any]]:
-        return list(self._one(name, reference, versions.c.history)["history"])
+    def document(self, name: str, reference: str, column: str) -> Any:
+        """One of a version's JSON columns."""
+        with self._database.read() as connection:
+            return find_version(connection, name, reference, versions.c[column])[column]
 
     def list_versions(self, name: str, after: int, limit: int) -> list[dict[str, Any]]:
-        query = sa.select(*_DESCRIPTION, versions.c.report).where(versions.c.model == name)
+        query = sa.select(*_DESCRIPTION).where(versions.c.model == name, versions.c.version > after)
         with self._database.read() as connection:
-            _require_model(connection, name)
-            rows = connection.execute(query.where(versions.c.version > after).order_by("version").limit(limit))
-            return [_flatten(row) for row in rows.mappings()]
+            require_model(connection, name)
+            return _describe(
+                connection, name, connection.execute(query.order_by("version").limit(limit)).mappings().all()
+            )
 
     def list_models(self, after: str, limit: int) -> list[dict[str, Any]]:
-        with self._database.read() as connection:
-            rows = connection.execute(_summaries().where(versions.c.model > after).order_by("name").limit(limit))
-            return [dict(row) for row in rows.mappings()]
+        return self._summarise(versions.c.model > after, limit)
 
     def summarise(self, name: str) -> dict[str, Any]:
-        with self._database.read() as connection:
-            row = connection.execute(_summaries().where(versions.c.model == name)).mappings().first()
-        if row is None:
-            raise _no_model(name)
-        return dict(row)
+        if not (found := self._summarise(versions.c.model == name)):
+            raise no_model(name)
+        return found[0]
 
-    def serving(self, names: set[str]) -> dict[str, int]:
+    def serving(self, names: Collection[str]) -> dict[str, int]:
         """The version that each model serves when a request names none."""
+        return {model["name"]: model["serving_version"] for model in self._summarise(versions.c.model.in_(names))}
+
+    def revisions(self, names: Collection[str]) -> dict[str, int]:
+        """For each model, a number that rises whenever a reference may have moved."""
         with self._database.read() as connection:
-            rows = connection.execute(_summaries().where(versions.c.model.in_(names)))
-            return {row.name: row.serving_version for row in rows}
+            rows = connection.execute(sa.select(models.c.name, models.c.revision).where(models.c.name.in_(names)))
+            return {row.name: row.revision for row in rows}
 
-    def _one(self, name: str, reference: str | None, *columns: sa.ColumnElement[Any]) -> sa.RowMapping:
-        query = sa.select(*columns).where(versions.c.model == name)
-        if reference in (None, "latest"):
-            query = query.order_by(versions.c.version.desc()).limit(1)
-        else:
-            query = query.where(versions.c.version == int(reference) if reference.isdigit() else sa.false())
+    def files(self) -> set[str]:
         with self._database.read() as connection:
-            row = connection.execute(query).mappings().first()
-            if row is None:
-                _require_model(connection, name)
-                raise NotFound("unknown_version", f"model {name} has no version {reference}")
-        return row
+            return set(connection.scalars(sa.select(versions.c.file)))
+
+    def _summarise(self, which: sa.ColumnElement[bool], limit: int | None = None) -> list[dict[str, Any]]:
+        query = sa.select(
+            versions.c.model.label("name"),
+            sa.func.count().label("version_count"),
+            sa.func.max(versions.c.version).label("latest_version"),
+            sa.func.min(versions.c.created_at).label("created_at"),
+            sa.func.max(versions.c.created_at).label("updated_at"),
+        )
+        with self._database.read() as connection:
+            rows = connection.execute(query.where(which).group_by(versions.c.model).order_by("name").limit(limit)).all()
+            named = _aliases(connection, [row.name for row in rows])
+        return [
+            row._asdict()
+            | {"aliases": named[row.name], "serving_version": named[row.name].get(DEFAULT, row.latest_version)}
+            for row in rows
+        ]
 
 
-def _summaries() -> sa.Select[Any, Any, Any, Any, Any, Any]:
-    return sa.select(
-        versions.c.model.label("name"),
-        sa.func.count().label("version_count"),
-        sa.func.max(versions.c.version).label("latest_version"),
-        sa.func.max(versions.c.version).label("serving_version"),
-        sa.func.min(versions.c.created_at).label("created_at"),
-        sa.func.max(versions.c.created_at).label("updated_at"),
-    ).group_by(versions.c.model)
+def find_version(
+    connection: sa.Connection, name: str, reference: str | None, *columns: sa.ColumnElement[Any]
+) -> sa.RowMapping:
+    """In one statement, so that an alias that moves meanwhile is seen either before or after."""
+    others = versions.alias()
+    newest = sa.select(sa.func.max(others.c.version)).where(others.c.model == name).scalar_subquery()
+    named = sa.select(aliases.c.version).where(aliases.c.model == name, aliases.c.alias == (reference or DEFAULT))
+    number: sa.ColumnElement[Any] | int
+    if reference is None:
+        number = sa.func.coalesce(named.scalar_subquery(), newest)
+    else:
+        number = int(reference) if reference.isdigit() else newest if reference == LATEST else named.scalar_subquery()
+    query = sa.select(*columns).where(versions.c.model == name, versions.c.version == number)
+    row = connection.execute(query).mappings().first()
+    if row is None:
+        require_model(connection, name)
+        noun = "version" if reference is None or reference.isdigit() else "alias"
+        raise NotFound(f"unknown_{noun}", f"model {name} has no {noun} {reference}")
+    return row
 
 
-def _flatten(row: sa.RowMapping) -> dict[str, Any]:
-    description = dict(row)
-    report: dict[str, Any] = description.pop("report")
-    return description | report
-
-
-def _require_model(connection: sa.Connection, name: str) -> None:
+def require_model(connection: sa.Connection, name: str) -> None:
     if not connection.scalar(sa.select(sa.exists().where(versions.c.model == name))):
-        raise _no_model(name)
+        raise no_model(name)
 
 
-def _no_model(name: str) -> NotFound:
+def no_model(name: str) -> NotFound:
     return NotFound("unknown_model", f"there is no model {name}; a model exists once a job for it has succeeded")
+
+
+def _aliases(connection: sa.Connection, names: Collection[str]) -> dict[str, dict[str, int]]:
+    named: dict[str, dict[str, int]] = defaultdict(dict)
+    for row in connection.execute(sa.select(aliases).where(aliases.c.model.in_(names)).order_by(aliases.c.alias)):
+        named[row.model][row.alias] = row.version
+    return named
+
+
+def _describe(connection: sa.Connection, name: str, rows: Iterable[sa.RowMapping]) -> list[dict[str, Any]]:
+    named = _aliases(connection, [name])[name]
+    descriptions = [dict(row) for row in rows]
+    for description in descriptions:
+        description.update(description.pop("report"))
+        description["aliases"] = [alias for alias, version in named.items() if version == description["version"]]
+    return descriptions

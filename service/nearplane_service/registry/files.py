@@ -24,11 +24,12 @@ class ModelFile:
     sha256: str
 
 
-def save_model(storage: Storage, model: Model) -> ModelFile:
+def save_model(storage: Storage, model: Model, origin: str) -> ModelFile:
+    """`origin` starts the file's name. While it is the id of a job under way, the janitor leaves the file alone."""
     buffer = io.BytesIO()
     joblib.dump(to_arrays(model), buffer)
     content = buffer.getvalue()
-    file = ModelFile(f"models/{uuid.uuid4().hex}.joblib", hashlib.sha256(content).hexdigest())
+    file = ModelFile(f"models/{origin}.{uuid.uuid4().hex[:16]}.joblib", hashlib.sha256(content).hexdigest())
     storage.write(file.key, content)
     return file
 

@@ -20,6 +20,7 @@ class NewVersion:
     method: str
     report: dict[str, Any]
     history: list[dict[str, Any]]
+    sample: dict[str, Any] | None = None
 
 
 def describe_model(model: Model) -> dict[str, Any]:

@@ -30,3 +30,10 @@ class Served:
     def layout(self) -> Layout:
         owner = f"model {self.stored.model}"
         return Layout(owner, self.model.features, self.model.used, self.columns, self.label, self.decimal)
+
+    @cached_property
+    def nbytes(self) -> int:
+        """Its arrays, and an allowance for its names, which in a wide model outweigh them."""
+        features = self.model.features
+        names = len(features) + len(self.columns) + sum(len(feature.categories or ()) for feature in features)
+        return self.model.nbytes + 150 * names + 10_000

@@ -48,5 +48,20 @@ def test_history_has_both_curves_and_is_thinned(server):
 def test_what_does_not_exist_is_a_404(server, xor):
     for path in ("", "/versions", "/versions/1", "/versions/latest/history", "/versions/1/units"):
         assert_problem(server.http.get(f"/api/v1/models/absent{path}"), 404, "unknown_model", "absent")
-    for path in ("2", "2/history", "2/units", "stable"):
+    for path in ("2", "2/history", "2/units", "2/export"):
         assert_problem(server.http.get(f"/api/v1/models/{xor}/versions/{path}"), 404, "unknown_version")
+
+
+def test_the_sample_has_rows_and_snapshots_only_for_two_features(server):
+    server.train("planar", XOR | {"method": "paper", "params": {"units_per_class": 1, "epochs": 300}})
+    sample = server.get("models/planar/versions/1/sample")
+    assert [item["row"] for item in sample["items"]] == XOR["rows"]
+    assert [snapshot["epoch"] for snapshot in sample["snapshots"]] == list(range(301))
+    final = server.get("models/planar/versions/1/units")["items"]
+    assert [unit["weights"] for unit in sample["snapshots"][-1]["units"]] == [unit["weights"] for unit in final]
+
+    rows = [[row % 7, row % 5, row % 3] for row in range(3000)]
+    server.train("planar", {"rows": rows, "labels": [row < 5 for row in range(3000)]} | QUICK)
+    sample = server.get("models/planar/versions/2/sample")
+    assert (len(sample["items"]), sum(item["class"] for item in sample["items"])) == (1000, 5)
+    assert (sample["items"][0]["row"], len(sample["items"][0]["distances"]), sample["snapshots"]) == (None, 2, [])

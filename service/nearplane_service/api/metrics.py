@@ -1,0 +1,99 @@
+"""Prometheus metrics. Those of requests are summed over the HTTP processes; those of jobs come from the database."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from nearplane_service.answers.parts import Tally
+from nearplane_service.backend import Backend
+from nearplane_service.database.schema import jobs
+from nearplane_service.errors import Unavailable
+from nearplane_service.registry.served import Served
+from nearplane_service.tables.values import as_text
+
+router = APIRouter(tags=["health"])
+
+_REQUEST_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+_JOB_BUCKETS = (1, 5, 15, 60, 300, 900, 3600)
+
+
+class Metrics:
+    def __init__(self, backend: Backend) -> None:
+        self._registry = CollectorRegistry()
+        self._registry.register(_JobCollector(backend))
+        # With this variable, which `serve` sets for several processes, the library counts in files that all can read.
+        shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+        if shared:
+            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+        own = None if shared else self._registry
+
+        requests = Counter("nearplane_requests", "HTTP requests.", ["method", "route", "status"], registry=own)
+        seconds = Histogram(
+            "nearplane_request_seconds", "Time to answer.", ["method", "route"], buckets=_REQUEST_BUCKETS, registry=own
+        )
+        predictions = Counter("nearplane_predictions", "Rows classified.", ["model", "class"], registry=own)
+        checked = Counter("nearplane_novelty_checks", "Rows whose novelty was asked for.", ["model"], registry=own)
+        novel = Counter("nearplane_novel_rows", "Rows answered as none of the classes.", ["model"], registry=own)
+        # Finding a labelled series costs several times as much as adding to it.
+        self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
+        self._predictions, self._checked, self._novel = map(cache, (predictions.labels, checked.labels, novel.labels))
+
+    def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
+        self._requests(method, route, status).inc()
+        self._seconds(method, route).observe(seconds)
+
+    def count_predictions(self, served: Served, tally: Tally) -> None:
+        name, classes = served.stored.model, served.model.classes
+        for target, rows in tally.targets.items():
+            self._predictions(name, as_text(classes[target])).inc(rows)
+        if tally.checked:
+            self._checked(name).inc(tally.checked)
+            self._novel(name).inc(tally.novel)
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+
+class _JobCollector(Collector):
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            found = list(self._query())
+        except Unavailable:
+            found = []
+        yield GaugeMetricFamily("nearplane_database_up", "Whether the database answers.", bool(found))
+        yield from found
+
+    def _query(self) -> Iterator[Metric]:
+        within = [sa.func.count().filter(jobs.c.seconds <= bound) for bound in _JOB_BUCKETS]
+        query = sa.select(
+            jobs.c.status, sa.func.count(), sa.func.sum(jobs.c.seconds), *within, sa.func.count(jobs.c.seconds)
+        )
+        with self._backend.database.read() as connection:
+            rows = connection.execute(query.group_by(jobs.c.status)).all()
+        counts = {row[0]: row[1] for row in rows}
+        yield GaugeMetricFamily("nearplane_queue_depth", "Jobs that wait.", counts.get("queued", 0))
+        yield GaugeMetricFamily("nearplane_jobs_running", "Jobs that run.", counts.get("running", 0))
+        yield GaugeMetricFamily("nearplane_live_workers", "Workers that are alive.", self._backend.heartbeat.alive())
+        times = HistogramMetricFamily("nearplane_job_seconds", "From a job's start to its end.", labels=["status"])
+        bounds = [*(str(float(bound)) for bound in _JOB_BUCKETS), "+Inf"]
+        for status, _, total, *buckets in rows:
+            if total is not None:
+                times.add_metric([status], list(zip(bounds, buckets, strict=True)), total)
+        yield times
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(request: Request) -> Response:
+    """For Prometheus. Either key may read them."""
+    return Response(request.app.state.service.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,95 @@
+"""Every change to models, versions and aliases. Each holds its model's row, so that they come one at a time."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from nearplane.errors import InvalidInput
+from nearplane_service.database.connection import Database
+from nearplane_service.database.schema import aliases, models, now, versions
+from nearplane_service.errors import Conflict
+from nearplane_service.registry.catalog import LATEST, find_version
+from nearplane_service.registry.report import NewVersion
+from nearplane_service.storage import Storage
+
+
+class Releases:
+    def __init__(self, database: Database, storage: Storage) -> None:
+        self._database = database
+        self._storage = storage
+
+    def add(self, connection: sa.Connection, name: str, new: NewVersion, job: str | None) -> int:
+        """Give a version its number, within the caller's transaction. Its file must be stored already."""
+        following = {"last_version": models.c.last_version + 1, "revision": models.c.revision + 1}
+        number: int = connection.execute(
+            self._database.upsert(models)
+            .values(name=name, last_version=1, revision=1)
+            .on_conflict_do_update(index_elements=["name"], set_=following)
+            .returning(models.c.last_version)
+        ).scalar_one()
+        connection.execute(
+            versions.insert().values(
+                model=name,
+                version=number,
+                job=job,
+                created_at=now(),
+                file=new.file.key,
+                sha256=new.file.sha256,
+                method=new.method,
+                report=new.report,
+                history=new.history,
+                sample=new.sample,
+            )
+        )
+        return number
+
+    def add_imported(self, name: str, new: NewVersion) -> int:
+        with self._database.write() as connection:
+            return self.add(connection, name, new, None)
+
+    def set_alias(self, name: str, alias: str, version: int) -> None:
+        _refuse_latest(alias)
+        insert = self._database.upsert(aliases).values(model=name, alias=alias, version=version)
+        with self._database.write() as connection:
+            _hold(connection, name)
+            find_version(connection, name, str(version), versions.c.version)
+            connection.execute(
+                insert.on_conflict_do_update(index_elements=["model", "alias"], set_={"version": version})
+            )
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        _refuse_latest(alias)
+        with self._database.write() as connection:
+            _hold(connection, name)
+            find_version(connection, name, alias, versions.c.version)
+            connection.execute(aliases.delete().where(aliases.c.model == name, aliases.c.alias == alias))
+
+    def delete_version(self, name: str, reference: str) -> None:
+        with self._database.write() as connection:
+            _hold(connection, name)
+            found = find_version(connection, name, reference, versions.c.version, versions.c.file)
+            number = found["version"]
+            pointing = sa.select(aliases.c.alias).where(aliases.c.model == name, aliases.c.version == number)
+            if named := connection.scalars(pointing).all():
+                raise Conflict(
+                    "version_has_alias",
+                    f"version {number} of model {name} has the alias {', '.join(named)}; move or delete that first",
+                )
+            connection.execute(versions.delete().where(versions.c.model == name, versions.c.version == number))
+        self._storage.discard(found["file"])
+
+    def delete_all(self, connection: sa.Connection, name: str) -> Sequence[str]:
+        """Delete a model within the caller's transaction, and return the files to discard once that commits."""
+        _hold(connection, name)
+        connection.execute(aliases.delete().where(aliases.c.model == name))
+        return connection.scalars(versions.delete().where(versions.c.model == name).returning(versions.c.file)).all()
+
+
+def _hold(connection: sa.Connection, name: str) -> None:
+    """Lock the model's row, and tell every cache to look again."""
+    connection.execute(models.update().where(models.c.name == name).values(revision=models.c.revision + 1))
+
+
+def _refuse_latest(alias: str) -> None:
+    if alias == LATEST:
+        raise InvalidInput("reserved_alias", f"{LATEST} always means the newest version, and is no alias")
