@@ -11,7 +11,6 @@ from importlib.metadata import version
 from types import FrameType
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
@@ -22,6 +21,7 @@ from nearplane_service.api.context import Service
 from nearplane_service.api.observe import Observer
 from nearplane_service.api.openapi import complete_openapi
 from nearplane_service.api.problems import handle_problems
+from nearplane_service.console import add_console
 from nearplane_service.logs import configure_logging
 from nearplane_service.processes import follow_parent
 from nearplane_service.settings import Settings
@@ -53,7 +53,7 @@ def create_app(service: Service) -> ASGIApp:
     app.state.service = service
     for resource in (train, classify, evaluate, jobs, models, releases, datasets, health, metrics):
         app.include_router(resource.router)
-    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    add_console(app)
     handle_problems(app)
     complete_openapi(app)
     return Observer(Guard(app, service.settings), service.metrics, service.settings.log_all_requests)

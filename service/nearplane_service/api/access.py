@@ -13,7 +13,7 @@ from nearplane_service.settings import Settings, is_loopback
 
 STATIC_DOCS = "/static/docs"
 
-_OPEN = re.compile(rf"/|/healthz|/readyz|/docs|/openapi\.json|{STATIC_DOCS}/.*")
+_OPEN = re.compile(r"/|/healthz|/readyz|/v2/health/(live|ready)|/docs|/openapi\.json|/static/.*")
 _READS_BY_POST = re.compile(r"/api/v1/models/[^/]+/(classify|evaluate)")
 
 
