@@ -7,12 +7,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 import httpx
 import psutil
 
 KEY = "benchmark"
+HEADERS = {"Authorization": f"Bearer {KEY}"}
 
 
 def free_port() -> int:
@@ -23,9 +24,11 @@ def free_port() -> int:
 @contextmanager
 def running(command: list[str], probe: str, **variables: str) -> Iterator[psutil.Process]:
     """Start a server, wait until the URL `probe` gives a 200, and end the server with the block."""
-    with subprocess.Popen(command, env=os.environ | variables, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        command, env=os.environ | variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
         try:
-            with httpx.Client(trust_env=False) as client:
+            with httpx.Client(trust_env=False, verify=False) as client:
                 deadline = time.monotonic() + 120
                 while not _answers(client, probe):
                     if process.poll() is not None or time.monotonic() > deadline:
@@ -42,18 +45,18 @@ def _answers(client: httpx.Client, url: str) -> bool:
     return False
 
 
+def serve(home: str, port: int, *flags: str) -> AbstractContextManager[psutil.Process]:
+    command = [sys.executable, "-m", "nearplane_service", "serve", "--port", str(port), "--home", home, *flags]
+    return running(command, f"http://127.0.0.1:{port}/healthz", NEARPLANE_API_KEY=KEY)
+
+
+def connect(port: int) -> httpx.Client:
+    return httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=HEADERS, timeout=1800, trust_env=False)
+
+
 @contextmanager
 def nearplane() -> Iterator[tuple[httpx.Client, psutil.Process]]:
     """A client, and the HTTP process."""
     port = free_port()
-    url, headers = f"http://127.0.0.1:{port}", {"Authorization": f"Bearer {KEY}"}
-    with (
-        tempfile.TemporaryDirectory() as home,
-        running(
-            [sys.executable, "-m", "nearplane_service", "serve", "--port", str(port), "--home", home],
-            f"{url}/readyz",
-            NEARPLANE_API_KEY=KEY,
-        ) as process,
-        httpx.Client(base_url=url, headers=headers, timeout=1800, trust_env=False) as client,
-    ):
+    with tempfile.TemporaryDirectory() as home, serve(home, port) as process, connect(port) as client:
         yield client, process

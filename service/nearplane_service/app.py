@@ -15,7 +15,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
-from nearplane_service.api import classify, datasets, evaluate, health, jobs, metrics, models, releases, train
+from nearplane_service.api import classify, datasets, evaluate, health, jobs, metrics, models, releases, train, v2
 from nearplane_service.api.access import STATIC_DOCS, Guard
 from nearplane_service.api.context import Service
 from nearplane_service.api.observe import Observer
@@ -51,12 +51,13 @@ def create_app(service: Service) -> ASGIApp:
         lifespan=_lifespan,
     )
     app.state.service = service
-    for resource in (train, classify, evaluate, jobs, models, releases, datasets, health, metrics):
+    for resource in (train, classify, evaluate, jobs, models, releases, datasets, v2, health, metrics):
         app.include_router(resource.router)
     add_console(app)
     handle_problems(app)
     complete_openapi(app)
-    return Observer(Guard(app, service.settings), service.metrics, service.settings.log_all_requests)
+    guarded = Guard(service.shortcuts.before(app), service.settings)
+    return Observer(guarded, service.metrics, service.settings.log_all_requests)
 
 
 def create_app_from_environment() -> ASGIApp:

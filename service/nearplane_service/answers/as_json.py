@@ -1,49 +1,53 @@
 """The answer as JSON."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from nearplane.model import Classification
 from nearplane_service.answers.outputs import Question
-from nearplane_service.answers.parts import Tally, classify_parts
+from nearplane_service.answers.parts import Rows, Tally, classify_rows
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.matching import FeatureReader
-from nearplane_service.tables.table import Table
+from nearplane_service.tables.options import Reading
+
+_encode = msgspec.json.Encoder().encode
 
 
 def _column(name: str, result: Classification, alpha: float) -> Sequence[Any]:
     if name == "class":
-        classes = result.model.classes
-        return [classes[target] for target in result.target.tolist()]
+        return list(map(result.model.classes.__getitem__, result.target.tolist()))
     if name == "novelty":
         return [{"p_value": p_value, "novel": p_value <= alpha} for p_value in result.p_value.tolist()]
     values: list[Any] = getattr(result, name).tolist()
     return values
 
 
-def write_json(served: Served, table: Table, question: Question, tally: Tally) -> Iterator[bytes]:
-    model = served.model
-    reader = FeatureReader(table, served.layout)
-    heading: dict[str, object] = {
-        "model": served.stored.model,
-        "version": served.stored.version,
-        "method": model.method,
-        "classes": model.classes,
-        "unit_classes": [model.classes[index] for index in model.unit_classes.tolist()],
-    }
-    if "contributions" in question.outputs:
-        heading["features"] = [feature.name for feature in model.features]
-    if table.reading is not None:
-        heading["reading"] = table.reading
-    yield msgspec.json.encode(heading)[:-1] + b',"predictions":['
+@lru_cache(256)
+def _prediction(names: tuple[str, ...]) -> type[msgspec.Struct]:
+    """A struct is built and encoded in a third of a dict's time."""
+    return msgspec.defstruct("Prediction", names, gc=False)
 
-    names = [*question.outputs, "keep"] if question.keep else question.outputs
-    for number, part in enumerate(classify_parts(model, reader, question, tally)):
-        columns = [_column(name, part.result, question.alpha) for name in question.outputs]
-        if question.keep:
-            columns.append([dict(zip(question.keep, row, strict=True)) for row in part.batch.others().tolist()])
-        predictions = [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
-        yield (b"," if number else b"") + msgspec.json.encode(predictions)[1:-1]
-    yield b'],"warnings":' + msgspec.json.encode(reader.warnings) + b"}"
+
+def write_json(
+    served: Served, rows: Rows, question: Question, tally: Tally, reading: Reading | None = None
+) -> Iterator[bytes]:
+    model = served.model
+    yield served.json_heading
+    if "contributions" in question.outputs:
+        yield b',"features":' + _encode([feature.name for feature in model.features])
+    if reading is not None:
+        yield b',"reading":' + _encode(reading)
+    prediction = _prediction((*question.outputs, "keep") if question.keep else question.outputs)
+    opening = b',"predictions":['
+    for batch, result in classify_rows(model, rows, question, tally):
+        columns = [_column(name, result, question.alpha) for name in question.outputs]
+        if batch is not None and question.keep:
+            columns.append([dict(zip(question.keep, row, strict=True)) for row in batch.others().tolist()])
+        yield opening + _encode(list(map(prediction, *columns)))[1:-1]
+        opening = b","
+    if opening != b",":
+        yield opening
+    yield b'],"warnings":%b}' % (_encode(rows.warnings) if isinstance(rows, FeatureReader) else b"[]")

@@ -14,7 +14,7 @@ from nearplane_service.settings import Settings, is_loopback
 STATIC_DOCS = "/static/docs"
 
 _OPEN = re.compile(r"/|/healthz|/readyz|/v2/health/(live|ready)|/docs|/openapi\.json|/static/.*")
-_READS_BY_POST = re.compile(r"/api/v1/models/[^/]+/(classify|evaluate)")
+_READS_BY_POST = re.compile(r"/api/v1/models/[^/]+/(classify|evaluate)|/v2/models/[^/]+(/versions/[^/]+)?/infer")
 
 
 def is_open(path: str) -> bool:
@@ -36,7 +36,7 @@ class Guard:
             if self._has_key:
                 refusal = self._check_key(scope)
             elif not self._no_auth:
-                refusal = _check_local(dict(scope["headers"]))
+                refusal = _check_local(scope)
         await (refusal or self._app)(scope, receive, send)
 
     def _check_key(self, scope: Scope) -> Response | None:
@@ -47,15 +47,18 @@ class Guard:
         if self._read_key and hmac.compare_digest(key, self._read_key):
             if scope["method"] in ("GET", "HEAD") or _READS_BY_POST.fullmatch(scope["path"]):
                 return None
-            return problem(403, "read_only_key", "this key may only read and classify; use the API key")
+            return problem(scope["path"], 403, "read_only_key", "this key may only read and classify; use the API key")
         challenge = {"WWW-Authenticate": "Bearer"}
         if key:
-            return problem(401, "wrong_key", "the key is not one of this service's", challenge)
-        return problem(401, "key_required", "send a key, in the header Authorization: Bearer KEY", challenge)
+            return problem(scope["path"], 401, "wrong_key", "the key is not one of this service's", challenge)
+        return problem(
+            scope["path"], 401, "key_required", "send a key, in the header Authorization: Bearer KEY", challenge
+        )
 
 
-def _check_local(headers: dict[bytes, bytes]) -> Response | None:
+def _check_local(scope: Scope) -> Response | None:
     """A web page can reach loopback too: by its own name, rebound in DNS, or by a request across origins."""
+    headers: dict[bytes, bytes] = dict(scope["headers"])
     remedy = "set NEARPLANE_API_KEY, or start with --no-auth"
     host = headers.get(b"host", b"").decode("latin-1")
     try:
@@ -63,8 +66,12 @@ def _check_local(headers: dict[bytes, bytes]) -> Response | None:
     except ValueError:
         local = False
     if not local:
-        return problem(403, "foreign_host", f"without a key, the Host {quote(host)} is refused; {remedy}")
+        return problem(
+            scope["path"], 403, "foreign_host", f"without a key, the Host {quote(host)} is refused; {remedy}"
+        )
     origin = headers.get(b"origin", b"").decode("latin-1")
     if origin and origin.partition("://")[2].lower() != host.lower():
-        return problem(403, "foreign_origin", f"without a key, the Origin {quote(origin)} is refused; {remedy}")
+        return problem(
+            scope["path"], 403, "foreign_origin", f"without a key, the Origin {quote(origin)} is refused; {remedy}"
+        )
     return None

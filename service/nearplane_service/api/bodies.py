@@ -2,26 +2,30 @@
 
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from typing import IO, Annotated, Any, TypeVar, get_origin
 
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
+from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
 from nearplane.errors import InvalidInput
 from nearplane_service.api.problems import explain_invalid
 from nearplane_service.errors import TooLarge, UnsupportedMediaType, quote
 from nearplane_service.json_text import parse_json
-from nearplane_service.limits import Limits
+from nearplane_service.limits import MEGABYTE, Limits
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.options import ReadOptions
 
 JSON = "application/json"
 FORM = "multipart/form-data"
 CSV = "text/csv"
+
+HELD_BYTES = 2 * MEGABYTE
+"""A body of up to this size is read in the HTTP process."""
 
 TABLE_TYPES = (
     CSV,
@@ -93,6 +97,30 @@ async def read_json_bytes(request: Request, limits: Limits) -> bytes:
     return await _limit(request, limits, "max_json_bytes").body()
 
 
+async def read_body(request: Request, limits: Limits) -> bytes | IO[bytes]:
+    """A large body goes to a file, which the caller closes: joining its parts would hold up other requests."""
+    _check_length(request, limits, "max_json_bytes")
+    held: list[bytes] = []
+    size = 0
+    while size <= HELD_BYTES:
+        message = await request.receive()
+        if message["type"] != "http.request":
+            raise ClientDisconnect
+        held.append(message.get("body", b""))
+        size += len(held[-1])
+        _check_size(size, limits, "max_json_bytes")
+        if not message.get("more_body"):
+            return b"".join(held)
+    with ExitStack() as on_failure:
+        file = on_failure.enter_context(tempfile.TemporaryFile())
+        await run_in_threadpool(file.writelines, held)
+        async for chunk in request.stream():
+            _check_size(size := size + len(chunk), limits, "max_json_bytes")
+            await run_in_threadpool(file.write, chunk)
+        on_failure.pop_all()
+    return file
+
+
 @asynccontextmanager
 async def read_file(request: Request, limits: Limits) -> AsyncIterator[IO[bytes]]:
     """The body as a file on disk, which lasts until the block ends."""
@@ -130,7 +158,8 @@ def refuse_unknown_query(request: Request, *known: str) -> None:
     for name in request.query_params:
         if name not in known:
             raise InvalidInput(
-                "unknown_field", f"{quote(name)} is no query parameter of this request; there are {', '.join(known)}"
+                "unknown_field",
+                f"{quote(name)} is no query parameter of this request; there are {', '.join(known) or 'none'}",
             )
 
 
@@ -138,16 +167,21 @@ def _limit(request: Request, limits: Limits, setting: str) -> Request:
     """FastAPI's own limit is one for a route, whatever the media type, and answers in plain text."""
     received = 0
 
-    def check(size: int) -> None:
-        if excess := limits.excess(setting, size):
-            raise TooLarge("body_too_large", f"the body has {size:,} bytes or more: {excess}")
-
     async def receive() -> Message:
         nonlocal received
         message = await request.receive()
         received += len(message.get("body", b""))
-        check(received)
+        _check_size(received, limits, setting)
         return message
 
-    check(int(request.headers.get("content-length", 0)))
+    _check_length(request, limits, setting)
     return Request(request.scope, receive)
+
+
+def _check_length(request: Request, limits: Limits, setting: str) -> None:
+    _check_size(int(dict(request.scope["headers"]).get(b"content-length", 0)), limits, setting)
+
+
+def _check_size(size: int, limits: Limits, setting: str) -> None:
+    if excess := limits.excess(setting, size):
+        raise TooLarge("body_too_large", f"the body has {size:,} bytes or more: {excess}")

@@ -1,44 +1,37 @@
 """The classify route."""
 
 import json
-import tempfile
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from email.message import Message
 from functools import partial
-from typing import IO, Annotated, Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
-from starlette.background import BackgroundTask
 
 from nearplane.data import Label
+from nearplane_service.answers import parts
 from nearplane_service.answers.as_csv import write_csv
 from nearplane_service.answers.as_json import write_json
 from nearplane_service.answers.outputs import OUTPUTS, Question, choose_outputs
 from nearplane_service.answers.parts import Tally
 from nearplane_service.api import bodies
+from nearplane_service.api.answering import IN_A_THREAD, Allowance, Send, Written, answer_body, answer_from_disk
 from nearplane_service.api.bodies import JsonBody, Rows, TableForm
 from nearplane_service.api.context import Name, OptionalReference, Service, TheService, WarningItem
 from nearplane_service.api.openapi import query_parameters, request_body
-from nearplane_service.errors import TooLarge
-from nearplane_service.limits import MEGABYTE, Limits
+from nearplane_service.limits import Limits
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.inline import InlineTable
+from nearplane_service.tables.matching import FeatureReader
 from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.table import Table
 
 router = APIRouter(prefix="/api/v1/models", tags=["classify"])
 
 _QUERY = ("version", "outputs", "alpha", "keep")
-
-_TRIVIAL = 16 * 1024
-"""Up to this many bytes, and distances, a thread would cost more than doing the work on the event loop."""
-
-_MANY_DISTANCES = 200_000
 
 
 class ClassifyRequest(JsonBody):
@@ -111,9 +104,9 @@ async def classify(
     media_type = bodies.choose_media_type(request, bodies.JSON, bodies.FORM, *bodies.TABLE_TYPES)
     bodies.refuse_unknown_query(request, *_QUERY, *(() if media_type == bodies.JSON else ReadOptions.model_fields))
     question = Question(choose_outputs(outputs), alpha, list(dict.fromkeys(keep)), _prefers_csv(request))
-    served = await service.served(name, version)
     if media_type == bodies.JSON:
-        return await _answer_json(service, request, served, question, await bodies.read_json_bytes(request, limits))
+        return await service.shortcuts.take(request, partial(_answer_json, service, name, version, question))
+    served = await service.served(name, version)
     if media_type == bodies.FORM:
         async with bodies.read_form(request, ClassifyForm, limits) as form:
             question = replace(question, keep=list(dict.fromkeys(form.keep)))
@@ -141,14 +134,11 @@ def _options_of_raw_body(request: Request) -> ReadOptions:
     return bodies.validate(ReadOptions, {"encoding": header.get_content_charset()} | given)
 
 
-async def _answer_json(service: Service, request: Request, served: Served, question: Question, body: bytes) -> Response:
-    write = partial(_write_rows, served, question, body, service.settings)
-    distances = max(body.count(b"["), body.count(b"{")) * len(served.model.unit_classes)
-    if len(body) <= _TRIVIAL and distances <= _TRIVIAL:
-        pieces: list[bytes] = []
-        service.metrics.count_predictions(served, write(pieces.append)[0])
-        return Response(b"".join(pieces), headers=_headers(served, question))
-    return await _answer_from_disk(service, request, served, question, write, body, distances > _MANY_DISTANCES)
+async def _answer_json(
+    service: Service, name: str, version: str | None, question: Question, request: Request
+) -> Response:
+    served = await service.served(name, version)
+    return await answer_body(service, request, served, partial(_write_rows, served, question, service.settings))
 
 
 async def _answer_file(
@@ -156,72 +146,44 @@ async def _answer_file(
 ) -> Response:
     write = partial(_write_file, served, question, file, service.settings)
     most_rows = file.file.seek(0, 2) // (2 * int(served.model.used.sum()))
-    heavy = most_rows * len(served.model.unit_classes) > _MANY_DISTANCES
-    return await _answer_from_disk(service, request, served, question, write, file, heavy)
-
-
-_Writer = Callable[[Callable[[bytes], object]], tuple[Tally, Reading | None]]
-
-
-async def _answer_from_disk(
-    service: Service,
-    request: Request,
-    served: Served,
-    question: Question,
-    write: _Writer,
-    data: bytes | Upload,
-    heavy: bool,
-) -> Response:
-    """The answer is complete before its first byte is sent, so that a fault in the last row is still a 422."""
-    answer = tempfile.TemporaryFile()  # noqa: SIM115
-    try:
-        tally, reading = await service.work(request, partial(_write_to, write, answer), [data], heavy)
-    except BaseException:
-        answer.close()
-        raise
-    service.metrics.count_predictions(served, tally)
-    headers = _headers(served, question) | {"Content-Length": str(answer.seek(0, 2))}
-    if reading is not None and question.as_csv:
-        headers["Nearplane-Reading"] = json.dumps(asdict(reading))
-    answer.seek(0)
-    chunks = iter(partial(answer.read, MEGABYTE), b"")
-    return StreamingResponse(chunks, headers=headers, background=BackgroundTask(answer.close))
-
-
-def _headers(served: Served, question: Question) -> dict[str, str]:
-    if not question.as_csv:
-        return {"Content-Type": bodies.JSON}
-    return {"Content-Type": f"{bodies.CSV}; charset=utf-8", "Nearplane-Version": str(served.stored.version)}
-
-
-def _write_to(write: _Writer, file: IO[bytes]) -> tuple[Tally, Reading | None]:
-    return write(file.write)
+    light = file if IN_A_THREAD.covers(most_rows, served) else None
+    return await answer_from_disk(service, request, served, write, light)
 
 
 def _write_rows(
-    served: Served, question: Question, body: bytes, limits: Limits, send: Callable[[bytes], object]
-) -> tuple[Tally, Reading | None]:
-    rows = bodies.parse_body(ClassifyRequest, body, limits).rows
-    width = question.values_per_row(served.model)
-    if not question.as_csv and (excess := limits.excess("max_answer_values", len(rows) * width)):
-        raise TooLarge(
-            "answer_too_large",
-            f"{len(rows):,} rows × {width:,} values each is {excess}; send fewer rows, pick `outputs`, or send a file",
-        )
-    return _write_table(served, InlineTable(rows, limits, expected=served.layout.expected), question, send)
+    served: Served, question: Question, limits: Limits, body: bytes, allowance: Allowance, send: Send
+) -> Written:
+    plain = None if question.as_csv or question.keep else served.plain.read_json(body, limits.max_columns)
+    rows = bodies.parse_body(ClassifyRequest, body, limits).rows if plain is None else plain
+    if not question.as_csv:
+        question.check_size(len(rows), served.model, limits)
+    allowance.check_rows(len(rows), served)
+    if isinstance(rows, list):
+        return _write_table(served, InlineTable(rows, limits, expected=served.layout.expected), question, send)
+    return _write_json(served, rows, question, send)
 
 
-def _write_file(
-    served: Served, question: Question, upload: Upload, limits: Limits, send: Callable[[bytes], object]
-) -> tuple[Tally, Reading | None]:
+def _write_file(served: Served, question: Question, upload: Upload, limits: Limits, send: Send) -> Written:
     with open_table(upload.file, upload.options, limits, served.layout) as table:
         return _write_table(served, table, question, send)
 
 
-def _write_table(
-    served: Served, table: Table, question: Question, send: Callable[[bytes], object]
-) -> tuple[Tally, Reading | None]:
+def _write_table(served: Served, table: Table, question: Question, send: Send) -> Written:
+    if not question.as_csv:
+        return _write_json(served, FeatureReader(table, served.layout), question, send, table.reading)
     tally = Tally()
-    for piece in (write_csv if question.as_csv else write_json)(served, table, question, tally):
+    for piece in write_csv(served, table, question, tally):
         send(piece)
-    return tally, table.reading
+    headers = {"Content-Type": f"{bodies.CSV}; charset=utf-8", "Nearplane-Version": str(served.stored.version)}
+    if table.reading is not None:
+        headers["Nearplane-Reading"] = json.dumps(asdict(table.reading))
+    return tally, headers
+
+
+def _write_json(
+    served: Served, rows: parts.Rows, question: Question, send: Send, reading: Reading | None = None
+) -> Written:
+    tally = Tally()
+    for piece in write_json(served, rows, question, tally, reading):
+        send(piece)
+    return tally, {"Content-Type": bodies.JSON}

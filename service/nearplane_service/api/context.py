@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from nearplane_service.api.bodies import HELD_BYTES
 from nearplane_service.api.metrics import Metrics
+from nearplane_service.api.shortcut import Shortcuts
 from nearplane_service.backend import Backend
 from nearplane_service.isolation import Isolation
 from nearplane_service.jobs.submit import Submitter
@@ -22,7 +25,6 @@ from nearplane_service.tables.files import is_small_text
 
 Item = TypeVar("Item")
 
-_LIGHT_JSON = 2 * MEGABYTE
 _LIGHT_FILE = MEGABYTE // 4
 
 
@@ -33,6 +35,9 @@ class Service(Backend):
         self.cache = ModelCache(self.catalog, self.storage, settings.cache_bytes)
         self.submitter = Submitter(self, settings.max_queued_jobs)
         self.metrics = Metrics(self)
+        self.shortcuts = Shortcuts()
+        # More threads would only take the interpreter's lock from each other, and from the event loop.
+        self.classifier = ThreadPoolExecutor(1, "classifier")
         self.probes: dict[Callable[[], None], asyncio.Future[bool]] = {}
         self.draining = False
         self._isolation = Isolation(settings, preload=["nearplane_service.app", "nearplane_service.cli"])
@@ -50,7 +55,7 @@ class Service(Backend):
 
 
 def _is_light(data: bytes | Upload) -> bool:
-    return len(data) <= _LIGHT_JSON if isinstance(data, bytes) else is_small_text(data.file, _LIGHT_FILE)
+    return len(data) <= HELD_BYTES if isinstance(data, bytes) else is_small_text(data.file, _LIGHT_FILE)
 
 
 async def _get_service(request: Request) -> Service:

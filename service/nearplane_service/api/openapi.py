@@ -7,8 +7,8 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from nearplane_service.api.access import is_open
-from nearplane_service.api.bodies import TABLE_TYPES
-from nearplane_service.api.problems import MEDIA_TYPE, Problem
+from nearplane_service.api.bodies import JSON, TABLE_TYPES
+from nearplane_service.api.problems import MEDIA_TYPE, InferenceError, Problem, is_v2
 
 _REFERENCE = "#/components/schemas/{model}"
 
@@ -70,7 +70,13 @@ def _complete(document: dict[str, Any]) -> None:
         "description": "A problem, with a stable `code` and a `detail` that names the cause.",
         "content": {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="Problem")}}},
     }
+    schemas["InferenceError"] = InferenceError.model_json_schema()
+    inference_error = {
+        "description": "An error that names the cause.",
+        "content": {JSON: {"schema": {"$ref": _REFERENCE.format(model="InferenceError")}}},
+    }
     for path, operations in document["paths"].items():
+        error = inference_error if is_v2(path) else problem
         for operation in operations.values():
             for media in operation.get("requestBody", {}).get("content", {}).values():
                 schemas.update(media["schema"].pop("$defs", {}))
@@ -79,7 +85,8 @@ def _complete(document: dict[str, Any]) -> None:
                     # /docs would fill the field with the default, and not with the example.
                     parameter["schema"].pop("default", None)
             operation["responses"].pop("422", None)
-            operation["responses"]["4XX"] = problem
+            operation["responses"]["4XX"] = error
+            if is_v2(path) or not is_open(path):
+                operation["responses"]["503"] = error
             if not is_open(path):
-                operation["responses"]["503"] = problem
                 operation["security"] = [{"key": []}, {}]

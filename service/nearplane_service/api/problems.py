@@ -1,7 +1,8 @@
-"""Every error as RFC 9457 problem details."""
+"""Every error as RFC 9457 problem details, or under /v2 as that protocol has it."""
 
 import errno
 from collections.abc import Mapping, Sequence
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -39,7 +40,19 @@ class Problem(BaseModel):
     )
 
 
-def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+class InferenceError(BaseModel):
+    """The one form that the Open Inference Protocol's clients read."""
+
+    error: str
+
+
+def is_v2(path: str) -> bool:
+    return path == "/v2" or path.startswith("/v2/")
+
+
+def problem(path: str, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    if is_v2(path):
+        return JSONResponse(InferenceError(error=detail).model_dump(), status, headers)
     body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
     return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
 
@@ -61,20 +74,21 @@ def explain_invalid(faults: Sequence[Mapping[str, Any]]) -> InvalidInput:
 
 
 def explain(request: Request, error: Exception) -> JSONResponse:
+    refuse = partial(problem, request.scope["path"])
     if isinstance(error, RequestValidationError):
         error = explain_invalid(error.errors())
     if isinstance(error, NearplaneError):
         status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
-        return problem(status, error.code, error.detail, {"Retry-After": "5"} if status in (429, 503) else None)
+        return refuse(status, error.code, error.detail, {"Retry-After": "5"} if status in (429, 503) else None)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return problem(503, "disk_full", "the service has no disk space left for temporary files")
+        return refuse(503, "disk_full", "the service has no disk space left for temporary files")
     if isinstance(error, ClientDisconnect):
-        return problem(400, "incomplete_body", "the connection closed before the body was complete")
+        return refuse(400, "incomplete_body", "the connection closed before the body was complete")
     if isinstance(error, HTTPException):
         routing = error.status_code in (404, 405)
         detail = f"there is no route {request.method} {request.url.path}; see /docs" if routing else error.detail
-        return problem(error.status_code, HTTPStatus(error.status_code).name.lower(), detail, error.headers)
-    return problem(500, "internal_error", "the service met a fault of its own; its log has the details")
+        return refuse(error.status_code, HTTPStatus(error.status_code).name.lower(), detail, error.headers)
+    return refuse(500, "internal_error", "the service met a fault of its own; its log has the details")
 
 
 def handle_problems(app: FastAPI) -> None:

@@ -56,6 +56,11 @@ class Catalog:
                 connection, name, connection.execute(query.order_by("version").limit(limit)).mappings().all()
             )
 
+    def numbers(self, name: str) -> list[int]:
+        query = sa.select(versions.c.version).where(versions.c.model == name).order_by("version")
+        with self._database.read() as connection:
+            return list(connection.scalars(query))
+
     def list_models(self, after: str, limit: int) -> list[dict[str, Any]]:
         return self._summarise(versions.c.model > after, limit)
 

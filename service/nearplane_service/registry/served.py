@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import msgspec
+
 from nearplane.model import Model
 from nearplane_service.registry.files import ModelFile
 from nearplane_service.tables.layout import Layout
 from nearplane_service.tables.options import Decimal
+from nearplane_service.tables.plain import PlainReader
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,23 @@ class Served:
     def layout(self) -> Layout:
         owner = f"model {self.stored.model}"
         return Layout(owner, self.model.features, self.model.used, self.columns, self.label, self.decimal)
+
+    @cached_property
+    def plain(self) -> PlainReader:
+        return PlainReader(self.layout)
+
+    @cached_property
+    def json_heading(self) -> bytes:
+        """How every JSON answer begins."""
+        model = self.model
+        heading = {
+            "model": self.stored.model,
+            "version": self.stored.version,
+            "method": model.method,
+            "classes": model.classes,
+            "unit_classes": [model.classes[index] for index in model.unit_classes.tolist()],
+        }
+        return msgspec.json.encode(heading)[:-1]
 
     @cached_property
     def nbytes(self) -> int:

@@ -1,0 +1,48 @@
+import json
+
+import numpy as np
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from nearplane.data import Feature
+from nearplane_service.api.bodies import parse_body
+from nearplane_service.api.classify import ClassifyRequest
+from nearplane_service.limits import Limits
+from nearplane_service.tables.inline import InlineTable
+from nearplane_service.tables.layout import Layout
+from nearplane_service.tables.matching import FeatureReader
+from nearplane_service.tables.plain import PlainReader
+
+LAYOUT = Layout("model m", (Feature("a"), Feature("b")), np.ones(2, dtype=bool))
+
+numbers = st.floats(-1e6, 1e6) | st.integers(-(2**70), 2**70)
+cells = numbers | st.sampled_from([None, True, "1.5", float("nan"), float("inf"), 1e101, 1e308, 10**400, [1]])
+rows = st.one_of(
+    st.lists(cells, min_size=2, max_size=2),
+    st.lists(numbers, max_size=3),
+    st.fixed_dictionaries({"b": cells, "a": numbers}, optional={"A": numbers, "c": cells}),
+    st.dictionaries(st.sampled_from("abA"), numbers),
+)
+
+
+def read_in_general(body):
+    table = InlineTable(parse_body(ClassifyRequest, body, Limits()).rows, Limits(), expected=LAYOUT.expected)
+    reader = FeatureReader(table, LAYOUT)
+    (batch,) = reader.batches()
+    return batch.rows.tolist(), reader.warnings
+
+
+@settings(max_examples=400)
+@given(st.fixed_dictionaries({"rows": st.lists(rows, max_size=2)}, optional={"more": st.just(1)}))
+@example({"rows": [[1, 2], {"a": 1, "b": 2}]})
+@example({"rows": [{"a": 1, "b": 2}, [1, 2]]})
+def test_whatever_the_short_way_takes_the_general_reader_reads_alike(request_body):
+    body = json.dumps(request_body).encode()
+    values = PlainReader(LAYOUT).read_json(body, 10)
+    assert values is None or (values.tolist(), []) == read_in_general(body)
+
+
+def test_ordinary_rows_take_the_short_way():
+    for body in (b'{"rows": [[1, 2.5]]}', b'{"rows": [{"b": 2.5, "extra": 0, "a": 1}]}'):
+        assert PlainReader(LAYOUT).read_json(body, 10).tolist() == [[1, 2.5]]
+        assert PlainReader(LAYOUT).read_json(body, 1) is None
