@@ -78,7 +78,7 @@ def _read_again(
             block.select(numeric), table.notation
         )
         for at, codes in coded.items():
-            codes.extend(read_categories(block, at))
+            codes.extend(read_categories(block, at, table.notation))
     categories = {}
     for at, codes in coded.items():
         ranks = {category: rank for rank, category in enumerate(sorted(codes.values))}

@@ -16,13 +16,14 @@ from nearplane_service.json_text import parse_json
 from nearplane_service.limits import MEGABYTE, Limits
 from nearplane_service.tables.delimited import DelimitedGrid
 from nearplane_service.tables.grid import Grid
-from nearplane_service.tables.gridded import GriddedTable, TransposedGrid
+from nearplane_service.tables.gridded import GriddedTable
 from nearplane_service.tables.inline import InlineTable
 from nearplane_service.tables.jsonlines import JsonLinesTable
 from nearplane_service.tables.layout import Layout
 from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.table import Table
 from nearplane_service.tables.text import TextFile
+from nearplane_service.tables.transposed import TransposedGrid
 from nearplane_service.tables.workbook import WorkbookGrid
 
 # With the first byte of a page, so that a CSV file may have a first column named PAR1.
@@ -57,24 +58,28 @@ def _open(
 ) -> Table:
     start = _start(file)
     grid: Grid
+    hint = layout.decimal if layout else None
     if start.startswith(_WORKBOOKS):
-        grid = WorkbookGrid(file, options.sheet, limits)
+        grid = WorkbookGrid(file, options, limits, hint)
     elif start.startswith(_PARQUET):
         # pyarrow is large, and most processes never need it.
         from nearplane_service.tables.parquet import ParquetTable
 
-        return _upright(ParquetTable(file, limits, byte_limit), options)
+        _refuse_grid_options(options)
+        return ParquetTable(file, limits, byte_limit)
     else:
         text = TextFile(file, options.encoding, limits)
-        opening = "".join(islice((line for line in text.lines() if line.strip()), 2))
+        opening = "".join(islice(filter(str.strip, islice(text.lines(), options.skip_rows, None)), 2))
         if _JSON_ARRAY.match(opening):
-            return _upright(_open_json_array(file, text, limits), options)
+            _refuse_grid_options(options)
+            return _open_json_array(file, text, limits)
         if _JSON_LINES.match(opening):
-            return _upright(JsonLinesTable(text, limits, byte_limit), options)
-        grid = DelimitedGrid(text, options.delimiter)
-    return GriddedTable(
-        TransposedGrid(grid, limits) if options.transpose else grid, options, limits, layout, byte_limit
-    )
+            _refuse_grid_options(options)
+            return JsonLinesTable(text, limits, byte_limit)
+        grid = DelimitedGrid(text, options, layout)
+    if options.transpose:
+        grid = TransposedGrid(grid, limits, layout, may_have_title=options.skip_rows is None)
+    return GriddedTable(grid, options, limits, layout, byte_limit)
 
 
 def _start(file: IO[bytes]) -> bytes:
@@ -82,10 +87,11 @@ def _start(file: IO[bytes]) -> bytes:
     return file.read(256)
 
 
-def _upright(table: Table, options: ReadOptions) -> Table:
+def _refuse_grid_options(options: ReadOptions) -> None:
     if options.transpose:
         raise InvalidInput("invalid_request", "only a text table or a workbook can be transposed")
-    return table
+    if options.skip_rows:
+        raise InvalidInput("invalid_request", "`skip_rows` is only for a text table or a workbook")
 
 
 def _open_json_array(file: IO[bytes], text: TextFile, limits: Limits) -> Table:

@@ -5,57 +5,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
-
-from nearplane.errors import InvalidInput
-from nearplane_service.errors import count
+from nearplane.errors import InvalidInput, Notice
 from nearplane_service.limits import Limits
-from nearplane_service.tables.grid import Grid, Record
-from nearplane_service.tables.header import Row, find_start, usual_width
+from nearplane_service.tables.decimals import detect_decimal
+from nearplane_service.tables.grid import SAMPLE_CELLS, Grid, Record, Row, fit_row, used_width, usual_width
 from nearplane_service.tables.layout import Layout
-from nearplane_service.tables.notation import Written, detect_decimal, either_number
-from nearplane_service.tables.options import Decimal, ReadOptions
-from nearplane_service.tables.table import (
-    Block,
-    Table,
-    block_height,
-    gather_cells,
-    make_up_names,
-    refuse_duplicates,
-    refuse_wide,
-)
+from nearplane_service.tables.notation import Written, either_number
+from nearplane_service.tables.options import SPACES, ReadOptions
+from nearplane_service.tables.start import find_start
+from nearplane_service.tables.table import Block, Table, block_height, gather_cells, make_up_names, refuse_duplicates
 
-_SAMPLE_ROWS = 200
-_SAMPLE_CELLS = 200_000
-_DECIMAL_CELLS = 20_000
 _INDEX_NAMES = ("", "Unnamed: 0")
-
-
-def _take_sample(grid: Grid, limits: Limits | None) -> list[Row]:
-    sample: list[Row] = []
-    cells = 0
-    for _, row in islice(grid.filled_records(), _SAMPLE_ROWS):
-        if limits is not None:
-            refuse_wide(len(row), limits)
-        sample.append(row)
-        cells += len(row)
-        if cells > _SAMPLE_CELLS:
-            break
-    if not sample:
-        raise InvalidInput("no_rows", "the file is empty")
-    return sample
-
-
-def _used_width(rows: Sequence[Row]) -> int:
-    """Without the empty columns that a spreadsheet leaves at the right."""
-    return max(next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0) for row in rows)
-
-
-def _fit_row(record: Record, width: int, noun: str, source: str) -> Row:
-    line, row = record
-    if len(row) < width or any(map(str.strip, row[width:])):
-        raise InvalidInput("wrong_width", f"{noun} {line} has {count(len(row), 'value')}; {source} {width}")
-    return row[:width]
+_NEAR_THE_TOP = 3
+_ROW_NAMES = Notice(
+    "row_names_assumed",
+    "the header is one name short, so the first column was read as row names, as R writes them; "
+    "if another name is missing, add it",
+)
 
 
 class GriddedTable(Table):
@@ -64,61 +30,81 @@ class GriddedTable(Table):
     ) -> None:
         self._grid = grid
         self._byte_limit = byte_limit
-        sample = _take_sample(grid, limits)
-        start = find_start(sample, options.header, layout)
-        self._above = start.skipped + start.header
-        body = sample[self._above :]
+        sample = grid.take_sample(limits)
+        may_have_title = options.skip_rows is None and not options.transpose
+        start = find_start(sample, options.header, layout, grid.line_noun, may_have_title)
+        self.named = start.header is not None
+        self.warnings = [*grid.warnings, *start.warnings]
+        self._above = start.titles + self.named
+        body = [row for _, row in sample[self._above :]]
         if not body:
-            raise InvalidInput("no_rows", "the file has a header, but no rows")
-        self.named = start.header
-        if start.header:
-            self._read_header(sample[start.skipped], body)
+            raise InvalidInput("no_rows", "the file has a header, but no rows; if it is data, set `header` to false")
+        self._top = sample[: self._above + _NEAR_THE_TOP][-1][0]
+        self._never_data: Row | None = None
+        if start.header is not None:
+            self._read_header(start.header, body)
         else:
             width = usual_width(body)
             exact = layout is not None and len(layout.features) == width
-            self.names = make_up_names(width if exact else min(width, _used_width(body)))
-        decimal = options.decimal or self._detect_decimal(layout.decimal if layout else None)
+            self.names = make_up_names(width if exact else min(width, used_width(body)))
+        hint = layout.decimal if layout else None
+        decimal = options.decimal or grid.reading.decimal or detect_decimal(self._texts(), grid.reading.delimiter, hint)
         self.notation = Written(decimal)
-        skipped = grid.reading.skipped_rows + start.skipped
-        self.reading = replace(grid.reading, decimal=decimal or ".", header=start.header, skipped_rows=skipped)
-        self.warnings = [*grid.warnings, *([start.warning] if start.warning else [])]
+        skipped = sample[start.titles][0] - 1 if start.titles else grid.reading.skipped_rows
+        self.reading = replace(grid.reading, decimal=decimal or ".", header=self.named, skipped_rows=skipped)
 
     def _read_header(self, header: Row, body: Sequence[Row]) -> None:
+        if len(header) > 1 and not all(len(name) <= 2 and name.isdigit() for name in header if name):
+            self._never_data = header
         header = [unicodedata.normalize("NFC", name.strip()) for name in header]
-        names_rows = _names_rows([row[0] for row in body])
-        if names_rows and len(header) > 1 and all(_used_width([row]) == len(header) + 1 for row in body):
-            # R's write.table has no cell above its row names.
+        if self._lacks_cell_above_row_names(header, body):
             header = ["", *header]
-        header = header[: max(_used_width([header]), min(len(header), _used_width(body)))]
+            self.warnings = [*self.warnings, _ROW_NAMES]
+        header = header[: max(used_width([header]), min(len(header), used_width(body)))]
         self.names = [name or spare for name, spare in zip(header, make_up_names(len(header)), strict=True)]
         refuse_duplicates(self.names)
-        if header[0] in _INDEX_NAMES and (names_rows or all(row[0].strip().isdigit() for row in body)):
+        firsts = [row[0].strip() for row in body]
+        if header[0] in _INDEX_NAMES and (_names_rows(firsts) or all(map(str.isdigit, firsts))):
             self.index_columns = [0]
 
-    def _detect_decimal(self, hint: Decimal | None) -> Decimal | None:
-        """Where decimal commas are usual, the search goes on past any number of whole numbers."""
-        patient = self._grid.reading.delimiter == ";"
-        marked: list[str] = []
+    def _lacks_cell_above_row_names(self, header: Row, body: Sequence[Row]) -> bool:
+        """As R's write.table leaves it out. Ragged rows have that shape too, so two of its other habits must show."""
+        firsts = [row[0].strip() for row in body]
+        if len(header) < 2 or not _names_rows(firsts) or any(len(row) != len(header) + 1 for row in body):
+            return False
+        quoted = self._grid.quotes_first_cells
+        counted = (quoted or len(body) >= 3) and firsts == [str(number + 1) for number in range(len(body))]
+        spaced = self._grid.reading.delimiter in (SPACES, "\t")
+        return used_width(body) > len(header) and quoted + counted + spaced >= 2
+
+    def _texts(self) -> Iterator[Row]:
+        """Where decimal commas are usual, the search for the mark goes on past any number of whole numbers."""
         seen = 0
         for _, row in islice(self._grid.filled_records(), self._above, None):
+            yield row
             seen += len(row)
-            if "," in (text := "".join(row)) or "." in text:
-                marked += [cell for cell in row if "," in cell or "." in cell]
-            if len(marked) > _DECIMAL_CELLS or (seen > _SAMPLE_CELLS and not patient):
-                break
-        return detect_decimal(marked, hint)
+            if seen > SAMPLE_CELLS and self._grid.reading.delimiter != ";":
+                return
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         names = [self.names[column] for column in columns]
-        width, noun = len(self.names), self._grid.line_noun
-        source = "the header has" if self.named else "most rows have"
+        width = len(self.names)
         records = self._within_limit(islice(self._grid.filled_records(), self._above, None))
         start = 0
         while batch := list(islice(records, block_height(width))):
-            rows = (record[1] if len(record[1]) == width else _fit_row(record, width, noun, source) for record in batch)
-            cells = gather_cells(rows, len(batch), width)
-            yield Block(cells[:, columns], names, start, [line for line, _ in batch], noun)
+            cells = gather_cells(map(self._fit, batch), len(batch), width)
+            yield Block(cells[:, columns], names, start, [line for line, _ in batch], self._grid.line_noun)
             start += len(batch)
+
+    def _fit(self, record: Record) -> Row:
+        line, row = record
+        noun = self._grid.line_noun
+        if row == self._never_data:
+            raise InvalidInput("repeated_header", f"{noun} {line} repeats the header; remove it")
+        if len(row) == len(self.names):
+            return row
+        remedy = "; if the table starts lower down, set `skip_rows`, or else check `delimiter`" * (line <= self._top)
+        return fit_row(record, len(self.names), noun, "the header has" if self.named else "most rows have", remedy)
 
     def _within_limit(self, records: Iterator[Record]) -> Iterator[Record]:
         if self._byte_limit is None:
@@ -135,32 +121,3 @@ def _names_rows(cells: Sequence[str]) -> bool:
     """Whether a first column tells the rows apart, as words or as whole numbers."""
     numbers = [either_number(cell) for cell in cells]
     return len(set(cells)) == len(cells) and all(value is None or value.is_integer() for value in numbers)
-
-
-class TransposedGrid(Grid):
-    """An instrument's export, with one sample a column. It is held in memory, as compact text."""
-
-    line_noun = "file column"
-
-    def __init__(self, grid: Grid, limits: Limits) -> None:
-        sample = _take_sample(grid, None)
-        width = usual_width(sample)
-        # Only a title is narrow or nearly empty: the rows of names and of labels have a cell for each sample.
-        titles = next(
-            index for index, row in enumerate([*sample, []]) if _used_width([row]) > min(2, width - 1) or not row
-        )
-        width = min(width, _used_width(sample))
-        self._rows = []
-        for record in islice(grid.filled_records(), titles, None):
-            row = _fit_row(record, width, grid.line_noun, "most rows have")
-            self._rows.append(np.array(row, dtype=np.dtypes.StringDType()))
-            refuse_wide(len(self._rows), limits)
-        self._width = width
-        self.reading = replace(grid.reading, transpose=True, skipped_rows=titles)
-        self.warnings = grid.warnings
-
-    def records(self) -> Iterator[Record]:
-        step = block_height(len(self._rows))
-        for start in range(0, self._width, step):
-            columns = zip(*(row[start : start + step].tolist() for row in self._rows), strict=True)
-            yield from enumerate(map(list, columns), start + 1)

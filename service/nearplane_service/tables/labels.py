@@ -1,27 +1,25 @@
 """Labels read as classes: integers, booleans or strings."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 
 from nearplane.data import Indices, Label
 from nearplane.errors import InvalidInput
 from nearplane_service.errors import enumerate_some, quote
 from nearplane_service.tables.codes import Codes
-from nearplane_service.tables.notation import either_number
-from nearplane_service.tables.values import as_text
+from nearplane_service.tables.notation import Notation, either_number
+from nearplane_service.tables.spelling import Vocabulary, as_integer, as_text
 
-_WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 _TYPE_NAMES = {int: "an integer", bool: "a boolean", str: "text"}
-_BOOLEANS = ("true", "false")
 _FEW_CLASSES = 20
 
 
 class Labels:
     """Gathers a column of labels. Null and the empty text mean that a row has none."""
 
-    def __init__(self, typed: bool) -> None:
-        self._typed = typed
+    def __init__(self, notation: Notation) -> None:
+        self._notation = notation
+        self._typed = notation.typed
         self._codes: Codes[Label] = Codes()
         self._first: tuple[Label, str] | None = None
         self._rows = 0
@@ -61,7 +59,7 @@ class Labels:
         """The sorted classes, and each row's index among them (NO_VALUE without a label)."""
         labels = self._codes.values
         if not self._typed:
-            integers = [_as_type(label, int) for label in labels]
+            integers = [self._as_type(label, int) for label in labels]
             if None not in integers:
                 labels = [label for label in integers if label is not None]
         classes = tuple(sorted(set(labels)))
@@ -71,14 +69,15 @@ class Labels:
     def as_classes_of(self, known: Sequence[Label]) -> tuple[tuple[Label, ...], Indices]:
         """The same, by the type of a model's classes, which come first."""
         kind = type(known[0])
-        spellings = {as_text(label): label for label in known if kind is str}
-        # Formats spell a boolean differently.
-        spellings = {text.lower(): label for text, label in spellings.items() if text.lower() in _BOOLEANS} | spellings
+        vocabulary = Vocabulary([as_text(label) for label in known])
         exact, labels = set(known), []
         for given in self._codes.values:
-            text = as_text(given)
-            text = text.lower() if text not in spellings and text.lower() in _BOOLEANS else text
-            label = given if kind is str and given in exact else spellings.get(text, _as_type(given, kind))
+            if kind is str and given in exact:
+                label: Label | None = given
+            elif kind is str and (index := vocabulary.find(given, self._notation)) is not None:
+                label = known[index]
+            else:
+                label = self._as_type(given, kind)
             if label is None:
                 raise InvalidInput(
                     "label_type",
@@ -110,12 +109,11 @@ class Labels:
                 "Name the column of classes with `label`, or cut this one into ranges",
             )
 
-
-def _as_type(label: Label, kind: type) -> Label | None:
-    text = as_text(label)
-    if kind is bool:
-        return {"true": True, "false": False, "1": True, "0": False}.get(text.lower())
-    if kind is int:
-        whole = _WHOLE_NUMBER.fullmatch(text)
-        return label if type(label) is int else int(whole[1]) if whole else None
-    return text
+    def _as_type(self, label: Label, kind: type) -> Label | None:
+        text = as_text(label)
+        if kind is str:
+            return text
+        whole = as_integer(self._notation.plain(text))
+        if kind is bool:
+            return bool(whole) if whole in (0, 1) else {"true": True, "false": False}.get(text.lower())
+        return whole if whole is not None and abs(whole) < 2**63 else None

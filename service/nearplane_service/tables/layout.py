@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from nearplane.data import Feature, Flags
+from nearplane_service.tables.names import loosely
 from nearplane_service.tables.options import Decimal
 
 
@@ -25,6 +27,14 @@ class Layout:
     @property
     def expected(self) -> tuple[int, str]:
         return len(self.features), f"{self.owner} expects"
+
+    @cached_property
+    def loose_names(self) -> frozenset[str | float]:
+        return frozenset(loosely(feature.name) for feature in self.features)
+
+    @cached_property
+    def categories(self) -> frozenset[str]:
+        return frozenset(category for feature in self.features for category in feature.categories or ())
 
     def known_orders(self) -> list[list[str]]:
         """The orders that columns without names can be in: the features alone, or as they were in training."""

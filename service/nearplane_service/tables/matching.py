@@ -10,8 +10,10 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane_service.errors import count, enumerate_some, quote
 from nearplane_service.tables.layout import Layout
 from nearplane_service.tables.names import ColumnIndex
+from nearplane_service.tables.options import Reading
+from nearplane_service.tables.spelling import Vocabulary
 from nearplane_service.tables.table import Block, Cells, Table
-from nearplane_service.tables.values import read_categories, read_numbers
+from nearplane_service.tables.values import read_known_categories, read_numbers
 
 MOST_WARNINGS = 100
 
@@ -57,9 +59,9 @@ class FeatureReader:
         self._positions: list[int] = np.flatnonzero(layout.used).tolist()
         self.general_warnings = list(table.warnings)
         self._names = table.names if table.named else self._name_by_position(layout)
-        self.columns = _match_by_name(self._names, layout, self._positions)
-        self._codes = {
-            column: {None: np.nan} | {category: float(code) for code, category in enumerate(categories)}
+        self.columns = _match_by_name(self._names, layout, self._positions, table.reading)
+        self._categories = {
+            column: Vocabulary(categories)
             for column, position in enumerate(self._positions)
             if (categories := self._features[position].categories) is not None
         }
@@ -105,10 +107,10 @@ class FeatureReader:
     def _read(self, block: Block) -> Batch:
         values = np.empty((len(block.cells), len(self._positions)))
         unseen = np.zeros(values.shape, dtype=bool)
-        numeric = [column for column in range(len(self._positions)) if column not in self._codes]
+        numeric = [column for column in range(len(self._positions)) if column not in self._categories]
         values[:, numeric] = read_numbers(block.select(numeric), self._table.notation)
-        for column, codes in self._codes.items():
-            values[:, column] = [codes.get(category, UNSEEN) for category in read_categories(block, column)]
+        for column, known in self._categories.items():
+            values[:, column] = read_known_categories(block, column, self._table.notation, known)
             unseen[:, column] = values[:, column] == UNSEEN
         missing = np.isnan(values)
         if len(empty := np.flatnonzero(missing.all(axis=1))):
@@ -118,7 +120,9 @@ class FeatureReader:
         return Batch(rows, block, missing | unseen, missing)
 
 
-def _match_by_name(names: Sequence[str], layout: Layout, positions: Sequence[int]) -> list[int]:
+def _match_by_name(
+    names: Sequence[str], layout: Layout, positions: Sequence[int], reading: Reading | None
+) -> list[int]:
     wanted = [layout.features[position].name for position in positions]
     index = ColumnIndex(names)
     found = [index.find(name) for name in wanted]
@@ -130,7 +134,10 @@ def _match_by_name(names: Sequence[str], layout: Layout, positions: Sequence[int
         if column is None or (names[column] != name and names[column] in exact)
     ]
     if absent:
+        misread = len(absent) == len(wanted) and reading is not None and reading.header
+        hint = "; if that row is data, set `header` to false, or if it is a title, `skip_rows`" if misread else ""
         raise InvalidInput(
-            "missing_column", f"{layout.owner} needs {enumerate_some(absent)}; the data has {enumerate_some(names)}"
+            "missing_column",
+            f"{layout.owner} needs {enumerate_some(absent)}; the data has {enumerate_some(names)}{hint}",
         )
     return [column for column in found if column is not None]

@@ -12,7 +12,8 @@ from nearplane_service.tables.notation import Written
 
 
 def loosely(name: str) -> str | float:
-    """A name without its case and outer spaces, or its value if it is a number."""
+    """A name without its case, outer spaces and comment mark, or its value if it is a number."""
+    name = name.strip().removeprefix("# ")
     value = Written(None).number(name.replace(",", "."))
     return unicodedata.normalize("NFC", name.strip()).casefold() if value is None else value
 

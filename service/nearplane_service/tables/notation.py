@@ -1,15 +1,13 @@
 """How a source writes numbers: as JSON values, or as text with a decimal mark."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 import msgspec
 import numpy as np
 
 from nearplane.data import Floats
-from nearplane_service.errors import Unreadable, quote
 from nearplane_service.tables.options import Decimal
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "?", "nan", "NaN", "NAN", "null", "NULL"})
@@ -30,6 +28,9 @@ class Notation(Protocol):
     def numbers(self, cells: list[Any]) -> Floats | None:
         """Many cells at once, with NaN for the missing. None means that they must be read one by one."""
 
+    def plain(self, text: str) -> str:
+        """A number with a decimal point and no grouping. Other text stays as it is."""
+
 
 class Typed:
     typed = True
@@ -47,6 +48,9 @@ class Typed:
             return None
         # A NaN that was sent as such is a fault, not a missing value.
         return values if np.isnan(values).sum() == (cells.count(None) if type(None) in kinds else 0) else None
+
+    def plain(self, text: str) -> str:
+        return text
 
 
 def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
@@ -89,6 +93,9 @@ class Written:
             values = self._decode(["null" if cell in MISSING else cell for cell in cells])
         return values
 
+    def plain(self, text: str) -> str:
+        return text.translate(_TO_PLAIN[self.decimal]) if self._pattern.fullmatch(text) else text
+
     def _decode(self, cells: list[str]) -> Floats | None:
         """Most numbers are written as JSON writes them, and its parser is several times faster than float()."""
         if self.decimal != ",":
@@ -109,6 +116,10 @@ def spells_number(text: str) -> bool:
     return _PATTERNS[None].fullmatch(text) is not None
 
 
+def is_number_with(text: str, decimal: Decimal) -> bool:
+    return _PATTERNS[decimal].fullmatch(text) is not None
+
+
 def may_be_number(text: str) -> bool:
     """Under either decimal mark."""
     return bool(_PATTERNS["."].fullmatch(text) or _PATTERNS[","].fullmatch(text))
@@ -122,25 +133,5 @@ def either_number(text: str) -> float | None:
     return Written(".").number(text) if value is None else value
 
 
-def detect_decimal(cells: Iterable[str], hint: Decimal | None = None) -> Decimal | None:
-    """The mark that most cells show, or None if none shows any. `hint` settles what the cells leave open."""
-    votes: Counter[Decimal] = Counter()
-    either: dict[Decimal, str] = {}
-    for cell in cells:
-        if "." not in cell and "," not in cell:
-            continue
-        point, comma = (_PATTERNS[mark].fullmatch(cell.strip()) for mark in (".", ","))
-        if point and comma:
-            either.setdefault("." if "." in cell else ",", cell.strip())
-        elif point or comma:
-            votes["." if point else ","] += 1
-    if votes:
-        return votes.most_common(1)[0][0]
-    if "," in either and hint is None:
-        example = either[","]
-        raise Unreadable(
-            "ambiguous_decimal",
-            f"{quote(example)} could be {example.replace(',', '.')} or {example.replace(',', '')}; "
-            "set `decimal` to ',' for the first or '.' for the second",
-        )
-    return hint if either else None
+def is_word(cell: str) -> bool:
+    return not is_missing(cell) and either_number(cell) is None

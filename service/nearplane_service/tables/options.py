@@ -26,6 +26,13 @@ class ReadOptions(BaseModel):
     )
     decimal: Decimal | None = Field(None, description="The decimal mark.")
     header: bool | None = Field(None, description="Whether the first row names the columns.")
+    skip_rows: int | None = Field(
+        None,
+        ge=0,
+        le=1_000_000,
+        description="The lines, or rows of a sheet, above the table. Empty ones count. 0 says that there is no title.",
+        json_schema_extra=BLANK,
+    )
     encoding: str | None = Field(None, description="Such as `utf-8` or `cp1250`.", json_schema_extra=BLANK)
     sheet: str | None = Field(None, description="A sheet's name, or its number from 1.", json_schema_extra=BLANK)
     transpose: bool = Field(False, description="The file has one sample a column.")
@@ -68,4 +75,4 @@ class Reading:
     sheet: str | None = None
     transpose: bool = False
     skipped_rows: int = 0
-    """The rows of a title above the table."""
+    """The lines of a title above the table, counted as `skip_rows` counts them."""

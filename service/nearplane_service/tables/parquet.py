@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from nearplane.errors import InvalidInput
 from nearplane_service.errors import Unreadable
 from nearplane_service.limits import Limits
 from nearplane_service.tables.options import Reading
+from nearplane_service.tables.spelling import spell_time
 from nearplane_service.tables.table import Block, Table, block_height, refuse_duplicates, refuse_wide
 
 _SMALLEST_BATCH = 64
@@ -26,8 +28,10 @@ class ParquetTable(Table):
         with _reporting_damage():
             self._file = pq.ParquetFile(file)
             about, schema = self._file.metadata, self._file.schema_arrow
-            index = (schema.pandas_metadata or {}).get("index_columns", [])
-        self.names = schema.names
+            index = _find_index(schema)
+        # pandas stores its index last, where the label is looked for.
+        self.names = [*index, *(name for name in schema.names if name not in index)]
+        self.index_columns = range(len(index))
         refuse_wide(len(self.names), limits)
         refuse_duplicates(self.names)
         if not about.num_rows or not self.names:
@@ -35,7 +39,6 @@ class ParquetTable(Table):
         # Runs and dictionaries shrink values without counting as compression.
         stated = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
         limits.check_unpacked(max(stated, 8 * about.num_rows * len(self.names)))
-        self.index_columns = [at for at, name in enumerate(self.names) if name in index and name.startswith("__index")]
         self._rows = about.num_rows
         self._wanted = self._rows if byte_limit is None else self._rows * byte_limit // size
 
@@ -55,21 +58,49 @@ class ParquetTable(Table):
                     return
 
 
+def _find_index(schema: Any) -> list[str]:
+    match schema.pandas_metadata:
+        case {"index_columns": list(index)}:
+            return [name for name in schema.names if name in index]
+    return []
+
+
 def _as_values(column: Any) -> list[object]:
     """As JSON would hold them. Data frames write a missing number as NaN."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
+    if isinstance(column, pa.ExtensionArray) and pa.types.is_nested(column.storage.type):
+        column = column.storage
     kind = column.type
+    if pa.types.is_nested(kind):
+        return _as_nested(column)
     if pa.types.is_decimal(kind):
         return [None if value is None else float(value) for value in column.to_pylist()]
+    if pa.types.is_float32(kind):
+        # Widened as it is, 0.1 would be 0.10000000149, and not the value that a text file has.
+        column = column.cast(pa.large_string()).cast(pa.float64())
     if pa.types.is_floating(kind):
         numbers = column.to_numpy(zero_copy_only=False).astype(np.float64)
         return list(np.where(np.isnan(numbers), None, numbers.astype(object)))
     if pa.types.is_integer(kind) and not column.null_count:
         return list(column.to_numpy().tolist())
-    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_nested(kind):
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return list(column.to_pylist())
-    return list(column.cast(pa.large_string()).to_pylist())
+    texts = column.cast(pa.large_string()).to_pylist()
+    return [text and spell_time(text) for text in texts] if pa.types.is_temporal(kind) else list(texts)
+
+
+def _as_nested(column: Any) -> list[object]:
+    """Objects and arrays, which only `keep` has a use for."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        names, fields = [field.name for field in kind], map(_as_values, column.flatten())
+        rows = zip(column.is_valid().to_pylist(), *fields, strict=True)
+        return [dict(zip(names, values, strict=True)) if valid else None for valid, *values in rows]
+    if pa.types.is_map(kind):
+        column = column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
+    items = iter(_as_values(column.flatten()))
+    return [None if length is None else list(islice(items, length)) for length in column.value_lengths().to_pylist()]
 
 
 @contextmanager

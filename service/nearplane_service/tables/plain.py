@@ -4,6 +4,8 @@ It refuses nothing. Whatever it doesn't take goes to the general reader, which w
 """
 
 import struct
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import starmap
 
 import msgspec
@@ -20,36 +22,45 @@ class _Body(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 _DECODER = msgspec.json.Decoder(_Body)
 
 
+@lru_cache(256)
+def _packer(width: int) -> Callable[..., bytes]:
+    """Twice as fast as np.array, and it checks each row's width on the way."""
+    return struct.Struct(f"{width}d").pack
+
+
 class PlainReader:
     def __init__(self, layout: Layout) -> None:
         self._names = [feature.name for feature in layout.features]
         self._numeric = all(feature.categories is None for feature in layout.features)
-        self._format = f"{len(self._names)}d"
 
-    def read_json(self, body: bytes, most_columns: int) -> Floats | None:
-        if not self._numeric:
+    def pack_json(self, body: bytes, most_columns: int) -> list[bytes] | None:
+        """Each row as the bytes of its numbers."""
+        if not self._numeric or len(self._names) > most_columns:
             return None
-        # Twice as fast as np.array, and it checks each row's width on the way.
-        pack = struct.Struct(self._format).pack
+        pack = _packer(len(self._names))
         try:
             rows = _DECODER.decode(body).rows
-            if rows and isinstance(rows[0], dict):
-                if len(set().union(*rows)) > most_columns:
-                    return None
-                packed = [pack(*map(row.__getitem__, self._names)) for row in rows]  # type: ignore[arg-type]
-            else:
-                packed = list(starmap(pack, rows))
-        except (ValueError, LookupError, TypeError, struct.error):
+            if type(rows[0]) is tuple:
+                return list(starmap(pack, rows))
+            if len(set().union(*rows)) > most_columns:
+                return None
+            return [pack(*map(row.__getitem__, self._names)) for row in rows]  # type: ignore[arg-type]
+        except (ValueError, LookupError, TypeError, RecursionError, struct.error):
             return None
+
+    def join(self, packed: list[bytes]) -> Floats | None:
         values = np.frombuffer(b"".join(packed)).reshape(-1, len(self._names))
-        return values if self.takes(values, most_columns) else None
+        return values if _is_ordinary(values) else None
+
+    def read_json(self, body: bytes, most_columns: int) -> Floats | None:
+        packed = self.pack_json(body, most_columns)
+        return None if packed is None else self.join(packed)
 
     def takes(self, values: Floats, most_columns: int) -> bool:
-        """Whether (rows, columns) can go to the model as they are."""
-        return (
-            self._numeric
-            and len(values) > 0
-            and values.shape[1] == len(self._names) <= most_columns
-            # The cheapest test that no value is too large, infinite or NaN.
-            and bool(np.vdot(values, values) < LARGEST_VALUE**2)
-        )
+        """Whether (rows, features) can go to the model as they are."""
+        return self._numeric and len(self._names) <= most_columns and _is_ordinary(values)
+
+
+def _is_ordinary(values: Floats) -> bool:
+    """The cheapest test that no value is too large, infinite or NaN."""
+    return bool(np.vdot(values, values) < LARGEST_VALUE**2)

@@ -1,7 +1,7 @@
 """What a user should know about the columns and the classes of a table before trusting a model of it."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from nearplane.data import Feature, Floats, Label
 from nearplane.errors import Notice
 from nearplane_service.errors import quote
 from nearplane_service.tables.notation import MISSING
+from nearplane_service.tables.spelling import meaning
 
 _ENOUGH_ROWS = 8
 """In fewer, it is no surprise that every value differs, or that a column counts upwards."""
@@ -29,7 +30,7 @@ def id_notice(name: str) -> Notice:
 
 
 def index_notice(name: str) -> Notice:
-    return Notice("index_column", f"{quote(name)} is an unnamed index, and is left out of training", column=name)
+    return Notice("index_column", f"{quote(name)} is a data frame's index, and is left out of training", column=name)
 
 
 def review_features(features: Sequence[Feature], rows: Floats) -> list[Notice]:
@@ -69,10 +70,10 @@ def _find_row_numbers(rows: Floats) -> list[int]:
 
 
 def _find_lookalikes(texts: Iterable[str]) -> str | None:
-    """Two texts that differ only in case, width, outer spaces or a last full stop."""
-    seen: dict[str, str] = {}
+    """Two texts that differ only in case, width, outer spaces, a last full stop or the spelling of a number."""
+    seen: dict[Hashable, str] = {}
     for text in texts:
-        first = seen.setdefault(unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold(), text)
+        first = seen.setdefault(meaning(unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()), text)
         if first != text:
             return f"{quote(first)} and {quote(text)}"
     return None

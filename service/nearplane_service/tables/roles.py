@@ -42,8 +42,6 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
     ignored = set(index.require_ranges(roles.ignore, "ignore"))
     if roles.label is None and not labels_apart:
         last = len(names) - 1
-        if last in table.index_columns and last:
-            last -= 1
         for role, columns in (("ignore", ignored), *((role, {column}) for role, column in special.items())):
             if last in columns:
                 raise InvalidInput(

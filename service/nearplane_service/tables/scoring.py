@@ -22,7 +22,7 @@ def read_scored_rows(
     """`label` names the column of labels, where they are not apart."""
     table = examples.table
     reader = FeatureReader(table, layout)
-    labels = Labels(table.notation.typed)
+    labels = Labels(table.notation)
     if examples.labels is not None:
         labels.extend(examples.labels, inline_row)
     parts = []

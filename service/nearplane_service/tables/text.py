@@ -43,16 +43,20 @@ class TextFile:
     def lines(self) -> Iterator[str]:
         self._file.seek(0)
         text = io.TextIOWrapper(self._file, encoding=self.encoding, newline="")
-        number = 0
+        number = 1
         try:
-            for number, line in enumerate(iter(partial(text.readline, self._longest_line), ""), 1):
+            for line in iter(partial(text.readline, self._longest_line), ""):
                 if len(line) == self._longest_line:
                     raise TooLarge("line_too_long", f"line {number} has over {self._longest_line:,} characters")
+                if not line.isascii():
+                    # Some codecs, such as UTF-7, let half a surrogate pair through, which no answer could hold.
+                    line.encode()
                 yield line.removeprefix("\ufeff") if number == 1 else line
+                number += 1
         except UnicodeError:
             raise Unreadable(
                 "unreadable_file",
-                f"the file is not {self.encoding} text, at or after line {number + 1}; set `encoding`",
+                f"the file is not {self.encoding} text, at or after line {number}; set `encoding`",
             ) from None
         finally:
             # Otherwise the wrapper would close the file, which the next pass reads again.

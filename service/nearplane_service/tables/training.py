@@ -30,21 +30,21 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     table = examples.table
     assigned = assign_roles(table, roles, labels_apart=examples.labels is not None)
     special = assigned.special
-    labels = Labels(table.notation.typed)
+    labels = Labels(table.notation)
     partitions: dict[str, Codes[str]] = {role: Codes() for role in special if role != "label"}
     if examples.labels is not None:
         labels.extend(examples.labels, inline_row)
     if examples.groups is not None:
         cells = gather_cells([examples.groups], len(examples.groups), 1)
         partitions["group"] = Codes()
-        partitions["group"].extend(read_categories(Block(cells, ["groups"], 0), 0))
+        partitions["group"].extend(read_categories(Block(cells, ["groups"], 0), 0, table.notation))
 
     def visit(block: Block) -> None:
         for position, role in enumerate(special):
             if role == "label":
                 labels.extend(block.cells[:, position].tolist(), block.row)
             else:
-                partitions[role].extend(read_categories(block, position))
+                partitions[role].extend(read_categories(block, position, table.notation))
 
     typed = type_columns(table, assigned.features, assigned.categorical, list(special.values()), visit)
     label = table.names[special["label"]] if "label" in special else None

@@ -1,19 +1,20 @@
 """Cells read as numbers or as categories. A missing value becomes NaN or None."""
 
 import math
-import re
-import unicodedata
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from nearplane.data import LARGEST_VALUE, Floats
+from nearplane.data import LARGEST_VALUE, UNSEEN, Floats
 from nearplane.errors import InvalidInput
 from nearplane_service.errors import quote
 from nearplane_service.tables.notation import Notation, is_missing, may_be_number
+from nearplane_service.tables.spelling import Vocabulary, spell_category
+from nearplane_service.tables.spelling import as_text as as_text
 from nearplane_service.tables.table import Block, Cells
 
-_WHOLE_WITH_ZEROS = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
-_BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+Value = TypeVar("Value")
 
 
 def read_plain_numbers(cells: Cells, notation: Notation) -> Floats | None:
@@ -44,8 +45,7 @@ def _read_number(block: Block, row: int, column: int, notation: Notation) -> flo
         return math.nan
     value = notation.number(cell)
     if value is None:
-        other_mark = not notation.typed and may_be_number(cell.strip())
-        hint = " as this file writes them; if the decimal mark was misjudged, set `decimal`" if other_mark else ""
+        hint = "" if notation.typed else _explain_text(block, row, cell)
         raise _refuse(block, row, column, "not_a_number", f"{_describe(cell)} is not a number{hint}")
     if isinstance(value, float) and not math.isfinite(value):
         name = "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
@@ -57,31 +57,39 @@ def _read_number(block: Block, row: int, column: int, notation: Notation) -> flo
     return float(value)
 
 
-def read_categories(block: Block, column: int) -> list[str | None]:
+def _explain_text(block: Block, row: int, cell: str) -> str:
+    if may_be_number(cell.strip()):
+        return " as this file writes them; if the decimal mark was misjudged, set `decimal`"
+    if block.start + row < 3 and block.lines is not None and block.lines[row] > 1:
+        return "; if this row is the header, set `skip_rows` to the number of lines above it"
+    return ""
+
+
+def read_categories(block: Block, column: int, notation: Notation) -> list[str | None]:
+    return _read_each(block, column, lambda cell: None if is_missing(cell) else spell_category(cell, notation))
+
+
+def read_known_categories(block: Block, column: int, notation: Notation, known: Vocabulary) -> list[float]:
+    """Each cell's index among a model's categories."""
+
+    def find(cell: object) -> float:
+        if is_missing(cell):
+            return math.nan
+        index = known.find(cell, notation)
+        return UNSEEN if index is None else index
+
+    return _read_each(block, column, find)
+
+
+def _read_each(block: Block, column: int, read: Callable[[object], Value]) -> list[Value]:
     cells = block.cells[:, column].tolist()
-    if set(map(type, cells)) == {str}:
-        known = {cell: _as_category(cell) for cell in set(cells)}
+    if set(map(type, cells)) <= {str, type(None)}:
+        known = {cell: read(cell) for cell in set(cells)}
         return [known[cell] for cell in cells]
     for row, cell in enumerate(cells):
         if isinstance(cell, list | dict) or (isinstance(cell, float) and not math.isfinite(cell)):
             raise _refuse(block, row, column, "not_a_category", f"{_describe(cell)} can't name a category")
-    return [_as_category(cell) for cell in cells]
-
-
-def _as_category(cell: object) -> str | None:
-    """One spelling for what formats spell differently: 3, 3.0 and "3.0" are one category, as are true and TRUE."""
-    if is_missing(cell):
-        return None
-    text = as_text(cell)
-    return whole[1] if (whole := _WHOLE_WITH_ZEROS.fullmatch(text)) else _BOOLEANS.get(text, text)
-
-
-def as_text(cell: object) -> str:
-    if isinstance(cell, bool):
-        return "true" if cell else "false"
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return unicodedata.normalize("NFC", str(cell).rstrip("\0").strip())
+    return [read(cell) for cell in cells]
 
 
 def _describe(cell: object) -> str:

@@ -1,7 +1,11 @@
-"""One sheet of a workbook. Its cells become text, to be typed as a CSV file's are."""
+"""One sheet of a workbook. Its cells become text, to be typed as a CSV file's are.
+
+Only text cells can show a decimal mark. Number cells are then written with that mark, so each keeps its value.
+"""
 
 import zipfile
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -9,14 +13,16 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.errors import Unreadable, enumerate_some, quote
 from nearplane_service.limits import Limits
+from nearplane_service.tables.decimals import detect_decimal
 from nearplane_service.tables.grid import Grid, Record
-from nearplane_service.tables.options import Reading
+from nearplane_service.tables.options import Decimal, Reading, ReadOptions
 
 
 class WorkbookGrid(Grid):
     line_noun = "sheet row"
 
-    def __init__(self, file: IO[bytes], sheet: str | None, limits: Limits) -> None:
+    def __init__(self, file: IO[bytes], options: ReadOptions, limits: Limits, hint: Decimal | None) -> None:
+        sheet = options.sheet
         try:
             if zipfile.is_zipfile(file):
                 with zipfile.ZipFile(file) as archive:
@@ -33,7 +39,10 @@ class WorkbookGrid(Grid):
         if filled is None or not filled.height:
             raise InvalidInput("no_rows", "the workbook is empty" if sheet is None else "the sheet is empty")
         self._sheet = filled
-        self.reading = Reading("workbook", sheet=filled.name)
+        skipped = options.skip_rows or 0
+        texts = ([cell for cell in row if isinstance(cell, str)] for row in islice(filled.iter_rows(), skipped, None))
+        self._decimal = options.decimal or detect_decimal(texts, None, hint) or "."
+        self.reading = Reading("workbook", decimal=self._decimal, sheet=filled.name, skipped_rows=skipped)
         if sheet is None and len(visible) > 1:
             detail = (
                 f"read the largest sheet, {quote(filled.name)}; set `sheet` for another of {enumerate_some(visible)}"
@@ -41,8 +50,8 @@ class WorkbookGrid(Grid):
             self.warnings = [Notice("several_sheets", detail)]
 
     def records(self) -> Iterator[Record]:
-        for number, cells in enumerate(self._sheet.iter_rows(), 1):
-            yield number, [_as_text(cell) for cell in cells]
+        for number, cells in islice(enumerate(self._sheet.iter_rows(), 1), self.reading.skipped_rows, None):
+            yield number, [_as_text(cell, self._decimal) for cell in cells]
 
 
 def _find_sheet(wanted: str, names: list[str]) -> str:
@@ -52,7 +61,7 @@ def _find_sheet(wanted: str, names: list[str]) -> str:
     return wanted if wanted in names else by_number[wanted]
 
 
-def _as_text(cell: object) -> str:
+def _as_text(cell: object, decimal: Decimal) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    return repr(cell).removesuffix(".0").replace(".", decimal) if isinstance(cell, float) else str(cell)

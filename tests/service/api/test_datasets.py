@@ -31,7 +31,7 @@ def test_a_data_set_is_described_trained_on_scored_and_deleted(server):
     assert (server.wait(job)["label"], server.wait(job)["reading"]) == ("kind", dataset["reading"])
     assert server.get("models/stored/versions/1")["metrics"]["validation"]["accuracy"] == 1
 
-    other = upload(server, b"0:0:x:other\n1:0:x:other\n", delimiter=":").json()
+    other = upload(server, b"1:1:y:same\n0:0:x:other\n1:0:x:other\n", delimiter=":", skip_rows="1").json()
     assert server.post("models/stored/evaluate", {"dataset": other["id"]}).json()["accuracy"] == 0.5
 
 
@@ -39,6 +39,8 @@ def test_a_faulty_file_or_option_is_refused(server):
     assert_problem(upload(server, b"x,y\n1,a\n2,b\nthree,b\n"), 422, "not_a_number", "row 3", "'x'")
     assert_problem(upload(server, CSV, encoding="klingon"), 422, "invalid_request", "encoding")
     assert_problem(upload(server, CSV, delimiter="ab"), 422, "invalid_request", "delimiter")
+    assert_problem(upload(server, CSV, skip_rows="-1"), 422, "invalid_request", "skip_rows")
+    assert_problem(upload(server, b"x,y\n1,+2AA-\n", encoding="utf-7"), 400, "unreadable_file", "line 2")
     assert_problem(server.post("datasets", {"file": "x"}), 415, "unsupported_media_type", "-F file=@")
 
 
