@@ -10,6 +10,9 @@ import typer
 from pydantic import ValidationError
 
 from nearplane.errors import NearplaneError
+from nearplane_service.commands.classify import classify
+from nearplane_service.commands.lists import jobs, models
+from nearplane_service.commands.train import train
 from nearplane_service.logs import configure_logging
 from nearplane_service.processes import follow_parent
 from nearplane_service.settings import Settings
@@ -72,6 +75,10 @@ def worker(
         if attached:
             follow_parent(running.stopping.set)
         running.run()
+
+
+for command in (train, classify, models, jobs):
+    app.command(rich_help_panel="Clients of a running service")(command)
 
 
 def _settings(**options: Any) -> Settings:

@@ -1,0 +1,136 @@
+"""The types of the service's answers, which the client hands on as they came."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+Label = bool | int | str
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Fault(TypedDict):
+    code: str
+    detail: str
+
+
+class Notice(Fault):
+    row: int | None
+    column: str | None
+
+
+class Job(TypedDict):
+    id: str
+    model: str
+    status: Status
+    progress: float
+    stage: str
+    label: str | None
+    reading: dict[str, Any] | None
+    version: int | None
+    serving: bool
+    warnings: list[Notice]
+    error: Fault | None
+    created_at: str
+    started_at: str | None
+    finished_at: str | None
+
+
+class ModelSummary(TypedDict):
+    name: str
+    version_count: int
+    latest_version: int
+    serving_version: int
+    aliases: dict[str, int]
+    created_at: str
+    updated_at: str
+
+
+ClassScores = TypedDict(
+    "ClassScores", {"class": Label, "support": int, "precision": float, "recall": float, "f1": float}
+)
+
+
+class Confusion(TypedDict):
+    classes: list[Label]
+    counts: list[list[int]]
+
+
+class Scores(TypedDict):
+    rows: int
+    accuracy: float
+    balanced_accuracy: float
+    log_loss: float
+    per_class: list[ClassScores]
+    confusion: Confusion
+    obtained: NotRequired[str]
+
+
+class Evaluation(Scores):
+    model: str
+    version: int
+    reading: dict[str, Any] | None
+    warnings: list[Notice]
+
+
+class Feature(TypedDict):
+    name: str
+    kind: Literal["numeric", "categorical"]
+    categories: list[str] | None
+    used: bool
+
+
+class Version(TypedDict):
+    model: str
+    version: int
+    aliases: list[str]
+    job: str | None
+    created_at: str
+    method: str
+    params: dict[str, Any]
+    seed: int
+    label: str | None
+    columns: list[str]
+    reading: dict[str, Any] | None
+    rows: int
+    features: list[Feature]
+    classes: list[Label]
+    unit_classes: list[Label]
+    metrics: dict[str, Scores]
+    search: dict[str, Any] | None
+    calibration: dict[str, Any]
+    warnings: list[Notice]
+    data_hash: str
+    libraries: dict[str, str]
+
+
+class Novelty(TypedDict):
+    p_value: float
+    novel: bool
+
+
+# Not total, because `outputs` picks the fields.
+Prediction = TypedDict(
+    "Prediction",
+    {
+        "unit": int,
+        "class": Label,
+        "distance": float,
+        "distances": list[float],
+        "probabilities": list[float],
+        "novelty": Novelty,
+        "activations": list[float],
+        "contributions": list[float],
+        "keep": dict[str, Any],
+    },
+    total=False,
+)
+
+
+class Classification(TypedDict):
+    model: str
+    version: int
+    method: str
+    classes: list[Label]
+    unit_classes: list[Label]
+    features: NotRequired[list[str]]
+    reading: NotRequired[dict[str, Any]]
+    predictions: list[Prediction]
+    warnings: list[Notice]

@@ -1,0 +1,165 @@
+"""The client: train, follow jobs, and reach models."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, Unpack, cast
+
+from nearplane_service.client import bodies
+from nearplane_service.client.answers import Job, ModelSummary, Version
+from nearplane_service.client.bodies import Data, ReadOptions, Values
+from nearplane_service.client.connection import ClientError, Connection, route
+from nearplane_service.client.handle import ModelHandle
+
+_OUTAGE_SECONDS = 30
+"""A job survives a restart of the service, so waiting for one does too."""
+
+
+class TrainOptions(ReadOptions, total=False):
+    """The fields of the train route. `validation` is a file beside a file, and rows beside rows."""
+
+    method: str | None
+    params: Mapping[str, Any] | None
+    seed: int | None
+    label: str | None
+    ignore: str | Sequence[str] | None
+    features: str | Sequence[str] | None
+    categorical: str | Sequence[str] | None
+    group: str | None
+    groups: Values | None
+    feature_names: Sequence[str] | None
+    validation: Data | None
+    validation_labels: Values | None
+    idempotency_key: str | None
+
+
+class Client:
+    """`url` defaults to NEARPLANE_URL, and `key` to NEARPLANE_API_KEY or NEARPLANE_READ_KEY.
+
+    `timeout` is the longest silence, in seconds, within one request. Every failure is a `ClientError`.
+    """
+
+    def __init__(self, url: str | None = None, key: str | None = None, *, timeout: float | None = 600) -> None:
+        self._connection = Connection(url, key, timeout)
+        self._longest_hold = min(20, (timeout or math.inf) / 2)
+        self.url = self._connection.url
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def train(
+        self,
+        name: str,
+        data: Data,
+        labels: Values | None = None,
+        *,
+        timeout: float | None = None,
+        on_progress: Callable[[Job], object] | None = None,
+        **options: Unpack[TrainOptions],
+    ) -> ModelHandle:
+        """Train a version and wait for it. The handle stays with that version, whatever is trained later."""
+        job = self.wait(self.submit(name, data, labels, **options)["id"], timeout=timeout, on_progress=on_progress)
+        return self.model(name, job["version"])
+
+    def submit(self, name: str, data: Data, labels: Values | None = None, **options: Unpack[TrainOptions]) -> Job:
+        """Start a job, and return at once."""
+        path = route("models", name, "train")
+        fields: dict[str, Any] = dict(options)
+        for option in ("ignore", "features", "categorical", "feature_names"):
+            fields[option] = bodies.names(fields.get(option))
+        key = fields.pop("idempotency_key", None)
+        if key is not None and not (key.isascii() and key.isprintable() and key == key.strip()):
+            raise ClientError("invalid_request", "idempotency_key must be printable ASCII, to fit in a header")
+        headers = {} if key is None else {"Idempotency-Key": key}
+
+        validation, validation_labels = fields.pop("validation", None), fields.pop("validation_labels", None)
+        if validation is not None and bodies.is_file(validation) != bodies.is_file(data):
+            raise ClientError("invalid_request", "the data and the validation data must both be files, or both rows")
+        if bodies.is_file(data):
+            apart = {option: fields.get(option) for option in ("groups", "feature_names")}
+            bodies.refuse_beside_file(labels=labels, validation_labels=validation_labels, **apart)
+            files = {"file": data} | ({} if validation is None else {"validation_file": validation})
+            with bodies.form(files, fields | {"params": bodies.json_text(dict(fields.get("params") or {}))}) as request:
+                return cast(Job, self._connection.call("POST", path, headers=headers, **request))
+
+        bodies.refuse_file_options(fields)
+        fields |= _labelled_rows(data, labels) | {"groups": bodies.plain_values(fields.get("groups"), "group")}
+        if validation is not None:
+            fields["validation"] = _labelled_rows(validation, validation_labels)
+        request = bodies.json_body(fields)
+        request["headers"] |= headers
+        return cast(Job, self._connection.call("POST", path, **request))
+
+    def wait(
+        self, job: str, *, timeout: float | None = None, on_progress: Callable[[Job], object] | None = None
+    ) -> Job:
+        """Return the job once it has succeeded. One that fails raises its own `code` and `detail`."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        found = self.job(job)
+        while True:
+            if on_progress is not None:
+                on_progress(found)
+            if found["status"] == "succeeded":
+                return found
+            if found["status"] == "cancelled":
+                raise ClientError("cancelled", f"job {job} was cancelled")
+            if found["status"] == "failed" and (error := found["error"]):
+                raise ClientError(error["code"], error["detail"])
+            if (left := deadline - time.monotonic()) <= 0:
+                raise ClientError("timeout", f"job {job} is still {found['status']} after {timeout:g} s, and goes on")
+            found = self._look_again(job, min(left, 0.25 if on_progress else self._longest_hold), deadline)
+
+    def _look_again(self, job: str, hold: float, deadline: float) -> Job:
+        give_up = deadline
+        while True:
+            try:
+                return cast(Job, self._connection.call("GET", route("jobs", job), params={"wait": f"{hold:.3f}"}))
+            except ClientError as error:
+                if error.status not in (None, 502, 503, 504):
+                    raise
+                give_up = min(give_up, time.monotonic() + _OUTAGE_SECONDS)
+                if time.monotonic() >= give_up:
+                    detail = f"{error.detail}; job {job} is stored, and goes on when the service does"
+                    raise ClientError(error.code, detail, error.status) from error
+            time.sleep(0.5)
+
+    def job(self, job: str) -> Job:
+        return cast(Job, self._connection.call("GET", route("jobs", job)))
+
+    def jobs(self, *, model: str | None = None, status: str | None = None, limit: int | None = 100) -> list[Job]:
+        """The newest first. A `limit` of None gives all."""
+        return self._connection.list("jobs", limit, model=model, status=status)
+
+    def cancel(self, job: str) -> Job:
+        return cast(Job, self._connection.call("POST", route("jobs", job, "cancel")))
+
+    def model(self, name: str, version: int | str | None = None) -> ModelHandle:
+        """A handle on a version by its number or alias, or by default on whichever is served."""
+        return ModelHandle(self._connection, name, version)
+
+    def models(self) -> list[ModelSummary]:
+        return self._connection.list("models")
+
+    def versions(self, name: str) -> list[Version]:
+        """The oldest first."""
+        return self._connection.list(route("models", name, "versions"))
+
+    def aliases(self, name: str) -> dict[str, int]:
+        return cast(ModelSummary, self._connection.call("GET", route("models", name)))["aliases"]
+
+    def set_alias(self, name: str, alias: str, version: int) -> None:
+        """Promote a version, or roll back to one."""
+        self.model(name, version).promote(alias)
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        self._connection.call("DELETE", route("models", name, "aliases", alias))
+
+
+def _labelled_rows(data: Data, labels: Values | None) -> dict[str, Any]:
+    return {"rows": bodies.plain_rows(data), "labels": bodies.plain_values(labels, "label")}

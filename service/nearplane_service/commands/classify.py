@@ -1,0 +1,74 @@
+"""`nearplane classify`."""
+
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nearplane_service.commands import options
+from nearplane_service.commands.session import fail, session, source
+from nearplane_service.commands.terminal import say, say_json
+
+if TYPE_CHECKING:
+    from nearplane_service.client.handle import ClassifyOptions
+
+
+def classify(
+    name: options.Name,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The rows to classify, or - for standard input.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the CSV here.", show_default="standard output")
+    ] = None,
+    version: Annotated[
+        str | None, typer.Option(help="A number, an alias or latest.", show_default="the one that is served")
+    ] = None,
+    keep: Annotated[list[str] | None, typer.Option(help="A column to copy into the answer. Repeat for more.")] = None,
+    outputs: Annotated[str | None, typer.Option(help="The fields to give, such as class,probabilities.")] = None,
+    alpha: Annotated[
+        float | None, typer.Option(help="The share of ordinary rows to call novel.", show_default="0.01")
+    ] = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    transpose: options.Transpose = False,
+    url: options.Url = None,
+    as_json: options.Json = False,
+) -> None:
+    """Classify the rows of a table, and write the answer as CSV."""
+    asked: ClassifyOptions = {
+        "keep": keep,
+        "outputs": outputs,
+        "alpha": alpha,
+        "delimiter": delimiter,
+        "decimal": decimal,
+        "header": header,
+        "encoding": encoding,
+        "sheet": sheet,
+        "transpose": transpose,
+    }
+    if output is not None and as_json:
+        fail("--output writes CSV; with --json, redirect standard output instead")
+    if output is not None and output.resolve() == Path(file).resolve():
+        fail(f"--output names {file}, the file to classify, which would be lost")
+    with session(url) as client:
+        model = client.model(name, version)
+        try:
+            if as_json:
+                say_json(model.classify(source(file), **asked))
+            elif output is not None or not sys.stdout.isatty():
+                model.classify_to_csv(source(file), output or sys.stdout.buffer, **asked)
+            else:
+                # A terminal would obey any escape sequence in a label or a kept column.
+                model.classify_to_csv(source(file), answer := io.BytesIO(), **asked)
+                for line in answer.getvalue().decode().removesuffix("\r\n").split("\r\n"):
+                    say(line)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # As after `| head`. Typer ends quietly on it.
+            raise
+        except OSError as error:
+            fail(f"can't write {output or 'the answer'}: {error.strerror}")

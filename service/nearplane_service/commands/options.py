@@ -1,0 +1,32 @@
+"""The options that several commands share."""
+
+from typing import Annotated, Literal
+
+import typer
+
+_READING = "Reading the file (worked out unless given)"
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
+Url = Annotated[
+    str | None,
+    typer.Option(
+        envvar="NEARPLANE_URL",
+        help="The service. The key comes from NEARPLANE_API_KEY or NEARPLANE_READ_KEY.",
+        show_default="http://127.0.0.1:8000",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for a script.")]
+
+Delimiter = Annotated[
+    str | None, typer.Option(help="One character, or comma, semicolon, tab, pipe or space.", rich_help_panel=_READING)
+]
+Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.", rich_help_panel=_READING)]
+Header = Annotated[
+    bool | None,
+    typer.Option("--header/--no-header", help="Whether the first row names the columns.", rich_help_panel=_READING),
+]
+Encoding = Annotated[str | None, typer.Option(help="Such as utf-8 or cp1250.", rich_help_panel=_READING)]
+Sheet = Annotated[str | None, typer.Option(help="A sheet's name, or its number from 1.", rich_help_panel=_READING)]
+Transpose = Annotated[
+    bool, typer.Option("--transpose", help="The file has one sample a column.", rich_help_panel=_READING)
+]

@@ -1,0 +1,42 @@
+"""A command's client, and the one line that ends a command that fails."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, TYPE_CHECKING, NoReturn
+
+import typer
+
+from nearplane_service.commands.terminal import note
+
+if TYPE_CHECKING:
+    from nearplane_service.client import Client
+
+_REMEDIES = {
+    "no_service": "start one with `nearplane serve`, or set --url",
+    "key_required": "set NEARPLANE_API_KEY or NEARPLANE_READ_KEY",
+    "wrong_key": "check NEARPLANE_API_KEY and NEARPLANE_READ_KEY",
+}
+
+
+def fail(detail: str, status: int = 1) -> NoReturn:
+    note(f"nearplane: {detail}")
+    raise typer.Exit(status)
+
+
+def source(file: str) -> str | IO[bytes]:
+    return sys.stdin.buffer if file == "-" else file
+
+
+@contextmanager
+def session(url: str | None) -> Iterator["Client"]:
+    from nearplane_service.client import Client, ClientError
+
+    try:
+        with Client(url, timeout=None) as client:
+            yield client
+    except ClientError as error:
+        detail = "the service needs a key" if error.code == "key_required" else error.detail
+        fail(f"{detail}; {_REMEDIES[error.code]}" if error.code in _REMEDIES else detail)
+    except UnicodeEncodeError as error:
+        fail(f"{error.object[error.start : error.end]!a} can't be written as {error.encoding}")

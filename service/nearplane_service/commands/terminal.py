@@ -1,0 +1,44 @@
+"""Printing, such that a user's text is never taken for markup or an escape sequence."""
+
+import json
+import re
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+# Control characters, line separators, and the marks that reorder a line.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def plain(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def say(line: str = "") -> None:
+    print(plain(line).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+
+
+def note(line: str) -> None:
+    """To standard error, which a script's output does not include."""
+    print(plain(line), file=sys.stderr)
+
+
+def say_json(content: object) -> None:
+    print(json.dumps(content, indent=2 if sys.stdout.isatty() else None))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], numbers: Collection[int] = ()) -> None:
+    """One line a row, never wrapped or cut, so that an id can be copied. `numbers` are set to the right."""
+    from rich.cells import cell_len
+
+    lines = [[plain(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [gaps[at] + cell if at in numbers else cell + gaps[at] for at, cell in enumerate(line)]
+        say("  ".join(cells).rstrip())
+
+
+def local_time(moment: str) -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M")

@@ -1,0 +1,142 @@
+"""`nearplane train`."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nearplane_service.commands import options
+from nearplane_service.commands.session import fail, session, source
+from nearplane_service.commands.summary import summarise
+from nearplane_service.commands.terminal import note, plain, say, say_json
+
+if TYPE_CHECKING:
+    from nearplane_service.client import Client
+    from nearplane_service.client.answers import Job
+
+_COLUMNS = "Columns (a list takes names or ranges such as 400..700: repeat the option)"
+_METHOD = "Method"
+
+
+def train(
+    name: options.Name,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A labelled table, or - for standard input.")],
+    validation: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A labelled table that is scored, and never steers the fit.")
+    ] = None,
+    no_wait: Annotated[bool, typer.Option("--no-wait", help="Print the job's id, and leave it to run.")] = False,
+    label: Annotated[
+        str | None, typer.Option(help="The column of classes.", show_default="the last", rich_help_panel=_COLUMNS)
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(help="Columns to leave out.", rich_help_panel=_COLUMNS)] = None,
+    features: Annotated[
+        list[str] | None, typer.Option(help="The only columns to use.", rich_help_panel=_COLUMNS)
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, typer.Option(help="Columns to read as categories.", rich_help_panel=_COLUMNS)
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(help="Rows that share this column's value stay together.", rich_help_panel=_COLUMNS)
+    ] = None,
+    method: Annotated[str, typer.Option(help="auto, flats, planes or paper.", rich_help_panel=_METHOD)] = "auto",
+    params: Annotated[
+        str, typer.Option(metavar="JSON", help="The method's parameters, as an object.", rich_help_panel=_METHOD)
+    ] = "{}",
+    param: Annotated[
+        list[str] | None,
+        typer.Option("--param", "-p", metavar="NAME=VALUE", help="One parameter.", rich_help_panel=_METHOD),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same data and seed give the same model.", rich_help_panel=_METHOD)] = 0,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    transpose: options.Transpose = False,
+    url: options.Url = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train a version of a model on a table, and say how well it does. Ctrl-C cancels the job."""
+    parameters = _parse_params(params, param or [])
+    with session(url) as client:
+        job = client.submit(
+            name,
+            source(file),
+            validation=validation,
+            label=label,
+            ignore=ignore,
+            features=features,
+            categorical=categorical,
+            group=group,
+            method=method,
+            params=parameters,
+            seed=seed,
+            delimiter=delimiter,
+            decimal=decimal,
+            header=header,
+            encoding=encoding,
+            sheet=sheet,
+            transpose=transpose,
+        )
+        if no_wait:
+            return say_json(job) if as_json else say(job["id"])
+        job = _follow(client, job)
+        version = client.model(name, job["version"]).describe()
+    if as_json:
+        return say_json({**version, "serving": job["serving"]})
+    for warning in version["warnings"]:
+        note(f"warning: {warning['detail']}")
+    return summarise(version, job["serving"], client.url)
+
+
+def _parse_params(text: str, pairs: list[str]) -> dict[str, Any]:
+    try:
+        params = json.loads(text)
+    except (ValueError, RecursionError):
+        params = None
+    if not isinstance(params, dict):
+        fail('--params must be a JSON object, such as {"units_per_class": 2}')
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            fail(f"--param takes NAME=VALUE, such as units_per_class=2, not {pair!r}")
+        try:
+            # A column's name is text, even if it looks like a number.
+            params[name] = value if name == "subclass" else json.loads(value)
+        except (ValueError, RecursionError):
+            params[name] = value
+    return params
+
+
+def _follow(client: "Client", job: "Job") -> "Job":
+    try:
+        with _progress_bar() as show:
+            return client.wait(job["id"], on_progress=show)
+    except KeyboardInterrupt:
+        client.cancel(job["id"])
+        fail(f"job {job['id']} was cancelled", 130)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[["Job"], None]]:
+    """On standard error, and only if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    told: set[str] = set()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("queued", total=1)
+
+        def show(job: "Job") -> None:
+            bar.update(task, completed=job["progress"], description=plain(job["stage"]))
+            for warning in job["warnings"]:
+                # The other warnings can wait for the summary. This one explains why none comes.
+                if warning["code"] == "no_worker" and warning["code"] not in told:
+                    told.add(warning["code"])
+                    console.print(plain(f"warning: {warning['detail']}"), soft_wrap=True)
+
+        yield show

@@ -1,0 +1,158 @@
+import csv
+import json
+import os
+import pty
+import signal
+import subprocess
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from live import NEARPLANE, environment, eventually, free_port
+
+ODD = "[bold]\x1b[2Jodd:smile:"
+TABLE = f"id;kind;a;b\n1;same;0;0\n2;same;1;1\n3;{ODD};0;1\n4;{ODD};1;0\n"
+QUICK = ("--label", "kind", "--ignore", "id", "--method", "planes", "-p", "units_per_class=1")
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    path = tmp_path_factory.mktemp("commands") / "xor.csv"
+    # The mark says that this is text, which its escape character would put in doubt.
+    path.write_text(TABLE, encoding="utf-8-sig")
+    return path
+
+
+def run(url, *arguments, stdin=None):
+    command = [NEARPLANE, *arguments]
+    return subprocess.run(command, env=environment(url=url), input=stdin, capture_output=True, text=True, timeout=120)
+
+
+def failure(url, *arguments):
+    done = run(url, *arguments)
+    assert (done.returncode, done.stdout) == (1, "")
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+def on_a_terminal(url, *arguments):
+    screen, terminal = pty.openpty()
+    variables = environment(url=url) | {"TERM": "xterm"}
+    shown = b""
+    with subprocess.Popen([NEARPLANE, *arguments], env=variables, stdout=terminal, stderr=terminal) as command:
+        os.close(terminal)
+        # Linux ends a terminal's output with an error.
+        with suppress(OSError):
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    os.close(screen)
+    assert command.returncode == 0, shown
+    return shown.decode()
+
+
+@pytest.fixture(scope="module")
+def trained(server, table):
+    return on_a_terminal(server.url, "train", "commands", table, *QUICK)
+
+
+def test_train_shows_a_bar_and_a_summary_whose_labels_stay_text(trained):
+    assert "━" in trained
+    assert "Trained commands, version 1. It is now served." in trained
+    assert "4 rows, 2 features, 2 classes" in trained
+    assert "training rows     4    100.0%" in trained
+    assert r"[bold]\x1b[2Jodd:smile:" in trained
+    assert "\x1b[2J" not in trained
+
+
+def test_train_prints_json_and_reads_a_pipe(server):
+    params = ("--params", '{"scaling": "none"}', "--seed", "7", "--encoding", "utf-8")
+    done = run(server.url, "train", "commands-json", "-", *QUICK, *params, "--json", stdin=TABLE)
+    assert (done.returncode, done.stderr) == (0, "")
+    version = json.loads(done.stdout)
+    assert (version["version"], version["serving"], version["seed"]) == (1, True, 7)
+    assert version["params"].items() >= {"scaling": "none", "units_per_class": 1}.items()
+
+
+def test_classify_writes_csv_or_json(server, table, trained, tmp_path):
+    printed = run(server.url, "classify", "commands", table, "--keep", "id").stdout
+    rows = list(csv.DictReader(printed.splitlines()))
+    assert [(row["id"], row["predicted_class"]) for row in rows] == [
+        ("1", "same"),
+        ("2", "same"),
+        ("3", ODD),
+        ("4", ODD),
+    ]
+
+    assert run(server.url, "classify", "commands", table, "--keep", "id", "-o", tmp_path / "out.csv").returncode == 0
+    assert (tmp_path / "out.csv").read_text() == printed
+
+    answer = json.loads(run(server.url, "classify", "commands", table, "--outputs", "class", "--json").stdout)
+    assert answer["predictions"][2] == {"class": ODD}
+
+    shown = on_a_terminal(server.url, "classify", "commands", table)
+    assert "\x1b" not in shown
+    assert len(shown.splitlines()) == 5
+
+
+def test_models_and_jobs_are_listed(server, trained):
+    assert ["commands", "1", "1", "1"] in [line.split()[:4] for line in run(server.url, "models").stdout.splitlines()]
+    assert "commands" in [model["name"] for model in json.loads(run(server.url, "models", "--json").stdout)]
+    (job,) = json.loads(run(server.url, "jobs", "--model", "commands", "--json").stdout)
+    _, line = run(server.url, "jobs", "--model", "commands").stdout.splitlines()
+    assert line.startswith(job["id"])
+    assert line.endswith("version 1, served")
+
+
+def test_a_failure_is_one_line(server, table, trained, tmp_path):
+    assert "did you mean 'kind'" in failure(server.url, "train", "commands-bad", table, "--label", "kinds")
+    assert "--params must be a JSON object" in failure(server.url, "train", "commands-bad", table, "--params", "{")
+    diverging = ("--method", "paper", "-p", "learning_rate=1000", "-p", "normalize=false")
+    assert "learning_rate" in failure(server.url, "train", "commands-bad", table, *QUICK, *diverging)
+    assert "can't read" in failure(server.url, "classify", "commands", tmp_path / "absent.csv")
+    assert "can't write" in failure(server.url, "classify", "commands", table, "-o", tmp_path / "absent/out.csv")
+    assert "would be lost" in failure(server.url, "classify", "commands", table, "-o", table)
+    assert "no service answers" in failure(f"http://127.0.0.1:{free_port()}", "models")
+    assert "NEARPLANE_URL" in failure("ftp://127.0.0.1", "jobs")
+
+
+def test_ctrl_c_cancels_the_job(server, table):
+    arguments = ("train", "commands-slow", table, *QUICK, "--method", "paper", "-p", "epochs=1000000")
+    with subprocess.Popen([NEARPLANE, *arguments], env=environment(url=server.url), stderr=subprocess.PIPE) as command:
+        (job,) = eventually(lambda: server.get("jobs", model="commands-slow")["items"])
+        eventually(lambda: f"GET /api/v1/jobs/{job['id']}" in server.log)
+        command.send_signal(signal.SIGINT)
+        assert b"was cancelled" in command.communicate(timeout=60)[1]
+    assert command.returncode == 130
+    assert server.get(f"jobs/{job['id']}")["status"] == "cancelled"
+
+
+@contextmanager
+def answering(media_type, body, length):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.send_header("Content-Type", media_type)
+            self.send_header("Content-Length", str(length))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def test_an_answer_that_is_cut_short_or_foreign_leaves_no_output(table, tmp_path):
+    output = tmp_path / "out.csv"
+    output.write_text("the last good answer")
+    with answering("text/csv", b"predicted_class\r\nsame\r\n", 1000) as url:
+        assert "cut short" in failure(url, "classify", "commands", table)
+        assert "cut short" in failure(url, "classify", "commands", table, "-o", output)
+    with answering("text/html", b"Sign in", 7) as url:
+        assert "not as a Nearplane service" in failure(url, "classify", "commands", table, "-o", output)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["the last good answer"]
