@@ -1,12 +1,28 @@
 """Reads the public data sets, which are kept outside the project. The label is the last column."""
 
 import os
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_digits, load_iris, load_wine
+from sklearn.model_selection import StratifiedKFold
 
 from nearplane.data import Feature, LabelledRows
+
+_BUNDLED = {"digits": load_digits, "iris": load_iris, "wine": load_wine}
+_WILD = {
+    # The file, how to read it, its label, and its columns of ids.
+    "ecoli": ("ecoli.data", {"sep": r"\s+", "header": None}, 8, [0]),
+    "fish": ("EspeciesPescado.csv", {}, "Species", []),
+    "heart_disease": ("SAheart.data", {}, "chd", ["row.names"]),
+    "recurrence": ("breast-cancer.csv", {"header": None, "quotechar": "'"}, 9, []),
+    "red_wine": ("winequality-red.csv", {"sep": ";"}, "quality", []),
+    "seeds": ("seeds_dataset_bom.csv", {"header": None}, 7, []),
+    "wisconsin": ("breast-cancer-wisconsin.data", {"header": None, "na_values": "?"}, 10, [0]),
+}
 
 
 def data_folder() -> Path:
@@ -19,7 +35,49 @@ def data_folder() -> Path:
 
 def read_tables(*names: str) -> list[LabelledRows]:
     """CSV files with the same columns. They get the same features and classes."""
-    tables = [pd.read_csv(data_folder() / name) for name in names]
+    return _convert([pd.read_csv(data_folder() / name) for name in names])
+
+
+def list_sets(names: list[str]) -> list[str]:
+    """Expand `suite`, `holdout` and folders of CSV files into the sets that they hold."""
+    sets: list[str] = []
+    for name in names:
+        if name == "suite":
+            sets += sorted(path.stem for path in (data_folder() / "suite").glob("*.csv"))
+        elif name == "holdout":
+            sets += [*_BUNDLED, *_WILD]
+        elif Path(name).is_dir():
+            sets += sorted(str(path.resolve()) for path in Path(name).glob("*.csv"))
+        else:
+            sets.append(name)
+    return sets
+
+
+def read_set(name: str) -> LabelledRows:
+    """A set of the suite or the hold-out by its name, or a CSV file by its path."""
+    if name in _BUNDLED:
+        table = _BUNDLED[name](as_frame=True).frame
+    elif name in _WILD:
+        file, options, label, ignored = _WILD[name]
+        table = pd.read_csv(data_folder() / "wild" / file, **options).drop(columns=ignored)
+        table["the label"] = table.pop(label)
+    else:
+        path = Path(name) if name.endswith(".csv") else data_folder() / "suite" / f"{name}.csv"
+        if not path.is_file():
+            raise SystemExit(f"there is no set {name!r}: {path} is missing")
+        table = pd.read_csv(path)
+    return _convert([table])[0]
+
+
+def outer_folds(data: LabelledRows, seed: int = 0) -> Iterator[tuple[LabelledRows, LabelledRows]]:
+    """The training and test rows of three stratified folds."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        splits = list(StratifiedKFold(3, shuffle=True, random_state=seed).split(data.rows, data.targets))
+    return ((data.take(training), data.take(test)) for training, test in splits)
+
+
+def _convert(tables: list[pd.DataFrame]) -> list[LabelledRows]:
     whole = pd.concat(tables, ignore_index=True)
     targets, classes = pd.factorize(whole.pop(whole.columns[-1]), sort=True)
     features, columns = [], []

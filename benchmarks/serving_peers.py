@@ -31,7 +31,8 @@ async def nothing() -> Response:
 
 def empty_route(port: int) -> AbstractContextManager[psutil.Process]:
     command = [sys.executable, "-m", "uvicorn", "serving_peers:empty", "--app-dir", str(Path(__file__).parent)]
-    return running([*command, "--port", str(port), "--no-access-log"], f"http://127.0.0.1:{port}/openapi.json")
+    command += ["--no-access-log", "--no-proxy-headers", "--no-server-header"]
+    return running([*command, "--port", str(port)], f"http://127.0.0.1:{port}/openapi.json")
 
 
 def install_mlserver(environment: Path) -> None:
