@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from live import lacking
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -14,8 +16,5 @@ def data_folder():
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("NEARPLANE_TEST_DATA", default)).resolve()
     if not folder.is_dir():
-        reason = f"no test data in {folder}; set NEARPLANE_TEST_DATA"
-        if os.environ.get("CI"):
-            pytest.fail(reason)
-        pytest.skip(reason)
+        lacking(f"no test data in {folder}; set NEARPLANE_TEST_DATA")
     return folder

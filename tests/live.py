@@ -7,11 +7,14 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import psutil
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 NEARPLANE = Path(sys.executable).with_name("nearplane")
 
@@ -22,6 +25,11 @@ QUICK = {"method": "planes", "params": {"units_per_class": 1}}
 def slow(epochs=1_000_000):
     """A training request that runs until it is stopped, or for a few seconds with fewer epochs."""
     return XOR | {"method": "paper", "params": {"units_per_class": 1, "epochs": epochs}}
+
+
+def lacking(reason):
+    """Skip a test that this machine isn't set up for, except under CI, which must run them all."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def eventually(check, seconds=60):
@@ -86,6 +94,10 @@ class Process:
     def log(self):
         return self._log.read_text()
 
+    def worker(self):
+        """The newest worker, once the log names it."""
+        return psutil.Process(int(eventually(lambda: re.findall(r"waiting for jobs, in process (\d+)", self.log))[-1]))
+
     def start(self):
         with self._log.open("a") as log:
             self._popen = subprocess.Popen(
@@ -116,6 +128,15 @@ class Process:
         return self._popen.wait(60)
 
 
+@contextmanager
+def together(*commands):
+    """Start them all at the same moment."""
+    with ExitStack() as running:
+        with ThreadPoolExecutor(len(commands)) as pool:
+            list(pool.map(running.enter_context, commands))
+        yield commands
+
+
 class Server(Process):
     def __init__(self, folder, *flags, **settings):
         self.port = free_port()
@@ -133,6 +154,14 @@ class Server(Process):
     def start(self):
         super().start()
         eventually(self._is_ready)
+
+    def metrics(self):
+        """The value of each series, under its name and the values of its labels."""
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        samples = (sample for family in families for sample in family.samples)
+        return {
+            (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value for sample in samples
+        }
 
     def _is_ready(self):
         assert self._popen.poll() is None, self.log

@@ -7,6 +7,7 @@ from obstore.exceptions import BaseError
 
 from nearplane.errors import NearplaneError
 from nearplane_service.database.connection import Database
+from nearplane_service.database.migrate import migrate
 from nearplane_service.database.schema import installation
 from nearplane_service.datasets import Datasets
 from nearplane_service.errors import Unavailable
@@ -33,8 +34,6 @@ class Backend:
 
 def prepare_stores(settings: Settings) -> None:
     """Create or migrate the database, and make the storage ready. Any number of processes may do so at once."""
-    from nearplane_service.database.migrate import migrate
-
     try:
         if settings.database_url is None:
             settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -52,6 +52,9 @@ def serve(settings: Settings) -> None:
             ws="none",
             log_config=None,
             access_log=False,
+            # Nothing here reads the client's address, and each of these costs every request a little.
+            proxy_headers=False,
+            server_header=False,
             timeout_graceful_shutdown=_DRAIN_SECONDS,
             timeout_lame_duck=settings.drain_delay,
             # Longer than load balancers keep an idle connection, or they would send on one that is closing.

@@ -44,7 +44,6 @@ class Settings(BaseSettings, Limits):
     read_key: SecretStr | None = None
     no_auth: bool = False
 
-    worker_jobs: PositiveInt = 1
     worker_timeout: PositiveFloat = 10
     job_attempts: PositiveInt = 5
     job_time_limit: PositiveFloat = 3600

@@ -113,7 +113,12 @@ def _open_s3(url: str) -> S3Store:
     endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT") or ""
     return S3Store.from_url(
         url,
-        client_options={"allow_http": endpoint.startswith("http://"), "connect_timeout": "3s", "timeout": "10m"},
+        client_options={
+            "allow_http": endpoint.startswith("http://"),
+            "connect_timeout": "3s",
+            "read_timeout": "30s",
+            "timeout": "10m",
+        },
         # The default retries for three minutes, during which a request would get no 503.
         retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)},
     )

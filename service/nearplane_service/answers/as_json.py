@@ -31,23 +31,34 @@ def _prediction(names: tuple[str, ...]) -> type[msgspec.Struct]:
     return msgspec.defstruct("Prediction", names, gc=False)
 
 
-def write_json(
-    served: Served, rows: Rows, question: Question, tally: Tally, reading: Reading | None = None
-) -> Iterator[bytes]:
-    model = served.model
-    yield served.json_heading
-    if "contributions" in question.outputs:
-        yield b',"features":' + _encode([feature.name for feature in model.features])
-    if reading is not None:
-        yield b',"reading":' + _encode(reading)
+def write_predictions(served: Served, rows: Rows, question: Question, tally: Tally) -> Iterator[list[msgspec.Struct]]:
+    """A part at a time."""
     prediction = _prediction((*question.outputs, "keep") if question.keep else question.outputs)
-    opening = b',"predictions":['
-    for batch, result in classify_rows(model, rows, question, tally):
+    for batch, result in classify_rows(served.model, rows, question, tally):
         columns = [_column(name, result, question.alpha) for name in question.outputs]
         if batch is not None and question.keep:
             columns.append([dict(zip(question.keep, row, strict=True)) for row in batch.others().tolist()])
-        yield opening + _encode(list(map(prediction, *columns)))[1:-1]
-        opening = b","
-    if opening != b",":
-        yield opening
-    yield b'],"warnings":%b}' % (_encode(rows.warnings) if isinstance(rows, FeatureReader) else b"[]")
+        yield list(map(prediction, *columns))
+
+
+def wrap_predictions(served: Served, question: Question, predictions: list[msgspec.Struct]) -> bytes:
+    """The whole answer for plain numbers, which give no warning."""
+    return b'%b,"predictions":%b,"warnings":[]}' % (_heading(served, question), _encode(predictions))
+
+
+def write_json(
+    served: Served, rows: Rows, question: Question, tally: Tally, reading: Reading | None = None
+) -> Iterator[bytes]:
+    yield _heading(served, question)
+    if reading is not None:
+        yield b',"reading":' + _encode(reading)
+    yield b',"predictions":['
+    for number, predictions in enumerate(write_predictions(served, rows, question, tally)):
+        yield (b"," if number else b"") + _encode(predictions)[1:-1]
+    yield b'],"warnings":%b}' % _encode(rows.warnings if isinstance(rows, FeatureReader) else [])
+
+
+def _heading(served: Served, question: Question) -> bytes:
+    if "contributions" not in question.outputs:
+        return served.json_heading
+    return served.json_heading + b',"features":' + _encode([feature.name for feature in served.model.features])

@@ -13,7 +13,7 @@ DEFAULT_OUTPUTS = ("unit", "class", "distance", "distances", "probabilities", "n
 OUTPUTS = (*DEFAULT_OUTPUTS, "activations", "contributions")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Question:
     """A row is novel if its p-value is at most `alpha`. `keep` names columns to copy into the answer."""
 
@@ -21,6 +21,11 @@ class Question:
     alpha: float = 0.01
     keep: Sequence[str] = ()
     as_csv: bool = False
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether a row's numbers are all that its answer needs."""
+        return not (self.as_csv or self.keep)
 
     @cached_property
     def asks_novelty(self) -> bool:

@@ -13,7 +13,7 @@ from fastapi.responses import StreamingResponse
 from starlette.background import BackgroundTask
 
 from nearplane_service.answers.parts import Tally
-from nearplane_service.api.bodies import HELD_BYTES, read_body
+from nearplane_service.api.bodies import HELD_BYTES
 from nearplane_service.api.context import Service
 from nearplane_service.limits import MEGABYTE
 from nearplane_service.registry.served import Served
@@ -57,17 +57,16 @@ BodyWriter = Callable[[bytes, Allowance, Send], Written]
 """Checks its allowance as soon as it knows the size of its work, and is then called again in the next place."""
 
 
-async def answer_body(service: Service, request: Request, served: Served, write: BodyWriter) -> Response:
-    body = await read_body(request, service.settings)
+async def answer_body(
+    service: Service, request: Request, served: Served, body: bytes | IO[bytes], write: BodyWriter
+) -> Response:
     if not isinstance(body, bytes):
         with body:
             return await answer_from_disk(service, request, served, partial(_write_stored, write, body))
     pieces: list[bytes] = []
     if len(body) <= ON_THE_LOOP.body_bytes:
-        try:
+        with suppress(_TooMuchWork):
             return _respond(service, served, write(body, ON_THE_LOOP, pieces.append), pieces)
-        except _TooMuchWork:
-            pass
     with suppress(_TooMuchWork):
         task = asyncio.get_running_loop().run_in_executor(service.classifier, write, body, IN_A_THREAD, pieces.append)
         return _respond(service, served, await task, pieces)

@@ -183,5 +183,5 @@ def _check_length(request: Request, limits: Limits, setting: str) -> None:
 
 
 def _check_size(size: int, limits: Limits, setting: str) -> None:
-    if excess := limits.excess(setting, size):
-        raise TooLarge("body_too_large", f"the body has {size:,} bytes or more: {excess}")
+    if size > getattr(limits, setting):
+        raise TooLarge("body_too_large", f"the body has {size:,} bytes or more: {limits.excess(setting, size)}")

@@ -16,7 +16,15 @@ from nearplane_service.answers.as_json import write_json
 from nearplane_service.answers.outputs import OUTPUTS, Question, choose_outputs
 from nearplane_service.answers.parts import Tally
 from nearplane_service.api import bodies
-from nearplane_service.api.answering import IN_A_THREAD, Allowance, Send, Written, answer_body, answer_from_disk
+from nearplane_service.api.answering import (
+    IN_A_THREAD,
+    ON_THE_LOOP,
+    Allowance,
+    Send,
+    Written,
+    answer_body,
+    answer_from_disk,
+)
 from nearplane_service.api.bodies import JsonBody, Rows, TableForm
 from nearplane_service.api.context import Name, OptionalReference, Service, TheService, WarningItem
 from nearplane_service.api.openapi import query_parameters, request_body
@@ -137,8 +145,23 @@ def _options_of_raw_body(request: Request) -> ReadOptions:
 async def _answer_json(
     service: Service, name: str, version: str | None, question: Question, request: Request
 ) -> Response:
-    served = await service.served(name, version)
-    return await answer_body(service, request, served, partial(_write_rows, served, question, service.settings))
+    limits = service.settings
+    served = service.cache.peek(name, version) or await service.served(name, version)
+    body = await bodies.read_body(request, limits)
+    if question.is_plain and isinstance(body, bytes) and len(body) <= ON_THE_LOOP.body_bytes:
+        rows = served.plain.pack_json(body, limits.max_columns)
+        if rows and ON_THE_LOOP.covers(len(rows), served):
+            question.check_size(len(rows), served.model, limits)
+            if answer := await service.gatherer.answer(served, question, rows):
+                return _JsonAnswer(answer)
+    return await answer_body(service, request, served, body, partial(_write_rows, served, question, limits))
+
+
+class _JsonAnswer(Response):
+    def __init__(self, body: bytes) -> None:
+        """Response's own takes longer to build the two headers than a row takes to classify."""
+        self.status_code, self.background, self.body = 200, None, body
+        self.raw_headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
 
 
 async def _answer_file(
@@ -153,7 +176,7 @@ async def _answer_file(
 def _write_rows(
     served: Served, question: Question, limits: Limits, body: bytes, allowance: Allowance, send: Send
 ) -> Written:
-    plain = None if question.as_csv or question.keep else served.plain.read_json(body, limits.max_columns)
+    plain = served.plain.read_json(body, limits.max_columns) if question.is_plain else None
     rows = bodies.parse_body(ClassifyRequest, body, limits).rows if plain is None else plain
     if not question.as_csv:
         question.check_size(len(rows), served.model, limits)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from nearplane_service.api.bodies import HELD_BYTES
+from nearplane_service.api.gathering import Gatherer
 from nearplane_service.api.metrics import Metrics
 from nearplane_service.api.shortcut import Shortcuts
 from nearplane_service.backend import Backend
@@ -35,6 +36,7 @@ class Service(Backend):
         self.cache = ModelCache(self.catalog, self.storage, settings.cache_bytes)
         self.submitter = Submitter(self, settings.max_queued_jobs)
         self.metrics = Metrics(self)
+        self.gatherer = Gatherer(self.metrics)
         self.shortcuts = Shortcuts()
         # More threads would only take the interpreter's lock from each other, and from the event loop.
         self.classifier = ThreadPoolExecutor(1, "classifier")

@@ -191,7 +191,9 @@ async def _answer(service: Service, name: str, version: str | None, request: Req
         raise UnsupportedMediaType(
             "unsupported_encoding", f"the Content-Encoding is {quote(encoding)}; send gzip, deflate or none"
         )
-    return await answer_body(service, request, served, partial(_write, served, service.settings, encoding, length))
+    body = await bodies.read_body(request, service.settings)
+    write = partial(_write, served, service.settings, encoding, length)
+    return await answer_body(service, request, served, body, write)
 
 
 def _write(

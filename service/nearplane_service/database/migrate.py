@@ -2,17 +2,16 @@
 
 import sqlite3
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from dbos import DBOS
 
 from nearplane_service.database.connection import Database
+from nearplane_service.database.schema import installation
 from nearplane_service.errors import Unavailable
 
+_SCRIPTS = Path(__file__).with_name("migrations")
 _LOCK = int.from_bytes(b"nearplan")
 
 
@@ -20,8 +19,29 @@ def migrate(database: Database) -> None:
     """Safe to call from several processes at once: each waits for the write lock."""
     if database.is_sqlite:
         _use_write_ahead_log(database)
+    if not _is_current(database):
+        _upgrade(database)
+
+
+def _is_current(database: Database) -> bool:
+    """Importing Alembic and DBOS only to ask them would take a quarter of the time to start."""
+    newest = max(script.name for script in _SCRIPTS.glob("versions/[0-9]*.py")).partition("_")[0]
+    with database.read() as connection:
+        return (
+            sa.inspect(connection).has_table("alembic_version")
+            and connection.scalar(sa.text("SELECT version_num FROM alembic_version")) == newest
+            and connection.scalar(sa.select(installation.c.dbos_version)) == version("dbos")
+        )
+
+
+def _upgrade(database: Database) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+    from dbos import DBOS
+
     config = Config()
-    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
     with database.write() as connection:
         if not database.is_sqlite:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK)))
@@ -34,6 +54,8 @@ def migrate(database: Database) -> None:
                 f"the database was written by a newer Nearplane; upgrade this one ({error})",
             ) from error
     DBOS.migrate(database.url)
+    with database.write() as connection:
+        connection.execute(installation.update().values(dbos_version=version("dbos")))
 
 
 def _use_write_ahead_log(database: Database) -> None:

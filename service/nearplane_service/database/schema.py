@@ -29,7 +29,9 @@ def has_id(table: sa.Table, given: str) -> sa.ColumnElement[bool]:
 metadata = sa.MetaData()
 
 # One row, whose id the storage keeps too.
-installation = sa.Table("installation", metadata, sa.Column("id", sa.String(32), primary_key=True))
+installation = sa.Table(
+    "installation", metadata, sa.Column("id", sa.String(32), primary_key=True), sa.Column("dbos_version", sa.Text)
+)
 
 # A row outlives its versions, so that a version number is never given out twice.
 models = sa.Table(

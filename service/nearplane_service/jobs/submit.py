@@ -3,9 +3,8 @@
 import logging
 import uuid
 from collections.abc import Mapping
-from typing import IO
-
-from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from functools import cached_property
+from typing import IO, TYPE_CHECKING
 
 from nearplane_service.backend import Backend
 from nearplane_service.errors import QueueFull
@@ -13,6 +12,9 @@ from nearplane_service.jobs import queue
 from nearplane_service.jobs.order import Order
 from nearplane_service.jobs.recipe import upload_key
 from nearplane_service.logs import fields
+
+if TYPE_CHECKING:
+    from dbos import DBOSClient, EnqueueOptions
 
 logger = logging.getLogger(__name__)
 
@@ -22,8 +24,15 @@ class Submitter:
         self._storage = backend.storage
         self._ledger = backend.ledger
         self._most_queued = most_queued
-        self._client = DBOSClient(
-            system_database_engine=backend.database.engine,
+        self._engine = backend.database.engine
+
+    @cached_property
+    def _client(self) -> "DBOSClient":
+        """Imported by the first job, so that a replica that only classifies starts sooner and stays smaller."""
+        from dbos import DBOSClient, DBOSPortableJSONSerializer
+
+        return DBOSClient(
+            system_database_engine=self._engine,
             serializer=DBOSPortableJSONSerializer(),
             application_name=queue.APPLICATION,
             lazy=True,
@@ -55,6 +64,7 @@ class Submitter:
         return first
 
     def _add(self, job: str, order: Order, idempotency_key: str | None) -> bool:
+        client = self._client
         options: EnqueueOptions = {
             "queue_name": queue.QUEUE,
             "workflow_name": queue.WORKFLOW,
@@ -63,7 +73,7 @@ class Submitter:
         }
         return self._ledger.add(
             order.recipe,
-            lambda connection: self._client.enqueue_in_transaction(connection, options, job),
+            lambda connection: client.enqueue_in_transaction(connection, options, job),
             self._most_queued,
             id=job,
             model=order.model,

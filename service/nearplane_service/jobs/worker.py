@@ -29,7 +29,7 @@ class Worker:
         self._backend = Backend(settings)
         self._heartbeat = self._backend.heartbeat
         self._id = uuid.uuid4().hex
-        self._slots = threading.Semaphore(settings.worker_jobs)
+        self._busy = threading.Lock()
         self.stopping = threading.Event()
 
     def run(self) -> NoReturn:
@@ -64,6 +64,7 @@ class Worker:
         while not self.stopping.wait(age / 6):
             try:
                 sweep(self._backend, age)
+                self._backend.database.keep_reserve()
                 # The jobs table has all that is worth keeping of a workflow that has ended.
                 ended = DBOS.list_workflows(status="SUCCESS", limit=10_000, load_input=False, load_output=False)
                 DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
@@ -78,7 +79,7 @@ class Worker:
             "system_database_url": self._settings.database,
             "serializer": DBOSPortableJSONSerializer(),
             "log_level": "WARNING",
-            "sys_db_pool_size": 4 + self._settings.worker_jobs,
+            "sys_db_pool_size": 5,
             "sys_db_idle_transaction_timeout_sec": 10,
             "db_engine_kwargs": {} if self._backend.database.is_sqlite else {"connect_args": dict(POSTGRESQL_TIMEOUTS)},
         }
@@ -94,17 +95,12 @@ class Worker:
             attempt(job)
 
         DBOS.launch()
-        DBOS.register_queue(
-            queue.QUEUE,
-            worker_concurrency=self._settings.worker_jobs,
-            polling_interval_sec=0.1,
-            on_conflict="always_update",
-        )
+        DBOS.register_queue(queue.QUEUE, worker_concurrency=1, polling_interval_sec=0.1, on_conflict="always_update")
 
     def _see_through(self, job: str) -> None:
         """Return only once the job has ended, as DBOS never runs a step again that returned or raised."""
         while not self.stopping.is_set():
-            with self._slots:
+            with self._busy:
                 try:
                     if claim := self._backend.ledger.claim(job):
                         self._attempt(claim)
@@ -139,8 +135,7 @@ class Worker:
                 self._heartbeat.forget(worker)
 
     def _stop(self) -> NoReturn:
-        for _ in range(self._settings.worker_jobs):
-            self._slots.acquire(timeout=5)
+        self._busy.acquire(timeout=5)
         DBOS.destroy()
         try:
             self._heartbeat.retire(self._id)

@@ -1,5 +1,7 @@
+import asyncio
 import json
 
+import httpx
 import numpy as np
 import pytest
 
@@ -85,3 +87,30 @@ def test_what_is_unknown_is_named(server, xor):
     assert_problem(server.post(f"models/{xor}/classify", content="{rows}"), 400, "invalid_json")
     assert_problem(server.http.get(f"/api/v1/models/{xor}/classify"), 405, "method_not_allowed", "GET")
     assert_problem(server.http.get("/api/v2"), 404, "not_found", "/api/v2")
+
+
+def test_calls_that_arrive_together_each_get_their_own_answer_or_error(server, xor):
+    async def send_all():
+        async with httpx.AsyncClient(base_url=server.url, trust_env=False, timeout=60) as client:
+            url = f"/api/v1/models/{xor}/classify"
+            return await asyncio.gather(*(client.post(url, json={"rows": rows}) for rows in calls * 3))
+
+    random = np.random.default_rng(0)
+    calls = [random.normal(size=(1 + number % 3, 2)).tolist() for number in range(30)]
+    calls[7], calls[20] = [[0, 0], [1e308, 0]], [[1, None]]
+    alone = [server.post(f"models/{xor}/classify", {"rows": rows}).json() for rows in calls]
+    assert alone[7]["detail"].startswith("row 2, column 'a'")
+    for response, expected in zip(asyncio.run(send_all()), alone * 3, strict=True):
+        assert json.loads(response.text, parse_float=lambda text: pytest.approx(float(text))) == expected
+
+
+def test_a_repeated_call_keeps_its_own_query_and_headers(server, xor):
+    def send(outputs, **headers):
+        return server.post(f"models/{xor}/classify?outputs={outputs}", {"rows": [[0, 1]]}, headers=headers)
+
+    for _ in range(2):
+        assert send("class").json()["predictions"] == [{"class": 1}]
+        assert send("unit").json()["predictions"] == [{"unit": 1}]
+        assert send("class", accept="text/csv").text == "predicted_class,warnings\r\n1,\r\n"
+        assert send("class", origin="http://elsewhere.example").status_code == 403
+        assert send("class", **{"content-type": "image/png"}).status_code == 415

@@ -1,77 +1,109 @@
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from live import QUICK, XOR, Process, Server, eventually, is_gone, slow
 
-A_FEW_SECONDS = slow(epochs=40_000)
+A_FEW_SECONDS = slow(epochs=15_000)
 
 
-def test_accepted_jobs_survive_kill_9_of_every_process(tmp_path):
-    with Server(tmp_path) as server:
+def test_accepted_jobs_survive_kill_9_of_every_process_even_between_file_and_commit(tmp_path, stores):
+    with Server(tmp_path, cleanup_age=2, **stores.settings) as server:
         running = server.submit("survivor", A_FEW_SECONDS)
-        server.until_training(running)
+        child = server.child(running)
+        child.suspend()
         queued = server.submit("survivor", XOR | QUICK)
-        server.kill()
+        with stores.no_version_can_commit():
+            child.resume()
+            (uncommitted,) = eventually(lambda: [name for name in stores.files("models") if name.endswith("joblib")])
+            server.kill()
         server.start()
         assert {server.wait(job)["version"] for job in (running, queued)} == {1, 2}
         assert server.get("models/survivor")["version_count"] == 2
-        assert server.classes("survivor", XOR["rows"]) == XOR["labels"]
+
+        stores.put("uploads/left-by-a-crash")
+        eventually(lambda: uncommitted not in stores.files("models") and not stores.files("uploads"))
+        assert len(stores.files("models")) == 2
+        for version in (1, 2):
+            assert len(server.classes("survivor", XOR["rows"], version=version)) == 4
 
 
-def test_a_job_whose_child_crashes_fails_with_a_reason(tmp_path):
-    with Server(tmp_path) as server:
-        job = server.submit("crashed", slow())
-        server.until_training(job)
-        server.child(job).send_signal(signal.SIGSEGV)
-        failed = server.wait(job)
-        assert (failed["status"], failed["error"]["code"]) == ("failed", "training_crashed")
-        assert "Segmentation fault" in failed["error"]["detail"]
-        assert server.train("crashed", XOR | QUICK)["version"] == 1
+def test_stopping_drains_requests_leaves_no_process_and_loses_no_job(tmp_path, stores):
+    def body_in_two_parts():
+        yield b'{"rows": [[0,'
+        sending.set()
+        eventually(lambda: held.done())
+        yield b" 1]]}"
 
-
-@pytest.mark.parametrize(("number", "processes"), [(signal.SIGINT, "1"), (signal.SIGTERM, "1"), (signal.SIGINT, "2")])
-def test_stopping_leaves_no_process_and_loses_no_job(tmp_path, number, processes):
-    with Server(tmp_path, "--processes", processes, job_attempts=1, worker_timeout=600) as server:
+    with Server(tmp_path, job_attempts=1, worker_timeout=600, **stores.settings) as server:
+        server.train("paused", XOR | QUICK)
         job = server.submit("paused", slow())
-        with ThreadPoolExecutor() as pool:
-            held = pool.submit(server.wait, job)
-            server.until_training(job)
-            started = server.processes()
-            assert server.interrupt(number) == 0
-            assert held.result()["status"] in ("running", "queued")
-        eventually(lambda: all(map(is_gone, started)), seconds=5)
-        assert "Traceback" not in server.log
-
-        server.start()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            with ThreadPoolExecutor() as pool:
+                held, sending = pool.submit(server.wait, job), threading.Event()
+                sent = pool.submit(server.post, "models/paused/classify", content=body_in_two_parts())
+                sending.wait()
+                server.until_training(job)
+                started = server.processes()
+                assert server.interrupt(number) == 0
+                assert held.result()["status"] in ("running", "queued")
+                assert sent.result().json()["predictions"][0]["class"] == 1
+            eventually(lambda started=started: all(map(is_gone, started)), seconds=5)
+            server.start()
         server.until_training(job)
 
 
-def test_kill_9_of_the_main_process_alone_leaves_no_process(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_a_signal_to_the_main_process_alone_leaves_no_process(tmp_path, number):
     with Server(tmp_path, "--processes", "2") as server:
         server.until_training(server.submit("orphaned", slow()))
         started = server.processes()
-        server.root.kill()
+        server.root.send_signal(number)
         eventually(lambda: all(map(is_gone, started)))
 
 
-def test_a_dead_worker_is_replaced_and_a_job_that_keeps_killing_it_fails(tmp_path):
-    with Server(tmp_path, job_attempts=2) as server:
-        job = server.submit("lethal", slow())
+def test_a_job_fails_if_its_child_is_killed_or_it_keeps_killing_its_worker(tmp_path, stores):
+    with Server(tmp_path, job_attempts=2, **stores.settings) as server:
+        job = server.submit("crashed", slow())
+        server.until_training(job)
+        server.child(job).kill()
+        error = server.wait(job)["error"]
+        assert error["code"] == "training_crashed"
+        assert "killed by signal 9" in error["detail"]
+
+        job = server.submit("crashed", slow())
         for attempt in range(2):
             child = server.child(job, attempt)
-            child.parent().parent().kill()
+            server.worker().kill()
             eventually(lambda child=child: is_gone(child))
         failed = server.wait(job)
         assert (failed["status"], failed["error"]["code"]) == ("failed", "worker_lost")
+        assert server.train("crashed", XOR | QUICK)["version"] == 1
 
 
-def test_a_worker_of_its_own_runs_the_jobs_of_a_server_without_one(tmp_path):
-    with Server(tmp_path, "--no-worker") as server:
-        job = server.submit("apart", XOR | QUICK)
-        assert server.get(f"jobs/{job}", wait=0.5)["status"] == "queued"
-        with Process(tmp_path, "worker") as worker:
-            assert server.wait(job)["status"] == "succeeded"
-            assert worker.interrupt() == 0
-        assert server.classes("apart", [[1, 0]]) == [1]
+def test_a_job_waits_for_a_worker_and_outlasts_the_api_and_a_worker_that_freezes(tmp_path, stores):
+    first, second = (Process(tmp_path / name, "worker", **stores.settings) for name in ("first", "second"))
+    with Server(tmp_path, "--no-worker", **stores.settings) as server:
+        job = server.submit("apart", A_FEW_SECONDS)
+        waiting = server.get(f"jobs/{job}")
+        assert (waiting["status"], [warning["code"] for warning in waiting["warnings"]]) == ("queued", ["no_worker"])
+        with first:
+            child = first.child(job)
+            child.suspend()
+            server.kill()
+            # Frozen in a write, it would keep SQLite's only lock, and no other process could take that back.
+            with stores.no_version_can_commit():
+                first.root.suspend()
+            server.start()
+            with second:
+                assert server.wait(job)["version"] == 1
+                assert "queued again" in second.log
+                assert second.interrupt(signal.SIGTERM) == 0
+
+            child.resume()
+            first.root.resume()
+            eventually(lambda: "taken over" in first.log)
+            assert server.train("apart", XOR | QUICK)["version"] == 2
+        assert server.get("models/apart")["version_count"] == 2

@@ -1,0 +1,36 @@
+"""Schemathesis makes up calls from the OpenAPI document, both valid and not."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from live import QUICK, XOR, Server
+
+# Most calls go to a model that exists, which the first round never deletes.
+CONFIGURATION = """
+[dictionaries]
+names = { values = ["xor"] }
+versions = { values = ["1", "latest"] }
+
+[parameters]
+"path.name" = { dictionary = "names", probability = 0.8 }
+"path.version" = { dictionary = "versions", probability = 0.8 }
+"query.wait" = 0
+"""
+
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+def test_no_call_gives_a_5xx_or_an_answer_outside_the_schema(tmp_path):
+    (tmp_path / "schemathesis.toml").write_text(CONFIGURATION)
+    with Server(tmp_path, job_time_limit=2) as server:
+        server.train("xor", XOR | QUICK)
+        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--no-color"]
+        command += ["--checks", CHECKS, "--phases", "examples,fuzzing", "--max-examples", "20", "--seed", "0"]
+        # A stream of events stays open for as long as its job runs.
+        command += ["--exclude-operation-id", "follow_job", "--suppress-health-check", "all"]
+        for methods in ("--exclude-method", "--include-method"):
+            run = subprocess.run([*command, methods, "DELETE"], cwd=tmp_path, capture_output=True, text=True)
+            assert run.returncode == 0, run.stdout + run.stderr
+        assert server.metrics()["nearplane_requests_total", "GET", "/v2/models/{name}", "200"] > 1
+        assert "Traceback" not in server.log

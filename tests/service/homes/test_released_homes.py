@@ -1,0 +1,47 @@
+"""What each release stored must open, whole, in every later one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from live import XOR, Server
+
+HOMES = sorted(Path(__file__).parent.glob("*.zip"))
+
+
+def assert_same(found, expected):
+    """Fields may be added, and the last digits differ between machines."""
+    if isinstance(expected, dict):
+        for name, value in expected.items():
+            assert_same(found[name], value)
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+    else:
+        assert found == (pytest.approx(expected, rel=1e-9, abs=1e-12) if isinstance(expected, float) else expected)
+
+
+@pytest.mark.parametrize("archive", HOMES, ids=lambda path: path.stem)
+def test_a_released_home_opens_and_answers_as_it_did(tmp_path, archive):
+    shutil.unpack_archive(archive, tmp_path)
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    with Server(tmp_path) as server:
+
+        def classify(name, **options):
+            return server.classify(name, expected["rows"], outputs=expected["outputs"], **options)
+
+        for answer in expected["answers"]:
+            assert_same(classify("kept", version=answer["version"]), answer)
+            for part in ("history", "units", "sample"):
+                assert "items" in server.get(f"models/kept/versions/{answer['version']}/{part}")
+        assert server.wait(expected["queued"])["status"] == "succeeded"
+        assert server.classes("queued", XOR["rows"]) == XOR["labels"]
+
+        newer = server.train("kept", {"dataset": expected["dataset"], "method": "flats"})
+        assert (newer["version"], newer["serving"], classify("kept")["version"]) == (5, False, 3)
+
+        imported = server.post("models/copy/versions", files={"file": (tmp_path / "export.npz").read_bytes()})
+        assert imported.status_code == 201, imported.text
+        assert_same(classify("copy")["predictions"], expected["answers"][2]["predictions"])

@@ -1,0 +1,65 @@
+"""Write a home as this release stores it, with its answers, for later releases to be tested against.
+
+Run it when a release changes what is stored, and never replace an older release's file:
+
+    PYTHONPATH=tests python tests/service/homes/write_home.py NAME
+"""
+
+import json
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from live import QUICK, XOR, Server
+
+TRAININGS = [
+    ("paper", {"epochs": 20, "units_per_class": 2, "readout": "delta"}),
+    ("planes", {"row_transform": "derivative"}),
+    ("flats", {"scaling": "quantile", "whitening": 0.5, "refine_steps": 10, "dimension": 2}),
+    ("auto", {"effort": "fast"}),
+]
+ROWS = [[0.1, 0.2, 0.3, "red"], [2.5, None, 1.0, "blue"], [90, 2, 2, "mauve"]]
+
+
+def table():
+    values = np.random.default_rng(0).normal(size=(40, 3)) + 2 * (np.arange(40) % 2)[:, None]
+    lines = [
+        f"{a:.2f},{b:.2f},{c:.2f},{['red', 'blue', 'red'][n % 3]},{'xy'[n % 2]}" for n, (a, b, c) in enumerate(values)
+    ]
+    return "\n".join(["a,b,c,color,class", *lines]).encode()
+
+
+def fill(folder):
+    with Server(folder / "log", home=folder / "kept" / "home") as server:
+        dataset = server.post("datasets", files={"file": table()}).json()["id"]
+        for method, params in TRAININGS:
+            server.train("kept", {"dataset": dataset, "method": method, "params": params})
+        server.http.put("/api/v1/models/kept/aliases/default", json={"version": 3}).raise_for_status()
+        outputs = "unit,class,distances,probabilities,novelty,activations,contributions"
+        answers = [server.classify("kept", ROWS, version=version, outputs=outputs) for version in (1, 2, 3, 4)]
+        (folder / "kept" / "export.npz").write_bytes(server.http.get("/api/v1/models/kept/versions/3/export").content)
+        server.interrupt()
+    with Server(folder / "log", "--no-worker", home=server.home) as server:
+        queued = server.submit("queued", XOR | QUICK)
+        server.interrupt()
+    expected = {"rows": ROWS, "outputs": outputs, "answers": answers, "dataset": dataset, "queued": queued}
+    (folder / "kept" / "expected.json").write_text(json.dumps(expected))
+    return server.home
+
+
+def main(name):
+    with tempfile.TemporaryDirectory() as folder:
+        home = fill(Path(folder))
+        (home / "nearplane.sqlite.reserve").unlink()
+        with closing(sqlite3.connect(home / "nearplane.sqlite")) as database:
+            database.executescript("UPDATE workers SET host = 'localhost'; VACUUM")
+        shutil.make_archive(Path(__file__).with_name(name), "zip", home.parent)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,113 @@
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from live import QUICK, XOR, Server, assert_problem, eventually, slow
+from stores import Embedded, Scaled
+
+
+def prepare(server):
+    """A model that is loaded, one that isn't, and a job that is held in mid-training."""
+    server.train("loaded", XOR | QUICK)
+    server.train("stored", XOR | QUICK)
+    server.classify("loaded", XOR["rows"])
+    job = server.submit("later", slow(epochs=20_000))
+    server.until_training(job)
+    child = server.child(job)
+    child.suspend()
+    return job, child
+
+
+def check_degraded(server, part):
+    assert server.classes("loaded", XOR["rows"]) == XOR["labels"]
+    assert_problem(server.post("models/stored/classify", {"rows": XOR["rows"]}), 503, f"{part}_unavailable")
+    assert_problem(server.post("models/refused/train", XOR | QUICK), 503, f"{part}_unavailable")
+    ready = server.http.get("/readyz")
+    assert (ready.status_code, ready.json()[part]) == (200, "unavailable")
+
+
+def check_recovered(server, job):
+    assert server.wait(job)["version"] == 1
+    assert server.log.count(f"job {job}: training") == 1
+    assert server.classes("stored", XOR["rows"]) == XOR["labels"]
+    assert server.train("refused", XOR | QUICK)["version"] == 1
+    assert server.http.get("/readyz").json()["status"] == "ok"
+
+
+def test_with_the_storage_away_loaded_models_serve_and_all_recovers(tmp_path, stores):
+    with Server(tmp_path, **stores.settings) as server:
+        job, child = prepare(server)
+        with stores.storage_away():
+            child.resume()
+            check_degraded(server, "storage")
+            eventually(lambda: server.get(f"jobs/{job}")["stage"] == "waiting for the storage")
+        check_recovered(server, job)
+
+
+def test_with_the_database_away_loaded_models_serve_and_all_recovers(tmp_path, postgres, s3):
+    stores = Scaled(postgres, s3)
+    with Server(tmp_path, **stores.settings) as server:
+        job, child = prepare(server)
+        with stores.database_away():
+            child.resume()
+            check_degraded(server, "database")
+            for path in ("jobs", f"jobs/{job}", "models", "models/loaded/versions/1", "datasets"):
+                assert_problem(server.http.get(f"/api/v1/{path}"), 503, "database_unavailable")
+            assert server.metrics()["nearplane_database_up",] == 0
+            eventually(lambda: len(stores.files("models")) == 3 and server.log.count("no heartbeat") > 5)
+            assert server.classes("loaded", XOR["rows"]) == XOR["labels"]
+        check_recovered(server, job)
+
+
+def test_the_cache_keeps_only_the_latest_used_models_that_fit(tmp_path):
+    with Server(tmp_path, cache_bytes=25_000) as server:
+        for name in ("a", "b", "c"):
+            server.train(name, XOR | QUICK)
+        for name in ("a", "b", "a", "c"):
+            server.classify(name, XOR["rows"])
+        with Embedded(tmp_path).storage_away():
+            statuses = [server.post(f"models/{name}/classify", {"rows": [[0, 1]]}).status_code for name in "abc"]
+        assert statuses == [200, 503, 200]
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", disk], capture_output=True, text=True)
+    if mount.returncode != 0:
+        pytest.skip(f"a small disk can't be mounted: {mount.stderr.strip()}")
+    yield disk
+    subprocess.run(["umount", disk], check=True)
+
+
+def fill(path, leave):
+    with path.open("ab", buffering=0) as file:
+        file.write(bytes(shutil.disk_usage(path.parent).free - leave))
+
+
+def test_a_full_disk_fails_the_job_clearly_and_damages_nothing(tmp_path, small_disk):
+    rows = np.random.default_rng(0).normal(size=(40, 3000)).round(2)
+    wide = {"rows": rows.tolist(), "labels": [0, 1] * 20, "method": "paper", "params": {"epochs": 3000}}
+    with Server(tmp_path, home=small_disk) as server:
+        server.train("kept", XOR | QUICK)
+        job = server.submit("kept", wide)
+        server.until_training(job)
+        child = server.child(job)
+        child.suspend()
+        fill(small_disk / "filler", leave=0)
+        # The room that the database then gives up would be enough for this model, so most of that is taken too.
+        eventually(lambda: not (small_disk / "nearplane.sqlite.reserve").exists())
+        fill(small_disk / "filler", leave=100_000)
+        child.resume()
+        error = server.wait(job)["error"]
+        assert error["code"] == "disk_full"
+        assert "free some space" in error["detail"]
+        assert server.classes("kept", XOR["rows"]) == XOR["labels"]
+
+        (small_disk / "filler").unlink()
+        assert server.train("kept", XOR | QUICK)["version"] == 2
+        server.restart()
+        assert server.classes("kept", XOR["rows"], version=1) == XOR["labels"]

@@ -1,0 +1,140 @@
+"""The two ways to keep state: SQLite and a folder, or a real PostgreSQL and an S3 server, both on loopback."""
+
+import logging
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+import uuid
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import httpx
+import psycopg
+from obstore.store import S3Store
+
+from live import free_port, lacking
+
+
+class Postgres:
+    def __init__(self):
+        found = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
+        if found is None:
+            lacking("PostgreSQL's server is not installed")
+        self._control = found
+        self._port = free_port()
+        # PostgreSQL refuses to run as root, and another user can't enter pytest's folders.
+        self._user = "nobody" if os.geteuid() == 0 else None
+        self._folder = Path(tempfile.mkdtemp(prefix="nearplane-postgres-"))
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("init", "-o", "--username=nearplane --auth=trust --no-sync --encoding=UTF8 --locale=C")
+
+    def _run(self, *arguments):
+        command = [self._control, "--silent", "--pgdata", "data", *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, timeout=60)
+
+    def start(self):
+        options = f"-p {self._port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+        self._run("start", "--log", "log", "-o", options)
+
+    def stop(self):
+        self._run("stop", "--mode", "immediate")
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def create_database(self):
+        server, name = f"postgresql://nearplane@127.0.0.1:{self._port}", f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+
+class S3:
+    """moto's server. Its buckets are in this process's memory, and so outlast a stop."""
+
+    def __init__(self):
+        self._port = free_port()
+        self._url = f"http://127.0.0.1:{self._port}"
+        self.variables = {
+            "AWS_ENDPOINT_URL": self._url,
+            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "dummy",
+            "AWS_REGION": "us-east-1",
+        }
+
+    def start(self):
+        from moto.server import ThreadedMotoServer
+
+        logging.getLogger("werkzeug").setLevel(logging.WARNING)
+        self._server = ThreadedMotoServer("127.0.0.1", self._port, verbose=False)
+        self._server.start()
+
+    def stop(self):
+        self._server.stop()
+
+    def create_bucket(self):
+        name = uuid.uuid4().hex
+        httpx.put(f"{self._url}/{name}", trust_env=False, timeout=60).raise_for_status()
+        return f"s3://{name}/nearplane"
+
+
+class Embedded:
+    def __init__(self, folder):
+        self._home = folder / "home"
+        self.settings = {"home": self._home}
+
+    def files(self, folder):
+        return sorted(path.name for path in (self._home / "storage" / folder).glob("*"))
+
+    def put(self, key):
+        (self._home / "storage" / key).write_bytes(b"stray")
+
+    @contextmanager
+    def storage_away(self):
+        away = (self._home / "storage").rename(self._home / "away")
+        yield
+        away.rename(self._home / "storage")
+
+    @contextmanager
+    def no_version_can_commit(self):
+        with closing(sqlite3.connect(self._home / "nearplane.sqlite", timeout=30)) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield
+
+
+class Scaled:
+    def __init__(self, postgres, s3):
+        self._postgres, self._s3 = postgres, s3
+        self.settings = {"database_url": postgres.create_database(), "storage_url": s3.create_bucket()}
+        self._store = S3Store.from_url(self.settings["storage_url"], client_options={"allow_http": True})
+
+    def files(self, folder):
+        return sorted(item["path"].partition("/")[2] for item in self._store.list(folder).collect())
+
+    def put(self, key):
+        self._store.put(key, b"stray")
+
+    def storage_away(self):
+        return _stopped(self._s3)
+
+    def database_away(self):
+        return _stopped(self._postgres)
+
+    @contextmanager
+    def no_version_can_commit(self):
+        with psycopg.connect(self.settings["database_url"]) as connection:
+            connection.execute("LOCK TABLE versions IN EXCLUSIVE MODE")
+            yield
+
+
+@contextmanager
+def _stopped(server):
+    server.stop()
+    try:
+        yield
+    finally:
+        server.start()
