@@ -84,7 +84,7 @@ def _is_several_numbers(cell: str) -> bool:
 def guess_dialect(sample: list[str]) -> Dialect | None:
     """None for a file of one column."""
     text = "".join(sample)
-    marks = [mark for mark in _CANDIDATES if mark in text]
+    marks = [mark for mark in _CANDIDATES if mark in text or (mark == SPACES and "\t\t" in text)]
     if "\t" in marks and "\t" not in _TAB_AS_PADDING.sub("", text):
         marks.remove("\t")
     trials = {mark: trial for mark in marks if (trial := _Trial(mark, sample)).width > 1}

@@ -1,5 +1,6 @@
 """Whether a table's first row names its columns."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from itertools import pairwise
 from statistics import median
 
 from nearplane_service.errors import enumerate_some, quote
-from nearplane_service.tables.grid import Row, usual_width
+from nearplane_service.tables.grid import Row, used_width, usual_width
 from nearplane_service.tables.layout import Layout
 from nearplane_service.tables.names import loosely
 from nearplane_service.tables.notation import either_number, is_missing, is_word
@@ -95,7 +96,7 @@ def judge(rows: Sequence[Row], layout: Layout | None) -> Verdict:
         return _judge_match(rows, layout)
     first = FirstRow(rows, layout)
     if layout is None:
-        return _judge_alone(first)
+        return Verdict(True) if _is_one_name_short(rows) and not first.recurring else _judge_alone(first)
     if not _fits(rows[0], layout):
         return Verdict(True, weak=not first.numeric)
     if not first.numeric:
@@ -107,6 +108,11 @@ def judge(rows: Sequence[Row], layout: Layout | None) -> Verdict:
         return verdict
     # Numbers can't be this model's names, and a stray word will be refused where it matters.
     return Verdict(False, _UNLIKE)
+
+
+def _is_one_name_short(rows: Sequence[Row]) -> bool:
+    """Its words then stand above the wrong columns, which can't tell what they are."""
+    return len(rows) > 1 and len(rows[0]) + 1 == used_width(rows[1:]) > 2 and all(map(is_word, rows[0]))
 
 
 def names_features(row: Row, layout: Layout) -> bool:
@@ -135,9 +141,18 @@ def _judge_other_numbers(first: FirstRow, verdict: Verdict, layout: Layout) -> V
     if verdict.header is not False or first.recurring or len(set(numbers)) < max(2, len(numbers)):
         return verdict
     shared = len(layout.loose_names.intersection(numbers))
-    if first.is_distant() or (_is_monotonic(numbers) and shared >= 2 and shared * 2 > len(numbers)):
+    alike = (shared >= 2 and shared * 2 > len(numbers)) or _are_names_in_other_units(numbers, layout)
+    if first.is_distant() or (_is_monotonic(numbers) and alike):
         return Verdict(None, f"the first row has the numbers {_show(numbers)}, which may be other features' names")
     return verdict
+
+
+def _are_names_in_other_units(numbers: Sequence[float], layout: Layout) -> bool:
+    names = sorted(name for name in layout.loose_names if isinstance(name, float))
+    if len(names) != len(numbers) or len(names) < 3 or names[0] <= 0:
+        return False
+    ratios = [number / name for number, name in zip(sorted(numbers), names, strict=True)]
+    return math.isclose(min(ratios), max(ratios))
 
 
 def _judge_alone(first: FirstRow) -> Verdict:

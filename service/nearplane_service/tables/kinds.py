@@ -1,24 +1,15 @@
 """Deciding, from its cells, whether a column holds numbers or categories."""
 
-import re
 from collections import Counter
 
 import numpy as np
 
 from nearplane.data import Floats
-from nearplane_service.tables.notation import Notation, is_missing, may_be_number
+from nearplane_service.tables.notation import Notation, is_dressed_number, is_missing, unit_of
 from nearplane_service.tables.table import Block
 from nearplane_service.tables.values import read_plain_numbers
 
 _FEW_LEVELS = 10
-
-_DRESSED = re.compile(r"[$€£¥(]? ?(.*?[0-9]) ?[%$€£¥)]?")
-
-
-def _is_dressed_number(text: str) -> bool:
-    """Such as 12% or $5, or a number with the other decimal mark: surely no category."""
-    bare = _DRESSED.fullmatch(text.strip()) if len(text) < 40 else None
-    return bare is not None and may_be_number(bare[1])
 
 
 class Survey:
@@ -31,6 +22,8 @@ class Survey:
         self._dressed = np.zeros(width, dtype=np.intp)
         self._levels: list[set[object]] = [set() for _ in range(width)]
         self._few_levels = set(range(width))
+        self._units: list[set[str | None]] = [set() for _ in range(width)]
+        """What follows the number in each word, until a second kind shows. None is for a word of another form."""
 
     def add(self, block: Block) -> Floats | None:
         """Count a block, and return its values if they are all plain numbers."""
@@ -57,10 +50,12 @@ class Survey:
                 continue
             if self._notation.number(cell) is not None:
                 numbers += times
-            elif not self._notation.typed and _is_dressed_number(str(cell)):
+            elif not self._notation.typed and is_dressed_number(str(cell)):
                 dressed += times
             else:
                 words += times
+                if len(self._units[column]) < 2:
+                    self._units[column].add(unit_of(str(cell)))
         self._numbers[column] += numbers
         self._words[column] += words
         self._dressed[column] += dressed
@@ -71,7 +66,14 @@ class Survey:
     def is_categorical(self, column: int, may_be_label: bool) -> bool:
         """A column of numbers with stray words counts as numeric, so that reading it names the first word."""
         numbers, words = int(self._numbers[column] + self._dressed[column]), int(self._words[column])
+        if not (self._notation.typed or may_be_label) and self._has_measures(column):
+            return False
         if self._notation.typed or not (numbers and words):
             return words > 0 and numbers == 0
         # Levels such as 2, 3, 4 and "5more": few in all, and the words are no accident.
         return words > numbers or (column in self._few_levels and (may_be_label or words >= max(3, numbers / 8)))
+
+    def _has_measures(self, column: int) -> bool:
+        """Many values with one unit, such as `2.5 kg`. A few, such as `2 doors` and `4 doors`, do as categories."""
+        units = self._units[column]
+        return len(units) == 1 and None not in units and column not in self._few_levels

@@ -71,6 +71,8 @@ _TO_PLAIN: dict[Decimal | None, Mapping[int, int | None]] = {
     ".": str.maketrans("−", "-", "," + _SPACING),
     ",": str.maketrans("−,", "-.", ". " + _SPACING),
 }
+_DRESSED = re.compile(r"[$€£¥(]? ?(.*?[0-9]) ?[%$€£¥)]?")
+_WITH_UNIT = re.compile(r"[+-]?[0-9]+(?:(?:[.,][0-9]+)+ ?| )((?:°|[^\W\d])\S{0,7})")
 _JSON_NUMBERS = msgspec.json.Decoder(list[float | None])
 
 
@@ -135,3 +137,15 @@ def either_number(text: str) -> float | None:
 
 def is_word(cell: str) -> bool:
     return not is_missing(cell) and either_number(cell) is None
+
+
+def is_dressed_number(text: str) -> bool:
+    """Such as 12% or $5, or a number with the other decimal mark: surely no category."""
+    bare = _DRESSED.fullmatch(text.strip()) if len(text) < 40 else None
+    return bare is not None and may_be_number(bare[1])
+
+
+def unit_of(text: str) -> str | None:
+    """The `kg` of `2.5 kg`. A whole number needs the space, as `12A` is as likely a code."""
+    measure = _WITH_UNIT.fullmatch(text.strip())
+    return measure[1] if measure else None

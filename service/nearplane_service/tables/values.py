@@ -9,7 +9,7 @@ import numpy as np
 from nearplane.data import LARGEST_VALUE, UNSEEN, Floats
 from nearplane.errors import InvalidInput
 from nearplane_service.errors import quote
-from nearplane_service.tables.notation import Notation, is_missing, may_be_number
+from nearplane_service.tables.notation import Notation, is_dressed_number, is_missing, may_be_number, unit_of
 from nearplane_service.tables.spelling import Vocabulary, spell_category
 from nearplane_service.tables.spelling import as_text as as_text
 from nearplane_service.tables.table import Block, Cells
@@ -60,6 +60,8 @@ def _read_number(block: Block, row: int, column: int, notation: Notation) -> flo
 def _explain_text(block: Block, row: int, cell: str) -> str:
     if may_be_number(cell.strip()):
         return " as this file writes them; if the decimal mark was misjudged, set `decimal`"
+    if is_dressed_number(cell) or unit_of(cell):
+        return "; write bare numbers, such as -2.5, or train with the column named in `categorical`"
     if block.start + row < 3 and block.lines is not None and block.lines[row] > 1:
         return "; if this row is the header, set `skip_rows` to the number of lines above it"
     return ""

@@ -337,3 +337,16 @@ def test_skip_rows_overrules_the_guess_and_is_named_where_it_helps():
 )
 def test_half_a_surrogate_pair_is_no_text(cell, encoding):
     assert_refused(lambda: read(f"x,y\n1,a\n2,{cell}\n", encoding=encoding), "unreadable_file", "line 3")
+
+
+@pytest.mark.parametrize("form", ["{}.5 kg", "{} °C", "-{}.25mm", '"{},5 mg/l"'])
+def test_many_numbers_with_a_unit_are_no_categories_unasked(form):
+    content = "x,y\n" + "".join(f"{form.format(row % 12)},a\n" for row in range(36))
+    assert_refused(lambda: read(content), "not_a_number", "'x'", "line 2", "`categorical`")
+    assert profile(content, categorical=["x"])["columns"][0]["distinct"] == 12
+
+
+@pytest.mark.parametrize(("form", "levels"), [("{} doors", 3), ("{}A", 12), ("lot {}", 12)])
+def test_codes_and_a_few_levels_with_a_number_in_them_are_categories(form, levels):
+    content = "x,y\n" + "".join(f"{form.format(row % levels)},a\n" for row in range(36))
+    assert profile(content)["columns"][0]["kind"] == "categorical"
