@@ -27,6 +27,10 @@ def slow(epochs=1_000_000):
     return XOR | {"method": "paper", "params": {"units_per_class": 1, "epochs": epochs}}
 
 
+A_MOMENT = slow(epochs=15_000)
+"""Long enough for a test to suspend the process that trains it."""
+
+
 def lacking(reason):
     """Skip a test that this machine isn't set up for, except under CI, which must run them all."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

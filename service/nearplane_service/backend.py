@@ -42,16 +42,26 @@ def prepare_stores(settings: Settings) -> None:
     except (sa.exc.SQLAlchemyError, sqlite3.Error, ImportError, ValueError, OSError) as error:
         place = "NEARPLANE_DATABASE_URL" if settings.database_url else f"in {settings.home}"
         raise NearplaneError("bad_database", f"can't open the database ({place}): {_cause(error)}") from error
-    with database.read() as connection:
-        identifier = connection.execute(sa.select(installation.c.id)).scalar_one()
-    database.keep_reserve()
-    database.engine.dispose()
     try:
-        Storage(settings.storage).adopt(identifier)
+        _prepare_storage(settings, database)
+        database.keep_reserve()
+    finally:
+        database.engine.dispose()
+
+
+def _prepare_storage(settings: Settings, database: Database) -> None:
+    with database.read() as connection:
+        identifier, has_storage = connection.execute(sa.select(installation.c.id, installation.c.has_storage)).one()
+    try:
+        Storage(settings.storage).adopt(identifier, is_first=not has_storage)
     except (Unavailable, ValueError, BaseError) as error:
+        place = "" if settings.storage_url else f", by default {settings.storage}"
         raise NearplaneError(
-            "bad_storage", f"can't open the storage (NEARPLANE_STORAGE_URL): {_cause(error)}"
+            "bad_storage", f"can't open the storage (NEARPLANE_STORAGE_URL{place}): {_cause(error)}"
         ) from error
+    if not has_storage:
+        with database.write() as connection:
+            connection.execute(installation.update().values(has_storage=True))
 
 
 def _cause(error: Exception) -> str:

@@ -31,17 +31,22 @@ class Storage:
             self._folder = Path(location.removeprefix("file://")).resolve()
             self._store = LocalStore()
 
-    def adopt(self, installation: str) -> None:
-        """Make the storage ready for use, unless it already is."""
+    def adopt(self, installation: str, is_first: bool) -> None:
+        """Make the storage ready for use, unless it already is. A database has one storage, for all its processes."""
         with _reporting_outage():
             try:
                 self._store.head(self._path(_MARK))
             except FileNotFoundError:
+                if not is_first:
+                    raise ValueError(
+                        "it is not the one that the database is used with; give every process the same storage, "
+                        f"or, to start over in this one, put a file {_MARK} in it that says {installation}"
+                    ) from None
                 self._put(_MARK, installation.encode())
 
     def installation(self) -> str:
         with _reporting_outage():
-            return self._store.get(self._path(_MARK)).bytes().to_bytes().decode(errors="replace")
+            return self._store.get(self._path(_MARK)).bytes().to_bytes().decode(errors="replace").strip()
 
     def probe(self) -> None:
         with _reporting_outage():

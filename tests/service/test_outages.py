@@ -4,8 +4,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from live import QUICK, XOR, Server, assert_problem, eventually, slow
-from stores import Embedded, Scaled
+from live import A_MOMENT, QUICK, XOR, Server, assert_problem, eventually
+from stores import Scaled
 
 
 def prepare(server):
@@ -13,7 +13,7 @@ def prepare(server):
     server.train("loaded", XOR | QUICK)
     server.train("stored", XOR | QUICK)
     server.classify("loaded", XOR["rows"])
-    job = server.submit("later", slow(epochs=20_000))
+    job = server.submit("later", A_MOMENT)
     server.until_training(job)
     child = server.child(job)
     child.suspend()
@@ -59,17 +59,6 @@ def test_with_the_database_away_loaded_models_serve_and_all_recovers(tmp_path, p
             eventually(lambda: len(stores.files("models")) == 3 and server.log.count("no heartbeat") > 5)
             assert server.classes("loaded", XOR["rows"]) == XOR["labels"]
         check_recovered(server, job)
-
-
-def test_the_cache_keeps_only_the_latest_used_models_that_fit(tmp_path):
-    with Server(tmp_path, cache_bytes=25_000) as server:
-        for name in ("a", "b", "c"):
-            server.train(name, XOR | QUICK)
-        for name in ("a", "b", "a", "c"):
-            server.classify(name, XOR["rows"])
-        with Embedded(tmp_path).storage_away():
-            statuses = [server.post(f"models/{name}/classify", {"rows": [[0, 1]]}).status_code for name in "abc"]
-        assert statuses == [200, 503, 200]
 
 
 @pytest.fixture

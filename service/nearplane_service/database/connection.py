@@ -1,5 +1,6 @@
 """Transactions on the metadata database: SQLite, or PostgreSQL."""
 
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -41,7 +42,7 @@ class Database:
         except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError) as error:
             original = getattr(error, "orig", error)
             if getattr(original, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
-                self._reserve.unlink(missing_ok=True)
+                self._make_room()
                 raise DiskFull("disk_full", "the database's disk is full; free some space") from error
             cause = str(original).partition("\n")[0]
             raise Unavailable("database_unavailable", f"the database is not available: {cause}") from error
@@ -65,11 +66,15 @@ class Database:
     def keep_reserve(self) -> None:
         """Set room aside that is given up when the disk fills, so that SQLite can still record how a job ended."""
         if self.is_sqlite and not self._reserve.exists():
-            try:
-                self._reserve.write_bytes(bytes(_RESERVE_BYTES))
-            except OSError:
-                with suppress(OSError):
-                    self._reserve.unlink()
+            with suppress(OSError):
+                if shutil.disk_usage(self._reserve.parent).free > 2 * _RESERVE_BYTES:
+                    self._reserve.write_bytes(bytes(_RESERVE_BYTES))
+
+    def _make_room(self) -> None:
+        """After a checkpoint, the log is written over from its start, in room that no other program can take."""
+        self._reserve.unlink(missing_ok=True)
+        with suppress(sa.exc.SQLAlchemyError), self.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(RESTART)")
 
     @property
     def _reserve(self) -> Path:

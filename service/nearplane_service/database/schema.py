@@ -30,7 +30,11 @@ metadata = sa.MetaData()
 
 # One row, whose id the storage keeps too.
 installation = sa.Table(
-    "installation", metadata, sa.Column("id", sa.String(32), primary_key=True), sa.Column("dbos_version", sa.Text)
+    "installation",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("dbos_version", sa.Text),
+    sa.Column("has_storage", sa.Boolean),
 )
 
 # A row outlives its versions, so that a version number is never given out twice.

@@ -151,6 +151,12 @@ class Ledger:
         """Hand a job back from a worker that was asked to stop. That attempt doesn't count."""
         self.report(claim, status="queued", stage="queued", progress=0.0, started_at=None, attempts=claim.attempt - 1)
 
+    def note_lost_worker(self, job: str) -> None:
+        """The claim stays, as a worker that was only slow may yet finish the job."""
+        update = jobs.update().where(jobs.c.id == job, jobs.c.status == "running")
+        with self._database.write() as connection:
+            connection.execute(update.values(stage="waiting for a free worker, as its own has died", progress=0.0))
+
     def fail(self, claim: Claim, code: str, detail: str) -> None:
         with self._ending(claim.holds, "failed", error={"code": code, "detail": detail}):
             pass

@@ -128,10 +128,12 @@ class Worker:
 
     def _recover_for_the_dead(self) -> None:
         for worker in self._heartbeat.dead():
+            for job in _held_by(worker):
+                self._backend.ledger.note_lost_worker(job)
             for handle in DBOS.recover_workflows([worker]):
                 logger.info("job %s: queued again, as worker %s is gone", handle.workflow_id, worker)
             # DBOS logs a recovery that fails, and goes on.
-            if not DBOS.list_workflows(executor_id=worker, status="PENDING", load_input=False, load_output=False):
+            if not _held_by(worker):
                 self._heartbeat.forget(worker)
 
     def _stop(self) -> NoReturn:
@@ -143,3 +145,8 @@ class Worker:
             logger.info("worker %s has stopped", self._id)
             # An ordinary exit would wait for the steps that are parked in _see_through.
             os._exit(0)
+
+
+def _held_by(worker: str) -> list[str]:
+    pending = DBOS.list_workflows(executor_id=worker, status="PENDING", load_input=False, load_output=False)
+    return [workflow.workflow_id for workflow in pending]

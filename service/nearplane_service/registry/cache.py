@@ -38,10 +38,6 @@ class ModelCache:
         # file is loaded once however many requests wait for it. Names share locks, to bound their number.
         self._looking = [threading.Lock() for _ in range(64)]
 
-    @property
-    def nbytes(self) -> int:
-        return sum(served.nbytes for served in {entry.served for entry in self._entries.copy().values()})
-
     def peek(self, name: str, reference: str | None) -> Served | None:
         """Never blocks."""
         entry = self._entries.get((name, reference))
@@ -58,10 +54,12 @@ class ModelCache:
         """Catch up with some models, or with all that are loaded. In an outage, what is loaded stays."""
         names = names or {name for name, _ in self._entries.copy()}
         with suppress(Unavailable):
-            for name, revision in self._catalog.revisions(names).items() if names else ():
+            revisions = self._catalog.revisions(names) if names else {}
+            for name in names:
                 with self._lock_of(name):
                     for key, entry in self._entries.copy().items():
-                        if key[0] == name and entry.revision < revision:
+                        # A revision falls when the database is restored, or fails over to a replica that lags.
+                        if key[0] == name and entry.revision != revisions.get(name, 0):
                             self._follow(key, entry)
 
     def _lock_of(self, name: str) -> threading.Lock:

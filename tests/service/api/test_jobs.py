@@ -14,14 +14,14 @@ def read_events(server, job):
 
 
 def test_events_carry_progress_and_the_learning_curve(server):
-    job = server.submit("followed", slow(epochs=30_000))
+    job = server.submit("followed", slow(epochs=20_000))
     events = list(read_events(server, job))
     progress = [data["progress"] for event, data in events if event == "progress"]
     assert progress == sorted(progress)
     assert any(0 < fraction < 1 for fraction in progress)
     epochs = [data["epoch"] for event, data in events if event == "point"]
     assert epochs == sorted(set(epochs))
-    assert epochs[-1] == 30_000
+    assert epochs[-1] == 20_000
     assert events[-1] == ("end", server.get(f"jobs/{job}"))
 
     replayed = [data for event, data in read_events(server, job) if event == "point"]

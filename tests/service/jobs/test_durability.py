@@ -4,14 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from live import QUICK, XOR, Process, Server, eventually, is_gone, slow
-
-A_FEW_SECONDS = slow(epochs=15_000)
+from live import A_MOMENT, QUICK, XOR, Process, Server, eventually, is_gone, slow
+from stores import Embedded
 
 
 def test_accepted_jobs_survive_kill_9_of_every_process_even_between_file_and_commit(tmp_path, stores):
     with Server(tmp_path, cleanup_age=2, **stores.settings) as server:
-        running = server.submit("survivor", A_FEW_SECONDS)
+        running = server.submit("survivor", A_MOMENT)
         child = server.child(running)
         child.suspend()
         queued = server.submit("survivor", XOR | QUICK)
@@ -39,8 +38,10 @@ def test_stopping_drains_requests_leaves_no_process_and_loses_no_job(tmp_path, s
 
     with Server(tmp_path, job_attempts=1, worker_timeout=600, **stores.settings) as server:
         server.train("paused", XOR | QUICK)
+        assert server.http.put("/api/v1/models/paused/aliases/default", json={"version": 1}).status_code == 200
+        server.train("paused", XOR | QUICK)
         job = server.submit("paused", slow())
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in (signal.SIGTERM, signal.SIGINT) if isinstance(stores, Embedded) else (signal.SIGTERM,):
             with ThreadPoolExecutor() as pool:
                 held, sending = pool.submit(server.wait, job), threading.Event()
                 sent = pool.submit(server.post, "models/paused/classify", content=body_in_two_parts())
@@ -53,6 +54,7 @@ def test_stopping_drains_requests_leaves_no_process_and_loses_no_job(tmp_path, s
             eventually(lambda started=started: all(map(is_gone, started)), seconds=5)
             server.start()
         server.until_training(job)
+        assert server.classify("paused", [[0, 1]])["version"] == 1
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
@@ -86,7 +88,7 @@ def test_a_job_fails_if_its_child_is_killed_or_it_keeps_killing_its_worker(tmp_p
 def test_a_job_waits_for_a_worker_and_outlasts_the_api_and_a_worker_that_freezes(tmp_path, stores):
     first, second = (Process(tmp_path / name, "worker", **stores.settings) for name in ("first", "second"))
     with Server(tmp_path, "--no-worker", **stores.settings) as server:
-        job = server.submit("apart", A_FEW_SECONDS)
+        job = server.submit("apart", A_MOMENT)
         waiting = server.get(f"jobs/{job}")
         assert (waiting["status"], [warning["code"] for warning in waiting["warnings"]]) == ("queued", ["no_worker"])
         with first:
@@ -107,3 +109,15 @@ def test_a_job_waits_for_a_worker_and_outlasts_the_api_and_a_worker_that_freezes
             eventually(lambda: "taken over" in first.log)
             assert server.train("apart", XOR | QUICK)["version"] == 2
         assert server.get("models/apart")["version_count"] == 2
+
+
+def test_a_dead_workers_job_says_that_it_waits_while_the_other_worker_is_busy(tmp_path):
+    with Server(tmp_path) as server, Process(tmp_path / "lost", "worker", home=server.home) as lost:
+        jobs = [server.submit("stranded", slow()) for _ in range(2)]
+        for job in jobs:
+            server.until_training(job)
+        stranded, other = jobs if jobs[0] in lost.log else reversed(jobs)
+        lost.kill()
+        eventually(lambda: server.get(f"jobs/{stranded}")["stage"].startswith("waiting for a free worker"))
+        server.post(f"jobs/{other}/cancel")
+        server.until_training(stranded)

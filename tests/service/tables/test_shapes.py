@@ -31,7 +31,7 @@ def opened(content, options, layout=None):
 
 def profile(content, **options):
     with opened(content, options) as table:
-        return profile_table(table, [])
+        return profile_table(table, options.get("categorical", []))
 
 
 def read(content, **options):
