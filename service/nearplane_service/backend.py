@@ -44,7 +44,6 @@ def prepare_stores(settings: Settings) -> None:
         raise NearplaneError("bad_database", f"can't open the database ({place}): {_cause(error)}") from error
     try:
         _prepare_storage(settings, database)
-        database.keep_reserve()
     finally:
         database.engine.dispose()
 

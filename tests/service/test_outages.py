@@ -1,10 +1,12 @@
 import shutil
 import subprocess
 
-import numpy as np
 import pytest
 
 from live import A_MOMENT, QUICK, XOR, Server, assert_problem, eventually
+from nearplane_service.database.connection import Database
+from nearplane_service.database.migrate import migrate
+from nearplane_service.jobs.heartbeat import Heartbeat
 from stores import Scaled
 
 
@@ -72,24 +74,15 @@ def small_disk(tmp_path):
     subprocess.run(["umount", disk], check=True)
 
 
-def fill(path, leave):
-    with path.open("ab", buffering=0) as file:
-        file.write(bytes(shutil.disk_usage(path.parent).free - leave))
-
-
 def test_a_full_disk_fails_the_job_clearly_and_damages_nothing(tmp_path, small_disk):
-    rows = np.random.default_rng(0).normal(size=(40, 3000)).round(2)
-    wide = {"rows": rows.tolist(), "labels": [0, 1] * 20, "method": "paper", "params": {"epochs": 3000}}
     with Server(tmp_path, home=small_disk) as server:
         server.train("kept", XOR | QUICK)
-        job = server.submit("kept", wide)
+        job = server.submit("kept", A_MOMENT)
         server.until_training(job)
         child = server.child(job)
         child.suspend()
-        fill(small_disk / "filler", leave=0)
-        # The room that the database then gives up would be enough for this model, so most of that is taken too.
-        eventually(lambda: not (small_disk / "nearplane.sqlite.reserve").exists())
-        fill(small_disk / "filler", leave=100_000)
+        (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free))
+        assert_problem(server.post("models/kept/train", XOR | QUICK), 503, "disk_full")
         child.resume()
         error = server.wait(job)["error"]
         assert error["code"] == "disk_full"
@@ -100,3 +93,17 @@ def test_a_full_disk_fails_the_job_clearly_and_damages_nothing(tmp_path, small_d
         assert server.train("kept", XOR | QUICK)["version"] == 2
         server.restart()
         assert server.classes("kept", XOR["rows"], version=1) == XOR["labels"]
+
+
+def test_sqlite_writes_on_for_as_long_as_the_disk_is_full(small_disk):
+    database = Database(f"sqlite:///{small_disk / 'nearplane.sqlite'}")
+    try:
+        migrate(database)
+        database.keep_reserve()
+        (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free))
+        heartbeat = Heartbeat(database, timeout=600)
+        for worker in range(3000):
+            heartbeat.beat(str(worker))
+        assert heartbeat.alive() == 3000
+    finally:
+        database.engine.dispose()

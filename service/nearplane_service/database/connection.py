@@ -1,6 +1,5 @@
 """Transactions on the metadata database: SQLite, or PostgreSQL."""
 
-import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +11,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from nearplane_service.errors import DiskFull, Unavailable
 
-_RESERVE_BYTES = 8 * 1024 * 1024
+_RESERVE_BYTES = 4 * 1024 * 1024
 
 POSTGRESQL_TIMEOUTS = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
 """A server that has vanished must give an error, and not a wait."""
@@ -42,7 +41,7 @@ class Database:
         except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError) as error:
             original = getattr(error, "orig", error)
             if getattr(original, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
-                self._make_room()
+                self._rewind_log()
                 raise DiskFull("disk_full", "the database's disk is full; free some space") from error
             cause = str(original).partition("\n")[0]
             raise Unavailable("database_unavailable", f"the database is not available: {cause}") from error
@@ -64,21 +63,31 @@ class Database:
             connection.execute(sa.select(1))
 
     def keep_reserve(self) -> None:
-        """Set room aside that is given up when the disk fills, so that SQLite can still record how a job ended."""
-        if self.is_sqlite and not self._reserve.exists():
-            with suppress(OSError):
-                if shutil.disk_usage(self._reserve.parent).free > 2 * _RESERVE_BYTES:
-                    self._reserve.write_bytes(bytes(_RESERVE_BYTES))
+        """Leave free pages in SQLite's file, and its log at full length, to record how a job ended on a full disk.
 
-    def _make_room(self) -> None:
-        """After a checkpoint, the log is written over from its start, in room that no other program can take."""
-        self._reserve.unlink(missing_ok=True)
+        Room within the two files is SQLite's own, whereas room on the disk goes to whatever is filling it.
+        """
+        if not self.is_sqlite:
+            return
+        with self.read() as connection:
+            free, file = connection.exec_driver_sql(
+                "SELECT freelist_count * page_size, file "
+                "FROM pragma_freelist_count, pragma_page_size, pragma_database_list WHERE name = 'main'"
+            ).one()
+            if min(free, Path(f"{file}-wal").stat().st_size) > _RESERVE_BYTES // 2:
+                return
+        for statement in (
+            f"CREATE TABLE IF NOT EXISTS reserve AS SELECT zeroblob({_RESERVE_BYTES})",
+            "DROP TABLE IF EXISTS reserve",
+        ):
+            with self.write() as connection:
+                connection.exec_driver_sql(statement)
+        self._rewind_log()
+
+    def _rewind_log(self) -> None:
+        """After this checkpoint, SQLite writes its log over from the start."""
         with suppress(sa.exc.SQLAlchemyError), self.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(RESTART)")
-
-    @property
-    def _reserve(self) -> Path:
-        return Path(f"{self.engine.url.database}.reserve")
 
     def upsert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that takes an ON CONFLICT clause."""

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 import uuid
+from contextlib import suppress
 from typing import NoReturn
 
 import sqlalchemy as sa
@@ -13,7 +14,7 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from nearplane_service.backend import Backend
 from nearplane_service.database.connection import POSTGRESQL_TIMEOUTS
-from nearplane_service.errors import Unavailable
+from nearplane_service.errors import DiskFull, Unavailable
 from nearplane_service.jobs import queue
 from nearplane_service.jobs.attempt import Attempt, Interrupted, warm_up
 from nearplane_service.jobs.janitor import sweep
@@ -36,6 +37,8 @@ class Worker:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: threading.Thread(target=self.stopping.set).start())
         warm_up()
+        with suppress(DiskFull):
+            self._backend.database.keep_reserve()
         self._heartbeat.beat(self._id)
         self._launch()
         logger.info("worker %s is waiting for jobs, in process %d", self._id, os.getpid())

@@ -55,7 +55,6 @@ def fill(folder):
 def main(name):
     with tempfile.TemporaryDirectory() as folder:
         home = fill(Path(folder))
-        (home / "nearplane.sqlite.reserve").unlink()
         with closing(sqlite3.connect(home / "nearplane.sqlite")) as database:
             database.executescript("UPDATE workers SET host = 'localhost'; VACUUM")
         shutil.make_archive(Path(__file__).with_name(name), "zip", home.parent)
