@@ -1,0 +1,38 @@
+// Numbers, times and names as people read them.
+
+export const whole = (value) => value.toLocaleString("en");
+export const count = (value, noun, plural = `${noun}s`) => `${whole(value)} ${value === 1 ? noun : plural}`;
+
+/** Only a perfect score reads as 100%. */
+export const percent = (share) => (share === 1 ? "100%" : `${Math.min(share * 100, 99.9).toFixed(1)}%`);
+
+export function number(value, digits = 3) {
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 1e9)) return value.toExponential(digits - 1);
+  return String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
+}
+
+/** Any JSON value, such as a parameter's. */
+export function setting(value) {
+  if (value === null || value === undefined) return "–";
+  if (typeof value === "number") return number(value, 4);
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const words = (name) => sentence(name.replaceAll("_", " "));
+
+export function shorten(text, most) {
+  const letters = [...String(text)];
+  return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : letters.join("");
+}
+
+const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const moment = (text) => DATE.format(new Date(text));
+
+export function duration(from, to) {
+  const seconds = Math.max(0, (new Date(to) - new Date(from)) / 1000);
+  if (seconds < 60) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  const minutes = Math.floor(seconds / 60);
+  return minutes < 60 ? `${minutes} min ${Math.floor(seconds % 60)} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}

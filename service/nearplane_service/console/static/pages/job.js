@@ -1,0 +1,99 @@
+// One job, followed live.
+
+import { Problem, call, events, pause, route } from "../api.js";
+import { fill, h } from "../dom.js";
+import { duration, moment, sentence } from "../format.js";
+import { modelLink, trainLink } from "../links.js";
+import { action } from "../parts/controls.js";
+import { cancelJob, isActive, statusBadge } from "../parts/job-status.js";
+import { card, facts, pageHead } from "../parts/layout.js";
+import { describeReading } from "../parts/reading.js";
+import { failed, toast, warnings } from "../parts/states.js";
+import { learningCurves } from "../plots/curves.js";
+
+function ending(job) {
+  if (job.status === "succeeded") {
+    const text = `Version ${job.version} is ready${job.serving ? ", and is served" : ""}.`;
+    return h("div.row", {}, h("p", {}, text), h("a.button.primary", { href: modelLink(job.model, "overview", job.version) }, "See the model"));
+  }
+  const reason = job.error ? failed(new Problem(job.error.code, job.error.detail)) : h("p", {}, "The job was cancelled, and made no version.");
+  return [reason, h("div.row", {}, h("a.button", { href: trainLink(job.model) }, "Train again"))];
+}
+
+function details(job) {
+  return facts([
+    ["Job", h("code", {}, job.id)],
+    ["Created", moment(job.created_at)],
+    job.started_at && job.finished_at && ["Took", duration(job.started_at, job.finished_at)],
+    job.label !== null && ["Label", job.label],
+    job.reading && ["File", describeReading(job.reading)],
+  ]);
+}
+
+export async function jobPage(id, { query, signal }) {
+  let job = await call(route("jobs", id), { signal });
+  const points = [];
+  const curves = learningCurves(points);
+  const [status, stage, share] = [h("span"), h("span", { role: "status" }), h("b")];
+  const bar = h("progress", { max: 1, "aria-label": "Progress" });
+  const cancel = action("button", "Cancel the job", async () => show(await cancelJob(job)));
+  const running = h("div.stack", {}, h("div.row.apart", {}, h("p", {}, share, " ", stage), cancel), bar);
+  const [outcome, about, trouble] = [h("div.stack"), h("div.stack"), h("div")];
+  const noCurve = h("p.placeholder");
+  const curvePlace = h("div", {}, noCurve);
+
+  function show(current) {
+    job = current;
+    fill(status, statusBadge(job));
+    running.hidden = !isActive(job);
+    bar.value = job.progress;
+    share.textContent = `${Math.floor(job.progress * 100)}%`;
+    if (stage.textContent !== sentence(job.stage)) stage.textContent = sentence(job.stage);
+    if (!isActive(job) && !outcome.firstChild) fill(outcome, ending(job));
+    noCurve.textContent = isActive(job) ? "The curves begin with the final fit." : "This job kept no curves.";
+    fill(about, warnings(job.warnings), details(job));
+  }
+
+  function addPoint(point) {
+    // A new connection starts from the first point again.
+    if (point.epoch <= points.at(-1)?.epoch) return;
+    points.push(point);
+    if (points.length === 1) fill(curvePlace, curves.element);
+    curves.redraw();
+  }
+
+  function finish() {
+    if (job.status !== "succeeded" || !query.has("open")) return;
+    toast(`Version ${job.version} of ${job.model} is ready.`);
+    location.replace(modelLink(job.model, "overview", job.version));
+  }
+
+  /** A job outlasts a restart of the service, so a broken stream is opened again. */
+  async function follow() {
+    while (!signal.aborted) {
+      try {
+        for await (const [name, data] of events(route("jobs", id, "events"), signal)) {
+          fill(trouble);
+          if (name === "point") addPoint(data);
+          else show(data);
+          if (name === "end") return finish();
+        }
+      } catch (error) {
+        if (signal.aborted) return;
+        if (error.status >= 400 && error.status < 500) return fill(trouble, failed(error));
+      }
+      fill(trouble, h("p.notice.warn", { role: "status" }, "The connection is lost. The job is safe, and this page keeps trying."));
+      await pause(1500);
+    }
+  }
+
+  show(job);
+  follow();
+  return [
+    pageHead(`Training ${job.model}`, null, status),
+    trouble,
+    h("section.card.stack", { "aria-label": "Progress" }, running, outcome),
+    card({ title: "Learning curves" }, curvePlace),
+    card({ title: "Details" }, about),
+  ];
+}

@@ -1,0 +1,53 @@
+// The frame of a model's pages: its name, the version that is looked at, and the tabs.
+
+import { Problem, call, listAll, route } from "../api.js";
+import { h } from "../dom.js";
+import { count } from "../format.js";
+import { modelLink, trainLink } from "../links.js";
+import { palette } from "../parts/classes.js";
+import { select } from "../parts/controls.js";
+import { pageHead } from "../parts/layout.js";
+import { overviewTab } from "./model/overview.js";
+import { tryTab } from "./model/try.js";
+import { unitsTab } from "./model/units.js";
+import { versionsTab } from "./model/versions.js";
+
+const TABS = new Map([
+  ["overview", ["Overview", overviewTab]],
+  ["units", ["Units", unitsTab]],
+  ["try", ["Try it", tryTab]],
+  ["versions", ["Versions", versionsTab]],
+]);
+
+export async function modelPage(name, tab, { query, signal }) {
+  if (!TABS.has(tab)) throw new Problem("not_found", "A model has no such page.", 404);
+  const [model, versions] = await Promise.all([call(route("models", name), { signal }), listAll(route("models", name, "versions"), signal)]);
+  const asked = query.get("version");
+  const wanted = asked ?? String(model.serving_version);
+  // The service resolves an alias, and explains a version that is gone.
+  const version = versions.find((one) => String(one.version) === wanted) ?? (await call(route("models", name, "versions", wanted), { signal }));
+
+  const title = (number) => `Version ${number}${number === model.serving_version ? " (served)" : ""}`;
+  const picker = select(versions.map((one) => [one.version, title(one.version)]).reverse(), version.version, {
+    id: "version",
+    "aria-label": "Version",
+    onchange: () => (location.hash = modelLink(name, tab, picker.value)),
+  });
+  const link = ([key, [text]]) => {
+    const href = modelLink(name, key, asked === null ? null : version.version);
+    return h("a", { id: `tab-${key}`, href, "aria-current": key === tab && "page" }, text);
+  };
+  const sizes = [
+    count(version.classes.length, "class", "classes"),
+    count(version.features.length, "feature"),
+    count(version.rows, "row"),
+    `${count(version.unit_classes.length, "unit")} by ${version.method}`,
+  ];
+  const [, draw] = TABS.get(tab);
+  const fetchPart = (part) => call(route("models", name, "versions", version.version, part), { signal });
+  return [
+    pageHead(name, sizes.join(" · "), picker, h("a.button", { href: trainLink(name) }, "Train a new version")),
+    h("nav.tabs", { "aria-label": "Pages of the model" }, [...TABS].map(link)),
+    draw({ model, versions, version, classes: palette(version.classes), fetchPart, signal }),
+  ];
+}

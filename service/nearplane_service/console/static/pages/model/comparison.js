@@ -1,0 +1,43 @@
+// Versions side by side.
+
+import { h } from "../../dom.js";
+import { percent, setting, whole, words } from "../../format.js";
+import { badge, table } from "../../parts/layout.js";
+import { MEASURES } from "../../parts/scores.js";
+
+/** A line is [title, a function from a version to text]. */
+function lines(versions) {
+  const scores = MEASURES.filter(({ key }) => versions.some(({ metrics }) => metrics[key])).flatMap(({ key, title }) => {
+    const score = (write) => ({ metrics }) => (metrics[key] ? write(metrics[key]) : "–");
+    return [
+      [`${title}: accuracy`, score((of) => percent(of.accuracy))],
+      [`${title}: balanced`, score((of) => percent(of.balanced_accuracy))],
+      [`${title}: log loss`, score((of) => of.log_loss.toFixed(3))],
+    ];
+  });
+  const isSet = (name) => versions.some(({ params }) => (params[name] ?? null) !== null);
+  const parameters = [...new Set(versions.flatMap(({ params }) => Object.keys(params)))].filter(isSet);
+  return [
+    ...scores,
+    ["Data's hash", (version) => version.data_hash.slice(0, 8)],
+    ["Rows", (version) => whole(version.rows)],
+    ["Features", (version) => whole(version.features.length)],
+    ["Classes", (version) => whole(version.classes.length)],
+    ["Units", (version) => whole(version.unit_classes.length)],
+    ["Method", (version) => (version.search ? `${version.method}, set by auto` : version.method)],
+    ...parameters.map((name) => [words(name), ({ params }) => setting(params[name])]),
+    ["Seed", (version) => String(version.seed)],
+  ];
+}
+
+export function comparison(versions, model) {
+  if (versions.length === 0) return h("p.placeholder", {}, "Tick the versions to compare.");
+  const column = (version) => ({
+    title: [version.version === model.serving_version && badge("served", "good"), ` Version ${version.version}`],
+    numeric: true,
+    cell: ([, write]) => write(version),
+  });
+  const columns = [{ title: h("span.unseen", {}, "Property"), cell: ([title]) => title }, ...versions.map(column)];
+  const mark = ([, write]) => (new Set(versions.map(write)).size > 1 ? "marked" : null);
+  return table("Versions side by side", columns, lines(versions), { mark });
+}

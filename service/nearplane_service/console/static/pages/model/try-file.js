@@ -1,0 +1,94 @@
+// Classifying a file.
+
+import { address, call, route, send } from "../../api.js";
+import { fill, h, newId, saveFile } from "../../dom.js";
+import { count, number, percent, whole } from "../../format.js";
+import { action, dropZone, field, form } from "../../parts/controls.js";
+import { curlCard, curlForFile } from "../../parts/curl.js";
+import { badge, card, folded, table } from "../../parts/layout.js";
+import { describeReading, readingFields } from "../../parts/reading.js";
+import { slot, warnings } from "../../parts/states.js";
+import { EXPLAINING_OUTPUTS, verdict } from "./verdict.js";
+
+const MOST_VALUES = 3_000_000;
+const BRIEF_OUTPUTS = "class,distance,novelty";
+const BRIEF_VALUES = 8;
+const MOST_TALLIED = 30;
+
+/** The most that a browser can hold of the answer, judged by the file's size: all of it, a little, or null. */
+function outputsFor(file, { features, classes, unit_classes: units }) {
+  const rows = file.size / (2 * features.length);
+  if (rows * (BRIEF_VALUES + features.length + classes.length + units.length) <= MOST_VALUES) return EXPLAINING_OUTPUTS;
+  return rows * BRIEF_VALUES <= MOST_VALUES ? BRIEF_OUTPUTS : null;
+}
+
+function tally(predictions, classes) {
+  const counts = new Map();
+  for (const prediction of predictions) counts.set(prediction.class, (counts.get(prediction.class) ?? 0) + 1);
+  const commonest = [...counts].sort(([, first], [, second]) => second - first).slice(0, MOST_TALLIED);
+  const rest = counts.size - commonest.length;
+  const entry = ([label, rows]) => h("span", {}, classes.chip(label), " ", h("span.muted", {}, whole(rows)));
+  return h("div.legend", {}, commonest.map(entry), rest > 0 && `and ${count(rest, "more class", "more classes")}`);
+}
+
+function results(answer, classes, tools) {
+  const { predictions } = answer;
+  const isExplained = predictions[0]?.contributions !== undefined;
+  const detail = h("div");
+  const show = (at) => fill(detail, verdict(answer, predictions[at], classes, { title: `Row ${whole(at + 1)}` }));
+  const why = (at) => {
+    const onclick = () => show(at).scrollIntoView({ block: "nearest" });
+    return h("button.small", { "aria-label": `Explain row ${at + 1}`, onclick }, "Explain");
+  };
+  const columns = [
+    { title: "Row", cell: (_, at) => whole(at + 1) },
+    ...Object.keys(predictions[0]?.keep ?? {}).map((name) => ({ title: name, cell: ({ keep }) => String(keep[name] ?? "") })),
+    { title: "Class", cell: (one) => [classes.chip(one.class), " ", one.novelty.novel && badge("none of these", "warn")] },
+    isExplained && { title: "Probability", numeric: true, cell: (one) => percent(one.probabilities[classes.index(one.class)]) },
+    { title: "Distance", numeric: true, cell: (one) => number(one.distance) },
+    { title: "p-value", numeric: true, cell: (one) => number(one.novelty.p_value, 2) },
+    isExplained && { title: h("span.unseen", {}, "Details"), numeric: true, cell: (_, at) => why(at) },
+  ];
+  if (isExplained) show(0);
+  const novel = predictions.filter(({ novelty }) => novelty.novel).length;
+  const hint = isExplained || predictions.length === 0 ? "" : " To see why a row gets its class, drop a smaller file.";
+  const text = `${count(predictions.length, "row")}, of which ${whole(novel)} ${novel === 1 ? "is" : "are"} like none of the classes.${hint}`;
+  const rows = table("Classified rows", columns, predictions, { tall: true, step: 100 });
+  return [
+    warnings(answer.warnings),
+    card({ title: "Results", text, tools }, answer.reading && describeReading(answer.reading), tally(predictions, classes), rows),
+    detail,
+  ];
+}
+
+export function fileTrial({ model, version, classes, copiedQuery, signal }) {
+  const path = route("models", model.name, "classify");
+  const reading = readingFields();
+  const features = new Set(version.features.map(({ name }) => name));
+  const spare = h("datalist", { id: newId() }, version.columns.filter((name) => !features.has(name)).map((value) => h("option", { value })));
+  const keep = h("input", { list: spare.id, placeholder: "Such as an id" });
+  const result = slot(signal);
+  let file = null;
+
+  async function classify(signal) {
+    const options = { ...reading.values(), keep: keep.value };
+    const request = { form: { file }, query: { version: version.version, ...options } };
+    const saved = `${model.name}-results.csv`;
+    const download = async () => saveFile(await (await send(path, { ...request, accept: "text/csv" })).blob(), saved);
+    const tools = action("button.primary", "Download CSV", download);
+    const curl = curlCard(curlForFile(address(path, { ...copiedQuery, ...options }), file.name, saved), "Run it in the file's folder.");
+    const outputs = outputsFor(file, version);
+    if (outputs === null) return [card({ title: "Results", text: "The file is too large to show here. Download its results.", tools }), curl];
+    return [results(await call(path, { ...request, query: { ...request.query, outputs }, signal }), classes, tools), curl];
+  }
+
+  function choose(chosen) {
+    file = chosen;
+    if (file) result.load(classify, `Classifying ${file.name}…`);
+  }
+
+  const fields = h("div.fields", {}, field("Column to copy into the results", keep), reading.fields, spare);
+  const options = folded("Options", form("form.stack", () => choose(file), fields, h("div.row", {}, h("button", {}, "Apply"))));
+  const zone = dropZone("Drop a file here", "Columns are matched by name, and any others are ignored.", choose);
+  return [h("div.card.stack", {}, zone, options), result.element];
+}

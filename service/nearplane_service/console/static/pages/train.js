@@ -1,0 +1,82 @@
+// From a file to a job. The form outlives a visit, so that the next version starts from the last one's choices.
+
+import { call, route } from "../api.js";
+import { fill, h } from "../dom.js";
+import { jobLink } from "../links.js";
+import { field, form, occupy } from "../parts/controls.js";
+import { card, folded, pageHead } from "../parts/layout.js";
+import { NAME_RULE, nameForFile, nameInput } from "../parts/model-name.js";
+import { failed } from "../parts/states.js";
+import { columnChooser } from "./train/columns.js";
+import { loadMethods, methodChooser } from "./train/method.js";
+import { discard, sourceCard, upload } from "./train/source.js";
+
+let draft = null;
+
+export async function trainPage({ query, signal }) {
+  draft ??= newDraft(await loadMethods(signal));
+  draft.nameAs(query.get("name"));
+  return [pageHead("Train a model", "One row a sample, and one column that names its class."), draft.content];
+}
+
+function newDraft(methods) {
+  const name = nameInput();
+  const validation = h("input", { type: "file" });
+  const method = methodChooser(methods);
+  const [columnsPlace, trouble] = [h("div"), h("div")];
+  const start = h("button.primary", {}, "Train");
+  let [dataset, columns, suggested] = [null, null, ""];
+
+  const source = sourceCard((read, preset) => {
+    dataset = read;
+    choices.hidden = dataset === null;
+    fill(trouble);
+    if (dataset === null) return;
+    columns = columnChooser(dataset);
+    fill(columnsPlace, columns.element);
+    if (name.value === suggested) name.value = suggested = nameForFile(dataset.filename);
+    if (preset) method.set(preset);
+  });
+
+  async function submit() {
+    fill(trouble);
+    const [file] = validation.files;
+    const held = file && (await upload(file, source.options()));
+    try {
+      const json = { dataset: dataset.id, ...columns.values(), ...method.values(), validation: held && { dataset: held.id } };
+      const job = await call(route("models", name.value, "train"), { json });
+      location.hash = `${jobLink(job.id)}?open`;
+    } finally {
+      discard(held);
+    }
+  }
+
+  const advanced = folded(["Method and parameters ", method.summary], method.element);
+  const choices = form(
+    "form.stack",
+    () => occupy(start, submit, (error) => fill(trouble, failed(error))),
+    columnsPlace,
+    card(
+      { title: "Training" },
+      h(
+        "div.fields.wide",
+        {},
+        field("Model name", name, `${NAME_RULE} An existing model gets a new version.`),
+        field("Validation file (optional)", validation, "Labelled rows that are scored and plotted, and never steer the fit."),
+      ),
+      advanced,
+      trouble,
+      h("div.row", {}, start),
+    ),
+  );
+  choices.hidden = true;
+  // A browser can't point at a faulty field that is folded away.
+  advanced.addEventListener("invalid", () => (advanced.open = true), true);
+
+  return {
+    content: [source.element, choices],
+    nameAs(given) {
+      if (given) [name.value, suggested] = [given, ""];
+    },
+  };
+}

@@ -1,0 +1,79 @@
+// The file to train on: choosing it, and seeing how it was read.
+
+import { call, route, send } from "../../api.js";
+import { fill, h } from "../../dom.js";
+import { count, number } from "../../format.js";
+import { action, dropZone, field, fileButton, form, takeDrops } from "../../parts/controls.js";
+import { card, folded, table } from "../../parts/layout.js";
+import { describeReading, readingFields } from "../../parts/reading.js";
+import { failed, loading, warnings } from "../../parts/states.js";
+import { SAMPLES } from "./samples.js";
+
+const PREVIEW_ROWS = 6;
+const PREVIEW_COLUMNS = 40;
+
+export const upload = (file, options) => call(route("datasets"), { form: { file, ...options } });
+
+/** The console's data sets are its own, and a job keeps a copy. One that is left over does no harm. */
+export function discard(dataset) {
+  if (dataset) send(route("datasets", dataset.id), { method: "DELETE", keepalive: true }).catch(() => {});
+}
+
+function preview({ columns, preview: rows }) {
+  const text = (value) => (value === null ? h("i.muted", {}, "missing") : typeof value === "number" ? number(value, 8) : value);
+  const shown = columns.map(({ name, kind }, at) => ({ title: name, numeric: kind === "numeric", cell: (row) => text(row[at]) }));
+  // The last columns stay, since the label is usually among them.
+  const skipped = shown.length - PREVIEW_COLUMNS;
+  if (skipped > 1) shown.splice(PREVIEW_COLUMNS - 5, skipped, { title: `${count(skipped, "more column")}`, cell: () => "…" });
+  return table("The first rows", shown, rows.slice(0, PREVIEW_ROWS));
+}
+
+/** `onRead(dataset, preset)` is told of each data set, and of null while there is none. */
+export function sourceCard(onRead) {
+  const reading = readingFields();
+  const categorical = h("input", { placeholder: "Names, with commas between" });
+  const options = () => ({ ...reading.values(), categorical: categorical.value.split(",").map((name) => name.trim()) });
+  const fields = h("div.fields", {}, reading.fields, field("Columns of categories", categorical));
+  const again = form("form.stack", () => read(file), fields, h("div.row", {}, h("button", {}, "Read again")));
+  const corrections = folded("Read it differently", again);
+  const [element, findings] = [h("div"), h("div.stack", { tabindex: -1 })];
+  let [file, dataset, latest] = [null, null, null];
+
+  function choose(chosen, preset) {
+    again.reset();
+    corrections.open = false;
+    const tools = fileButton("Choose another file", choose);
+    fill(element, takeDrops(card({ title: chosen.name, tools }, findings, corrections), choose));
+    findings.focus({ preventScroll: true });
+    return read(chosen, preset);
+  }
+
+  async function read(chosen, preset) {
+    discard(dataset);
+    [file, dataset] = [chosen, null];
+    onRead(null);
+    fill(findings, loading("Reading the file…"));
+    const attempt = (latest = upload(file, options()));
+    try {
+      const found = await attempt;
+      if (attempt !== latest) return discard(found);
+      dataset = found;
+    } catch (error) {
+      if (attempt !== latest) return;
+      corrections.open = error.status === 400 || error.status === 422;
+      return fill(findings, failed(error));
+    }
+    const size = h("b", {}, `${count(dataset.rows, "row")}, ${count(dataset.columns.length, "column")}`);
+    fill(findings, h("div.row", {}, size, describeReading(dataset.reading)), warnings(dataset.warnings), preview(dataset));
+    onRead(dataset, preset);
+  }
+
+  addEventListener("pagehide", () => discard(dataset));
+  // The browser's Back button may revive the page, whose data set is gone by then.
+  addEventListener("pageshow", ({ persisted }) => persisted && file && read(file));
+
+  const sample = ({ title, make, preset }) => action("button", title, async () => choose(await make(), preset));
+  const zone = dropZone("Drop a file here", "CSV, TSV, Excel, Parquet or JSON Lines", choose);
+  fill(element, h("div.card.stack", {}, zone, h("div.row", {}, h("span.muted", {}, "No file at hand? Try a sample:"), SAMPLES.map(sample))));
+  return { element, options };
+}
