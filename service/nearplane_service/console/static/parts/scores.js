@@ -15,14 +15,14 @@ export function measured(version) {
 }
 
 export function scoreCard({ title, about, scores }) {
-  const obtained = scores.obtained ? sentence(scores.obtained).replace(/\.?$/, ".") : about;
+  const obtained = scores.obtained && sentence(scores.obtained).replace(/\.?$/, ".");
   return h(
     "section.card.score",
     { "aria-label": title },
     h("h2", {}, title, h("span.muted", {}, count(scores.rows, "row"))),
     h("p", {}, h("strong", {}, percent(scores.accuracy)), " accuracy"),
     h("p", {}, `${percent(scores.balanced_accuracy)} balanced · log loss ${scores.log_loss.toFixed(3)}`),
-    h("small", {}, obtained),
+    h("small", {}, about, " ", obtained),
   );
 }
 

@@ -35,7 +35,7 @@ export function learningCurves(points) {
     const losses = points.map((point) => point.loss);
     const isSteep = Math.min(...losses) > 0 && Math.max(...losses) > 100 * Math.min(...losses);
     const traces = [line("Training rows", "loss", colors.accent, ".4~g")];
-    return { traces, layout: layout({ title: "Loss", type: isSteep ? "log" : "linear" }) };
+    return { traces, layout: layout({ title: "Loss", ...(isSteep ? { type: "log", dtick: 1 } : { type: "linear" }) }) };
   });
   return {
     element: h("div.halves", {}, accuracy, loss),

@@ -56,7 +56,7 @@ export function verdict(answer, prediction, classes, heading) {
     figure(novel ? "Nearest class" : "Class", classes.chip(prediction.class)),
     figure("Probability", percent(prediction.probabilities[classes.index(prediction.class)])),
     figure(`Distance to unit ${prediction.unit}`, number(prediction.distance)),
-    figure("Rows as far out", percent(pValue)),
+    figure("Novelty p-value", [number(pValue, 2), !novel && h("small", {}, "like the training rows")]),
   );
   const doubt = "This row lies farther out than nearly all rows like the training data, so don't rely on its class or its probability.";
   return card(

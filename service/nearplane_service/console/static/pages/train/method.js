@@ -8,7 +8,9 @@ import { withCode } from "../../parts/states.js";
 
 /** Each method's schema, the default method first. */
 export async function loadMethods(signal) {
-  const { method, params } = (await call("openapi.json", { signal })).components.schemas.TrainRequest.properties;
+  const { paths } = await call("openapi.json", { signal });
+  const { requestBody } = paths["/api/v1/models/{name}/train"].post;
+  const { method, params } = requestBody.content["application/json"].schema.properties;
   const schemaOf = (name) => params.anyOf.find(({ title }) => title.toLowerCase() === `${name}params`);
   return new Map([method.default, ...method.enum].map((name) => [name, schemaOf(name)]));
 }

@@ -25,7 +25,7 @@ function preview({ columns, preview: rows }) {
   // The last columns stay, since the label is usually among them.
   const skipped = shown.length - PREVIEW_COLUMNS;
   if (skipped > 1) shown.splice(PREVIEW_COLUMNS - 5, skipped, { title: `${count(skipped, "more column")}`, cell: () => "…" });
-  return table("The first rows", shown, rows.slice(0, PREVIEW_ROWS));
+  return h("div.preview", {}, table("The first rows", shown, rows.slice(0, PREVIEW_ROWS)));
 }
 
 /** `onRead(dataset, preset)` is told of each data set, and of null while there is none. */
