@@ -8,7 +8,8 @@ export function h(tag, attributes = {}, ...children) {
   for (const [key, value] of Object.entries(attributes)) {
     if (value === null || value === undefined || value === false) continue;
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
-    else if (key === "style") for (const [property, to] of Object.entries(value)) element.style.setProperty(property, to);
+    else if (key === "style")
+      for (const [property, to] of Object.entries(value)) element.style.setProperty(property, to);
     else element.setAttribute(key, value === true ? "" : value);
   }
   return fill(element, children);

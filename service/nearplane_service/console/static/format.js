@@ -19,7 +19,8 @@ export function setting(value) {
   return typeof value === "object" ? JSON.stringify(value) : String(value);
 }
 
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** A name such as units_per_class keeps its spelling. */
+export const sentence = (text) => (/^\w*_/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 export const words = (name) => sentence(name.replaceAll("_", " "));
 
 export function shorten(text, most) {
@@ -34,5 +35,7 @@ export function duration(from, to) {
   const seconds = Math.max(0, (new Date(to) - new Date(from)) / 1000);
   if (seconds < 60) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
   const minutes = Math.floor(seconds / 60);
-  return minutes < 60 ? `${minutes} min ${Math.floor(seconds % 60)} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  return minutes < 60
+    ? `${minutes} min ${Math.floor(seconds % 60)} s`
+    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }

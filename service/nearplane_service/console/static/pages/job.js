@@ -14,9 +14,16 @@ import { learningCurves } from "../plots/curves.js";
 function ending(job) {
   if (job.status === "succeeded") {
     const text = `Version ${job.version} is ready${job.serving ? ", and is served" : ""}.`;
-    return h("div.row", {}, h("p", {}, text), h("a.button.primary", { href: modelLink(job.model, "overview", job.version) }, "See the model"));
+    return h(
+      "div.row",
+      {},
+      h("p", {}, text),
+      h("a.button.primary", { href: modelLink(job.model, "overview", job.version) }, "See the model"),
+    );
   }
-  const reason = job.error ? failed(new Problem(job.error.code, job.error.detail)) : h("p", {}, "The job was cancelled, and made no version.");
+  const reason = job.error
+    ? failed(new Problem(job.error.code, job.error.detail))
+    : h("p", {}, "The job was cancelled, and made no version.");
   return [reason, h("div.row", {}, h("a.button", { href: trainLink(job.model) }, "Train again"))];
 }
 
@@ -82,7 +89,10 @@ export async function jobPage(id, { query, signal }) {
         if (signal.aborted) return;
         if (error.status >= 400 && error.status < 500) return fill(trouble, failed(error));
       }
-      fill(trouble, h("p.notice.warn", { role: "status" }, "The connection is lost. The job is safe, and this page keeps trying."));
+      fill(
+        trouble,
+        h("p.notice.warn", { role: "status" }, "The connection is lost. The job is safe, and this page keeps trying."),
+      );
       await pause(1500);
     }
   }
@@ -90,7 +100,7 @@ export async function jobPage(id, { query, signal }) {
   show(job);
   follow();
   return [
-    pageHead(`Training ${job.model}`, null, status),
+    pageHead(`Job for ${job.model}`, null, status),
     trouble,
     h("section.card.stack", { "aria-label": "Progress" }, running, outcome),
     card({ title: "Learning curves" }, curvePlace),

@@ -15,7 +15,11 @@ function outcome(job) {
   if (isActive(job)) return h("span.row.tight", {}, meter(job.progress), job.stage);
   if (job.error) return h("span.prose", {}, shorten(sentence(job.error.detail), 140));
   if (job.version === null) return "";
-  const link = h("a", { id: `version-${job.id}`, href: modelLink(job.model, "overview", job.version) }, `version ${job.version}`);
+  const link = h(
+    "a",
+    { id: `version-${job.id}`, href: modelLink(job.model, "overview", job.version) },
+    `version ${job.version}`,
+  );
   return [link, job.serving && h("span.muted", {}, ", served")];
 }
 
@@ -23,25 +27,35 @@ export async function jobsPage({ query, signal }) {
   const [status, cursor] = [query.get("status") ?? "", query.get("cursor")];
   const [list, trouble] = [h("div.stack"), h("div")];
   const linkTo = (fields) => `#/jobs?${new URLSearchParams(fields)}`;
-  const cancel = (job) => action("button.small", "Cancel", () => cancelJob(job).then(update), { id: `cancel-${job.id}` });
+  const cancel = (job) =>
+    action("button.small", "Cancel", () => cancelJob(job).then(update), { id: `cancel-${job.id}` });
   const columns = [
     { title: "Job", cell: ({ id }) => h("a", { id: `job-${id}`, href: jobLink(id) }, h("code", {}, id.slice(0, 8))) },
     { title: "Model", cell: (job) => h("b", {}, job.model) },
     { title: "Status", cell: statusBadge },
-    { title: "Outcome", cell: outcome },
+    { title: "Outcome", isLong: true, cell: outcome },
     { title: "Created", cell: (job) => moment(job.created_at) },
-    { title: "Took", numeric: true, cell: (job) => (isActive(job) ? cancel(job) : job.started_at && duration(job.started_at, job.finished_at)) },
+    {
+      title: "Took",
+      numeric: true,
+      cell: (job) => (isActive(job) ? cancel(job) : job.started_at && duration(job.started_at, job.finished_at)),
+    },
   ];
   let shown = null;
 
   function draw({ items, next_cursor: next }) {
-    if (items.length === 0 && status) return empty(h("h2", {}, `No ${status} jobs`), "Choose another status to see more.");
+    if (items.length === 0 && status)
+      return empty(h("h2", {}, `No ${status} jobs`), "Choose another status to see more.");
     if (items.length === 0) {
-      return empty(h("h2", {}, "No jobs yet"), "Every training runs as a job.", h("a.button.primary", { href: "#/train" }, "Train a model"));
+      return empty(
+        h("h2", {}, "No jobs yet"),
+        "Every training runs as a job.",
+        h("a.button.primary", { href: "#/train" }, "Train a model"),
+      );
     }
     const newest = cursor && h("a.button", { href: linkTo({ status }) }, "Newest");
     const older = next && h("a.button", { href: linkTo({ status, cursor: next }) }, "Older");
-    return [h("div.card.flush", {}, table("Jobs", columns, items)), h("div.row.end", {}, newest, older)];
+    return [h("div.card.flush.stacking", {}, table("Jobs", columns, items)), h("div.row.end", {}, newest, older)];
   }
 
   async function update() {

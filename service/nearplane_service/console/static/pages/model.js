@@ -21,11 +21,16 @@ const TABS = new Map([
 
 export async function modelPage(name, tab, { query, signal }) {
   if (!TABS.has(tab)) throw new Problem("not_found", "A model has no such page.", 404);
-  const [model, versions] = await Promise.all([call(route("models", name), { signal }), listAll(route("models", name, "versions"), signal)]);
+  const [model, versions] = await Promise.all([
+    call(route("models", name), { signal }),
+    listAll(route("models", name, "versions"), signal),
+  ]);
   const asked = query.get("version");
   const wanted = asked ?? String(model.serving_version);
   // The service resolves an alias, and explains a version that is gone.
-  const version = versions.find((one) => String(one.version) === wanted) ?? (await call(route("models", name, "versions", wanted), { signal }));
+  const version =
+    versions.find((one) => String(one.version) === wanted) ??
+    (await call(route("models", name, "versions", wanted), { signal }));
 
   const title = (number) => `Version ${number}${number === model.serving_version ? " (served)" : ""}`;
   const picker = select(versions.map((one) => [one.version, title(one.version)]).reverse(), version.version, {

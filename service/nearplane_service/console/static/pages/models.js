@@ -2,7 +2,7 @@
 
 import { call, listAll, route } from "../api.js";
 import { fill, h } from "../dom.js";
-import { count, moment, whole } from "../format.js";
+import { moment, whole } from "../format.js";
 import { modelLink } from "../links.js";
 import { importButton } from "../parts/import.js";
 import { pageHead, table } from "../parts/layout.js";
@@ -16,9 +16,13 @@ export async function modelsPage({ signal }) {
   // The list has no scores, so each row that is shown asks for its own, once.
   const answers = new Map();
   const ofServed = (describe) => (model) => {
-    if (!answers.has(model)) answers.set(model, call(route("models", model.name, "versions", model.serving_version), { signal }));
+    if (!answers.has(model))
+      answers.set(model, call(route("models", model.name, "versions", model.serving_version), { signal }));
     const cell = h("span", {}, "…");
-    answers.get(model).then((version) => fill(cell, describe(version)), () => fill(cell, "–"));
+    answers.get(model).then(
+      (version) => fill(cell, describe(version)),
+      () => fill(cell, "–"),
+    );
     return cell;
   };
   const columns = [
@@ -26,11 +30,17 @@ export async function modelsPage({ signal }) {
     { title: "Accuracy", cell: ofServed(headline) },
     { title: "Classes", numeric: true, cell: ofServed((version) => whole(version.classes.length)) },
     { title: "Rows", numeric: true, cell: ofServed((version) => whole(version.rows)) },
-    { title: "Served", cell: (model) => [`version ${model.serving_version} `, h("span.muted", {}, `(${count(model.version_count, "version")})`)] },
+    { title: "Versions", numeric: true, cell: (model) => whole(model.version_count) },
+    { title: "Served", cell: (model) => `version ${model.serving_version}` },
     { title: "Updated", cell: (model) => moment(model.updated_at) },
   ];
   return [
-    pageHead("Models", "Each is an endpoint that classifies rows.", importButton(), h("a.button.primary", { href: "#/train" }, "Train a model")),
+    pageHead(
+      "Models",
+      "Each is an endpoint that classifies rows.",
+      importButton(),
+      h("a.button.primary", { href: "#/train" }, "Train a model"),
+    ),
     h("div.card.flush", {}, table("Models", columns, models, { step: 30 })),
   ];
 }

@@ -43,7 +43,12 @@ function newDraft(methods) {
     const [file] = validation.files;
     const held = file && (await upload(file, source.options()));
     try {
-      const json = { dataset: dataset.id, ...columns.values(), ...method.values(), validation: held && { dataset: held.id } };
+      const json = {
+        dataset: dataset.id,
+        ...columns.values(),
+        ...method.values(),
+        validation: held && { dataset: held.id },
+      };
       const job = await call(route("models", name.value, "train"), { json });
       location.hash = `${jobLink(job.id)}?open`;
     } finally {
@@ -62,7 +67,11 @@ function newDraft(methods) {
         "div.fields.wide",
         {},
         field("Model name", name, `${NAME_RULE} An existing model gets a new version.`),
-        field("Validation file (optional)", validation, "Labelled rows that are scored and plotted, and never steer the fit."),
+        field(
+          "Validation file (optional)",
+          validation,
+          "Labelled rows that are scored and plotted, and never steer the fit.",
+        ),
       ),
       advanced,
       trouble,

@@ -2,15 +2,41 @@
 
 import { h } from "../dom.js";
 
-// They hold up on both backgrounds, and the first few stay apart under the common kinds of colour blindness.
-const COLORS = ["#3b7ddd", "#e8862a", "#1fa588", "#d4507f", "#8f6be0", "#b8a11c", "#2fb0d8", "#a9714b", "#6cae3a", "#7f8b9c"];
+// All are of middling lightness, so that they show on both backgrounds. Colour and symbol repeat together after 145.
+const COLORS = [
+  "#3b7ddd",
+  "#e8862a",
+  "#1fa588",
+  "#d4507f",
+  "#8f6be0",
+  "#b8a11c",
+  "#2fb0d8",
+  "#a9714b",
+  "#6cae3a",
+  "#7f8b9c",
+  "#ef8df0",
+  "#94c5a4",
+  "#8a5b8a",
+  "#e0a5ac",
+  "#667824",
+  "#a3b2fe",
+  "#b6c31d",
+  "#1a7b91",
+  "#bc80bc",
+  "#fd717d",
+  "#bd3a2f",
+  "#30c979",
+  "#b355b5",
+  "#17d0d9",
+  "#e05d3f",
+  "#6263b8",
+  "#8592dc",
+  "#d1b473",
+  "#c08784",
+];
 const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "cross"];
-const GOLDEN_ANGLE = 137.508;
 
-export function classColor(index) {
-  return COLORS[index] ?? `hsl(${Math.round(index * GOLDEN_ANGLE) % 360}, 58%, ${[42, 54, 66][index % 3]}%)`;
-}
-
+export const classColor = (index) => COLORS[index % COLORS.length];
 export const classSymbol = (index) => SYMBOLS[index % SYMBOLS.length];
 
 /** Looks up a version's classes by their labels. One that the version lacks, as validation data may have, is grey. */

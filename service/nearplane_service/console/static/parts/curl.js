@@ -12,7 +12,8 @@ const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 /** The key stays out of the line, which ends up in histories and chats. */
 const start = (url) => `curl ${quote(url)}${currentKey() ? ' -H "Authorization: Bearer $NEARPLANE_API_KEY"' : ""}`;
 
-export const curlForJson = (url, body) => `${start(url)} -H 'Content-Type: application/json' -d ${quote(JSON.stringify(body))}`;
+export const curlForJson = (url, body) =>
+  `${start(url)} -H 'Content-Type: application/json' -d ${quote(JSON.stringify(body))}`;
 
 /** curl reads commas and semicolons in a file's name as its own syntax, unless the name is in double quotes. */
 export function curlForFile(url, fileName, output) {

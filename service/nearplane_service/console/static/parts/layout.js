@@ -20,24 +20,37 @@ export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, {}, text)
 
 /** `pairs` are [term, value]. */
 export function facts(pairs) {
-  return h("dl.facts", {}, pairs.filter(Boolean).map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]));
+  return h(
+    "dl.facts",
+    {},
+    pairs.filter(Boolean).map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]),
+  );
 }
 
 export function meter(share, color = "var(--accent)") {
-  return h("span.meter", { "aria-hidden": "true" }, h("span", { style: { width: `${share * 100}%`, background: color } }));
+  return h(
+    "span.meter",
+    { "aria-hidden": "true" },
+    h("span", { style: { width: `${share * 100}%`, background: color } }),
+  );
 }
 
 /** The keyboard can scroll it too. */
-export const scroller = (label, content) => h("div.scroll", { role: "group", "aria-label": label, tabindex: 0 }, content);
+export const scroller = (label, content) =>
+  h("div.scroll", { role: "group", "aria-label": label, tabindex: 0 }, content);
 
 /**
- * A column is {title, cell(item, index), numeric}. Rows are drawn `step` at a time, so that any number can be given.
- * `mark` gives a row's class.
+ * A column is {title, cell(item, index), numeric, isLong}; a long cell gets a line of its own where rows are stacked.
+ * Rows are drawn `step` at a time, so that any number can be given. `mark` gives a row's class.
  */
 export function table(label, columns, items, { step = 200, tall = false, mark = () => null } = {}) {
   columns = columns.filter(Boolean);
-  const align = (column) => ({ class: column.numeric ? "number" : null });
-  const head = h("tr", {}, columns.map((column) => h("th", { scope: "col", ...align(column) }, column.title)));
+  const align = (column) => ({ class: column.numeric ? "number" : column.isLong ? "long" : null });
+  const head = h(
+    "tr",
+    {},
+    columns.map((column) => h("th", { scope: "col", ...align(column) }, column.title)),
+  );
   const body = h("tbody");
   const more = h("button.small", { type: "button", onclick: extend });
 

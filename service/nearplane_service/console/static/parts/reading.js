@@ -20,7 +20,11 @@ export function describeReading(reading) {
     skipped > 0 && `${count(skipped, "line")} skipped`,
     transpose && "one sample a column",
   ];
-  return h("div.row.tight", {}, findings.filter(Boolean).map((finding) => badge(finding)));
+  return h(
+    "div.row.tight",
+    {},
+    findings.filter(Boolean).map((finding) => badge(finding)),
+  );
 }
 
 /** `values` gives the API's reading options, of which an empty one is left to the service. */
@@ -29,12 +33,30 @@ export function readingFields() {
   const text = (attributes = {}) => h("input", { placeholder: "Work it out", ...attributes });
   const controls = {
     delimiter: ["Separator", choice(["comma", "semicolon", "tab", "pipe", "space"].map((name) => [name, name]))],
-    decimal: ["Decimal mark", choice([[".", "point"], [",", "comma"]])],
-    header: ["First row", choice([[true, "names the columns"], [false, "is data"]])],
+    decimal: [
+      "Decimal mark",
+      choice([
+        [".", "point"],
+        [",", "comma"],
+      ]),
+    ],
+    header: [
+      "First row",
+      choice([
+        [true, "names the columns"],
+        [false, "is data"],
+      ]),
+    ],
     skip_rows: ["Lines above the table", text({ type: "number", min: 0 })],
     encoding: ["Encoding", text()],
     sheet: ["Sheet", text()],
-    transpose: ["Samples are", select([["", "rows"], [true, "columns"]])],
+    transpose: [
+      "Samples are",
+      select([
+        ["", "rows"],
+        [true, "columns"],
+      ]),
+    ],
   };
   return {
     fields: Object.values(controls).map(([label, control]) => field(label, control)),

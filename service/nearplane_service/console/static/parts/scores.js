@@ -11,7 +11,10 @@ export const MEASURES = [
 ];
 
 export function measured(version) {
-  return MEASURES.filter(({ key }) => version.metrics[key]).map((measure) => ({ ...measure, scores: version.metrics[measure.key] }));
+  return MEASURES.filter(({ key }) => version.metrics[key]).map((measure) => ({
+    ...measure,
+    scores: version.metrics[measure.key],
+  }));
 }
 
 export function scoreCard({ title, about, scores }) {

@@ -24,7 +24,12 @@ const SHOWN_WARNINGS = 3;
 
 export function warnings(items) {
   if (items.length === 0) return null;
-  const list = (some) => h("ul", {}, some.map(({ detail }) => h("li", {}, withCode(sentence(detail)))));
+  const list = (some) =>
+    h(
+      "ul",
+      {},
+      some.map(({ detail }) => h("li", {}, withCode(sentence(detail)))),
+    );
   const rest = items.slice(SHOWN_WARNINGS);
   return h(
     "div.notice.warn",

@@ -18,7 +18,9 @@ export function confusionPlot({ classes, counts }) {
     `${count(value, "row")} of ${literal(classes[actual])} (${percent(shares[actual][given])})<br>` +
     `classified as ${literal(classes[given])}`;
   const hovertext =
-    classes.length <= MOST_WITH_HOVER ? counts.map((row, actual) => row.map((value, given) => explain(value, actual, given))) : undefined;
+    classes.length <= MOST_WITH_HOVER
+      ? counts.map((row, actual) => row.map((value, given) => explain(value, actual, given)))
+      : undefined;
   const withCounts = classes.length <= MOST_WITH_COUNTS;
   const height = withCounts ? Math.max(300, classes.length * CELL + 90) : 760;
 
@@ -28,7 +30,11 @@ export function confusionPlot({ classes, counts }) {
     const ticktext = tickvals.map((place) => literal(shorten(classes[place], width < 440 ? 12 : 30)));
     const axis = { tickvals, ticktext, showgrid: false, ticks: "", fixedrange: withCounts };
     const gap = withCounts ? 2 : 0;
-    const colorscale = [[0, "#d9534a"], [0.5, colors.grid], [1, "#2f62c9"]];
+    const colorscale = [
+      [0, "#d9534a"],
+      [0.5, colors.grid],
+      [1, "#2f62c9"],
+    ];
     const cells = { type: "heatmap", z, zmin: -1, zmax: 1, colorscale, showscale: false, xgap: gap, ygap: gap };
     const hover = { hovertext, hoverinfo: hovertext ? "text" : "skip" };
     return {
@@ -47,7 +53,9 @@ export function confusionPlot({ classes, counts }) {
 
 function countLabels(counts, z, colors) {
   const isSmall = counts.length <= 8;
-  const cells = counts.flatMap((row, y) => row.map((value, x) => ({ x, y, value }))).filter(({ value }) => value || isSmall);
+  const cells = counts
+    .flatMap((row, y) => row.map((value, x) => ({ x, y, value })))
+    .filter(({ value }) => value || isSmall);
   const color = ({ x, y, value }) => (Math.abs(z[y][x]) > 0.7 ? "#ffffff" : value ? colors.text : colors.muted);
   return {
     mode: "text",

@@ -16,7 +16,8 @@ function hardestPair(version, labels) {
   for (let first = 0; first < classes.length; first++) {
     for (let second = first + 1; second < classes.length; second++) {
       const mistakes = counts[first][second] + counts[second][first];
-      if (mistakes > most && places[first] >= 0 && places[second] >= 0) [pair, most] = [[places[first], places[second]], mistakes];
+      if (mistakes > most && places[first] >= 0 && places[second] >= 0)
+        [pair, most] = [[places[first], places[second]], mistakes];
     }
   }
   return pair;
@@ -44,7 +45,15 @@ export function distancesCard(version, sample, classes) {
       range: [-0.02 * reach(side), reach(side)],
     });
     const end = Math.max(reach(0), reach(1));
-    const tie = { type: "line", x0: 0, y0: 0, x1: end, y1: end, layer: "below", line: { color: colors.muted, width: 1, dash: "dash" } };
+    const tie = {
+      type: "line",
+      x0: 0,
+      y0: 0,
+      x1: end,
+      y1: end,
+      layer: "below",
+      line: { color: colors.muted, width: 1, dash: "dash" },
+    };
     return {
       traces: [background, rowMarkers(rows, place, classes, colors)],
       layout: { xaxis: axis(across, 0), yaxis: axis(up, 1), shapes: [tie] },
@@ -53,7 +62,11 @@ export function distancesCard(version, sample, classes) {
 
   function update() {
     const others = hasOthers && showOthers.checked && h("span.chip", {}, h("i.circle.faint"), "other classes");
-    fill(key, [...new Set(chosen())].map((place) => classes.chip(sample.classes[place])), others);
+    fill(
+      key,
+      [...new Set(chosen())].map((place) => classes.chip(sample.classes[place])),
+      others,
+    );
     figure.redraw();
   }
 
@@ -61,6 +74,10 @@ export function distancesCard(version, sample, classes) {
   const text =
     `From a sample of ${count(sample.items.length, "training row")}. On the dashed line a row is as near to one class as to the other; ` +
     "far from both axes it is like neither.";
-  const tools = [field("Across", choices[0]), field("Up", choices[1]), h("label.check", {}, showOthers, "Other classes")];
+  const tools = [
+    field("Across", choices[0]),
+    field("Up", choices[1]),
+    h("label.check", {}, showOthers, "Other classes"),
+  ];
   return card({ title: "Class against class", text, tools: hasOthers && tools }, key, figure);
 }

@@ -23,11 +23,15 @@ export function preprocess(row, { features, row_transform: transform, quantiles,
   if (transform === "derivative") values = [rise];
   if (transform === "snv") values = [-Math.sign(rise), Math.sign(rise)];
   if (quantiles) values = values.map((value, at) => interpolate(value, quantiles[at].knots, quantiles[at].levels));
-  return mix(values.map((value, at) => (value - shift[at]) / scale[at]), mixing);
+  return mix(
+    values.map((value, at) => (value - shift[at]) / scale[at]),
+    mixing,
+  );
 }
 
 /** A row transform loses one of the two directions, and a feature that isn't used has none. */
-export const canRestore = ({ features, row_transform: transform }) => transform === "none" && features.every(({ used }) => used);
+export const canRestore = ({ features, row_transform: transform }) =>
+  transform === "none" && features.every(({ used }) => used);
 
 /** The row that becomes z, or nulls where quantile scaling reaches no such z. */
 export function restore(z, { quantiles, shift, scale, mixing }) {
@@ -35,7 +39,8 @@ export function restore(z, { quantiles, shift, scale, mixing }) {
   const unmixed = [d * z[0] - c * z[1], a * z[1] - b * z[0]].map((value) => value / (a * d - b * c));
   const values = unmixed.map((value, at) => value * scale[at] + shift[at]);
   if (!quantiles) return values;
-  if (values.some((value, at) => value < quantiles[at].levels[0] || value > quantiles[at].levels.at(-1))) return [null, null];
+  if (values.some((value, at) => value < quantiles[at].levels[0] || value > quantiles[at].levels.at(-1)))
+    return [null, null];
   return values.map((value, at) => interpolate(value, quantiles[at].levels, quantiles[at].knots));
 }
 

@@ -20,7 +20,9 @@ function rangeOf(values) {
 
 function makeGrid(ranges, { items, preprocessing }) {
   const side = Math.max(20, Math.min(MOST_CELLS_A_SIDE, Math.floor(Math.sqrt(MOST_DISTANCES / items.length))));
-  const [x, y] = ranges.map(([low, high]) => Array.from({ length: side }, (_, at) => low + ((high - low) * (at + 0.5)) / side));
+  const [x, y] = ranges.map(([low, high]) =>
+    Array.from({ length: side }, (_, at) => low + ((high - low) * (at + 0.5)) / side),
+  );
   return { x, y, cells: y.map((up) => x.map((across) => preprocess([across, up], preprocessing))) };
 }
 
@@ -67,7 +69,12 @@ function centers({ items, preprocessing }, classes, colors) {
     mode: "markers",
     x: places.map(([x]) => x),
     y: places.map(([, y]) => y),
-    marker: { symbol: "star", size: 15, color: flats.map((unit) => classes.color(unit.class)), line: { color: colors.text, width: 1 } },
+    marker: {
+      symbol: "star",
+      size: 15,
+      color: flats.map((unit) => classes.color(unit.class)),
+      line: { color: colors.text, width: 1 },
+    },
     text: flats.map((unit) => `Unit ${unit.unit}: ${literal(unit.class)}`),
     hoverinfo: "text",
   };
@@ -93,7 +100,8 @@ function epochSlider(snapshots, onMove) {
   function start() {
     if (slider.valueAsNumber === last) moveTo(0);
     fill(play, "Pause");
-    const advance = () => (slider.isConnected && slider.valueAsNumber < last ? moveTo(slider.valueAsNumber + 1) : stop());
+    const advance = () =>
+      slider.isConnected && slider.valueAsNumber < last ? moveTo(slider.valueAsNumber + 1) : stop();
     timer = setInterval(advance, FRAME_MILLISECONDS);
   }
 
@@ -121,7 +129,11 @@ export function planeCard(sample, trained, classes) {
   const figure = plot("Rows, units and decision regions", 500, (colors) => {
     const classify = classifier(model, classes.labels);
     const judged = rows.map((item) => ({ ...item, predicted: classes.labels[classify(item.z)] }));
-    const axis = (at) => ({ title: literal(shorten(preprocessing.features[at].name, 40)), range: ranges[at], showgrid: false });
+    const axis = (at) => ({
+      title: literal(shorten(preprocessing.features[at].name, 40)),
+      range: ranges[at],
+      showgrid: false,
+    });
     return {
       traces: [
         regions(grid, model, classes.labels),
@@ -139,7 +151,9 @@ export function planeCard(sample, trained, classes) {
     figure.redraw();
   }
 
-  const units = trained.items[0].weights ? "Each line is a unit." : "A star is a unit's centre, and its line the unit's main direction.";
+  const units = trained.items[0].weights
+    ? "Each line is a unit."
+    : "A star is a unit's centre, and its line the unit's main direction.";
   const text = `${withUnits ? units : ""} The shade is the class that a row there would get.`;
   const slider = sample.snapshots.length > 1 && epochSlider(sample.snapshots, showEpoch);
   return card({ title: "Decision regions", text }, legend(classes), figure, slider);

@@ -24,7 +24,11 @@ function loadPlotly() {
 }
 
 // The buttons are named one by one, so that none that sends a figure elsewhere can appear.
-const CONFIG = { displaylogo: false, showTips: false, modeBarButtons: [["zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"]] };
+const CONFIG = {
+  displaylogo: false,
+  showTips: false,
+  modeBarButtons: [["zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"]],
+};
 
 function themed({ xaxis, yaxis, ...layout }, colors) {
   const axis = ({ title, ...given } = {}) => ({

@@ -7,14 +7,19 @@ import { MEASURES } from "../../parts/scores.js";
 
 /** A line is [title, a function from a version to text]. */
 function lines(versions) {
-  const scores = MEASURES.filter(({ key }) => versions.some(({ metrics }) => metrics[key])).flatMap(({ key, title }) => {
-    const score = (write) => ({ metrics }) => (metrics[key] ? write(metrics[key]) : "–");
-    return [
-      [`${title}: accuracy`, score((of) => percent(of.accuracy))],
-      [`${title}: balanced`, score((of) => percent(of.balanced_accuracy))],
-      [`${title}: log loss`, score((of) => of.log_loss.toFixed(3))],
-    ];
-  });
+  const scores = MEASURES.filter(({ key }) => versions.some(({ metrics }) => metrics[key])).flatMap(
+    ({ key, title }) => {
+      const score =
+        (write) =>
+        ({ metrics }) =>
+          metrics[key] ? write(metrics[key]) : "–";
+      return [
+        [`${title}: accuracy`, score((of) => percent(of.accuracy))],
+        [`${title}: balanced`, score((of) => percent(of.balanced_accuracy))],
+        [`${title}: log loss`, score((of) => of.log_loss.toFixed(3))],
+      ];
+    },
+  );
   const isSet = (name) => versions.some(({ params }) => (params[name] ?? null) !== null);
   const parameters = [...new Set(versions.flatMap(({ params }) => Object.keys(params)))].filter(isSet);
   return [

@@ -14,13 +14,16 @@ const FITS_BESIDE_TABLE = 12;
 
 export function overviewTab({ version, classes, fetchPart, signal }) {
   const measures = measured(version);
-  const text = "The nearest unit's accuracy as training went on, and the loss that it lowered.";
+  const text = "Accuracy and loss as training went on.";
   return [
     warnings(version.warnings),
     version.job === null && h("p.notice", {}, "This version was imported. Its scores are those that its file states."),
     h("div.scores", {}, measures.map(scoreCard)),
     measures.length > 0 && confusionCard(measures, classes),
-    card({ title: "Learning curves", text }, later(signal, async () => curves((await fetchPart("history")).items))),
+    card(
+      { title: "Learning curves", text },
+      later(signal, async () => curves((await fetchPart("history")).items)),
+    ),
     h("div.halves", {}, parametersCard(version), originCard(version)),
     version.search && searchCard(version.search),
   ];
@@ -44,30 +47,54 @@ function confusionCard(measures, classes) {
     fill(body, confusionPlot(scores.confusion), table("Scores by class", columns, scores.per_class, { tall: true }));
   }
   show(measures[0]);
-  const tools = measures.length > 1 && segments("Measured on", measures.map((measure) => [measure, measure.title]), measures[0], show);
+  const tools =
+    measures.length > 1 &&
+    segments(
+      "Measured on",
+      measures.map((measure) => [measure, measure.title]),
+      measures[0],
+      show,
+    );
   return card({ title: "Confusion matrix", text, tools }, body);
 }
 
 function parametersCard({ method, search, params, seed }) {
   const pairs = Object.entries(params).map(([name, value]) => [words(name), setting(value)]);
-  return card({ title: "Method" }, facts([["Method", search ? `${method}, set by auto` : method], ...pairs, ["Seed", String(seed)]]));
+  return card(
+    { title: "Method" },
+    facts([["Method", search ? `${method}, set by auto` : method], ...pairs, ["Seed", String(seed)]]),
+  );
 }
 
 function originCard(version) {
   const unused = version.features.filter(({ used }) => !used).length;
   const columns = [
     { title: "Feature", cell: ({ name }) => h("bdi", {}, name) },
-    { title: "Holds", cell: ({ categories }) => (categories ? count(categories.length, "category", "categories") : "numbers") },
+    {
+      title: "Holds",
+      cell: ({ categories }) => (categories ? count(categories.length, "category", "categories") : "numbers"),
+    },
     unused > 0 && { title: "Effect", cell: ({ used }) => (used ? "" : "none") },
   ];
   return card(
     { title: "Origin" },
     facts([
-      ["Created", [moment(version.created_at), version.job && [", by job ", h("a", { href: jobLink(version.job) }, version.job.slice(0, 8))]]],
+      [
+        "Created",
+        [
+          moment(version.created_at),
+          version.job && [", by job ", h("a", { href: jobLink(version.job) }, version.job.slice(0, 8))],
+        ],
+      ],
       version.label !== null && ["Label", h("bdi", {}, version.label)],
       ["Aliases", version.aliases.join(", ") || "–"],
       ["Data's SHA-256", h("code", {}, version.data_hash)],
-      ["Libraries", Object.entries(version.libraries).map((pair) => pair.join(" ")).join(", ")],
+      [
+        "Libraries",
+        Object.entries(version.libraries)
+          .map((pair) => pair.join(" "))
+          .join(", "),
+      ],
     ]),
     folded(
       count(version.features.length, "feature") + (unused ? `, ${whole(unused)} without effect` : ""),
@@ -79,11 +106,16 @@ function originCard(version) {
 /** The report's fields are shown as they come, so that a search may report more. */
 function searchCard({ candidates = [], ...about }) {
   const namesIn = (objects) => [...new Set(objects.flatMap((object) => Object.keys(object ?? {})))];
-  const score = (name, value) => (typeof value === "number" && name.includes("accuracy") ? percent(value) : setting(value));
+  const score = (name, value) =>
+    typeof value === "number" && name.includes("accuracy") ? percent(value) : setting(value);
   const scores = namesIn(candidates).filter((name) => name !== "params" && name !== "chosen");
   const columns = [
     { title: "Candidate", cell: (candidate, at) => [`${at + 1} `, candidate.chosen && badge("chosen", "accent")] },
-    ...namesIn(candidates.map(({ params }) => params)).map((name) => ({ title: words(name), numeric: true, cell: ({ params }) => setting(params?.[name]) })),
+    ...namesIn(candidates.map(({ params }) => params)).map((name) => ({
+      title: words(name),
+      numeric: true,
+      cell: ({ params }) => setting(params?.[name]),
+    })),
     ...scores.map((name) => ({ title: words(name), numeric: true, cell: (candidate) => score(name, candidate[name]) })),
   ];
   const mark = ({ chosen }) => (chosen ? "marked" : null);

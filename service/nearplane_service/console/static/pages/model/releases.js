@@ -9,7 +9,8 @@ import { ask } from "../../parts/dialogs.js";
 import { toast } from "../../parts/states.js";
 
 const say = (text) => h("p", {}, text);
-const setAlias = (model, alias, version) => call(route("models", model.name, "aliases", alias), { method: "PUT", json: { version } });
+const setAlias = (model, alias, version) =>
+  call(route("models", model.name, "aliases", alias), { method: "PUT", json: { version } });
 const remove = (model, ...parts) => call(route("models", model.name, ...parts), { method: "DELETE" });
 
 function done(message) {
@@ -31,7 +32,9 @@ export async function serve(model, chosen) {
 }
 
 export async function unpin(model) {
-  const effect = say(`The newest version will be served: now version ${model.latest_version}, and then each one that is trained.`);
+  const effect = say(
+    `The newest version will be served: now version ${model.latest_version}, and then each one that is trained.`,
+  );
   if (!(await ask("Serve the newest version?", effect, "Unpin"))) return;
   await remove(model, "aliases", "default");
   done(`Version ${model.latest_version} is served.`);
@@ -39,7 +42,13 @@ export async function unpin(model) {
 
 export async function addAlias(model, { version }) {
   const rule = "A lower-case letter, then letters, digits, dashes or underscores.";
-  const input = h("input", { required: true, pattern: "[a-z][a-z0-9_\\-]{0,63}", title: rule, placeholder: "staging", autocapitalize: "none" });
+  const input = h("input", {
+    required: true,
+    pattern: "[a-z][a-z0-9_\\-]{0,63}",
+    title: rule,
+    placeholder: "staging",
+    autocapitalize: "none",
+  });
   const body = field("Alias", input, "A request reaches it with ?version=ALIAS. An alias that exists is moved.");
   if (!(await ask(`Give version ${version} an alias`, body, "Set the alias"))) return;
   await setAlias(model, input.value, version);
@@ -47,7 +56,8 @@ export async function addAlias(model, { version }) {
 }
 
 export async function deleteAlias(model, alias) {
-  if (!(await ask(`Remove the alias ${alias}?`, say("Requests that name it will fail."), "Remove", { destroys: true }))) return;
+  if (!(await ask(`Remove the alias ${alias}?`, say("Requests that name it will fail."), "Remove", { destroys: true })))
+    return;
   await remove(model, "aliases", alias);
   done(`The alias ${alias} is removed.`);
 }
@@ -59,11 +69,14 @@ export async function exportVersion(model, { version }) {
 
 export async function deleteVersion(model, { version, aliases }) {
   if (aliases.length > 0) {
-    const remedy = aliases.includes("default") ? "is pinned. Serve another version, or unpin it," : "has an alias. Remove that";
+    const remedy = aliases.includes("default")
+      ? "is pinned. Serve another version, or unpin it,"
+      : "has an alias. Remove that";
     return toast(`Version ${version} ${remedy} first.`, true);
   }
   const isLast = model.version_count === 1;
-  const served = version === model.serving_version ? "It is being served, and the newest of the others will take its place. " : "";
+  const served =
+    version === model.serving_version ? "It is being served, and the newest of the others will take its place. " : "";
   const effect = say(`${isLast ? "It is the only version, so the model goes with it. " : served}This can't be undone.`);
   if (!(await ask(`Delete version ${version}?`, effect, "Delete", { destroys: true }))) return;
   await remove(model, "versions", version);

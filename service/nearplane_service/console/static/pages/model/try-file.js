@@ -31,7 +31,7 @@ function tally(predictions, classes) {
   return h("div.legend", {}, commonest.map(entry), rest > 0 && `and ${count(rest, "more class", "more classes")}`);
 }
 
-function results(answer, classes, tools) {
+function results(answer, classes, heading) {
   const { predictions } = answer;
   const isExplained = predictions[0]?.contributions !== undefined;
   const detail = h("div");
@@ -42,9 +42,19 @@ function results(answer, classes, tools) {
   };
   const columns = [
     { title: "Row", cell: (_, at) => whole(at + 1) },
-    ...Object.keys(predictions[0]?.keep ?? {}).map((name) => ({ title: name, cell: ({ keep }) => String(keep[name] ?? "") })),
-    { title: "Class", cell: (one) => [classes.chip(one.class), " ", one.novelty.novel && badge("none of these", "warn")] },
-    isExplained && { title: "Probability", numeric: true, cell: (one) => percent(one.probabilities[classes.index(one.class)]) },
+    ...Object.keys(predictions[0]?.keep ?? {}).map((name) => ({
+      title: name,
+      cell: ({ keep }) => String(keep[name] ?? ""),
+    })),
+    {
+      title: "Class",
+      cell: (one) => [classes.chip(one.class), " ", one.novelty.novel && badge("none of these", "warn")],
+    },
+    isExplained && {
+      title: "Probability",
+      numeric: true,
+      cell: (one) => percent(one.probabilities[classes.index(one.class)]),
+    },
     { title: "Distance", numeric: true, cell: (one) => number(one.distance) },
     { title: "p-value", numeric: true, cell: (one) => number(one.novelty.p_value, 2) },
     isExplained && { title: h("span.unseen", {}, "Details"), numeric: true, cell: (_, at) => why(at) },
@@ -56,7 +66,7 @@ function results(answer, classes, tools) {
   const rows = table("Classified rows", columns, predictions, { tall: true, step: 100 });
   return [
     warnings(answer.warnings),
-    card({ title: "Results", text, tools }, answer.reading && describeReading(answer.reading), tally(predictions, classes), rows),
+    card({ ...heading, text }, answer.reading && describeReading(answer.reading), tally(predictions, classes), rows),
     detail,
   ];
 }
@@ -65,7 +75,11 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }) {
   const path = route("models", model.name, "classify");
   const reading = readingFields();
   const features = new Set(version.features.map(({ name }) => name));
-  const spare = h("datalist", { id: newId() }, version.columns.filter((name) => !features.has(name)).map((value) => h("option", { value })));
+  const spare = h(
+    "datalist",
+    { id: newId() },
+    version.columns.filter((name) => !features.has(name)).map((value) => h("option", { value })),
+  );
   const keep = h("input", { list: spare.id, placeholder: "Such as an id" });
   const result = slot(signal);
   let file = null;
@@ -75,11 +89,18 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }) {
     const request = { form: { file }, query: { version: version.version, ...options } };
     const saved = `${model.name}-results.csv`;
     const download = async () => saveFile(await (await send(path, { ...request, accept: "text/csv" })).blob(), saved);
-    const tools = action("button.primary", "Download CSV", download);
-    const curl = curlCard(curlForFile(address(path, { ...copiedQuery, ...options }), file.name, saved), "Run it in the file's folder.");
+    const heading = { title: `Results for ${file.name}`, tools: action("button.primary", "Download CSV", download) };
+    const curl = curlCard(
+      curlForFile(address(path, { ...copiedQuery, ...options }), file.name, saved),
+      "Run it in the file's folder.",
+    );
     const outputs = outputsFor(file, version);
-    if (outputs === null) return [card({ title: "Results", text: "The file is too large to show here. Download its results.", tools }), curl];
-    return [results(await call(path, { ...request, query: { ...request.query, outputs }, signal }), classes, tools), curl];
+    if (outputs === null)
+      return [card({ ...heading, text: "The file is too large to show here. Download its results." }), curl];
+    return [
+      results(await call(path, { ...request, query: { ...request.query, outputs }, signal }), classes, heading),
+      curl,
+    ];
   }
 
   function choose(chosen) {
@@ -88,7 +109,10 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }) {
   }
 
   const fields = h("div.fields", {}, field("Column to copy into the results", keep), reading.fields, spare);
-  const options = folded("Options", form("form.stack", () => choose(file), fields, h("div.row", {}, h("button", {}, "Apply"))));
+  const options = folded(
+    "Options",
+    form("form.stack", () => choose(file), fields, h("div.row", {}, h("button", {}, "Apply"))),
+  );
   const zone = dropZone("Drop a file here", "Columns are matched by name, and any others are ignored.", choose);
   return [h("div.card.stack", {}, zone, options), result.element];
 }

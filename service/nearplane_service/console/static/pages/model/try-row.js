@@ -42,7 +42,11 @@ function fieldEntry(features) {
   };
   return {
     text: "Fill in the fields, or paste a whole row into any of them.",
-    element: h("div.fields.narrow", { onpaste }, features.map(({ name }, at) => field(h("bdi", { title: name }, name), controls[at]))),
+    element: h(
+      "div.fields.narrow",
+      { onpaste },
+      features.map(({ name }, at) => field(h("bdi", { title: name }, name), controls[at])),
+    ),
     set,
     row: () => Object.fromEntries(features.map((feature, at) => [feature.name, valueOf(feature, controls[at].value)])),
   };
@@ -66,10 +70,14 @@ export function rowTrial({ model, version, classes, fetchPart, copiedQuery, sign
   async function classify(signal) {
     const [json, query] = [{ rows: [entry.row()] }, { version: version.version }];
     const answer = await call(path, { json, query: { ...query, outputs: EXPLAINING_OUTPUTS }, signal });
-    const download = async () => saveFile(await (await send(path, { json, query, accept: "text/csv" })).blob(), `${model.name}-result.csv`);
+    const download = async () =>
+      saveFile(await (await send(path, { json, query, accept: "text/csv" })).blob(), `${model.name}-result.csv`);
     return [
       warnings(answer.warnings),
-      verdict(answer, answer.predictions[0], classes, { title: "Result", tools: action("button.small", "Download CSV", download) }),
+      verdict(answer, answer.predictions[0], classes, {
+        title: "Result",
+        tools: action("button.small", "Download CSV", download),
+      }),
       curlCard(curlForJson(address(path, copiedQuery), json)),
     ];
   }
@@ -85,6 +93,14 @@ export function rowTrial({ model, version, classes, fetchPart, copiedQuery, sign
     await submit();
   }
 
-  const buttons = h("div.row", {}, h("button.primary", {}, "Classify"), action("button", "Try typical values", fillTypical));
-  return [card({ title: "A row", text: entry.text }, form("form.stack", submit, entry.element, buttons)), result.element];
+  const buttons = h(
+    "div.row",
+    {},
+    h("button.primary", {}, "Classify"),
+    action("button", "Try typical values", fillTypical),
+  );
+  return [
+    card({ title: "A row", text: entry.text }, form("form.stack", submit, entry.element, buttons)),
+    result.element,
+  ];
 }

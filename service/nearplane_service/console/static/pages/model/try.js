@@ -12,5 +12,21 @@ export function tryTab(context) {
   const [row, file] = [rowTrial, fileTrial].map((trial) => h("div.stack", {}, trial({ ...context, copiedQuery })));
   const show = (chosen) => [row, file].forEach((pane) => (pane.hidden = pane !== chosen));
   show(row);
-  return [h("div.row", {}, segments("What to classify", [[row, "Type a row"], [file, "Drop a file"]], row, show)), row, file];
+  return [
+    h(
+      "div.row",
+      {},
+      segments(
+        "What to classify",
+        [
+          [row, "Type a row"],
+          [file, "Drop a file"],
+        ],
+        row,
+        show,
+      ),
+    ),
+    row,
+    file,
+  ];
 }

@@ -32,9 +32,13 @@ function supportCard(units, classes) {
     { title: "Unit", cell: (unit) => String(unit.unit) },
     { title: "Class", cell: (unit) => classes.chip(unit.class) },
     { title: "Support", numeric: true, cell: (unit) => whole(unit.support) },
-    { title: "Share of its class", cell: (unit) => h("span.row.tight", {}, meter(share(unit), classes.color(unit.class)), percent(share(unit))) },
+    {
+      title: "Share of its class",
+      cell: (unit) => h("span.row.tight", {}, meter(share(unit), classes.color(unit.class)), percent(share(unit))),
+    },
     { title: "Shape", cell: shapeOf },
   ];
-  const text = "A unit's support is the number of training rows of its class that lie nearer to it than to the class's other units.";
+  const text =
+    "A unit's support is the number of training rows of its class that lie nearer to it than to the class's other units.";
   return card({ title: "Units", text }, table("Units", columns, units, { tall: true }));
 }

@@ -28,13 +28,26 @@ function distanceBars(answer, { distances }, classes) {
       text: number(value),
       color: classes.color(label),
     }));
-    const title = some.length > bars.length ? `Distance (the nearest ${bars.length} of ${some.length})` : "Distance (the shortest wins)";
+    const title =
+      some.length > bars.length
+        ? `Distance (the nearest ${bars.length} of ${some.length})`
+        : "Distance (the shortest wins)";
     fill(place, barPlot("Distances", bars, { title }));
   }
 
   const first = units.length <= FEW_UNITS ? units : nearestOfEach;
   show(first);
-  const choice = units.length > nearestOfEach.length && segments("Distances to", [[nearestOfEach, "Classes"], [units, "Units"]], first, show);
+  const choice =
+    units.length > nearestOfEach.length &&
+    segments(
+      "Distances to",
+      [
+        [nearestOfEach, "Classes"],
+        [units, "Units"],
+      ],
+      first,
+      show,
+    );
   return h("div", {}, h("div.row.apart.subhead", {}, h("h3", {}, "Distances"), choice), place);
 }
 
@@ -43,7 +56,7 @@ function contributionBars(answer, { contributions }) {
     .map((value, at) => ({ name: answer.features[at], value, text: percent(value) }))
     .sort((first, second) => second.value - first.value)
     .slice(0, MOST_FEATURES);
-  const figure = barPlot("Contributions", bars, { title: "Share of the squared distance to the winner", tickformat: ".0%" });
+  const figure = barPlot("Contributions", bars, { title: "Share of the winner's residual", tickformat: ".0%" });
   return h("div", {}, h("div.row.subhead", {}, h("h3", {}, "Features that contribute most")), figure);
 }
 
@@ -58,7 +71,8 @@ export function verdict(answer, prediction, classes, heading) {
     figure(`Distance to unit ${prediction.unit}`, number(prediction.distance)),
     figure("Novelty p-value", [number(pValue, 2), !novel && h("small", {}, "like the training rows")]),
   );
-  const doubt = "This row lies farther out than nearly all rows like the training data, so don't rely on its class or its probability.";
+  const doubt =
+    "This row lies farther out than nearly all rows like the training data, so don't rely on its class or its probability.";
   return card(
     heading,
     novel && h("p.notice.warn", {}, h("b", {}, "None of these. "), doubt),

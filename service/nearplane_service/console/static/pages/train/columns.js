@@ -12,14 +12,20 @@ export function columnChooser({ columns }) {
   const options = columns.map(({ name }, at) => [at, name]);
   const label = select(options, columns.length - 1, { onchange: draw });
   const group = select([[-1, "None"], ...options], -1, { onchange: draw });
-  const filter = h("input", { type: "search", placeholder: "Find columns", "aria-label": "Find columns", oninput: draw });
+  const filter = h("input", {
+    type: "search",
+    placeholder: "Find columns",
+    "aria-label": "Find columns",
+    oninput: draw,
+  });
   // Enter would start the training.
   filter.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
   const [list, tally, labelHint] = [h("div.columns"), h("span.muted", { role: "status" }), h("span")];
   const ignored = new Set();
 
   const chosen = (choice) => columns[choice.value];
-  const roleOf = (column) => (column === chosen(label) ? "label" : column === chosen(group) ? "group" : column.left_out ? "id" : null);
+  const roleOf = (column) =>
+    column === chosen(label) ? "label" : column === chosen(group) ? "group" : column.left_out ? "id" : null;
   const isFeature = (column) => !roleOf(column) && !ignored.has(column);
   const matching = () => columns.filter(({ name }) => name.toLowerCase().includes(filter.value.trim().toLowerCase()));
 
@@ -42,13 +48,22 @@ export function columnChooser({ columns }) {
     const kind = column.kind === "numeric" ? "numbers" : count(column.distinct, "category", "categories");
     const about = h("small", {}, kind, column.missing > 0 && `, ${whole(column.missing)} missing`);
     const name = h("bdi", { title: column.name }, column.name);
-    return h("label.check", {}, box, h("span", {}, name, about), role && badge(role, role === "id" ? "plain" : "accent"));
+    return h(
+      "label.check",
+      {},
+      box,
+      h("span", {}, name, about),
+      role && badge(role, role === "id" ? "plain" : "accent"),
+    );
   }
 
   function draw() {
     const found = matching();
     const rest = found.length - MOST_LISTED;
-    const note = found.length === 0 ? "No column has that in its name." : rest > 0 && `And ${whole(rest)} more: find them by name.`;
+    const note =
+      found.length === 0
+        ? "No column has that in its name."
+        : rest > 0 && `And ${whole(rest)} more: find them by name.`;
     fill(list, found.slice(0, MOST_LISTED).map(item), note && h("p.muted", {}, note));
     fill(labelHint, `The column to predict. It has ${count(chosen(label).distinct, "different value")}.`);
     group.setCustomValidity(chosen(group) === chosen(label) ? "The label can't also be the group." : "");
@@ -72,7 +87,11 @@ export function columnChooser({ columns }) {
         "div.fields.wide",
         {},
         field("Label", label, labelHint),
-        field("Group", group, "Rows that share its value, such as repeat scans of one sample, stay together when scored."),
+        field(
+          "Group",
+          group,
+          "Rows that share its value, such as repeat scans of one sample, stay together when scored.",
+        ),
       ),
       h("div.row.apart", {}, h("h3", {}, "Features ", tally), tools),
       list,

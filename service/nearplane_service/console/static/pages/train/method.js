@@ -19,13 +19,18 @@ export async function loadMethods(signal) {
 function parameter(name, schema, given) {
   const kind = schema.anyOf?.find(({ type }) => type !== "null") ?? schema;
   const standard = (schema.default ?? null) === null ? "Default" : `Default: ${schema.default}`;
-  const choices = kind.type === "boolean" ? [true, false] : (kind.enum ?? (kind.const === undefined ? null : [kind.const]));
+  const choices =
+    kind.type === "boolean" ? [true, false] : (kind.enum ?? (kind.const === undefined ? null : [kind.const]));
   let [control, parse] = [h("input", { placeholder: standard, value: given }), String];
   if (choices) {
     control = select([["", standard], ...choices.map((choice, at) => [at, String(choice)])], choices.indexOf(given));
     parse = (at) => choices[at];
   } else if (kind.type === "integer" || kind.type === "number") {
-    const bounds = { min: kind.minimum ?? kind.exclusiveMinimum, max: kind.maximum, step: kind.type === "integer" ? 1 : "any" };
+    const bounds = {
+      min: kind.minimum ?? kind.exclusiveMinimum,
+      max: kind.maximum,
+      step: kind.type === "integer" ? 1 : "any",
+    };
     control = h("input", { type: "number", placeholder: standard, value: given, ...bounds });
     parse = Number;
   }
@@ -37,12 +42,17 @@ function parameter(name, schema, given) {
 }
 
 export function methodChooser(methods) {
-  const method = select([...methods.keys()].map((name) => [name, name]), null, { onchange: () => draw({}) });
+  const method = select(
+    [...methods.keys()].map((name) => [name, name]),
+    null,
+    { onchange: () => draw({}) },
+  );
   const seed = h("input", { type: "number", min: 0, max: 2 ** 32 - 1, placeholder: "Default: 0" });
   const [about, grid, summary] = [h("span"), h("div.fields"), h("span.muted")];
   let parameters = [];
 
-  const params = () => Object.fromEntries(parameters.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined));
+  const params = () =>
+    Object.fromEntries(parameters.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined));
 
   function summarise() {
     fill(summary, [method.value, ...Object.entries(params()).map(([name, value]) => `${name} ${value}`)].join(", "));
@@ -51,16 +61,27 @@ export function methodChooser(methods) {
   function draw(given) {
     const { description, properties } = methods.get(method.value);
     // What every method has matters least, and goes last.
-    const isShared = (name) => [...methods.values()].every((schema) => JSON.stringify(schema.properties[name]) === JSON.stringify(properties[name]));
+    const isShared = (name) =>
+      [...methods.values()].every(
+        (schema) => JSON.stringify(schema.properties[name]) === JSON.stringify(properties[name]),
+      );
     const names = Object.keys(properties).sort((first, second) => isShared(first) - isShared(second));
     parameters = names.map((name) => parameter(name, properties[name], given[name]));
     fill(about, withCode(description));
-    fill(grid, parameters.map(({ element }) => element));
+    fill(
+      grid,
+      parameters.map(({ element }) => element),
+    );
     summarise();
   }
 
   draw({});
-  const head = h("div.fields.wide", {}, field("Method", method, about), field("Seed", seed, "The same data and seed give the same model."));
+  const head = h(
+    "div.fields.wide",
+    {},
+    field("Method", method, about),
+    field("Seed", seed, "The same data and seed give the same model."),
+  );
   return {
     element: h("div.stack", { oninput: summarise }, head, grid),
     summary,

@@ -20,11 +20,17 @@ export function discard(dataset) {
 }
 
 function preview({ columns, preview: rows }) {
-  const text = (value) => (value === null ? h("i.muted", {}, "missing") : typeof value === "number" ? number(value, 8) : value);
-  const shown = columns.map(({ name, kind }, at) => ({ title: name, numeric: kind === "numeric", cell: (row) => text(row[at]) }));
+  const text = (value) =>
+    value === null ? h("i.muted", {}, "missing") : typeof value === "number" ? number(value, 8) : value;
+  const shown = columns.map(({ name, kind }, at) => ({
+    title: name,
+    numeric: kind === "numeric",
+    cell: (row) => text(row[at]),
+  }));
   // The last columns stay, since the label is usually among them.
   const skipped = shown.length - PREVIEW_COLUMNS;
-  if (skipped > 1) shown.splice(PREVIEW_COLUMNS - 5, skipped, { title: `${count(skipped, "more column")}`, cell: () => "…" });
+  if (skipped > 1)
+    shown.splice(PREVIEW_COLUMNS - 5, skipped, { title: `${count(skipped, "more column")}`, cell: () => "…" });
   return h("div.preview", {}, table("The first rows", shown, rows.slice(0, PREVIEW_ROWS)));
 }
 
@@ -64,7 +70,12 @@ export function sourceCard(onRead) {
       return fill(findings, failed(error));
     }
     const size = h("b", {}, `${count(dataset.rows, "row")}, ${count(dataset.columns.length, "column")}`);
-    fill(findings, h("div.row", {}, size, describeReading(dataset.reading)), warnings(dataset.warnings), preview(dataset));
+    fill(
+      findings,
+      h("div.row", {}, size, describeReading(dataset.reading)),
+      warnings(dataset.warnings),
+      preview(dataset),
+    );
     onRead(dataset, preset);
   }
 
@@ -74,6 +85,14 @@ export function sourceCard(onRead) {
 
   const sample = ({ title, make, preset }) => action("button", title, async () => choose(await make(), preset));
   const zone = dropZone("Drop a file here", "CSV, TSV, Excel, Parquet or JSON Lines", choose);
-  fill(element, h("div.card.stack", {}, zone, h("div.row", {}, h("span.muted", {}, "No file at hand? Try a sample:"), SAMPLES.map(sample))));
+  fill(
+    element,
+    h(
+      "div.card.stack",
+      {},
+      zone,
+      h("div.row", {}, h("span.muted", {}, "No file at hand? Try a sample:"), SAMPLES.map(sample)),
+    ),
+  );
   return { element, options };
 }
