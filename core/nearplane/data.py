@@ -20,9 +20,6 @@ LARGEST_VALUE = 1e100
 UNSEEN = -1.0
 """Stands in a categorical column for a category that the feature doesn't list."""
 
-MOST_CATEGORIES = 1000
-"""Each category becomes a column, so a column of names or ids would make a rows × rows table."""
-
 BLOCK_VALUES = 1 << 18
 """How many values a temporary array holds, about, where rows are worked through in blocks."""
 
@@ -110,13 +107,6 @@ def check_trainable(data: LabelledRows) -> None:
             f"row {row + 1} has {data.rows[row, column]:g} for {data.features[column].name!r}; values may "
             f"be at most {LARGEST_VALUE:g} in size, so rescale the column",
         )
-    for feature in data.features:
-        if feature.categories is not None and len(feature.categories) > MOST_CATEGORIES:
-            raise InvalidInput(
-                "too_many_categories",
-                f"{feature.name!r} has {len(feature.categories)} categories, and at most {MOST_CATEGORIES} "
-                "are allowed; ignore the column if it is an id, or merge its rare categories",
-            )
     if not varying_features(data).any():
         raise InvalidInput(
             "no_variation",

@@ -18,6 +18,10 @@ _Restarts = Annotated[int, Field(ge=1, le=100)]
 _Dimension = Annotated[int, Field(ge=0, le=1000)]
 _Softness = Annotated[float, Field(ge=0, le=1e6)]
 _Whitening = Annotated[float, Field(ge=0, le=1)]
+_Steps = Annotated[int, Field(ge=0, le=1000)]
+_Penalty = Annotated[float, Field(ge=0, le=1e6)]
+_Noise = Annotated[float, Field(ge=0, le=10)]
+_Margin = Annotated[float, Field(ge=0.1, le=100)]
 _Column = Annotated[str, Field(min_length=1, max_length=1000)]
 
 _SCALING = (
@@ -28,6 +32,10 @@ _UNITS = "The most flats that a class gets."
 _DIMENSION = "The dimension of each flat, capped by the data: 0 is a point, 1 a line."
 _SOFTNESS = "How much it costs to go far along a flat. 0 is the plain orthogonal distance."
 _WHITENING = "How far to even out the spread within classes before fitting, from 0 (not) to 1 (fully)."
+_STEPS = "How many passes over the rows move the flats to tell the classes apart. It needs a softness above 0."
+_PENALTY = "How firmly refinement holds the flats to where they began."
+_NOISE = "The deviation of the noise that refinement adds to rows, in units of the spread within clusters."
+_MARGIN = "How far refinement looks beyond the boundaries: a factor on its temperature."
 _RESTARTS = "How many random starts to try for each class. The best fit is kept."
 _SUBCLASS = "A column of known sub-classes. Each gets one unit, and the column is no feature."
 _SEARCHED = " Chosen by cross-validation unless given."
@@ -52,7 +60,7 @@ class _SharedParams(BaseModel):
     class_weight: Literal["balanced"] | None = Field(
         default=None,
         description="`balanced` gives each class the same weight, whatever its size, wherever classes are "
-        "pooled: in whitening, the output layer, the temperature and the search.",
+        "pooled: in whitening, refinement, the output layer, the temperature and the search.",
     )
 
 
@@ -97,6 +105,10 @@ class FlatsParams(_SharedParams):
     dimension: _Dimension = Field(default=5, description=_DIMENSION)
     softness: _Softness = Field(default=1.0, description=_SOFTNESS)
     whitening: _Whitening = Field(default=0.0, description=_WHITENING)
+    refine_steps: _Steps = Field(default=0, description=_STEPS)
+    penalty: _Penalty = Field(default=2.0, description=_PENALTY)
+    noise: _Noise = Field(default=0.3, description=_NOISE)
+    margin: _Margin = Field(default=1.5, description=_MARGIN)
     restarts: _Restarts = Field(default=3, description=_RESTARTS)
     subclass: _Column | None = Field(default=None, description=_SUBCLASS)
 
@@ -112,6 +124,10 @@ class AutoParams(_SharedParams):
     dimension: _Dimension | None = Field(default=None, description=_DIMENSION + _SEARCHED)
     softness: _Softness | None = Field(default=None, description=_SOFTNESS + _SEARCHED)
     whitening: _Whitening | None = Field(default=None, description=_WHITENING + _SEARCHED)
+    refine_steps: _Steps | None = Field(default=None, description=_STEPS + _SEARCHED)
+    penalty: _Penalty | None = Field(default=None, description=_PENALTY + _SEARCHED)
+    noise: _Noise | None = Field(default=None, description=_NOISE + _SEARCHED)
+    margin: _Margin | None = Field(default=None, description=_MARGIN + _SEARCHED)
     restarts: _Restarts = Field(default=3, description=_RESTARTS)
     subclass: _Column | None = Field(default=None, description=_SUBCLASS)
 
@@ -142,13 +158,18 @@ def parse_params(method: str, given: Mapping[str, object]) -> Params:
                 f"{', '.join(sorted(kind.model_fields))}",
             )
     try:
-        return kind.model_validate(dict(given))
+        params = kind.model_validate(dict(given))
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         allowed = _describe_allowed(kind.model_json_schema()["properties"][name])
         raise InvalidInput(
             "invalid_parameter", f"parameter {name} must be {allowed}; it is {reprlib.repr(given[name])}"
         ) from None
+    if isinstance(params, FlatsParams | AutoParams) and params.softness == 0 and params.refine_steps:
+        raise InvalidInput(
+            "invalid_parameter", "parameter refine_steps must be 0 where softness is 0: only soft flats can be refined"
+        )
+    return params
 
 
 def _describe_allowed(schema: Mapping[str, Any]) -> str:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.samples import QUICK, blobs, codes, fit, labelled, mixed, xor
-from nearplane.data import Feature, check_trainable
+from nearplane.data import check_trainable
 from nearplane.errors import InvalidInput
 from nearplane.format import from_arrays, to_arrays
 
@@ -23,10 +23,6 @@ every_method = pytest.mark.parametrize("method", QUICK)
         (labelled([[1, np.nan], [-1e101, 3]], [0, 1]), "value_too_large"),
         (labelled([[], []], [0, 1]), "no_features"),
         (xor().take(np.arange(0)), "no_rows"),
-        (
-            labelled([[0], [1]], [0, 1], features=(Feature("id", tuple(map(str, range(1001)))),)),
-            "too_many_categories",
-        ),
     ],
 )
 def test_hopeless_data_is_refused(data, code):
@@ -112,7 +108,12 @@ def test_rows_that_contradict_each_other_are_named():
 
 @pytest.mark.parametrize(
     ("method", "params"),
-    [("paper", {"epochs": 200, "units_per_class": 1}), ("planes", {}), ("flats", {"whitening": 0.5})],
+    [
+        ("paper", {"epochs": 200, "units_per_class": 1}),
+        ("planes", {}),
+        ("flats", {"whitening": 0.5}),
+        ("auto", {}),
+    ],
 )
 def test_more_columns_than_rows(method, params):
     data, fresh = blobs(30, 3000, apart=1), blobs(30, 3000, seed=1, apart=1)
@@ -123,7 +124,7 @@ def test_more_columns_than_rows(method, params):
     finally:
         tracemalloc.stop()
     assert peak < 3000 * 3000 * 8 / 3
-    assert ("underdetermined" in codes(trained)) == (method != "flats")
+    assert ("underdetermined" in codes(trained)) == (method in ("paper", "planes"))
     assert trained.metrics["train"]["accuracy"] == 1
     assert trained.metrics["validation"]["accuracy"] > (0.4 if method == "paper" else 0.9)
 
@@ -150,6 +151,7 @@ def test_any_small_table_gives_a_sound_model_or_a_reason(seed, method, size, **p
     rows = size * random.choice([0, 0, 1, 2, -3, np.nan], size=(count, random.integers(1, 6)))
     if method == "flats":
         params |= {"softness": float(random.integers(2)), "whitening": float(random.integers(2))}
+        params |= {"refine_steps": int(params["softness"] * random.integers(3)), "penalty": float(random.integers(2))}
     try:
         trained = fit(labelled(rows, np.arange(count) % random.integers(2, 5)), method, seed, **params)
     except InvalidInput as error:

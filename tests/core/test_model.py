@@ -22,6 +22,7 @@ SETTINGS = [
     ("flats", {"whitening": 1, "scaling": "none"}),
     ("flats", {"softness": 0, "dimension": 2, "row_transform": "snv"}),
     ("flats", {"dimension": 0, "scaling": "quantile", "whitening": 0.5, "readout": "delta"}),
+    ("flats", {"refine_steps": 10, "whitening": 0.9}),
 ]
 
 

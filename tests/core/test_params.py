@@ -33,6 +33,7 @@ def test_every_parameter_is_described_and_refuses_nonsense(method):
         ("paper", {"normalize": 1}, "invalid_parameter", "true or false"),
         ("flats", {"softness": "1"}, "invalid_parameter", "it is '1'"),
         ("flats", {"softness": True}, "invalid_parameter", "it is True"),
+        ("flats", {"softness": 0, "refine_steps": 5}, "invalid_parameter", "only soft flats can be refined"),
         ("auto", {"effort": "max"}, "invalid_parameter", '"fast" or "normal" or "thorough"'),
     ],
 )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 
 from core.samples import blobs, codes, fit, labelled, read_csv
-from nearplane.training.flats import flats_through
+from nearplane.training.patches import fit_patches
 
 LINES = [("planes", {}), ("flats", {"softness": 0, "dimension": 1})]
 
@@ -57,7 +57,10 @@ def test_a_soft_distance_is_the_least_cost_of_reaching_the_row(seed, dimension, 
     residual = row - cluster.mean(axis=0)
     steps = np.linalg.solve(spanning.T @ spanning + np.eye(dimension), spanning.T @ residual)
     cost = np.sum((residual - spanning @ steps) ** 2) + steps @ steps
-    assert flats_through([cluster], dimension, slack).distances(row[None])[0, 0] ** 2 == pytest.approx(cost)
+    one = np.zeros(20, dtype=int)
+    assert fit_patches(cluster, one, one, 4).flats(dimension, slack).distances(row[None])[0, 0] ** 2 == pytest.approx(
+        cost
+    )
 
 
 @pytest.mark.parametrize("amount", [0.5, 0.9])

@@ -3,9 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_wine
+from hypothesis import given
+from hypothesis import strategies as st
 
-from core.samples import QUICK, blobs, fit, labelled, mixed, xor
+from core.samples import QUICK, blobs, fit, labelled, mixed
 from nearplane.model import softmax
 from nearplane.params import parse_params
 from nearplane.training import train
@@ -45,24 +46,6 @@ def test_progress_rises_to_1_and_carries_the_history(method):
     assert [progress.point for progress in reports if progress.point] == trained.history
 
 
-def test_auto_takes_its_best_candidate_and_keeps_what_is_given():
-    trained = fit(labelled(*load_wine(return_X_y=True)), "auto", effort="normal", dimension=3, whitening=0)
-    candidates = trained.search["candidates"]
-    best = min(candidates, key=lambda candidate: candidate["log_loss"])
-    assert [candidate for candidate in candidates if candidate["chosen"]] == [best]
-    assert best["params"].items() <= trained.params.items()
-    assert {(c["params"]["dimension"], c["params"]["whitening"]) for c in candidates} == {(3, 0)}
-    assert {c["params"]["scaling"] for c in candidates} == {"standard", "none", "quantile"}
-    assert trained.model.method == "flats"
-    assert trained.metrics["cross_validation"]["accuracy"] > 0.93
-
-
-def test_auto_falls_back_on_the_defaults_for_too_few_rows():
-    trained = fit(xor(), "auto")
-    assert trained.search["candidates"] == []
-    assert trained.metrics["train"]["accuracy"] == 1
-
-
 def test_groups_and_duplicates_chain_into_one_fold():
     rows = np.arange(60.0)[:, None].repeat(2, axis=1)
     rows[[1, 2]] = [[0.0, np.nan], [-0.0, -np.nan]]
@@ -74,14 +57,22 @@ def test_groups_and_duplicates_chain_into_one_fold():
     assert sum(len(set(bundles[fold])) for fold in folds) == 29
 
 
-def test_repeat_scans_do_not_flatter_once_grouped():
+@given(st.integers(0, 2**32 - 1))
+def test_rows_share_a_number_only_when_they_are_alike(seed):
+    rows = np.random.default_rng(seed).choice([0, 1, 2, -1, -2, 0.5], size=(300, 4))
+    numbers = number_duplicates(rows)
+    np.testing.assert_array_equal(numbers[:, None] == numbers, (rows[:, None] == rows).all(axis=2))
+
+
+@pytest.mark.parametrize("method", ["flats", "auto"])
+def test_repeat_scans_do_not_flatter_once_grouped(method):
     random = np.random.default_rng(0)
     samples = np.arange(360) // 3
     copies = labelled(random.normal(size=(120, 30))[samples], random.integers(2, size=120)[samples])
     scans = replace(copies, rows=copies.rows + 0.01 * random.normal(size=copies.rows.shape))
 
     def accuracy(data):
-        return fit(data, "flats", dimension=15).metrics["cross_validation"]["accuracy"]
+        return fit(data, method, dimension=15).metrics["cross_validation"]["accuracy"]
 
     assert accuracy(scans) > 0.85
     assert accuracy(replace(scans, groups=samples)) < 0.65
@@ -114,12 +105,13 @@ def test_the_delta_rule_comes_to_rest_at_the_output_layer():
     np.testing.assert_allclose(np.vstack([model.delta.weights, model.delta.bias]), layer, atol=1e-3)
 
 
-def test_balanced_weights_help_the_rare_class():
+@pytest.mark.parametrize(("method", "params"), [("flats", {"readout": "delta"}), ("auto", {})])
+def test_balanced_weights_help_the_rare_class(method, params):
     labels = np.arange(600) < 40
     data = labelled(np.random.default_rng(0).normal(size=(600, 2)) + 1.2 * labels[:, None], labels)
 
     def recall(class_weight):
-        trained = fit(data, "flats", readout="delta", class_weight=class_weight)
+        trained = fit(data, method, class_weight=class_weight, **params)
         return trained.metrics["cross_validation"]["per_class"][1]["recall"]
 
     assert recall("balanced") > recall(None) + 0.3

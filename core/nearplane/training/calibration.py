@@ -10,8 +10,8 @@ from nearplane.model import softmax
 _MOST_ROWS = 10_000
 
 
-def fit_temperature(scores: Floats, targets: Indices, weights: Floats) -> float:
-    """The temperature with the least log loss, for (rows, classes) scores.
+def fit_temperature(scores: Floats, targets: Indices, weights: Floats, tolerance: float = 0.01) -> float:
+    """The temperature with the least log loss, for (rows, classes) scores, to within a share `tolerance`.
 
     As in Platt scaling, each label is doubted by one part in the number of rows. Otherwise rows that are
     all classified right would drive the temperature to 0, and every probability to 0 or 1.
@@ -35,5 +35,5 @@ def fit_temperature(scores: Floats, targets: Indices, weights: Floats) -> float:
 
     # The floor on probabilities makes the loss level far from its minimum, so a coarse scan comes first.
     start = min(range(-8, 9, 2), key=loss)
-    found = minimize_scalar(loss, bounds=(start - 2, start + 2), method="bounded", options={"xatol": 0.01})
+    found = minimize_scalar(loss, bounds=(start - 2, start + 2), method="bounded", options={"xatol": tolerance})
     return typical * float(np.exp(found.x))

@@ -80,16 +80,18 @@ def gather(problem: Problem, courses: list[list[U]], wanted: int) -> Solution:
     if problem.curve:
         for epoch in spread_evenly(last, _MOST_POINTS):
             problem.stage.advance(0.9, problem.curve.record(epoch, *at(epoch)))
-    notices = []
-    short = [
-        problem.classes[target]
-        for target, course in zip(problem.members, courses, strict=True)
-        if len(course[-1]) < wanted
-    ]
-    if short and problem.subclasses is None:
-        detail = (
-            f"fewer than {wanted} units were kept for class {name_some(short)}, since the rest would have "
-            "represented no row"
-        )
-        notices.append(Notice("fewer_units", detail))
-    return Solution(*at(last), notices)
+    units, unit_classes = at(last)
+    return Solution(units, unit_classes, count_units(problem, unit_classes, wanted))
+
+
+def count_units(problem: Problem, unit_classes: Indices, wanted: int) -> list[Notice]:
+    """A warning, if some class has fewer units than were asked for."""
+    counts = np.bincount(unit_classes)
+    short = [problem.classes[target] for target in problem.members if counts[target] < wanted]
+    if not short or problem.subclasses is not None:
+        return []
+    detail = (
+        f"fewer than {wanted} units were kept for class {name_some(short)}, since the rest would have "
+        "represented no row"
+    )
+    return [Notice("fewer_units", detail)]

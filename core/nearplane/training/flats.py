@@ -9,51 +9,49 @@ from nearplane.data import Floats, Indices
 from nearplane.errors import Notice
 from nearplane.params import FlatsParams
 from nearplane.training.axes import center, find_span, principal_axes
-from nearplane.training.clusters import fit_classes, gather, split_rows
+from nearplane.training.clusters import count_units, fit_classes, gather
 from nearplane.training.kmeans import k_means
+from nearplane.training.patches import Patches, divide_classes, fit_patches
 from nearplane.training.problem import Problem, Solution
+from nearplane.training.refine import refine
 from nearplane.units import Flats
 
 
-def flats_through(clusters: list[Floats], dimension: int, slack: float = 0.0) -> Flats:
-    """A flat through each cluster's mean, along its largest axes.
+def fit_flats(problem: Problem, params: FlatsParams) -> Solution:
+    if params.softness == 0:
+        return _fit_plain(problem, params)
+    patches = _fit_patches(problem, params)
+    warnings = count_units(problem, patches.unit_classes, params.units_per_class)
+    if params.refine_steps > 0:
+        matrix, flats = refine(problem, patches, params)
+        return Solution(flats, patches.unit_classes, warnings, matrix)
+    flats = patches.flats(params.dimension, params.softness * patches.spread)
+    if problem.curve:
+        for epoch, units in enumerate([patches.flats(0, 0.0), flats]):
+            problem.stage.advance(0.9, problem.curve.record(epoch, units, patches.unit_classes))
+    return Solution(flats, patches.unit_classes, warnings)
 
-    An axis of variance λ gets the length √(λ / (λ + slack)). A step t along it then adds
-    t²·slack / (λ + slack) to the squared distance: nothing for a plain flat, whose slack is 0.
-    """
+
+def _fit_patches(problem: Problem, params: FlatsParams) -> Patches:
+    """Soft flats model compact clusters, so k-means divides the rows, and they aren't dealt out again."""
+    labels = problem.subclasses
+    if labels is None:
+        random = np.random.default_rng(problem.seed)
+        labels = divide_classes(problem.rows, problem.targets, params.units_per_class, 1, params.restarts, random)
+    problem.stage.advance(0.05)
+    return fit_patches(problem.rows, problem.targets, labels, params.dimension)
+
+
+def _plain_flats(clusters: list[Floats], dimension: int) -> Flats:
+    """A flat through each cluster's mean, along its largest axes."""
     count, width = len(clusters), clusters[0].shape[1]
     centers, bases = np.empty((count, width)), np.zeros((count, dimension, width))
     for unit, rows in enumerate(clusters):
         centers[unit], centered = center(rows)
         if dimension:
-            variances, axes = (part[:dimension] for part in principal_axes(centered))
-            bases[unit, : len(axes)] = axes * np.sqrt(variances / (variances + slack))[:, None]
+            axes = principal_axes(centered)[1][:dimension]
+            bases[unit, : len(axes)] = axes
     return Flats(centers, bases, np.ones(count), np.zeros(count))
-
-
-def fit_flats(problem: Problem, params: FlatsParams) -> Solution:
-    return _fit_soft(problem, params) if params.softness > 0 else _fit_plain(problem, params)
-
-
-def _fit_soft(problem: Problem, params: FlatsParams) -> Solution:
-    """Soft flats model compact clusters, so k-means divides the rows, and they aren't dealt out again."""
-    random = np.random.default_rng(problem.seed)
-    by_class = []
-    for members in problem.members.values():
-        own = problem.rows[members]
-        if problem.subclasses is None:
-            labels = k_means(own, params.units_per_class, params.restarts, random)
-        else:
-            labels = problem.subclasses[members]
-        by_class.append(split_rows(own, labels))
-        problem.stage.advance(0.7 * len(by_class) / len(problem.members))
-    clusters = [rows for divided in by_class for rows in divided]
-    columns = int(np.count_nonzero(np.ptp(problem.rows, axis=0)))
-    scatter = sum(float(np.square(center(rows)[1]).sum()) for rows in clusters)
-    slack = params.softness * scatter / (len(problem.rows) * columns)
-    dimension = min(params.dimension, columns, max(map(len, clusters)) - 1)
-    courses = [[flats_through(divided, 0), flats_through(divided, dimension, slack)] for divided in by_class]
-    return gather(problem, courses, params.units_per_class)
 
 
 def _fit_plain(problem: Problem, params: FlatsParams) -> Solution:
@@ -65,7 +63,7 @@ def _fit_plain(problem: Problem, params: FlatsParams) -> Solution:
         for _ in range(params.restarts if params.units_per_class > 1 else 1):
             yield k_means(own, params.units_per_class, 1, random)
 
-    courses = fit_classes(problem, problem.rows, starts, lambda clusters: flats_through(clusters, dimension))
+    courses = fit_classes(problem, problem.rows, starts, lambda clusters: _plain_flats(clusters, dimension))
     solution = gather(problem, courses, params.units_per_class)
     if dimension == params.dimension:
         return solution

@@ -32,9 +32,16 @@ class Scored:
 
 def number_duplicates(rows: Floats) -> Indices:
     """A number for each row, the same for rows that are exactly alike."""
-    # Compared as bytes, so 0 and NaN must each have one spelling.
-    canonical = np.ascontiguousarray(np.where(np.isnan(rows), np.nan, rows + 0.0))
-    return np.unique(canonical.view(f"V{canonical[0].nbytes}").ravel(), return_inverse=True)[1]
+    salts = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64)
+    digests = np.empty(len(rows), dtype=np.uint64)
+    for block in row_blocks(*rows.shape):
+        # Hashed as bytes, so 0 and NaN must each have one spelling. Sorting the rows would copy them twice.
+        words = np.where(np.isnan(rows[block]), np.nan, rows[block] + 0.0).view(np.uint64) + salts
+        for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            words ^= words >> 31
+            words *= np.uint64(factor)
+        digests[block] = (words ^ words >> 31).sum(axis=1)
+    return np.unique(digests, return_inverse=True)[1]
 
 
 def bundle_rows(duplicates: Indices, groups: Indices | None) -> Indices:
@@ -47,7 +54,7 @@ def bundle_rows(duplicates: Indices, groups: Indices | None) -> Indices:
     return np.asarray(connected_components(links, directed=False)[1][duplicates], dtype=np.intp)
 
 
-def split_folds(targets: Indices, bundles: Indices, random: np.random.Generator) -> list[Indices]:
+def split_folds(targets: Indices, bundles: Indices, random: np.random.Generator, count: int = FOLDS) -> list[Indices]:
     """The rows that each fold holds out, or no folds unless two classes each reach into every fold.
 
     Bundles are dealt out in turn, by class and by size. scikit-learn's StratifiedGroupKFold takes a Python
@@ -56,8 +63,8 @@ def split_folds(targets: Indices, bundles: Indices, random: np.random.Generator)
     _, first, bundle_of, sizes = np.unique(bundles, return_index=True, return_inverse=True, return_counts=True)
     order = np.lexsort((random.random(len(targets))[first], sizes, targets[first]))
     fold_of = np.empty(len(first), dtype=np.intp)
-    fold_of[order] = np.arange(len(first)) % FOLDS
-    folds = [np.flatnonzero(fold_of[bundle_of] == fold) for fold in range(FOLDS)]
+    fold_of[order] = np.arange(len(first)) % count
+    folds = [np.flatnonzero(fold_of[bundle_of] == fold) for fold in range(count)]
     everywhere = set.intersection(*(set(np.unique(targets[held]).tolist()) for held in folds))
     return folds if len(everywhere) >= 2 else []
 

@@ -13,7 +13,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from nearplane.data import Indices
 
-Reals = NDArray[np.floating[Any]]
+Reals = NDArray[Any]
+"""float32 in training, where it halves the time, or float64."""
 
 BLEND = 0.5
 """The width of the soft minimum. Units that nearly win learn too, yet the winner alone decides much the same."""
@@ -26,22 +27,22 @@ class Weights:
     """All that refinement moves, as views of one vector. A row x is mapped to z = y + y·mix, y = x·exp(stretch).
 
     `centers` is (units, columns), `spans` (units, dimension, columns), and `stretch` (columns,). A unit's gain
-    is exp(sharpness + its log_gain). `mix` is (columns, columns), or empty unless `mixed`.
+    is exp(sharpness + its log_gain). `mix` is (columns, columns).
     """
 
-    def __init__(self, units: int, dimension: int, width: int, mixed: bool, dtype: DTypeLike) -> None:
-        self._arguments = units, dimension, width, mixed, dtype
-        shapes = [(units, width), (units, dimension, width), (units,), (units,), (1,), (width,), (mixed * width, width)]
+    def __init__(self, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+        """`shape` is that of `spans`."""
+        units, dimension, width = shape
+        shapes = [(units, width), (units, dimension, width), (units,), (units,), (1,), (width,), (width, width)]
         self.sizes = [math.prod(shape) for shape in shapes]
         self.vector: Reals = np.zeros(sum(self.sizes), dtype)
         parts = np.split(self.vector, np.cumsum(self.sizes)[:-1])
         self.parts = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
         self.centers, self.spans, self.log_gains, self.offsets, self.sharpness, self.stretch, self.mix = self.parts
 
-    def like(self, values: Reals | float = 0.0) -> Self:
-        other = type(self)(*self._arguments)
-        other.vector[:] = values
-        return other
+    def like(self) -> Self:
+        """Zeros of the same shapes."""
+        return type(self)(self.spans.shape, self.vector.dtype)
 
 
 def bases_of(spans: Reals) -> tuple[Reals, Reals]:
@@ -68,7 +69,7 @@ class Objective:
         units, dimension, width = weights.spans.shape
         count, centers = len(rows), weights.centers
         stretched = rows * np.exp(weights.stretch)
-        mapped = stretched + stretched @ weights.mix if weights.mix.size else stretched
+        mapped = stretched + stretched @ weights.mix
         extended = np.ones((count, width + 1), rows.dtype)
         extended[:, :width] = mapped
 
@@ -101,9 +102,8 @@ class Objective:
 
         affine[-1] *= -0.5
         back = 2 * (mapped * slopes.sum(axis=0)[:, None] - (pulls.T @ affine.reshape(-1, width + 1))[:, :-1])
-        if weights.mix.size:
-            gradient.mix[:] = stretched.T @ back
-            back += back @ weights.mix.T
+        gradient.mix[:] = stretched.T @ back
+        back += back @ weights.mix.T
         gradient.stretch[:] = np.einsum("rc,rc->c", back, stretched)
         return loss
 

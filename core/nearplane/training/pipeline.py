@@ -1,5 +1,6 @@
 """Training from end to end: search, fit, cross-validate, calibrate, score."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,15 +8,16 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from nearplane.data import LabelledRows, check_trainable
+from nearplane.data import Indices, LabelledRows, check_trainable
 from nearplane.errors import InvalidInput, Notice
 from nearplane.metrics import evaluate
 from nearplane.model import Model
-from nearplane.params import AutoParams, Params
+from nearplane.params import AutoParams, FitParams, Params
 from nearplane.training.calibration import fit_temperature
 from nearplane.training.fit import fit_model, weigh_rows
 from nearplane.training.folds import (
     FOLDS,
+    Scored,
     bundle_rows,
     cross_validate,
     number_duplicates,
@@ -25,7 +27,7 @@ from nearplane.training.folds import (
 from nearplane.training.notices import review
 from nearplane.training.novelty import fit_novelty
 from nearplane.training.progress import Progress, Stage
-from nearplane.training.search import search_flats
+from nearplane.training.search import Choice, search_flats, search_share
 
 _ONE_FOLD_FROM = 30_000
 """With this many rows, one fold holds out enough of them."""
@@ -61,8 +63,12 @@ def train(
     seed: int = 0,
     validation: LabelledRows | None = None,
     report: Callable[[Progress], None] | None = None,
+    most_units: float = math.inf,
 ) -> Trained:
-    """Train a model. `validation` is scored and plotted, and has no effect on the fit."""
+    """Train a model. `validation` is scored and plotted, and has no effect on the fit.
+
+    `auto` chooses no more than `most_units`, though every class gets one.
+    """
     check_trainable(data)
     if not 0 <= seed < 2**32:
         raise InvalidInput("invalid_parameter", f"seed must be from 0 to {2**32 - 1}; it is {seed}")
@@ -72,7 +78,7 @@ def train(
         raise InvalidInput("invalid_parameter", f"subclass is {params.subclass!r}, but the data has no such column")
     # Threads would add their sums up in any order, and the same seed would no longer give the same model.
     with threadpool_limits(1):
-        return _train(data, params, seed, validation, report)
+        return _train(data, params, seed, validation, report, most_units)
 
 
 def _train(
@@ -81,22 +87,23 @@ def _train(
     seed: int,
     validation: LabelledRows | None,
     report: Callable[[Progress], None] | None,
+    most_units: float,
 ) -> Trained:
-    searched, fitted, validated = (0.75, 0.83, 0.98) if params.method == "auto" else (0.0, 0.45, 0.98)
+    searched, fitted, validated = _plan_stages(params, len(data.rows))
     Stage(report, "preparing", 0.0, 0.0).advance(0.0)
     duplicates = number_duplicates(data.rows)
     bundles = bundle_rows(duplicates, data.groups)
-    search = None
+    choice = None
     if isinstance(params, AutoParams):
-        params, search = search_flats(data, params, bundles, seed, Stage(report, "searching", 0.0, searched))
+        choice = search_flats(data, params, bundles, seed, most_units, Stage(report, "searching", 0.0, searched))
+        params = choice.params
 
     fitting = Stage(report, "fitting", searched, fitted)
     fit = fit_model(data, params, seed, fitting, with_history=True, validation=validation)
 
     folds = split_folds(data.targets, bundles, np.random.default_rng(seed))
     novelty, novelty_report = fit_novelty(data, fit.model.preprocessing.encoding, folds, seed)
-    folds = folds[:1] if len(data.rows) >= _ONE_FOLD_FROM else folds
-    held_out = cross_validate(data, params, seed, folds, Stage(report, "validating", fitted, validated))
+    held_out, obtained = _hold_out(data, params, seed, folds, choice, Stage(report, "validating", fitted, validated))
 
     scoring = Stage(report, "scoring", validated, 1.0)
     scoring.advance(0.0)
@@ -109,14 +116,37 @@ def _train(
     warnings = [*review(data, duplicates, model), *fit.warnings]
     if held_out is None:
         warnings.append(_NOT_VALIDATED)
+    elif choice and choice.fair and held_out is choice.held_out:
+        metrics["cross_validation"] = choice.fair.summarize(data.classes, 1.0) | {"obtained": obtained}
     else:
-        metrics["cross_validation"] = held_out.summarize(data.classes, model.temperature) | {
-            "obtained": "three folds" if len(folds) > 1 else "one fold"
-        }
+        metrics["cross_validation"] = held_out.summarize(data.classes, model.temperature) | {"obtained": obtained}
     scoring.advance(1.0)
     calibration = {
-        "temperature": {"held_out": held_out is not None, "rows": len(scored.targets)},
+        "temperature": {"held_out": held_out is not None, "rows": min(len(scored.targets), len(data.rows))},
         "novelty": novelty_report,
     }
     complete = fit.params.model_dump() | {"sigma": model.sigma}
-    return Trained(model, complete, metrics, fit.history, warnings, search, calibration)
+    return Trained(model, complete, metrics, fit.history, warnings, choice.report if choice else None, calibration)
+
+
+def _plan_stages(params: Params, rows: int) -> tuple[float, float, float]:
+    """The shares of the time at which searching, fitting and validating end."""
+    if not isinstance(params, AutoParams):
+        return 0.0, 0.45, 0.98
+    share = search_share(params.effort, rows)
+    return share, (0.97 if share > 0.8 else (share + 0.95) / 2), 0.98
+
+
+def _hold_out(
+    data: LabelledRows, params: FitParams, seed: int, folds: list[Indices], choice: Choice | None, stage: Stage
+) -> tuple[Scored | None, str]:
+    """Scores of rows that their fit did not see, and how they were obtained."""
+    if choice and choice.held_out and params.readout == "winner":
+        return choice.held_out, "the search's folds, each scored by the settings that did best on the other folds"
+    if choice and choice.spared is not None:
+        folds, obtained = [choice.spared], "a fifth of the rows, which neither the search nor the fit saw"
+    elif len(data.rows) >= _ONE_FOLD_FROM:
+        folds, obtained = folds[:1], "a third of the rows, which the fit did not see"
+    else:
+        obtained = "three folds" + (", dealt afresh after a search on the same rows" if choice else "")
+    return cross_validate(data, params, seed, folds, stage), obtained

@@ -15,15 +15,20 @@ from nearplane.units import Units
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Preprocessed rows (rows, columns) to fit units to. `curve` is None where no one will look at it."""
+    """Preprocessed rows (rows, columns) to fit units to. `curve` is None where no one will look at it.
+
+    `weights` (rows,) has mean 1. `narrowed` rows have been projected on some of their principal axes.
+    """
 
     rows: Floats
     classes: tuple[Label, ...]
     targets: Indices
+    weights: Floats
     subclasses: Indices | None
     seed: int
     stage: Stage
     curve: Curve | None = None
+    narrowed: bool = False
 
     @cached_property
     def members(self) -> dict[int, Indices]:
@@ -33,9 +38,12 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
+    """With a `matrix` (columns, columns), the units are for the rows times that."""
+
     units: Units
     unit_classes: Indices
     warnings: list[Notice]
+    matrix: Floats | None = None
 
 
 def name_some(names: Sequence[object]) -> str:

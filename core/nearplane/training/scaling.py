@@ -4,22 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearplane.data import UNSEEN, Floats, Indices, LabelledRows, row_blocks, varying_features
+from nearplane.data import UNSEEN, Floats, LabelledRows, row_blocks, varying_features
 from nearplane.errors import InvalidInput
 from nearplane.params import RowTransform, Scaling
-from nearplane.preprocessing import Encoding, Mixing, Preprocessing, Quantiles
-from nearplane.training.axes import center, deviations, principal_axes
+from nearplane.preprocessing import Encoding, Preprocessing, Quantiles
+from nearplane.training.axes import center, deviations
 
 _KNOTS = 33
 _MOST_SORTED = 50_000
 _FEWEST_NUMBERS = {"none": 0, "derivative": 2, "snv": 3}
 _SMALLEST_SPREAD = 1e-120
-_LEAST_SHRINKAGE = 1e-4
-"""Even full whitening keeps this much of the identity, or a direction with no spread would blow up."""
 
 
 def fit_scaling(data: LabelledRows, scaling: Scaling, row_transform: RowTransform) -> Preprocessing:
-    """Every step but whitening. The 0/1 columns of categories are never scaled."""
+    """Every step but the mixing. The 0/1 columns of categories are never scaled."""
     encoding = _fit_encoding(data, row_transform)
     plain = Preprocessing(encoding, None, np.zeros(encoding.width), np.ones(encoding.width))
     if scaling == "none" or encoding.numeric_width == 0:
@@ -61,31 +59,6 @@ def check_spread(rows: Floats) -> None:
             f"after preprocessing the {len(rows)} rows differ by at most {spread:g}, which is too little "
             'to tell them apart; use scaling "standard" and row_transform "none", or rescale the data',
         )
-
-
-def add_whitening(
-    preprocessing: Preprocessing, rows: Floats, targets: Indices, weights: Floats, amount: float
-) -> Preprocessing:
-    """Follow the scaling, which gave `rows`, by ((1 − amount)·I + amount·S/s)^(−1/2).
-
-    S is the covariance within classes, and s the mean of its diagonal.
-    """
-    residuals = np.empty_like(rows)
-    for target in np.unique(targets):
-        residuals[targets == target] = center(rows[targets == target])[1]
-    residuals *= np.sqrt(weights)[:, None]
-    variances, axes = principal_axes(residuals)
-    if len(variances) == 0:
-        return preprocessing
-    relative = variances / variances.sum() * np.count_nonzero(np.ptp(rows, axis=0))
-    kept = max(1 - amount, _LEAST_SHRINKAGE)
-    factors = np.sqrt(kept / (kept + amount * relative))
-    return replace(
-        preprocessing,
-        shift=preprocessing.shift + center(rows)[0] * preprocessing.scale,
-        scale=preprocessing.scale * np.sqrt(kept),
-        mixing=Mixing(np.ascontiguousarray(axes.T), (factors - 1)[:, None] * axes),
-    )
 
 
 def _fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:

@@ -1,93 +1,189 @@
-"""The method `auto`: choosing the settings of soft flats by cross-validation."""
+"""The method `auto`: a race among settings of soft flats, fold by fold, in which losers drop out early."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from nearplane.data import Indices, LabelledRows
+from nearplane.data import Flags, Floats, Indices, LabelledRows
 from nearplane.metrics import SMALLEST_PROBABILITY, probability_of
 from nearplane.model import softmax
 from nearplane.params import AutoParams, Effort, FlatsParams
 from nearplane.training.calibration import fit_temperature
+from nearplane.training.candidates import SEARCHED, list_candidates
 from nearplane.training.fit import weigh_rows
-from nearplane.training.folds import Scored, cross_validate, split_folds
+from nearplane.training.folds import FOLDS, Scored, split_folds
 from nearplane.training.progress import Stage
+from nearplane.training.trials import Fold
 
 
 @dataclass(frozen=True)
 class _Plan:
-    """Each pass tries the values of one setting after another, and keeps the best so far."""
+    """The race runs on at most `most_rows`. It ends once `enough_rows` were held out, or after `deals` sets of folds.
+
+    A candidate drops out when it trails by `patience` standard errors. The field also halves with every
+    `halving_rows` that were held out.
+    """
 
     most_rows: int
-    passes: int
-    choices: dict[str, tuple[object, ...]]
+    folds: int
+    deals: int
+    enough_rows: int
+    patience: float
+    halving_rows: int
 
 
-_CHOICES: dict[str, tuple[object, ...]] = {
-    "scaling": ("standard", "none", "quantile"),
-    "whitening": (0.0, 0.5, 0.9, 0.999),
-    "dimension": (2, 5, 10, 20),
-    "units_per_class": (1, 2, 3, 6, 12),
-    "softness": (0.3, 1.0, 3.0),
-}
 _PLANS: dict[Effort, _Plan] = {
-    "fast": _Plan(3000, 1, {"whitening": (0.0, 0.9), "dimension": (5, 15), "units_per_class": (1, 3, 8)}),
-    "normal": _Plan(10_000, 1, _CHOICES),
-    "thorough": _Plan(30_000, 2, _CHOICES | {"units_per_class": (1, 2, 3, 4, 6, 9, 12, 20)}),
+    "fast": _Plan(1500, 3, 1, 500, 1.0, 300),
+    "normal": _Plan(8000, 5, 2, 1500, 1.5, 300),
+    "thorough": _Plan(30_000, 5, 4, 10_000, 2.5, 1500),
 }
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """`held_out` are the chosen settings' scores, and `fair` those of a choice made without the rows scored.
+
+    Both are None unless the race had every row. Otherwise it may have left out a whole fold, `spared`.
+    """
+
+    params: FlatsParams
+    report: dict[str, Any]
+    held_out: Scored | None = None
+    fair: Scored | None = None
+    spared: Indices | None = None
+
+
+@dataclass(eq=False)
+class _Runner:
+    """A candidate's scores for each fold that it ran, and what they come to."""
+
+    place: int
+    params: FlatsParams
+    scores: list[Floats] = field(default_factory=list)
+    temperature: float = 1.0
+    losses: Floats = field(default_factory=lambda: np.empty(0))
+    summary: dict[str, float] = field(default_factory=dict)
+
+    def judge(self, targets: Indices, weights: Floats) -> None:
+        """The Brier score decides. Accuracy jumps with rows near a boundary, and log loss with a few outliers."""
+        scores = np.concatenate(self.scores)
+        self.temperature = fit_temperature(scores, targets, weights, tolerance=0.1)
+        probabilities = softmax(scores, self.temperature)
+        own = probability_of(targets, probabilities)
+        self.losses = (np.vecdot(probabilities, probabilities) - 2 * own + 1) * weights
+        self.summary = {
+            "folds": len(self.scores),
+            "brier_score": float(self.losses.mean()),
+            "log_loss": abs(float(np.average(np.log(np.maximum(own, SMALLEST_PROBABILITY)), weights=weights))),
+            "accuracy": float(np.average(scores.argmax(axis=1) == targets, weights=weights)),
+        }
 
 
 def search_flats(
-    data: LabelledRows, params: AutoParams, bundles: Indices, seed: int, stage: Stage
-) -> tuple[FlatsParams, dict[str, Any]]:
-    """The best settings, and a report of all that were tried: none if the rows can't be split."""
-    plan = _PLANS[params.effort]
-    given = params.model_dump(exclude={"effort"}, exclude_none=True)
-    fixed = set(given) | ({"units_per_class"} if params.subclass is not None else set())
-    moves = [(name, value) for name in plan.choices if name not in fixed for value in plan.choices[name]]
-    moves *= plan.passes
-
-    # A stream of its own, so that the winner's final cross-validation is on other folds than these.
-    random = np.random.default_rng([seed, 1])
-    if len(data.rows) > plan.most_rows:
-        sample = np.sort(random.choice(len(data.rows), plan.most_rows, replace=False))
+    data: LabelledRows, params: AutoParams, bundles: Indices, seed: int, most_units: float, stage: Stage
+) -> Choice:
+    plan, random = _PLANS[params.effort], np.random.default_rng([seed, 1])
+    classes = len(np.unique(data.targets))
+    finals = list_candidates(params, len(data.rows), classes, most_units)
+    spared, whole = None, len(data.rows) <= plan.most_rows
+    if not whole:
+        sample, spared = _sample(data.targets, bundles, plan.most_rows, random)
         data, bundles = data.take(sample), bundles[sample]
-    folds = split_folds(data.targets, bundles, random)
-
-    best = FlatsParams(**given)
-    tried: dict[FlatsParams, dict[str, float] | None] = {}
-    for index, move in enumerate([None, *moves]):
-        candidate = best if move is None else best.model_copy(update=dict([move]))
-        if candidate not in tried:
-            scored = cross_validate(data, candidate, seed, folds, stage.part(index, len(moves) + 1))
-            tried[candidate] = None if scored is None else _judge(scored, params.class_weight)
-        if _loss(tried[candidate]) < _loss(tried[best]):
-            best = candidate
-    return best, {
+    folds = _deal(data.targets, bundles, plan, random)
+    candidates = list_candidates(params, len(data.rows), classes, most_units)
+    runners = [_Runner(place, params) for place, params in enumerate(candidates) if params not in candidates[:place]]
+    finalists = _race(data, runners, folds, plan, seed, stage)
+    best = _pick(finalists) if finalists else None
+    report = {
         "effort": params.effort,
         "rows": len(data.rows),
         "folds": len(folds),
-        "criterion": "log_loss",
+        "criterion": "brier_score",
         "candidates": [
-            {"params": candidate.model_dump(include=set(_CHOICES)), **scores, "chosen": candidate == best}
-            for candidate, scores in tried.items()
-            if scores is not None
+            {"params": runner.params.model_dump(include=SEARCHED), **runner.summary, "chosen": runner is best}
+            for runner in runners
+            if runner.summary
         ],
     }
+    if best is None:
+        return Choice(FlatsParams(**params.model_dump(exclude={"effort"}, exclude_none=True)), report)
+    if not whole:
+        return Choice(finals[best.place], report, spared=spared)
+    held_out = Scored(data.targets[np.concatenate(folds)], np.concatenate(best.scores))
+    return Choice(best.params, report, held_out, _score_fairly(data.targets, finalists, folds))
 
 
-def _judge(scored: Scored, class_weight: str | None) -> dict[str, float]:
-    """Log loss decides: unlike accuracy, it doesn't jump with a few rows near the boundary."""
-    weights = weigh_rows(scored.targets, class_weight)
-    temperature = fit_temperature(scored.scores, scored.targets, weights)
-    likelihoods = probability_of(scored.targets, softmax(scored.scores, temperature))
-    losses = -np.log(np.maximum(likelihoods, SMALLEST_PROBABILITY))
-    return {
-        "log_loss": float(np.average(losses, weights=weights)),
-        "accuracy": float(np.average(scored.scores.argmax(axis=1) == scored.targets, weights=weights)),
-    }
+def search_share(effort: Effort, rows: int) -> float:
+    """About what share of a training's time the search takes, from the rows that it and the later fits go through."""
+    plan = _PLANS[effort]
+    if rows <= plan.most_rows:
+        return 0.85
+    searched = plan.most_rows * {"fast": 3, "normal": 10, "thorough": 50}[effort]
+    return min(0.8, searched / (searched + 2 * min(rows, 100_000) + rows / 5))
 
 
-def _loss(scores: dict[str, float] | None) -> float:
-    return np.inf if scores is None else scores["log_loss"]
+def _sample(
+    targets: Indices, bundles: Indices, most: int, random: np.random.Generator
+) -> tuple[Indices, Indices | None]:
+    """Rows to search on, with enough of each small class, and a fold that they have no part in."""
+    folds = split_folds(targets, bundles, random, 5)
+    spared = folds[0] if folds else None
+    order = random.permutation(np.delete(np.arange(len(targets)), [] if spared is None else spared))
+    order = order[np.argsort(targets[order], kind="stable")]
+    ranks = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
+    quotas = np.maximum(np.bincount(targets[order]) * (most / len(order)), 10)
+    return np.sort(order[ranks < quotas[targets[order]]]), spared
+
+
+def _deal(targets: Indices, bundles: Indices, plan: _Plan, random: np.random.Generator) -> list[Indices]:
+    folds: list[Indices] = []
+    for _ in range(plan.deals):
+        folds += split_folds(targets, bundles, random, plan.folds) or split_folds(targets, bundles, random, FOLDS)
+    return folds[: 1 + int(np.searchsorted(np.cumsum([len(held) for held in folds]), plan.enough_rows))]
+
+
+def _race(
+    data: LabelledRows, runners: list[_Runner], folds: list[Indices], plan: _Plan, seed: int, stage: Stage
+) -> list[_Runner]:
+    """Those that ran every fold."""
+    weights = weigh_rows(data.targets, runners[0].params.class_weight)
+    before = np.cumsum([0, *(len(held) for held in folds)])
+    places = [min(len(runners), max(2, math.ceil(len(runners) / 2 ** (rows / plan.halving_rows)))) for rows in before]
+    fits = np.cumsum([0, *places[: len(folds)]])
+    for index, held in enumerate(folds):
+        fold, scored = Fold(data, held, seed), np.concatenate(folds[: index + 1])
+        for turn, runner in enumerate(runners):
+            scores = fold.score(runner.params, stage.part(int(fits[index]) + turn, int(fits[-1])))
+            if scores is not None:
+                runner.scores.append(scores)
+                runner.judge(data.targets[scored], weights[scored])
+        runners = [runner for runner in runners if len(runner.scores) > index]
+        if runners and index + 1 < len(folds):
+            runners = _thin(runners, places[index + 1], plan.patience)
+    return runners if folds else []
+
+
+def _thin(runners: list[_Runner], places: int, patience: float) -> list[_Runner]:
+    leader, *rest = sorted(runners, key=lambda runner: runner.losses.mean())
+    gaps = [runner.losses - leader.losses for runner in rest]
+    close = [r for r, gap in zip(rest, gaps, strict=True) if gap.mean() <= patience * gap.std() / math.sqrt(len(gap))]
+    return [leader, *close][:places]
+
+
+def _pick(runners: list[_Runner], rows: Flags | slice = slice(None)) -> _Runner:
+    return min(runners, key=lambda runner: runner.losses[rows].sum())
+
+
+def _score_fairly(targets: Indices, finalists: list[_Runner], folds: list[Indices]) -> Scored:
+    """Each row once, by the finalist that did best on the rows outside its fold, and at that one's temperature."""
+    scored, seen = np.concatenate(folds), 0
+    parts = []
+    for index, held in enumerate(folds):
+        if (seen := seen + len(held)) > len(targets):
+            break
+        runner = _pick(finalists, ~np.isin(scored, held))
+        parts.append(runner.scores[index] / runner.temperature)
+    scores = np.concatenate(parts)
+    return Scored(targets[scored[: len(scores)]], scores)

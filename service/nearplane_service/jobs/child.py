@@ -40,7 +40,7 @@ def run(job: str, recipe: Recipe, settings: Settings, send: Callable[[Message], 
     storage = Storage(settings.storage)
     send(Advanced(0.0, "reading the data"))
     inputs = _outlast_outage(lambda: _read(job, recipe, storage, settings), 0.0, send)
-    trained = train(inputs.data, recipe.parse_params(), recipe.seed, inputs.validation, relay)
+    trained = train(inputs.data, recipe.parse_params(), recipe.seed, inputs.validation, relay, settings.max_units)
     check_units(len(trained.model.unit_classes), settings)
     send(Advanced(_FITTED, "saving the model"))
     report = describe_model(trained.model) | describe_data(inputs.data)

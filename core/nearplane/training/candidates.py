@@ -1,0 +1,81 @@
+"""The settings that `auto` tries. Each suits a kind of data that the others don't."""
+
+import math
+from dataclasses import dataclass
+
+from nearplane.params import AutoParams, Effort, FlatsParams, Scaling
+
+SEARCHED = {
+    "scaling",
+    "whitening",
+    "units_per_class",
+    "dimension",
+    "softness",
+    "refine_steps",
+    "penalty",
+    "noise",
+    "margin",
+}
+
+_MOST_UNITS = 2000
+_MOST_UNITS_PER_CLASS = 200
+_FEWEST_ROWS_PER_UNIT = 4
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """`density` is the number of units for a class of 64 rows, and `steps` those for up to 1,000 rows in all."""
+
+    scaling: Scaling
+    whitening: float
+    density: float
+    dimension: int
+    softness: float
+    steps: int
+    penalty: float
+    noise: float
+    margin: float
+
+
+_FAST = (
+    _Shape("standard", 0.3, 1, 12, 1, 12, 1, 0.3, 2),
+    _Shape("standard", 0.99, 0, 12, 1, 12, 1, 0.3, 2),
+)
+_NORMAL = (
+    _Shape("standard", 0.3, 2, 20, 3, 30, 3, 0, 4),
+    _Shape("standard", 0.3, 4, 10, 1, 30, 0.1, 0.4, 4),
+    _Shape("quantile", 0.999, 0, 20, 1, 30, 1, 0.4, 1),
+    _Shape("standard", 0.99, 1, 12, 3, 30, 0.3, 0, 1),
+    _Shape("standard", 0.3, 0, 0, 1, 30, 1, 1, 1),
+    _Shape("quantile", 0.3, 16, 4, 0.3, 30, 0.3, 0, 1),
+    _Shape("none", 0.3, 8, 4, 1, 30, 0.3, 1, 2),
+)
+_THOROUGH = _NORMAL
+_SHAPES: dict[Effort, tuple[_Shape, ...]] = {"fast": _FAST, "normal": _NORMAL, "thorough": _THOROUGH}
+
+
+def list_candidates(params: AutoParams, rows: int, classes: int, most_units: float) -> list[FlatsParams]:
+    """One for each shape, the most dependable first. What the user gave stands, so some may be alike.
+
+    More rows get more units, and fewer steps, since each step then holds more updates.
+    """
+    given = params.model_dump(exclude={"effort"}, exclude_none=True)
+    most = min(_MOST_UNITS_PER_CLASS, min(most_units, _MOST_UNITS) / classes, rows / classes / _FEWEST_ROWS_PER_UNIT)
+    pace = max(min(1, 1000 / rows) ** 0.3, 0.4)
+    candidates = []
+    for shape in _SHAPES[params.effort]:
+        units = round(shape.density * math.sqrt(min(rows, 64_000) / classes / 64))
+        settings = {
+            "scaling": shape.scaling,
+            "whitening": shape.whitening,
+            "units_per_class": 1 if params.subclass else max(1, int(min(units, most))),
+            # Nothing holds a plain flat back, so it needs a lower dimension.
+            "dimension": shape.dimension // 4 if params.softness == 0 else shape.dimension,
+            "softness": shape.softness,
+            "refine_steps": 0 if params.softness == 0 else round(shape.steps * pace),
+            "penalty": shape.penalty,
+            "noise": shape.noise,
+            "margin": shape.margin,
+        }
+        candidates.append(FlatsParams.model_validate(settings | given))
+    return candidates

@@ -1,0 +1,105 @@
+"""The coordinates that units are fitted in, and the way back from them to a model's preprocessing."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearplane.data import Floats, Indices, LabelledRows, row_blocks
+from nearplane.params import FitParams, FlatsParams
+from nearplane.preprocessing import Mixing, Preprocessing
+from nearplane.training.axes import leading_axes
+from nearplane.training.scaling import check_spread, fit_scaling
+from nearplane.units import Flats
+
+WIDEST = 256
+"""A linear map of more columns than this is learnt on as many principal axes, and leaves the rest alone."""
+
+_MOST_AXIS_ROWS = 5000
+_LEAST_SHRINKAGE = 1e-4
+"""Even full whitening keeps this much of the identity, or a direction with no spread would blow up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A raw row is scaled by `scaling`, projected on `axes` (width, columns), and multiplied by `matrix`.
+
+    Either may be None. `rows` (rows, width) are the training rows after all three.
+    """
+
+    scaling: Preprocessing
+    rows: Floats
+    axes: Floats | None = None
+    matrix: Floats | None = None
+
+    def place(self, raw: Floats) -> Floats:
+        """Other raw rows, in the coordinates of `rows`."""
+        placed = np.empty((len(raw), self.rows.shape[1]))
+        for block in row_blocks(len(raw), self.scaling.values_per_row):
+            columns = self.scaling.apply(raw[block])
+            columns = columns if self.axes is None else columns @ self.axes.T
+            placed[block] = columns if self.matrix is None else columns @ self.matrix
+        return placed
+
+    def turn(self, matrix: Floats) -> Self:
+        """The frame after one more (width, width) map. `rows` is changed in place, as it may fill the memory."""
+        for block in row_blocks(*self.rows.shape):
+            self.rows[block] = self.rows[block] @ matrix
+        return replace(self, matrix=matrix if self.matrix is None else self.matrix @ matrix)
+
+    def export(self, flats: Flats) -> tuple[Preprocessing, Flats]:
+        """The preprocessing of a model, and flats that were fitted to `rows` as they lie after it."""
+        if self.matrix is None:
+            return self.scaling, flats
+        # A rotation changes no distance. Without it, each column stays as near to its own feature as it can.
+        left, lengths, right = np.linalg.svd(self.matrix)
+        back = right.T @ left.T
+        size = float(np.median(lengths))
+        change = (left * (lengths / size - 1)) @ left.T
+        if self.axes is None:
+            mixing = Mixing(np.eye(len(change)), change)
+        else:
+            mixing, back = Mixing(np.ascontiguousarray(self.axes.T), change @ self.axes), back @ self.axes
+        preprocessing = replace(self.scaling, scale=self.scaling.scale / size, mixing=mixing)
+        return preprocessing, replace(flats, centers=flats.centers @ back, bases=flats.bases @ back)
+
+
+def is_mixed(params: FitParams) -> bool:
+    """Whether the fit learns a linear map of the columns."""
+    return isinstance(params, FlatsParams) and (params.whitening > 0 or params.refine_steps > 0)
+
+
+def fit_frame(data: LabelledRows, params: FitParams) -> Frame:
+    """The scaled rows. Where a linear map is to follow, they are also centered, and narrowed if need be."""
+    scaling = fit_scaling(data, params.scaling, params.row_transform)
+    rows = scaling.apply_in_blocks(data.rows)
+    check_spread(rows)
+    if not is_mixed(params):
+        return Frame(scaling, rows)
+    first = rows[0].copy()
+    rows -= first
+    mean = rows.mean(axis=0)
+    rows -= mean
+    scaling = replace(scaling, shift=scaling.shift + (first + mean) * scaling.scale)
+    if rows.shape[1] <= WIDEST:
+        return Frame(scaling, rows)
+    sample = rows if len(rows) <= _MOST_AXIS_ROWS else np.random.default_rng(0).choice(rows, _MOST_AXIS_ROWS, False)
+    variances, axes = leading_axes(sample, min(WIDEST, len(rows)))
+    axes = np.linalg.qr(axes[variances > 0].T)[0].T
+    return Frame(scaling, rows @ axes.T, axes)
+
+
+def whitening_map(rows: Floats, targets: Indices, weights: Floats, amount: float) -> Floats:
+    """((1 − amount)·I + amount·S/s)^(−1/2). S is the covariance within classes, and s the mean of its diagonal."""
+    width = rows.shape[1]
+    means = np.zeros((targets.max() + 1, width))
+    np.add.at(means, targets, rows)
+    means /= np.maximum(np.bincount(targets), 1)[:, None]
+    scatter = np.zeros((width, width))
+    for block in row_blocks(*rows.shape):
+        residuals = (rows[block] - means[targets[block]]) * np.sqrt(weights[block, None])
+        scatter += residuals.T @ residuals
+    if not scatter.trace() > 1e-24 * np.vdot(rows, rows):
+        return np.eye(width)
+    variances, axes = np.linalg.eigh(scatter / scatter.trace() * np.count_nonzero(np.ptp(rows, axis=0)))
+    return np.asarray((axes / np.sqrt(max(1 - amount, _LEAST_SHRINKAGE) + amount * variances)) @ axes.T)

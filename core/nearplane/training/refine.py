@@ -1,0 +1,138 @@
+"""Moving soft flats, and one linear map of the rows, so that the nearest unit is more often of the right class."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from nearplane.data import Floats, Indices
+from nearplane.errors import InvalidInput
+from nearplane.params import FlatsParams
+from nearplane.training.calibration import fit_temperature
+from nearplane.training.curve import spread_evenly
+from nearplane.training.objective import Objective, Reals, Weights, bases_of
+from nearplane.training.patches import Patches
+from nearplane.training.problem import Problem
+from nearplane.units import Flats
+
+_BATCH = 256
+_SMALLEST_BATCH = 64
+_FEWEST_BATCHES, _MOST_BATCHES = 4, 256
+"""In a step. Between the two, a step is one pass over the rows."""
+
+_RATE = 0.04
+_WARM_UP = 10
+_NOISE_ROWS = 4096
+_TRIAL_ROWS = 500
+_MOST_POINTS = 12
+
+
+def refine(problem: Problem, patches: Patches, params: FlatsParams) -> tuple[Floats, Flats]:
+    """A (columns, columns) map, and flats for the rows after it. The rows must be centered."""
+    random = np.random.default_rng([problem.seed, 3])
+    count, width = problem.rows.shape
+    # In units of the spread within clusters, one learning rate and one penalty suit any data.
+    unit = math.sqrt(max(patches.spread, 1e-4 * np.vdot(problem.rows, problem.rows) / problem.rows.size))
+    _, unit_classes = np.unique(patches.unit_classes, return_inverse=True)
+    targets = np.searchsorted(list(problem.members), problem.targets)
+    size = min(_BATCH, max(count // _FEWEST_BATCHES, _SMALLEST_BATCH))
+    batches = min(max(math.ceil(count / _BATCH), _FEWEST_BATCHES), _MOST_BATCHES)
+    noise = params.noise * random.standard_normal((min(_NOISE_ROWS, 16 * count) + _TRIAL_ROWS, width), np.float32)
+
+    def noisy(chosen: Indices) -> Reals:
+        start = random.integers(len(noise) - _TRIAL_ROWS)
+        rows: Reals = (problem.rows[chosen] / unit).astype(np.float32) + noise[start : start + len(chosen)]
+        return rows
+
+    weights = _start(patches, unit, params.softness)
+    trial = next(_deal(problem, _TRIAL_ROWS, random))
+    weights.sharpness[:] = -math.log(params.margin * _temperature(weights, unit_classes, noisy(trial), targets[trial]))
+    # What narrowed rows have lost must add the same to every distance, so their units share one gain.
+    descent = _Descent(weights, params.penalty / count, params.refine_steps * batches, one_gain=problem.narrowed)
+    objective, dealt = Objective(unit_classes), _deal(problem, size, random)
+    shown = spread_evenly(params.refine_steps, _MOST_POINTS)
+    for step in range(params.refine_steps + 1):
+        for _ in range(batches if step else 0):
+            chosen = next(dealt)
+            objective(weights, noisy(chosen), targets[chosen], descent.gradient)
+            descent.advance()
+        if not np.isfinite(weights.vector).all():
+            raise InvalidInput("diverged", f"refinement overflowed in step {step}; raise penalty or lower refine_steps")
+        point = None
+        if problem.curve and step in shown:
+            matrix, flats = _finish(weights)
+            point = problem.curve.record(step, flats, patches.unit_classes, matrix / unit)
+        problem.stage.advance(0.1 + 0.9 * step / params.refine_steps, point)
+    matrix, flats = _finish(weights)
+    return matrix / unit, flats
+
+
+def _start(patches: Patches, unit: float, softness: float) -> Weights:
+    weights = Weights(patches.axes.shape, np.float32)
+    weights.centers[:] = patches.centers / unit
+    lengths = np.minimum(np.sqrt(patches.variances) / unit / math.sqrt(softness), 1e3)
+    weights.spans[:] = patches.axes * lengths[:, :, None]
+    return weights
+
+
+def _finish(weights: Weights) -> tuple[Floats, Flats]:
+    """The map and the flats. Offsets are shifted to start at 0, which changes no winner and no probability."""
+    exact = Weights(weights.spans.shape, np.float64)
+    exact.vector[:] = weights.vector
+    matrix = np.exp(exact.stretch)[:, None] * (np.eye(len(exact.mix)) + exact.mix)
+    gains = np.exp(exact.log_gains + exact.sharpness)
+    return matrix, Flats(exact.centers, bases_of(exact.spans)[0], gains, exact.offsets - exact.offsets.min())
+
+
+def _temperature(weights: Weights, unit_classes: Indices, rows: Reals, targets: Indices) -> float:
+    """That of the least log loss, but warm enough for rows that are already right to teach something."""
+    distances = _finish(weights)[1].distances(rows.astype(np.float64))
+    scores = -np.square(np.minimum.reduceat(distances, np.unique(unit_classes, return_index=True)[1], axis=1))
+    second, best = np.partition(scores, -2, axis=1)[:, -2:].T
+    fitted = fit_temperature(scores, targets, np.ones(len(rows)), tolerance=0.3)
+    return max(fitted, float(np.median(best - second)) / 4, 1e-3)
+
+
+def _deal(problem: Problem, size: int, random: np.random.Generator) -> Iterator[Indices]:
+    """Batches without end. Every row comes once before any comes again, unless the rows are weighted."""
+    count, chances = len(problem.rows), problem.weights / problem.weights.sum()
+    passes = math.ceil(8 * size / count)
+    while True:
+        if np.ptp(chances) > 0:
+            order = random.choice(count, passes * count, p=chances)
+        else:
+            order = np.concatenate([random.permutation(count) for _ in range(passes)])
+        yield from order[: len(order) // size * size].reshape(-1, size)
+
+
+class _Descent:
+    """Adam on the loss plus a penalty on moving from the start, at a rate that falls to 0.
+
+    A step is scaled by the gradient's size over a whole part of the weights, not weight by weight. A unit that few
+    rows come near then moves little.
+    """
+
+    def __init__(self, weights: Weights, penalty: float, updates: int, one_gain: bool) -> None:
+        self._vector, self._start = weights.vector, weights.vector.copy()
+        self._updates, self._done = updates, 0
+        self.gradient = weights.like()
+        width = len(weights.stretch)
+        # For the centers, spans, gains, offsets, sharpness, stretch and mix.
+        rates = [1, 1, 0 if one_gain else 0.3, 1, 0.06, 0.6, 0.6 / math.sqrt(width)]
+        stiffness = [1, 3, 1, 0.1, 1, 2, 0.8 * width]
+        self._rates = [_RATE * rate for rate in rates]
+        self._stiffness = (penalty * np.repeat(stiffness, weights.sizes)).astype(np.float32)
+        self._moving = list(zip(weights.parts, self.gradient.parts, (velocity := weights.like()).parts, strict=True))
+        self._velocity = velocity.vector
+        self._powers = [0.0] * len(rates)
+
+    def advance(self) -> None:
+        gradient = self.gradient.vector
+        gradient += self._stiffness * (self._vector - self._start)
+        self._velocity += 0.1 * (gradient - self._velocity)
+        done = self._done = self._done + 1
+        pace = min(1, done / _WARM_UP) * (1 - (done - 1) / self._updates) * math.sqrt(1 - 0.99**done) / (1 - 0.9**done)
+        for index, (part, slope, velocity) in enumerate(self._moving):
+            if part.size:
+                self._powers[index] += 0.01 * (float(np.vdot(slope, slope)) / part.size - self._powers[index])
+                part -= pace * self._rates[index] / (math.sqrt(self._powers[index]) + 1e-8) * velocity

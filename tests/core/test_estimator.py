@@ -1,0 +1,107 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+
+import nearplane
+from core.samples import blobs, fit, mixed
+from nearplane import NearestPlaneClassifier
+from nearplane.archive import write_archive
+
+
+@parametrize_with_checks(
+    [
+        NearestPlaneClassifier(effort="fast"),
+        NearestPlaneClassifier("flats"),
+        NearestPlaneClassifier("planes", restarts=1),
+        NearestPlaneClassifier("paper", epochs=30),
+    ]
+)
+def test_the_checks_of_scikit_learn(estimator, check):
+    check(estimator)
+
+
+def test_column_names_are_checked_as_scikit_learn_does():
+    check_dataframe_column_names_consistency("NearestPlaneClassifier", NearestPlaneClassifier("flats"))
+
+
+def as_frame(data):
+    frame = pd.DataFrame(data.rows, columns=[feature.name for feature in data.features])
+    frame["color"] = frame["color"].map(dict(enumerate(data.features[2].categories)))
+    return frame, np.array(data.classes)[data.targets]
+
+
+def test_it_trains_as_the_service_does():
+    data = blobs(apart=1)
+    estimator = NearestPlaneClassifier(effort="fast", restarts=1, random_state=3).fit(data.rows, data.targets)
+    trained = fit(data, "auto", 3)
+    np.testing.assert_array_equal(estimator.transform(data.rows), trained.model.classify(data.rows).distances)
+    assert estimator.report_["metrics"] == trained.metrics
+    winners = estimator.unit_classes_[estimator.transform(data.rows).argmin(axis=1)]
+    np.testing.assert_array_equal(estimator.predict(data.rows), winners)
+
+
+@pytest.mark.parametrize("dtype", [object, "category", "string"])
+def test_a_dataframe_may_have_categories_and_gaps(dtype):
+    frame, labels = as_frame(mixed())
+    frame = frame.astype({"color": dtype, "c": "Int64"})
+    estimator = pickle.loads(pickle.dumps(NearestPlaneClassifier("flats").fit(frame, labels)))
+    assert estimator.model_.features[2].categories == ("blue", "green", "red")
+    assert estimator.score(frame, labels) > 0.9
+    unseen, missing = (estimator.transform(frame.assign(color=color)) for color in ("mauve", None))
+    np.testing.assert_array_equal(unseen, missing)
+    with pytest.raises(ValueError, match="column 'a' must hold numbers"):
+        estimator.predict(frame.assign(a="ten"))
+    with pytest.raises(ValueError, match="must be a DataFrame"):
+        estimator.predict(np.zeros((1, 6)))
+
+
+def test_it_works_in_a_pipeline_and_a_grid_search():
+    rows, labels = load_iris(return_X_y=True, as_frame=True)
+    pipeline = make_pipeline(StandardScaler(), NearestPlaneClassifier("flats", units_per_class=1))
+    search = GridSearchCV(pipeline, {"nearestplaneclassifier__dimension": np.arange(3)}, cv=3).fit(rows, labels)
+    assert search.best_score_ > 0.94
+    stacked = make_pipeline(NearestPlaneClassifier("flats"), LogisticRegression(max_iter=1000))
+    assert stacked.set_output(transform="pandas").fit(rows, labels).score(rows, labels) > 0.94
+
+
+def test_groups_and_subclasses_reach_the_training():
+    data = blobs()
+    halves = np.where(np.arange(90) < 45, "early", "late")
+    estimator = NearestPlaneClassifier("flats").fit(data.rows, data.targets, groups=halves, subclasses=halves)
+    assert estimator.unit_classes_.tolist() == [0, 0, 1, 1, 2, 2]
+    assert "cross_validation" not in estimator.report_["metrics"]
+
+
+def test_weights_by_class_multiply_the_odds():
+    data = blobs(apart=0.5)
+    even, tilted = (
+        NearestPlaneClassifier("flats", class_weight=weights).fit(data.rows, data.targets).predict_proba(data.rows)
+        for weights in ("balanced", {2: 5})
+    )
+    np.testing.assert_allclose(tilted / tilted[:, :1], even / even[:, :1] * [1, 1, 5])
+
+
+def test_a_parameter_of_another_method_is_refused():
+    with pytest.raises(ValueError, match="method auto has no parameter 'epochs'"):
+        NearestPlaneClassifier(epochs=5).fit([[0], [1]], [0, 1])
+
+
+def test_an_export_opens_and_matches_columns_by_name(tmp_path):
+    data = mixed()
+    model = fit(data, "auto").model
+    with (tmp_path / "model.npz").open("wb") as file:
+        write_archive(file, model)
+    loaded, (frame, _) = nearplane.load(tmp_path / "model.npz"), as_frame(data)
+    shuffled = frame.drop(columns="level").iloc[:, ::-1].assign(note="extra")
+    np.testing.assert_array_equal(loaded.transform(shuffled), model.classify(data.rows).distances)
+    assert set(loaded.predict(frame)) == {"x", "y", "z"}
+    with pytest.raises(ValueError, match="no column 'b'"):
+        loaded.predict(frame.drop(columns="b"))
