@@ -26,3 +26,9 @@ def test_the_wheel_trains_and_classifies_outside_the_checkout(tmp_path):
         server.train("xor", XOR | QUICK)
         assert server.classes("xor", XOR["rows"]) == XOR["labels"]
         assert server.http.get("/static/docs/swagger-ui-bundle.js").status_code == 200
+
+        assert "<title>Nearplane</title>" in server.http.get("/").text
+        static = PROJECT / "service/nearplane_service/console/static"
+        for file in filter(Path.is_file, static.rglob("*")):
+            assert server.http.get(f"/static/console/{file.relative_to(static)}").content == file.read_bytes()
+        assert "plotly.js" in server.http.get("/static/console/plotly/plotly.min.js").text[:100]

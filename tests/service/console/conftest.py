@@ -1,0 +1,53 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from live import lacking
+
+PATIENCE = 60_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session, since Playwright keeps an event loop running in this thread."""
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        lacking("chromium is not installed")
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def errors():
+    """What the browser complained of. A test takes out those that it expects."""
+    return []
+
+
+@pytest.fixture
+def visit(browser, errors):
+    """Opens the console. The test then fails on any error, any alert, and any request to another host."""
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    context.set_default_timeout(PATIENCE)
+
+    def open_page(server, address=""):
+        def watch(request):
+            if not request.url.removeprefix("blob:").startswith((f"{server.url}/", "data:")):
+                errors.append(f"a request to {request.url}")
+
+        def dismiss(dialog):
+            errors.append(f"an alert: {dialog.message}")
+            dialog.dismiss()
+
+        page = context.new_page()
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("request", watch)
+        page.on("dialog", dismiss)
+        page.goto(f"{server.url}/#/{address}")
+        return page
+
+    yield open_page
+    context.close()
+    assert errors == []
