@@ -1,4 +1,5 @@
 import csv
+import inspect
 import json
 import os
 import pty
@@ -11,6 +12,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from live import NEARPLANE, environment, eventually, free_port
+from nearplane_service.client import bodies
+from nearplane_service.commands.classify import classify
+from nearplane_service.commands.train import train
+from nearplane_service.tables.options import ReadOptions
 
 ODD = "[bold]\x1b[2Jodd:smile:"
 TABLE = f"id;kind;a;b\n1;same;0;0\n2;same;1;1\n3;{ODD};0;1\n4;{ODD};1;0\n"
@@ -94,6 +99,21 @@ def test_classify_writes_csv_or_json(server, table, trained, tmp_path):
     shown = on_a_terminal(server.url, "classify", "commands", table)
     assert "\x1b" not in shown
     assert len(shown.splitlines()) == 5
+
+
+def test_every_reading_option_of_the_service_can_be_given(server, trained):
+    options = ReadOptions.model_fields.keys() - {"categorical"}
+    assert options == bodies.ReadOptions.__annotations__.keys()
+    for command in (train, classify):
+        assert options <= inspect.signature(command).parameters.keys()
+
+    titled = "x,y\n5,5\na,b\n0,0\n"
+    done = run(server.url, "classify", "commands", "-", "--skip-rows", "2", "--outputs", "class", stdin=titled)
+    assert done.stdout.splitlines()[1:] == ["same,"]
+
+
+def test_a_bad_name_is_explained_in_words(server, table):
+    assert "'My Model' can't be a model's name; use up to 64" in failure(server.url, "train", "My Model", table)
 
 
 def test_models_and_jobs_are_listed(server, trained):

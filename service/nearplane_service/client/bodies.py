@@ -38,6 +38,7 @@ class ReadOptions(TypedDict, total=False):
     delimiter: str | None
     decimal: Literal[".", ","] | None
     header: bool | None
+    skip_rows: int | None
     encoding: str | None
     sheet: str | int | None
     transpose: bool | None

@@ -1,6 +1,7 @@
 """The client: train, follow jobs, and reach models."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, Unpack, cast
@@ -10,6 +11,8 @@ from nearplane_service.client.answers import Job, ModelSummary, Version
 from nearplane_service.client.bodies import Data, ReadOptions, Values
 from nearplane_service.client.connection import ClientError, Connection, route
 from nearplane_service.client.handle import ModelHandle
+
+_MODEL_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 
 _OUTAGE_SECONDS = 30
 """A job survives a restart of the service, so waiting for one does too."""
@@ -70,6 +73,10 @@ class Client:
     def submit(self, name: str, data: Data, labels: Values | None = None, **options: Unpack[TrainOptions]) -> Job:
         """Start a job, and return at once."""
         path = route("models", name, "train")
+        if not _MODEL_NAME.fullmatch(name):
+            # The service would refuse it too, but only after the upload, and by quoting this pattern.
+            rule = "up to 64 lower-case letters, digits, dots, dashes and underscores, the first a letter or a digit"
+            raise ClientError("invalid_request", f"{name!r} can't be a model's name; use {rule}")
         fields: dict[str, Any] = dict(options)
         for option in ("ignore", "features", "categorical", "feature_names"):
             fields[option] = bodies.names(fields.get(option))

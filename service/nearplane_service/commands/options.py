@@ -25,6 +25,9 @@ Header = Annotated[
     bool | None,
     typer.Option("--header/--no-header", help="Whether the first row names the columns.", rich_help_panel=_READING),
 ]
+SkipRows = Annotated[
+    int | None, typer.Option(help="The lines above the table, such as a title.", rich_help_panel=_READING)
+]
 Encoding = Annotated[str | None, typer.Option(help="Such as utf-8 or cp1250.", rich_help_panel=_READING)]
 Sheet = Annotated[str | None, typer.Option(help="A sheet's name, or its number from 1.", rich_help_panel=_READING)]
 Transpose = Annotated[
