@@ -195,7 +195,10 @@ def test_from_an_upload_to_a_rollback(server, visit, tmp_path):
     confirm(page, "Delete the model", "Delete")
     page.wait_for_url("**/#/models")
     assert server.http.get("/api/v1/models/console-lines").status_code == 404
-    page.reload()
+
+    # Another model starts from an empty form, and the console's uploads don't pile up.
+    page.goto(f"{server.url}/#/train?name=another")
+    expect(page.get_by_text("Drop a file here")).to_be_visible()
     eventually(lambda: not {"Console Lines.csv", "held.csv"} & {d["filename"] for d in server.get("datasets")["items"]})
 
 

@@ -14,20 +14,31 @@ import { discard, sourceCard, upload } from "./train/source.js";
 let draft = null;
 
 export async function trainPage({ query, signal }) {
-  draft ??= newDraft(await loadMethods(signal));
-  draft.nameAs(query.get("name"));
+  const name = query.get("name");
+  // One model's file must not wait under another's name, where a click would train it and serve it.
+  if (!draft?.suits(name)) {
+    const methods = await loadMethods(signal);
+    draft?.abandon();
+    draft = newDraft(methods, name);
+  }
   return [pageHead("Train a model", "One row a sample, and one column that names its class."), draft.content];
 }
 
-function newDraft(methods) {
-  const name = nameInput();
+function newDraft(methods, givenName) {
+  const name = nameInput(givenName ?? "");
   const validation = h("input", { type: "file" });
   const method = methodChooser(methods);
   const [columnsPlace, trouble] = [h("div"), h("div")];
   const start = h("button.primary", {}, "Train");
-  let [dataset, columns, suggested] = [null, null, ""];
+  let [dataset, columns, suggested, wasPreset] = [null, null, "", false];
 
-  const source = sourceCard((read, preset) => {
+  function startOver(preset) {
+    validation.value = "";
+    if (preset || wasPreset) method.set(preset);
+    wasPreset = Boolean(preset);
+  }
+
+  const source = sourceCard(startOver, (read) => {
     dataset = read;
     choices.hidden = dataset === null;
     fill(trouble);
@@ -35,7 +46,6 @@ function newDraft(methods) {
     columns = columnChooser(dataset);
     fill(columnsPlace, columns.element);
     if (name.value === suggested) name.value = suggested = nameForFile(dataset.filename);
-    if (preset) method.set(preset);
   });
 
   async function submit() {
@@ -84,8 +94,7 @@ function newDraft(methods) {
 
   return {
     content: [source.element, choices],
-    nameAs(given) {
-      if (given) [name.value, suggested] = [given, ""];
-    },
+    suits: (asked) => (asked === null ? givenName === null : asked === name.value),
+    abandon: source.abandon,
   };
 }

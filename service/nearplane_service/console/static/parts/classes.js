@@ -47,7 +47,7 @@ export function palette(labels) {
   const symbol = (label) => classSymbol(index(label) ?? 0);
   const chip = (label) => {
     const swatch = h(`i.${symbol(label)}`, { style: { background: color(label) } });
-    return h("span.chip", {}, swatch, h("bdi", {}, String(label)));
+    return h("span.chip", {}, swatch, h("bdi", { title: String(label) }, String(label)));
   };
   return { labels, index, color, symbol, chip };
 }

@@ -27,7 +27,14 @@ export function barPlot(label, bars, xaxis) {
       traces: [trace],
       layout: {
         xaxis: { ...xaxis, range: [0, longest * 1.18], fixedrange: true },
-        yaxis: { tickvals: places, ticktext, range: [bars.length - 0.5, -0.5], fixedrange: true, ticklabelstandoff: 6 },
+        yaxis: {
+          tickvals: places,
+          ticktext,
+          range: [bars.length - 0.5, -0.5],
+          fixedrange: true,
+          ticklabelstandoff: 6,
+          showgrid: false,
+        },
         margin: { l: 10, r: 16, t: 2, b: 10 },
         bargap: 0.3,
       },

@@ -22,7 +22,9 @@ export function confusionPlot({ classes, counts }) {
       ? counts.map((row, actual) => row.map((value, given) => explain(value, actual, given)))
       : undefined;
   const withCounts = classes.length <= MOST_WITH_COUNTS;
-  const height = withCounts ? Math.max(300, classes.length * CELL + 90) : 760;
+  // Long names are set at a slant, and need room below.
+  const longest = Math.min(30, Math.max(...classes.map((label) => String(label).length)));
+  const height = (withCounts ? Math.max(300, classes.length * CELL + 90) : 760) + 5 * Math.max(0, longest - 8);
 
   const figure = plot("Confusion matrix", height, (colors, width) => {
     const every = Math.ceil(classes.length / MOST_WITH_COUNTS);

@@ -16,7 +16,13 @@ export function learningCurves(points) {
     hovertemplate: `%{y:${format}}`,
   });
   const layout = (yaxis) => ({
-    xaxis: { title: "Epoch", showgrid: false, showline: true, dtick: points.at(-1)?.epoch < 8 ? 1 : undefined },
+    xaxis: {
+      title: "Epoch",
+      tickformat: ",d",
+      showgrid: false,
+      showline: true,
+      dtick: points.at(-1)?.epoch < 8 ? 1 : undefined,
+    },
     yaxis,
     hovermode: "x unified",
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
@@ -29,13 +35,23 @@ export function learningCurves(points) {
     if (points.some((point) => point.validation_accuracy !== null)) {
       traces.push(line("Validation data", "validation_accuracy", "#e8862a", ".1%", "dot"));
     }
-    return { traces, layout: layout({ title: "Accuracy", tickformat: ".1~%" }) };
+    // Around a level line, Plotly's own range would pass 100%.
+    const isLevel = new Set(traces.flatMap(({ y }) => y)).size === 1;
+    const range = isLevel ? { range: [0, 1.05] } : { autorange: true };
+    return { traces, layout: layout({ title: "Accuracy", tickformat: ".1~%", ...range }) };
   });
   const loss = plot("Loss by epoch", 270, (colors) => {
     const losses = points.map((point) => point.loss);
-    const isSteep = Math.min(...losses) > 0 && Math.max(...losses) > 100 * Math.min(...losses);
+    const decades = Math.log10(Math.max(...losses) / Math.min(...losses));
+    const isSteep = Number.isFinite(decades) && decades > 2;
     const traces = [line("Training rows", "loss", colors.accent, ".4~g")];
-    return { traces, layout: layout({ title: "Loss", ...(isSteep ? { type: "log", dtick: 1 } : { type: "linear" }) }) };
+    return {
+      traces,
+      layout: layout({
+        title: "Loss",
+        ...(isSteep ? { type: "log", dtick: Math.ceil(decades / 6) } : { type: "linear" }),
+      }),
+    };
   });
   return {
     element: h("div.halves", {}, accuracy, loss),

@@ -56,7 +56,7 @@ function contributionBars(answer, { contributions }) {
     .map((value, at) => ({ name: answer.features[at], value, text: percent(value) }))
     .sort((first, second) => second.value - first.value)
     .slice(0, MOST_FEATURES);
-  const figure = barPlot("Contributions", bars, { title: "Share of the winner's residual", tickformat: ".0%" });
+  const figure = barPlot("Contributions", bars, { title: "Share of the winner's residual", tickformat: ".2~%" });
   return h("div", {}, h("div.row.subhead", {}, h("h3", {}, "Features that contribute most")), figure);
 }
 

@@ -86,9 +86,10 @@ export function methodChooser(methods) {
     element: h("div.stack", { oninput: summarise }, head, grid),
     summary,
     values: () => ({ method: method.value, params: params(), seed: Number(seed.value) }),
+    /** Without a preset, the defaults. */
     set(preset) {
-      method.value = preset.method;
-      draw(preset.params);
+      method.value = preset?.method ?? method.options[0].value;
+      draw(preset?.params ?? {});
     },
   };
 }

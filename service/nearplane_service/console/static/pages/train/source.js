@@ -34,8 +34,8 @@ function preview({ columns, preview: rows }) {
   return h("div.preview", {}, table("The first rows", shown, rows.slice(0, PREVIEW_ROWS)));
 }
 
-/** `onRead(dataset, preset)` is told of each data set, and of null while there is none. */
-export function sourceCard(onRead) {
+/** `onChoose(preset)` is told of each new file, and `onRead` of each data set, or of null while there is none. */
+export function sourceCard(onChoose, onRead) {
   const reading = readingFields();
   const categorical = h("input", { placeholder: "Names, with commas between" });
   const options = () => ({ ...reading.values(), categorical: categorical.value.split(",").map((name) => name.trim()) });
@@ -51,10 +51,11 @@ export function sourceCard(onRead) {
     const tools = fileButton("Choose another file", choose);
     fill(element, takeDrops(card({ title: chosen.name, tools }, findings, corrections), choose));
     findings.focus({ preventScroll: true });
-    return read(chosen, preset);
+    onChoose(preset);
+    return read(chosen);
   }
 
-  async function read(chosen, preset) {
+  async function read(chosen) {
     discard(dataset);
     [file, dataset] = [chosen, null];
     onRead(null);
@@ -76,7 +77,7 @@ export function sourceCard(onRead) {
       warnings(dataset.warnings),
       preview(dataset),
     );
-    onRead(dataset, preset);
+    onRead(dataset);
   }
 
   addEventListener("pagehide", () => discard(dataset));
@@ -94,5 +95,9 @@ export function sourceCard(onRead) {
       h("div.row", {}, h("span.muted", {}, "No file at hand? Try a sample:"), SAMPLES.map(sample)),
     ),
   );
-  return { element, options };
+  function abandon() {
+    discard(dataset);
+    [file, dataset, latest] = [null, null, null];
+  }
+  return { element, options, abandon };
 }
