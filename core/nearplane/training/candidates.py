@@ -38,19 +38,34 @@ class _Shape:
 
 
 _FAST = (
-    _Shape("standard", 0.3, 1, 12, 1, 12, 1, 0.3, 2),
-    _Shape("standard", 0.99, 0, 12, 1, 12, 1, 0.3, 2),
+    _Shape("standard", 0.5, 1.5, 12, 2, 10, 1, 0.2, 2),
+    _Shape("standard", 0.99, 0, 6, 1, 10, 0.1, 0.2, 2),
+    _Shape("quantile", 0.3, 0.7, 12, 3, 10, 2, 0.4, 4),
 )
 _NORMAL = (
-    _Shape("standard", 0.3, 2, 20, 3, 30, 3, 0, 4),
-    _Shape("standard", 0.3, 4, 10, 1, 30, 0.1, 0.4, 4),
-    _Shape("quantile", 0.999, 0, 20, 1, 30, 1, 0.4, 1),
-    _Shape("standard", 0.99, 1, 12, 3, 30, 0.3, 0, 1),
-    _Shape("standard", 0.3, 0, 0, 1, 30, 1, 1, 1),
-    _Shape("quantile", 0.3, 16, 4, 0.3, 30, 0.3, 0, 1),
-    _Shape("none", 0.3, 8, 4, 1, 30, 0.3, 1, 2),
+    # Curved classes: a few flats of high dimension.
+    _Shape("standard", 0.6, 2, 16, 2, 25, 2, 0.2, 3),
+    # Skewed columns, counts and categories.
+    _Shape("quantile", 0.3, 0.7, 20, 3, 35, 2, 0.4, 8),
+    # Strongly correlated columns, such as spectra.
+    _Shape("standard", 0.99, 0, 6, 1, 25, 0.1, 0.2, 2),
+    _Shape("standard", 0.999, 2, 3, 1, 35, 0.1, 0.7, 1.5),
+    # Noisy labels: a point for each class, and so nearly a linear rule.
+    _Shape("standard", 0.3, 0, 0, 1, 15, 1, 0.4, 1),
+    # Ragged boundaries: many small units.
+    _Shape("quantile", 0.3, 16, 2, 1, 35, 0.5, 0.2, 1),
+    # Columns that share one unit of measurement, such as pixels.
+    _Shape("none", 0, 4, 10, 1, 25, 0.5, 0.7, 1.5),
+    # Few rows: the start, hardly moved.
+    _Shape("standard", 0, 2, 8, 1, 8, 2, 0.2, 2),
 )
-_THOROUGH = _NORMAL
+_THOROUGH = (
+    *_NORMAL,
+    _Shape("quantile", 0.99, 0, 16, 1, 25, 1, 0.4, 1.5),
+    _Shape("standard", 0, 4, 16, 0.3, 25, 0.1, 0.4, 4),
+    _Shape("standard", 0, 3, 5, 1, 0, 2, 0.3, 1.5),
+    _Shape("quantile", 0.3, 0, 0, 1, 30, 0.3, 0, 1),
+)
 _SHAPES: dict[Effort, tuple[_Shape, ...]] = {"fast": _FAST, "normal": _NORMAL, "thorough": _THOROUGH}
 
 

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from nearplane.data import Indices, LabelledRows, check_trainable
 from nearplane.errors import InvalidInput, Notice
@@ -77,8 +78,14 @@ def train(
     if params.subclass is not None and data.subclasses is None:
         raise InvalidInput("invalid_parameter", f"subclass is {params.subclass!r}, but the data has no such column")
     # Threads would add their sums up in any order, and the same seed would no longer give the same model.
-    with threadpool_limits(1):
+    with _thread_pools().limit(limits=1):
         return _train(data, params, seed, validation, report, most_units)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding the libraries takes longer than a small fit."""
+    return ThreadpoolController()
 
 
 def _train(
