@@ -209,7 +209,7 @@ def test_the_regions_that_are_drawn_are_those_that_the_service_gives(server, vis
     recipes = {
         "console-delta": {"method": "paper", "params": {"units_per_class": 2, "epochs": 30, "readout": "delta"}},
         "console-quantile": {"method": "planes", "params": {"scaling": "quantile"}},
-        "console-whitened": {"method": "flats", "params": {"whitening": 0.8}},
+        "console-refined": {"method": "flats", "params": {"whitening": 0.8, "refine_steps": 10}},
         "console-derivative": {"method": "flats", "params": {"row_transform": "derivative", "dimension": 0}},
     }
     page = visit(server)

@@ -42,7 +42,13 @@ export function confusionPlot({ classes, counts }) {
     return {
       traces: [{ ...cells, ...hover }, ...(withCounts ? [countLabels(counts, z, colors)] : [])],
       layout: {
-        xaxis: { ...axis, title: "Classified as", range: [-0.5, classes.length - 0.5] },
+        xaxis: {
+          ...axis,
+          title: "Classified as",
+          autotickangles: [0, -35, -90],
+          ticklabeloverflow: "allow",
+          range: [-0.5, classes.length - 0.5],
+        },
         yaxis: { ...axis, title: "True class", range: [classes.length - 0.5, -0.5] },
         margin: { l: 10, r: 4, t: withCounts ? 4 : 26, b: 10 },
       },

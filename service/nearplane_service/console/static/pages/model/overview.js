@@ -111,12 +111,12 @@ function searchCard({ candidates = [], ...about }) {
   const scores = namesIn(candidates).filter((name) => name !== "params" && name !== "chosen");
   const columns = [
     { title: "Candidate", cell: (candidate, at) => [`${at + 1} `, candidate.chosen && badge("chosen", "accent")] },
+    ...scores.map((name) => ({ title: words(name), numeric: true, cell: (candidate) => score(name, candidate[name]) })),
     ...namesIn(candidates.map(({ params }) => params)).map((name) => ({
       title: words(name),
       numeric: true,
       cell: ({ params }) => setting(params?.[name]),
     })),
-    ...scores.map((name) => ({ title: words(name), numeric: true, cell: (candidate) => score(name, candidate[name]) })),
   ];
   const mark = ({ chosen }) => (chosen ? "marked" : null);
   const tried = table("Candidates", columns, candidates, { tall: true, mark });
