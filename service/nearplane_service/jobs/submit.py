@@ -44,13 +44,14 @@ class Submitter:
         if first := self._ledger.find_repeat(idempotency_key, order.fingerprint):
             return first
 
-        job = uuid.uuid4().hex
+        # Before the files, so that its slow first use doesn't leave them without a row for longer than need be.
+        client, job = self._client, uuid.uuid4().hex
         keys = {part: upload_key(job, part) for part in order.recipe.parts}
         for part, key in keys.items():
             self._storage.write(key, files[part] if part in files else order.inline[part])
         # After an outage the files stay, for the janitor: the commit may have gone through unseen.
         try:
-            if self._add(job, order, idempotency_key):
+            if self._add(client, job, order, idempotency_key):
                 logger.info("job %s: accepted for %s", job, order.model, extra=fields(job=job, model=order.model))
                 return job
         except QueueFull:
@@ -63,8 +64,7 @@ class Submitter:
         assert first is not None
         return first
 
-    def _add(self, job: str, order: Order, idempotency_key: str | None) -> bool:
-        client = self._client
+    def _add(self, client: "DBOSClient", job: str, order: Order, idempotency_key: str | None) -> bool:
         options: EnqueueOptions = {
             "queue_name": queue.QUEUE,
             "workflow_name": queue.WORKFLOW,
