@@ -47,6 +47,7 @@ _NORMAL = (
     _Shape("standard", 0.6, 2, 16, 2, 25, 2, 0.2, 3),
     # Skewed columns, counts and categories.
     _Shape("quantile", 0.3, 0.7, 20, 3, 35, 2, 0.4, 8),
+    _Shape("quantile", 0.99, 0, 16, 1, 25, 1, 0.4, 1.5),
     # Strongly correlated columns, such as spectra.
     _Shape("standard", 0.99, 0, 6, 1, 25, 0.1, 0.2, 2),
     _Shape("standard", 0.999, 2, 3, 1, 35, 0.1, 0.7, 1.5),
@@ -61,7 +62,10 @@ _NORMAL = (
 )
 _THOROUGH = (
     *_NORMAL,
-    _Shape("quantile", 0.99, 0, 16, 1, 25, 1, 0.4, 1.5),
+    _Shape("standard", 0.999, 16, 2, 1, 50, 1, 0.4, 1),
+    _Shape("standard", 0.3, 0, 2, 1, 50, 0.1, 0, 1),
+    _Shape("quantile", 0, 4, 10, 1, 30, 0.3, 0.2, 2),
+    _Shape("none", 0.3, 8, 4, 1, 30, 0.3, 1, 2),
     _Shape("standard", 0, 4, 16, 0.3, 25, 0.1, 0.4, 4),
     _Shape("standard", 0, 3, 5, 1, 0, 2, 0.3, 1.5),
     _Shape("quantile", 0.3, 0, 0, 1, 30, 0.3, 0, 1),

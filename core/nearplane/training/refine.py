@@ -20,7 +20,7 @@ _SMALLEST_BATCH = 64
 _FEWEST_BATCHES, _MOST_BATCHES = 4, 256
 """In a step. Between the two, a step is one pass over the rows."""
 
-_RATE = 0.04
+_RATE = 0.05
 _WARM_UP = 10
 _NOISE_ROWS = 4096
 _TRIAL_ROWS = 500
@@ -39,14 +39,18 @@ def refine(problem: Problem, patches: Patches, params: FlatsParams) -> tuple[Flo
     batches = min(max(math.ceil(count / _BATCH), _FEWEST_BATCHES), _MOST_BATCHES)
     noise = params.noise * random.standard_normal((min(_NOISE_ROWS, 16 * count) + _TRIAL_ROWS, width), np.float32)
 
-    def noisy(chosen: Indices) -> Reals:
+    def noisy(chosen: Indices, amount: float = 1.0) -> Reals:
         start = random.integers(len(noise) - _TRIAL_ROWS)
-        rows: Reals = (problem.rows[chosen] / unit).astype(np.float32) + noise[start : start + len(chosen)]
+        rows: Reals = (problem.rows[chosen] / unit).astype(np.float32)
+        rows += amount * noise[start : start + len(chosen)]
         return rows
 
     weights = _start(patches, unit, params.softness)
     trial = next(_deal(problem, _TRIAL_ROWS, random))
     weights.sharpness[:] = -math.log(params.margin * _temperature(weights, unit_classes, noisy(trial), targets[trial]))
+    # A unit's offset starts as minus the log of its prior: its share of the rows, as they are weighted.
+    class_weights = problem.weights[[members[0] for members in problem.members.values()]]
+    weights.offsets[:] = -np.log(patches.sizes * class_weights[unit_classes] / count)
     # What narrowed rows have lost must add the same to every distance, so their units share one gain.
     descent = _Descent(weights, params.penalty / count, params.refine_steps * batches, one_gain=problem.narrowed)
     objective, dealt = Objective(unit_classes), _deal(problem, size, random)
@@ -54,7 +58,7 @@ def refine(problem: Problem, patches: Patches, params: FlatsParams) -> tuple[Flo
     for step in range(params.refine_steps + 1):
         for _ in range(batches if step else 0):
             chosen = next(dealt)
-            objective(weights, noisy(chosen), targets[chosen], descent.gradient)
+            objective(weights, noisy(chosen, 2 * descent.remaining), targets[chosen], descent.gradient)
             descent.advance()
         if not np.isfinite(weights.vector).all():
             raise InvalidInput("diverged", f"refinement overflowed in step {step}; raise penalty or lower refine_steps")
@@ -119,19 +123,25 @@ class _Descent:
         width = len(weights.stretch)
         # For the centers, spans, gains, offsets, sharpness, stretch and mix.
         rates = [1, 1, 0 if one_gain else 0.3, 1, 0.06, 0.6, 0.6 / math.sqrt(width)]
-        stiffness = [1, 3, 1, 0.1, 1, 2, 0.8 * width]
+        stiffness = [1, 5, 1, 0.1, 1, 2, 0.8 * width]
         self._rates = [_RATE * rate for rate in rates]
         self._stiffness = (penalty * np.repeat(stiffness, weights.sizes)).astype(np.float32)
         self._moving = list(zip(weights.parts, self.gradient.parts, (velocity := weights.like()).parts, strict=True))
         self._velocity = velocity.vector
         self._powers = [0.0] * len(rates)
 
+    @property
+    def remaining(self) -> float:
+        """The share of the updates that are still to come."""
+        return 1 - self._done / self._updates
+
     def advance(self) -> None:
         gradient = self.gradient.vector
         gradient += self._stiffness * (self._vector - self._start)
         self._velocity += 0.1 * (gradient - self._velocity)
-        done = self._done = self._done + 1
-        pace = min(1, done / _WARM_UP) * (1 - (done - 1) / self._updates) * math.sqrt(1 - 0.99**done) / (1 - 0.9**done)
+        done = self._done + 1
+        pace = min(1, done / _WARM_UP) * self.remaining * math.sqrt(1 - 0.99**done) / (1 - 0.9**done)
+        self._done = done
         for index, (part, slope, velocity) in enumerate(self._moving):
             if part.size:
                 self._powers[index] += 0.01 * (float(np.vdot(slope, slope)) / part.size - self._powers[index])

@@ -35,10 +35,12 @@ class _Plan:
 
 
 _PLANS: dict[Effort, _Plan] = {
-    "fast": _Plan(1500, 3, 1, 500, 1.0, 300),
-    "normal": _Plan(8000, 5, 2, 1500, 1.5, 300),
+    "fast": _Plan(1500, 3, 1, 300, 1.0, 150),
+    "normal": _Plan(5000, 5, 2, 1000, 1.5, 200),
     "thorough": _Plan(30_000, 5, 4, 10_000, 2.5, 1500),
 }
+_HEAD_START = 0.96
+"""The first candidate does well most often, so another must beat it by more than a hair."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +175,7 @@ def _thin(runners: list[_Runner], places: int, patience: float) -> list[_Runner]
 
 
 def _pick(runners: list[_Runner], rows: Flags | slice = slice(None)) -> _Runner:
-    return min(runners, key=lambda runner: runner.losses[rows].sum())
+    return min(runners, key=lambda runner: runner.losses[rows].sum() * (_HEAD_START if runner.place == 0 else 1))
 
 
 def _score_fairly(targets: Indices, finalists: list[_Runner], folds: list[Indices]) -> Scored:
