@@ -43,6 +43,8 @@ _FAST = (
     _Shape("quantile", 0.3, 0.7, 12, 3, 10, 2, 0.4, 4),
 )
 _NORMAL = (
+    # Few rows: the start, hardly moved.
+    _Shape("standard", 0, 2, 8, 1, 8, 2, 0.2, 2),
     # Curved classes: a few flats of high dimension.
     _Shape("standard", 0.6, 2, 16, 2, 25, 2, 0.2, 3),
     # Skewed columns, counts and categories.
@@ -57,8 +59,6 @@ _NORMAL = (
     _Shape("quantile", 0.3, 16, 2, 1, 35, 0.5, 0.2, 1),
     # Columns that share one unit of measurement, such as pixels.
     _Shape("none", 0, 4, 10, 1, 25, 0.5, 0.7, 1.5),
-    # Few rows: the start, hardly moved.
-    _Shape("standard", 0, 2, 8, 1, 8, 2, 0.2, 2),
 )
 _THOROUGH = (
     *_NORMAL,
@@ -74,7 +74,7 @@ _SHAPES: dict[Effort, tuple[_Shape, ...]] = {"fast": _FAST, "normal": _NORMAL, "
 
 
 def list_candidates(params: AutoParams, rows: int, classes: int, most_units: float) -> list[FlatsParams]:
-    """One for each shape, the most dependable first. What the user gave stands, so some may be alike.
+    """One for each shape, the safest first. What the user gave stands, so some may be alike.
 
     More rows get more units, and fewer steps, since each step then holds more updates.
     """

@@ -39,8 +39,11 @@ _PLANS: dict[Effort, _Plan] = {
     "normal": _Plan(5000, 5, 2, 1000, 1.5, 200),
     "thorough": _Plan(30_000, 5, 4, 10_000, 2.5, 1500),
 }
-_HEAD_START = 0.96
-"""The first candidate does well most often, so another must beat it by more than a hair."""
+_HEAD_START = 20
+"""On n rows, the first candidate's loss is divided by 1 + this / n. Few rows are weak evidence for leaving it."""
+
+_FEWEST_TO_JUDGE = 40
+"""No candidate drops out before this many rows were held out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,7 @@ class _Runner:
 
     place: int
     params: FlatsParams
+    allowance: float
     scores: list[Floats] = field(default_factory=list)
     temperature: float = 1.0
     losses: Floats = field(default_factory=lambda: np.empty(0))
@@ -74,10 +78,11 @@ class _Runner:
         self.temperature = fit_temperature(scores, targets, weights, tolerance=0.1)
         probabilities = softmax(scores, self.temperature)
         own = probability_of(targets, probabilities)
-        self.losses = (np.vecdot(probabilities, probabilities) - 2 * own + 1) * weights
+        brier = (np.vecdot(probabilities, probabilities) - 2 * own + 1) * weights
+        self.losses = brier / self.allowance
         self.summary = {
             "folds": len(self.scores),
-            "brier_score": float(self.losses.mean()),
+            "brier_score": float(np.average(brier) / weights.mean()),
             "log_loss": abs(float(np.average(np.log(np.maximum(own, SMALLEST_PROBABILITY)), weights=weights))),
             "accuracy": float(np.average(scores.argmax(axis=1) == targets, weights=weights)),
         }
@@ -95,7 +100,11 @@ def search_flats(
         data, bundles = data.take(sample), bundles[sample]
     folds = _deal(data.targets, bundles, plan, random)
     candidates = list_candidates(params, len(data.rows), classes, most_units)
-    runners = [_Runner(place, params) for place, params in enumerate(candidates) if params not in candidates[:place]]
+    runners = [
+        _Runner(place, candidate, 1 if place else 1 + _HEAD_START / len(data.rows))
+        for place, candidate in enumerate(candidates)
+        if candidate not in candidates[:place]
+    ]
     finalists = _race(data, runners, folds, plan, seed, stage)
     best = _pick(finalists) if finalists else None
     report = {
@@ -152,7 +161,8 @@ def _race(
     """Those that ran every fold."""
     weights = weigh_rows(data.targets, runners[0].params.class_weight)
     before = np.cumsum([0, *(len(held) for held in folds)])
-    places = [min(len(runners), max(2, math.ceil(len(runners) / 2 ** (rows / plan.halving_rows)))) for rows in before]
+    halved = np.maximum(2, np.ceil(len(runners) * 0.5 ** (before / plan.halving_rows)).astype(int))
+    places = np.where(before < _FEWEST_TO_JUDGE, len(runners), halved).tolist()
     fits = np.cumsum([0, *places[: len(folds)]])
     for index, held in enumerate(folds):
         fold, scored = Fold(data, held, seed), np.concatenate(folds[: index + 1])
@@ -162,7 +172,7 @@ def _race(
                 runner.scores.append(scores)
                 runner.judge(data.targets[scored], weights[scored])
         runners = [runner for runner in runners if len(runner.scores) > index]
-        if runners and index + 1 < len(folds):
+        if runners and len(scored) >= _FEWEST_TO_JUDGE and index + 1 < len(folds):
             runners = _thin(runners, places[index + 1], plan.patience)
     return runners if folds else []
 
@@ -175,7 +185,7 @@ def _thin(runners: list[_Runner], places: int, patience: float) -> list[_Runner]
 
 
 def _pick(runners: list[_Runner], rows: Flags | slice = slice(None)) -> _Runner:
-    return min(runners, key=lambda runner: runner.losses[rows].sum() * (_HEAD_START if runner.place == 0 else 1))
+    return min(runners, key=lambda runner: runner.losses[rows].sum())
 
 
 def _score_fairly(targets: Indices, finalists: list[_Runner], folds: list[Indices]) -> Scored:
