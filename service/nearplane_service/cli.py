@@ -16,6 +16,7 @@ from nearplane_service.commands.train import train
 from nearplane_service.logs import configure_logging
 from nearplane_service.processes import follow_parent
 from nearplane_service.settings import Settings
+from nearplane_service.startup import loading
 
 app = typer.Typer(
     help="Train and serve classifiers made of representing hyperplanes.",
@@ -42,7 +43,8 @@ def serve(
     demo: Annotated[bool, typer.Option("--demo", help="Train a model named demo, and show how to call it.")] = False,
 ) -> None:
     """Run the API, and a training worker beside it."""
-    from nearplane_service.serve import serve as run
+    with loading():
+        from nearplane_service.serve import serve as run
 
     flags = {"no_worker": no_worker or None, "no_auth": no_auth or None, "demo": demo or None}
     with _running():
@@ -58,7 +60,8 @@ def worker(
     attached: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Run a training worker alone."""
-    from nearplane_service.backend import Backend, prepare_stores
+    with loading():
+        from nearplane_service.backend import Backend, prepare_stores
 
     with _running():
         settings = _settings(home=home)
@@ -67,7 +70,8 @@ def worker(
                 raise NearplaneError("no_worker", "no worker is alive on this host")
             return
 
-        from nearplane_service.jobs.worker import Worker
+        with loading():
+            from nearplane_service.jobs.worker import Worker
 
         if not attached:
             prepare_stores(settings)

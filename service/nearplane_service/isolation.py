@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 from nearplane.errors import NearplaneError
 from nearplane_service.errors import TooLarge, Unavailable
 from nearplane_service.limits import MEGABYTE, Limits
-from nearplane_service.processes import follow_parent
+from nearplane_service.processes import follow_parent, give_way
 
 Result = TypeVar("Result")
 
@@ -62,6 +62,7 @@ def _detach(duplicate: Any) -> int:
 def _run(task: bytes, descriptors: list[int], memory: int, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     follow_parent(lambda: os._exit(1))
+    give_way()
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
     files = [os.fdopen(descriptor, "r+b") for descriptor in descriptors]

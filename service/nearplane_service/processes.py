@@ -37,6 +37,11 @@ def follow_parent(stop: Callable[[], object]) -> None:
     threading.Thread(target=watch, name="follow-parent", daemon=True).start()
 
 
+def give_way() -> None:
+    """Let this process wait whenever one that answers requests wants its core."""
+    os.nice(10)
+
+
 def end_follower(process: subprocess.Popen[bytes], patience: float) -> None:
     assert process.stdin is not None
     process.stdin.close()

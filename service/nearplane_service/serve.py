@@ -11,12 +11,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from nearplane.errors import NearplaneError
 from nearplane_service.backend import prepare_stores
 from nearplane_service.processes import end_follower, start_follower
 from nearplane_service.settings import Settings, is_loopback
+from nearplane_service.startup import loading
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +47,7 @@ def serve(settings: Settings) -> None:
                 tempfile.TemporaryDirectory(prefix="nearplane-")
             )
         config = uvicorn.Config(
-            "nearplane_service.app:create_app_from_environment",
+            f"{__name__}:load_app",
             factory=True,
             workers=settings.processes,
             lifespan="on",
@@ -66,6 +68,13 @@ def serve(settings: Settings) -> None:
             Multiprocess(config, sockets=[listener]).run()
         else:
             uvicorn.Server(config).run(sockets=[listener])
+
+
+def load_app() -> ASGIApp:
+    with loading():
+        from nearplane_service.app import create_app_from_environment
+
+        return create_app_from_environment()
 
 
 def _bind(settings: Settings) -> socket.socket:

@@ -17,7 +17,7 @@ from nearplane_service.jobs.messages import Advanced, Failed, Message
 from nearplane_service.jobs.recipe import Inputs, Recipe, check_units, read_inputs, upload_key
 from nearplane_service.limits import Limits
 from nearplane_service.logs import configure_logging, fields
-from nearplane_service.processes import follow_parent
+from nearplane_service.processes import follow_parent, give_way
 from nearplane_service.registry.files import save_model
 from nearplane_service.registry.report import NewVersion, describe_data, describe_model, library_versions
 from nearplane_service.registry.sample import is_planar, take_sample
@@ -91,6 +91,7 @@ def main(job: str, recipe: Recipe, settings: Settings, send: Callable[[Message],
     # Ctrl-C is for the worker, which hands the job back before it ends this process.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     follow_parent(lambda: os._exit(1))
+    give_way()
     try:
         send(run(job, recipe, settings, send))
     except NearplaneError as error:
