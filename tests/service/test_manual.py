@@ -1,0 +1,68 @@
+"""The examples in the README and the docs, run as they stand but for the port."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from sklearn.datasets import load_wine
+
+from live import Server, eventually
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    load_wine(as_frame=True).frame.to_csv(folder / "table.csv", index=False)
+    with Server(folder, "--demo") as server:
+        eventually(lambda: server.http.get("/v2/models/demo/ready").status_code == 200)
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        variables = os.environ | {"PATH": path, "NEARPLANE_URL": server.url, "no_proxy": "*"}
+
+        def run(program, text):
+            text = text.replace("localhost:8000", server.url.removeprefix("http://"))
+            done = subprocess.run([*program, text], cwd=folder, env=variables, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+            return done.stdout
+
+        yield run
+
+
+def examples(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_the_readme(run):
+    setup, demo, own, default, paper = examples("README.md", "sh")
+    assert setup.startswith("make run")
+    shell = ["sh", "-ec"]
+    assert json.loads(run(shell, demo))["predictions"][0]["class"] == "versicolor"
+    header, *lines = run(shell, own).splitlines()[-179:]
+    assert (header.split(",")[0], len(lines)) == ("predicted_class", 178)
+    assert json.loads(run(shell, default))["status"] == "succeeded"
+    answers = run(shell, paper)
+    job, end = json.JSONDecoder().raw_decode(answers)
+    assert (job["status"], json.loads(answers[end:])["predictions"][0]["class"]) == ("succeeded", 1)
+
+
+@pytest.mark.parametrize(
+    ("page", "printed"), [("client", "[0, 0]"), ("estimator", "[0 0]"), ("serving", "[b'versicolor']")]
+)
+def test_the_first_python_example_of_a_page(run, page, printed):
+    assert run([sys.executable, "-c"], examples(f"docs/{page}.md", "python")[0]).splitlines()[0] == printed
+
+
+def test_every_link_between_pages_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall("^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+                assert anchor in slugs, (page.name, path, anchor)
