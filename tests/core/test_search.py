@@ -54,6 +54,14 @@ def test_the_reported_accuracy_is_chance_on_random_labels():
     assert np.mean(reported) < 0.55
 
 
+def test_a_search_of_one_fold_reports_the_winner_and_not_the_first_candidate():
+    logarithms = np.random.default_rng(0).normal(size=(1000, 8))
+    trained = fit(labelled(np.exp(4 * logarithms), (logarithms[:, :2].sum(axis=1) > 0).astype(int)), "auto")
+    assert trained.search["folds"] == 1
+    assert trained.search["candidates"][0]["accuracy"] < 0.8
+    assert trained.metrics["cross_validation"]["accuracy"] > 0.9
+
+
 def test_a_search_on_a_sample_is_scored_on_rows_that_it_never_saw():
     data = blobs(4000, apart=1)
     data = labelled([*data.rows, *np.random.default_rng(0).normal(9, 1, size=(10, 4))], [*data.targets, *[3] * 10])

@@ -149,6 +149,8 @@ def _hold_out(
 ) -> tuple[Scored | None, str]:
     """Scores of rows that their fit did not see, and how they were obtained."""
     if choice and choice.held_out and params.readout == "winner":
+        if choice.report["folds"] == 1:
+            return choice.held_out, "the search's one fold, each half scored by the settings that did best on the other"
         return choice.held_out, "the search's folds, each scored by the settings that did best on the other folds"
     if choice and choice.spared is not None:
         folds, obtained = [choice.spared], "a fifth of the rows, which neither the search nor the fit saw"

@@ -190,6 +190,8 @@ def _pick(runners: list[_Runner], rows: Flags | slice = slice(None)) -> _Runner:
 
 def _score_fairly(targets: Indices, finalists: list[_Runner], folds: list[Indices]) -> Scored:
     """Each row once, by the finalist that did best on the rows outside its fold, and at that one's temperature."""
+    if len(folds) == 1:
+        return _score_halves(targets[folds[0]], finalists)
     scored, seen = np.concatenate(folds), 0
     parts = []
     for index, held in enumerate(folds):
@@ -199,3 +201,12 @@ def _score_fairly(targets: Indices, finalists: list[_Runner], folds: list[Indice
         parts.append(runner.scores[index] / runner.temperature)
     scores = np.concatenate(parts)
     return Scored(targets[scored[: len(scores)]], scores)
+
+
+def _score_halves(targets: Indices, finalists: list[_Runner]) -> Scored:
+    """A lone fold leaves no other rows to choose by, so each half of it chooses for the other."""
+    odd = np.arange(len(targets)) % 2 == 1
+    for_even, for_odd = (
+        runner.scores[0] / runner.temperature for runner in (_pick(finalists, odd), _pick(finalists, ~odd))
+    )
+    return Scored(targets, np.where(odd[:, None], for_odd, for_even))
