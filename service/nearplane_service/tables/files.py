@@ -7,7 +7,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import IO
 
 from nearplane.errors import InvalidInput
@@ -31,6 +31,7 @@ _PARQUET = b"PAR1\x15"
 _GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
+_REMARK = re.compile(r"\s*(#|//|/\*)")
 _JSON_ARRAY = re.compile(r"\s*\[\s*[\[{]")
 _JSON_LINES = re.compile(r'\s*(\{\s*["}]|\[\s*(["0-9-]|null|true|false)[^\n]*,[^\n]*\]\s*(\n|$))')
 
@@ -70,6 +71,7 @@ def _open(
     else:
         text = TextFile(file, options.encoding, limits)
         opening = "".join(islice(filter(str.strip, islice(text.lines(), options.skip_rows, None)), 2))
+        _refuse_json_with_comments(text)
         if _JSON_ARRAY.match(opening):
             _refuse_grid_options(options)
             return _open_json_array(file, text, limits)
@@ -92,6 +94,17 @@ def _refuse_grid_options(options: ReadOptions) -> None:
         raise InvalidInput("invalid_request", "only a text table or a workbook can be transposed")
     if options.skip_rows:
         raise InvalidInput("invalid_request", "`skip_rows` is only for a text table or a workbook")
+
+
+def _refuse_json_with_comments(text: TextFile) -> None:
+    """Read as a text table, it would be refused for its quotes, or even be taken."""
+    lines = ((number, line) for number, line in enumerate(islice(text.lines(), 100), 1) if line.strip())
+    first = next(lines, None)
+    if first is None or not _REMARK.match(first[1]):
+        return
+    below = "".join(islice(dropwhile(_REMARK.match, (line for _, line in lines)), 2))
+    if _JSON_ARRAY.match(below) or _JSON_LINES.match(below):
+        raise Unreadable("invalid_json", f"line {first[0]} is a comment, which JSON doesn't allow; remove the comments")
 
 
 def _open_json_array(file: IO[bytes], text: TextFile, limits: Limits) -> Table:

@@ -207,3 +207,10 @@ def test_the_size_limit_holds_for_the_unpacked_file(form):
     assert len(content) < 40_000
     with pytest.raises(NearplaneError, match="unpacked"):
         profile(content, Limits(max_file_bytes=40_000))
+
+
+@pytest.mark.parametrize("comment", ["# exported today\n", "//a\n\n// b\n"])
+@pytest.mark.parametrize("rows", ['{"a": 1, "b": "x"}\n{"a": 2, "b": "y"}\n', "[1, 2]\n[3, 4]\n", '[\n{"a": 1}]'])
+def test_a_comment_above_json_is_named(comment, rows):
+    with pytest.raises(NearplaneError, match="line 1 is a comment"):
+        profile(comment + rows)
