@@ -7,6 +7,7 @@ import numpy as np
 
 from nearplane.data import UNSEEN, Feature, Floats
 from nearplane.errors import InvalidInput
+from nearplane.spelling import Vocabulary, as_text, spell_category
 
 
 def is_dataframe(table: object) -> bool:
@@ -17,7 +18,7 @@ def find_categories(column: Any) -> tuple[str, ...] | None:
     """A column's categories, or None if it holds numbers. Booleans are numbers."""
     if column.dtype.name != "category" and column.dropna().infer_objects().dtype.kind in "biuf":
         return None
-    return tuple(sorted(set(_spell(column.dropna()))))
+    return tuple(sorted({spell_category(text) for text in set(_texts(column.dropna()))}))
 
 
 def read_rows(table: Any, features: Sequence[Feature]) -> Floats:
@@ -26,8 +27,9 @@ def read_rows(table: Any, features: Sequence[Feature]) -> Floats:
     for index, (feature, (_, column)) in enumerate(zip(features, table.items(), strict=True)):
         known = column.notna().to_numpy()
         if feature.categories is not None:
-            codes = {category: code for code, category in enumerate(feature.categories)}
-            rows[known, index] = [codes.get(text, UNSEEN) for text in _spell(column[known])]
+            texts, vocabulary = _texts(column[known]), Vocabulary(feature.categories)
+            codes = {text: code for text in set(texts) if (code := vocabulary.find(text)) is not None}
+            rows[known, index] = [codes.get(text, UNSEEN) for text in texts]
             continue
         try:
             rows[known, index] = column[known].to_numpy(dtype=np.float64)
@@ -36,12 +38,5 @@ def read_rows(table: Any, features: Sequence[Feature]) -> Floats:
     return rows
 
 
-def _spell(column: Any) -> list[str]:
-    """Categories as the service spells them. A gap turns whole numbers into floats, which must not rename them."""
-
-    def spell(value: object) -> str:
-        if isinstance(value, bool):
-            return "true" if value else "false"
-        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-    return [spell(value) for value in column.tolist()]
+def _texts(column: Any) -> list[str]:
+    return [as_text(value) for value in column.tolist()]

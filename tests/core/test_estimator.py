@@ -14,6 +14,8 @@ import nearplane
 from core.samples import blobs, fit, mixed
 from nearplane import NearestPlaneClassifier
 from nearplane.archive import write_archive
+from nearplane.data import Feature
+from nearplane.dataframes import find_categories, read_rows
 
 
 @parametrize_with_checks(
@@ -105,3 +107,22 @@ def test_an_export_opens_and_matches_columns_by_name(tmp_path):
     assert set(loaded.predict(frame)) == {"x", "y", "z"}
     with pytest.raises(ValueError, match="no column 'b'"):
         loaded.predict(frame.drop(columns="b"))
+
+
+@pytest.mark.parametrize(
+    ("categories", "cells"),
+    [
+        (("a", "é"), [" a", "e\u0301 "]),
+        (("false", "true"), ["FALSE", "True"]),
+        (("1", "x"), ["1.0", "x"]),
+        (("2020-01-01", "2020-01-02"), pd.to_datetime(["2020-01-01", "2020-01-02"])),
+    ],
+)
+def test_categories_are_spelt_as_in_the_service(categories, cells):
+    frame = pd.DataFrame({"kind": cells})
+    assert find_categories(frame["kind"]) == categories
+    assert read_rows(frame, [Feature("kind", categories)]).tolist() == [[0], [1]]
+
+
+def test_a_number_matches_the_category_that_a_file_spelt_otherwise():
+    assert read_rows(pd.DataFrame({"size": [2.0, 0.5]}), [Feature("size", ("0.50", "2"))]).tolist() == [[1], [0]]

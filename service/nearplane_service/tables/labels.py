@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 
 from nearplane.data import Indices, Label
 from nearplane.errors import InvalidInput
+from nearplane.spelling import Vocabulary, as_integer, as_text
 from nearplane_service.errors import enumerate_some, quote
 from nearplane_service.tables.codes import Codes
 from nearplane_service.tables.notation import Notation, either_number
-from nearplane_service.tables.spelling import Vocabulary, as_integer, as_text
 
 _TYPE_NAMES = {int: "an integer", bool: "a boolean", str: "text"}
 _FEW_CLASSES = 20
@@ -74,7 +74,7 @@ class Labels:
         for given in self._codes.values:
             if kind is str and given in exact:
                 label: Label | None = given
-            elif kind is str and (index := vocabulary.find(given, self._notation)) is not None:
+            elif kind is str and (index := vocabulary.find(given, self._notation.plain)) is not None:
                 label = known[index]
             else:
                 label = self._as_type(given, kind)

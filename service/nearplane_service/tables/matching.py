@@ -7,11 +7,11 @@ import numpy as np
 
 from nearplane.data import UNSEEN, Flags, Floats
 from nearplane.errors import InvalidInput, Notice
+from nearplane.spelling import Vocabulary
 from nearplane_service.errors import count, enumerate_some, quote
 from nearplane_service.tables.layout import Layout
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.options import Reading
-from nearplane_service.tables.spelling import Vocabulary
 from nearplane_service.tables.table import Block, Cells, Table
 from nearplane_service.tables.values import read_known_categories, read_numbers
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nearplane.errors import InvalidInput
+from nearplane.spelling import spell_time
 from nearplane_service.errors import Unreadable
 from nearplane_service.limits import Limits
 from nearplane_service.tables.options import Reading
-from nearplane_service.tables.spelling import spell_time
 from nearplane_service.tables.table import Block, Table, block_height, refuse_duplicates, refuse_wide
 
 _SMALLEST_BATCH = 64

@@ -7,9 +7,9 @@ import numpy as np
 
 from nearplane.data import Feature, Floats, Label
 from nearplane.errors import Notice
+from nearplane.spelling import meaning
 from nearplane_service.errors import quote
 from nearplane_service.tables.notation import MISSING
-from nearplane_service.tables.spelling import meaning
 
 _ENOUGH_ROWS = 8
 """In fewer, it is no surprise that every value differs, or that a column counts upwards."""

@@ -8,10 +8,10 @@ import numpy as np
 
 from nearplane.data import LARGEST_VALUE, UNSEEN, Floats
 from nearplane.errors import InvalidInput
+from nearplane.spelling import Vocabulary, spell_category
+from nearplane.spelling import as_text as as_text
 from nearplane_service.errors import quote
 from nearplane_service.tables.notation import Notation, is_dressed_number, is_missing, may_be_number, unit_of
-from nearplane_service.tables.spelling import Vocabulary, spell_category
-from nearplane_service.tables.spelling import as_text as as_text
 from nearplane_service.tables.table import Block, Cells
 
 Value = TypeVar("Value")
@@ -68,7 +68,7 @@ def _explain_text(block: Block, row: int, cell: str) -> str:
 
 
 def read_categories(block: Block, column: int, notation: Notation) -> list[str | None]:
-    return _read_each(block, column, lambda cell: None if is_missing(cell) else spell_category(cell, notation))
+    return _read_each(block, column, lambda cell: None if is_missing(cell) else spell_category(cell, notation.plain))
 
 
 def read_known_categories(block: Block, column: int, notation: Notation, known: Vocabulary) -> list[float]:
@@ -77,7 +77,7 @@ def read_known_categories(block: Block, column: int, notation: Notation, known: 
     def find(cell: object) -> float:
         if is_missing(cell):
             return math.nan
-        index = known.find(cell, notation)
+        index = known.find(cell, notation.plain)
         return UNSEEN if index is None else index
 
     return _read_each(block, column, find)

@@ -3,10 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal
-
-from nearplane_service.tables.notation import Notation
 
 # Without a point or a sign in the exponent, `2E5` is as likely a code. So is `007`.
 _NUMBER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{0,99}(?:[eE][+-]?[0-9]{1,3})?|[eE][+-][0-9]{1,3})?")
@@ -43,9 +41,9 @@ def spell_time(text: str) -> str:
     return time if parts["date"] is None else f"{parts['date']} {time}".removesuffix(" 00:00:00")
 
 
-def spell_category(cell: object, notation: Notation) -> str:
-    """3, 3.0 and "3.0" are one category, as are true and TRUE, and 0.5 and a decimal comma's 0,5."""
-    return _spell(notation.plain(as_text(cell)))
+def spell_category(cell: object, plain: Callable[[str], str] = str) -> str:
+    """3, 3.0 and "3.0" are one category, as are true and TRUE. `plain` rewrites a source's 0,5 as 0.5."""
+    return _spell(plain(as_text(cell)))
 
 
 def _spell(text: str) -> str:
@@ -68,9 +66,9 @@ class Vocabulary:
         self._exact = {text: index for index, text in enumerate(texts)}
         self._by_meaning: dict[Hashable, int] | None = None
 
-    def find(self, cell: object, notation: Notation) -> int | None:
+    def find(self, cell: object, plain: Callable[[str], str] = str) -> int | None:
         text = as_text(cell)
-        if text in self._exact or (text := spell_category(text, notation)) in self._exact:
+        if text in self._exact or (text := spell_category(text, plain)) in self._exact:
             return self._exact[text]
         if self._by_meaning is None:
             meanings = {index: meaning(known) for known, index in self._exact.items()}
