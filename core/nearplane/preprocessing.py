@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 
 from nearplane.data import Feature, Flags, Floats, Indices, row_blocks
+from nearplane.errors import InvalidInput
 from nearplane.params import RowTransform
+
+_FEWEST_NUMBERS = {"none": 0, "derivative": 2, "snv": 3}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,16 @@ class Encoding:
             gathered[:, categorical] = np.add.reduceat(amounts[:, self.numeric_width :], starts, axis=1)
         gathered *= self.used
         return gathered
+
+
+def check_row_transform(features: tuple[Feature, ...], transform: RowTransform) -> None:
+    numeric = sum(feature.categories is None for feature in features)
+    if numeric < _FEWEST_NUMBERS[transform]:
+        raise InvalidInput(
+            "invalid_parameter",
+            f'row_transform "{transform}" needs at least {_FEWEST_NUMBERS[transform]} numeric '
+            f'features, and the data has {numeric}; use "none"',
+        )
 
 
 def _transform_rows(numbers: Floats, transform: RowTransform) -> Floats:

@@ -7,12 +7,11 @@ import numpy as np
 from nearplane.data import UNSEEN, Floats, LabelledRows, row_blocks, varying_features
 from nearplane.errors import InvalidInput
 from nearplane.params import RowTransform, Scaling
-from nearplane.preprocessing import Encoding, Preprocessing, Quantiles
+from nearplane.preprocessing import Encoding, Preprocessing, Quantiles, check_row_transform
 from nearplane.training.axes import center, deviations
 
 _KNOTS = 33
 _MOST_SORTED = 50_000
-_FEWEST_NUMBERS = {"none": 0, "derivative": 2, "snv": 3}
 _SMALLEST_SPREAD = 1e-120
 
 
@@ -62,13 +61,8 @@ def check_spread(rows: Floats) -> None:
 
 
 def _fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
+    check_row_transform(data.features, row_transform)
     numeric = np.array([feature.categories is None for feature in data.features])
-    if numeric.sum() < _FEWEST_NUMBERS[row_transform]:
-        raise InvalidInput(
-            "invalid_parameter",
-            f'row_transform "{row_transform}" needs at least {_FEWEST_NUMBERS[row_transform]} numeric '
-            f'features, and the data has {numeric.sum()}; use "none"',
-        )
     gaps = np.isnan(data.rows)
     seen = numeric & ~gaps.all(axis=0)
     whole = numeric & ~gaps.any(axis=0)

@@ -11,6 +11,7 @@ import numpy as np
 from nearplane.data import LabelledRows, check_trainable
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane.params import Params, parse_params
+from nearplane.preprocessing import check_row_transform
 from nearplane_service.limits import Limits
 from nearplane_service.tables.examples import Inline, Source, Upload, open_examples
 from nearplane_service.tables.layout import Layout
@@ -75,6 +76,7 @@ def read_inputs(recipe: Recipe, sources: Mapping[str, Source], limits: Limits, b
     if examples.table.cut:
         return inputs
     check_trainable(data)
+    check_row_transform(data.features, params.row_transform)
     if VALIDATION not in sources:
         return inputs
 

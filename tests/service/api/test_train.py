@@ -99,6 +99,7 @@ def with_cell(cell):
         ({"method": "paper", "params": {"epoch": 3}}, "unknown_parameter", ["epoch"]),
         ({"method": "paper", "params": {"epochs": -1}}, "invalid_parameter", ["epochs"]),
         ({"method": "paper", "params": {"learning_rate": float("nan")}}, "invalid_parameter", ["learning_rate"]),
+        ({"params": {"row_transform": "snv"}}, "invalid_parameter", ["snv", "3 numeric"]),
         ({"seed": -1}, "invalid_request", ["seed"]),
         ({"seed": float("nan")}, "invalid_request", ["seed"]),
         ({"lables": [0]}, "unknown_field", ["lables"]),
