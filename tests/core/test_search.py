@@ -65,7 +65,7 @@ def test_a_search_of_one_fold_reports_the_winner_and_not_the_first_candidate():
 def test_a_search_on_a_sample_is_scored_on_rows_that_it_never_saw():
     data = blobs(4000, apart=1)
     data = labelled([*data.rows, *np.random.default_rng(0).normal(9, 1, size=(10, 4))], [*data.targets, *[3] * 10])
-    trained = fit(data, "auto")
+    trained = fit(data, "auto", scaling="standard")
     assert trained.search["rows"] < 2000
     scores = trained.metrics["cross_validation"]
     assert (scores["rows"], scores["per_class"][3]["recall"]) == (802, 1)

@@ -153,9 +153,9 @@ def _hold_out(
             return choice.held_out, "the search's one fold, each half scored by the settings that did best on the other"
         return choice.held_out, "the search's folds, each scored by the settings that did best on the other folds"
     if choice and choice.spared is not None:
-        folds, obtained = [choice.spared], "a fifth of the rows, which neither the search nor the fit saw"
+        folds, obtained = [choice.spared], "one of five folds, which neither the search nor the fit saw"
     elif len(data.rows) >= _ONE_FOLD_FROM:
-        folds, obtained = folds[:1], "a third of the rows, which the fit did not see"
+        folds, obtained = folds[:1], "one of three folds, which the fit did not see"
     else:
         obtained = "three folds" + (", dealt afresh after a search on the same rows" if choice else "")
     return cross_validate(data, params, seed, folds, stage), obtained

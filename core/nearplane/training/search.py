@@ -163,11 +163,13 @@ def _race(
     before = np.cumsum([0, *(len(held) for held in folds)])
     halved = np.maximum(2, np.ceil(len(runners) * 0.5 ** (before / plan.halving_rows)).astype(int))
     places = np.where(before < _FEWEST_TO_JUDGE, len(runners), halved).tolist()
-    fits = np.cumsum([0, *places[: len(folds)]])
+    fits = 0
     for index, held in enumerate(folds):
         fold, scored = Fold(data, held, seed), np.concatenate(folds[: index + 1])
-        for turn, runner in enumerate(runners):
-            scores = fold.score(runner.params, stage.part(int(fits[index]) + turn, int(fits[-1])))
+        planned = fits + sum(min(len(runners), most) for most in places[index : len(folds)])
+        for runner in runners:
+            scores = fold.score(runner.params, stage.part(fits, planned))
+            fits += 1
             if scores is not None:
                 runner.scores.append(scores)
                 runner.judge(data.targets[scored], weights[scored])

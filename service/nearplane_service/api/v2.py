@@ -32,7 +32,7 @@ _WINDOW_BITS = {"gzip": 31, "x-gzip": 31, "deflate": 15}
 
 class OutputParameters(Message):
     binary_data: bool | None = Field(None, description="Overrides `binary_data_output`.")
-    classification: int = Field(0, ge=0, le=0, description="Not supported: ask for `class` and `probabilities`.")
+    classification: int = Field(0, description="Not supported: ask for `class` and `probabilities`.")
 
 
 class RequestedOutput(Message):
@@ -230,6 +230,10 @@ def _choose_binary(outputs: list[RequestedOutput] | None, default: bool) -> dict
         if output.name not in TENSORS:
             raise InvalidInput(
                 "unknown_output", f"there is no output {quote(output.name)}; there are {', '.join(TENSORS)}"
+            )
+        if output.parameters and output.parameters.classification:
+            raise InvalidInput(
+                "invalid_request", "the classification extension is not supported; ask for class and probabilities"
             )
         own = output.parameters.binary_data if output.parameters else None
         chosen[output.name] = default if own is None else own

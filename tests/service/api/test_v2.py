@@ -83,6 +83,8 @@ def test_outputs_are_chosen_and_each_is_binary_or_not(client, xor):
     assert result.as_numpy("novel").tolist() == [True] * 4
     with pytest.raises(InferenceServerException, match="there is no output 'score'"):
         client.infer(xor, [tensor(ROWS)], outputs=[triton.InferRequestedOutput("score")])
+    with pytest.raises(InferenceServerException, match="classification extension is not supported"):
+        client.infer(xor, [tensor(ROWS)], outputs=[triton.InferRequestedOutput("class", class_count=2)])
 
 
 @pytest.mark.parametrize("times", [1, 2000, 80_000])
