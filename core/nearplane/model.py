@@ -127,8 +127,11 @@ class Classification:
         self._rows = rows
         self.distances = distances
         self.unit: Indices = distances.argmin(axis=1)
-        self.distance: Floats = distances.min(axis=1)
         self.target: Indices = model.unit_classes[self.unit] if model.delta is None else self.scores.argmax(axis=1)
+
+    @cached_property
+    def distance(self) -> Floats:
+        return self.distances[np.arange(len(self.unit)), self.unit]
 
     @cached_property
     def activations(self) -> Floats:
@@ -144,7 +147,8 @@ class Classification:
         model = self.model
         present, starts = model.class_starts
         if model.delta is None:
-            scores = -np.square(np.minimum.reduceat(self.distances, starts, axis=1))
+            scores = np.square(self._nearest_by_class(starts))
+            np.negative(scores, out=scores)
         else:
             scores = (self.activations @ model.delta.weights + model.delta.bias).take(present, axis=1)
         if len(present) == len(model.classes):
@@ -152,6 +156,11 @@ class Classification:
         padded = np.full((len(scores), len(model.classes)), -np.inf)
         padded[:, present] = scores
         return padded
+
+    def _nearest_by_class(self, starts: Indices) -> Floats:
+        if len(starts) == self.distances.shape[1]:
+            return self.distances
+        return np.minimum.reduceat(self.distances, starts, axis=1)
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -184,10 +193,11 @@ class Classification:
 def softmax(scores: Floats, temperature: float) -> Floats:
     """Turn (rows, classes) scores into probabilities. A higher temperature makes them more even."""
     with np.errstate(over="ignore", under="ignore"):
-        odds: Floats = scores - scores.max(axis=1, keepdims=True)
+        # Along short rows, argmax and einsum take a fraction of the time of max and sum.
+        odds: Floats = scores - scores[np.arange(len(scores)), scores.argmax(axis=1)][:, None]
         odds /= temperature
         np.exp(odds, out=odds)
-        odds /= odds.sum(axis=1, keepdims=True)
+        odds /= np.einsum("rc->r", odds)[:, None]
     return odds
 
 

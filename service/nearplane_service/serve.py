@@ -18,7 +18,7 @@ from nearplane.errors import NearplaneError
 from nearplane_service.backend import prepare_stores
 from nearplane_service.processes import end_follower, start_follower
 from nearplane_service.settings import Settings, is_loopback
-from nearplane_service.startup import loading
+from nearplane_service.startup import keep_freed_memory, loading
 
 logger = logging.getLogger(__name__)
 
@@ -71,6 +71,7 @@ def serve(settings: Settings) -> None:
 
 
 def load_app() -> ASGIApp:
+    keep_freed_memory()
     with loading():
         from nearplane_service.app import create_app_from_environment
 

@@ -37,7 +37,7 @@ def write_tensors(
             found.append(_output(name, result, question.alpha))
     outputs, contents = [], []
     for name, found in parts.items():
-        values, datatype = np.concatenate(found), datatype_of(name, served.model)
+        values, datatype = found[0] if len(found) == 1 else np.concatenate(found), datatype_of(name, served.model)
         output: dict[str, object] = {"name": name, "datatype": datatype, "shape": values.shape}
         if name == "class":
             labels = served.model.classes

@@ -6,6 +6,8 @@ Every answer comes from here, whichever route or format asked for it.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from nearplane.data import Floats, row_blocks
 from nearplane.model import Classification, Model
 from nearplane_service.answers.outputs import Question
@@ -28,11 +30,12 @@ class Tally:
         self.checked = self.novel = 0
 
     def add(self, result: Classification, question: Question) -> None:
-        for target in result.target.tolist():
-            self.targets[target] = self.targets.get(target, 0) + 1
+        for target, rows in enumerate(np.bincount(result.target).tolist()):
+            if rows:
+                self.targets[target] = self.targets.get(target, 0) + rows
         if question.asks_novelty:
             self.checked += len(result.target)
-            self.novel += sum(map(question.alpha.__ge__, result.p_value.tolist()))
+            self.novel += int(np.count_nonzero(result.p_value <= question.alpha))
 
 
 def classify_parts(model: Model, reader: FeatureReader, question: Question, tally: Tally) -> Iterator[Part]:

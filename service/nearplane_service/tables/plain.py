@@ -4,15 +4,21 @@ It refuses nothing. Whatever it doesn't take goes to the general reader, which w
 """
 
 import struct
+import sys
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import starmap
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from nearplane.data import LARGEST_VALUE, Floats
 from nearplane_service.tables.layout import Layout
+
+# It has no wheels for later versions.
+if sys.version_info < (3, 14):
+    import simdjson
 
 
 class _Body(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -53,12 +59,30 @@ class PlainReader:
         return values if _is_ordinary(values) else None
 
     def read_json(self, body: bytes, most_columns: int) -> Floats | None:
+        if (values := _read_matrix(body, len(self._names))) is not None:
+            return values if self.takes(values, most_columns) else None
         packed = self.pack_json(body, most_columns)
         return None if packed is None else self.join(packed)
 
     def takes(self, values: Floats, most_columns: int) -> bool:
         """Whether (rows, features) can go to the model as they are."""
         return self._numeric and len(self._names) <= most_columns and _is_ordinary(values)
+
+
+def _read_matrix(body: bytes, width: int) -> Floats | None:
+    """Rows that are arrays, in a third of the time, as no number becomes a Python object."""
+    if sys.version_info >= (3, 14):
+        return None
+    try:
+        content: Any = simdjson.Parser().parse(body)
+        rows = content["rows"]
+        # as_buffer flattens any nesting, which only the number of brackets gives away.
+        brackets = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))
+        if len(content) != 1 or brackets != len(rows) + 1 or set(map(len, rows)) != {width}:
+            return None
+        return np.frombuffer(rows.as_buffer(of_type="d")).reshape(-1, width)
+    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError):
+        return None
 
 
 def _is_ordinary(values: Floats) -> bool:

@@ -78,7 +78,7 @@ def read_tensors(
         )
     numbers = Typed().numbers(values) if isinstance(values, list) else None if values.dtype == bool else values
     if numbers is not None:
-        matrix = np.require(numbers, np.float64, "A").reshape(height, width)
+        matrix = np.asarray(numbers, np.float64).reshape(height, width)
         if plain.takes(matrix, limits.max_columns):
             return matrix
     columns = [
@@ -169,7 +169,8 @@ def _unpack(tensor: Input, content: memoryview) -> Values:
     try:
         if tensor.datatype == "BYTES":
             return _unpack_texts(content, math.prod(tensor.shape))
-        values = np.frombuffer(content, _DTYPES[tensor.datatype])
+        # The copy aligns the values, which follow JSON of any length.
+        values = np.frombuffer(bytes(content), _DTYPES[tensor.datatype])
     except (ValueError, struct.error) as error:
         raise Unreadable(
             "invalid_tensor", f"the bytes of input {quote(tensor.name)} are not {tensor.datatype}: {error}"

@@ -34,6 +34,8 @@ def read_in_general(body):
 
 @settings(max_examples=400)
 @given(st.fixed_dictionaries({"rows": st.lists(rows, max_size=2)}, optional={"more": st.just(1)}))
+@example({"rows": [[1, [2]]]})
+@example({"rows": [[1], [2, 3, 4]]})
 @example({"rows": [[1, 2], {"a": 1, "b": 2}]})
 @example({"rows": [{"a": 1, "b": 2}, [1, 2]]})
 def test_whatever_the_short_way_takes_the_general_reader_reads_alike(request_body):
