@@ -38,8 +38,8 @@ class Service(Backend):
         self.metrics = Metrics(self)
         self.gatherer = Gatherer(self.metrics)
         self.shortcuts = Shortcuts()
-        # More threads would only take the interpreter's lock from each other, and from the event loop.
-        self.classifier = ThreadPoolExecutor(1, "classifier")
+        # One can be in numpy while the other has the interpreter's lock. More would only take that from the event loop.
+        self.classifier = ThreadPoolExecutor(2, "classifier")
         self.probes: dict[Callable[[], None], asyncio.Future[bool]] = {}
         self.draining = False
         self._isolation = Isolation(settings, preload=["nearplane_service.app", "nearplane_service.cli"])

@@ -4,12 +4,15 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects import sqlite
 
 from nearplane_service.errors import DiskFull, Unavailable
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql
 
 _RESERVE_BYTES = 4 * 1024 * 1024
 
@@ -89,9 +92,14 @@ class Database:
         with suppress(sa.exc.SQLAlchemyError), self.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(RESTART)")
 
-    def upsert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+    def upsert(self, table: sa.Table) -> "sqlite.Insert | postgresql.Insert":
         """An INSERT that takes an ON CONFLICT clause."""
-        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+        if self.is_sqlite:
+            return sqlite.insert(table)
+        # The dialect is slow to import.
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table)
 
     @property
     def clock(self) -> sa.ColumnElement[Any]:
