@@ -8,7 +8,7 @@ run: $(VENV)/.runtime
 	$(BIN)/nearplane serve --demo $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

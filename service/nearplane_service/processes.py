@@ -39,7 +39,7 @@ def follow_parent(stop: Callable[[], object]) -> None:
 
 def give_way() -> None:
     """Let this process wait whenever one that answers requests wants its core."""
-    os.nice(10)
+    os.nice(5)
 
 
 def end_follower(process: subprocess.Popen[bytes], patience: float) -> None:

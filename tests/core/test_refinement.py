@@ -76,10 +76,10 @@ def test_refinement_parts_classes_that_the_start_cannot():
 def test_a_high_penalty_holds_the_start():
     data = blobs(300, apart=0.7)
     start, held, free = (
-        fit(data, "flats", **params).model.classify(data.rows).unit
+        fit(data, "flats", units_per_class=1, **params).model.classify(data.rows).unit
         for params in ({}, {"refine_steps": 30, "penalty": 1e6}, {"refine_steps": 30, "penalty": 0})
     )
-    assert np.mean(held == start) > 0.97 > np.mean(free == start)
+    assert np.mean(held == start) > 0.99 > np.mean(free == start)
 
 
 @pytest.mark.parametrize("size", [1e-100, 1e90])
