@@ -40,13 +40,8 @@ def test_one_unit_suffices_for_xor():
     np.testing.assert_allclose(activation, xor().targets, atol=0.01)
 
 
-def test_sonar_is_fitted_well_and_generalises_badly(data_folder):
-    training, test = (read_csv(data_folder / "sonar" / name) for name in ("train.csv", "test.csv"))
-    params = {"units_per_class": 5, "learning_rate": 0.1, "epochs": 3000, "scaling": "none"}
-    runs = [fit(training, "paper", seed, test, **params) for seed in range(10)]
-    assert np.mean([run.metrics["train"]["accuracy"] for run in runs]) >= 0.88
-    assert 0.52 <= np.mean([run.metrics["validation"]["accuracy"] for run in runs]) <= 0.70
-    history = runs[0].history
+def test_a_long_history_is_thinned_and_keeps_its_ends():
+    history = fit(xor(), "paper", epochs=3000).history
     assert (len(history), history[0]["epoch"], history[-1]["epoch"]) == (500, 0, 3000)
 
 

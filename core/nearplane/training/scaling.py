@@ -88,4 +88,5 @@ def _fit_quantiles(numbers: Floats) -> Quantiles:
     steps = np.linspace(0, 1, _KNOTS)
     knots = np.maximum.accumulate(np.quantile(numbers, steps, axis=0).T, axis=1)
     tied = knots[:, :, None] == knots[:, None, :]
-    return Quantiles(np.ascontiguousarray(knots), np.ascontiguousarray(np.einsum("cij,j->ci", tied, steps) / tied.sum(axis=2)))
+    levels = np.einsum("cij,j->ci", tied, steps) / tied.sum(axis=2)
+    return Quantiles(np.ascontiguousarray(knots), np.ascontiguousarray(levels))
