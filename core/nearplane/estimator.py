@@ -105,12 +105,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         if not isinstance(seed, int):
             seed = int(check_random_state(seed).randint(2**31))
 
-        validate_data(self, X, y, skip_check_array=True)
-        table = X if is_dataframe(X) else validate_data(self, X, ensure_min_samples=2, **_NUMBERS)
-        names = getattr(self, "feature_names_in_", [f"column_{index + 1}" for index in range(table.shape[1])])
-        kinds = [find_categories(column) for _, column in X.items()] if is_dataframe(X) else [None] * len(names)
-        features = tuple(map(Feature, names, kinds))
-        rows = check_array(read_rows(X, features), **_NUMBERS) if is_dataframe(X) else table
+        features, rows = self._read_training_rows(X, y)
         labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(labels)
         check_consistent_length(rows, labels, groups, subclasses)
@@ -158,6 +153,18 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         else:
             validate_data(self, X, reset=False, skip_check_array=True)
         return self.model_.classify(check_array(read_rows(X, features), **_NUMBERS))
+
+    def _read_training_rows(self, X: Any, y: ArrayLike) -> tuple[tuple[Feature, ...], Floats]:
+        validate_data(self, X, y, skip_check_array=True)
+        if not is_dataframe(X):
+            rows = validate_data(self, X, ensure_min_samples=2, **_NUMBERS)
+            return tuple(map(Feature, self._feature_names(rows.shape[1]))), rows
+        categories = [find_categories(column) for _, column in X.items()]
+        features = tuple(map(Feature, self._feature_names(X.shape[1]), categories))
+        return features, check_array(read_rows(X, features), **_NUMBERS)
+
+    def _feature_names(self, width: int) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"column_{index + 1}" for index in range(width)]))
 
     def _adopt(self, model: Model, classes: NDArray[Any], report: dict[str, Any], *, by_name: bool) -> Self:
         self.model_, self.classes_, self.report_ = model, classes, report

@@ -147,20 +147,10 @@ class Classification:
         model = self.model
         present, starts = model.class_starts
         if model.delta is None:
-            scores = np.square(self._nearest_by_class(starts))
-            np.negative(scores, out=scores)
+            scores = nearest_scores(self.distances, starts)
         else:
             scores = (self.activations @ model.delta.weights + model.delta.bias).take(present, axis=1)
-        if len(present) == len(model.classes):
-            return scores
-        padded = np.full((len(scores), len(model.classes)), -np.inf)
-        padded[:, present] = scores
-        return padded
-
-    def _nearest_by_class(self, starts: Indices) -> Floats:
-        if len(starts) == self.distances.shape[1]:
-            return self.distances
-        return np.minimum.reduceat(self.distances, starts, axis=1)
+        return pad_scores(scores, present, len(model.classes))
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -188,6 +178,22 @@ class Classification:
         shares[~shares.any(axis=1)] = model.used
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
+
+
+def nearest_scores(distances: Floats, starts: Indices) -> Floats:
+    """Minus the smallest squared distance of each class that has units, from (rows, units) and its first unit."""
+    alone = len(starts) == distances.shape[1]
+    scores = np.square(distances if alone else np.minimum.reduceat(distances, starts, axis=1))
+    return np.negative(scores, out=scores)
+
+
+def pad_scores(scores: Floats, present: Indices, classes: int) -> Floats:
+    """From the `present` classes to all."""
+    if len(present) == classes:
+        return scores
+    padded = np.full((len(scores), classes), -np.inf)
+    padded[:, present] = scores
+    return padded
 
 
 def softmax(scores: Floats, temperature: float) -> Floats:

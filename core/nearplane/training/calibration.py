@@ -6,6 +6,7 @@ from scipy.optimize import minimize_scalar
 from nearplane.data import Floats, Indices
 from nearplane.metrics import SMALLEST_PROBABILITY, probability_of
 from nearplane.model import softmax
+from nearplane.sampling import at_most
 
 _MOST_ROWS = 10_000
 
@@ -16,9 +17,7 @@ def fit_temperature(scores: Floats, targets: Indices, weights: Floats, tolerance
     As in Platt scaling, each label is doubted by one part in the number of rows. Otherwise rows that are
     all classified right would drive the temperature to 0, and every probability to 0 or 1.
     """
-    chosen = np.flatnonzero(np.isfinite(scores[np.arange(len(targets)), targets]))
-    if len(chosen) > _MOST_ROWS:
-        chosen = np.random.default_rng(0).choice(chosen, _MOST_ROWS, replace=False)
+    chosen = at_most(np.flatnonzero(np.isfinite(scores[np.arange(len(targets)), targets])), _MOST_ROWS)
     scores, targets, weights = scores[chosen], targets[chosen], weights[chosen]
     best_two = np.partition(scores, -2, axis=1)[:, -2:]
     margins = best_two[:, 1] - best_two[:, 0]

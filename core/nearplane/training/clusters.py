@@ -8,7 +8,7 @@ import numpy as np
 
 from nearplane.data import Floats, Indices
 from nearplane.errors import Notice
-from nearplane.training.curve import spread_evenly
+from nearplane.sampling import spread_evenly
 from nearplane.training.problem import Problem, Solution, name_some
 from nearplane.units import Flats, Hyperplanes
 

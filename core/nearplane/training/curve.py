@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from nearplane.data import Floats, Indices
+from nearplane.model import nearest_scores
+from nearplane.sampling import at_most
 from nearplane.units import Units
 
 MOST_POINTS = 500
@@ -13,11 +15,6 @@ MOST_POINTS = 500
 def own_class_only(distances: Floats, unit_classes: Indices, targets: Indices) -> Floats:
     """(rows, units) distances, with those to the units of other classes made infinite."""
     return np.where(unit_classes == targets[:, None], distances, np.inf)
-
-
-def spread_evenly(last: int, most: int) -> list[int]:
-    """At most `most` whole numbers from 0 to `last`, with both ends."""
-    return sorted({round(value) for value in np.linspace(0, last, min(most, last + 1)).tolist()})
 
 
 class Curve:
@@ -40,8 +37,8 @@ class Curve:
         distances = measure(rows)
         losses = np.square(own_class_only(distances, unit_classes, targets).min(axis=1))
         if matrix is not None:
-            nearest = np.minimum.reduceat(distances, np.unique(unit_classes, return_index=True)[1], axis=1)
-            losses += np.logaddexp.reduce(-np.square(nearest), axis=1)
+            scores = nearest_scores(distances, np.unique(unit_classes, return_index=True)[1])
+            losses += np.logaddexp.reduce(scores, axis=1)
         point: dict[str, Any] = {
             "epoch": epoch,
             "loss": float(np.mean(losses)),
@@ -61,7 +58,4 @@ def _accuracy(distances: Floats, unit_classes: Indices, targets: Indices) -> flo
 
 
 def _sample(rows: Floats, targets: Indices, most: int) -> tuple[Floats, Indices]:
-    if len(rows) <= most:
-        return rows, targets
-    chosen = np.random.default_rng(0).choice(len(rows), most, replace=False)
-    return rows[chosen], targets[chosen]
+    return at_most(rows, most), at_most(targets, most)

@@ -8,6 +8,7 @@ import numpy as np
 from nearplane.data import Floats, Indices, LabelledRows, row_blocks
 from nearplane.params import FitParams, FlatsParams
 from nearplane.preprocessing import Mixing, Preprocessing
+from nearplane.sampling import at_most
 from nearplane.training.axes import leading_axes
 from nearplane.training.scaling import check_spread, fit_scaling
 from nearplane.units import Flats
@@ -49,8 +50,7 @@ class Frame:
 
     def export(self, flats: Flats) -> tuple[Preprocessing, Flats]:
         """The preprocessing of a model, and flats that were fitted to `rows` as they lie after it."""
-        if self.matrix is None:
-            return self.scaling, flats
+        assert self.matrix is not None
         # A rotation changes no distance. Without it, each column stays as near to its own feature as it can.
         left, lengths, right = np.linalg.svd(self.matrix)
         back = right.T @ left.T
@@ -83,8 +83,7 @@ def fit_frame(data: LabelledRows, params: FitParams) -> Frame:
     scaling = replace(scaling, shift=scaling.shift + (first + mean) * scaling.scale)
     if rows.shape[1] <= WIDEST:
         return Frame(scaling, rows)
-    sample = rows if len(rows) <= _MOST_AXIS_ROWS else np.random.default_rng(0).choice(rows, _MOST_AXIS_ROWS, False)
-    variances, axes = leading_axes(sample, min(WIDEST, len(rows)))
+    variances, axes = leading_axes(at_most(rows, _MOST_AXIS_ROWS), min(WIDEST, len(rows)))
     axes = np.linalg.qr(axes[variances > 0].T)[0].T
     return Frame(scaling, rows @ axes.T, axes)
 

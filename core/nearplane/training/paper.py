@@ -11,8 +11,9 @@ import numpy as np
 from nearplane.data import Floats, Indices
 from nearplane.errors import InvalidInput, Notice
 from nearplane.params import PaperParams
+from nearplane.sampling import spread_evenly
 from nearplane.training.axes import Span, find_span
-from nearplane.training.curve import MOST_POINTS, spread_evenly
+from nearplane.training.curve import MOST_POINTS
 from nearplane.training.problem import Problem, Solution
 from nearplane.units import Hyperplanes, net_input
 

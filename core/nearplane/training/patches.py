@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearplane.data import Floats, Indices
+from nearplane.sampling import at_most
 from nearplane.training.axes import center, leading_axes
 from nearplane.training.kmeans import k_means
 from nearplane.units import Flats
@@ -65,14 +66,10 @@ def fit_patches(rows: Floats, targets: Indices, labels: Indices, dimension: int)
     clusters = np.split(order, np.flatnonzero(changes) + 1)
     sizes = np.array([len(members) for members in clusters])
     columns = max(1, int(np.count_nonzero(np.ptp(rows, axis=0))))
-    shapes = _decompose((rows[_thin(members)] for members in clusters), min(dimension, columns, sizes.max() - 1))
+    shapes = _decompose(
+        (rows[at_most(members, _MOST_ROWS)] for members in clusters), min(dimension, columns, sizes.max() - 1)
+    )
     return Patches(targets[[members[0] for members in clusters]], sizes, *shapes, columns)
-
-
-def _thin(members: Indices) -> Indices:
-    if len(members) <= _MOST_ROWS:
-        return members
-    return np.random.default_rng(0).choice(members, _MOST_ROWS, replace=False)
 
 
 def _decompose(clusters: Iterable[Floats], dimension: int) -> tuple[Floats, Floats, Floats, Floats]:

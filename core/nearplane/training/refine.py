@@ -7,9 +7,10 @@ import numpy as np
 
 from nearplane.data import Floats, Indices
 from nearplane.errors import InvalidInput
+from nearplane.model import nearest_scores
 from nearplane.params import FlatsParams
+from nearplane.sampling import spread_evenly
 from nearplane.training.calibration import fit_temperature
-from nearplane.training.curve import spread_evenly
 from nearplane.training.objective import Objective, Reals, Weights, bases_of
 from nearplane.training.patches import Patches
 from nearplane.training.problem import Problem
@@ -91,7 +92,7 @@ def _finish(weights: Weights) -> tuple[Floats, Flats]:
 def _temperature(weights: Weights, unit_classes: Indices, rows: Reals, targets: Indices) -> float:
     """That of the least log loss, but warm enough for rows that are already right to teach something."""
     distances = _finish(weights)[1].distances(rows.astype(np.float64))
-    scores = -np.square(np.minimum.reduceat(distances, np.unique(unit_classes, return_index=True)[1], axis=1))
+    scores = nearest_scores(distances, np.unique(unit_classes, return_index=True)[1])
     second, best = np.partition(scores, -2, axis=1)[:, -2:].T
     fitted = fit_temperature(scores, targets, np.ones(len(rows)), tolerance=0.3)
     return max(fitted, float(np.median(best - second)) / 4, 1e-3)

@@ -8,10 +8,13 @@ from nearplane.data import UNSEEN, Floats, LabelledRows, row_blocks, varying_fea
 from nearplane.errors import InvalidInput
 from nearplane.params import RowTransform, Scaling
 from nearplane.preprocessing import Encoding, Preprocessing, Quantiles, check_row_transform
+from nearplane.sampling import at_most
 from nearplane.training.axes import center, deviations
 
 _KNOTS = 33
 _MOST_SORTED = 50_000
+"""Enough rows to place a quantile."""
+
 _SMALLEST_SPREAD = 1e-120
 
 
@@ -23,7 +26,7 @@ def fit_scaling(data: LabelledRows, scaling: Scaling, row_transform: RowTransfor
         return plain
     if scaling == "standard":
         return standardize(encoding, data.rows)
-    sample = plain.apply_in_blocks(_sample(data.rows))
+    sample = plain.apply_in_blocks(at_most(data.rows, _MOST_SORTED))
     return standardize(encoding, data.rows, _fit_quantiles(sample[:, : encoding.numeric_width]))
 
 
@@ -67,7 +70,7 @@ def _fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
     seen = numeric & ~gaps.all(axis=0)
     whole = numeric & ~gaps.any(axis=0)
     fill = np.where(numeric, 0.0, UNSEEN)
-    fill[whole] = np.median(_sample(data.rows)[:, whole], axis=0, overwrite_input=True)
+    fill[whole] = np.median(at_most(data.rows, _MOST_SORTED)[:, whole], axis=0, overwrite_input=True)
     for index in np.flatnonzero(seen & ~whole):
         fill[index] = np.median(data.rows[~gaps[:, index], index])
     used = varying_features(data)
@@ -75,13 +78,6 @@ def _fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
         # Along a row, a constant column bears on its neighbours.
         used |= seen
     return Encoding(data.features, used, fill, row_transform)
-
-
-def _sample(rows: Floats) -> Floats:
-    """Enough rows to place a quantile."""
-    if len(rows) <= _MOST_SORTED:
-        return rows
-    return rows[np.random.default_rng(0).choice(len(rows), _MOST_SORTED, replace=False)]
 
 
 def _fit_quantiles(numbers: Floats) -> Quantiles:

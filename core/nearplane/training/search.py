@@ -10,6 +10,7 @@ from nearplane.data import Flags, Floats, Indices, LabelledRows
 from nearplane.metrics import SMALLEST_PROBABILITY, probability_of
 from nearplane.model import softmax
 from nearplane.params import AutoParams, Effort, FlatsParams
+from nearplane.sampling import rank_within_classes
 from nearplane.training.calibration import fit_temperature
 from nearplane.training.candidates import SEARCHED, list_candidates
 from nearplane.training.fit import weigh_rows
@@ -142,8 +143,7 @@ def _sample(
     folds = split_folds(targets, bundles, random, 5)
     spared = folds[0] if folds else None
     order = random.permutation(np.delete(np.arange(len(targets)), [] if spared is None else spared))
-    order = order[np.argsort(targets[order], kind="stable")]
-    ranks = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
+    order, ranks = rank_within_classes(order, targets)
     quotas = np.maximum(np.bincount(targets[order]) * (most / len(order)), 10)
     return np.sort(order[ranks < quotas[targets[order]]]), spared
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from nearplane.data import Floats, Indices, LabelledRows
 from nearplane.errors import InvalidInput
-from nearplane.model import LARGEST_DISTANCE
+from nearplane.model import LARGEST_DISTANCE, nearest_scores, pad_scores
 from nearplane.params import FlatsParams, Scaling
 from nearplane.training.fit import solve
 from nearplane.training.frame import Frame, fit_frame, is_mixed
@@ -38,6 +38,4 @@ class Fold:
         if not distances.max() < LARGEST_DISTANCE:
             return None
         present, starts = np.unique(solution.unit_classes, return_index=True)
-        scores = np.full((len(held), len(self._rest.classes)), -np.inf)
-        scores[:, present] = -np.square(np.minimum.reduceat(distances, starts, axis=1))
-        return scores
+        return pad_scores(nearest_scores(distances, starts), present, len(self._rest.classes))

@@ -33,13 +33,14 @@ def run(job: str, recipe: Recipe, settings: Settings, send: Callable[[Message], 
     steps: list[Progress] = []
 
     def relay(progress: Progress) -> None:
-        if progress.units is not None and is_planar(inputs.data):
+        if progress.units is not None and planar:
             steps.append(progress)
         send(Advanced(_READ + (_FITTED - _READ) * float(progress.fraction), progress.stage, progress.point))
 
     storage = Storage(settings.storage)
     send(Advanced(0.0, "reading the data"))
     inputs = _outlast_outage(lambda: _read(job, recipe, storage, settings), 0.0, send)
+    planar = is_planar(inputs.data)
     trained = train(inputs.data, recipe.parse_params(), recipe.seed, inputs.validation, relay, settings.max_units)
     check_units(len(trained.model.unit_classes), settings)
     send(Advanced(_FITTED, "saving the model"))

@@ -6,6 +6,7 @@ import numpy as np
 
 from nearplane.data import Indices, LabelledRows
 from nearplane.model import Model
+from nearplane.sampling import rank_within_classes, spread_evenly
 from nearplane.training import Progress
 
 _MOST_ROWS = 1000
@@ -23,12 +24,13 @@ def take_sample(model: Model, data: LabelledRows, steps: list[Progress]) -> dict
     chosen = _choose_rows(data.targets, min(_MOST_ROWS, _MOST_DISTANCES // len(model.classes)))
     result = model.classify(data.rows[chosen])
     nearest = np.minimum.reduceat(result.distances, model.class_starts[1], axis=1)
+    planar = is_planar(data)
     items = [
         {
             "class": model.classes[target],
             "predicted": model.classes[predicted],
             "distances": [float(f"{distance:.5g}") for distance in distances],
-            "row": [None if np.isnan(value) else value for value in row.tolist()] if is_planar(data) else None,
+            "row": [None if np.isnan(value) else value for value in row.tolist()] if planar else None,
         }
         for row, target, predicted, distances in zip(
             data.rows[chosen], data.targets[chosen], result.target, nearest.tolist(), strict=True
@@ -40,9 +42,7 @@ def take_sample(model: Model, data: LabelledRows, steps: list[Progress]) -> dict
 
 def _choose_rows(targets: Indices, most: int) -> Indices:
     """The classes take turns, so that a rare one shows too."""
-    shuffled = np.random.default_rng(0).permutation(len(targets))
-    by_class = shuffled[np.argsort(targets[shuffled], kind="stable")]
-    turns = np.arange(len(targets)) - np.searchsorted(targets[by_class], targets[by_class])
+    by_class, turns = rank_within_classes(np.random.default_rng(0).permutation(len(targets)), targets)
     return np.sort(by_class[np.argsort(turns, kind="stable")[:most]])
 
 
@@ -57,5 +57,4 @@ def _snapshots(model: Model, steps: list[Progress]) -> list[dict[str, Any]]:
             units = [{"class": model.classes[target], **planes.describe(unit)} for unit, target in enumerate(targets)]
             snapshots.append({"epoch": step.point["epoch"], "units": units})
     most = max(2, _MOST_SNAPSHOT_UNITS // len(model.unit_classes))
-    kept = np.unique(np.linspace(0, len(snapshots) - 1, min(most, len(snapshots))).round().astype(int))
-    return [snapshots[index] for index in kept]
+    return [snapshots[index] for index in spread_evenly(len(snapshots) - 1, most)]
