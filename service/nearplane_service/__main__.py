@@ -1,6 +1,6 @@
 import os
 
-from nearplane_service.startup import loading
+from nearplane_service.platform.startup import loading
 
 
 def main() -> None:

@@ -15,16 +15,17 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
-from nearplane_service.api import classify, datasets, evaluate, health, jobs, metrics, models, releases, train, v2
-from nearplane_service.api.access import STATIC_DOCS, Guard
+from nearplane_service.api import metrics, v2
 from nearplane_service.api.context import Service
-from nearplane_service.api.observe import Observer
+from nearplane_service.api.middleware.access import STATIC_DOCS, Guard
+from nearplane_service.api.middleware.observe import Observer
 from nearplane_service.api.openapi import complete_openapi
 from nearplane_service.api.problems import handle_problems
+from nearplane_service.api.routes import classify, datasets, evaluate, health, jobs, models, releases, train
 from nearplane_service.console import add_console
-from nearplane_service.logs import configure_logging
-from nearplane_service.processes import follow_parent
-from nearplane_service.settings import Settings
+from nearplane_service.platform.logs import configure_logging
+from nearplane_service.platform.processes import follow_parent
+from nearplane_service.platform.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -6,17 +6,17 @@ import sqlalchemy as sa
 from obstore.exceptions import BaseError
 
 from nearplane.errors import NearplaneError
-from nearplane_service.database.connection import Database
-from nearplane_service.database.migrate import migrate
-from nearplane_service.database.schema import installation
-from nearplane_service.datasets import Datasets
-from nearplane_service.errors import Unavailable
 from nearplane_service.jobs.heartbeat import Heartbeat
 from nearplane_service.jobs.ledger import Ledger
+from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.database.migrate import migrate
+from nearplane_service.platform.database.schema import installation
+from nearplane_service.platform.errors import Unavailable
+from nearplane_service.platform.settings import Settings
+from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import Catalog
+from nearplane_service.registry.datasets import Datasets
 from nearplane_service.registry.releases import Releases
-from nearplane_service.settings import Settings
-from nearplane_service.storage import Storage
 
 
 class Backend:

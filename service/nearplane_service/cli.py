@@ -13,10 +13,10 @@ from nearplane.errors import NearplaneError
 from nearplane_service.commands.classify import classify
 from nearplane_service.commands.lists import jobs, models
 from nearplane_service.commands.train import train
-from nearplane_service.logs import configure_logging
-from nearplane_service.processes import follow_parent
-from nearplane_service.settings import Settings
-from nearplane_service.startup import loading
+from nearplane_service.platform.logs import configure_logging
+from nearplane_service.platform.processes import follow_parent
+from nearplane_service.platform.settings import Settings
+from nearplane_service.platform.startup import loading
 
 app = typer.Typer(
     help="Train and serve classifiers made of representing hyperplanes.",

@@ -12,8 +12,8 @@ from nearplane_service.jobs.ledger import ACTIVE
 from nearplane_service.jobs.order import check_order
 from nearplane_service.jobs.recipe import DATA, Recipe
 from nearplane_service.jobs.submit import Submitter
-from nearplane_service.processes import follow_parent
-from nearplane_service.settings import Settings
+from nearplane_service.platform.processes import follow_parent
+from nearplane_service.platform.settings import Settings
 from nearplane_service.tables.examples import Inline
 
 NAME = "demo"

@@ -16,9 +16,9 @@ from uvicorn.supervisors import Multiprocess
 
 from nearplane.errors import NearplaneError
 from nearplane_service.backend import prepare_stores
-from nearplane_service.processes import end_follower, start_follower
-from nearplane_service.settings import Settings, is_loopback
-from nearplane_service.startup import keep_freed_memory, loading
+from nearplane_service.platform.processes import end_follower, start_follower
+from nearplane_service.platform.settings import Settings, is_loopback
+from nearplane_service.platform.startup import keep_freed_memory, loading
 
 logger = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ import pytest
 
 from nearplane.errors import NearplaneError
 from nearplane_service.backend import prepare_stores
-from nearplane_service.settings import Settings
-from nearplane_service.storage import Storage
+from nearplane_service.platform.settings import Settings
+from nearplane_service.platform.storage import Storage
 
 
 def test_a_process_with_another_storage_than_its_databases_is_refused(stores, tmp_path):

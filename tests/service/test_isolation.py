@@ -7,16 +7,16 @@ from functools import partial
 
 import pytest
 
-from nearplane_service.errors import TooLarge, Unavailable
-from nearplane_service.isolation import Isolation
-from nearplane_service.limits import Limits
+from nearplane_service.platform.errors import TooLarge, Unavailable
+from nearplane_service.platform.isolation import Isolation
+from nearplane_service.platform.limits import Limits
 
 
 def run(task, abandoned=False):
     async def ask():
         return abandoned
 
-    return asyncio.run(Isolation(Limits(), ["nearplane_service.isolation"]).run(task, ask))
+    return asyncio.run(Isolation(Limits(), ["nearplane_service.platform.isolation"]).run(task, ask))
 
 
 def test_a_task_runs_in_another_process():

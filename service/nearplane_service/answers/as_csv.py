@@ -12,7 +12,7 @@ from nearplane.model import Classification, Model
 from nearplane_service.answers.outputs import Question
 from nearplane_service.answers.parts import Tally, classify_parts
 from nearplane_service.registry.served import Served
-from nearplane_service.tables.matching import Batch, FeatureReader
+from nearplane_service.tables.matching.features import Batch, FeatureReader
 from nearplane_service.tables.notation import may_be_number
 from nearplane_service.tables.table import Table
 
@@ -76,7 +76,7 @@ def _warnings(batch: Batch, general: Sequence[str]) -> list[str]:
 
 def write_csv(served: Served, table: Table, question: Question, tally: Tally) -> Iterator[bytes]:
     model = served.model
-    reader = FeatureReader(table, served.layout)
+    reader = FeatureReader(table, served.signature)
     outputs = [name for name in _ORDER if name in question.outputs]
     titles = [*(title for name in outputs for title in _titles(name, model)), "warnings"]
     header = [*(f"keep_{name}" if name in titles else name for name in question.keep), *titles]

@@ -10,7 +10,7 @@ from nearplane.model import Classification
 from nearplane_service.answers.outputs import Question
 from nearplane_service.answers.parts import Rows, Tally, classify_rows
 from nearplane_service.registry.served import Served
-from nearplane_service.tables.matching import FeatureReader
+from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.options import Reading
 
 _encode = msgspec.json.Encoder().encode

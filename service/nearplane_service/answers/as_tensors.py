@@ -11,7 +11,7 @@ from nearplane.model import Classification, Model
 from nearplane_service.answers.outputs import Question
 from nearplane_service.answers.parts import Rows, Tally, classify_rows
 from nearplane_service.registry.served import Served
-from nearplane_service.tables.matching import FeatureReader
+from nearplane_service.tables.matching.features import FeatureReader
 
 DEFAULT_TENSORS = ("class", "unit", "distances", "probabilities")
 TENSORS = (*DEFAULT_TENSORS, "distance", "novel", "p_value", "activations", "contributions")

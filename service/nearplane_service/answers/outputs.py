@@ -6,8 +6,8 @@ from functools import cached_property
 
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
-from nearplane_service.errors import TooLarge, quote
-from nearplane_service.limits import Limits
+from nearplane_service.platform.errors import TooLarge, quote
+from nearplane_service.platform.limits import Limits
 
 DEFAULT_OUTPUTS = ("unit", "class", "distance", "distances", "probabilities", "novelty")
 OUTPUTS = (*DEFAULT_OUTPUTS, "activations", "contributions")

@@ -11,7 +11,7 @@ import numpy as np
 from nearplane.data import Floats, row_blocks
 from nearplane.model import Classification, Model
 from nearplane_service.answers.outputs import Question
-from nearplane_service.tables.matching import Batch, FeatureReader
+from nearplane_service.tables.matching.features import Batch, FeatureReader
 
 Rows = Floats | FeatureReader
 """Plain numbers, or a table that has yet to be read."""

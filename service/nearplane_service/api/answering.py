@@ -15,7 +15,7 @@ from starlette.background import BackgroundTask
 from nearplane_service.answers.parts import Tally
 from nearplane_service.api.bodies import HELD_BYTES
 from nearplane_service.api.context import Service
-from nearplane_service.limits import MEGABYTE
+from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Upload
 

@@ -14,9 +14,9 @@ from starlette.types import Message
 
 from nearplane.errors import InvalidInput
 from nearplane_service.api.problems import explain_invalid
-from nearplane_service.errors import TooLarge, UnsupportedMediaType, quote
-from nearplane_service.json_text import parse_json
-from nearplane_service.limits import MEGABYTE, Limits
+from nearplane_service.platform.errors import TooLarge, UnsupportedMediaType, quote
+from nearplane_service.platform.json_text import parse_json
+from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.options import ReadOptions
 

@@ -14,13 +14,13 @@ from nearplane_service.api.gathering import Gatherer
 from nearplane_service.api.metrics import Metrics
 from nearplane_service.api.shortcut import Shortcuts
 from nearplane_service.backend import Backend
-from nearplane_service.isolation import Isolation
 from nearplane_service.jobs.submit import Submitter
-from nearplane_service.limits import MEGABYTE
+from nearplane_service.platform.isolation import Isolation
+from nearplane_service.platform.limits import MEGABYTE
+from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.cache import ModelCache
 from nearplane_service.registry.catalog import MODEL_NAME, REFERENCE
 from nearplane_service.registry.served import Served
-from nearplane_service.settings import Settings
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.files import is_small_text
 

@@ -14,10 +14,10 @@ from prometheus_client.registry import Collector
 
 from nearplane_service.answers.parts import Tally
 from nearplane_service.backend import Backend
-from nearplane_service.database.schema import jobs
-from nearplane_service.errors import Unavailable
+from nearplane_service.platform.database.schema import jobs
+from nearplane_service.platform.errors import Unavailable
 from nearplane_service.registry.served import Served
-from nearplane_service.tables.values import as_text
+from nearplane_service.tables.cells.values import as_text
 
 router = APIRouter(tags=["health"])
 

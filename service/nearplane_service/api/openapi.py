@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from nearplane_service.api.access import is_open
 from nearplane_service.api.bodies import JSON, TABLE_TYPES
+from nearplane_service.api.middleware.access import is_open
 from nearplane_service.api.problems import MEDIA_TYPE, InferenceError, Problem, is_v2
 
 _REFERENCE = "#/components/schemas/{model}"

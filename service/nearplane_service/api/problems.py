@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from nearplane.errors import InvalidInput, NearplaneError
-from nearplane_service import errors
+from nearplane_service.platform import errors
 
 MEDIA_TYPE = "application/problem+json"
 

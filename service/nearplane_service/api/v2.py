@@ -16,10 +16,10 @@ from nearplane_service.api import bodies
 from nearplane_service.api.answering import Allowance, Send, Written, answer_body
 from nearplane_service.api.context import Name, Reference, Service, TheService
 from nearplane_service.api.openapi import request_body
-from nearplane_service.errors import TooLarge, Unavailable, Unreadable, UnsupportedMediaType, quote
-from nearplane_service.limits import Limits
+from nearplane_service.platform.errors import TooLarge, Unavailable, Unreadable, UnsupportedMediaType, quote
+from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.served import Served
-from nearplane_service.tables.matching import FeatureReader
+from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.table import Table
 from nearplane_service.tables.tensors import Datatype, Input, Message, count_rows, read_tensors
 
@@ -210,11 +210,14 @@ def _write(
     parameters = request.parameters or InferParameters()
     binary = _choose_binary(request.outputs, parameters.binary_data_output)
     question = Question(tuple(binary), parameters.alpha)
-    height = count_rows(request.inputs, served.layout)
+    height = count_rows(request.inputs, served.signature)
     question.check_size(height, served.model, limits)
     allowance.check_rows(height, served)
-    rows, tally = read_tensors(request.inputs, memoryview(body)[split:], served.layout, served.plain, limits), Tally()
-    source = FeatureReader(rows, served.layout) if isinstance(rows, Table) else rows
+    rows, tally = (
+        read_tensors(request.inputs, memoryview(body)[split:], served.signature, served.plain, limits),
+        Tally(),
+    )
+    source = FeatureReader(rows, served.signature) if isinstance(rows, Table) else rows
     pieces = write_tensors(served, source, question, tally, binary, request.id)
     for piece in pieces:
         send(piece)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from nearplane_service.commands.terminal import plain, say, say_table
-from nearplane_service.errors import count
+from nearplane_service.platform.errors import count
 
 if TYPE_CHECKING:
     from nearplane_service.client.answers import Scores, Version

@@ -13,13 +13,13 @@ from typing import Any
 
 import psutil
 
-from nearplane_service.errors import Unavailable
 from nearplane_service.jobs.ledger import Claim, Ledger
 from nearplane_service.jobs.messages import Advanced, Failed
 from nearplane_service.jobs.recipe import Recipe
-from nearplane_service.logs import fields
+from nearplane_service.platform.errors import Unavailable
+from nearplane_service.platform.logs import fields
+from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.report import NewVersion
-from nearplane_service.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -12,17 +12,17 @@ from typing import TypeVar
 
 from nearplane.errors import NearplaneError
 from nearplane.training import Progress, train
-from nearplane_service.errors import DiskFull, Unavailable
 from nearplane_service.jobs.messages import Advanced, Failed, Message
 from nearplane_service.jobs.recipe import Inputs, Recipe, check_units, read_inputs, upload_key
-from nearplane_service.limits import Limits
-from nearplane_service.logs import configure_logging, fields
-from nearplane_service.processes import follow_parent, give_way
+from nearplane_service.platform.errors import DiskFull, Unavailable
+from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.logs import configure_logging, fields
+from nearplane_service.platform.processes import follow_parent, give_way
+from nearplane_service.platform.settings import Settings
+from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.files import save_model
 from nearplane_service.registry.report import NewVersion, describe_data, describe_model, library_versions
 from nearplane_service.registry.sample import is_planar, take_sample
-from nearplane_service.settings import Settings
-from nearplane_service.storage import Storage
 
 Result = TypeVar("Result")
 

@@ -4,8 +4,8 @@ import socket
 
 import sqlalchemy as sa
 
-from nearplane_service.database.connection import Database
-from nearplane_service.database.schema import workers
+from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.database.schema import workers
 
 
 class Heartbeat:

@@ -6,9 +6,9 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from nearplane_service.backend import Backend
-from nearplane_service.database.schema import datasets, installation, jobs, now
-from nearplane_service.datasets import dataset_key
 from nearplane_service.jobs.ledger import ACTIVE
+from nearplane_service.platform.database.schema import datasets, installation, jobs, now
+from nearplane_service.registry.datasets import dataset_key
 
 logger = logging.getLogger(__name__)
 

@@ -10,14 +10,14 @@ import msgspec
 import sqlalchemy as sa
 
 from nearplane.errors import InvalidInput
-from nearplane_service.database.connection import Database
-from nearplane_service.database.schema import has_id, jobs, now
-from nearplane_service.errors import Conflict, NotFound, QueueFull, quote
 from nearplane_service.jobs.recipe import Recipe, upload_key
+from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.database.schema import has_id, jobs, now
+from nearplane_service.platform.errors import Conflict, NotFound, QueueFull, quote
+from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import no_model
 from nearplane_service.registry.releases import Releases
 from nearplane_service.registry.report import NewVersion
-from nearplane_service.storage import Storage
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")

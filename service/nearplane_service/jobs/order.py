@@ -8,7 +8,7 @@ from typing import IO, Any
 import msgspec
 
 from nearplane_service.jobs.recipe import Recipe, read_inputs
-from nearplane_service.limits import MEGABYTE, Limits
+from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.tables.examples import Source, Upload
 
 CHECKED_AT_ONCE = 16 * MEGABYTE

@@ -12,13 +12,13 @@ from nearplane.data import LabelledRows, check_trainable
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane.params import Params, parse_params
 from nearplane.preprocessing import check_row_transform
-from nearplane_service.limits import Limits
+from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Inline, Source, Upload, open_examples
-from nearplane_service.tables.layout import Layout
+from nearplane_service.tables.matching.scoring import read_scored_rows
 from nearplane_service.tables.options import Reading, ReadOptions
-from nearplane_service.tables.roles import Roles
-from nearplane_service.tables.scoring import read_scored_rows
-from nearplane_service.tables.training import read_training_table
+from nearplane_service.tables.roles.choice import Roles
+from nearplane_service.tables.roles.training import read_training_table
+from nearplane_service.tables.signature import Signature
 
 DATA, VALIDATION = "data", "validation"
 
@@ -82,9 +82,9 @@ def read_inputs(recipe: Recipe, sources: Mapping[str, Source], limits: Limits, b
 
     decimal = inputs.reading.decimal if inputs.reading else None
     everything = np.ones(len(data.features), dtype=bool)
-    layout = Layout("the model", data.features, everything, inputs.columns, table.label, decimal)
-    with _naming_validation(), open_examples(sources[VALIDATION], limits, layout, byte_limit) as examples:
-        validation, warnings = read_scored_rows(examples, None, layout, data.classes, limits)
+    signature = Signature("the model", data.features, everything, inputs.columns, table.label, decimal)
+    with _naming_validation(), open_examples(sources[VALIDATION], limits, signature, byte_limit) as examples:
+        validation, warnings = read_scored_rows(examples, None, signature, data.classes, limits)
     warnings = [replace(warning, detail=f"validation data: {warning.detail}") for warning in warnings]
     return replace(inputs, validation=validation, warnings=[*table.warnings, *warnings])
 

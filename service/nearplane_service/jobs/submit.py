@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import IO, TYPE_CHECKING
 
 from nearplane_service.backend import Backend
-from nearplane_service.errors import QueueFull
 from nearplane_service.jobs import queue
 from nearplane_service.jobs.order import Order
 from nearplane_service.jobs.recipe import upload_key
-from nearplane_service.logs import fields
+from nearplane_service.platform.errors import QueueFull
+from nearplane_service.platform.logs import fields
 
 if TYPE_CHECKING:
     from dbos import DBOSClient, EnqueueOptions

@@ -13,13 +13,13 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from nearplane_service.backend import Backend
-from nearplane_service.database.connection import POSTGRESQL_TIMEOUTS
-from nearplane_service.errors import DiskFull, Unavailable
 from nearplane_service.jobs import queue
 from nearplane_service.jobs.attempt import Attempt, Interrupted, warm_up
 from nearplane_service.jobs.janitor import sweep
 from nearplane_service.jobs.ledger import Claim
-from nearplane_service.settings import Settings
+from nearplane_service.platform.database.connection import POSTGRESQL_TIMEOUTS
+from nearplane_service.platform.errors import DiskFull, Unavailable
+from nearplane_service.platform.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
-from nearplane_service.errors import NotFound, Unavailable
+from nearplane_service.platform.errors import NotFound, Unavailable
+from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import Catalog
 from nearplane_service.registry.files import Damaged, load_model
 from nearplane_service.registry.served import Served, StoredVersion
-from nearplane_service.storage import Storage
 
 _Key = tuple[str, str | None]
 

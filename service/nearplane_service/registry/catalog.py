@@ -6,9 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from nearplane_service.database.connection import Database
-from nearplane_service.database.schema import aliases, models, versions
-from nearplane_service.errors import NotFound
+from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.database.schema import aliases, models, versions
+from nearplane_service.platform.errors import NotFound
 from nearplane_service.registry.files import ModelFile
 from nearplane_service.registry.served import StoredVersion
 

@@ -10,8 +10,8 @@ import joblib
 from nearplane.errors import InvalidInput
 from nearplane.format import from_arrays, to_arrays
 from nearplane.model import Model
-from nearplane_service.errors import Unavailable
-from nearplane_service.storage import Storage
+from nearplane_service.platform.errors import Unavailable
+from nearplane_service.platform.storage import Storage
 
 
 class Damaged(Unavailable):

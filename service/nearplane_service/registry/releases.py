@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from nearplane.errors import InvalidInput
-from nearplane_service.database.connection import Database
-from nearplane_service.database.schema import aliases, models, now, versions
-from nearplane_service.errors import Conflict
+from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.database.schema import aliases, models, now, versions
+from nearplane_service.platform.errors import Conflict
+from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import LATEST, find_version
 from nearplane_service.registry.report import NewVersion
-from nearplane_service.storage import Storage
 
 
 class Releases:

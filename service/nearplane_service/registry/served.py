@@ -7,9 +7,9 @@ import msgspec
 
 from nearplane.model import Model
 from nearplane_service.registry.files import ModelFile
-from nearplane_service.tables.layout import Layout
+from nearplane_service.tables.matching.plain import PlainReader
 from nearplane_service.tables.options import Decimal
-from nearplane_service.tables.plain import PlainReader
+from nearplane_service.tables.signature import Signature
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,13 @@ class Served:
     decimal: Decimal | None
 
     @cached_property
-    def layout(self) -> Layout:
+    def signature(self) -> Signature:
         owner = f"model {self.stored.model}"
-        return Layout(owner, self.model.features, self.model.used, self.columns, self.label, self.decimal)
+        return Signature(owner, self.model.features, self.model.used, self.columns, self.label, self.decimal)
 
     @cached_property
     def plain(self) -> PlainReader:
-        return PlainReader(self.layout)
+        return PlainReader(self.signature)
 
     @cached_property
     def json_heading(self) -> bytes:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from nearplane.errors import InvalidInput
-from nearplane_service.errors import count
-from nearplane_service.limits import Limits
+from nearplane_service.platform.errors import count
+from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.files import open_table
-from nearplane_service.tables.inline import InlineTable
-from nearplane_service.tables.layout import Layout
+from nearplane_service.tables.formats.inline import InlineTable
 from nearplane_service.tables.options import ReadOptions
+from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
 
 
@@ -43,17 +43,17 @@ class Examples:
 
 @contextmanager
 def open_examples(
-    source: Source, limits: Limits, layout: Layout | None = None, byte_limit: int | None = None
+    source: Source, limits: Limits, signature: Signature | None = None, byte_limit: int | None = None
 ) -> Iterator[Examples]:
     if isinstance(source, Upload):
-        with open_table(source.file, source.options, limits, layout, byte_limit) as table:
+        with open_table(source.file, source.options, limits, signature, byte_limit) as table:
             yield Examples(table)
         return
     rows, expected = source.rows, None
-    if layout is not None and source.feature_names is None:
+    if signature is not None and source.feature_names is None:
         # Labelled arrays may also have every column that the training rows had.
         width = len(rows[0]) if rows and isinstance(rows[0], list) else 0
-        expected = None if width and width in map(len, layout.known_orders()) else layout.expected
+        expected = None if width and width in map(len, signature.known_orders()) else signature.expected
     inline = InlineTable(rows, limits, source.feature_names, expected)
     for noun, values in (("label", source.labels), ("group", source.groups)):
         if values is not None and len(values) != len(rows):

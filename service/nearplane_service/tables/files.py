@@ -11,20 +11,20 @@ from itertools import dropwhile, islice
 from typing import IO
 
 from nearplane.errors import InvalidInput
-from nearplane_service.errors import TooLarge, Unreadable
-from nearplane_service.json_text import parse_json
-from nearplane_service.limits import MEGABYTE, Limits
-from nearplane_service.tables.delimited import DelimitedGrid
-from nearplane_service.tables.grid import Grid
-from nearplane_service.tables.gridded import GriddedTable
-from nearplane_service.tables.inline import InlineTable
-from nearplane_service.tables.jsonlines import JsonLinesTable
-from nearplane_service.tables.layout import Layout
+from nearplane_service.platform.errors import TooLarge, Unreadable
+from nearplane_service.platform.json_text import parse_json
+from nearplane_service.platform.limits import MEGABYTE, Limits
+from nearplane_service.tables.formats.delimited import DelimitedGrid
+from nearplane_service.tables.formats.inline import InlineTable
+from nearplane_service.tables.formats.jsonlines import JsonLinesTable
+from nearplane_service.tables.formats.text import TextFile
+from nearplane_service.tables.formats.workbook import WorkbookGrid
+from nearplane_service.tables.layout.grid import Grid
+from nearplane_service.tables.layout.gridded import GriddedTable
+from nearplane_service.tables.layout.transposed import TransposedGrid
 from nearplane_service.tables.options import Reading, ReadOptions
+from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
-from nearplane_service.tables.text import TextFile
-from nearplane_service.tables.transposed import TransposedGrid
-from nearplane_service.tables.workbook import WorkbookGrid
 
 # With the first byte of a page, so that a CSV file may have a first column named PAR1.
 _PARQUET = b"PAR1\x15"
@@ -43,28 +43,32 @@ def is_small_text(file: IO[bytes], size: int) -> bool:
 
 @contextmanager
 def open_table(
-    file: IO[bytes], options: ReadOptions, limits: Limits, layout: Layout | None = None, byte_limit: int | None = None
+    file: IO[bytes],
+    options: ReadOptions,
+    limits: Limits,
+    signature: Signature | None = None,
+    byte_limit: int | None = None,
 ) -> Iterator[Table]:
-    """A `layout` helps to recognise the header. With `byte_limit`, the table may end that far into the file."""
+    """A `signature` helps to recognise the header. With `byte_limit`, the table may end that far into the file."""
     if not _start(file).startswith(_GZIP):
-        yield _open(file, options, limits, layout, byte_limit)
+        yield _open(file, options, limits, signature, byte_limit)
         return
     with tempfile.TemporaryFile() as unpacked:
         _unpack(file, unpacked, limits)
-        yield _open(unpacked, options, limits, layout, byte_limit)
+        yield _open(unpacked, options, limits, signature, byte_limit)
 
 
 def _open(
-    file: IO[bytes], options: ReadOptions, limits: Limits, layout: Layout | None, byte_limit: int | None
+    file: IO[bytes], options: ReadOptions, limits: Limits, signature: Signature | None, byte_limit: int | None
 ) -> Table:
     start = _start(file)
     grid: Grid
-    hint = layout.decimal if layout else None
+    hint = signature.decimal if signature else None
     if start.startswith(_WORKBOOKS):
         grid = WorkbookGrid(file, options, limits, hint)
     elif start.startswith(_PARQUET):
         # pyarrow is large, and most processes never need it.
-        from nearplane_service.tables.parquet import ParquetTable
+        from nearplane_service.tables.formats.parquet import ParquetTable
 
         _refuse_grid_options(options)
         return ParquetTable(file, limits, byte_limit)
@@ -78,10 +82,10 @@ def _open(
         if _JSON_LINES.match(opening):
             _refuse_grid_options(options)
             return JsonLinesTable(text, limits, byte_limit)
-        grid = DelimitedGrid(text, options, layout)
+        grid = DelimitedGrid(text, options, signature)
     if options.transpose:
-        grid = TransposedGrid(grid, limits, layout, may_have_title=options.skip_rows is None)
-    return GriddedTable(grid, options, limits, layout, byte_limit)
+        grid = TransposedGrid(grid, limits, signature, may_have_title=options.skip_rows is None)
+    return GriddedTable(grid, options, limits, signature, byte_limit)
 
 
 def _start(file: IO[bytes]) -> bytes:

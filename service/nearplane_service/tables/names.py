@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from nearplane.errors import InvalidInput
-from nearplane_service.errors import enumerate_some, quote
+from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.notation import Written
 
 

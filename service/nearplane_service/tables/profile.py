@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from nearplane.data import Feature
-from nearplane_service.tables import review
-from nearplane_service.tables.columns import type_columns
+from nearplane_service.tables.cells.columns import type_columns
 from nearplane_service.tables.names import ColumnIndex
+from nearplane_service.tables.roles import review
 from nearplane_service.tables.table import Table
 
 _PREVIEW_ROWS = 20

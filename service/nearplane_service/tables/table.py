@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearplane.errors import InvalidInput, Notice
-from nearplane_service.errors import enumerate_some
-from nearplane_service.limits import Limits
+from nearplane_service.platform.errors import enumerate_some
+from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.notation import Notation, Typed
 from nearplane_service.tables.options import Reading
 

@@ -12,13 +12,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from nearplane.data import Floats
 from nearplane.errors import InvalidInput
-from nearplane_service.errors import Unreadable, count, quote
-from nearplane_service.limits import Limits
-from nearplane_service.tables.inline import InlineTable
-from nearplane_service.tables.layout import Layout
+from nearplane_service.platform.errors import Unreadable, count, quote
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.formats.inline import InlineTable
+from nearplane_service.tables.matching.plain import PlainReader
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.notation import Typed, Written, is_missing
-from nearplane_service.tables.plain import PlainReader
+from nearplane_service.tables.signature import Signature
 
 _BITS = (8, 16, 32, 64)
 _DTYPES = {
@@ -57,24 +57,24 @@ Values = NDArray[Any] | list[Any]
 """A tensor's elements, row by row."""
 
 
-def count_rows(inputs: Sequence[Input], layout: Layout) -> int:
+def count_rows(inputs: Sequence[Input], signature: Signature) -> int:
     """As the shapes claim, before anything is read."""
-    return _matrix_shape(inputs[0], layout)[0] if _is_matrix(inputs, layout) else inputs[0].shape[0]
+    return _matrix_shape(inputs[0], signature)[0] if _is_matrix(inputs, signature) else inputs[0].shape[0]
 
 
 def read_tensors(
-    inputs: Sequence[Input], binary: memoryview, layout: Layout, plain: PlainReader, limits: Limits
+    inputs: Sequence[Input], binary: memoryview, signature: Signature, plain: PlainReader, limits: Limits
 ) -> Floats | InlineTable:
     """One tensor of [rows, features] under any name, or one tensor a feature under its name."""
     tensors = _split(inputs, binary)
-    if not _is_matrix(inputs, layout):
-        return _read_columns(inputs, tensors, layout, limits)
-    (values,), (height, width) = tensors, _matrix_shape(inputs[0], layout)
-    if not height or width != len(layout.features):
+    if not _is_matrix(inputs, signature):
+        return _read_columns(inputs, tensors, signature, limits)
+    (values,), (height, width) = tensors, _matrix_shape(inputs[0], signature)
+    if not height or width != len(signature.features):
         raise InvalidInput(
             "wrong_width" if height else "no_rows",
             f"input {quote(inputs[0].name)} has the shape {inputs[0].shape}; "
-            f"{layout.owner} expects [rows, {len(layout.features)}], with at least one row",
+            f"{signature.owner} expects [rows, {len(signature.features)}], with at least one row",
         )
     numbers = Typed().numbers(values) if isinstance(values, list) else None if values.dtype == bool else values
     if numbers is not None:
@@ -83,28 +83,28 @@ def read_tensors(
             return matrix
     columns = [
         _as_cells(values[column::width], inputs[0].datatype, feature.categories is None)
-        for column, feature in enumerate(layout.features)
+        for column, feature in enumerate(signature.features)
     ]
-    return InlineTable(list(map(list, zip(*columns, strict=True))), limits, expected=layout.expected)
+    return InlineTable(list(map(list, zip(*columns, strict=True))), limits, expected=signature.expected)
 
 
-def _is_matrix(inputs: Sequence[Input], layout: Layout) -> bool:
+def _is_matrix(inputs: Sequence[Input], signature: Signature) -> bool:
     first = inputs[0]
-    is_column = first.shape[1:] in ([], [1]) and any(feature.name == first.name for feature in layout.features)
+    is_column = first.shape[1:] in ([], [1]) and any(feature.name == first.name for feature in signature.features)
     return len(inputs) == 1 and not is_column
 
 
-def _matrix_shape(tensor: Input, layout: Layout) -> tuple[int, int]:
+def _matrix_shape(tensor: Input, signature: Signature) -> tuple[int, int]:
     """A tensor of one dimension is one row, or else the values of a model's only feature."""
     if len(tensor.shape) == 2:
         return tensor.shape[0], tensor.shape[1]
-    return (tensor.shape[0], 1) if len(layout.features) == 1 else (1, tensor.shape[0])
+    return (tensor.shape[0], 1) if len(signature.features) == 1 else (1, tensor.shape[0])
 
 
-def _read_columns(inputs: Sequence[Input], tensors: list[Values], layout: Layout, limits: Limits) -> InlineTable:
+def _read_columns(inputs: Sequence[Input], tensors: list[Values], signature: Signature, limits: Limits) -> InlineTable:
     height, names = inputs[0].shape[0], [tensor.name for tensor in inputs]
     index = ColumnIndex(names)
-    numeric = {index.find(feature.name) for feature in layout.features if feature.categories is None}
+    numeric = {index.find(feature.name) for feature in signature.features if feature.categories is None}
     columns = []
     for column, (tensor, values) in enumerate(zip(inputs, tensors, strict=True)):
         if tensor.shape not in ([height], [height, 1]):

@@ -6,9 +6,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from live import NEARPLANE, environment, free_port
-from nearplane_service.database.connection import Database
-from nearplane_service.database.migrate import migrate
-from nearplane_service.database.schema import metadata
+from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.database.migrate import migrate
+from nearplane_service.platform.database.schema import metadata
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ from contextlib import closing
 import pytest
 
 from live import QUICK, XOR
-from nearplane_service.database.connection import Database
+from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.cache import ModelCache
 from nearplane_service.registry.catalog import Catalog
-from nearplane_service.storage import Storage
 
 
 @pytest.fixture

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from formats import FORMATS, text, workbook
 from nearplane.data import Feature
 from nearplane.errors import NearplaneError
-from nearplane_service.limits import Limits
+from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.profile import profile_table
-from nearplane_service.tables.roles import Roles
-from nearplane_service.tables.training import read_training_table
+from nearplane_service.tables.roles.choice import Roles
+from nearplane_service.tables.roles.training import read_training_table
 
 FRAME = pd.DataFrame(
     {

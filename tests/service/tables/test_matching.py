@@ -3,14 +3,14 @@ import pytest
 
 from nearplane.data import UNSEEN, Feature
 from nearplane.errors import InvalidInput
-from nearplane_service.limits import Limits
-from nearplane_service.tables.inline import InlineTable
-from nearplane_service.tables.layout import Layout
-from nearplane_service.tables.matching import MOST_WARNINGS, FeatureReader
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.formats.inline import InlineTable
+from nearplane_service.tables.matching.features import MOST_WARNINGS, FeatureReader
+from nearplane_service.tables.signature import Signature
 
 
 def read(rows, *features):
-    reader = FeatureReader(InlineTable(rows, Limits()), Layout("the model", features, np.ones(len(features), bool)))
+    reader = FeatureReader(InlineTable(rows, Limits()), Signature("the model", features, np.ones(len(features), bool)))
     return np.concatenate([batch.rows for batch in reader.batches()]), reader.warnings
 
 

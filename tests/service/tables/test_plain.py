@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 
 from nearplane.data import Feature
 from nearplane_service.api.bodies import parse_body
-from nearplane_service.api.classify import ClassifyRequest
-from nearplane_service.limits import Limits
-from nearplane_service.tables.inline import InlineTable
-from nearplane_service.tables.layout import Layout
-from nearplane_service.tables.matching import FeatureReader
-from nearplane_service.tables.plain import PlainReader
+from nearplane_service.api.routes.classify import ClassifyRequest
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.formats.inline import InlineTable
+from nearplane_service.tables.matching.features import FeatureReader
+from nearplane_service.tables.matching.plain import PlainReader
+from nearplane_service.tables.signature import Signature
 
-LAYOUT = Layout("model m", (Feature("a"), Feature("b")), np.ones(2, dtype=bool))
+SIGNATURE = Signature("model m", (Feature("a"), Feature("b")), np.ones(2, dtype=bool))
 
 numbers = st.floats(-1e6, 1e6) | st.integers(-(2**70), 2**70)
 cells = numbers | st.sampled_from([None, True, "1.5", float("nan"), float("inf"), 1e101, 1e308, 10**400, [1]])
@@ -26,8 +26,8 @@ rows = st.one_of(
 
 
 def read_in_general(body):
-    table = InlineTable(parse_body(ClassifyRequest, body, Limits()).rows, Limits(), expected=LAYOUT.expected)
-    reader = FeatureReader(table, LAYOUT)
+    table = InlineTable(parse_body(ClassifyRequest, body, Limits()).rows, Limits(), expected=SIGNATURE.expected)
+    reader = FeatureReader(table, SIGNATURE)
     (batch,) = reader.batches()
     return batch.rows.tolist(), reader.warnings
 
@@ -40,11 +40,11 @@ def read_in_general(body):
 @example({"rows": [{"a": 1, "b": 2}, [1, 2]]})
 def test_whatever_the_short_way_takes_the_general_reader_reads_alike(request_body):
     body = json.dumps(request_body).encode()
-    values = PlainReader(LAYOUT).read_json(body, 10)
+    values = PlainReader(SIGNATURE).read_json(body, 10)
     assert values is None or (values.tolist(), []) == read_in_general(body)
 
 
 def test_ordinary_rows_take_the_short_way():
     for body in (b'{"rows": [[1, 2.5]]}', b'{"rows": [{"b": 2.5, "extra": 0, "a": 1}]}'):
-        assert PlainReader(LAYOUT).read_json(body, 10).tolist() == [[1, 2.5]]
-        assert PlainReader(LAYOUT).read_json(body, 1) is None
+        assert PlainReader(SIGNATURE).read_json(body, 10).tolist() == [[1, 2.5]]
+        assert PlainReader(SIGNATURE).read_json(body, 1) is None

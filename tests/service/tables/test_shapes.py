@@ -8,12 +8,12 @@ import pytest
 
 from nearplane.data import Feature
 from nearplane.errors import NearplaneError
-from nearplane_service.limits import Limits
+from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.files import open_table
-from nearplane_service.tables.layout import Layout
-from nearplane_service.tables.matching import FeatureReader
+from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.profile import profile_table
+from nearplane_service.tables.signature import Signature
 
 
 def sheet(*rows):
@@ -24,9 +24,9 @@ def sheet(*rows):
     return buffer.getvalue()
 
 
-def opened(content, options, layout=None):
+def opened(content, options, signature=None):
     content = content.encode() if isinstance(content, str) else content
-    return open_table(io.BytesIO(content), ReadOptions(**options), Limits(), layout)
+    return open_table(io.BytesIO(content), ReadOptions(**options), Limits(), signature)
 
 
 def profile(content, **options):
@@ -43,12 +43,12 @@ def read(content, **options):
 
 def model(names, decimal="."):
     features = tuple(Feature(name, ("blue", "red") if name == "colour" else None) for name in names.split())
-    return Layout("the model", features, np.ones(len(features), bool), decimal=decimal)
+    return Signature("the model", features, np.ones(len(features), bool), decimal=decimal)
 
 
-def classify(content, layout, **options):
-    with opened(content, options, layout) as table:
-        return [row for batch in FeatureReader(table, layout).batches() for row in batch.rows.tolist()]
+def classify(content, signature, **options):
+    with opened(content, options, signature) as table:
+        return [row for batch in FeatureReader(table, signature).batches() for row in batch.rows.tolist()]
 
 
 def assert_refused(work, code, *words):

@@ -14,17 +14,17 @@ import pytest
 
 from formats import FORMATS, text
 from nearplane.data import UNSEEN
-from nearplane_service.limits import Limits
+from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Upload, open_examples
-from nearplane_service.tables.layout import Layout
+from nearplane_service.tables.matching.scoring import read_scored_rows
 from nearplane_service.tables.options import ReadOptions
-from nearplane_service.tables.roles import Roles
-from nearplane_service.tables.scoring import read_scored_rows
-from nearplane_service.tables.training import read_training_table
+from nearplane_service.tables.roles.choice import Roles
+from nearplane_service.tables.roles.training import read_training_table
+from nearplane_service.tables.signature import Signature
 
 
-def opened(content, layout=None):
-    return open_examples(Upload(io.BytesIO(content), ReadOptions()), Limits(), layout)
+def opened(content, signature=None):
+    return open_examples(Upload(io.BytesIO(content), ReadOptions()), Limits(), signature)
 
 
 def train(content, **roles):
@@ -33,9 +33,9 @@ def train(content, **roles):
 
 
 def score(content, data):
-    layout = Layout("the model", data.features, np.ones(len(data.features), bool))
-    with opened(content, layout) as examples:
-        return read_scored_rows(examples, None, layout, data.classes, Limits())[0]
+    signature = Signature("the model", data.features, np.ones(len(data.features), bool))
+    with opened(content, signature) as examples:
+        return read_scored_rows(examples, None, signature, data.classes, Limits())[0]
 
 
 FRAME = pd.DataFrame(

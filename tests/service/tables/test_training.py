@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from nearplane.data import Feature
 from nearplane.errors import NearplaneError
-from nearplane_service.limits import Limits
+from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Inline, Upload, open_examples
 from nearplane_service.tables.options import ReadOptions
-from nearplane_service.tables.roles import Roles
-from nearplane_service.tables.training import read_training_table
+from nearplane_service.tables.roles.choice import Roles
+from nearplane_service.tables.roles.training import read_training_table
 
 
 def read(source, limits=None, **roles):

@@ -1,0 +1,77 @@
+"""Data sets: upload a file once, see how it reads, and train on it by its id."""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Path, Request, Response
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from nearplane_service.api import bodies
+from nearplane_service.api.bodies import TableForm
+from nearplane_service.api.context import Limit, NumberCursor, Page, TheService, WarningItem, paginate
+from nearplane_service.api.openapi import request_body
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.examples import Upload
+from nearplane_service.tables.files import open_table
+from nearplane_service.tables.options import Reading
+from nearplane_service.tables.profile import profile_table
+
+router = APIRouter(prefix="/api/v1/datasets", tags=["data sets"])
+
+DatasetId = Annotated[str, Path(alias="id", description="The `id` that the upload answered with.")]
+
+
+class Column(BaseModel):
+    name: str
+    kind: Literal["numeric", "categorical"]
+    missing: int
+    distinct: int
+    left_out: bool = Field(description="Whether training leaves it out unasked, as an index or an id.")
+
+
+class Dataset(BaseModel):
+    id: str
+    filename: str | None
+    created_at: datetime
+    rows: int
+    columns: list[Column]
+    preview: list[list[float | str | None]] = Field(description="The first rows, as they were read.")
+    reading: Reading
+    warnings: list[WarningItem]
+
+
+def _profile(upload: Upload, limits: Limits) -> dict[str, Any]:
+    with open_table(upload.file, upload.options, limits) as table:
+        return profile_table(table, upload.options.categorical)
+
+
+@router.post("", status_code=201, response_model=Dataset, openapi_extra=request_body({bodies.FORM: TableForm}))
+async def upload_dataset(service: TheService, request: Request, response: Response) -> dict[str, Any]:
+    """The whole file is read, so that any fault in it shows now."""
+    bodies.choose_media_type(request, bodies.FORM)
+    bodies.refuse_unknown_query(request, *TableForm.model_fields)
+    async with bodies.read_form(request, TableForm, service.settings) as form:
+        upload = form.upload()
+        profile = await service.work(request, partial(_profile, upload, service.settings), [upload])
+        dataset = await run_in_threadpool(service.datasets.add, upload, form.file.filename, profile)
+    response.headers["Location"] = f"{router.prefix}/{dataset['id']}"
+    return dataset
+
+
+@router.get("", response_model=Page[Dataset])
+def list_datasets(service: TheService, limit: Limit = 100, cursor: NumberCursor = None) -> dict[str, Any]:
+    """The newest first."""
+    return paginate(partial(service.datasets.newest, int(cursor) if cursor else None), limit, "number")
+
+
+@router.get("/{id}", response_model=Dataset)
+def get_dataset(service: TheService, dataset: DatasetId) -> dict[str, Any]:
+    return service.datasets.describe(dataset)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_dataset(service: TheService, dataset: DatasetId) -> None:
+    """Models and jobs that came from it are not affected."""
+    service.datasets.delete(dataset)

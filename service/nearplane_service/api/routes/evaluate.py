@@ -1,0 +1,101 @@
+"""The evaluate route: a version scored on labelled data."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from nearplane import metrics
+from nearplane.data import Label
+from nearplane.errors import InvalidInput
+from nearplane_service.api import bodies
+from nearplane_service.api.bodies import TableForm
+from nearplane_service.api.context import Name, OptionalReference, TheService, WarningItem
+from nearplane_service.api.openapi import request_body
+from nearplane_service.api.sources import Data, work_on_data
+from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.served import Served
+from nearplane_service.tables.examples import Source, Upload, open_examples
+from nearplane_service.tables.matching.scoring import read_scored_rows
+from nearplane_service.tables.options import BLANK, Reading
+
+router = APIRouter(prefix="/api/v1/models", tags=["classify"])
+
+_LABEL = "The column of classes. By default, the one that training took, or else the last."
+
+
+class EvaluateRequest(Data):
+    label: str | None = Field(None, description=f"In place of `labels`. {_LABEL}")
+
+
+class EvaluateForm(TableForm):
+    label: str | None = Field(None, description=_LABEL, json_schema_extra=BLANK)
+
+
+class ClassScores(BaseModel):
+    class_: Label = Field(alias="class")
+    support: int
+    precision: float
+    recall: float
+    f1: float
+
+
+class Confusion(BaseModel):
+    classes: list[Label]
+    counts: list[list[int]] = Field(description="The true classes are the rows.")
+
+
+class Scores(BaseModel, extra="allow"):
+    rows: int
+    accuracy: float = Field(description="From 0 to 1.")
+    balanced_accuracy: float
+    log_loss: float
+    per_class: list[ClassScores]
+    confusion: Confusion
+
+
+class Evaluation(Scores):
+    model: str
+    version: int
+    reading: Reading | None = Field(description="For a file, how it was read.")
+    warnings: list[WarningItem]
+
+
+@router.post(
+    "/{name}/evaluate",
+    response_model=Evaluation,
+    openapi_extra=request_body(
+        {bodies.JSON: EvaluateRequest, bodies.FORM: EvaluateForm},
+        {"XOR": {"rows": [[0, 0], [1, 1], [0, 1], [1, 0]], "labels": [0, 0, 1, 1]}},
+    ),
+)
+async def evaluate(
+    service: TheService, request: Request, name: Name, version: OptionalReference = None
+) -> dict[str, Any]:
+    """Score a version on labelled data. Nothing is stored."""
+    limits = service.settings
+    as_json = bodies.choose_media_type(request, bodies.JSON, bodies.FORM) == bodies.JSON
+    bodies.refuse_unknown_query(request, "version", *(() if as_json else EvaluateForm.model_fields))
+    served = await service.served(name, version)
+    if not as_json:
+        async with bodies.read_form(request, EvaluateForm, limits) as form:
+            upload = form.upload()
+            return await service.work(request, partial(_score, served, upload, form.label, limits), [upload])
+    async with work_on_data(service, request, partial(_score_json, served, limits)) as (scores, _):
+        return scores
+
+
+def _score_json(served: Served, limits: Limits, body: bytes, stored: dict[str, Upload]) -> dict[str, Any]:
+    asked = bodies.parse_body(EvaluateRequest, body, limits)
+    if asked.labels is not None and asked.label is not None:
+        raise InvalidInput("invalid_request", "give either labels or label, not both")
+    return _score(served, asked.source(stored, asked.label or served.label), asked.label, limits)
+
+
+def _score(served: Served, source: Source, label: str | None, limits: Limits) -> dict[str, Any]:
+    with open_examples(source, limits, served.signature) as examples:
+        data, warnings = read_scored_rows(examples, label, served.signature, served.model.classes, limits)
+    heading = {"model": served.stored.model, "version": served.stored.version, "reading": examples.table.reading}
+    return heading | metrics.evaluate(served.model, data) | {"warnings": [asdict(warning) for warning in warnings]}

@@ -1,0 +1,154 @@
+"""The train route: a request becomes a job."""
+
+from functools import partial
+from typing import Annotated, Any, Self, get_args
+
+from fastapi import APIRouter, Header, Request, Response
+from pydantic import BaseModel, Field, WithJsonSchema, model_validator
+from starlette.concurrency import run_in_threadpool
+
+from nearplane.errors import InvalidInput
+from nearplane.params import Method, Params
+from nearplane_service.api import bodies
+from nearplane_service.api.bodies import File, TableForm, Values
+from nearplane_service.api.context import Name, Service, TheService
+from nearplane_service.api.openapi import request_body
+from nearplane_service.api.routes.jobs import Job, Wait, wait_for_job
+from nearplane_service.api.sources import Data, work_on_data
+from nearplane_service.jobs.order import Order, check_order, files_of
+from nearplane_service.jobs.recipe import DATA, VALIDATION, Recipe
+from nearplane_service.platform.json_text import parse_json
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.examples import Upload
+from nearplane_service.tables.options import BLANK
+
+router = APIRouter(prefix="/api/v1/models", tags=["train"])
+
+
+class _Options(BaseModel):
+    # Any text passes here, so that the core's message can list the methods.
+    method: Annotated[str, WithJsonSchema({"type": "string", "enum": list(get_args(Method))})] = "auto"
+    seed: int = Field(0, ge=0, lt=2**32, description="The same data and seed give the same model.")
+    label: str | None = Field(
+        None,
+        description="The column of classes. In a file it is the last by default.",
+        json_schema_extra=BLANK,
+    )
+    ignore: list[str] = Field([], description="Columns to leave out.")
+    features: list[str] = Field(
+        [],
+        description="The columns to use, each a name or a range `first..last`. By default, all the others.",
+    )
+    group: str | None = Field(
+        None,
+        description="A column that is no feature: rows that share its value stay together in every internal split.",
+        json_schema_extra=BLANK,
+    )
+
+    def recipe(self, params: dict[str, Any], categorical: list[str]) -> Recipe:
+        return Recipe(
+            self.method,
+            params,
+            self.seed,
+            label=self.label,
+            ignore=tuple(self.ignore),
+            features=tuple(self.features),
+            categorical=tuple(categorical),
+            group=self.group,
+        )
+
+
+class TrainRequest(_Options, Data):
+    categorical: list[str] = Field([], description="Columns to train on as categories, whatever they hold.")
+    groups: Values | None = Field(None, description="One a row, in place of a `group` column.")
+    params: Annotated[
+        dict[str, Any],
+        WithJsonSchema({"anyOf": [params.model_json_schema() for params in get_args(Params)]}),
+    ] = Field({}, description="The method's parameters.")
+    validation: Data | None = Field(None, description="Only scored and plotted: it never steers the fit.")
+
+    @model_validator(mode="after")
+    def _check_given_once(self) -> Self:
+        for name, column, values in (("label", self.label, self.labels), ("group", self.group, self.groups)):
+            if column is not None and values is not None:
+                raise ValueError(f"give either {name}s or {name}, not both")
+        if self.groups is not None and self.dataset is not None:
+            raise ValueError("groups goes with rows; in a data set, group names the column")
+        return self
+
+
+class TrainForm(_Options, TableForm):
+    validation_file: File | None = Field(None, description="Only scored and plotted: it never steers the fit.")
+    params: str = Field("{}", description="The method's parameters, as JSON text.")
+
+
+_XOR = {"rows": [[0, 0], [1, 1], [0, 1], [1, 0]], "labels": [0, 0, 1, 1], "feature_names": ["a", "b"]}
+_PAPER = {"units_per_class": 1, "learning_rate": 0.01, "epochs": 500, "batch": "sum", "scaling": "none"}
+_EXAMPLES = {
+    "XOR, by the paper's rule": _XOR | {"method": "paper", "params": _PAPER},
+    "XOR as objects, by exact regression": {
+        "rows": [{"a": 0, "b": 0}, {"a": 1, "b": 1}, {"a": 0, "b": 1}, {"a": 1, "b": 0}],
+        "labels": [0, 0, 1, 1],
+        "method": "planes",
+        "params": {"units_per_class": 1},
+    },
+    "XOR, by the default method": _XOR,
+}
+
+
+@router.post(
+    "/{name}/train",
+    status_code=202,
+    response_model=Job,
+    openapi_extra=request_body({bodies.JSON: TrainRequest, bodies.FORM: TrainForm}, _EXAMPLES),
+)
+async def train(
+    service: TheService,
+    request: Request,
+    response: Response,
+    name: Name,
+    wait: Wait = 0,
+    idempotency_key: Annotated[
+        str | None, Header(min_length=1, max_length=255, description="A repeated key returns the first job.")
+    ] = None,
+) -> dict[str, Any]:
+    """Start a job that trains a new version of the model. Once answered with 202, it survives any restart."""
+    as_json = bodies.choose_media_type(request, bodies.JSON, bodies.FORM) == bodies.JSON
+    bodies.refuse_unknown_query(request, "wait", *(() if as_json else TrainForm.model_fields))
+    if idempotency_key is None:
+        await run_in_threadpool(service.ledger.require_room, service.settings.max_queued_jobs)
+    job = await (_submit_json if as_json else _submit_form)(service, request, name, idempotency_key)
+    response.headers["Location"] = f"/api/v1/jobs/{job}"
+    return await wait_for_job(service, request, job, wait)
+
+
+async def _submit_json(service: Service, request: Request, name: str, idempotency_key: str | None) -> str:
+    async with work_on_data(service, request, partial(_check_json, name, service.settings)) as (checked, stored):
+        order, datasets = checked
+        files = {part: stored[dataset].file for part, dataset in datasets.items()}
+        return await run_in_threadpool(service.submitter.submit, order, files, idempotency_key)
+
+
+def _check_json(name: str, limits: Limits, body: bytes, stored: dict[str, Upload]) -> tuple[Order, dict[str, str]]:
+    """Also returns the data set of each part that names one."""
+    asked = bodies.parse_body(TrainRequest, body, limits)
+    parts: dict[str, Data] = {DATA: asked}
+    sources = {DATA: asked.source(stored, asked.label, asked.groups)}
+    if asked.validation is not None:
+        parts[VALIDATION] = asked.validation
+        sources[VALIDATION] = asked.validation.source(stored, asked.label)
+    order = check_order(name, asked.recipe(asked.params, asked.categorical), sources, limits)
+    return order, {part: data.dataset for part, data in parts.items() if data.dataset is not None}
+
+
+async def _submit_form(service: Service, request: Request, name: str, idempotency_key: str | None) -> str:
+    async with bodies.read_form(request, TrainForm, service.settings) as form:
+        params = parse_json(form.params.encode(), service.settings, "params")
+        if not isinstance(params, dict):
+            raise InvalidInput("invalid_request", 'params must be a JSON object, such as {"units_per_class": 2}')
+        uploads = {DATA: form.upload()}
+        if form.validation_file is not None:
+            uploads[VALIDATION] = form.upload(form.validation_file)
+        check = partial(check_order, name, form.recipe(params, []), uploads, service.settings)
+        order = await service.work(request, check, list(uploads.values()))
+        return await run_in_threadpool(service.submitter.submit, order, files_of(uploads), idempotency_key)

@@ -1,0 +1,28 @@
+"""Parsing the JSON that users send."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pydantic_core
+
+from nearplane.errors import InvalidInput
+from nearplane_service.platform.errors import Unreadable
+from nearplane_service.platform.limits import Limits
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NO_BRACKET = bytes(set(range(256)) - set(b"[{]}"))
+
+
+def parse_json(text: bytes, limits: Limits, what: str = "the body") -> Any:
+    """NaN and Infinity pass here, so that their refusal can name a row and a column."""
+    if text.count(b"[") + text.count(b"{") > limits.max_json_depth:
+        steps = np.frombuffer(_STRING.sub(b"", text).translate(_AS_STEPS, _NO_BRACKET), np.int8)
+        depth = int(steps.cumsum(dtype=np.int32).max(initial=0))
+        if excess := limits.excess("max_json_depth", depth):
+            raise InvalidInput("too_deep", f"{what} nests {depth:,} levels deep, {excess}")
+    try:
+        return pydantic_core.from_json(text.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=True)
+    except ValueError as error:
+        raise Unreadable("invalid_json", f"{what} is not valid JSON: {error}") from None

@@ -1,0 +1,103 @@
+"""Every setting, each of which is also a NEARPLANE_* variable."""
+
+import ipaddress
+import re
+import urllib.parse
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from nearplane_service.platform.limits import MEGABYTE, Limits
+from nearplane_service.platform.logs import LogFormat
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Settings(BaseSettings, Limits):
+    model_config = SettingsConfigDict(
+        env_prefix="NEARPLANE_",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        hide_input_in_errors=True,
+    )
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("nearplane", appauthor=False))
+    database_url: SecretStr | None = None
+    storage_url: str | None = None
+
+    listen_host: str = "127.0.0.1"
+    listen_port: int = Field(default=8000, ge=1, le=65535)
+    processes: PositiveInt = 1
+    no_worker: bool = False
+    demo: bool = False
+
+    api_key: SecretStr | None = None
+    read_key: SecretStr | None = None
+    no_auth: bool = False
+
+    worker_timeout: PositiveFloat = 10
+    job_attempts: PositiveInt = 5
+    job_time_limit: PositiveFloat = 3600
+    job_memory_limit: PositiveInt = 8192 * MEGABYTE
+    max_queued_jobs: PositiveInt = 1000
+    cleanup_age: PositiveFloat = 3600
+
+    cache_bytes: PositiveInt = 512 * MEGABYTE
+    drain_delay: NonNegativeInt = 0
+    log_format: LogFormat = "auto"
+    log_all_requests: bool = False
+
+    @field_validator("home")
+    @classmethod
+    def _make_absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @field_validator("api_key", "read_key")
+    @classmethod
+    def _check_key(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None and not re.fullmatch(r"[!-~]+", key.get_secret_value()):
+            raise ValueError("a key must be printable ASCII without spaces, to fit in a header")
+        return key
+
+    @model_validator(mode="after")
+    def _check_keys_differ(self) -> Self:
+        if self.api_key is not None and self.api_key == self.read_key:
+            raise ValueError("NEARPLANE_READ_KEY must differ from NEARPLANE_API_KEY")
+        return self
+
+    @property
+    def has_key(self) -> bool:
+        return self.api_key is not None or self.read_key is not None
+
+    @property
+    def database(self) -> str:
+        if self.database_url is None:
+            return "sqlite:///" + urllib.parse.quote(str(self.home / "nearplane.sqlite"))
+        return re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", self.database_url.get_secret_value())
+
+    @property
+    def storage(self) -> str:
+        return self.storage_url or str(self.home / "storage")
+
+    @property
+    def url(self) -> str:
+        """Where a client on this machine finds the service."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.listen_host, self.listen_host)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.listen_port}"
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables that give another process these same settings."""
+        return {
+            f"NEARPLANE_{name.upper()}": value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+            for name, value in self
+            if value is not None
+        }

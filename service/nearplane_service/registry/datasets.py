@@ -1,0 +1,71 @@
+"""Stored data sets: a file as it was uploaded, with how to read it."""
+
+import uuid
+from typing import IO, Any
+
+import sqlalchemy as sa
+
+from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.database.schema import datasets, has_id, now
+from nearplane_service.platform.errors import NotFound, Unavailable, quote
+from nearplane_service.platform.storage import Storage
+from nearplane_service.tables.examples import Upload
+from nearplane_service.tables.options import ReadOptions
+
+
+def dataset_key(dataset: str) -> str:
+    return f"datasets/{dataset}"
+
+
+class Datasets:
+    def __init__(self, database: Database, storage: Storage) -> None:
+        self._database = database
+        self._storage = storage
+
+    def add(self, upload: Upload, filename: str | None, profile: dict[str, Any]) -> dict[str, Any]:
+        dataset = uuid.uuid4().hex
+        self._storage.write(dataset_key(dataset), upload.file)
+        described = profile | {"filename": filename}
+        with self._database.write() as connection:
+            connection.execute(
+                datasets.insert().values(
+                    id=dataset, created_at=now(), options=upload.options.model_dump(), profile=described
+                )
+            )
+        return self.describe(dataset)
+
+    def describe(self, dataset: str) -> dict[str, Any]:
+        return _flatten(self._one(dataset))
+
+    def newest(self, before: int | None, limit: int) -> list[dict[str, Any]]:
+        query = sa.select(datasets).order_by(datasets.c.number.desc()).limit(limit)
+        with self._database.read() as connection:
+            rows = connection.execute(query if before is None else query.where(datasets.c.number < before))
+            return [_flatten(row) for row in rows.mappings()]
+
+    def fetch(self, dataset: str, file: IO[bytes]) -> Upload:
+        """A job keeps a copy of its own, so that deleting the data set doesn't fail it."""
+        options = ReadOptions.model_validate(self._one(dataset)["options"])
+        try:
+            self._storage.copy_to(dataset_key(dataset), file)
+        except FileNotFoundError:
+            self._one(dataset)
+            raise Unavailable("data_lost", f"the file of data set {dataset} is gone; upload it again") from None
+        return Upload(file, options)
+
+    def delete(self, dataset: str) -> None:
+        self._one(dataset)
+        with self._database.write() as connection:
+            connection.execute(datasets.delete().where(datasets.c.id == dataset))
+        self._storage.discard(dataset_key(dataset))
+
+    def _one(self, dataset: str) -> sa.RowMapping:
+        with self._database.read() as connection:
+            row = connection.execute(sa.select(datasets).where(has_id(datasets, dataset))).mappings().first()
+        if row is None:
+            raise NotFound("unknown_dataset", f"there is no data set {quote(dataset)}")
+        return row
+
+
+def _flatten(row: sa.RowMapping) -> dict[str, Any]:
+    return {"id": row["id"], "number": row["number"], "created_at": row["created_at"], **row["profile"]}

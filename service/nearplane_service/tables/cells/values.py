@@ -1,0 +1,106 @@
+"""Cells read as numbers or as categories. A missing value becomes NaN or None."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from nearplane.data import LARGEST_VALUE, UNSEEN, Floats
+from nearplane.errors import InvalidInput
+from nearplane.spelling import Vocabulary, spell_category
+from nearplane.spelling import as_text as as_text
+from nearplane_service.platform.errors import quote
+from nearplane_service.tables.notation import Notation, is_dressed_number, is_missing, may_be_number, unit_of
+from nearplane_service.tables.table import Block, Cells
+
+Value = TypeVar("Value")
+
+
+def read_plain_numbers(cells: Cells, notation: Notation) -> Floats | None:
+    """The quick way: None unless every cell is an ordinary number, or is missing."""
+    values = notation.numbers(cells.ravel().tolist())
+    if values is None or (np.abs(values) > LARGEST_VALUE).any():
+        return None
+    return values.reshape(cells.shape)
+
+
+def read_numbers(block: Block, notation: Notation) -> Floats:
+    """Every column of the block as numbers, or an error that names a cell that is none."""
+    if (values := read_plain_numbers(block.cells, notation)) is not None:
+        return values
+    values = np.empty(block.cells.shape)
+    for column, cells in enumerate(block.cells.T):
+        plain = read_plain_numbers(cells, notation)
+        if plain is None:
+            values[:, column] = [_read_number(block, row, column, notation) for row in range(len(cells))]
+        else:
+            values[:, column] = plain
+    return values
+
+
+def _read_number(block: Block, row: int, column: int, notation: Notation) -> float:
+    cell = block.cells[row, column]
+    if is_missing(cell):
+        return math.nan
+    value = notation.number(cell)
+    if value is None:
+        hint = "" if notation.typed else _explain_text(block, row, cell)
+        raise _refuse(block, row, column, "not_a_number", f"{_describe(cell)} is not a number{hint}")
+    if isinstance(value, float) and not math.isfinite(value):
+        name = "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+        remedy = "send null for a missing value" if notation.typed else "leave the cell empty for a missing value"
+        raise _refuse(block, row, column, "not_finite", f"{name} is not a finite number; {remedy}")
+    if abs(value) > LARGEST_VALUE:
+        limit = f"values must lie within ±{LARGEST_VALUE:g}"
+        raise _refuse(block, row, column, "value_too_large", f"{quote(value)} is too large; {limit}")
+    return float(value)
+
+
+def _explain_text(block: Block, row: int, cell: str) -> str:
+    if may_be_number(cell.strip()):
+        return " as this file writes them; if the decimal mark was misjudged, set `decimal`"
+    if is_dressed_number(cell) or unit_of(cell):
+        return "; write bare numbers, such as -2.5, or train with the column named in `categorical`"
+    if block.start + row < 3 and block.lines is not None and block.lines[row] > 1:
+        return "; if this row is the header, set `skip_rows` to the number of lines above it"
+    return ""
+
+
+def read_categories(block: Block, column: int, notation: Notation) -> list[str | None]:
+    return _read_each(block, column, lambda cell: None if is_missing(cell) else spell_category(cell, notation.plain))
+
+
+def read_known_categories(block: Block, column: int, notation: Notation, known: Vocabulary) -> list[float]:
+    """Each cell's index among a model's categories."""
+
+    def find(cell: object) -> float:
+        if is_missing(cell):
+            return math.nan
+        index = known.find(cell, notation.plain)
+        return UNSEEN if index is None else index
+
+    return _read_each(block, column, find)
+
+
+def _read_each(block: Block, column: int, read: Callable[[object], Value]) -> list[Value]:
+    cells = block.cells[:, column].tolist()
+    if set(map(type, cells)) <= {str, type(None)}:
+        known = {cell: read(cell) for cell in set(cells)}
+        return [known[cell] for cell in cells]
+    for row, cell in enumerate(cells):
+        if isinstance(cell, list | dict) or (isinstance(cell, float) and not math.isfinite(cell)):
+            raise _refuse(block, row, column, "not_a_category", f"{_describe(cell)} can't name a category")
+    return [read(cell) for cell in cells]
+
+
+def _describe(cell: object) -> str:
+    if isinstance(cell, str):
+        return f"the text {quote(cell)}"
+    if isinstance(cell, list | dict):
+        return "an array" if isinstance(cell, list) else "an object"
+    return as_text(cell)
+
+
+def _refuse(block: Block, row: int, column: int, code: str, problem: str) -> InvalidInput:
+    return InvalidInput(code, f"{block.row(row)}, column {quote(block.names[column])}: {problem}")

@@ -1,0 +1,1 @@
+"""A file a format: from bytes to rows of cells."""

@@ -1,0 +1,113 @@
+"""A Parquet file, read a batch at a time."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nearplane.errors import InvalidInput
+from nearplane.spelling import spell_time
+from nearplane_service.platform.errors import Unreadable
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.options import Reading
+from nearplane_service.tables.table import Block, Table, block_height, refuse_duplicates, refuse_wide
+
+_SMALLEST_BATCH = 64
+
+
+class ParquetTable(Table):
+    reading = Reading("parquet")
+
+    def __init__(self, file: IO[bytes], limits: Limits, byte_limit: int | None) -> None:
+        size = file.seek(0, os.SEEK_END)
+        with _reporting_damage():
+            self._file = pq.ParquetFile(file)
+            about, schema = self._file.metadata, self._file.schema_arrow
+            index = _find_index(schema)
+        # pandas stores its index last, where the label is looked for.
+        self.names = [*index, *(name for name in schema.names if name not in index)]
+        self.index_columns = range(len(index))
+        refuse_wide(len(self.names), limits)
+        refuse_duplicates(self.names)
+        if not about.num_rows or not self.names:
+            raise InvalidInput("no_rows", "the file has no rows")
+        # Runs and dictionaries shrink values without counting as compression.
+        stated = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        limits.check_unpacked(max(stated, 8 * about.num_rows * len(self.names)))
+        self._rows = about.num_rows
+        self._wanted = self._rows if byte_limit is None else self._rows * byte_limit // size
+
+    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        names = [self.names[column] for column in columns]
+        start = 0
+        with _reporting_damage():
+            height = max(_SMALLEST_BATCH, block_height(len(columns)))
+            for batch in self._file.iter_batches(height, columns=list(dict.fromkeys(names)), use_threads=False):
+                cells = np.empty((batch.num_rows, len(names)), dtype=object)
+                for position, name in enumerate(names):
+                    cells[:, position] = np.fromiter(_as_values(batch.column(name)), object, batch.num_rows)
+                yield Block(cells, names, start)
+                start += batch.num_rows
+                if self._wanted < start < self._rows:
+                    self.cut = True
+                    return
+
+
+def _find_index(schema: Any) -> list[str]:
+    match schema.pandas_metadata:
+        case {"index_columns": list(index)}:
+            return [name for name in schema.names if name in index]
+    return []
+
+
+def _as_values(column: Any) -> list[object]:
+    """As JSON would hold them. Data frames write a missing number as NaN."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if isinstance(column, pa.ExtensionArray) and pa.types.is_nested(column.storage.type):
+        column = column.storage
+    kind = column.type
+    if pa.types.is_nested(kind):
+        return _as_nested(column)
+    if pa.types.is_decimal(kind):
+        return [None if value is None else float(value) for value in column.to_pylist()]
+    if pa.types.is_float32(kind):
+        # Widened as it is, 0.1 would be 0.10000000149, and not the value that a text file has.
+        column = column.cast(pa.large_string()).cast(pa.float64())
+    if pa.types.is_floating(kind):
+        numbers = column.to_numpy(zero_copy_only=False).astype(np.float64)
+        return list(np.where(np.isnan(numbers), None, numbers.astype(object)))
+    if pa.types.is_integer(kind) and not column.null_count:
+        return list(column.to_numpy().tolist())
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        return list(column.to_pylist())
+    texts = column.cast(pa.large_string()).to_pylist()
+    return [text and spell_time(text) for text in texts] if pa.types.is_temporal(kind) else list(texts)
+
+
+def _as_nested(column: Any) -> list[object]:
+    """Objects and arrays, which only `keep` has a use for."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        names, fields = [field.name for field in kind], map(_as_values, column.flatten())
+        rows = zip(column.is_valid().to_pylist(), *fields, strict=True)
+        return [dict(zip(names, values, strict=True)) if valid else None for valid, *values in rows]
+    if pa.types.is_map(kind):
+        column = column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
+    items = iter(_as_values(column.flatten()))
+    return [None if length is None else list(islice(items, length)) for length in column.value_lengths().to_pylist()]
+
+
+@contextmanager
+def _reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise Unreadable("unreadable_file", f"the Parquet file can't be read: {error}") from None

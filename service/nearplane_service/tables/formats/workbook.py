@@ -1,0 +1,67 @@
+"""One sheet of a workbook. Its cells become text, to be typed as a CSV file's are.
+
+Only text cells can show a decimal mark. Number cells are then written with that mark, so each keeps its value.
+"""
+
+import zipfile
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from nearplane.errors import InvalidInput, Notice
+from nearplane_service.platform.errors import Unreadable, enumerate_some, quote
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.layout.decimals import detect_decimal
+from nearplane_service.tables.layout.grid import Grid, Record
+from nearplane_service.tables.options import Decimal, Reading, ReadOptions
+
+
+class WorkbookGrid(Grid):
+    line_noun = "sheet row"
+
+    def __init__(self, file: IO[bytes], options: ReadOptions, limits: Limits, hint: Decimal | None) -> None:
+        sheet = options.sheet
+        try:
+            if zipfile.is_zipfile(file):
+                with zipfile.ZipFile(file) as archive:
+                    limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
+            file.seek(0)
+            book = CalamineWorkbook.from_filelike(file)
+            sheets = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+            visible = [about.name for about in sheets if about.visible == SheetVisibleEnum.Visible]
+            wanted = visible if sheet is None else [_find_sheet(sheet, [about.name for about in sheets])]
+            # Beside its data, a workbook often has a cover or notes.
+            filled = max(map(book.get_sheet_by_name, wanted), key=lambda one: one.height * one.width, default=None)
+        except (CalamineError, zipfile.BadZipFile, OSError) as error:
+            raise Unreadable("unreadable_file", f"the file is no workbook that can be read: {error}") from None
+        if filled is None or not filled.height:
+            raise InvalidInput("no_rows", "the workbook is empty" if sheet is None else "the sheet is empty")
+        self._sheet = filled
+        skipped = options.skip_rows or 0
+        texts = ([cell for cell in row if isinstance(cell, str)] for row in islice(filled.iter_rows(), skipped, None))
+        self._decimal = options.decimal or detect_decimal(texts, None, hint) or "."
+        self.reading = Reading("workbook", decimal=self._decimal, sheet=filled.name, skipped_rows=skipped)
+        if sheet is None and len(visible) > 1:
+            detail = (
+                f"read the largest sheet, {quote(filled.name)}; set `sheet` for another of {enumerate_some(visible)}"
+            )
+            self.warnings = [Notice("several_sheets", detail)]
+
+    def records(self) -> Iterator[Record]:
+        for number, cells in islice(enumerate(self._sheet.iter_rows(), 1), self.reading.skipped_rows, None):
+            yield number, [_as_text(cell, self._decimal) for cell in cells]
+
+
+def _find_sheet(wanted: str, names: list[str]) -> str:
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    if wanted not in names and wanted not in by_number:
+        raise InvalidInput("unknown_sheet", f"there is no sheet {quote(wanted)}; there are {enumerate_some(names)}")
+    return wanted if wanted in names else by_number[wanted]
+
+
+def _as_text(cell: object, decimal: Decimal) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return repr(cell).removesuffix(".0").replace(".", decimal) if isinstance(cell, float) else str(cell)

@@ -1,0 +1,84 @@
+"""Rows of text cells, as a text file or a sheet holds them: with titles, gaps and all."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from nearplane.errors import InvalidInput, Notice
+from nearplane_service.platform.errors import count
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.options import Reading
+from nearplane_service.tables.table import refuse_wide
+
+Row = list[str]
+
+Record = tuple[int, Row]
+"""A row's number in its file, and its cells."""
+
+SAMPLE_CELLS = 200_000
+_SAMPLE_ROWS = 200
+_COMMENT = re.compile(r"\s*#+(\s|$)")
+
+
+class Grid(ABC):
+    reading: Reading
+    """It has a `decimal` only if the grid has settled that itself."""
+    warnings: Sequence[Notice] = ()
+    line_noun = "line"
+    quotes_first_cells = False
+    """Whether rows start with a quoted cell although not all cells are quoted, as R writes its row names."""
+
+    @abstractmethod
+    def records(self) -> Iterator[Record]:
+        """Start a pass from the top, or from below the rows that the user skips."""
+
+    def filled_records(self) -> Iterator[Record]:
+        return (record for record in self.records() if any(map(str.strip, record[1])))
+
+    def is_past(self, size: int) -> bool:
+        """Whether the pass under way has read beyond this many bytes."""
+        return False
+
+    def take_sample(self, limits: Limits | None) -> list[Record]:
+        sample: list[Record] = []
+        cells = 0
+        for line, row in islice(self.filled_records(), _SAMPLE_ROWS):
+            if limits is not None:
+                refuse_wide(len(row), limits)
+            sample.append((line, row))
+            cells += len(row)
+            if cells > SAMPLE_CELLS:
+                break
+        if not sample:
+            skipped = self.reading.skipped_rows
+            below = f" below the {count(skipped, self.line_noun)} of `skip_rows`" if skipped else ""
+            raise InvalidInput("no_rows", f"the file is empty{below}")
+        return sample
+
+
+def is_comment(text: str) -> bool:
+    """`#1` and `#N/A` are values."""
+    return _COMMENT.match(text) is not None
+
+
+def filled_cells(row: Row) -> Row:
+    return [cell for cell in map(str.strip, row) if cell]
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(map(len, rows))
+    return max(widths, key=lambda width: (widths[width], width))
+
+
+def used_width(rows: Sequence[Row]) -> int:
+    """Without the empty columns that a spreadsheet leaves at the right."""
+    return max(next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0) for row in rows)
+
+
+def fit_row(record: Record, width: int, noun: str, source: str, remedy: str = "") -> Row:
+    line, row = record
+    if len(row) < width or any(map(str.strip, row[width:])):
+        raise InvalidInput("wrong_width", f"{noun} {line} has {count(len(row), 'value')}; {source} {width}{remedy}")
+    return row[:width]

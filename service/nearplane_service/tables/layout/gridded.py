@@ -1,0 +1,123 @@
+"""The table within a grid."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from nearplane.errors import InvalidInput, Notice
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.layout.decimals import detect_decimal
+from nearplane_service.tables.layout.grid import SAMPLE_CELLS, Grid, Record, Row, fit_row, used_width, usual_width
+from nearplane_service.tables.layout.start import find_start
+from nearplane_service.tables.notation import Written, either_number
+from nearplane_service.tables.options import SPACES, ReadOptions
+from nearplane_service.tables.signature import Signature
+from nearplane_service.tables.table import Block, Table, block_height, gather_cells, make_up_names, refuse_duplicates
+
+_INDEX_NAMES = ("", "Unnamed: 0")
+_NEAR_THE_TOP = 3
+_ROW_NAMES = Notice(
+    "row_names_assumed",
+    "the header is one name short, so the first column was read as row names, as R writes them; "
+    "if another name is missing, add it",
+)
+
+
+class GriddedTable(Table):
+    def __init__(
+        self, grid: Grid, options: ReadOptions, limits: Limits, signature: Signature | None, byte_limit: int | None
+    ) -> None:
+        self._grid = grid
+        self._byte_limit = byte_limit
+        sample = grid.take_sample(limits)
+        may_have_title = options.skip_rows is None and not options.transpose
+        start = find_start(sample, options.header, signature, grid.line_noun, may_have_title)
+        self.named = start.header is not None
+        self.warnings = [*grid.warnings, *start.warnings]
+        self._above = start.titles + self.named
+        body = [row for _, row in sample[self._above :]]
+        if not body:
+            raise InvalidInput("no_rows", "the file has a header, but no rows; if it is data, set `header` to false")
+        self._top = sample[: self._above + _NEAR_THE_TOP][-1][0]
+        self._never_data: Row | None = None
+        if start.header is not None:
+            self._read_header(start.header, body)
+        else:
+            width = usual_width(body)
+            exact = signature is not None and len(signature.features) == width
+            self.names = make_up_names(width if exact else min(width, used_width(body)))
+        hint = signature.decimal if signature else None
+        decimal = options.decimal or grid.reading.decimal or detect_decimal(self._texts(), grid.reading.delimiter, hint)
+        self.notation = Written(decimal)
+        skipped = sample[start.titles][0] - 1 if start.titles else grid.reading.skipped_rows
+        self.reading = replace(grid.reading, decimal=decimal or ".", header=self.named, skipped_rows=skipped)
+
+    def _read_header(self, header: Row, body: Sequence[Row]) -> None:
+        if len(header) > 1 and not all(len(name) <= 2 and name.isdigit() for name in header if name):
+            self._never_data = header
+        header = [unicodedata.normalize("NFC", name.strip()) for name in header]
+        if self._lacks_cell_above_row_names(header, body):
+            header = ["", *header]
+            self.warnings = [*self.warnings, _ROW_NAMES]
+        header = header[: max(used_width([header]), min(len(header), used_width(body)))]
+        self.names = [name or spare for name, spare in zip(header, make_up_names(len(header)), strict=True)]
+        refuse_duplicates(self.names)
+        firsts = [row[0].strip() for row in body]
+        if header[0] in _INDEX_NAMES and (_names_rows(firsts) or all(map(str.isdigit, firsts))):
+            self.index_columns = [0]
+
+    def _lacks_cell_above_row_names(self, header: Row, body: Sequence[Row]) -> bool:
+        """As R's write.table leaves it out. Ragged rows have that shape too, so two of its other habits must show."""
+        firsts = [row[0].strip() for row in body]
+        if len(header) < 2 or not _names_rows(firsts) or any(len(row) != len(header) + 1 for row in body):
+            return False
+        quoted = self._grid.quotes_first_cells
+        counted = (quoted or len(body) >= 3) and firsts == [str(number + 1) for number in range(len(body))]
+        spaced = self._grid.reading.delimiter in (SPACES, "\t")
+        return used_width(body) > len(header) and quoted + counted + spaced >= 2
+
+    def _texts(self) -> Iterator[Row]:
+        """Where decimal commas are usual, the search for the mark goes on past any number of whole numbers."""
+        seen = 0
+        for _, row in islice(self._grid.filled_records(), self._above, None):
+            yield row
+            seen += len(row)
+            if seen > SAMPLE_CELLS and self._grid.reading.delimiter != ";":
+                return
+
+    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        names = [self.names[column] for column in columns]
+        width = len(self.names)
+        records = self._within_limit(islice(self._grid.filled_records(), self._above, None))
+        start = 0
+        while batch := list(islice(records, block_height(width))):
+            cells = gather_cells(map(self._fit, batch), len(batch), width)
+            yield Block(cells[:, columns], names, start, [line for line, _ in batch], self._grid.line_noun)
+            start += len(batch)
+
+    def _fit(self, record: Record) -> Row:
+        line, row = record
+        noun = self._grid.line_noun
+        if row == self._never_data:
+            raise InvalidInput("repeated_header", f"{noun} {line} repeats the header; remove it")
+        if len(row) == len(self.names):
+            return row
+        remedy = "; if the table starts lower down, set `skip_rows`, or else check `delimiter`" * (line <= self._top)
+        return fit_row(record, len(self.names), noun, "the header has" if self.named else "most rows have", remedy)
+
+    def _within_limit(self, records: Iterator[Record]) -> Iterator[Record]:
+        if self._byte_limit is None:
+            yield from records
+            return
+        for number, record in enumerate(records):
+            if number and self._grid.is_past(self._byte_limit):
+                self.cut = True
+                return
+            yield record
+
+
+def _names_rows(cells: Sequence[str]) -> bool:
+    """Whether a first column tells the rows apart, as words or as whole numbers."""
+    numbers = [either_number(cell) for cell in cells]
+    return len(set(cells)) == len(cells) and all(value is None or value.is_integer() for value in numbers)

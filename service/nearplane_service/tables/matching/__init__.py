@@ -1,0 +1,1 @@
+"""A table read as the features of a model that exists."""

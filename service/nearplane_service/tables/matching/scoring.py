@@ -1,0 +1,59 @@
+"""Labelled data read against a model, to be scored: for evaluate and for validation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearplane.data import Label, LabelledRows
+from nearplane.errors import InvalidInput, Notice
+from nearplane_service.platform.errors import enumerate_some, quote
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.cells.labels import Labels
+from nearplane_service.tables.examples import Examples, inline_row
+from nearplane_service.tables.matching.features import FeatureReader
+from nearplane_service.tables.roles.training import keep_labelled
+from nearplane_service.tables.signature import Signature
+from nearplane_service.tables.table import Table
+
+
+def read_scored_rows(
+    examples: Examples, label: str | None, signature: Signature, known: Sequence[Label], limits: Limits
+) -> tuple[LabelledRows, list[Notice]]:
+    """`label` names the column of labels, where they are not apart."""
+    table = examples.table
+    reader = FeatureReader(table, signature)
+    labels = Labels(table.notation)
+    if examples.labels is not None:
+        labels.extend(examples.labels, inline_row)
+    parts = []
+    for batch in reader.batches([_find_label(table, reader, label, signature)] if examples.labels is None else []):
+        parts.append(batch.rows)
+        if examples.labels is None:
+            labels.extend(batch.block.cells[:, -1].tolist(), batch.block.row)
+
+    classes, targets = labels.as_classes_of(known)
+    warnings = reader.warnings
+    if unknown := classes[len(known) :]:
+        if excess := limits.excess("max_classes", len(unknown)):
+            raise InvalidInput("too_many_classes", f"the labels name {len(unknown):,} unknown classes, {excess}")
+        detail = f"{signature.owner} has no class {enumerate_some(unknown)}; those rows count as wrong"
+        warnings.append(Notice("unknown_class", detail))
+    labelled = keep_labelled(targets, warnings)
+    return LabelledRows(signature.features, np.concatenate(parts)[labelled], classes, targets[labelled]), warnings
+
+
+def _find_label(table: Table, reader: FeatureReader, label: str | None, signature: Signature) -> int:
+    """By default, the column that training took, or else the last."""
+    column = len(table.names) - 1
+    try:
+        if (name := label or signature.label) is not None:
+            column = reader.find_column(name, "label")
+    except InvalidInput:
+        if label is not None:
+            raise
+    if column in reader.columns:
+        raise InvalidInput(
+            "no_labels",
+            f"the column {quote(table.names[column])} is a feature, not the label; name the labels with `label`",
+        )
+    return column

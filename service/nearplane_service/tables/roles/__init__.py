@@ -1,0 +1,1 @@
+"""A table read for training, in which each column has a role."""

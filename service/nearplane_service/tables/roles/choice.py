@@ -1,0 +1,61 @@
+"""Which columns of a training table are features, and which serve another purpose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nearplane.errors import InvalidInput
+from nearplane_service.platform.errors import quote
+from nearplane_service.tables.names import ColumnIndex
+from nearplane_service.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user asked for, by name."""
+
+    label: str | None = None
+    ignore: Sequence[str] = ()
+    features: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    group: str | None = None
+    subclass: str | None = None
+
+
+@dataclass(frozen=True)
+class Assigned:
+    """The same, by position. `special` has the column of each of `label`, `group` and `subclass` that has one.
+
+    `indexes` are the table's index columns, where they were left out without the user asking.
+    """
+
+    features: list[int]
+    categorical: set[int]
+    special: dict[str, int]
+    indexes: list[int]
+
+
+def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
+    names = table.names
+    index = ColumnIndex(names)
+    wanted = {"label": roles.label, "group": roles.group, "subclass": roles.subclass}
+    special = {role: index.require(name, role) for role, name in wanted.items() if name is not None}
+    ignored = set(index.require_ranges(roles.ignore, "ignore"))
+    if roles.label is None and not labels_apart:
+        last = len(names) - 1
+        for role, columns in (("ignore", ignored), *((role, {column}) for role, column in special.items())):
+            if last in columns:
+                raise InvalidInput(
+                    "column_conflict",
+                    f"{role} names the last column, {quote(names[last])}, which is the label by default; set `label`",
+                )
+        special["label"] = last
+
+    taken = ignored | set(special.values())
+    chosen = index.require_ranges(roles.features, "features")
+    indexes = [] if chosen else [column for column in table.index_columns if column not in taken]
+    taken.update(indexes)
+    features = [column for column in chosen or range(len(names)) if column not in taken]
+    if not features:
+        hint = "; the file reads as one column, so set `delimiter`" if len(names) == 1 and table.reading else ""
+        raise InvalidInput("no_features", f"no column is left to be a feature{hint}")
+    return Assigned(features, set(index.require_ranges(roles.categorical, "categorical")), special, indexes)

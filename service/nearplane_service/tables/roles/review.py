@@ -1,0 +1,79 @@
+"""What a user should know about the columns and the classes of a table before trusting a model of it."""
+
+import unicodedata
+from collections.abc import Hashable, Iterable, Sequence
+
+import numpy as np
+
+from nearplane.data import Feature, Floats, Label
+from nearplane.errors import Notice
+from nearplane.spelling import meaning
+from nearplane_service.platform.errors import quote
+from nearplane_service.tables.notation import MISSING
+
+_ENOUGH_ROWS = 8
+"""In fewer, it is no surprise that every value differs, or that a column counts upwards."""
+
+_NEARLY_ALL = 0.9
+
+
+def is_id(feature: Feature, values: Floats) -> bool:
+    """Text that differs in nearly every row can say nothing about a new one."""
+    if feature.categories is None:
+        return False
+    return len(feature.categories) >= max(_ENOUGH_ROWS, _NEARLY_ALL * int(np.count_nonzero(~np.isnan(values))))
+
+
+def id_notice(name: str) -> Notice:
+    detail = f"column {quote(name)} has different text in nearly every row, like an id, and is left out of training"
+    return Notice("id_column", detail, column=name)
+
+
+def index_notice(name: str) -> Notice:
+    return Notice("index_column", f"{quote(name)} is a data frame's index, and is left out of training", column=name)
+
+
+def review_features(features: Sequence[Feature], rows: Floats) -> list[Notice]:
+    notices = []
+    for at in _find_row_numbers(rows):
+        if (feature := features[at]).categories is None:
+            detail = f"column {quote(feature.name)} counts up like a row number; unless it is a feature, `ignore` it"
+            notices.append(Notice("row_number_column", detail, column=feature.name))
+    for feature in features:
+        if pair := _find_lookalikes(feature.categories or ()):
+            detail = f"column {quote(feature.name)} has both {pair}, which count as two categories"
+            notices.append(Notice("similar_categories", detail, column=feature.name))
+    return notices
+
+
+def review_classes(classes: Sequence[Label], rows: int, column: str | None) -> list[Notice]:
+    texts = [label for label in classes if isinstance(label, str)]
+    notices = []
+    if len(classes) >= max(_ENOUGH_ROWS, _NEARLY_ALL * rows):
+        detail = f"{rows:,} rows have {len(classes):,} different labels, like ids; check `label`"
+        notices.append(Notice("label_like_id", detail, column=column))
+    if pair := _find_lookalikes(texts):
+        notices.append(Notice("similar_classes", f"the labels {pair} count as two classes", column=column))
+    if marker := next((text for text in texts if text in MISSING), None):
+        detail = f"the label {quote(marker)} is a class of its own; leave a label empty to leave its row out"
+        notices.append(Notice("missing_as_class", detail, column=column))
+    return notices
+
+
+def _find_row_numbers(rows: Floats) -> list[int]:
+    if len(rows) < _ENOUGH_ROWS:
+        return []
+    start = rows[:10_000]
+    steps = np.diff(start, axis=0)
+    counting = (steps >= 1).all(axis=0) & ((steps == 1).mean(axis=0) >= _NEARLY_ALL / 2) & (start[0] % 1 == 0)
+    return [int(at) for at in np.flatnonzero(counting)]
+
+
+def _find_lookalikes(texts: Iterable[str]) -> str | None:
+    """Two texts that differ only in case, width, outer spaces, a last full stop or the spelling of a number."""
+    seen: dict[Hashable, str] = {}
+    for text in texts:
+        first = seen.setdefault(meaning(unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()), text)
+        if first != text:
+            return f"{quote(first)} and {quote(text)}"
+    return None

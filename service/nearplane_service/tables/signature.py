@@ -1,0 +1,47 @@
+"""What a model expects of a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from nearplane.data import Feature, Flags
+from nearplane_service.tables.names import loosely
+from nearplane_service.tables.options import Decimal
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """`used` marks the features that a table with named columns can't leave out. `owner` is for messages.
+
+    `columns`, `label` and `decimal` are those of the training table, so that a file of one row can be read as
+    that table was.
+    """
+
+    owner: str
+    features: tuple[Feature, ...]
+    used: Flags
+    columns: Sequence[str] = ()
+    label: str | None = None
+    decimal: Decimal | None = None
+
+    @property
+    def expected(self) -> tuple[int, str]:
+        return len(self.features), f"{self.owner} expects"
+
+    @cached_property
+    def loose_names(self) -> frozenset[str | float]:
+        return frozenset(loosely(feature.name) for feature in self.features)
+
+    @cached_property
+    def categories(self) -> frozenset[str]:
+        return frozenset(category for feature in self.features for category in feature.categories or ())
+
+    def known_orders(self) -> list[list[str]]:
+        """The orders that columns without names can be in: the features alone, or as they were in training."""
+        features = [feature.name for feature in self.features]
+        return [features, list(self.columns), [name for name in self.columns if name != self.label]]
+
+    def names_by_position(self, width: int) -> list[str] | None:
+        """Names for the first columns of a table that has none, or None if it has too few."""
+        orders = self.known_orders()
+        return next((order for order in orders if len(order) == width), orders[0] if width > len(orders[0]) else None)
