@@ -1,0 +1,87 @@
+"""Write estimators as this release pickles and exports them, with their answers, to test later releases against.
+
+Run it at each release, with that release installed or first on the path, and never replace an older release's file:
+
+    PYTHONPATH=tests python tests/released/write_estimators.py VERSION
+"""
+
+import json
+import pickle
+import sys
+import tempfile
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import numpy as np
+
+import nearplane
+from live import Server
+from released.estimators import answers, as_given
+
+FLATS = {"units_per_class": 2, "dimension": 1}
+CASES = {
+    "paper": ("array", {"method": "paper", "epochs": 30, "units_per_class": 2}),
+    "paper-delta": ("dataframe", {"method": "paper", "epochs": 30, "units_per_class": 2, "readout": "delta"}),
+    "planes-derivative": ("array", {"method": "planes", "row_transform": "derivative", "scaling": "none"}),
+    "planes-weighted": ("array", {"method": "planes", "class_weight": {"x": 3, "y": 1, "z": 0.5}}),
+    "flats-snv": ("array", {"method": "flats", "row_transform": "snv", "softness": 0, **FLATS}),
+    "flats-quantiles-mixing": ("dataframe", {"method": "flats", "scaling": "quantile", "whitening": 0.5, **FLATS}),
+    "flats-refined": ("dataframe", {"method": "flats", "refine_steps": 10, "class_weight": "balanced", **FLATS}),
+    "flats-weighted": ("array", {"method": "flats", "class_weight": {"x": 3, "y": 1, "z": 0.5}, **FLATS}),
+    "auto": ("dataframe", {"method": "auto", "effort": "fast"}),
+}
+EXPORTED = ("paper-delta", "flats-quantiles-mixing", "auto")
+
+
+def made_up(count, seed, colors):
+    """Three classes, with gaps in a numeric column and in a categorical one, and a column that never varies."""
+    targets = np.arange(count) % 3
+    values = (np.random.default_rng(seed).normal(size=(count, 4)) + 5 * np.eye(4)[targets]).round(2)
+    columns = dict(zip("abcd", values.T.tolist(), strict=True))
+    columns["b"][1] = None
+    columns |= {"constant": [1.0] * count, "color": [colors[row % len(colors)] for row in range(count)]}
+    return columns, ["xyz"[target] for target in targets]
+
+
+def export(server, columns, labels, params):
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    method, params = params["method"], {name: value for name, value in params.items() if name != "method"}
+    body = {"rows": rows, "labels": labels, "feature_names": list(columns), "method": method, "params": params}
+    version = server.train("kept", body)["version"]
+    return server.http.get(f"/api/v1/models/kept/versions/{version}/export").raise_for_status().content
+
+
+def estimators(folder, columns, labels):
+    """Each file's name, its bytes, how it takes its rows, and the estimator that it holds."""
+    for name, (given_as, params) in CASES.items():
+        fitted = nearplane.NearestPlaneClassifier(**params).fit(as_given(columns, given_as), labels)
+        yield f"{name}.pickle", pickle.dumps(fitted), given_as, fitted
+    with Server(folder) as server:
+        for name in EXPORTED:
+            path = folder / f"{name}.npz"
+            path.write_bytes(export(server, columns, labels, CASES[name][1]))
+            loaded = nearplane.load(path)
+            yield path.name, path.read_bytes(), "dataframe", loaded
+    yield "loaded-export.pickle", pickle.dumps(loaded), "dataframe", loaded
+
+
+def main(version):
+    columns, labels = made_up(45, 0, ["red", "blue", "red", "green", None])
+    rows, _ = made_up(4, 1, ["red", "mauve", None])
+    rows["a"][3] = 90.0
+    expected = {"training": columns, "labels": labels, "rows": rows, "files": {}}
+    path = Path(__file__).with_name(version) / "estimators.zip"
+    path.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder, ZipFile(path, "x", ZIP_DEFLATED) as archive:
+        for name, content, given_as, estimator in estimators(Path(folder), columns, labels):
+            archive.writestr(name, content)
+            expected["files"][name] = {
+                "given_as": given_as,
+                "params": estimator.get_params(),
+                "answers": answers(estimator, as_given(rows, given_as)),
+            }
+        archive.writestr("expected.json", json.dumps(expected))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
