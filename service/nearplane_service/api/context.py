@@ -95,10 +95,3 @@ def paginate(fetch: Callable[[int], Sequence[dict[str, Any]]], limit: int, key: 
     """`fetch` gets one item more than fits, to show whether another page follows."""
     items = fetch(limit + 1)
     return {"items": items[:limit], "next_cursor": str(items[limit - 1][key]) if len(items) > limit else None}
-
-
-class WarningItem(BaseModel):
-    code: str
-    detail: str
-    row: int | None = Field(description="Counts from 1.")
-    column: str | None

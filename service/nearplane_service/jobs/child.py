@@ -21,7 +21,15 @@ from nearplane_service.platform.processes import follow_parent, give_way
 from nearplane_service.platform.settings import Settings
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.files import save_model
-from nearplane_service.registry.report import NewVersion, describe_data, describe_model, library_versions
+from nearplane_service.registry.report import (
+    NewVersion,
+    Scores,
+    VersionReport,
+    WarningItem,
+    describe_data,
+    describe_model,
+    library_versions,
+)
 from nearplane_service.registry.sample import is_planar, take_sample
 
 Result = TypeVar("Result")
@@ -44,19 +52,20 @@ def run(job: str, recipe: Recipe, settings: Settings, send: Callable[[Message], 
     trained = train(inputs.data, recipe.parse_params(), recipe.seed, inputs.validation, relay, settings.max_units)
     check_units(len(trained.model.unit_classes), settings)
     send(Advanced(_FITTED, "saving the model"))
-    report = describe_model(trained.model) | describe_data(inputs.data)
-    report |= {
-        "params": trained.params,
-        "seed": recipe.seed,
-        "label": inputs.label,
-        "columns": inputs.columns,
-        "reading": inputs.reading and asdict(inputs.reading),
-        "calibration": trained.calibration,
-        "metrics": trained.metrics,
-        "search": trained.search,
-        "warnings": [asdict(warning) for warning in [*inputs.warnings, *trained.warnings]],
-        "libraries": library_versions(),
-    }
+    report = VersionReport(
+        **describe_model(trained.model),
+        **describe_data(inputs.data),
+        params=trained.params,
+        seed=recipe.seed,
+        label=inputs.label,
+        columns=inputs.columns,
+        reading=inputs.reading,
+        calibration=trained.calibration,
+        metrics={name: Scores(**scores) for name, scores in trained.metrics.items()},
+        search=trained.search,
+        warnings=[WarningItem(**asdict(warning)) for warning in [*inputs.warnings, *trained.warnings]],
+        libraries=library_versions(),
+    )
     file = _outlast_outage(lambda: save_model(storage, trained.model, job), _FITTED, send)
     return NewVersion(
         file, trained.model.method, report, list(trained.history), take_sample(trained.model, inputs.data, steps)

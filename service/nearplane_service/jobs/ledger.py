@@ -163,7 +163,11 @@ class Ledger:
 
     def succeed(self, claim: Claim, new: NewVersion) -> bool:
         """Publish the version and end the job together, so that a job has at most one. False if the claim lapsed."""
-        outcome = {"progress": 1.0, "warnings": new.report["warnings"], "curve": new.history}
+        outcome = {
+            "progress": 1.0,
+            "warnings": [item.model_dump() for item in new.report.warnings],
+            "curve": new.history,
+        }
         with self._ending(claim.holds, "succeeded", **outcome) as (connection, ended):
             if ended:
                 version = self._releases.add(connection, claim.model, new, claim.job)

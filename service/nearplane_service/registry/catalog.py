@@ -10,6 +10,7 @@ from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import aliases, models, versions
 from nearplane_service.platform.errors import NotFound
 from nearplane_service.registry.files import ModelFile
+from nearplane_service.registry.report import VersionReport
 from nearplane_service.registry.served import StoredVersion
 
 MODEL_NAME = r"^[a-z0-9][a-z0-9._-]{0,63}$"
@@ -47,6 +48,9 @@ class Catalog:
         """One of a version's JSON columns."""
         with self._database.read() as connection:
             return find_version(connection, name, reference, versions.c[column])[column]
+
+    def report(self, name: str, reference: str) -> VersionReport:
+        return VersionReport.model_validate(self.document(name, reference, "report"))
 
     def list_versions(self, name: str, after: int, limit: int) -> list[dict[str, Any]]:
         query = sa.select(*_DESCRIPTION).where(versions.c.model == name, versions.c.version > after)

@@ -10,6 +10,8 @@ from nearplane_service.platform.database.schema import aliases, models, now, ver
 from nearplane_service.platform.errors import Conflict
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import LATEST, find_version
+from nearplane_service.registry.exports import Export
+from nearplane_service.registry.files import save_model
 from nearplane_service.registry.report import NewVersion
 
 
@@ -36,16 +38,19 @@ class Releases:
                 file=new.file.key,
                 sha256=new.file.sha256,
                 method=new.method,
-                report=new.report,
+                report=new.report.model_dump(by_alias=True),
                 history=new.history,
                 sample=new.sample,
             )
         )
         return number
 
-    def add_imported(self, name: str, new: NewVersion) -> int:
+    def add_imported(self, name: str, export: Export) -> int:
+        file = save_model(self._storage, export.model, "import")
         with self._database.write() as connection:
-            return self.add(connection, name, new, None)
+            return self.add(
+                connection, name, NewVersion(file, export.model.method, export.report, export.history), None
+            )
 
     def set_alias(self, name: str, alias: str, version: int) -> None:
         _refuse_latest(alias)

@@ -4,26 +4,98 @@ import hashlib
 import platform
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
+from pydantic import BaseModel, Field
 
-from nearplane.data import LabelledRows
+from nearplane.data import Label, LabelledRows
 from nearplane.model import Model
 from nearplane_service.registry.files import ModelFile
+from nearplane_service.tables.options import Reading
+
+
+class WarningItem(BaseModel):
+    code: str
+    detail: str
+    row: int | None = Field(description="Counts from 1.")
+    column: str | None
+
+
+class FeatureItem(BaseModel):
+    name: str
+    kind: Literal["numeric", "categorical"]
+    categories: list[str] | None
+    used: bool = Field(description="False for a column without effect, which objects and files may leave out.")
+
+
+class ClassScores(BaseModel):
+    class_: Label = Field(alias="class")
+    support: int
+    precision: float
+    recall: float
+    f1: float
+
+
+class Confusion(BaseModel):
+    classes: list[Label]
+    counts: list[list[int]] = Field(description="The true classes are the rows.")
+
+
+class Scores(BaseModel, extra="allow"):
+    rows: int
+    accuracy: float = Field(description="From 0 to 1.")
+    balanced_accuracy: float
+    log_loss: float
+    per_class: list[ClassScores]
+    confusion: Confusion
+
+
+class VersionReport(BaseModel):
+    """As it is stored, exported and shown. Stored reports are never rewritten, so a new field needs a default."""
+
+    params: dict[str, Any] = Field(description="Complete: with `method` and `seed`, they repeat the units.")
+    seed: int
+    label: str | None = Field(description="The column that was taken as the label.")
+    columns: list[str] = Field(description="Every column of the training table, in its order.")
+    reading: Reading | None = Field(description="For a file, how it was read.")
+    rows: int = Field(description="The number of training rows.")
+    features: list[FeatureItem]
+    classes: list[Label]
+    unit_classes: list[Label]
+    metrics: dict[str, Scores] = Field(
+        description="`train`, and `validation` and `cross_validation` where they were measured."
+    )
+    search: dict[str, Any] | None = Field(description="What `auto` tried, and what it chose.")
+    calibration: dict[str, Any] = Field(description="Which rows the probabilities and the p-values come from.")
+    warnings: list[WarningItem]
+    data_hash: str = Field(description="SHA-256 of the typed training table, the same in every form.")
+    libraries: dict[str, str]
+
+
+class HistoryItem(BaseModel):
+    epoch: int
+    loss: float
+    train_accuracy: float
+    validation_accuracy: float | None
+
+
+class History(BaseModel):
+    items: list[HistoryItem]
 
 
 @dataclass(frozen=True)
 class NewVersion:
     file: ModelFile
     method: str
-    report: dict[str, Any]
+    report: VersionReport
     history: list[dict[str, Any]]
     sample: dict[str, Any] | None = None
 
 
 def describe_model(model: Model) -> dict[str, Any]:
+    """The fields of a report that the model itself settles."""
     return {
         "features": [
             {"kind": feature.kind, "used": used, **asdict(feature)}

@@ -26,9 +26,10 @@ from nearplane_service.api.answering import (
     answer_from_disk,
 )
 from nearplane_service.api.bodies import JsonBody, Rows, TableForm
-from nearplane_service.api.context import Name, OptionalReference, Service, TheService, WarningItem
+from nearplane_service.api.context import Name, OptionalReference, Service, TheService
 from nearplane_service.api.openapi import query_parameters, request_body
 from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.report import WarningItem
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.files import open_table

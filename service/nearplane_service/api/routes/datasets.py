@@ -10,9 +10,10 @@ from starlette.concurrency import run_in_threadpool
 
 from nearplane_service.api import bodies
 from nearplane_service.api.bodies import TableForm
-from nearplane_service.api.context import Limit, NumberCursor, Page, TheService, WarningItem, paginate
+from nearplane_service.api.context import Limit, NumberCursor, Page, TheService, paginate
 from nearplane_service.api.openapi import request_body
 from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.report import WarningItem
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.options import Reading

@@ -5,17 +5,17 @@ from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from nearplane import metrics
-from nearplane.data import Label
 from nearplane.errors import InvalidInput
 from nearplane_service.api import bodies
 from nearplane_service.api.bodies import TableForm
-from nearplane_service.api.context import Name, OptionalReference, TheService, WarningItem
+from nearplane_service.api.context import Name, OptionalReference, TheService
 from nearplane_service.api.openapi import request_body
 from nearplane_service.api.sources import Data, work_on_data
 from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.report import Scores, WarningItem
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Source, Upload, open_examples
 from nearplane_service.tables.matching.scoring import read_scored_rows
@@ -32,28 +32,6 @@ class EvaluateRequest(Data):
 
 class EvaluateForm(TableForm):
     label: str | None = Field(None, description=_LABEL, json_schema_extra=BLANK)
-
-
-class ClassScores(BaseModel):
-    class_: Label = Field(alias="class")
-    support: int
-    precision: float
-    recall: float
-    f1: float
-
-
-class Confusion(BaseModel):
-    classes: list[Label]
-    counts: list[list[int]] = Field(description="The true classes are the rows.")
-
-
-class Scores(BaseModel, extra="allow"):
-    rows: int
-    accuracy: float = Field(description="From 0 to 1.")
-    balanced_accuracy: float
-    log_loss: float
-    per_class: list[ClassScores]
-    confusion: Confusion
 
 
 class Evaluation(Scores):

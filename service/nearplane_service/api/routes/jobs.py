@@ -20,12 +20,12 @@ from nearplane_service.api.context import (
     Page,
     Service,
     TheService,
-    WarningItem,
     paginate,
 )
 from nearplane_service.jobs.ledger import ACTIVE, Status
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.registry.catalog import MODEL_NAME
+from nearplane_service.registry.report import WarningItem
 from nearplane_service.tables.options import Reading
 
 router = APIRouter(prefix="/api/v1/jobs", tags=["jobs"])

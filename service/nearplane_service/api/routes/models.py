@@ -17,11 +17,9 @@ from nearplane_service.api.context import (
     Page,
     Reference,
     TheService,
-    WarningItem,
     paginate,
 )
-from nearplane_service.api.routes.evaluate import Scores
-from nearplane_service.tables.options import Reading
+from nearplane_service.registry.report import History, VersionReport
 
 router = APIRouter(prefix="/api/v1/models", tags=["models"])
 
@@ -36,48 +34,17 @@ class ModelSummary(BaseModel):
     updated_at: datetime
 
 
-class FeatureItem(BaseModel):
-    name: str
-    kind: Literal["numeric", "categorical"]
-    categories: list[str] | None
-    used: bool = Field(description="False for a column without effect, which objects and files may leave out.")
-
-
-class Version(BaseModel):
+class _VersionHeading(BaseModel):
     model: str
     version: int
     aliases: list[str]
     job: str | None = Field(description="Null for a version that was imported.")
     created_at: datetime
     method: str
-    params: dict[str, Any] = Field(description="Complete: with `method` and `seed`, they repeat the units.")
-    seed: int
-    label: str | None = Field(description="The column that was taken as the label.")
-    columns: list[str] = Field(description="Every column of the training table, in its order.")
-    reading: Reading | None = Field(description="For a file, how it was read.")
-    rows: int = Field(description="The number of training rows.")
-    features: list[FeatureItem]
-    classes: list[Label]
-    unit_classes: list[Label]
-    metrics: dict[str, Scores] = Field(
-        description="`train`, and `validation` and `cross_validation` where they were measured."
-    )
-    search: dict[str, Any] | None = Field(description="What `auto` tried, and what it chose.")
-    calibration: dict[str, Any] = Field(description="Which rows the probabilities and the p-values come from.")
-    warnings: list[WarningItem]
-    data_hash: str = Field(description="SHA-256 of the typed training table, the same in every form.")
-    libraries: dict[str, str]
 
 
-class HistoryItem(BaseModel):
-    epoch: int
-    loss: float
-    train_accuracy: float
-    validation_accuracy: float | None
-
-
-class History(BaseModel):
-    items: list[HistoryItem]
+class Version(VersionReport, _VersionHeading):
+    pass
 
 
 class SampledRow(BaseModel):

@@ -1,0 +1,72 @@
+"""A version as one file: writing an export, and checking one that is brought in."""
+
+import io
+from dataclasses import dataclass
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+from pydantic import ValidationError
+
+from nearplane.archive import read_archive, write_archive
+from nearplane.errors import InvalidInput, NearplaneError
+from nearplane.model import Model
+from nearplane_service.platform.errors import TooLarge
+from nearplane_service.platform.json_text import parse_json
+from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.catalog import Catalog
+from nearplane_service.registry.report import History, VersionReport, describe_model
+from nearplane_service.registry.served import Served
+
+
+class _About(msgspec.Struct):
+    report: dict[str, Any]
+    history: list[Any]
+
+
+@dataclass(frozen=True)
+class Export:
+    model: Model
+    report: VersionReport
+    history: list[dict[str, Any]]
+
+
+def write_export(catalog: Catalog, served: Served) -> bytes:
+    name, number = served.stored.model, str(served.stored.version)
+    about = _About(catalog.document(name, number, "report"), catalog.document(name, number, "history"))
+    write_archive(buffer := io.BytesIO(), served.model, msgspec.json.encode(about))
+    return buffer.getvalue()
+
+
+def read_export(file: IO[bytes], limits: Limits) -> Export:
+    """Nothing in the file is trusted."""
+    try:
+        model, text = read_archive(file, limits.max_file_bytes)
+    except InvalidInput as error:
+        if error.code == "model_too_large":
+            raise TooLarge(error.code, f"{error.detail} (NEARPLANE_MAX_FILE_BYTES)") from None
+        raise
+    sizes = {
+        "columns": max(len(model.features), model.preprocessing.encoding.width),
+        "classes": len(model.classes),
+        "units": len(model.unit_classes),
+        "categories": max(len(feature.categories or ()) for feature in model.features),
+    }
+    for noun, size in sizes.items():
+        if excess := limits.excess(f"max_{noun}", size):
+            raise InvalidInput(f"too_many_{noun}", f"the model has {size:,} {noun}, {excess}")
+    try:
+        # Finite weights can still overflow on every row.
+        model.classify(np.full((1, len(model.features)), np.nan))
+        about = msgspec.convert(parse_json(text, limits, "its report"), dict[str, Any])
+        # Encoding turns NaN into null, which no number of a report may be.
+        about = msgspec.json.decode(msgspec.json.encode(about), type=_About)
+        report = VersionReport.model_validate(about.report | describe_model(model))
+        return Export(model, report, History(items=about.history).model_dump()["items"])
+    except ValidationError as error:
+        cause = "; ".join(
+            f"{'.'.join(str(part)[:80] for part in fault['loc'])}: {fault['msg']}" for fault in error.errors()[:5]
+        )
+    except (NearplaneError, msgspec.DecodeError) as error:
+        cause = str(error)
+    raise InvalidInput("invalid_model", f"this is not a valid Nearplane export: {cause}")
