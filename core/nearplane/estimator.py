@@ -183,7 +183,7 @@ def load(path: str | PathLike[str]) -> NearestPlaneClassifier:
     estimator = NearestPlaneClassifier(random_state=report.get("seed", 0))
     known = {name: value for name, value in report.get("params", {}).items() if name in estimator.get_params()}
     estimator.set_params(method=model.method, **known)
-    return estimator._adopt(model, np.array(model.classes), report, by_name=True)
+    return estimator._adopt(model, np.array(model.classes), report, by_name=True)  # noqa: SLF001
 
 
 def _favour(model: Model, priors: Floats) -> Model:
