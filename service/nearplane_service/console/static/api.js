@@ -1,13 +1,7 @@
 // Requests to the service. Addresses are relative, so that a proxy may serve it under any prefix.
 
 import { askForKey, currentKey, isKeyProblem } from "./key.js";
-
-export class Problem extends Error {
-  constructor(code, detail, status = null) {
-    super(detail);
-    Object.assign(this, { code, status });
-  }
-}
+import { Problem } from "./problem.js";
 
 export const route = (...parts) => `api/v1/${parts.map(encodeURIComponent).join("/")}`;
 

@@ -1,6 +1,5 @@
 // Shows the page that the address names.
 
-import { Problem } from "./api.js";
 import { fill, h } from "./dom.js";
 import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
@@ -8,6 +7,7 @@ import { modelPage } from "./pages/model.js";
 import { modelsPage } from "./pages/models.js";
 import { trainPage } from "./pages/train.js";
 import { empty, explain, loading } from "./parts/states.js";
+import { Problem } from "./problem.js";
 import { startTheme } from "./theme.js";
 
 const main = document.getElementById("page");

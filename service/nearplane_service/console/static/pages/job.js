@@ -1,6 +1,6 @@
 // One job, followed live.
 
-import { Problem, call, events, pause, route } from "../api.js";
+import { call, events, pause, route } from "../api.js";
 import { fill, h } from "../dom.js";
 import { duration, moment, sentence } from "../format.js";
 import { modelLink, trainLink } from "../links.js";
@@ -10,6 +10,7 @@ import { card, facts, pageHead } from "../parts/layout.js";
 import { describeReading } from "../parts/reading.js";
 import { failed, toast, warnings } from "../parts/states.js";
 import { learningCurves } from "../plots/curves.js";
+import { Problem } from "../problem.js";
 
 function ending(job) {
   if (job.status === "succeeded") {

@@ -1,12 +1,13 @@
 // The frame of a model's pages: its name, the version that is looked at, and the tabs.
 
-import { Problem, call, listAll, route } from "../api.js";
+import { call, listAll, route } from "../api.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
 import { modelLink, trainLink } from "../links.js";
 import { palette } from "../parts/classes.js";
 import { select } from "../parts/controls.js";
 import { pageHead } from "../parts/layout.js";
+import { Problem } from "../problem.js";
 import { overviewTab } from "./model/overview.js";
 import { tryTab } from "./model/try.js";
 import { unitsTab } from "./model/units.js";

@@ -1,8 +1,8 @@
 // What is shown besides the content: nothing yet, waiting, a failure, warnings.
 
-import { Problem } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count, sentence } from "../format.js";
+import { Problem } from "../problem.js";
 
 export const loading = (text = "Loading…") => h("p.loading", { role: "status" }, text);
 

@@ -1,8 +1,8 @@
 // A Plotly figure that follows its size and the theme.
 
-import { Problem } from "../api.js";
 import { fill, h } from "../dom.js";
 import { failed, loading } from "../parts/states.js";
+import { Problem } from "../problem.js";
 import { themeColor } from "../theme.js";
 
 /** Plotly reads tags and entities in every label. A user's text goes through this, and never into a template. */

@@ -1,0 +1,25 @@
+"""How the console's scripts are laid out. None of this needs a browser."""
+
+import re
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+from nearplane_service import console
+
+STATIC = Path(console.__file__).resolve().with_name("static")
+
+
+def imports(script):
+    named = re.findall(r"""\b(?:from|import)\s*\(?\s*["'](\.[^"']+)["']""", script.read_text(encoding="utf-8"))
+    return {(script.parent / name).resolve() for name in named}
+
+
+def test_the_imports_form_no_circle_and_reach_every_script():
+    graph = {script: imports(script) for script in STATIC.rglob("*.js")}
+    TopologicalSorter(graph).prepare()
+    assert set().union(*graph.values()) == set(graph) - {STATIC / "main.js"}
+
+
+def test_no_folder_is_crowded():
+    folders = [file.parent for file in STATIC.rglob("*") if file.is_file()]
+    assert not {folder for folder in folders if folders.count(folder) > 15}
