@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -45,7 +46,8 @@ class LabelledRows:
     model have its features, and its classes followed by any that it doesn't know.
 
     `groups` (rows,) numbers the sets of rows that must stay together in a split. `subclasses` (rows,)
-    numbers the known sub-classes; the same number in two classes is two sub-classes.
+    numbers the known sub-classes; the same number in two classes is two sub-classes. `weights` (rows,)
+    are above 0 with mean 1, and None where all rows count alike.
     """
 
     features: tuple[Feature, ...]
@@ -54,16 +56,33 @@ class LabelledRows:
     targets: Indices
     groups: Indices | None = None
     subclasses: Indices | None = None
+    weights: Floats | None = None
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.targets)) if self.weights is None else self.weights
+
+    @cached_property
+    def class_totals(self) -> Floats:
+        """(classes,): the sum of each class's weights."""
+        return np.bincount(self.targets, self.row_weights, len(self.classes)).astype(np.float64)
+
+    def with_class_totals(self, totals: Floats) -> "LabelledRows":
+        """The same rows, weighted so that the classes stand in these (classes,) proportions."""
+        weights = self.row_weights * totals[self.targets] / self.class_totals[self.targets]
+        return replace(self, weights=weights / weights.mean())
 
     def take(self, chosen: Indices) -> "LabelledRows":
-        """The rows at these positions, with the same features and classes."""
-        return replace(
+        """The rows at these positions, with the same features and classes. Weighted classes keep their proportions."""
+        taken = replace(
             self,
             rows=self.rows[chosen],
             targets=self.targets[chosen],
             groups=None if self.groups is None else self.groups[chosen],
             subclasses=None if self.subclasses is None else self.subclasses[chosen],
+            weights=None if self.weights is None else self.weights[chosen],
         )
+        return taken if self.weights is None else taken.with_class_totals(self.class_totals)
 
 
 def row_blocks(count: int, width: int) -> Iterator[slice]:
@@ -81,8 +100,8 @@ def varying_features(data: LabelledRows) -> Flags:
     return varies
 
 
-def check_trainable(data: LabelledRows) -> None:
-    """Refuse data from which no method can learn. Quick enough to run before a job is accepted."""
+def check_trainable(data: LabelledRows, needs_rivals: bool = True) -> None:
+    """Refuse data from which a method can't learn. Quick enough to run before a job is accepted."""
     count = len(data.rows)
     if count == 0:
         raise InvalidInput("no_rows", "the data has no rows; training needs rows of at least 2 classes")
@@ -94,7 +113,7 @@ def check_trainable(data: LabelledRows) -> None:
             f"the rows have shape {data.rows.shape}, but there are {len(data.targets)} labels "
             f"and {len(data.features)} features",
         )
-    if data.targets.min() == data.targets.max():
+    if needs_rivals and data.targets.min() == data.targets.max():
         raise InvalidInput(
             "one_class",
             f"every row ({count} in all) has the class {data.classes[data.targets[0]]!r}; training needs "

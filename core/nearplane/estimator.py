@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -19,11 +19,9 @@ from nearplane.archive import read_archive
 from nearplane.data import Feature, Floats, Indices, LabelledRows
 from nearplane.dataframes import find_categories, is_dataframe, read_rows
 from nearplane.errors import InvalidInput
-from nearplane.metrics import evaluate
 from nearplane.model import Classification, Model
 from nearplane.params import Effort, Method, RowTransform, Scaling, parse_params
 from nearplane.training import train
-from nearplane.units import Flats
 
 _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
@@ -99,8 +97,8 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         given.pop("method", None)
         seed = given.pop("random_state", None)
         if weighted := isinstance(self.class_weight, Mapping):
-            readout = "delta" if self.method in ("paper", "planes") else given.get("readout", "winner")
-            given |= {"class_weight": "balanced", "readout": readout}
+            del given["class_weight"]
+            given |= {"readout": "delta"} if self.method in ("paper", "planes") else {}
         params = parse_params(self.method, given | ({} if subclasses is None else {"subclass": "subclasses"}))
         if not isinstance(seed, int):
             seed = int(check_random_state(seed).randint(2**31))
@@ -112,16 +110,16 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         classes, targets = np.unique(labels, return_inverse=True)
         plain = tuple(int(label) if isinstance(label, float) else label for label in map(_plain, classes))
         data = LabelledRows(features, rows, plain, targets, _number(groups), _number(subclasses))
+        if weighted:
+            weights = compute_class_weight(self.class_weight, classes=classes, y=labels)
+            if not (np.isfinite(weights) & (weights > 0)).all():
+                raise InvalidInput("invalid_parameter", "every class_weight must be a number above 0")
+            data = data.with_class_totals(weights * data.class_totals)
 
         trained = train(data, params, seed)
         report = {name: getattr(trained, name) for name in ("params", "metrics", "search", "calibration", "history")}
         report |= {"seed": seed, "rows": len(rows), "warnings": [asdict(notice) for notice in trained.warnings]}
-        model = trained.model
-        if weighted:
-            weights = compute_class_weight(self.class_weight, classes=classes, y=labels)
-            model = _favour(model, weights * np.bincount(targets))
-            report["metrics"] = {"train": evaluate(model, data)}
-        return self._adopt(model, classes, report, by_name=False)
+        return self._adopt(trained.model, classes, report, by_name=False)
 
     def predict(self, X: Any) -> NDArray[Any]:
         targets = self.classify(X).target
@@ -184,17 +182,6 @@ def load(path: str | PathLike[str]) -> NearestPlaneClassifier:
     known = {name: value for name, value in report.get("params", {}).items() if name in estimator.get_params()}
     estimator.set_params(method=model.method, **known)
     return estimator._adopt(model, np.array(model.classes), report, by_name=True)  # noqa: SLF001
-
-
-def _favour(model: Model, priors: Floats) -> Model:
-    """Multiply each class's odds by its prior. The model must have been fitted with all classes alike."""
-    if not (np.isfinite(priors) & (priors > 0)).all():
-        raise InvalidInput("invalid_parameter", "every class_weight must be a number above 0")
-    costs = model.temperature * np.log(priors.max() / priors)
-    if model.delta is not None:
-        return replace(model, delta=replace(model.delta, bias=model.delta.bias - costs))
-    assert isinstance(model.units, Flats)
-    return replace(model, units=replace(model.units, offsets=model.units.offsets + costs[model.unit_classes]))
 
 
 def _plain(value: Any) -> Any:

@@ -1,7 +1,8 @@
 """A model as a flat dict of numeric arrays and one JSON text, for keeping in a file.
 
 Every format that was ever released must still open. A new entry that an older reader may ignore keeps
-the format number; one that changes a model's answers raises it. Format 1 holds:
+the format number; one that changes a model's answers raises it. A model is written with the lowest number
+that it needs. Format 1 holds:
 
     header                              JSON: see _Header
     used, fill                          (features,)
@@ -18,10 +19,14 @@ The novelty test is optional as a whole. It has flats of its own, over columns t
     novelty_shift, novelty_scale                                    (columns,)
     novelty_centers, novelty_bases, novelty_gains, novelty_offsets  as for flats
     novelty_squares, novelty_p_values                               (points,)
+
+Format 2 adds lists of steps. The header has each step's name and plain values, and a step's arrays are named
+after its list, its place and its field, as in chain_0_knots. A reader refuses a step that it doesn't know.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -34,9 +39,10 @@ from nearplane.model import LARGEST_DISTANCE, DeltaLayer, Model
 from nearplane.novelty import Novelty
 from nearplane.params import RowTransform
 from nearplane.preprocessing import Encoding, Mixing, Preprocessing, Quantiles
+from nearplane.steps.step import Step, count_columns, restore
 from nearplane.units import Flats, Hyperplanes, Units
 
-FORMAT = 1
+FORMAT = 2
 
 _State = Mapping[str, object]
 
@@ -50,17 +56,18 @@ class _Numbered(BaseModel):
 class _Header(_Numbered):
     method: Literal["paper", "planes", "flats"]
     features: tuple[Feature, ...] = Field(min_length=1)
-    classes: tuple[Label, ...] = Field(min_length=2)
+    classes: tuple[Label, ...] = Field(min_length=1)
     row_transform: RowTransform
     kind: Literal["hyperplane", "flat"]
     sigma: float = Field(gt=0)
     temperature: float = Field(gt=0)
+    chain: tuple[dict[str, Any], ...] = ()
 
 
 def to_arrays(model: Model) -> dict[str, NDArray[Any] | str]:
     preprocessing, units = model.preprocessing, model.units
-    header = {
-        "format": FORMAT,
+    header: dict[str, Any] = {
+        "format": 1,
         "method": model.method,
         "features": [{"name": f.name, "categories": f.categories} for f in model.features],
         "classes": model.classes,
@@ -70,7 +77,6 @@ def to_arrays(model: Model) -> dict[str, NDArray[Any] | str]:
         "temperature": model.temperature,
     }
     state: dict[str, NDArray[Any] | str] = {
-        "header": json.dumps(header, allow_nan=False),
         "used": model.used,
         "fill": preprocessing.encoding.fill,
         "shift": preprocessing.shift,
@@ -96,7 +102,17 @@ def to_arrays(model: Model) -> dict[str, NDArray[Any] | str]:
             novelty_squares=novelty.squares,
             novelty_p_values=novelty.p_values,
         )
-    return state
+    if chain := preprocessing.encoding.chain:
+        header.update(format=2, chain=_write_steps(chain, "chain", state))
+    return {"header": json.dumps(header, allow_nan=False), **state}
+
+
+def _write_steps(steps: Sequence[Step], prefix: str, state: dict[str, NDArray[Any] | str]) -> list[dict[str, Any]]:
+    """Their arrays go into `state`, and the rest is for the header."""
+    stored = [step.store() for step in steps]
+    for place, (_, arrays) in enumerate(stored):
+        state.update({f"{prefix}_{place}_{name}": array for name, array in arrays.items()})
+    return [plain for plain, _ in stored]
 
 
 def _write_flats(flats: Flats, prefix: str) -> dict[str, Floats]:
@@ -166,26 +182,38 @@ def _read_preprocessing(state: _State, header: _Header) -> Preprocessing:
     count = len(header.features)
     used, fill = _read(state, "used", "b", count), _read_floats(state, "fill", count)
     _require(used.any(), "it uses no feature")
-    encoding = Encoding(header.features, used, fill, header.row_transform)
-    _require(
-        header.row_transform == "none" or len(encoding.numeric) >= 2,
-        "it has a row transform, but fewer than 2 numeric features",
-    )
+    encoding = Encoding(header.features, used, fill, header.row_transform, _read_steps(state, header.chain, "chain"))
+    _check_steps(encoding.steps, len(encoding.numeric))
     _require(encoding.width > 0, "it has no columns")
     quantiles = mixing = None
     if "quantile_knots" in state or "quantile_levels" in state:
-        knots = _read_floats(state, "quantile_knots", encoding.numeric_width, None)
-        _require(
-            knots.shape[1] >= 2 and (np.diff(knots, axis=1) >= 0).all(),
-            "quantile_knots must have at least 2 knots a column, in order",
-        )
-        quantiles = Quantiles(knots, _read_floats(state, "quantile_levels", *knots.shape))
+        quantiles = Quantiles(_read_any(state, "quantile_", "knots"), _read_any(state, "quantile_", "levels"))
+        _check_steps([quantiles], encoding.numeric_width)
     if "mixing_down" in state or "mixing_up" in state:
-        down = _read_floats(state, "mixing_down", encoding.width, None)
-        mixing = Mixing(down, _read_floats(state, "mixing_up", down.shape[1], encoding.width))
+        mixing = Mixing(_read_any(state, "mixing_", "down"), _read_any(state, "mixing_", "up"))
+        _check_steps([mixing], encoding.width)
     scale = _read_floats(state, "scale", encoding.width)
     _require((scale > 0).all(), "scale must be positive")
     return Preprocessing(encoding, quantiles, _read_floats(state, "shift", encoding.width), scale, mixing)
+
+
+def _read_steps(state: _State, stored: Sequence[Mapping[str, Any]], prefix: str) -> tuple[Step, ...]:
+    try:
+        return tuple(restore(plain, partial(_read_any, state, f"{prefix}_{at}_")) for at, plain in enumerate(stored))
+    except InvalidInput:
+        raise
+    except ValidationError as error:
+        raise _invalid(f"a step of its {prefix}: {error.errors()[0]['msg']}") from None
+    except ValueError as error:
+        raise _invalid(str(error)) from None
+
+
+def _check_steps(steps: Sequence[Step], columns: int) -> int:
+    """The width after them."""
+    try:
+        return count_columns(steps, columns)[-1]
+    except ValueError as error:
+        raise _invalid(f"the step {error}") from None
 
 
 def _read_units(state: _State, kind: str, count: int, width: int) -> Units:
@@ -240,6 +268,11 @@ def _read_floats(state: _State, name: str, *shape: int | None) -> Floats:
     array = np.ascontiguousarray(_read(state, name, "f", *shape), dtype=np.float64)
     _require((np.abs(array) <= LARGEST_DISTANCE).all(), f"{name} has a value that is not finite or too large")
     return array
+
+
+def _read_any(state: _State, prefix: str, name: str) -> Floats:
+    """For a step, which checks the shape itself."""
+    return _read_floats(state, prefix + name, *[None] * getattr(state.get(prefix + name), "ndim", 0))
 
 
 def _require(condition: bool | np.bool_, fault: str) -> None:

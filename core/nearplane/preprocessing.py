@@ -9,21 +9,31 @@ import numpy as np
 from nearplane.data import Feature, Flags, Floats, Indices, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.params import RowTransform
+from nearplane.steps.mixing import Mixing
+from nearplane.steps.quantiles import Quantiles
+from nearplane.steps.step import Step, apply_steps, count_columns, step_kinds
 
-_FEWEST_NUMBERS = {"none": 0, "derivative": 2, "snv": 3}
+# Released pickles look for the two steps here.
+__all__ = ["Encoding", "Mixing", "Preprocessing", "Quantiles", "check_row_transform"]
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
     """Turns features into columns: the numeric ones first, then a 0/1 column for each category.
 
-    `fill` (features,) replaces a missing value, and every value of a feature that isn't `used`.
+    `fill` (features,) replaces a missing value, and every value of a feature that isn't `used`. The numbers then go
+    through `chain`, and then through the step that `row_transform` names.
     """
 
     features: tuple[Feature, ...]
     used: Flags
     fill: Floats
     row_transform: RowTransform
+    chain: tuple[Step, ...] = ()
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        return (*self.chain, *_named_steps(self.row_transform))
 
     @cached_property
     def numeric(self) -> Indices:
@@ -31,7 +41,7 @@ class Encoding:
 
     @cached_property
     def numeric_width(self) -> int:
-        return len(self.numeric) - (self.row_transform == "derivative")
+        return count_columns(self.steps, len(self.numeric))[-1]
 
     @cached_property
     def width(self) -> int:
@@ -55,23 +65,18 @@ class Encoding:
             replaced |= self._unused
         filled = np.where(replaced, self.fill, rows)
         if len(self.numeric) == len(self.features):
-            return _transform_rows(filled, self.row_transform)
+            return apply_steps(self.steps, filled)
         sources, categories = self._indicators
-        numbers = _transform_rows(filled[:, self.numeric], self.row_transform)
+        numbers = apply_steps(self.steps, filled[:, self.numeric])
         return np.concatenate([numbers, filled[:, sources] == categories], axis=1)
 
     def gather(self, amounts: Floats) -> Floats:
-        """Credit (rows, width) amounts to the features behind the columns, as (rows, features).
-
-        A difference of two neighbours counts half for each.
-        """
+        """Credit (rows, width) amounts to the features behind the columns, as (rows, features)."""
         gathered = np.zeros((len(amounts), len(self.features)))
         numbers = amounts[:, : self.numeric_width]
-        if self.row_transform == "derivative":
-            gathered[:, self.numeric[1:]] = numbers / 2
-            gathered[:, self.numeric[:-1]] += numbers / 2
-        else:
-            gathered[:, self.numeric] = numbers
+        for step in reversed(self.steps):
+            numbers = step.credit(numbers)
+        gathered[:, self.numeric] = numbers
         categorical, starts = np.unique(self._indicators[0], return_index=True)
         if len(categorical):
             gathered[:, categorical] = np.add.reduceat(amounts[:, self.numeric_width :], starts, axis=1)
@@ -80,62 +85,14 @@ class Encoding:
 
 
 def check_row_transform(features: tuple[Feature, ...], transform: RowTransform) -> None:
-    numeric = sum(feature.categories is None for feature in features)
-    if numeric < _FEWEST_NUMBERS[transform]:
-        raise InvalidInput(
-            "invalid_parameter",
-            f'row_transform "{transform}" needs at least {_FEWEST_NUMBERS[transform]} numeric '
-            f'features, and the data has {numeric}; use "none"',
-        )
+    try:
+        count_columns(_named_steps(transform), sum(feature.categories is None for feature in features))
+    except ValueError as error:
+        raise InvalidInput("invalid_parameter", f'row_transform {error}; use "none"') from None
 
 
-def _transform_rows(numbers: Floats, transform: RowTransform) -> Floats:
-    if transform == "derivative":
-        return numbers[:, 1:] - numbers[:, :-1]
-    if transform == "snv":
-        # Taking the first value off first leaves a level row exactly 0, with no rounding to magnify.
-        centered = numbers - numbers[:, :1]
-        centered -= centered.mean(axis=1, keepdims=True)
-        deviation = np.sqrt(np.vecdot(centered, centered) / numbers.shape[1])[:, None]
-        return np.asarray(centered / np.where(deviation > 0, deviation, 1.0))
-    return numbers
-
-
-@dataclass(frozen=True, eq=False)
-class Quantiles:
-    """A piecewise linear map of each numeric column, level beyond its ends.
-
-    `knots` and `levels` are (columns, points). Knots never fall, and equal knots have equal levels.
-    """
-
-    knots: Floats
-    levels: Floats
-
-    @cached_property
-    def _segments(self) -> tuple[Indices, Floats]:
-        """Where each column starts among the flattened knots, and the gap that follows each knot."""
-        gaps = np.diff(self.knots, axis=1, append=self.knots[:, -1:])
-        return np.arange(len(self.knots)) * self.knots.shape[1], np.where(gaps > 0, gaps, 1.0).ravel()
-
-    def apply(self, numbers: Floats) -> Floats:
-        """np.interp for all columns at once, since a call a column would dominate a one-row request."""
-        starts, gaps = self._segments
-        inside = np.minimum(np.maximum(numbers, self.knots[:, 0]), self.knots[:, -1])
-        left = starts + (inside[:, :, None] >= self.knots[:, 1:-1]).sum(axis=2)
-        low = self.levels.take(left)
-        along = (inside - self.knots.take(left)) / gaps.take(left)
-        return np.asarray(low + along * (self.levels.take(left + 1) - low))
-
-
-@dataclass(frozen=True, eq=False)
-class Mixing:
-    """The linear map v + (v·down)·up, with `down` (columns, rank) and `up` (rank, columns).
-
-    In this form, wide data needs no columns × columns matrix.
-    """
-
-    down: Floats
-    up: Floats
+def _named_steps(transform: RowTransform) -> tuple[Step, ...]:
+    return () if transform == "none" else (step_kinds()[transform](),)
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,9 +118,7 @@ class Preprocessing:
             numbers[:] = self.quantiles.apply(numbers)
         columns -= self.shift
         columns /= self.scale
-        if self.mixing is not None:
-            columns += (columns @ self.mixing.down) @ self.mixing.up
-        return columns
+        return columns if self.mixing is None else self.mixing.apply(columns)
 
     def apply_in_blocks(self, rows: Floats) -> Floats:
         columns = np.empty((len(rows), self.encoding.width))
@@ -189,8 +144,10 @@ class Preprocessing:
                 quantiles.append({"knots": distinct.tolist(), "levels": levels[first].tolist()})
         if self.mixing is not None:
             mixing = {"down": self.mixing.down.tolist(), "up": self.mixing.up.tolist()}
+        chain = {"chain": [step.describe() for step in encoding.chain]} if encoding.chain else {}
         return {
             "features": features,
+            **chain,
             "row_transform": encoding.row_transform,
             "quantiles": quantiles,
             "shift": self.shift.tolist(),

@@ -6,7 +6,7 @@ import pytest
 
 from core.samples import blobs, fit, labelled, mixed
 from nearplane.errors import InvalidInput
-from nearplane.format import from_arrays, to_arrays
+from nearplane.format import FORMAT, from_arrays, to_arrays
 
 
 @pytest.fixture(scope="module", params=["paper", "flats"])
@@ -79,7 +79,7 @@ def test_values_out_of_range_are_refused(model):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"format": 2, "kind": "sphere"}, "upgrade Nearplane"),
+        ({"format": FORMAT + 1, "kind": "sphere"}, "upgrade Nearplane"),
         ({"kind": "sphere"}, "header.kind"),
         ({"temperature": 0}, "header.temperature"),
         ({"sigma": float("nan")}, "header"),

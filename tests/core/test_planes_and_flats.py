@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 
 from core.samples import blobs, codes, fit, labelled, read_csv
-from nearplane.training.patches import fit_patches
+from nearplane.training.numerics.clusters import fit_clusters
 
 LINES = [("planes", {}), ("flats", {"softness": 0, "dimension": 1})]
 
@@ -58,7 +58,7 @@ def test_a_soft_distance_is_the_least_cost_of_reaching_the_row(seed, dimension, 
     steps = np.linalg.solve(spanning.T @ spanning + np.eye(dimension), spanning.T @ residual)
     cost = np.sum((residual - spanning @ steps) ** 2) + steps @ steps
     one = np.zeros(20, dtype=int)
-    assert fit_patches(cluster, one, one, 4).flats(dimension, slack).distances(row[None])[0, 0] ** 2 == pytest.approx(
+    assert fit_clusters(cluster, one, one, 4).flats(dimension, slack).distances(row[None])[0, 0] ** 2 == pytest.approx(
         cost
     )
 

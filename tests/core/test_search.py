@@ -9,7 +9,7 @@ from nearplane.params import parse_params
 from nearplane.training import train
 from nearplane.training.fit import fit_model
 from nearplane.training.progress import Stage
-from nearplane.training.trials import Fold
+from nearplane.training.search.trials import Fold
 
 WINE = labelled(*load_wine(return_X_y=True))
 

@@ -7,11 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.samples import QUICK, blobs, fit, labelled, mixed
+from nearplane.data import check_trainable
+from nearplane.format import from_arrays, to_arrays
 from nearplane.model import softmax
 from nearplane.params import parse_params
 from nearplane.training import train
-from nearplane.training.calibration import fit_temperature
-from nearplane.training.folds import bundle_rows, number_duplicates, split_folds
+from nearplane.training.fit import fit_model
+from nearplane.training.progress import Stage
+from nearplane.training.validation.calibration import fit_temperature
+from nearplane.training.validation.folds import bundle_rows, cross_validate, number_duplicates, split_folds
 
 every_method = pytest.mark.parametrize("method", QUICK)
 
@@ -115,3 +119,22 @@ def test_balanced_weights_help_the_rare_class(method, params):
         return trained.metrics["cross_validation"]["per_class"][1]["recall"]
 
     assert recall("balanced") > recall(None) + 0.3
+
+
+def test_a_part_of_weighted_rows_keeps_the_proportions_of_the_classes():
+    data = replace(blobs(), weights=np.tile([0.5, 0.5, 0.5, 1.5, 1.5, 1.5], 15)).with_class_totals(np.array([1, 1, 4]))
+    part = data.take(np.r_[0:30, 30:90:3])
+    np.testing.assert_allclose(part.class_totals, np.array([1, 1, 4]) * 50 / 6)
+    assert part.weights[3] == pytest.approx(3 * part.weights[0])
+
+
+def test_a_model_of_one_class_can_be_fitted_scored_and_stored():
+    data = labelled(blobs().rows, ["good"] * 90)
+    check_trainable(data, needs_rivals=False)
+    folds = split_folds(data.targets, np.arange(90), np.random.default_rng(0))
+    params, stage = parse_params("flats", {}), Stage(None, "", 0, 1)
+    scored = cross_validate(data, params, 0, folds, stage)
+    assert fit_temperature(scored.scores, scored.targets, scored.weights) == 1
+    model = from_arrays(to_arrays(fit_model(data, params, 0, stage).model))
+    assert model.sigma < 10
+    assert model.classify(data.rows).probabilities.tolist() == [[1]] * 90

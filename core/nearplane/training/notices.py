@@ -7,8 +7,8 @@ import numpy as np
 from nearplane.data import Indices, LabelledRows
 from nearplane.errors import Notice
 from nearplane.model import Model
-from nearplane.training.folds import FOLDS
 from nearplane.training.problem import name_some
+from nearplane.training.validation.folds import FOLDS
 from nearplane.units import Hyperplanes
 
 _FEWEST_IDS = 20

@@ -8,7 +8,7 @@ import numpy as np
 from nearplane.data import Floats, Indices, LabelledRows
 from nearplane.novelty import Novelty, nearest_squares
 from nearplane.preprocessing import Encoding, Preprocessing
-from nearplane.training.patches import divide_classes, fit_patches
+from nearplane.training.numerics.clusters import divide_classes, fit_clusters
 from nearplane.training.scaling import standardize
 from nearplane.units import Flats
 
@@ -91,11 +91,11 @@ def _describe_rows(
     chosen = np.concatenate([chosen[data.targets[chosen] == target][:_MOST_ROWS_PER_CLASS] for target in present])
     rows, targets = preprocessing.apply_in_blocks(data.rows[chosen]), data.targets[chosen]
     most = min(_UNITS_PER_CLASS, max(1, _MOST_UNITS // len(present)))
-    patches = fit_patches(rows, targets, divide_classes(rows, targets, most, _ROWS_PER_UNIT, 1, random), _DIMENSION)
-    slack = max(patches.spread, _LEAST_SLACK)
+    clusters = fit_clusters(rows, targets, divide_classes(rows, targets, most, _ROWS_PER_UNIT, 1, random), _DIMENSION)
+    slack = max(clusters.spread, _LEAST_SLACK)
     # A tight cluster is stricter than a loose one, but only by half, as its few rows may be tight by chance.
-    explained = (np.square(patches.variances) / (patches.variances + slack)).sum(axis=1)
-    typical = np.maximum(patches.scatters - explained, _SMALLEST_SQUARE)
-    pooled = np.average(typical, weights=patches.sizes)
-    gains = np.sqrt(pooled * (patches.sizes + 10) / (typical * patches.sizes + 10 * pooled))
-    return replace(patches.flats(_DIMENSION, slack), gains=gains)
+    explained = (np.square(clusters.variances) / (clusters.variances + slack)).sum(axis=1)
+    typical = np.maximum(clusters.scatters - explained, _SMALLEST_SQUARE)
+    pooled = np.average(typical, weights=clusters.sizes)
+    gains = np.sqrt(pooled * (clusters.sizes + 10) / (typical * clusters.sizes + 10 * pooled))
+    return replace(clusters.flats(_DIMENSION, slack), gains=gains)

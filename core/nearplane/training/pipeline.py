@@ -14,9 +14,14 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane.metrics import evaluate
 from nearplane.model import Model
 from nearplane.params import AutoParams, FitParams, Params
-from nearplane.training.calibration import fit_temperature
-from nearplane.training.fit import fit_model, weigh_rows
-from nearplane.training.folds import (
+from nearplane.training.fit import fit_model
+from nearplane.training.notices import review
+from nearplane.training.novelty import fit_novelty
+from nearplane.training.progress import Progress, Stage
+from nearplane.training.readout import favour
+from nearplane.training.search.race import Choice, search_flats, search_share
+from nearplane.training.validation.calibration import fit_temperature
+from nearplane.training.validation.folds import (
     FOLDS,
     Scored,
     bundle_rows,
@@ -25,10 +30,6 @@ from nearplane.training.folds import (
     score_rows,
     split_folds,
 )
-from nearplane.training.notices import review
-from nearplane.training.novelty import fit_novelty
-from nearplane.training.progress import Progress, Stage
-from nearplane.training.search import Choice, search_flats, search_share
 
 _ONE_FOLD_FROM = 30_000
 """With this many rows, one fold holds out enough of them."""
@@ -68,7 +69,8 @@ def train(
 ) -> Trained:
     """Train a model. `validation` is scored and plotted, and has no effect on the fit.
 
-    `auto` chooses no more than `most_units`, though every class gets one.
+    `auto` chooses no more than `most_units`, though every class gets one. Weighted rows are fitted with all classes
+    alike, and each class's odds are then multiplied by its total weight, unless `class_weight` is "balanced".
     """
     check_trainable(data)
     if not 0 <= seed < 2**32:
@@ -98,6 +100,9 @@ def _train(
 ) -> Trained:
     searched, fitted, validated = _plan_stages(params, len(data.rows))
     Stage(report, "preparing", 0.0, 0.0).advance(0.0)
+    priors = None if data.weights is None or params.class_weight else data.class_totals
+    if data.weights is not None or params.class_weight:
+        data = data.with_class_totals(np.ones(len(data.classes)))
     duplicates = number_duplicates(data.rows)
     bundles = bundle_rows(duplicates, data.groups)
     choice = None
@@ -114,19 +119,23 @@ def _train(
 
     scoring = Stage(report, "scoring", validated, 1.0)
     scoring.advance(0.0)
-    scored = held_out or score_rows(fit.model, data)
-    weights = weigh_rows(scored.targets, params.class_weight)
-    model = replace(fit.model, temperature=fit_temperature(scored.scores, scored.targets, weights), novelty=novelty)
+    scored = held_out or Scored(data, np.arange(len(data.rows)), score_rows(fit.model, data))
+    temperature = fit_temperature(scored.scores, scored.targets, scored.weights)
+    model = replace(fit.model, temperature=temperature, novelty=novelty)
+    costs = np.zeros(len(data.classes))
+    if priors is not None:
+        model, costs = favour(model, priors)
     metrics = {"train": evaluate(model, data)}
     if validation is not None:
         metrics["validation"] = evaluate(model, validation)
     warnings = [*review(data, duplicates, model), *fit.warnings]
     if held_out is None:
         warnings.append(_NOT_VALIDATED)
-    elif choice and choice.fair and held_out is choice.held_out:
-        metrics["cross_validation"] = choice.fair.summarize(data.classes, 1.0) | {"obtained": obtained}
     else:
-        metrics["cross_validation"] = held_out.summarize(data.classes, model.temperature) | {"obtained": obtained}
+        fair = choice.fair if choice and held_out is choice.held_out else None
+        logits = fair or replace(held_out, scores=held_out.scores / temperature)
+        tilted = replace(logits, scores=logits.scores - costs)
+        metrics["cross_validation"] = tilted.summarize(1.0) | {"obtained": obtained}
     scoring.advance(1.0)
     calibration = {
         "temperature": {"held_out": held_out is not None, "rows": min(len(scored.targets), len(data.rows))},

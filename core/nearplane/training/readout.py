@@ -1,11 +1,14 @@
 """From distances to a class: the Gaussian's width, and the output layer of the paper's section 2."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nearplane.data import Floats, Indices, row_blocks
-from nearplane.model import DeltaLayer
+from nearplane.errors import InvalidInput
+from nearplane.model import DeltaLayer, Model
 from nearplane.training.curve import own_class_only
-from nearplane.units import Units, activate
+from nearplane.units import Flats, Units, activate
 
 DECAY = 1e-4
 """Weight decay, as a share of the activations' mean variance. It keeps like units from cancelling."""
@@ -23,7 +26,8 @@ def survey_units(units: Units, unit_classes: Indices, rows: Floats, targets: Ind
         own = own_class_only(distances, unit_classes, targets[block])
         rival = np.where(np.isinf(own), distances, np.inf).min(axis=1)
         winners[block] = own.argmin(axis=1)
-        between[block] = np.hypot(own.min(axis=1), rival) / np.sqrt(2)
+        nearest = own.min(axis=1)
+        between[block] = np.hypot(nearest, np.where(np.isinf(rival), nearest, rival)) / np.sqrt(2)
     sigma = float(np.median(between)) or float(between.mean()) or 1.0
     return np.bincount(winners, minlength=len(units)), min(max(sigma, 1e-150), 1e150)
 
@@ -49,3 +53,14 @@ def fit_delta_layer(
     moment[decayed, decayed] += max(DECAY * variance, 1e-12)
     layer = np.linalg.solve(moment, pull)
     return DeltaLayer(np.ascontiguousarray(layer[:-1]), layer[-1].copy())
+
+
+def favour(model: Model, priors: Floats) -> tuple[Model, Floats]:
+    """Multiply each class's odds by its prior. Also gives what that takes off the logarithm of each class's odds."""
+    costs = np.log(priors.max() / np.where(priors > 0, priors, priors.max()))
+    offsets = model.temperature * costs
+    if model.delta is not None:
+        return replace(model, delta=replace(model.delta, bias=model.delta.bias - offsets)), costs
+    if not isinstance(model.units, Flats):
+        raise InvalidInput("invalid_parameter", 'hyperplanes have no offset to weigh a class by; use readout "delta"')
+    return replace(model, units=replace(model.units, offsets=model.units.offsets + offsets[model.unit_classes])), costs

@@ -9,7 +9,7 @@ from nearplane.errors import InvalidInput
 from nearplane.params import RowTransform, Scaling
 from nearplane.preprocessing import Encoding, Preprocessing, Quantiles, check_row_transform
 from nearplane.sampling import at_most
-from nearplane.training.axes import center, deviations
+from nearplane.training.numerics.axes import center, deviations
 
 _KNOTS = 33
 _MOST_SORTED = 50_000
@@ -46,7 +46,7 @@ def standardize(encoding: Encoding, rows: Floats, quantiles: Quantiles | None = 
     parts = np.hypot(spreads, np.array(means) - mean) * np.sqrt(shares * len(shares))[:, None]
     spread = deviations(parts)
     # A row transform can leave a column that is constant but for rounding, which must not be magnified.
-    noise = 0.0 if encoding.row_transform == "none" else 1e-12 * spread.max()
+    noise = 1e-12 * spread.max() if encoding.steps else 0.0
     shift, scale = plain.shift.copy(), plain.scale.copy()
     shift[numeric], scale[numeric] = mean, np.where(spread > max(noise, 1e-300), spread, 1.0)
     return replace(plain, shift=shift, scale=scale)

@@ -9,7 +9,7 @@ from nearplane.data import Floats, Indices, LabelledRows, row_blocks
 from nearplane.params import FitParams, FlatsParams
 from nearplane.preprocessing import Mixing, Preprocessing
 from nearplane.sampling import at_most
-from nearplane.training.axes import leading_axes
+from nearplane.training.numerics.axes import leading_axes
 from nearplane.training.scaling import check_spread, fit_scaling
 from nearplane.units import Flats
 
@@ -22,7 +22,7 @@ _LEAST_SHRINKAGE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Coordinates:
     """A raw row is scaled by `scaling`, projected on `axes` (width, columns), and multiplied by `matrix`.
 
     Either may be None. `rows` (rows, width) are the training rows after all three.
@@ -43,7 +43,7 @@ class Frame:
         return placed
 
     def turn(self, matrix: Floats) -> Self:
-        """The frame after one more (width, width) map. `rows` is changed in place, as it may fill the memory."""
+        """The coordinates after one more (width, width) map. `rows` is changed in place, as it may fill the memory."""
         for block in row_blocks(*self.rows.shape):
             self.rows[block] = self.rows[block] @ matrix
         return replace(self, matrix=matrix if self.matrix is None else self.matrix @ matrix)
@@ -69,23 +69,23 @@ def is_mixed(params: FitParams) -> bool:
     return isinstance(params, FlatsParams) and (params.whitening > 0 or params.refine_steps > 0)
 
 
-def fit_frame(data: LabelledRows, params: FitParams) -> Frame:
+def fit_coordinates(data: LabelledRows, params: FitParams) -> Coordinates:
     """The scaled rows. Where a linear map is to follow, they are also centered, and narrowed if need be."""
     scaling = fit_scaling(data, params.scaling, params.row_transform)
     rows = scaling.apply_in_blocks(data.rows)
     check_spread(rows)
     if not is_mixed(params):
-        return Frame(scaling, rows)
+        return Coordinates(scaling, rows)
     first = rows[0].copy()
     rows -= first
     mean = rows.mean(axis=0)
     rows -= mean
     scaling = replace(scaling, shift=scaling.shift + (first + mean) * scaling.scale)
     if rows.shape[1] <= WIDEST:
-        return Frame(scaling, rows)
+        return Coordinates(scaling, rows)
     variances, axes = leading_axes(at_most(rows, _MOST_AXIS_ROWS), min(WIDEST, len(rows)))
     axes = np.linalg.qr(axes[variances > 0].T)[0].T
-    return Frame(scaling, rows @ axes.T, axes)
+    return Coordinates(scaling, rows @ axes.T, axes)
 
 
 def whitening_map(rows: Floats, targets: Indices, weights: Floats, amount: float) -> Floats:

@@ -10,10 +10,10 @@ from nearplane.errors import InvalidInput
 from nearplane.model import nearest_scores
 from nearplane.params import FlatsParams
 from nearplane.sampling import spread_evenly
-from nearplane.training.calibration import fit_temperature
-from nearplane.training.objective import Objective, Reals, Weights, bases_of
-from nearplane.training.patches import Patches
+from nearplane.training.numerics.clusters import Clusters
 from nearplane.training.problem import Problem
+from nearplane.training.refinement.objective import Objective, Reals, Weights, bases_of
+from nearplane.training.validation.calibration import fit_temperature
 from nearplane.units import Flats
 
 _BATCH = 256
@@ -28,13 +28,13 @@ _TRIAL_ROWS = 500
 _MOST_POINTS = 12
 
 
-def refine(problem: Problem, patches: Patches, params: FlatsParams) -> tuple[Floats, Flats]:
+def refine(problem: Problem, clusters: Clusters, params: FlatsParams) -> tuple[Floats, Flats]:
     """A (columns, columns) map, and flats for the rows after it. The rows must be centered."""
     random = np.random.default_rng([problem.seed, 3])
     count, width = problem.rows.shape
     # In units of the spread within clusters, one learning rate and one penalty suit any data.
-    unit = math.sqrt(max(patches.spread, 1e-4 * np.vdot(problem.rows, problem.rows) / problem.rows.size))
-    _, unit_classes = np.unique(patches.unit_classes, return_inverse=True)
+    length = math.sqrt(max(clusters.spread, 1e-4 * np.vdot(problem.rows, problem.rows) / problem.rows.size))
+    _, unit_classes = np.unique(clusters.unit_classes, return_inverse=True)
     targets = np.searchsorted(list(problem.members), problem.targets)
     size = min(_BATCH, max(count // _FEWEST_BATCHES, _SMALLEST_BATCH))
     batches = min(max(math.ceil(count / _BATCH), _FEWEST_BATCHES), _MOST_BATCHES)
@@ -42,16 +42,15 @@ def refine(problem: Problem, patches: Patches, params: FlatsParams) -> tuple[Flo
 
     def noisy(chosen: Indices, amount: float = 1.0) -> Reals:
         start = random.integers(len(noise) - _TRIAL_ROWS)
-        rows: Reals = (problem.rows[chosen] / unit).astype(np.float32)
+        rows: Reals = (problem.rows[chosen] / length).astype(np.float32)
         rows += amount * noise[start : start + len(chosen)]
         return rows
 
-    weights = _start(patches, unit, params.softness)
+    weights = _start(clusters, length, params.softness)
     trial = next(_deal(problem, _TRIAL_ROWS, random))
     weights.sharpness[:] = -math.log(params.margin * _temperature(weights, unit_classes, noisy(trial), targets[trial]))
     # A unit's offset starts as minus the log of its prior: its share of the rows, as they are weighted.
-    class_weights = problem.weights[[members[0] for members in problem.members.values()]]
-    weights.offsets[:] = -np.log(patches.sizes * class_weights[unit_classes] / count)
+    weights.offsets[:] = -np.log(np.bincount(clusters.labels, problem.weights) / count)
     # What narrowed rows have lost must add the same to every distance, so their units share one gain.
     descent = _Descent(weights, params.penalty / count, params.refine_steps * batches, one_gain=problem.narrowed)
     objective, dealt = Objective(unit_classes), _deal(problem, size, random)
@@ -66,17 +65,17 @@ def refine(problem: Problem, patches: Patches, params: FlatsParams) -> tuple[Flo
         point = None
         if problem.curve and step in shown:
             matrix, flats = _finish(weights)
-            point = problem.curve.record(step, flats, patches.unit_classes, matrix / unit)
+            point = problem.curve.record(step, flats, clusters.unit_classes, matrix / length)
         problem.stage.advance(0.1 + 0.9 * step / params.refine_steps, point)
     matrix, flats = _finish(weights)
-    return matrix / unit, flats
+    return matrix / length, flats
 
 
-def _start(patches: Patches, unit: float, softness: float) -> Weights:
-    weights = Weights(patches.axes.shape, np.float32)
-    weights.centers[:] = patches.centers / unit
-    lengths = np.minimum(np.sqrt(patches.variances) / unit / math.sqrt(softness), 1e3)
-    weights.spans[:] = patches.axes * lengths[:, :, None]
+def _start(clusters: Clusters, length: float, softness: float) -> Weights:
+    weights = Weights(clusters.axes.shape, np.float32)
+    weights.centers[:] = clusters.centers / length
+    lengths = np.minimum(np.sqrt(clusters.variances) / length / math.sqrt(softness), 1e3)
+    weights.spans[:] = clusters.axes * lengths[:, :, None]
     return weights
 
 

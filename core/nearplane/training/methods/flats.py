@@ -8,38 +8,38 @@ import numpy as np
 from nearplane.data import Floats, Indices
 from nearplane.errors import Notice
 from nearplane.params import FlatsParams
-from nearplane.training.axes import center, find_span, principal_axes
-from nearplane.training.clusters import count_units, fit_classes, gather
-from nearplane.training.kmeans import k_means
-from nearplane.training.patches import Patches, divide_classes, fit_patches
+from nearplane.training.methods.rounds import count_units, fit_classes, gather
+from nearplane.training.numerics.axes import center, find_span, principal_axes
+from nearplane.training.numerics.clusters import Clusters, divide_classes, fit_clusters
+from nearplane.training.numerics.kmeans import k_means
 from nearplane.training.problem import Problem, Solution
-from nearplane.training.refine import refine
+from nearplane.training.refinement.refine import refine
 from nearplane.units import Flats
 
 
 def fit_flats(problem: Problem, params: FlatsParams) -> Solution:
     if params.softness == 0:
         return _fit_plain(problem, params)
-    patches = _fit_patches(problem, params)
-    warnings = count_units(problem, patches.unit_classes, params.units_per_class)
+    clusters = _fit_clusters(problem, params)
+    warnings = count_units(problem, clusters.unit_classes, params.units_per_class)
     if params.refine_steps > 0:
-        matrix, flats = refine(problem, patches, params)
-        return Solution(flats, patches.unit_classes, warnings, matrix)
-    flats = patches.flats(params.dimension, params.softness * patches.spread)
+        matrix, flats = refine(problem, clusters, params)
+        return Solution(flats, clusters.unit_classes, warnings, matrix)
+    flats = clusters.flats(params.dimension, params.softness * clusters.spread)
     if problem.curve:
-        for epoch, units in enumerate([patches.flats(0, 0.0), flats]):
-            problem.stage.advance(0.9, problem.curve.record(epoch, units, patches.unit_classes))
-    return Solution(flats, patches.unit_classes, warnings)
+        for epoch, units in enumerate([clusters.flats(0, 0.0), flats]):
+            problem.stage.advance(0.9, problem.curve.record(epoch, units, clusters.unit_classes))
+    return Solution(flats, clusters.unit_classes, warnings)
 
 
-def _fit_patches(problem: Problem, params: FlatsParams) -> Patches:
+def _fit_clusters(problem: Problem, params: FlatsParams) -> Clusters:
     """Soft flats model compact clusters, so k-means divides the rows, and they aren't dealt out again."""
     labels = problem.subclasses
     if labels is None:
         random = np.random.default_rng(problem.seed)
         labels = divide_classes(problem.rows, problem.targets, params.units_per_class, 1, params.restarts, random)
     problem.stage.advance(0.05)
-    return fit_patches(problem.rows, problem.targets, labels, params.dimension)
+    return fit_clusters(problem.rows, problem.targets, labels, params.dimension)
 
 
 def _plain_flats(clusters: list[Floats], dimension: int) -> Flats:

@@ -7,9 +7,9 @@ import numpy as np
 from nearplane.data import Floats, Indices, LabelledRows
 from nearplane.errors import InvalidInput
 from nearplane.model import LARGEST_DISTANCE, nearest_scores, pad_scores
-from nearplane.params import FlatsParams, Scaling
+from nearplane.params import FlatsParams, RowTransform, Scaling
+from nearplane.training.coordinates import Coordinates, fit_coordinates, is_mixed
 from nearplane.training.fit import solve
-from nearplane.training.frame import Frame, fit_frame, is_mixed
 from nearplane.training.progress import Stage
 
 
@@ -18,21 +18,21 @@ class Fold:
         self._rest = data.take(np.delete(np.arange(len(data.rows)), held))
         self._held = data.rows[held]
         self._seed = seed
-        self._frames: dict[tuple[Scaling, bool], tuple[Frame, Floats]] = {}
+        self._coordinates: dict[tuple[Scaling, RowTransform, bool], tuple[Coordinates, Floats]] = {}
 
     def score(self, params: FlatsParams, stage: Stage) -> Floats | None:
         """(held rows, classes) scores under the winner readout, or None if these settings fail here."""
-        key = params.scaling, is_mixed(params)
+        key = params.scaling, params.row_transform, is_mixed(params)
         try:
-            if key not in self._frames:
-                frame = fit_frame(self._rest, params)
+            if key not in self._coordinates:
+                coordinates = fit_coordinates(self._rest, params)
                 with np.errstate(all="ignore"):
-                    self._frames[key] = frame, frame.place(self._held)
-            frame, held = self._frames[key]
-            solved = solve(replace(frame, rows=frame.rows.copy()), self._rest, params, self._seed, stage)
+                    self._coordinates[key] = coordinates, coordinates.place(self._held)
+            coordinates, held = self._coordinates[key]
+            solved = solve(replace(coordinates, rows=coordinates.rows.copy()), self._rest, params, self._seed, stage)
         except InvalidInput:
             return None
-        matrix, solution = solved.frame.matrix, solved.solution
+        matrix, solution = solved.coordinates.matrix, solved.solution
         with np.errstate(all="ignore"):
             distances = solution.units.distances(held if matrix is None else held @ matrix)
         if not distances.max() < LARGEST_DISTANCE:

@@ -12,8 +12,8 @@ from nearplane.data import Floats, Indices
 from nearplane.errors import InvalidInput, Notice
 from nearplane.params import PaperParams
 from nearplane.sampling import spread_evenly
-from nearplane.training.axes import Span, find_span
 from nearplane.training.curve import MOST_POINTS
+from nearplane.training.numerics.axes import Span, find_span
 from nearplane.training.problem import Problem, Solution
 from nearplane.units import Hyperplanes, net_input
 

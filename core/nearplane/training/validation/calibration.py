@@ -17,6 +17,8 @@ def fit_temperature(scores: Floats, targets: Indices, weights: Floats, tolerance
     As in Platt scaling, each label is doubted by one part in the number of rows. Otherwise rows that are
     all classified right would drive the temperature to 0, and every probability to 0 or 1.
     """
+    if scores.shape[1] == 1:
+        return 1.0
     chosen = at_most(np.flatnonzero(np.isfinite(scores[np.arange(len(targets)), targets])), _MOST_ROWS)
     scores, targets, weights = scores[chosen], targets[chosen], weights[chosen]
     best_two = np.partition(scores, -2, axis=1)[:, -2:]

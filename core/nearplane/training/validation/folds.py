@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from nearplane.data import Floats, Indices, Label, LabelledRows, row_blocks
+from nearplane.data import Floats, Indices, LabelledRows, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.metrics import probability_of, summarize
 from nearplane.model import Model, softmax
@@ -20,14 +20,23 @@ FOLDS = 3
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """Rows' true classes (rows,), and the scores (rows, classes) that a model gave them."""
+    """The scores (rows, classes) that a model gave the rows of `data` at `positions` (rows,)."""
 
-    targets: Indices
+    data: LabelledRows
+    positions: Indices
     scores: Floats
 
-    def summarize(self, classes: tuple[Label, ...], temperature: float) -> dict[str, Any]:
+    @property
+    def targets(self) -> Indices:
+        return self.data.targets[self.positions]
+
+    @property
+    def weights(self) -> Floats:
+        return self.data.row_weights[self.positions]
+
+    def summarize(self, temperature: float) -> dict[str, Any]:
         likelihoods = probability_of(self.targets, softmax(self.scores, temperature))
-        return summarize(classes, self.targets, self.scores.argmax(axis=1), likelihoods)
+        return summarize(self.data.classes, self.targets, self.scores.argmax(axis=1), likelihoods)
 
 
 def number_duplicates(rows: Floats) -> Indices:
@@ -55,7 +64,7 @@ def bundle_rows(duplicates: Indices, groups: Indices | None) -> Indices:
 
 
 def split_folds(targets: Indices, bundles: Indices, random: np.random.Generator, count: int = FOLDS) -> list[Indices]:
-    """The rows that each fold holds out, or no folds unless two classes each reach into every fold.
+    """The rows that each fold holds out, or no folds unless two classes (or the only one) reach into every fold.
 
     Bundles are dealt out in turn, by class and by size. scikit-learn's StratifiedGroupKFold takes a Python
     step for each, which is too slow where nearly every row is a bundle of its own.
@@ -66,12 +75,12 @@ def split_folds(targets: Indices, bundles: Indices, random: np.random.Generator,
     fold_of[order] = np.arange(len(first)) % count
     folds = [np.flatnonzero(fold_of[bundle_of] == fold) for fold in range(count)]
     everywhere = set.intersection(*(set(np.unique(targets[held]).tolist()) for held in folds))
-    return folds if len(everywhere) >= 2 else []
+    return folds if len(everywhere) >= min(2, len(np.unique(targets))) else []
 
 
-def score_rows(model: Model, data: LabelledRows) -> Scored:
+def score_rows(model: Model, data: LabelledRows) -> Floats:
     blocks = row_blocks(len(data.rows), len(model.units))
-    return Scored(data.targets, np.concatenate([model.classify(data.rows[b]).scores for b in blocks]))
+    return np.concatenate([model.classify(data.rows[block]).scores for block in blocks])
 
 
 def cross_validate(
@@ -86,6 +95,4 @@ def cross_validate(
             parts.append(score_rows(model, data.take(held)))
         except InvalidInput:
             return None
-    if not parts:
-        return None
-    return Scored(np.concatenate([p.targets for p in parts]), np.concatenate([p.scores for p in parts]))
+    return Scored(data, np.concatenate(folds), np.concatenate(parts)) if parts else None

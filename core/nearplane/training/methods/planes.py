@@ -6,9 +6,9 @@ import numpy as np
 
 from nearplane.data import Floats, Indices
 from nearplane.params import PlanesParams
-from nearplane.training.axes import center, find_span, principal_axes
-from nearplane.training.clusters import fit_classes, gather
-from nearplane.training.kmeans import k_means
+from nearplane.training.methods.rounds import fit_classes, gather
+from nearplane.training.numerics.axes import center, find_span, principal_axes
+from nearplane.training.numerics.kmeans import k_means
 from nearplane.training.problem import Problem, Solution
 from nearplane.units import Hyperplanes
 

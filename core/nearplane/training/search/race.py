@@ -11,12 +11,11 @@ from nearplane.metrics import SMALLEST_PROBABILITY, probability_of
 from nearplane.model import softmax
 from nearplane.params import AutoParams, Effort, FlatsParams
 from nearplane.sampling import rank_within_classes
-from nearplane.training.calibration import fit_temperature
-from nearplane.training.candidates import SEARCHED, list_candidates
-from nearplane.training.fit import weigh_rows
-from nearplane.training.folds import FOLDS, Scored, split_folds
 from nearplane.training.progress import Stage
-from nearplane.training.trials import Fold
+from nearplane.training.search.candidates import SEARCHED, list_candidates
+from nearplane.training.search.trials import Fold
+from nearplane.training.validation.calibration import fit_temperature
+from nearplane.training.validation.folds import FOLDS, Scored, split_folds
 
 
 @dataclass(frozen=True)
@@ -123,8 +122,8 @@ def search_flats(
         return Choice(FlatsParams(**params.model_dump(exclude={"effort"}, exclude_none=True)), report)
     if not whole:
         return Choice(finals[best.place], report, spared=spared)
-    held_out = Scored(data.targets[np.concatenate(folds)], np.concatenate(best.scores))
-    return Choice(best.params, report, held_out, _score_fairly(data.targets, finalists, folds))
+    held_out = Scored(data, np.concatenate(folds), np.concatenate(best.scores))
+    return Choice(best.params, report, held_out, _score_fairly(data, finalists, folds))
 
 
 def search_share(effort: Effort, rows: int) -> float:
@@ -159,7 +158,7 @@ def _race(
     data: LabelledRows, runners: list[_Runner], folds: list[Indices], plan: _Plan, seed: int, stage: Stage
 ) -> list[_Runner]:
     """Those that ran every fold."""
-    weights = weigh_rows(data.targets, runners[0].params.class_weight)
+    weights = data.row_weights
     before = np.cumsum([0, *(len(held) for held in folds)])
     halved = np.maximum(2, np.ceil(len(runners) * 0.5 ** (before / plan.halving_rows)).astype(int))
     places = np.where(before < _FEWEST_TO_JUDGE, len(runners), halved).tolist()
@@ -190,25 +189,25 @@ def _pick(runners: list[_Runner], rows: Flags | slice = slice(None)) -> _Runner:
     return min(runners, key=lambda runner: runner.losses[rows].sum())
 
 
-def _score_fairly(targets: Indices, finalists: list[_Runner], folds: list[Indices]) -> Scored:
+def _score_fairly(data: LabelledRows, finalists: list[_Runner], folds: list[Indices]) -> Scored:
     """Each row once, by the finalist that did best on the rows outside its fold, and at that one's temperature."""
     if len(folds) == 1:
-        return _score_halves(targets[folds[0]], finalists)
+        return Scored(data, folds[0], _score_halves(len(folds[0]), finalists))
     scored, seen = np.concatenate(folds), 0
     parts = []
     for index, held in enumerate(folds):
-        if (seen := seen + len(held)) > len(targets):
+        if (seen := seen + len(held)) > len(data.rows):
             break
         runner = _pick(finalists, ~np.isin(scored, held))
         parts.append(runner.scores[index] / runner.temperature)
     scores = np.concatenate(parts)
-    return Scored(targets[scored[: len(scores)]], scores)
+    return Scored(data, scored[: len(scores)], scores)
 
 
-def _score_halves(targets: Indices, finalists: list[_Runner]) -> Scored:
+def _score_halves(count: int, finalists: list[_Runner]) -> Floats:
     """A lone fold leaves no other rows to choose by, so each half of it chooses for the other."""
-    odd = np.arange(len(targets)) % 2 == 1
+    odd = np.arange(count) % 2 == 1
     for_even, for_odd = (
         runner.scores[0] / runner.temperature for runner in (_pick(finalists, odd), _pick(finalists, ~odd))
     )
-    return Scored(targets, np.where(odd[:, None], for_odd, for_even))
+    return np.where(odd[:, None], for_odd, for_even)

@@ -7,8 +7,8 @@ import numpy as np
 
 from nearplane.data import Floats, Indices
 from nearplane.sampling import at_most
-from nearplane.training.axes import center, leading_axes
-from nearplane.training.kmeans import k_means
+from nearplane.training.numerics.axes import center, leading_axes
+from nearplane.training.numerics.kmeans import k_means
 from nearplane.units import Flats
 
 _MOST_ROWS = 100_000
@@ -16,12 +16,12 @@ _MOST_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class Patches:
+class Clusters:
     """One decomposition serves every softness, and every dimension up to its own.
 
     `centers` is (units, columns), `variances` (units, dimension) and `axes` (units, dimension, columns),
     with zeros where a cluster has fewer axes. `scatters` (units,) is the mean squared distance of a
-    cluster's rows from its center, and `columns` counts those that vary.
+    cluster's rows from its center, and `columns` counts those that vary. `labels` (rows,) is each row's unit.
     """
 
     unit_classes: Indices
@@ -31,6 +31,7 @@ class Patches:
     axes: Floats
     scatters: Floats
     columns: int
+    labels: Indices
 
     @property
     def spread(self) -> float:
@@ -59,8 +60,8 @@ def divide_classes(
     return labels
 
 
-def fit_patches(rows: Floats, targets: Indices, labels: Indices, dimension: int) -> Patches:
-    """A patch for each pair of class and label that occurs, in the order of the classes."""
+def fit_clusters(rows: Floats, targets: Indices, labels: Indices, dimension: int) -> Clusters:
+    """A cluster for each pair of class and label that occurs, in the order of the classes."""
     order = np.lexsort((labels, targets))
     changes = (np.diff(targets[order]) != 0) | (np.diff(labels[order]) != 0)
     clusters = np.split(order, np.flatnonzero(changes) + 1)
@@ -69,7 +70,9 @@ def fit_patches(rows: Floats, targets: Indices, labels: Indices, dimension: int)
     shapes = _decompose(
         (rows[at_most(members, _MOST_ROWS)] for members in clusters), min(dimension, columns, sizes.max() - 1)
     )
-    return Patches(targets[[members[0] for members in clusters]], sizes, *shapes, columns)
+    units = np.empty(len(rows), dtype=np.intp)
+    units[order] = np.repeat(np.arange(len(sizes)), sizes)
+    return Clusters(targets[[members[0] for members in clusters]], sizes, *shapes, columns, units)
 
 
 def _decompose(clusters: Iterable[Floats], dimension: int) -> tuple[Floats, Floats, Floats, Floats]:

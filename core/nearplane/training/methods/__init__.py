@@ -1,0 +1,1 @@
+"""A file for each way to fit units to preprocessed rows."""

@@ -1,0 +1,1 @@
+"""Decompositions and clustering, which know nothing of models."""

@@ -1,0 +1,1 @@
+"""Moving soft flats by gradient descent, to tell the classes apart."""
