@@ -15,17 +15,17 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
-from nearplane_service.api import metrics, v2
 from nearplane_service.api.context import Service
-from nearplane_service.api.middleware.access import STATIC_DOCS, Guard
+from nearplane_service.api.middleware.access import STATIC_DOCS, Guard, is_open
 from nearplane_service.api.middleware.observe import Observer
 from nearplane_service.api.openapi import complete_openapi
 from nearplane_service.api.problems import handle_problems
-from nearplane_service.api.routes import classify, datasets, evaluate, health, jobs, models, releases, train
+from nearplane_service.api.routes import classify, datasets, evaluate, health, jobs, metrics, models, releases, train
 from nearplane_service.console import add_console
 from nearplane_service.platform.logs import configure_logging
 from nearplane_service.platform.processes import follow_parent
 from nearplane_service.platform.settings import Settings
+from nearplane_service.protocols.v2 import routes as v2
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def create_app(service: Service) -> ASGIApp:
         app.include_router(resource.router)
     add_console(app)
     handle_problems(app)
-    complete_openapi(app)
+    complete_openapi(app, is_open)
     guarded = Guard(service.shortcuts.before(app), service.settings)
     return Observer(guarded, service.metrics, service.settings.log_all_requests)
 

@@ -1,31 +1,30 @@
 """Reading a request's body, as JSON, a form or a file, within the size limits."""
 
+import io
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
-from typing import IO, Annotated, Any, TypeVar, get_origin
+from email.message import Message as MimeHeaders
+from typing import IO, Annotated, get_origin
 
 from fastapi import Request
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
-from starlette.types import Message
+from starlette.types import Message, Receive
 
 from nearplane.errors import InvalidInput
-from nearplane_service.api.problems import explain_invalid
+from nearplane_service.inference.placement import Place, place_for_body
 from nearplane_service.platform.errors import TooLarge, UnsupportedMediaType, quote
-from nearplane_service.platform.json_text import parse_json
-from nearplane_service.platform.limits import MEGABYTE, Limits
+from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.validation import Body, validate
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.options import ReadOptions
 
 JSON = "application/json"
 FORM = "multipart/form-data"
 CSV = "text/csv"
-
-HELD_BYTES = 2 * MEGABYTE
-"""A body of up to this size is read in the HTTP process."""
 
 TABLE_TYPES = (
     CSV,
@@ -42,17 +41,7 @@ TABLE_TYPES = (
     "application/octet-stream",
 )
 
-_VALUE = {"type": ["number", "string", "boolean", "null"]}
-_ROW = {"anyOf": [{"type": "array", "items": _VALUE}, {"type": "object", "additionalProperties": _VALUE}]}
-
-# The tables package checks these cell by cell, as only it can name the row and the column.
-Rows = Annotated[list[Any], WithJsonSchema({"type": "array", "minItems": 1, "items": _ROW})]
-Values = Annotated[list[Any], WithJsonSchema({"type": "array", "items": _VALUE})]
 File = Annotated[UploadFile, WithJsonSchema({"type": "string", "format": "binary"})]
-
-
-class JsonBody(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
 
 
 class FormBody(BaseModel):
@@ -68,9 +57,6 @@ class TableForm(ReadOptions, _TableFile):
         return Upload((file or self.file).file, self.read_options())
 
 
-Body = TypeVar("Body", bound=BaseModel)
-
-
 def choose_media_type(request: Request, *accepted: str) -> str:
     given = request.headers.get("content-type", accepted[0]).partition(";")[0].strip().lower()
     if given not in accepted:
@@ -82,52 +68,34 @@ def choose_media_type(request: Request, *accepted: str) -> str:
     return given
 
 
-def validate(schema: type[Body], content: object) -> Body:
-    try:
-        return schema.model_validate(content)
-    except ValidationError as error:
-        raise explain_invalid(error.errors(include_input=False, include_url=False)) from None
-
-
-def parse_body(schema: type[Body], body: bytes, limits: Limits) -> Body:
-    return validate(schema, parse_json(body, limits))
-
-
-async def read_json_bytes(request: Request, limits: Limits) -> bytes:
-    return await _limit(request, limits, "max_json_bytes").body()
-
-
-async def read_body(request: Request, limits: Limits) -> bytes | IO[bytes]:
-    """A large body goes to a file, which the caller closes: joining its parts would hold up other requests."""
-    _check_length(request, limits, "max_json_bytes")
+async def read_body(request: Request, limits: Limits, setting: str = "max_json_bytes") -> IO[bytes]:
+    """The caller closes it. A large body goes to disk: joining its parts would hold up other requests."""
+    receive = _limit(request, limits, setting)
     held: list[bytes] = []
     size = 0
-    while size <= HELD_BYTES:
-        message = await request.receive()
+    while place_for_body(size) < Place.PROCESS:
+        message = await receive()
         if message["type"] != "http.request":
             raise ClientDisconnect
         held.append(message.get("body", b""))
         size += len(held[-1])
-        _check_size(size, limits, "max_json_bytes")
         if not message.get("more_body"):
-            return b"".join(held)
+            return io.BytesIO(b"".join(held))
     with ExitStack() as on_failure:
         file = on_failure.enter_context(tempfile.TemporaryFile())
         await run_in_threadpool(file.writelines, held)
-        async for chunk in request.stream():
-            _check_size(size := size + len(chunk), limits, "max_json_bytes")
+        async for chunk in Request(request.scope, receive).stream():
             await run_in_threadpool(file.write, chunk)
         on_failure.pop_all()
     return file
 
 
-@asynccontextmanager
-async def read_file(request: Request, limits: Limits) -> AsyncIterator[IO[bytes]]:
-    """The body as a file on disk, which lasts until the block ends."""
-    with tempfile.TemporaryFile() as file:
-        async for chunk in _limit(request, limits, "max_file_bytes").stream():
-            await run_in_threadpool(file.write, chunk)
-        yield file
+def read_options(request: Request) -> ReadOptions:
+    """For a file that is the body itself."""
+    headers = MimeHeaders()
+    headers["content-type"] = request.headers["content-type"]
+    given = {name: value for name, value in request.query_params.items() if value and name != "categorical"}
+    return validate(ReadOptions, {"encoding": headers.get_content_charset()} | given)
 
 
 @asynccontextmanager
@@ -136,7 +104,7 @@ async def read_form(request: Request, schema: type[Body], limits: Limits) -> Asy
 
     An empty field counts as left out.
     """
-    async with _limit(request, limits, "max_file_bytes").form(max_files=2) as form:
+    async with Request(request.scope, _limit(request, limits, "max_file_bytes")).form(max_files=2) as form:
         content: dict[str, object] = {}
         for name in {*form, *request.query_params.keys() & schema.model_fields.keys()}:
             values = [value for value in (*request.query_params.getlist(name), *form.getlist(name)) if value != ""]
@@ -163,7 +131,7 @@ def refuse_unknown_query(request: Request, *known: str) -> None:
             )
 
 
-def _limit(request: Request, limits: Limits, setting: str) -> Request:
+def _limit(request: Request, limits: Limits, setting: str) -> Receive:
     """FastAPI's own limit is one for a route, whatever the media type, and answers in plain text."""
     received = 0
 
@@ -174,12 +142,8 @@ def _limit(request: Request, limits: Limits, setting: str) -> Request:
         _check_size(received, limits, setting)
         return message
 
-    _check_length(request, limits, setting)
-    return Request(request.scope, receive)
-
-
-def _check_length(request: Request, limits: Limits, setting: str) -> None:
     _check_size(int(dict(request.scope["headers"]).get(b"content-length", 0)), limits, setting)
+    return receive
 
 
 def _check_size(size: int, limits: Limits, setting: str) -> None:

@@ -2,31 +2,25 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from nearplane_service.api.bodies import HELD_BYTES
-from nearplane_service.api.gathering import Gatherer
 from nearplane_service.api.metrics import Metrics
 from nearplane_service.api.shortcut import Shortcuts
 from nearplane_service.backend import Backend
+from nearplane_service.inference.classifier import Classifier
+from nearplane_service.inference.placement import Runner
 from nearplane_service.jobs.submit import Submitter
 from nearplane_service.platform.isolation import Isolation
-from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.cache import ModelCache
 from nearplane_service.registry.catalog import MODEL_NAME, REFERENCE
 from nearplane_service.registry.served import Served
-from nearplane_service.tables.examples import Upload
-from nearplane_service.tables.files import is_small_text
 
 Item = TypeVar("Item")
-
-_LIGHT_FILE = MEGABYTE // 4
 
 
 class Service(Backend):
@@ -36,28 +30,14 @@ class Service(Backend):
         self.cache = ModelCache(self.catalog, self.storage, settings.cache_bytes)
         self.submitter = Submitter(self, settings.max_queued_jobs)
         self.metrics = Metrics(self)
-        self.gatherer = Gatherer(self.metrics)
+        self.runner = Runner(Isolation(settings, preload=["nearplane_service.app", "nearplane_service.cli"]))
+        self.classifier = Classifier(self.runner, settings, self.metrics.count_predictions)
         self.shortcuts = Shortcuts()
-        # One can be in numpy while the other has the interpreter's lock. More would only take that from the event loop.
-        self.classifier = ThreadPoolExecutor(2, "classifier")
         self.probes: dict[Callable[[], None], asyncio.Future[bool]] = {}
         self.draining = False
-        self._isolation = Isolation(settings, preload=["nearplane_service.app", "nearplane_service.cli"])
-
-    async def work(
-        self, request: Request, task: Callable[[], Item], data: Sequence[bytes | Upload], heavy: bool = False
-    ) -> Item:
-        """Run a task that reads `data`: in a thread if that is sure to be quick, or else in a process."""
-        if heavy or not all(map(_is_light, data)):
-            return await self._isolation.run(task, request.is_disconnected)
-        return await run_in_threadpool(task)
 
     async def served(self, name: str, reference: str | None) -> Served:
         return self.cache.peek(name, reference) or await run_in_threadpool(self.cache.get, name, reference)
-
-
-def _is_light(data: bytes | Upload) -> bool:
-    return len(data) <= HELD_BYTES if isinstance(data, bytes) else is_small_text(data.file, _LIGHT_FILE)
 
 
 async def _get_service(request: Request) -> Service:

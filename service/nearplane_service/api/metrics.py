@@ -5,21 +5,17 @@ from collections.abc import Iterator
 from functools import cache
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from nearplane_service.answers.parts import Tally
 from nearplane_service.backend import Backend
+from nearplane_service.inference.results import Counts
 from nearplane_service.platform.database.schema import jobs
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.cells.values import as_text
-
-router = APIRouter(tags=["health"])
 
 _REQUEST_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 _JOB_BUCKETS = (1, 5, 15, 60, 300, 900, 3600)
@@ -50,13 +46,13 @@ class Metrics:
         self._requests(method, route, status).inc()
         self._seconds(method, route).observe(seconds)
 
-    def count_predictions(self, served: Served, tally: Tally) -> None:
+    def count_predictions(self, served: Served, counts: Counts) -> None:
         name, classes = served.stored.model, served.model.classes
-        for target, rows in tally.targets.items():
+        for target, rows in counts.targets.items():
             self._predictions(name, as_text(classes[target])).inc(rows)
-        if tally.checked:
-            self._checked(name).inc(tally.checked)
-            self._novel(name).inc(tally.novel)
+        if counts.checked:
+            self._checked(name).inc(counts.checked)
+            self._novel(name).inc(counts.novel)
 
     def render(self) -> bytes:
         return generate_latest(self._registry)
@@ -91,9 +87,3 @@ class _JobCollector(Collector):
             if total is not None:
                 times.add_metric([status], list(zip(bounds, buckets, strict=True)), total)
         yield times
-
-
-@router.get("/metrics", response_class=PlainTextResponse)
-def get_metrics(request: Request) -> Response:
-    """For Prometheus. Either key may read them."""
-    return Response(request.app.state.service.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,13 +1,12 @@
 """The OpenAPI document: FastAPI's, with the bodies that routes read themselves, the keys and the errors."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from fastapi import FastAPI
 from pydantic import BaseModel
 
 from nearplane_service.api.bodies import JSON, TABLE_TYPES
-from nearplane_service.api.middleware.access import is_open
 from nearplane_service.api.problems import MEDIA_TYPE, InferenceError, Problem, is_v2
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -45,19 +44,20 @@ def query_parameters(schema: type[BaseModel], leave_out: str) -> dict[str, Any]:
     }
 
 
-def complete_openapi(app: FastAPI) -> None:
+def complete_openapi(app: FastAPI, is_open: Callable[[str], bool]) -> None:
+    """`is_open` tells whether a path needs no key."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
         document = generate()
         if "securitySchemes" not in document["components"]:
-            _complete(document)
+            _complete(document, is_open)
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]
 
 
-def _complete(document: dict[str, Any]) -> None:
+def _complete(document: dict[str, Any], is_open: Callable[[str], bool]) -> None:
     components = document["components"]
     components["securitySchemes"] = {
         "key": {"type": "http", "scheme": "bearer", "description": "NEARPLANE_API_KEY or NEARPLANE_READ_KEY."}

@@ -1,10 +1,9 @@
 """Every error as RFC 9457 problem details, or under /v2 as that protocol has it."""
 
 import errno
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from http import HTTPStatus
-from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -15,6 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from nearplane.errors import InvalidInput, NearplaneError
 from nearplane_service.platform import errors
+from nearplane_service.platform.validation import explain_invalid
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -55,22 +55,6 @@ def problem(path: str, status: int, code: str, detail: str, headers: Mapping[str
         return JSONResponse(InferenceError(error=detail).model_dump(), status, headers)
     body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
     return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
-
-
-def explain_invalid(faults: Sequence[Mapping[str, Any]]) -> InvalidInput:
-    """Pydantic's findings as one error. They never echo the input, which may be large, or not valid JSON."""
-    sentences = []
-    for fault in faults[:5]:
-        place = ".".join(str(part)[:80] for part in fault["loc"] if part not in ("body", "query", "path", "header"))
-        if fault["type"] == "extra_forbidden":
-            sentences.append(f"{place} is not a field of this request")
-        elif fault["type"] == "missing":
-            sentences.append(f"{place} is required")
-        else:
-            message = "Input should be an object" if fault["type"] == "model_type" else fault["msg"]
-            sentences.append(f"{place or 'the body'}: {message.removeprefix('Value error, ')}")
-    unknown = any(fault["type"] == "extra_forbidden" for fault in faults)
-    return InvalidInput("unknown_field" if unknown else "invalid_request", "; ".join(sentences))
 
 
 def explain(request: Request, error: Exception) -> JSONResponse:

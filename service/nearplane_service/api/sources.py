@@ -4,22 +4,28 @@ import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
-from typing import Self, TypeVar
+from typing import IO, NamedTuple, Self, TypeVar
 
 from fastapi import Request
 from pydantic import Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
-from nearplane.errors import InvalidInput, NearplaneError
-from nearplane_service.api.bodies import JsonBody, Rows, Values, read_json_bytes
+from nearplane.errors import InvalidInput
+from nearplane_service.api.bodies import read_body
 from nearplane_service.api.context import Service
+from nearplane_service.inference.placement import place_for_reading
+from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.validation import JsonBody, Rows, Values, parse_body
 from nearplane_service.tables.examples import Inline, Source, Upload
 
+Asked = TypeVar("Asked", bound="Data")
 Result = TypeVar("Result")
 
 
-class _NotFetched(NearplaneError):
-    """A body may be parsed in a process that has no database, which asks for a data set by raising its id."""
+class _Wanted(NamedTuple):
+    """A body may be parsed in a process that has no database, which returns this to ask for data sets."""
+
+    datasets: list[str]
 
 
 class Data(JsonBody):
@@ -36,11 +42,14 @@ class Data(JsonBody):
             raise ValueError("labels and feature_names go with rows; in a data set, label names the column")
         return self
 
+    def datasets(self) -> list[str]:
+        """Its own, and those of the data in its fields."""
+        parts = (self, *(value for _, value in self if isinstance(value, Data)))
+        return list(dict.fromkeys(part.dataset for part in parts if part.dataset is not None))
+
     def source(self, stored: dict[str, Upload], label: str | None, groups: Values | None = None) -> Source:
         if self.rows is None:
             assert self.dataset is not None
-            if self.dataset not in stored:
-                raise _NotFetched("not_fetched", self.dataset)
             return stored[self.dataset]
         # Unlike a file's, the last column of inline rows is not taken for the label unasked.
         if self.labels is None and label is None:
@@ -50,17 +59,31 @@ class Data(JsonBody):
 
 @asynccontextmanager
 async def work_on_data(
-    service: Service, request: Request, task: Callable[[bytes, dict[str, Upload]], Result]
+    service: Service, request: Request, schema: type[Asked], task: Callable[[Asked, dict[str, Upload]], Result]
 ) -> AsyncIterator[tuple[Result, dict[str, Upload]]]:
     """Run a task on the JSON body and the data sets that it names, whose files last until the block ends."""
-    body = await read_json_bytes(request, service.settings)
     stored: dict[str, Upload] = {}
     with ExitStack() as files:
+        body = files.enter_context(await read_body(request, service.settings))
+        attempt = partial(_attempt, task, schema, body, stored, service.settings)
         while True:
-            try:
-                result = await service.work(request, partial(task, body, stored), [body, *stored.values()])
+            place = place_for_reading(body, *stored.values())
+            outcome = await service.runner.run(attempt, place, request.is_disconnected)
+            if not isinstance(outcome, _Wanted):
                 break
-            except _NotFetched as wanted:
+            for dataset in outcome.datasets:
                 file = files.enter_context(tempfile.TemporaryFile())
-                stored[wanted.detail] = await run_in_threadpool(service.datasets.fetch, wanted.detail, file)
-        yield result, stored
+                stored[dataset] = await run_in_threadpool(service.datasets.fetch, dataset, file)
+        yield outcome, stored
+
+
+def _attempt(
+    task: Callable[[Asked, dict[str, Upload]], Result],
+    schema: type[Asked],
+    body: IO[bytes],
+    stored: dict[str, Upload],
+    limits: Limits,
+) -> Result | _Wanted:
+    asked = parse_body(schema, body, limits)
+    wanted = [dataset for dataset in asked.datasets() if dataset not in stored]
+    return _Wanted(wanted) if wanted else task(asked, stored)

@@ -5,9 +5,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nearplane.data import Feature
-from nearplane_service.api.bodies import parse_body
-from nearplane_service.api.routes.classify import ClassifyRequest
+from nearplane_service.inference.classifier import ClassifyRequest
 from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.validation import parse_body
 from nearplane_service.tables.formats.inline import InlineTable
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.matching.plain import PlainReader

@@ -12,6 +12,7 @@ from nearplane_service.api import bodies
 from nearplane_service.api.bodies import TableForm
 from nearplane_service.api.context import Limit, NumberCursor, Page, TheService, paginate
 from nearplane_service.api.openapi import request_body
+from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.report import WarningItem
 from nearplane_service.tables.examples import Upload
@@ -55,7 +56,8 @@ async def upload_dataset(service: TheService, request: Request, response: Respon
     bodies.refuse_unknown_query(request, *TableForm.model_fields)
     async with bodies.read_form(request, TableForm, service.settings) as form:
         upload = form.upload()
-        profile = await service.work(request, partial(_profile, upload, service.settings), [upload])
+        task = partial(_profile, upload, service.settings)
+        profile = await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
         dataset = await run_in_threadpool(service.datasets.add, upload, form.file.filename, profile)
     response.headers["Location"] = f"{router.prefix}/{dataset['id']}"
     return dataset

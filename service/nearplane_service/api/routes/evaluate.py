@@ -1,24 +1,23 @@
 """The evaluate route: a version scored on labelled data."""
 
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request
 from pydantic import Field
 
-from nearplane import metrics
 from nearplane.errors import InvalidInput
 from nearplane_service.api import bodies
 from nearplane_service.api.bodies import TableForm
 from nearplane_service.api.context import Name, OptionalReference, TheService
 from nearplane_service.api.openapi import request_body
 from nearplane_service.api.sources import Data, work_on_data
+from nearplane_service.inference.evaluation import score
+from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.report import Scores, WarningItem
 from nearplane_service.registry.served import Served
-from nearplane_service.tables.examples import Source, Upload, open_examples
-from nearplane_service.tables.matching.scoring import read_scored_rows
+from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.options import BLANK, Reading
 
 router = APIRouter(prefix="/api/v1/models", tags=["classify"])
@@ -60,20 +59,13 @@ async def evaluate(
     if not as_json:
         async with bodies.read_form(request, EvaluateForm, limits) as form:
             upload = form.upload()
-            return await service.work(request, partial(_score, served, upload, form.label, limits), [upload])
-    async with work_on_data(service, request, partial(_score_json, served, limits)) as (scores, _):
+            task = partial(score, served, upload, form.label, limits)
+            return await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
+    async with work_on_data(service, request, EvaluateRequest, partial(_score_json, served, limits)) as (scores, _):
         return scores
 
 
-def _score_json(served: Served, limits: Limits, body: bytes, stored: dict[str, Upload]) -> dict[str, Any]:
-    asked = bodies.parse_body(EvaluateRequest, body, limits)
+def _score_json(served: Served, limits: Limits, asked: EvaluateRequest, stored: dict[str, Upload]) -> dict[str, Any]:
     if asked.labels is not None and asked.label is not None:
         raise InvalidInput("invalid_request", "give either labels or label, not both")
-    return _score(served, asked.source(stored, asked.label or served.label), asked.label, limits)
-
-
-def _score(served: Served, source: Source, label: str | None, limits: Limits) -> dict[str, Any]:
-    with open_examples(source, limits, served.signature) as examples:
-        data, warnings = read_scored_rows(examples, label, served.signature, served.model.classes, limits)
-    heading = {"model": served.stored.model, "version": served.stored.version, "reading": examples.table.reading}
-    return heading | metrics.evaluate(served.model, data) | {"warnings": [asdict(warning) for warning in warnings]}
+    return score(served, asked.source(stored, asked.label or served.label), asked.label, limits)

@@ -8,10 +8,12 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from nearplane_service.api import bodies
-from nearplane_service.api.bodies import File, FormBody, JsonBody
+from nearplane_service.api.bodies import File, FormBody
 from nearplane_service.api.context import Name, Reference, TheService
 from nearplane_service.api.openapi import request_body
 from nearplane_service.api.routes.models import Version
+from nearplane_service.inference.placement import Place, place_for_reading
+from nearplane_service.platform.validation import JsonBody, parse_body
 from nearplane_service.registry.catalog import ALIAS
 from nearplane_service.registry.exports import read_export, write_export
 
@@ -49,10 +51,9 @@ class ImportForm(FormBody):
 async def set_alias(service: TheService, request: Request, name: Name, alias: AliasName) -> Alias:
     """Promote a version, or roll back to one. Requests under way finish on the version that they began with."""
     bodies.choose_media_type(request, bodies.JSON)
-    body = await bodies.read_json_bytes(request, service.settings)
-    version = (
-        await service.work(request, partial(bodies.parse_body, AliasRequest, body, service.settings), [body])
-    ).version
+    with await bodies.read_body(request, service.settings) as body:
+        parse = partial(parse_body, AliasRequest, body, service.settings)
+        version = (await service.runner.run(parse, place_for_reading(body), request.is_disconnected)).version
     # A version that can't be loaded must not take the place of one that serves.
     await service.served(name, str(version))
     await run_in_threadpool(service.releases.set_alias, name, alias, version)
@@ -85,7 +86,8 @@ async def import_version(service: TheService, request: Request, response: Respon
     """Add an export as the model's next version. Its scores are those that the file states."""
     bodies.choose_media_type(request, bodies.FORM)
     async with bodies.read_form(request, ImportForm, service.settings) as form:
-        export = await service.work(request, partial(read_export, form.file.file, service.settings), [], heavy=True)
+        read = partial(read_export, form.file.file, service.settings)
+        export = await service.runner.run(read, Place.PROCESS, request.is_disconnected)
     number = await run_in_threadpool(service.releases.add_imported, name, export)
     await run_in_threadpool(service.cache.refresh, [name])
     response.headers["Location"] = f"{router.prefix}/{name}/versions/{number}"

@@ -10,15 +10,17 @@ from starlette.concurrency import run_in_threadpool
 from nearplane.errors import InvalidInput
 from nearplane.params import Method, Params
 from nearplane_service.api import bodies
-from nearplane_service.api.bodies import File, TableForm, Values
+from nearplane_service.api.bodies import File, TableForm
 from nearplane_service.api.context import Name, Service, TheService
 from nearplane_service.api.openapi import request_body
 from nearplane_service.api.routes.jobs import Job, Wait, wait_for_job
 from nearplane_service.api.sources import Data, work_on_data
+from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.jobs.order import Order, check_order, files_of
 from nearplane_service.jobs.recipe import DATA, VALIDATION, Recipe
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.validation import Values
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.options import BLANK
 
@@ -123,15 +125,17 @@ async def train(
 
 
 async def _submit_json(service: Service, request: Request, name: str, idempotency_key: str | None) -> str:
-    async with work_on_data(service, request, partial(_check_json, name, service.settings)) as (checked, stored):
+    check = partial(_check_json, name, service.settings)
+    async with work_on_data(service, request, TrainRequest, check) as (checked, stored):
         order, datasets = checked
         files = {part: stored[dataset].file for part, dataset in datasets.items()}
         return await run_in_threadpool(service.submitter.submit, order, files, idempotency_key)
 
 
-def _check_json(name: str, limits: Limits, body: bytes, stored: dict[str, Upload]) -> tuple[Order, dict[str, str]]:
+def _check_json(
+    name: str, limits: Limits, asked: TrainRequest, stored: dict[str, Upload]
+) -> tuple[Order, dict[str, str]]:
     """Also returns the data set of each part that names one."""
-    asked = bodies.parse_body(TrainRequest, body, limits)
     parts: dict[str, Data] = {DATA: asked}
     sources = {DATA: asked.source(stored, asked.label, asked.groups)}
     if asked.validation is not None:
@@ -150,5 +154,5 @@ async def _submit_form(service: Service, request: Request, name: str, idempotenc
         if form.validation_file is not None:
             uploads[VALIDATION] = form.upload(form.validation_file)
         check = partial(check_order, name, form.recipe(params, []), uploads, service.settings)
-        order = await service.work(request, check, list(uploads.values()))
+        order = await service.runner.run(check, place_for_reading(*uploads.values()), request.is_disconnected)
         return await run_in_threadpool(service.submitter.submit, order, files_of(uploads), idempotency_key)

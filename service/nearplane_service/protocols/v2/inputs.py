@@ -1,19 +1,19 @@
-"""The input tensors of the Open Inference Protocol, read as rows."""
+"""The input tensors, read as rows."""
 
 import math
 import struct
 from collections.abc import Sequence
 from itertools import chain
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
 
 from nearplane.data import Floats
 from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import Unreadable, count, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.protocols.v2.messages import JSON_LENGTH, Datatype, Input
 from nearplane_service.tables.formats.inline import InlineTable
 from nearplane_service.tables.matching.plain import PlainReader
 from nearplane_service.tables.names import ColumnIndex
@@ -28,30 +28,6 @@ _DTYPES = {
     **{f"FP{bits}": f"<f{bits // 8}" for bits in _BITS[1:]},
     "BF16": "<u2",
 }
-
-Datatype = Literal[
-    "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",
-    "FP16", "BF16", "FP32", "FP64", "BYTES",
-]  # fmt: skip
-
-
-class Message(BaseModel):
-    """Unknown fields pass, as the protocol's clients each add their own."""
-
-    model_config = ConfigDict(strict=True)
-
-
-class InputParameters(Message):
-    binary_data_size: int | None = Field(None, ge=0, description="Its bytes in the binary part of the body.")
-
-
-class Input(Message):
-    name: str
-    shape: list[Annotated[int, Field(ge=0, lt=2**31)]] = Field(min_length=1, max_length=2)
-    datatype: Datatype
-    parameters: InputParameters | None = None
-    data: list[Any] | None = Field(None, description="Flat or nested. `null` is a missing value.")
-
 
 Values = NDArray[Any] | list[Any]
 """A tensor's elements, row by row."""
@@ -135,7 +111,7 @@ def _split(inputs: Sequence[Input], binary: memoryview) -> list[Values]:
         raise Unreadable(
             "invalid_tensor",
             f"the inputs' binary_data_size comes to {claimed:,}, but {count(len(binary), 'byte')} follow the JSON, "
-            "whose length is in the header Inference-Header-Content-Length",
+            f"whose length is in the header {JSON_LENGTH}",
         )
     tensors: list[Values] = []
     for tensor, size in zip(inputs, sizes, strict=True):

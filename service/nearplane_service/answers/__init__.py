@@ -1,1 +1,0 @@
-"""Classified rows, written as JSON or as CSV."""

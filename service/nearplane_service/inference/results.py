@@ -1,0 +1,63 @@
+"""Rows classified a part at a time, so that neither they nor their results need ever be all in memory.
+
+Every answer comes from here, whichever route or format asked for it.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from nearplane.data import Floats, row_blocks
+from nearplane.errors import Notice
+from nearplane_service.inference.options import Options, Part
+from nearplane_service.registry.served import Served
+from nearplane_service.tables.matching.features import Batch, FeatureReader
+from nearplane_service.tables.table import Table
+
+
+class Counts:
+    """What an answer said, for the metrics: the rows of each class, and how many of those `checked` were novel."""
+
+    def __init__(self) -> None:
+        self.targets: dict[int, int] = {}
+        self.checked = self.novel = 0
+
+    def add(self, part: Part) -> None:
+        result, options, _ = part
+        for target, rows in enumerate(np.bincount(result.target).tolist()):
+            if rows:
+                self.targets[target] = self.targets.get(target, 0) + rows
+        if options.asks_novelty:
+            self.checked += len(result.target)
+            self.novel += int(np.count_nonzero(result.p_value <= options.alpha))
+
+
+class Results:
+    """Of plain numbers, or of a table. Iterate once: `counts` and `warnings` are complete after that."""
+
+    def __init__(self, served: Served, rows: Floats | Table, options: Options) -> None:
+        self.served = served
+        self.options = options
+        self.counts = Counts()
+        self.reading = None if isinstance(rows, np.ndarray) else rows.reading
+        self._rows = rows if isinstance(rows, np.ndarray) else FeatureReader(rows, served.signature)
+
+    def __iter__(self) -> Iterator[Part]:
+        rows, units = self._rows, len(self.served.model.unit_classes)
+        if isinstance(rows, np.ndarray):
+            for block in row_blocks(len(rows), units):
+                yield self._classify(rows[block], block.start, None)
+            return
+        for batch in rows.batches([rows.find_column(name, "keep") for name in self.options.keep]):
+            for part in map(batch.take, row_blocks(len(batch.rows), units)):
+                yield self._classify(part.rows, part.block.start, part)
+
+    @property
+    def warnings(self) -> Sequence[Notice]:
+        """Before any row is read, those about the table as a whole."""
+        return [] if isinstance(self._rows, np.ndarray) else self._rows.warnings
+
+    def _classify(self, rows: Floats, start: int, batch: Batch | None) -> Part:
+        part = Part(self.served.model.classify(rows, start + 1), self.options, batch)
+        self.counts.add(part)
+        return part

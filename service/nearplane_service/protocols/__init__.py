@@ -1,0 +1,1 @@
+"""Standard protocols, spoken beside the service's own API."""
