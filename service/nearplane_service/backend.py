@@ -6,21 +6,23 @@ import sqlalchemy as sa
 from obstore.exceptions import BaseError
 
 from nearplane.errors import NearplaneError
-from nearplane_service.jobs.heartbeat import Heartbeat
-from nearplane_service.jobs.ledger import Ledger
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.migrate import migrate
 from nearplane_service.platform.database.schema import installation
 from nearplane_service.platform.errors import Unavailable
+from nearplane_service.platform.heartbeat import Heartbeat
 from nearplane_service.platform.settings import Settings
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import Catalog
-from nearplane_service.registry.datasets import Datasets
+from nearplane_service.registry.datasets import DATASETS, Datasets
+from nearplane_service.registry.files import MODELS
 from nearplane_service.registry.releases import Releases
 
 
 class Backend:
     """The stores must have been prepared."""
+
+    folders = (MODELS, DATASETS)
 
     def __init__(self, settings: Settings) -> None:
         self.database = Database(settings.database)
@@ -28,7 +30,6 @@ class Backend:
         self.catalog = Catalog(self.database)
         self.releases = Releases(self.database, self.storage)
         self.datasets = Datasets(self.database, self.storage)
-        self.ledger = Ledger(self.database, self.storage, self.releases)
         self.heartbeat = Heartbeat(self.database, settings.worker_timeout)
 
 

@@ -8,9 +8,9 @@ import os
 import time
 
 from nearplane_service.backend import Backend
-from nearplane_service.jobs.ledger import ACTIVE
-from nearplane_service.jobs.order import check_order
-from nearplane_service.jobs.recipe import DATA, Recipe
+from nearplane_service.jobs.kinds.train.request import check_training
+from nearplane_service.jobs.kinds.train.spec import DATA, TrainSpec
+from nearplane_service.jobs.store import ACTIVE, JobStore
 from nearplane_service.jobs.submit import Submitter
 from nearplane_service.platform.processes import follow_parent
 from nearplane_service.platform.settings import Settings
@@ -26,8 +26,8 @@ def _submit(backend: Backend, settings: Settings) -> str:
 
     iris = load_iris()
     rows = Inline(iris.data.tolist(), iris.target_names[iris.target].tolist(), FEATURES)
-    order = check_order(NAME, Recipe("auto", {}, 0), {DATA: rows}, settings)
-    return Submitter(backend, settings.max_queued_jobs).submit(order, {})
+    new = check_training(NAME, TrainSpec("auto", {}, 0), {DATA: rows}, settings)
+    return Submitter(backend, settings.max_queued_jobs).submit(new, {})
 
 
 def _curl_line(settings: Settings) -> str:
@@ -41,10 +41,11 @@ def main() -> None:
     follow_parent(lambda: os._exit(0))
     settings = Settings()
     backend = Backend(settings)
+    jobs = JobStore(backend)
     if not backend.catalog.serving({NAME}):
-        pending = [job["id"] for job in backend.ledger.newest(NAME, None, None, 1) if job["status"] in ACTIVE]
+        pending = [job["id"] for job in jobs.newest(NAME, None, None, 1) if job["status"] in ACTIVE]
         job = pending[0] if pending else _submit(backend, settings)
-        while (found := backend.ledger.get(job))["status"] in ACTIVE:
+        while (found := jobs.get(job))["status"] in ACTIVE:
             time.sleep(0.1)
         if found["status"] != "succeeded":
             print(f"The demo's job ended as {found['status']}: see {settings.url}/api/v1/jobs/{job}", flush=True)

@@ -13,6 +13,7 @@ from nearplane_service.api.shortcut import Shortcuts
 from nearplane_service.backend import Backend
 from nearplane_service.inference.classifier import Classifier
 from nearplane_service.inference.placement import Runner
+from nearplane_service.jobs.store import JobStore
 from nearplane_service.jobs.submit import Submitter
 from nearplane_service.platform.isolation import Isolation
 from nearplane_service.platform.settings import Settings
@@ -28,6 +29,7 @@ class Service(Backend):
         super().__init__(settings)
         self.settings = settings
         self.cache = ModelCache(self.catalog, self.storage, settings.cache_bytes)
+        self.jobs = JobStore(self)
         self.submitter = Submitter(self, settings.max_queued_jobs)
         self.metrics = Metrics(self)
         self.runner = Runner(Isolation(settings, preload=["nearplane_service.app", "nearplane_service.cli"]))

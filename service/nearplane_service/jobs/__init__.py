@@ -1,1 +1,1 @@
-"""Training jobs: submitted by the API, claimed by a worker, run in a child process."""
+"""Jobs of any kind: submitted by the API, claimed by a worker, run in a child process."""

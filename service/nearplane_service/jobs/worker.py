@@ -1,4 +1,4 @@
-"""The training worker: a DBOS executor whose one workflow sees a job to its end."""
+"""The worker: a DBOS executor whose one workflow sees a job to its end."""
 
 import logging
 import os
@@ -7,18 +7,23 @@ import threading
 import time
 import uuid
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
+import msgspec
 import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
+from nearplane.errors import NearplaneError
 from nearplane_service.backend import Backend
 from nearplane_service.jobs import queue
-from nearplane_service.jobs.attempt import Attempt, Interrupted, warm_up
 from nearplane_service.jobs.janitor import sweep
-from nearplane_service.jobs.ledger import Claim
+from nearplane_service.jobs.kind import JobSpec, find_kinds
+from nearplane_service.jobs.store import JobStore
+from nearplane_service.jobs.supervisor import Interrupted, Supervisor, warm_up
 from nearplane_service.platform.database.connection import POSTGRESQL_TIMEOUTS
 from nearplane_service.platform.errors import DiskFull, Unavailable
+from nearplane_service.platform.logs import fields
 from nearplane_service.platform.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -29,6 +34,9 @@ class Worker:
         self._settings = settings
         self._backend = Backend(settings)
         self._heartbeat = self._backend.heartbeat
+        self._jobs = JobStore(self._backend)
+        self._queue = queue.Queue(self._backend.database.engine)
+        self._kinds = find_kinds()
         self._id = uuid.uuid4().hex
         self._busy = threading.Lock()
         self.stopping = threading.Event()
@@ -36,7 +44,7 @@ class Worker:
     def run(self) -> NoReturn:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: threading.Thread(target=self.stopping.set).start())
-        warm_up()
+        warm_up(module for kind in self._kinds.values() for module in kind.preload)
         with suppress(DiskFull):
             self._backend.database.keep_reserve()
         self._heartbeat.beat(self._id)
@@ -66,7 +74,7 @@ class Worker:
         age = self._settings.cleanup_age
         while not self.stopping.wait(age / 6):
             try:
-                sweep(self._backend, age)
+                sweep(self._backend, self._kinds.values(), age)
                 self._backend.database.keep_reserve()
                 # The jobs table has all that is worth keeping of a workflow that has ended.
                 ended = DBOS.list_workflows(status="SUCCESS", limit=10_000, load_input=False, load_output=False)
@@ -88,25 +96,26 @@ class Worker:
         }
         DBOS(config=config)
 
-        @DBOS.step(name="attempt")
+        @DBOS.step(name=queue.STEP)
         def attempt(job: str) -> None:
             self._see_through(job)
 
         # The jobs table counts the attempts instead, since it can leave out those that a deploy ended.
         @DBOS.workflow(name=queue.WORKFLOW, max_recovery_attempts=None)
-        def train(job: str) -> None:
+        def workflow(job: str) -> None:
             attempt(job)
 
         DBOS.launch()
-        DBOS.register_queue(queue.QUEUE, worker_concurrency=1, polling_interval_sec=0.1, on_conflict="always_update")
+        DBOS.register_queue(
+            queue.QUEUE, worker_concurrency=queue.JOBS_AT_ONCE, polling_interval_sec=0.1, on_conflict="always_update"
+        )
 
     def _see_through(self, job: str) -> None:
-        """Return only once the job has ended, as DBOS never runs a step again that returned or raised."""
+        """Return only once the job has ended or is queued again: DBOS never repeats a step that returned or raised."""
         while not self.stopping.is_set():
             with self._busy:
                 try:
-                    if claim := self._backend.ledger.claim(job):
-                        self._attempt(claim)
+                    self._take_or_leave(job)
                     return
                 except Interrupted:
                     break
@@ -117,24 +126,45 @@ class Worker:
             self.stopping.wait(1)
         threading.Event().wait()
 
-    def _attempt(self, claim: Claim) -> None:
-        ledger, most = self._backend.ledger, self._settings.job_attempts
-        if claim.attempt > most:
-            detail = f"the job's worker died or broke off {most} times while training; see the worker's log"
-            ledger.fail(claim, "worker_lost", detail)
+    def _take_or_leave(self, job: str) -> None:
+        if (stored := self._jobs.stored_spec(job)) is None:
             return
         try:
-            Attempt(claim, ledger, self._settings, self.stopping).run()
+            spec = self._read_spec(*stored)
+        except (NearplaneError, ValueError, msgspec.ValidationError) as unknown:
+            if self._jobs.leave(job, partial(self._queue.add_again, DBOS.workflow_id or job)):
+                logger.warning("job %s: left for a newer worker: %s", job, unknown, extra=fields(job=job))
+        else:
+            self._attempt(job, spec)
+
+    def _read_spec(self, kind: str, stored: object) -> JobSpec:
+        """The API that stored it found no fault in it, so any fault here is something that this worker lacks."""
+        if kind not in self._kinds:
+            raise ValueError(f"there is no kind {kind}")
+        spec: JobSpec = msgspec.convert(stored, self._kinds[kind].spec)
+        spec.check()
+        return spec
+
+    def _attempt(self, job: str, spec: JobSpec) -> None:
+        if (claim := self._jobs.claim(job)) is None:
+            return
+        if claim.attempt > (most := self._settings.job_attempts):
+            activity = self._kinds[claim.kind].activity
+            detail = f"the job's worker died or broke off {most} times while {activity}; see the worker's log"
+            self._jobs.fail(claim, "worker_lost", detail)
+            return
+        try:
+            Supervisor(claim, self._backend, self._settings, self.stopping).run(spec)
         except Interrupted:
-            ledger.release(claim)
+            self._jobs.release(claim)
             raise
 
     def _recover_for_the_dead(self) -> None:
         for worker in self._heartbeat.dead():
             for job in _held_by(worker):
-                self._backend.ledger.note_lost_worker(job)
+                self._jobs.note_lost_worker(job)
             for handle in DBOS.recover_workflows([worker]):
-                logger.info("job %s: queued again, as worker %s is gone", handle.workflow_id, worker)
+                logger.info("job %s: queued again, as worker %s is gone", queue.job_of(handle.workflow_id), worker)
             # DBOS logs a recovery that fails, and goes on.
             if not _held_by(worker):
                 self._heartbeat.forget(worker)
@@ -152,4 +182,4 @@ class Worker:
 
 def _held_by(worker: str) -> list[str]:
     pending = DBOS.list_workflows(executor_id=worker, status="PENDING", load_input=False, load_output=False)
-    return [workflow.workflow_id for workflow in pending]
+    return [queue.job_of(workflow.workflow_id) for workflow in pending]

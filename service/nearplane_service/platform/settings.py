@@ -48,6 +48,7 @@ class Settings(BaseSettings, Limits):
     job_attempts: PositiveInt = 5
     job_time_limit: PositiveFloat = 3600
     job_memory_limit: PositiveInt = 8192 * MEGABYTE
+    training_threads: PositiveInt | None = None
     max_queued_jobs: PositiveInt = 1000
     cleanup_age: PositiveFloat = 3600
 

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import sqlalchemy as sa
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, ObjectStore, S3Store
 
@@ -14,6 +16,17 @@ from nearplane_service.platform.errors import DiskFull, Unavailable
 
 _MARK = "nearplane-installation"
 """Names the database that the files belong to. Without it, the storage is away: a volume that isn't mounted."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A part of the storage. `in_use` selects the keys that rows refer to, and the janitor removes the others."""
+
+    name: str
+    in_use: "sa.Select[Any] | None" = None
+
+    def key(self, file: str) -> str:
+        return f"{self.name}/{file}"
 
 
 class Storage:

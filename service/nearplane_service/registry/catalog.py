@@ -83,10 +83,6 @@ class Catalog:
             rows = connection.execute(sa.select(models.c.name, models.c.revision).where(models.c.name.in_(names)))
             return {row.name: row.revision for row in rows}
 
-    def files(self) -> set[str]:
-        with self._database.read() as connection:
-            return set(connection.scalars(sa.select(versions.c.file)))
-
     def _summarise(self, which: sa.ColumnElement[bool], limit: int | None = None) -> list[dict[str, Any]]:
         query = sa.select(
             versions.c.model.label("name"),
@@ -96,13 +92,13 @@ class Catalog:
             sa.func.max(versions.c.created_at).label("updated_at"),
         )
         with self._database.read() as connection:
-            rows = connection.execute(query.where(which).group_by(versions.c.model).order_by("name").limit(limit)).all()
-            named = _aliases(connection, [row.name for row in rows])
-        return [
-            row._asdict()
-            | {"aliases": named[row.name], "serving_version": named[row.name].get(DEFAULT, row.latest_version)}
-            for row in rows
-        ]
+            query = query.where(which).group_by(versions.c.model).order_by("name").limit(limit)
+            found = [dict(row) for row in connection.execute(query).mappings()]
+            named = _aliases(connection, [model["name"] for model in found])
+        for model in found:
+            model["aliases"] = named[model["name"]]
+            model["serving_version"] = model["aliases"].get(DEFAULT, model["latest_version"])
+        return found
 
 
 def find_version(

@@ -8,13 +8,11 @@ import sqlalchemy as sa
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import datasets, has_id, now
 from nearplane_service.platform.errors import NotFound, Unavailable, quote
-from nearplane_service.platform.storage import Storage
+from nearplane_service.platform.storage import Folder, Storage
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.options import ReadOptions
 
-
-def dataset_key(dataset: str) -> str:
-    return f"datasets/{dataset}"
+DATASETS = Folder("datasets", sa.select("datasets/" + datasets.c.id))
 
 
 class Datasets:
@@ -24,7 +22,7 @@ class Datasets:
 
     def add(self, upload: Upload, filename: str | None, profile: dict[str, Any]) -> dict[str, Any]:
         dataset = uuid.uuid4().hex
-        self._storage.write(dataset_key(dataset), upload.file)
+        self._storage.write(DATASETS.key(dataset), upload.file)
         described = profile | {"filename": filename}
         with self._database.write() as connection:
             connection.execute(
@@ -47,7 +45,7 @@ class Datasets:
         """A job keeps a copy of its own, so that deleting the data set doesn't fail it."""
         options = ReadOptions.model_validate(self._one(dataset)["options"])
         try:
-            self._storage.copy_to(dataset_key(dataset), file)
+            self._storage.copy_to(DATASETS.key(dataset), file)
         except FileNotFoundError:
             self._one(dataset)
             raise Unavailable("data_lost", f"the file of data set {dataset} is gone; upload it again") from None
@@ -57,7 +55,7 @@ class Datasets:
         self._one(dataset)
         with self._database.write() as connection:
             connection.execute(datasets.delete().where(datasets.c.id == dataset))
-        self._storage.discard(dataset_key(dataset))
+        self._storage.discard(DATASETS.key(dataset))
 
     def _one(self, dataset: str) -> sa.RowMapping:
         with self._database.read() as connection:

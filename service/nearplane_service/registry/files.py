@@ -6,12 +6,16 @@ import uuid
 from dataclasses import dataclass
 
 import joblib
+import sqlalchemy as sa
 
 from nearplane.errors import InvalidInput
 from nearplane.format import from_arrays, to_arrays
 from nearplane.model import Model
+from nearplane_service.platform.database.schema import versions
 from nearplane_service.platform.errors import Unavailable
-from nearplane_service.platform.storage import Storage
+from nearplane_service.platform.storage import Folder, Storage
+
+MODELS = Folder("models", sa.select(versions.c.file))
 
 
 class Damaged(Unavailable):
@@ -29,7 +33,7 @@ def save_model(storage: Storage, model: Model, origin: str) -> ModelFile:
     buffer = io.BytesIO()
     joblib.dump(to_arrays(model), buffer)
     content = buffer.getvalue()
-    file = ModelFile(f"models/{origin}.{uuid.uuid4().hex[:16]}.joblib", hashlib.sha256(content).hexdigest())
+    file = ModelFile(MODELS.key(f"{origin}.{uuid.uuid4().hex[:16]}.joblib"), hashlib.sha256(content).hexdigest())
     storage.write(file.key, content)
     return file
 

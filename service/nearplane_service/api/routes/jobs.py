@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -13,7 +12,6 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from nearplane.errors import Notice
 from nearplane_service.api.context import (
     Limit,
     NumberCursor,
@@ -22,7 +20,7 @@ from nearplane_service.api.context import (
     TheService,
     paginate,
 )
-from nearplane_service.jobs.ledger import ACTIVE, Status
+from nearplane_service.jobs.store import ACTIVE, Status
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.registry.catalog import MODEL_NAME
 from nearplane_service.registry.report import WarningItem
@@ -42,7 +40,6 @@ Wait = Annotated[
 ]
 
 _POLL_EVERY = 0.1
-_NO_WORKER = Notice("no_worker", "no worker is alive, so the job waits; start one with `nearplane worker`")
 
 
 class JobError(BaseModel):
@@ -68,22 +65,18 @@ class Job(BaseModel):
 
 
 def _complete(service: Service, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Add what the jobs' rows can't know: whether a version is served, and whether any worker lives."""
+    """Add what the jobs' rows can't know: whether a version is served."""
     names = {job["model"] for job in jobs if job["status"] == "succeeded"}
     serving = {}
     if names:
         serving = service.catalog.serving(names)
         # A process that reports a success must also serve its result.
         service.cache.refresh(names)
-    waiting = [job for job in jobs if job["status"] in ACTIVE]
-    if waiting and not service.heartbeat.alive():
-        for job in waiting:
-            job.update(stage="waiting for a worker", warnings=[*job["warnings"], asdict(_NO_WORKER)])
     return [job | {"serving": serving.get(job["model"], 0) == job["version"]} for job in jobs]
 
 
 def _look_up(service: Service, job: str, with_curve: bool = False) -> dict[str, Any]:
-    return _complete(service, [service.ledger.get(job, with_curve)])[0]
+    return _complete(service, [service.jobs.get(job, with_curve)])[0]
 
 
 async def wait_for_job(service: Service, request: Request, job: str, seconds: float) -> dict[str, Any]:
@@ -110,7 +103,7 @@ def list_jobs(
     """The newest first."""
     before = int(cursor) if cursor else None
     return paginate(
-        lambda most: _complete(service, service.ledger.newest(model, status, before, most)),
+        lambda most: _complete(service, service.jobs.newest(model, status, before, most)),
         limit,
         "number",
     )
@@ -124,12 +117,12 @@ async def get_job(service: TheService, request: Request, job: JobId, wait: Wait 
 @router.post("/{id}/cancel", response_model=Job)
 def cancel_job(service: TheService, job: JobId) -> dict[str, Any]:
     """A job that has succeeded or failed gives a 409."""
-    return _complete(service, [service.ledger.cancel(job)])[0]
+    return _complete(service, [service.jobs.cancel(job)])[0]
 
 
 def _existing_job(service: TheService, job: JobId) -> str:
     """Once a stream has begun, it is too late for a 404."""
-    service.ledger.get(job)
+    service.jobs.get(job)
     return job
 
 

@@ -104,5 +104,5 @@ def delete_version(service: TheService, name: Name, version: Reference) -> None:
 @router.delete("/{name}", status_code=204)
 def delete_model(service: TheService, name: Name) -> None:
     """Delete every version and alias, and cancel the model's jobs."""
-    service.ledger.delete_model(name)
+    service.jobs.delete_model(name)
     service.cache.refresh([name])

@@ -16,8 +16,9 @@ from nearplane_service.api.openapi import request_body
 from nearplane_service.api.routes.jobs import Job, Wait, wait_for_job
 from nearplane_service.api.sources import Data, work_on_data
 from nearplane_service.inference.placement import place_for_reading
-from nearplane_service.jobs.order import Order, check_order, files_of
-from nearplane_service.jobs.recipe import DATA, VALIDATION, Recipe
+from nearplane_service.jobs.kinds.train.request import check_training, files_of
+from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, TrainSpec
+from nearplane_service.jobs.submit import NewJob
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import Values
@@ -47,8 +48,8 @@ class _Options(BaseModel):
         json_schema_extra=BLANK,
     )
 
-    def recipe(self, params: dict[str, Any], categorical: list[str]) -> Recipe:
-        return Recipe(
+    def spec(self, params: dict[str, Any], categorical: list[str]) -> TrainSpec:
+        return TrainSpec(
             self.method,
             params,
             self.seed,
@@ -118,7 +119,7 @@ async def train(
     as_json = bodies.choose_media_type(request, bodies.JSON, bodies.FORM) == bodies.JSON
     bodies.refuse_unknown_query(request, "wait", *(() if as_json else TrainForm.model_fields))
     if idempotency_key is None:
-        await run_in_threadpool(service.ledger.require_room, service.settings.max_queued_jobs)
+        await run_in_threadpool(service.jobs.require_room, service.settings.max_queued_jobs)
     job = await (_submit_json if as_json else _submit_form)(service, request, name, idempotency_key)
     response.headers["Location"] = f"/api/v1/jobs/{job}"
     return await wait_for_job(service, request, job, wait)
@@ -127,22 +128,22 @@ async def train(
 async def _submit_json(service: Service, request: Request, name: str, idempotency_key: str | None) -> str:
     check = partial(_check_json, name, service.settings)
     async with work_on_data(service, request, TrainRequest, check) as (checked, stored):
-        order, datasets = checked
+        new, datasets = checked
         files = {part: stored[dataset].file for part, dataset in datasets.items()}
-        return await run_in_threadpool(service.submitter.submit, order, files, idempotency_key)
+        return await run_in_threadpool(service.submitter.submit, new, files, idempotency_key)
 
 
 def _check_json(
     name: str, limits: Limits, asked: TrainRequest, stored: dict[str, Upload]
-) -> tuple[Order, dict[str, str]]:
+) -> tuple[NewJob, dict[str, str]]:
     """Also returns the data set of each part that names one."""
     parts: dict[str, Data] = {DATA: asked}
     sources = {DATA: asked.source(stored, asked.label, asked.groups)}
     if asked.validation is not None:
         parts[VALIDATION] = asked.validation
         sources[VALIDATION] = asked.validation.source(stored, asked.label)
-    order = check_order(name, asked.recipe(asked.params, asked.categorical), sources, limits)
-    return order, {part: data.dataset for part, data in parts.items() if data.dataset is not None}
+    new = check_training(name, asked.spec(asked.params, asked.categorical), sources, limits)
+    return new, {part: data.dataset for part, data in parts.items() if data.dataset is not None}
 
 
 async def _submit_form(service: Service, request: Request, name: str, idempotency_key: str | None) -> str:
@@ -153,6 +154,6 @@ async def _submit_form(service: Service, request: Request, name: str, idempotenc
         uploads = {DATA: form.upload()}
         if form.validation_file is not None:
             uploads[VALIDATION] = form.upload(form.validation_file)
-        check = partial(check_order, name, form.recipe(params, []), uploads, service.settings)
-        order = await service.runner.run(check, place_for_reading(*uploads.values()), request.is_disconnected)
-        return await run_in_threadpool(service.submitter.submit, order, files_of(uploads), idempotency_key)
+        check = partial(check_training, name, form.spec(params, []), uploads, service.settings)
+        new = await service.runner.run(check, place_for_reading(*uploads.values()), request.is_disconnected)
+        return await run_in_threadpool(service.submitter.submit, new, files_of(uploads), idempotency_key)

@@ -76,6 +76,7 @@ jobs = sa.Table(
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("id", sa.String(32), nullable=False),
+    sa.Column("kind", sa.Text, nullable=False, server_default="train"),
     sa.Column("model", sa.String(64), nullable=False, index=True),
     sa.Column("status", sa.String(16), nullable=False),
     sa.Column("progress", sa.Double, nullable=False),

@@ -12,6 +12,7 @@ from nearplane.data import LabelledRows, check_trainable
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane.params import Params, parse_params
 from nearplane.preprocessing import check_row_transform
+from nearplane_service.jobs.kind import JobSpec
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Inline, Source, Upload, open_examples
 from nearplane_service.tables.matching.scoring import read_scored_rows
@@ -23,21 +24,25 @@ from nearplane_service.tables.signature import Signature
 DATA, VALIDATION = "data", "validation"
 
 
-class Recipe(msgspec.Struct, frozen=True):
-    """A queued job outlives an upgrade, so a new field needs a default.
-
-    `parts` has DATA and perhaps VALIDATION: for a file its reading options, and for inline rows None.
-    """
+class TrainSpec(JobSpec, frozen=True):
+    """`parts` has DATA and perhaps VALIDATION: for a file its reading options, and for inline rows None."""
 
     method: str
     params: dict[str, Any]
     seed: int
-    parts: dict[str, dict[str, Any] | None] = {}
+    parts: dict[str, dict[str, Any] | None] = msgspec.field(default_factory=dict)
     label: str | None = None
     ignore: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     group: str | None = None
+
+    def check(self) -> None:
+        self.parse_params()
+        for part, options in self.parts.items():
+            if part not in (DATA, VALIDATION):
+                raise ValueError(f"there is no part {part}")
+            ReadOptions.model_validate(options or {}, extra="forbid")
 
     def parse_params(self) -> Params:
         return parse_params(self.method, self.params)
@@ -47,10 +52,6 @@ class Recipe(msgspec.Struct, frozen=True):
         if (options := self.parts[part]) is None:
             return msgspec.json.decode(file.read(), type=Inline)
         return Upload(file, ReadOptions.model_validate(options))
-
-
-def upload_key(job: str, part: str) -> str:
-    return f"uploads/{job}.{part}"
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,13 @@ class Inputs:
     warnings: list[Notice]
 
 
-def read_inputs(recipe: Recipe, sources: Mapping[str, Source], limits: Limits, byte_limit: int | None = None) -> Inputs:
+def read_inputs(
+    spec: TrainSpec, sources: Mapping[str, Source], limits: Limits, byte_limit: int | None = None
+) -> Inputs:
     """With `byte_limit`, only the start of each file is read, and only what that shows is refused."""
-    params, source = recipe.parse_params(), sources[DATA]
-    categorical = [*recipe.categorical, *(source.options.categorical if isinstance(source, Upload) else ())]
-    roles = Roles(recipe.label, recipe.ignore, recipe.features, categorical, recipe.group, params.subclass)
+    params, source = spec.parse_params(), sources[DATA]
+    categorical = [*spec.categorical, *(source.options.categorical if isinstance(source, Upload) else ())]
+    roles = Roles(spec.label, spec.ignore, spec.features, categorical, spec.group, params.subclass)
     with open_examples(source, limits, byte_limit=byte_limit) as examples:
         table = read_training_table(examples, roles, limits)
     data = table.data

@@ -6,20 +6,23 @@ import multiprocessing.forkserver
 import signal
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 import psutil
 
-from nearplane_service.jobs.ledger import Claim, Ledger
-from nearplane_service.jobs.messages import Advanced, Failed
-from nearplane_service.jobs.recipe import Recipe
+from nearplane_service.backend import Backend
+from nearplane_service.jobs.child import run_child
+from nearplane_service.jobs.kind import JobSpec, load_kind
+from nearplane_service.jobs.running import Advanced, Failed, Succeeded
+from nearplane_service.jobs.store import Claim, JobStore
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.logs import fields
 from nearplane_service.platform.settings import Settings
-from nearplane_service.registry.report import NewVersion
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +45,7 @@ class _Listener(threading.Thread):
         self._pipe = pipe
         self.latest: Advanced | None = None
         self.points: list[dict[str, Any]] = []
-        self.outcome: NewVersion | Failed | None = None
+        self.outcome: Succeeded | Failed | None = None
 
     def run(self) -> None:
         with self._pipe, suppress(EOFError, OSError):
@@ -54,35 +57,30 @@ class _Listener(threading.Thread):
             self.outcome = message
 
 
-def warm_up() -> None:
-    """Children are forked from a process that has imported scikit-learn, which saves each job two seconds."""
-    multiprocessing.set_forkserver_preload(["nearplane_service.jobs.child", __name__])
+def warm_up(modules: Iterable[str]) -> None:
+    """Children are forked from a process that has imported these, which saves a job seconds."""
+    multiprocessing.set_forkserver_preload([__name__, *modules])
     multiprocessing.forkserver.ensure_running()
 
 
-def _train(job: str, recipe: Recipe, settings: Settings, pipe: Connection) -> None:
-    """Runs in the child. The import is here to keep scikit-learn out of the worker."""
-    from nearplane_service.jobs.child import main
+class Supervisor:
+    """It outlasts an outage of the database: the child works on, and the outcome waits to be recorded."""
 
-    main(job, recipe, settings, pipe.send)
-
-
-class Attempt:
-    """It outlasts an outage of the database: the child trains on, and the outcome waits to be recorded."""
-
-    def __init__(self, claim: Claim, ledger: Ledger, settings: Settings, stopping: threading.Event) -> None:
+    def __init__(self, claim: Claim, backend: Backend, settings: Settings, stopping: threading.Event) -> None:
         self._claim = claim
-        self._ledger = ledger
+        self._kind = load_kind(claim.kind)
+        self._backend = backend
+        self._jobs = JobStore(backend)
         self._settings = settings
         self._stopping = stopping
 
-    def run(self) -> None:
+    def run(self, spec: JobSpec) -> None:
         claim, context = self._claim, multiprocessing.get_context("forkserver")
         ours, theirs = context.Pipe(duplex=False)
-        child = context.Process(target=_train, args=(claim.job, claim.recipe, self._settings, theirs))
+        child = context.Process(target=run_child, args=(claim.job, claim.kind, spec, self._settings, theirs))
         with theirs:
             child.start()
-        self._log(f"training {claim.model} in process {child.pid}")
+        self._log(f"{self._kind.activity} {claim.model} in process {child.pid}")
         listener = _Listener(ours)
         listener.start()
         try:
@@ -98,7 +96,7 @@ class Attempt:
                 if self._stopping.wait(1):
                     raise Interrupted from None
 
-    def _supervise(self, child: BaseProcess, listener: _Listener) -> NewVersion | Failed | None:
+    def _supervise(self, child: BaseProcess, listener: _Listener) -> Succeeded | Failed | None:
         """None if the claim lapses first."""
         start, reported = time.monotonic(), None
         while True:
@@ -113,7 +111,7 @@ class Attempt:
             if latest is not None and latest is not reported:
                 news = {"progress": latest.progress, "stage": latest.stage, "curve": listener.points}
             with suppress(Unavailable):
-                if not self._ledger.report(self._claim, **news):
+                if not self._jobs.report(self._claim, **news):
                     return None
                 reported = latest
 
@@ -132,19 +130,21 @@ class Attempt:
     def _explain_crash(self, child: BaseProcess) -> Failed:
         if self._stopping.wait(_CRASH_GRACE):
             raise Interrupted
-        code = child.exitcode
+        code, activity = child.exitcode, self._kind.activity
         if code is None or code >= 0:
-            return Failed("training_crashed", f"the training process ended with status {code}; see the worker's log")
-        hint = ", which is how the system ends a process when memory runs out" if -code == signal.SIGKILL else ""
-        return Failed(
-            "training_crashed", f"the training process was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
-        )
+            cause = f"ended with status {code}; see the worker's log"
+        else:
+            hint = ", which is how the system ends a process when memory runs out" if -code == signal.SIGKILL else ""
+            cause = f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
+        return Failed(f"{activity}_crashed", f"the {activity} process {cause}")
 
-    def _record(self, outcome: NewVersion | Failed | None) -> None:
+    def _record(self, outcome: Succeeded | Failed | None) -> None:
         if isinstance(outcome, Failed):
-            self._ledger.fail(self._claim, outcome.code, outcome.detail)
+            self._jobs.fail(self._claim, outcome.code, outcome.detail)
             self._log(f"failed: {outcome.code}")
-        elif outcome is not None and self._ledger.succeed(self._claim, outcome):
+        elif outcome is not None and self._jobs.succeed(
+            self._claim, partial(self._kind.publish, outcome.result, self._claim, self._backend)
+        ):
             self._log("succeeded")
         else:
             self._log("cancelled, or taken over by another worker")

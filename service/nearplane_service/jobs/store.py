@@ -1,31 +1,36 @@
 """The jobs table: every change of a job's state, each in one transaction."""
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-import msgspec
 import sqlalchemy as sa
 
-from nearplane.errors import InvalidInput
-from nearplane_service.jobs.recipe import Recipe, upload_key
-from nearplane_service.platform.database.connection import Database
+from nearplane.errors import InvalidInput, Notice
+from nearplane_service.backend import Backend
 from nearplane_service.platform.database.schema import has_id, jobs, now
 from nearplane_service.platform.errors import Conflict, NotFound, QueueFull, quote
-from nearplane_service.platform.storage import Storage
+from nearplane_service.platform.storage import Folder
 from nearplane_service.registry.catalog import no_model
-from nearplane_service.registry.releases import Releases
-from nearplane_service.registry.report import NewVersion
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
 
 Job = dict[str, Any]
 
+UPLOADS = Folder("uploads")
+
+_NO_WORKER = Notice("no_worker", "no worker is alive, so the job waits; start one with `nearplane worker`")
+_LEFT = "waiting for a newer worker"
+
 _PRIVATE = {"curve", "recipe", "claim"}
 _PUBLIC = [column for column in jobs.c if column.name not in _PRIVATE]
+
+
+def upload_key(job: str, part: str) -> str:
+    return UPLOADS.key(f"{job}.{part}")
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,8 @@ class Claim:
 
     job: str
     token: str
+    kind: str
     model: str
-    recipe: Recipe
     attempt: int
 
     @property
@@ -43,11 +48,10 @@ class Claim:
         return (jobs.c.id == self.job) & (jobs.c.claim == self.token) & (jobs.c.status == "running")
 
 
-class Ledger:
-    def __init__(self, database: Database, storage: Storage, releases: Releases) -> None:
-        self._database = database
-        self._storage = storage
-        self._releases = releases
+class JobStore:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._database = backend.database
 
     def get(self, job: str, with_curve: bool = False) -> Job:
         columns = [*_PUBLIC, jobs.c.curve] if with_curve else _PUBLIC
@@ -55,7 +59,7 @@ class Ledger:
             row = connection.execute(sa.select(*columns).where(has_id(jobs, job))).mappings().first()
         if row is None:
             raise NotFound("unknown_job", f"there is no job {quote(job)}")
-        return dict(row)
+        return self._explain_waiting([dict(row)])[0]
 
     def newest(self, model: str | None, status: Status | None, before: int | None, limit: int) -> list[Job]:
         query = sa.select(*_PUBLIC).order_by(jobs.c.number.desc()).limit(limit)
@@ -66,16 +70,24 @@ class Ledger:
         if before is not None:
             query = query.where(jobs.c.number < before)
         with self._database.read() as connection:
-            return [dict(row) for row in connection.execute(query).mappings()]
+            found = [dict(row) for row in connection.execute(query).mappings()]
+        return self._explain_waiting(found)
 
-    def find_repeat(self, idempotency_key: str | None, fingerprint: str) -> str | None:
+    def _explain_waiting(self, found: list[Job]) -> list[Job]:
+        waiting = [job for job in found if job["status"] in ACTIVE]
+        if waiting and not self._backend.heartbeat.alive():
+            for job in waiting:
+                job.update(stage="waiting for a worker", warnings=[*job["warnings"], asdict(_NO_WORKER)])
+        return found
+
+    def find_repeat(self, idempotency_key: str | None, kind: str, fingerprint: str) -> str | None:
         """The job that an earlier request with this key started."""
         if idempotency_key is None:
             return None
-        query = sa.select(jobs.c.id, jobs.c.fingerprint).where(jobs.c.idempotency_key == idempotency_key)
+        query = sa.select(jobs.c.id, jobs.c.kind, jobs.c.fingerprint).where(jobs.c.idempotency_key == idempotency_key)
         with self._database.read() as connection:
             row = connection.execute(query).first()
-        if row is not None and row.fingerprint != fingerprint:
+        if row is not None and (row.kind, row.fingerprint) != (kind, fingerprint):
             raise InvalidInput(
                 "idempotency_key_reused",
                 f"this Idempotency-Key started job {row.id}, with another model or body; send a new key",
@@ -86,18 +98,10 @@ class Ledger:
         with self._database.read() as connection:
             _require_room(connection, most)
 
-    def add(self, recipe: Recipe, enqueue: Callable[[sa.Connection], object], most: int, **columns: object) -> bool:
+    def add(self, row: Mapping[str, object], enqueue: Callable[[sa.Connection], None], most: int) -> bool:
         """Write a job and enqueue it, both or neither. False if its idempotency key is taken."""
-        insert = self._database.upsert(jobs).values(
-            status="queued",
-            stage="queued",
-            progress=0.0,
-            curve=[],
-            attempts=0,
-            recipe=msgspec.to_builtins(recipe),
-            created_at=now(),
-            **columns,
-        )
+        fresh = {"status": "queued", "stage": "queued", "progress": 0.0, "curve": [], "warnings": [], "attempts": 0}
+        insert = self._database.upsert(jobs).values({**fresh, "created_at": now(), **row})
         with self._database.write() as connection:
             added = connection.scalar(
                 insert.on_conflict_do_nothing(index_elements=["idempotency_key"]).returning(jobs.c.id)
@@ -119,10 +123,24 @@ class Ledger:
     def delete_model(self, name: str) -> None:
         """Its jobs are cancelled in the same transaction, so that none brings the model back."""
         with self._ending((jobs.c.model == name) & jobs.c.status.in_(ACTIVE), "cancelled") as (connection, cancelled):
-            files = self._releases.delete_all(connection, name)
+            files = self._backend.releases.delete_all(connection, name)
             if not files and not cancelled:
                 raise no_model(name)
-        self._storage.discard(*files)
+        self._backend.storage.discard(*files)
+
+    def stored_spec(self, job: str) -> tuple[str, object] | None:
+        """The job's kind and its spec, unless it has ended."""
+        query = sa.select(jobs.c.kind, jobs.c.recipe).where(jobs.c.id == job, jobs.c.status.in_(ACTIVE))
+        with self._database.read() as connection:
+            row = connection.execute(query).first()
+        return None if row is None else (row.kind, row.recipe)
+
+    def leave(self, job: str, enqueue: Callable[[sa.Connection], None]) -> bool:
+        """Queue a job again, unclaimed, for a worker that can run it. False if its stage says so already."""
+        update = jobs.update().where(jobs.c.id == job, jobs.c.status.in_(ACTIVE), jobs.c.stage != _LEFT)
+        with self._database.write() as connection:
+            enqueue(connection)
+            return connection.execute(update.values(stage=_LEFT)).rowcount > 0
 
     def claim(self, job: str) -> Claim | None:
         """Start an attempt, unless the job has ended."""
@@ -133,11 +151,9 @@ class Ledger:
                 .where(jobs.c.id == job, jobs.c.status.in_(ACTIVE))
                 .values(status="running", stage="starting", progress=0.0, curve=[], claim=token)
                 .values(attempts=jobs.c.attempts + 1, started_at=now())
-                .returning(jobs.c.model, jobs.c.recipe, jobs.c.attempts)
+                .returning(jobs.c.kind, jobs.c.model, jobs.c.attempts)
             ).first()
-        if row is None:
-            return None
-        return Claim(job, token, row.model, msgspec.convert(row.recipe, Recipe), row.attempts)
+        return None if row is None else Claim(job, token, row.kind, row.model, row.attempts)
 
     def report(self, claim: Claim, **columns: object) -> bool:
         """Record progress, if there is any, and return whether the claim still holds."""
@@ -161,17 +177,11 @@ class Ledger:
         with self._ending(claim.holds, "failed", error={"code": code, "detail": detail}):
             pass
 
-    def succeed(self, claim: Claim, new: NewVersion) -> bool:
-        """Publish the version and end the job together, so that a job has at most one. False if the claim lapsed."""
-        outcome = {
-            "progress": 1.0,
-            "warnings": [item.model_dump() for item in new.report.warnings],
-            "curve": new.history,
-        }
-        with self._ending(claim.holds, "succeeded", **outcome) as (connection, ended):
-            if ended:
-                version = self._releases.add(connection, claim.model, new, claim.job)
-                connection.execute(jobs.update().where(jobs.c.id == claim.job).values(version=version))
+    def succeed(self, claim: Claim, publish: Callable[[sa.Connection], Mapping[str, object]]) -> bool:
+        """Publish the result and end the job together, so that a job has at most one. False if the claim lapsed."""
+        with self._ending(claim.holds, "succeeded", progress=1.0) as (connection, ended):
+            if ended and (columns := publish(connection)):
+                connection.execute(jobs.update().where(jobs.c.id == claim.job).values(**columns))
         return ended
 
     @contextmanager
@@ -188,8 +198,8 @@ class Ledger:
                     seconds = max(0.0, (finished - started).total_seconds())
                     connection.execute(jobs.update().where(jobs.c.id == job).values(seconds=seconds))
             yield connection, bool(ended)
-        for job, recipe, _ in ended:
-            self._storage.discard(*(upload_key(job, part) for part in msgspec.convert(recipe, Recipe).parts))
+        for job, spec, _ in ended:
+            self._backend.storage.discard(*(upload_key(job, part) for part in spec.get("parts", ())))
 
 
 def _require_room(connection: sa.Connection, most: int) -> None:

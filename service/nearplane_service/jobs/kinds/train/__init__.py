@@ -1,0 +1,30 @@
+"""Training: labelled data in, a new version of the model out."""
+
+import sqlalchemy as sa
+
+from nearplane_service.backend import Backend
+from nearplane_service.jobs.kind import Kind
+from nearplane_service.jobs.kinds.train.spec import TrainSpec
+from nearplane_service.jobs.running import RunningJob
+from nearplane_service.jobs.store import Claim
+from nearplane_service.registry.report import NewVersion
+
+
+def _run(spec: TrainSpec, job: RunningJob) -> NewVersion:
+    # Imported here, to keep scikit-learn out of the API and the worker.
+    from nearplane_service.jobs.kinds.train.fit import fit_version
+
+    return fit_version(spec, job)
+
+
+def _publish(new: NewVersion, claim: Claim, backend: Backend, connection: sa.Connection) -> dict[str, object]:
+    return {
+        "version": backend.releases.add(connection, claim.model, new, claim.job),
+        "warnings": [warning.model_dump() for warning in new.report.warnings],
+        "curve": new.history,
+    }
+
+
+KIND = Kind(
+    "training", TrainSpec, _run, _publish, preload=[f"{__name__}.fit"], memory_advice="use fewer rows, columns or units"
+)

@@ -1,0 +1,71 @@
+"""What a training job's process does: read the data, fit, and store the model's file."""
+
+from contextlib import ExitStack
+from dataclasses import asdict
+
+import joblib
+
+from nearplane.training import Progress, train
+from nearplane_service.jobs.kinds.train.spec import Inputs, TrainSpec, check_units, read_inputs
+from nearplane_service.jobs.queue import JOBS_AT_ONCE
+from nearplane_service.jobs.running import RunningJob
+from nearplane_service.platform.settings import Settings
+from nearplane_service.registry.files import save_model
+from nearplane_service.registry.report import (
+    NewVersion,
+    Scores,
+    VersionReport,
+    WarningItem,
+    describe_data,
+    describe_model,
+    library_versions,
+)
+from nearplane_service.registry.sample import is_planar, take_sample
+
+_READ, _FITTED = 0.02, 0.98
+
+
+def fit_version(spec: TrainSpec, job: RunningJob) -> NewVersion:
+    settings = job.settings
+    steps: list[Progress] = []
+
+    def relay(progress: Progress) -> None:
+        if progress.units is not None and planar:
+            steps.append(progress)
+        job.report(_READ + (_FITTED - _READ) * float(progress.fraction), progress.stage, progress.point)
+
+    job.report(0.0, "reading the data")
+    inputs = job.outlast_outage(lambda: _read(spec, job))
+    planar = is_planar(inputs.data)
+    trained = train(inputs.data, spec.parse_params(), spec.seed, inputs.validation, relay, settings.max_units)
+    check_units(len(trained.model.unit_classes), settings)
+    job.report(_FITTED, "saving the model")
+    report = VersionReport(
+        **describe_model(trained.model),
+        **describe_data(inputs.data),
+        params=trained.params,
+        seed=spec.seed,
+        label=inputs.label,
+        columns=inputs.columns,
+        reading=inputs.reading,
+        calibration=trained.calibration,
+        metrics={name: Scores(**scores) for name, scores in trained.metrics.items()},
+        search=trained.search,
+        warnings=[WarningItem(**asdict(warning)) for warning in [*inputs.warnings, *trained.warnings]],
+        libraries=library_versions(),
+    )
+    file = job.outlast_outage(lambda: save_model(job.storage, trained.model, job.id))
+    return NewVersion(
+        file, trained.model.method, report, list(trained.history), take_sample(trained.model, inputs.data, steps)
+    )
+
+
+def count_threads(settings: Settings) -> int:
+    """joblib's count of cores heeds the process's affinity and a container's quota."""
+    return settings.training_threads or max(1, int(joblib.cpu_count()) // JOBS_AT_ONCE)
+
+
+def _read(spec: TrainSpec, job: RunningJob) -> Inputs:
+    with ExitStack() as files:
+        sources = {part: spec.source(part, files.enter_context(job.open_upload(part))) for part in spec.parts}
+        return read_inputs(spec, sources, job.settings)
