@@ -51,6 +51,8 @@ def free_port():
 
 def environment(**settings):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEARPLANE_")}
+    # Compiling the source anew would add a third to the start of every process.
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)
     return inherited | {f"NEARPLANE_{name.upper()}": str(value) for name, value in settings.items()}
 
 
@@ -59,6 +61,12 @@ def is_gone(process):
         return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def child_in(read_log, job, attempt):
+    """The process that trains a job, once the log names it."""
+    pids = eventually(lambda: re.findall(rf"job {job}: training .* in process (\d+)", read_log())[attempt:])
+    return psutil.Process(int(pids[0]))
 
 
 def assert_problem(response, status, code, *words):
@@ -113,9 +121,7 @@ class Process:
         return [] if self._popen.poll() is not None else [self.root, *self.root.children(recursive=True)]
 
     def child(self, job, attempt=0):
-        """The process that trains a job, once the log names it."""
-        pids = eventually(lambda: re.findall(rf"job {job}: training .* in process (\d+)", self.log)[attempt:])
-        return psutil.Process(int(pids[0]))
+        return child_in(lambda: self.log, job, attempt)
 
     def kill(self):
         """kill -9 of every process, the children first."""
@@ -141,23 +147,15 @@ def together(*commands):
         yield commands
 
 
-class Server(Process):
-    def __init__(self, folder, *flags, **settings):
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        super().__init__(folder, "serve", "--port", str(self.port), *flags, **settings)
-        key = {"Authorization": f"Bearer {settings['api_key']}"} if "api_key" in settings else {}
+class Calls:
+    """What tests ask of a service, wherever it runs."""
+
+    def connect(self, port, api_key):
+        self.port, self.url = port, f"http://127.0.0.1:{port}"
+        key = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         # Without keep-alive, no call lands on a connection that a restart has closed.
         limits = httpx.Limits(max_keepalive_connections=0)
         self.http = httpx.Client(base_url=self.url, headers=key, timeout=200, trust_env=False, limits=limits)
-
-    def __exit__(self, *_):
-        self.http.close()
-        super().__exit__()
-
-    def start(self):
-        super().start()
-        eventually(self._is_ready)
 
     def metrics(self):
         """The value of each series, under its name and the values of its labels."""
@@ -166,16 +164,6 @@ class Server(Process):
         return {
             (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value for sample in samples
         }
-
-    def _is_ready(self):
-        assert self._popen.poll() is None, self.log
-        assert "Traceback" not in self.log, self.log
-        with suppress(httpx.TransportError):
-            return self.http.get("/readyz", timeout=5).status_code == 200
-
-    def restart(self):
-        assert self.interrupt() == 0
-        self.start()
 
     def get(self, path, **params):
         response = self.http.get(f"/api/v1/{path}", params=params)
@@ -208,3 +196,29 @@ class Server(Process):
 
     def classes(self, name, rows, **params):
         return [prediction["class"] for prediction in self.classify(name, rows, **params)["predictions"]]
+
+
+class Server(Process, Calls):
+    """`nearplane serve`. Starting it takes seconds, so prefer `InProcess` unless the processes are the point."""
+
+    def __init__(self, folder, *flags, **settings):
+        self.connect(free_port(), settings.get("api_key"))
+        super().__init__(folder, "serve", "--port", str(self.port), *flags, **settings)
+
+    def __exit__(self, *_):
+        self.http.close()
+        super().__exit__()
+
+    def start(self):
+        super().start()
+        eventually(self._is_ready)
+
+    def _is_ready(self):
+        assert self._popen.poll() is None, self.log
+        assert "Traceback" not in self.log, self.log
+        with suppress(httpx.TransportError):
+            return self.http.get("/readyz", timeout=5).status_code == 200
+
+    def restart(self):
+        assert self.interrupt() == 0
+        self.start()

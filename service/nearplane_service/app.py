@@ -5,6 +5,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -74,7 +75,8 @@ def create_app_from_environment() -> ASGIApp:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
-    _drain_on_signal(service)
+    if threading.current_thread() is threading.main_thread():
+        _drain_on_signal(service)
     refresher = asyncio.create_task(_keep_fresh(service))
     # The products of one request are too small to gain from BLAS threads, which then only compete.
     with threadpool_limits(1):

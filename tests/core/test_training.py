@@ -13,8 +13,8 @@ from nearplane.model import softmax
 from nearplane.params import parse_params
 from nearplane.training import train
 from nearplane.training.fit import fit_model
+from nearplane.training.numerics.temperature import fit_temperature
 from nearplane.training.progress import Stage
-from nearplane.training.validation.calibration import fit_temperature
 from nearplane.training.validation.folds import bundle_rows, cross_validate, number_duplicates, split_folds
 
 every_method = pytest.mark.parametrize("method", QUICK)

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from live import Server
+from in_process import InProcess
 from released import interface
 
 
@@ -23,7 +23,7 @@ def assert_kept(released, current):
 
 
 def test_every_route_parameter_and_field_is_still_offered(released, tmp_path):
-    with Server(tmp_path, "--no-worker") as server:
+    with InProcess(tmp_path, no_worker=True) as server:
         document = server.http.get("/openapi.json").json()
     assert_kept(interface.routes(released["openapi"]), interface.routes(document))
 

@@ -2,14 +2,15 @@ import os
 
 import pytest
 
-from live import QUICK, XOR, Server
+from in_process import InProcess
+from live import QUICK, XOR
 from stores import S3, Embedded, Postgres, Scaled
 
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """Shared by the tests that neither stop nor damage it. Each uses model names of its own."""
-    with Server(tmp_path_factory.mktemp("server"), worker_timeout=30) as running:
+    with InProcess(tmp_path_factory.mktemp("server")) as running:
         yield running
 
 

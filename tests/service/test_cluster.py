@@ -9,6 +9,8 @@ import pytest
 
 from live import QUICK, XOR, Process, Server, assert_problem, eventually, is_gone, slow, together
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.fixture(scope="module")
 def cluster(new_stores, tmp_path_factory):

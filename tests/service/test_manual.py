@@ -12,6 +12,8 @@ from sklearn.datasets import load_wine
 
 from live import Server, eventually
 
+pytestmark = pytest.mark.lengthy
+
 ROOT = Path(__file__).parents[2]
 
 

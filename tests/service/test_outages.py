@@ -9,6 +9,8 @@ from nearplane_service.platform.database.migrate import migrate
 from nearplane_service.platform.heartbeat import Heartbeat
 from stores import Scaled
 
+pytestmark = pytest.mark.lengthy
+
 
 def prepare(server):
     """A model that is loaded, one that isn't, and a job that is held in mid-training."""

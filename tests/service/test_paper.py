@@ -9,6 +9,8 @@ from sklearn.datasets import load_wine
 
 from live import XOR, Server
 
+pytestmark = pytest.mark.lengthy
+
 
 def submit_sonar(server, folder, name, method, params, seed=0):
     files = {

@@ -1,8 +1,9 @@
+from in_process import InProcess
 from live import QUICK, XOR, Server, assert_problem
 
 
 def test_a_body_past_its_limit_is_a_413_even_when_chunked(tmp_path):
-    with Server(tmp_path, "--no-worker", max_json_bytes=200, max_file_bytes=1000) as server:
+    with InProcess(tmp_path, no_worker=True, max_json_bytes=200, max_file_bytes=1000) as server:
         path = "models/big/train"
         assert server.post(path, XOR).status_code == 202
         assert_problem(server.post(path, XOR | {"ignore": ["x" * 200]}), 413, "body_too_large", "limit of 200")

@@ -4,7 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from live import QUICK, XOR, Server
+
+pytestmark = pytest.mark.lengthy
 
 # Most calls go to a model that exists, which the first round never deletes.
 CONFIGURATION = """

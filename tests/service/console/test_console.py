@@ -6,9 +6,13 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
-from live import QUICK, XOR, Server, environment, eventually, slow
+from in_process import InProcess
+from live import QUICK, XOR, environment, eventually, slow
+
+pytestmark = pytest.mark.lengthy
 
 MARKUP = "<img src=x onerror=alert(1)>"
 # Plotly's own tags and templates, and what a shell would expand.
@@ -264,7 +268,7 @@ def test_the_key_is_asked_for_and_stays_out_of_the_copied_line(visit, errors, tm
         page.get_by_label("Key", exact=True).fill(key)
         page.keyboard.press("Enter")
 
-    with Server(tmp_path, api_key="write-key", read_key="read-key") as server:
+    with InProcess(tmp_path, api_key="write-key", read_key="read-key") as server:
         server.train("xor", XOR | QUICK)
         page = visit(server, "models/xor/try")
         enter("needs a key", "guess")

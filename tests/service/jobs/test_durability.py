@@ -7,6 +7,8 @@ import pytest
 from live import A_MOMENT, QUICK, XOR, Process, Server, eventually, is_gone, slow
 from stores import Embedded
 
+pytestmark = pytest.mark.lengthy
+
 
 def test_accepted_jobs_survive_kill_9_of_every_process_even_between_file_and_commit(tmp_path, stores):
     with Server(tmp_path, cleanup_age=2, **stores.settings) as server:

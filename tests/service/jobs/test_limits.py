@@ -1,5 +1,6 @@
 import json
 
+from in_process import InProcess
 from live import QUICK, XOR, Server, assert_problem, slow
 
 
@@ -17,7 +18,7 @@ def test_a_job_has_a_time_limit_and_a_full_queue_gives_429(tmp_path):
 
 
 def test_a_job_has_a_memory_limit(tmp_path):
-    with Server(tmp_path, job_memory_limit=10_000_000) as server:
+    with InProcess(tmp_path, job_memory_limit=10_000_000) as server:
         error = server.wait(server.submit("limited", slow()))["error"]
         assert error["code"] == "memory_limit"
         assert "NEARPLANE_JOB_MEMORY_LIMIT" in error["detail"]

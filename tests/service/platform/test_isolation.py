@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from in_process import start_forkserver
 from nearplane_service.platform.errors import TooLarge, Unavailable
 from nearplane_service.platform.isolation import Isolation
 from nearplane_service.platform.limits import Limits
@@ -16,6 +17,7 @@ def run(task, abandoned=False):
     async def ask():
         return abandoned
 
+    start_forkserver()
     return asyncio.run(Isolation(Limits(), ["nearplane_service.platform.isolation"]).run(task, ask))
 
 

@@ -1,8 +1,9 @@
-from live import QUICK, XOR, Server, assert_problem
+from in_process import InProcess
+from live import QUICK, XOR, assert_problem
 
 
 def test_a_damaged_file_gives_a_clear_error_and_harms_no_other_model(tmp_path):
-    with Server(tmp_path) as server:
+    with InProcess(tmp_path) as server:
         files = {}
         for name in ("flipped", "lost", "sound"):
             server.train(name, XOR | QUICK)

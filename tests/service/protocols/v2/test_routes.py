@@ -6,7 +6,8 @@ import pytest
 import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from live import QUICK, XOR, Server
+from in_process import InProcess
+from live import QUICK, XOR
 
 ROWS = np.array(XOR["rows"])
 SOIL = {
@@ -164,7 +165,7 @@ def test_a_wrong_body_names_its_fault(server, xor):
 
 
 def test_keys_and_limits_hold(tmp_path):
-    with Server(tmp_path, api_key="all", read_key="reads", max_json_bytes=100_000) as server:
+    with InProcess(tmp_path, api_key="all", read_key="reads", max_json_bytes=100_000) as server:
         server.train("kept", XOR | QUICK | {"labels": [False, False, True, True]})
         with triton.InferenceServerClient(f"127.0.0.1:{server.port}") as client:
             assert client.is_server_ready()
