@@ -8,11 +8,12 @@ run: $(VENV)/.runtime
 	$(BIN)/nearplane serve --demo $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
 install: $(VENV)/.development

@@ -27,10 +27,10 @@ class Quantiles(Step):
         gaps = np.diff(self.knots, axis=1, append=self.knots[:, -1:])
         return np.arange(len(self.knots)) * self.knots.shape[1], np.where(gaps > 0, gaps, 1.0).ravel()
 
-    def apply(self, columns: Floats) -> Floats:
+    def apply(self, numbers: Floats) -> Floats:
         """np.interp for all columns at once, since a call a column would dominate a one-row request."""
         starts, gaps = self._segments
-        inside = np.minimum(np.maximum(columns, self.knots[:, 0]), self.knots[:, -1])
+        inside = np.minimum(np.maximum(numbers, self.knots[:, 0]), self.knots[:, -1])
         left = starts + (inside[:, :, None] >= self.knots[:, 1:-1]).sum(axis=2)
         low = self.levels.take(left)
         along = (inside - self.knots.take(left)) / gaps.take(left)

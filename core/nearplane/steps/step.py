@@ -23,7 +23,7 @@ class Step:
 
     name: ClassVar[str]
 
-    def apply(self, columns: Floats) -> Floats:
+    def apply(self, columns: Floats, /) -> Floats:
         """(rows, columns) to a new array of (rows, width)."""
         raise NotImplementedError
 

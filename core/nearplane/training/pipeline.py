@@ -17,10 +17,10 @@ from nearplane.params import AutoParams, FitParams, Params
 from nearplane.training.fit import fit_model
 from nearplane.training.notices import review
 from nearplane.training.novelty import fit_novelty
+from nearplane.training.numerics.temperature import fit_temperature
 from nearplane.training.progress import Progress, Stage
 from nearplane.training.readout import favour
 from nearplane.training.search.race import Choice, search_flats, search_share
-from nearplane.training.validation.calibration import fit_temperature
 from nearplane.training.validation.folds import (
     FOLDS,
     Scored,

@@ -11,9 +11,9 @@ from nearplane.model import nearest_scores
 from nearplane.params import FlatsParams
 from nearplane.sampling import spread_evenly
 from nearplane.training.numerics.clusters import Clusters
+from nearplane.training.numerics.temperature import fit_temperature
 from nearplane.training.problem import Problem
 from nearplane.training.refinement.objective import Objective, Reals, Weights, bases_of
-from nearplane.training.validation.calibration import fit_temperature
 from nearplane.units import Flats
 
 _BATCH = 256

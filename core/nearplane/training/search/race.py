@@ -11,10 +11,10 @@ from nearplane.metrics import SMALLEST_PROBABILITY, probability_of
 from nearplane.model import softmax
 from nearplane.params import AutoParams, Effort, FlatsParams
 from nearplane.sampling import rank_within_classes
+from nearplane.training.numerics.temperature import fit_temperature
 from nearplane.training.progress import Stage
 from nearplane.training.search.candidates import SEARCHED, list_candidates
 from nearplane.training.search.trials import Fold
-from nearplane.training.validation.calibration import fit_temperature
 from nearplane.training.validation.folds import FOLDS, Scored, split_folds
 
 

@@ -1,1 +1,1 @@
-"""Scores and probabilities from rows that a fit did not see."""
+"""Scores from rows that a fit did not see."""

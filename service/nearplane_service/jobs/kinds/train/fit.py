@@ -6,6 +6,7 @@ from dataclasses import asdict
 import joblib
 
 from nearplane.training import Progress, train
+from nearplane_service.jobs.kinds.train.sample import is_planar, take_sample
 from nearplane_service.jobs.kinds.train.spec import Inputs, TrainSpec, check_units, read_inputs
 from nearplane_service.jobs.queue import JOBS_AT_ONCE
 from nearplane_service.jobs.running import RunningJob
@@ -20,7 +21,6 @@ from nearplane_service.registry.report import (
     describe_model,
     library_versions,
 )
-from nearplane_service.registry.sample import is_planar, take_sample
 
 _READ, _FITTED = 0.02, 0.98
 
