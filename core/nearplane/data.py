@@ -67,6 +67,11 @@ class LabelledRows:
         """(classes,): the sum of each class's weights."""
         return np.bincount(self.targets, self.row_weights, len(self.classes)).astype(np.float64)
 
+    @cached_property
+    def indicators(self) -> Floats:
+        """(rows, classes): 1 for a row's own class, and 0 for the others."""
+        return np.eye(len(self.classes))[self.targets]
+
     def with_class_totals(self, totals: Floats) -> "LabelledRows":
         """The same rows, weighted so that the classes stand in these (classes,) proportions."""
         weights = self.row_weights * totals[self.targets] / self.class_totals[self.targets]
@@ -83,6 +88,11 @@ class LabelledRows:
             weights=None if self.weights is None else self.weights[chosen],
         )
         return taken if self.weights is None else taken.with_class_totals(self.class_totals)
+
+    def sample(self, most: int) -> "LabelledRows":
+        """All the rows, or always the same random `most` of them."""
+        count = len(self.rows)
+        return self if count <= most else self.take(np.random.default_rng(0).choice(count, most, replace=False))
 
 
 def row_blocks(count: int, width: int) -> Iterator[slice]:

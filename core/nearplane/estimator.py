@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
@@ -20,7 +21,7 @@ from nearplane.data import Feature, Floats, Indices, LabelledRows
 from nearplane.dataframes import find_categories, is_dataframe, read_rows
 from nearplane.errors import InvalidInput
 from nearplane.model import Classification, Model
-from nearplane.params import Effort, Method, RowTransform, Scaling, parse_params
+from nearplane.params import Effort, FlatsScaling, Method, RowTransform, parse_params
 from nearplane.training import train
 
 _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -32,16 +33,26 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
     The parameters are the service's `method`, `params` and `seed` (as `random_state`). None leaves one at the
     method's default, or to the search. NaN is a missing value, and a DataFrame's text columns are categories.
     `class_weight` may also map labels to weights. Hyperplanes then get the delta readout, having no offset to move.
+    `n_jobs` threads train, or with -1 one for each core; the model is the same for any number.
 
     After `fit`, `classes_` has the labels, `unit_classes_` each unit's label, and `model_` the model. `report_`
     has the complete `params`, the `metrics`, `search`, `calibration`, `history` and `warnings`.
     """
+
+    # For estimators that were pickled before these were parameters.
+    views: int | None = None
+    view_weights: Mapping[str, float] | None = None
+    line: bool | None = None
+    slope_window: int | None = None
+    n_jobs: int | None = None
 
     def __init__(
         self,
         method: Method = "auto",
         *,
         effort: Effort | None = None,
+        views: int | None = None,
+        view_weights: Mapping[str, float] | None = None,
         units_per_class: int | None = None,
         dimension: int | None = None,
         softness: float | None = None,
@@ -55,15 +66,20 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         epochs: int | None = None,
         normalize: bool | None = None,
         batch: str | None = None,
-        scaling: Scaling | None = None,
+        line: bool | None = None,
+        scaling: FlatsScaling | None = None,
         row_transform: RowTransform | None = None,
+        slope_window: int | None = None,
         sigma: float | None = None,
         readout: str | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.method = method
         self.effort = effort
+        self.views = views
+        self.view_weights = view_weights
         self.units_per_class = units_per_class
         self.dimension = dimension
         self.softness = softness
@@ -77,12 +93,15 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         self.epochs = epochs
         self.normalize = normalize
         self.batch = batch
+        self.line = line
         self.scaling = scaling
         self.row_transform = row_transform
+        self.slope_window = slope_window
         self.sigma = sigma
         self.readout = readout
         self.class_weight = class_weight
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -95,6 +114,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         """Rows that share a value of `groups` stay together in every split. Each of `subclasses` gets one unit."""
         given = {name: _plain(value) for name, value in self.get_params().items() if value is not None}
         given.pop("method", None)
+        threads = effective_n_jobs(given.pop("n_jobs", 1))
         seed = given.pop("random_state", None)
         if weighted := isinstance(self.class_weight, Mapping):
             del given["class_weight"]
@@ -116,7 +136,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
                 raise InvalidInput("invalid_parameter", "every class_weight must be a number above 0")
             data = data.with_class_totals(weights * data.class_totals)
 
-        trained = train(data, params, seed)
+        trained = train(data, params, seed, threads=threads)
         report = {name: getattr(trained, name) for name in ("params", "metrics", "search", "calibration", "history")}
         report |= {"seed": seed, "rows": len(rows), "warnings": [asdict(notice) for notice in trained.warnings]}
         return self._adopt(trained.model, classes, report, by_name=False)

@@ -22,6 +22,7 @@ The novelty test is optional as a whole. It has flats of its own, over columns t
 
 Format 2 adds lists of steps. The header has each step's name and plain values, and a step's arrays are named
 after its list, its place and its field, as in chain_0_knots. A reader refuses a step that it doesn't know.
+The lists are the encoding's `chain`, and for each of a blend's `views`, view_0_number_steps and view_0_steps.
 """
 
 import json
@@ -41,8 +42,12 @@ from nearplane.params import RowTransform
 from nearplane.preprocessing import Encoding, Mixing, Preprocessing, Quantiles
 from nearplane.steps.step import Step, count_columns, restore
 from nearplane.units import Flats, Hyperplanes, Units
+from nearplane.views import View
 
 FORMAT = 2
+
+_WIDEST_VIEW = 100_000
+"""Beyond the row's own columns. Steps that hold no array could otherwise make a small file fill the memory."""
 
 _State = Mapping[str, object]
 
@@ -53,8 +58,18 @@ class _Numbered(BaseModel):
     format: int = Field(ge=1)
 
 
+class _View(BaseModel):
+    model_config = _Numbered.model_config
+
+    name: str
+    weight: float = Field(gt=0)
+    number_steps: tuple[dict[str, Any], ...]
+    gaps: tuple[int, ...]
+    steps: tuple[dict[str, Any], ...]
+
+
 class _Header(_Numbered):
-    method: Literal["paper", "planes", "flats"]
+    method: Literal["paper", "planes", "flats", "blend"]
     features: tuple[Feature, ...] = Field(min_length=1)
     classes: tuple[Label, ...] = Field(min_length=1)
     row_transform: RowTransform
@@ -62,6 +77,7 @@ class _Header(_Numbered):
     sigma: float = Field(gt=0)
     temperature: float = Field(gt=0)
     chain: tuple[dict[str, Any], ...] = ()
+    views: tuple[_View, ...] = ()
 
 
 def to_arrays(model: Model) -> dict[str, NDArray[Any] | str]:
@@ -104,7 +120,14 @@ def to_arrays(model: Model) -> dict[str, NDArray[Any] | str]:
         )
     if chain := preprocessing.encoding.chain:
         header.update(format=2, chain=_write_steps(chain, "chain", state))
+    if model.method == "blend":
+        header.update(format=2, views=[_write_view(view, f"view_{at}", state) for at, view in enumerate(model.views)])
     return {"header": json.dumps(header, allow_nan=False), **state}
+
+
+def _write_view(view: View, prefix: str, state: dict[str, NDArray[Any] | str]) -> dict[str, Any]:
+    lists = {name: _write_steps(getattr(view, name), f"{prefix}_{name}", state) for name in ("number_steps", "steps")}
+    return {"name": view.name, "weight": view.weight, "gaps": view.gaps.tolist(), **lists}
 
 
 def _write_steps(steps: Sequence[Step], prefix: str, state: dict[str, NDArray[Any] | str]) -> list[dict[str, Any]]:
@@ -149,6 +172,7 @@ def from_arrays(state: _State) -> Model:
         temperature=header.temperature,
         delta=delta,
         novelty=_read_novelty(state, preprocessing.encoding),
+        views=tuple(_read_view(state, header, at, preprocessing.encoding) for at in range(len(header.views))),
     )
 
 
@@ -195,6 +219,23 @@ def _read_preprocessing(state: _State, header: _Header) -> Preprocessing:
     scale = _read_floats(state, "scale", encoding.width)
     _require((scale > 0).all(), "scale must be positive")
     return Preprocessing(encoding, quantiles, _read_floats(state, "shift", encoding.width), scale, mixing)
+
+
+def _read_view(state: _State, header: _Header, at: int, encoding: Encoding) -> View:
+    stored = header.views[at]
+    _require(header.method == "blend", f"it has views, and the method {header.method}")
+    _require(set(stored.gaps) <= set(np.flatnonzero(encoding.used)), "a view has gaps of a feature that isn't used")
+    numbers, steps = (
+        _read_steps(state, getattr(stored, name), f"view_{at}_{name}") for name in ("number_steps", "steps")
+    )
+    view = View(stored.name, numbers, np.array(stored.gaps, dtype=np.intp), steps, stored.weight)
+    try:
+        widths = view.widths(encoding)
+    except ValueError as error:
+        raise _invalid(f"in a view, the step {error}") from None
+    _require(max(widths) <= _WIDEST_VIEW + encoding.width, f"a view makes {max(widths):,} columns of a row")
+    _require(widths[-1] == len(header.classes), "a view doesn't end in one column for each class")
+    return view
 
 
 def _read_steps(state: _State, stored: Sequence[Mapping[str, Any]], prefix: str) -> tuple[Step, ...]:

@@ -11,6 +11,7 @@ from nearplane.errors import InvalidInput
 from nearplane.novelty import Novelty
 from nearplane.preprocessing import Preprocessing
 from nearplane.units import Units, activate
+from nearplane.views import View
 
 LARGEST_DISTANCE = 1e150
 """Probabilities need the square of a distance, which overflows soon after this."""
@@ -30,7 +31,7 @@ class Model:
 
     `unit_classes` (units,) indexes `classes` and never falls, so that a class's units lie side by side.
     `support` (units,) counts the training rows that each unit represents. Without `novelty`, as
-    within a fold, no row is novel.
+    within a fold, no row is novel. Each of `views` adds a squared distance to those of a class's units.
     """
 
     method: str
@@ -43,6 +44,7 @@ class Model:
     temperature: float
     delta: DeltaLayer | None = None
     novelty: Novelty | None = None
+    views: tuple[View, ...] = ()
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -82,14 +84,26 @@ class Model:
             )
         return Classification(self, rows, distances)
 
+    @cached_property
+    def values_per_row(self) -> int:
+        """The size of the largest temporary array before the units, for one row."""
+        encoding = self.preprocessing.encoding
+        return max([self.preprocessing.values_per_row, *(max(view.widths(encoding)) for view in self.views)])
+
     def _measure(self, rows: Floats) -> Floats:
-        preprocessing = self.preprocessing
-        if len(rows) * preprocessing.values_per_row <= BLOCK_VALUES:
-            return self.units.distances(preprocessing.apply(rows))
+        if len(rows) * self.values_per_row <= BLOCK_VALUES:
+            return self._measure_block(rows)
         distances = np.empty((len(rows), len(self.units)))
-        for block in row_blocks(len(rows), preprocessing.values_per_row):
-            distances[block] = self.units.distances(preprocessing.apply(rows[block]))
+        for block in row_blocks(len(rows), self.values_per_row):
+            distances[block] = self._measure_block(rows[block])
         return distances
+
+    def _measure_block(self, rows: Floats) -> Floats:
+        distances = self.units.distances(self.preprocessing.apply(rows))
+        if not self.views:
+            return distances
+        squares = np.add.reduce([view.squares(self.preprocessing.encoding, rows) for view in self.views])
+        return np.asarray(np.sqrt(np.square(distances) + squares.take(self.unit_classes, axis=1)))
 
     def describe_units(self) -> dict[str, Any]:
         """Everything needed to recompute the model's outputs from a raw row, as plain values."""
@@ -106,9 +120,11 @@ class Model:
         delta = None
         if self.delta is not None:
             delta = {"weights": self.delta.weights.tolist(), "bias": self.delta.bias.tolist()}
+        views = [view.describe() | {"classes": list(self.classes)} for view in self.views]
         return {
             "preprocessing": self.preprocessing.describe(),
             "items": items,
+            **({"views": views} if self.method == "blend" else {}),
             "sigma": self.sigma,
             "temperature": self.temperature,
             "delta": delta,
@@ -165,7 +181,10 @@ class Classification:
 
     @cached_property
     def contributions(self) -> Floats:
-        """(rows, features): each feature's share of the winner's squared residual. With none, they share alike."""
+        """(rows, features): each feature's share of the winner's squared residual. With none, they share alike.
+
+        In a blend this is the residual of the flats, whose columns are the features' own.
+        """
         model = self.model
         shares = np.empty(self._rows.shape)
         for block in row_blocks(len(shares), model.preprocessing.values_per_row):

@@ -2,16 +2,30 @@
 
 import reprlib
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nearplane.errors import InvalidInput
 
-Method = Literal["paper", "planes", "flats", "auto"]
+Method = Literal["paper", "planes", "flats", "auto", "blend"]
 Scaling = Literal["standard", "quantile", "none"]
+FlatsScaling = Literal[Scaling, "weighted", "weighted_quantile", "bent"]
 RowTransform = Literal["none", "snv", "derivative"]
 Effort = Literal["fast", "normal", "thorough"]
+ViewName = Literal[
+    "line",
+    "landmarks",
+    "weighted_landmarks",
+    "reweighted_landmarks",
+    "ramps_line",
+    "ramps_landmarks",
+    "ramps_weighted_landmarks",
+    "ramps_reweighted_landmarks",
+    "slopes_line",
+    "slopes_landmarks",
+    "slopes_weighted_landmarks",
+]
 
 _Units = Annotated[int, Field(ge=1, le=200)]
 _Restarts = Annotated[int, Field(ge=1, le=100)]
@@ -22,12 +36,23 @@ _Steps = Annotated[int, Field(ge=0, le=1000)]
 _Penalty = Annotated[float, Field(ge=0, le=1e6)]
 _Noise = Annotated[float, Field(ge=0, le=10)]
 _Margin = Annotated[float, Field(ge=0.1, le=100)]
+_Window = Annotated[int, Field(ge=0, le=1001)]
 _Column = Annotated[str, Field(min_length=1, max_length=1000)]
 
 _SCALING = (
     "How numeric columns are scaled: `standard` to mean 0 and deviation 1, `quantile` by rank first, "
     "or `none`, which leaves rows untouched."
 )
+_FLATS_SCALING = (
+    _SCALING + " `weighted` and `weighted_quantile` then shrink the columns that say little about the class, "
+    "and `bent` learns a curve for each."
+)
+_ROW_TRANSFORM = (
+    "For spectra, applied along each row's numeric features: `snv` gives the row mean 0 "
+    "and deviation 1, and `derivative` takes the differences of neighbours."
+)
+_WINDOW = "For spectra: fit to the slopes over this odd number of neighbouring columns. 0 takes the values themselves."
+_LINE = "Whether to fit one point a class, after the linear map that ridge regression finds, in place of flats."
 _UNITS = "The most flats that a class gets."
 _DIMENSION = "The dimension of each flat, capped by the data: 0 is a point, 1 a line."
 _SOFTNESS = "How much it costs to go far along a flat. 0 is the plain orthogonal distance."
@@ -44,11 +69,6 @@ _SEARCHED = " Chosen by cross-validation unless given."
 class _SharedParams(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
 
-    row_transform: RowTransform = Field(
-        default="none",
-        description="For spectra, applied along each row's numeric features: `snv` gives the row mean 0 "
-        "and deviation 1, and `derivative` takes the differences of neighbours.",
-    )
     sigma: Annotated[float, Field(ge=1e-150, le=1e150)] | None = Field(
         default=None, description="The width of the Gaussian activation. By default it comes from the fit."
     )
@@ -62,6 +82,7 @@ class _SharedParams(BaseModel):
         description="`balanced` gives each class the same weight, whatever its size, wherever classes are "
         "pooled: in whitening, refinement, the output layer, the temperature and the search.",
     )
+    row_transform: RowTransform = Field(default="none", description=_ROW_TRANSFORM)
 
 
 class PaperParams(_SharedParams):
@@ -100,7 +121,7 @@ class FlatsParams(_SharedParams):
 
     method: ClassVar[Method] = "flats"
 
-    scaling: Scaling = Field(default="standard", description=_SCALING)
+    scaling: FlatsScaling = Field(default="standard", description=_FLATS_SCALING)
     units_per_class: _Units = Field(default=3, description=_UNITS)
     dimension: _Dimension = Field(default=5, description=_DIMENSION)
     softness: _Softness = Field(default=1.0, description=_SOFTNESS)
@@ -111,15 +132,13 @@ class FlatsParams(_SharedParams):
     margin: _Margin = Field(default=1.5, description=_MARGIN)
     restarts: _Restarts = Field(default=3, description=_RESTARTS)
     subclass: _Column | None = Field(default=None, description=_SUBCLASS)
+    slope_window: _Window = Field(default=0, description=_WINDOW)
+    line: bool = Field(default=False, description=_LINE)
 
 
-class AutoParams(_SharedParams):
-    """Flats, with every setting that isn't given chosen by cross-validation."""
-
-    method: ClassVar[Method] = "auto"
-
+class _SearchedParams(_SharedParams):
     effort: Effort = Field(default="normal", description="How many settings to try, on how many rows.")
-    scaling: Scaling | None = Field(default=None, description=_SCALING + _SEARCHED)
+    scaling: FlatsScaling | None = Field(default=None, description=_FLATS_SCALING + _SEARCHED)
     units_per_class: _Units | None = Field(default=None, description=_UNITS + _SEARCHED)
     dimension: _Dimension | None = Field(default=None, description=_DIMENSION + _SEARCHED)
     softness: _Softness | None = Field(default=None, description=_SOFTNESS + _SEARCHED)
@@ -131,15 +150,43 @@ class AutoParams(_SharedParams):
     restarts: _Restarts = Field(default=3, description=_RESTARTS)
     subclass: _Column | None = Field(default=None, description=_SUBCLASS)
 
+    def given(self) -> dict[str, Any]:
+        """The settings of the flats that aren't left to the search."""
+        unset = {"row_transform"} - self.model_fields_set
+        return self.model_dump(include=set(FlatsParams.model_fields) - unset, exclude_none=True)
+
+
+class AutoParams(_SearchedParams):
+    """Flats, with every setting that isn't given chosen by cross-validation."""
+
+    method: ClassVar[Method] = "auto"
+
+    row_transform: RowTransform = Field(default="none", description=_ROW_TRANSFORM + _SEARCHED)
+    slope_window: _Window | None = Field(default=None, description=_WINDOW + _SEARCHED)
+    line: bool | None = Field(default=None, description=_LINE + _SEARCHED)
+
+
+class BlendParams(_SearchedParams):
+    """Flats and further views of the rows, whose squared distances add up. The model may hold training rows."""
+
+    method: ClassVar[Method] = "blend"
+
+    views: int = Field(default=3, ge=1, le=8, description="The most views, of which the flats are the first.")
+    view_weights: dict[ViewName, Annotated[float, Field(gt=0, le=1e300)]] | None = Field(
+        default=None,
+        description="The views beside the flats, each with the factor on its squared distances." + _SEARCHED,
+    )
+
 
 FitParams = PaperParams | PlanesParams | FlatsParams
 """The settings of a method that fits units itself, with nothing left to search for."""
 
-Params = PaperParams | PlanesParams | FlatsParams | AutoParams
+Params = PaperParams | PlanesParams | FlatsParams | AutoParams | BlendParams
 
-PARAMS_BY_METHOD: Mapping[str, type[Params]] = {
-    kind.method: kind for kind in (PaperParams, PlanesParams, FlatsParams, AutoParams)
-}
+PARAMS_BY_METHOD: Mapping[str, type[Params]] = {kind.method: kind for kind in get_args(Params)}
+
+LINE = {"units_per_class": 1, "dimension": 0, "whitening": 0.0, "refine_steps": 0, "subclass": None}
+"""What `line` settles."""
 
 
 def parse_params(method: str, given: Mapping[str, object]) -> Params:
@@ -165,11 +212,21 @@ def parse_params(method: str, given: Mapping[str, object]) -> Params:
         raise InvalidInput(
             "invalid_parameter", f"parameter {name} must be {allowed}; it is {reprlib.repr(given[name])}"
         ) from None
-    if isinstance(params, FlatsParams | AutoParams) and params.softness == 0 and params.refine_steps:
-        raise InvalidInput(
-            "invalid_parameter", "parameter refine_steps must be 0 where softness is 0: only soft flats can be refined"
-        )
+    if conflict := _find_conflict(params.model_dump(exclude_unset=True, exclude_none=True), params):
+        raise InvalidInput("invalid_parameter", f"parameter {conflict}")
     return params
+
+
+def _find_conflict(given: Mapping[str, Any], params: Params) -> str | None:
+    if given.get("softness") == 0 and given.get("refine_steps"):
+        return "refine_steps must be 0 where softness is 0: only soft flats can be refined"
+    if (window := given.get("slope_window")) and (window < 3 or window % 2 == 0):
+        return f"slope_window must be 0, or odd and at least 3; it is {window}"
+    if given.get("line") and (names := [name for name, value in LINE.items() if given.get(name, value) != value]):
+        return f"{names[0]} doesn't apply to a line, which is one point a class; leave one of the two out"
+    if isinstance(params, BlendParams) and (count := len(params.view_weights or ()) + 1) > params.views:
+        return f"views must be at least {count}, for the flats and the views in view_weights; it is {params.views}"
+    return None
 
 
 def _describe_allowed(schema: Mapping[str, Any]) -> str:
@@ -186,6 +243,9 @@ def _describe_allowed(schema: Mapping[str, Any]) -> str:
             return f"a number from {schema['minimum']:g} to {schema['maximum']:g}"
         case "boolean":
             return "true or false"
+        case "object":
+            names, values = map(_describe_allowed, (schema["propertyNames"], schema["additionalProperties"]))
+            return f"a map from {names} to {values}"
         case "string":
             return f"text of {schema['minLength']} to {schema['maxLength']} characters"
     return "null"

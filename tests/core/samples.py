@@ -13,6 +13,7 @@ QUICK = {
     "planes": {"restarts": 2},
     "flats": {"restarts": 1},
     "auto": {"effort": "fast", "restarts": 1},
+    "blend": {"effort": "fast", "restarts": 1},
 }
 
 

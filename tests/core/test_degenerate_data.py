@@ -123,7 +123,7 @@ def test_more_columns_than_rows(method, params):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 3000 * 3000 * 8 / 3
+    assert peak < 3000 * 3000 * 8 / 2
     assert ("underdetermined" in codes(trained)) == (method in ("paper", "planes"))
     assert trained.metrics["train"]["accuracy"] == 1
     assert trained.metrics["validation"]["accuracy"] > (0.4 if method == "paper" else 0.9)

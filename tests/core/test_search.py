@@ -1,11 +1,12 @@
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 
 from core.samples import blobs, codes, fit, labelled, xor
-from nearplane.params import parse_params
+from nearplane.params import FlatsScaling, parse_params
 from nearplane.training import train
 from nearplane.training.fit import fit_model
 from nearplane.training.progress import Stage
@@ -21,7 +22,7 @@ def test_the_report_has_the_race_and_keeps_what_is_given():
     assert chosen["folds"] == trained.search["folds"] > min(candidate["folds"] for candidate in candidates)
     assert chosen["params"].items() <= trained.params.items()
     assert {(c["params"]["dimension"], c["params"]["whitening"]) for c in candidates} == {(3, 0)}
-    assert {c["params"]["scaling"] for c in candidates} == {"standard", "none", "quantile"}
+    assert {c["params"]["scaling"] for c in candidates} == set(get_args(FlatsScaling))
     assert trained.model.method == "flats"
     assert trained.metrics["cross_validation"]["rows"] == 178
     assert trained.metrics["cross_validation"]["accuracy"] > 0.93
@@ -40,7 +41,7 @@ def test_a_trial_scores_as_the_fitted_model_would(width):
     data, held, stage = blobs(90, width, apart=0.5), np.arange(0, 90, 4), Stage(None, "", 0, 1)
     params = parse_params("flats", {"whitening": 0.5, "refine_steps": 3, "scaling": "quantile"})
     model = fit_model(data.take(np.delete(np.arange(90), held)), params, 7, stage).model
-    expected, found = model.classify(data.rows[held]).scores, Fold(data, held, 7).score(params, stage)
+    expected, found = model.classify(data.rows[held]).scores, Fold.without(data, held, 7).score(params, stage)
     np.testing.assert_allclose(found - found[:, :1], expected - expected[:, :1], atol=1e-6)
 
 

@@ -51,7 +51,7 @@ def restore(plain: Mapping[str, Any], read_array: Callable[[str], Floats]) -> St
     kind = step_kinds().get(str(plain.get("step")))
     if kind is None:
         raise ValueError(f"it has the step {plain.get('step')!r}, which needs a later release; upgrade Nearplane")
-    types = get_type_hints(kind)
+    types = get_type_hints(kind, include_extras=True)
     values = {
         name: read_array(name) if types[name] == Floats else TypeAdapter(types[name]).validate_python(plain.get(name))
         for name in (field.name for field in fields(kind))

@@ -4,11 +4,16 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.linalg import null_space
+from scipy.sparse import block_diag, csr_array, eye_array
 
 from nearplane.data import Floats, Indices, LabelledRows, row_blocks
+from nearplane.errors import InvalidInput
 from nearplane.params import FitParams, FlatsParams
 from nearplane.preprocessing import Mixing, Preprocessing
 from nearplane.sampling import at_most
+from nearplane.steps.savgol import Savgol
+from nearplane.training.columns import standard
 from nearplane.training.numerics.axes import leading_axes
 from nearplane.training.scaling import check_spread, fit_scaling
 from nearplane.units import Flats
@@ -23,13 +28,16 @@ _LEAST_SHRINKAGE = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """A raw row is scaled by `scaling`, projected on `axes` (width, columns), and multiplied by `matrix`.
+    """A raw row is scaled by `scaling`, filtered by `slopes`, projected on `axes`, and multiplied by `matrix`.
 
-    Either may be None. `rows` (rows, width) are the training rows after all three.
+    `slopes` is (columns, columns) and `axes` (width, columns); all three may be None. `rows` (rows, width) are the
+    training rows after them, and `length` is the rows' root mean square length before.
     """
 
     scaling: Preprocessing
     rows: Floats
+    length: float = 1.0
+    slopes: csr_array | None = None
     axes: Floats | None = None
     matrix: Floats | None = None
 
@@ -38,35 +46,44 @@ class Coordinates:
         placed = np.empty((len(raw), self.rows.shape[1]))
         for block in row_blocks(len(raw), self.scaling.values_per_row):
             columns = self.scaling.apply(raw[block])
+            columns = columns if self.slopes is None else columns @ self.slopes
             columns = columns if self.axes is None else columns @ self.axes.T
             placed[block] = columns if self.matrix is None else columns @ self.matrix
         return placed
 
     def turn(self, matrix: Floats) -> Self:
-        """The coordinates after one more (width, width) map. `rows` is changed in place, as it may fill the memory."""
+        """The coordinates after one more map. A square one changes `rows` in place, as they may fill the memory."""
+        rows = self.rows if len(matrix) == len(matrix.T) else np.empty((len(self.rows), len(matrix.T)))
         for block in row_blocks(*self.rows.shape):
-            self.rows[block] = self.rows[block] @ matrix
-        return replace(self, matrix=matrix if self.matrix is None else self.matrix @ matrix)
+            rows[block] = self.rows[block] @ matrix
+        return replace(self, rows=rows, matrix=matrix if self.matrix is None else self.matrix @ matrix)
 
     def export(self, flats: Flats) -> tuple[Preprocessing, Flats]:
-        """The preprocessing of a model, and flats that were fitted to `rows` as they lie after it."""
-        assert self.matrix is not None
+        """The preprocessing of a model, and flats that were fitted to `rows` as they lie after it.
+
+        What the map leaves out of a row stays in it, at the size of the rest, and adds the same to every distance.
+        """
+        matrix = np.eye(self.rows.shape[1]) if self.matrix is None else self.matrix
+        whole = matrix if self.axes is None else self.axes.T @ matrix
+        whole = whole if self.slopes is None else self.slopes @ whole
         # A rotation changes no distance. Without it, each column stays as near to its own feature as it can.
-        left, lengths, right = np.linalg.svd(self.matrix)
-        back = right.T @ left.T
-        size = float(np.median(lengths))
-        change = (left * (lengths / size - 1)) @ left.T
-        if self.axes is None:
-            mixing = Mixing(np.eye(len(change)), change)
-        else:
-            mixing, back = Mixing(np.ascontiguousarray(self.axes.T), change @ self.axes), back @ self.axes
+        left, lengths, right = np.linalg.svd(whole, full_matrices=False)
+        size, back = float(np.median(lengths)), right.T @ left.T
+        if self.slopes is not None or np.linalg.matrix_rank(matrix) < max(matrix.shape):
+            size = _length(self.rows) / self.length or 1.0
+        mixing = Mixing(left, np.ascontiguousarray((left * (lengths / size - 1)).T))
         preprocessing = replace(self.scaling, scale=self.scaling.scale / size, mixing=mixing)
-        return preprocessing, replace(flats, centers=flats.centers @ back, bases=flats.bases @ back)
+        # A line may have more classes than columns, and then its points lie off the rows' span.
+        lost = flats.centers @ null_space(right)
+        offsets = flats.offsets + flats.gains * np.vecdot(lost, lost)
+        return preprocessing, Flats(flats.centers @ back, flats.bases @ back, flats.gains, offsets)
 
 
 def is_mixed(params: FitParams) -> bool:
-    """Whether the fit learns a linear map of the columns."""
-    return isinstance(params, FlatsParams) and (params.whitening > 0 or params.refine_steps > 0)
+    """Whether the fit ends in a linear map of the columns."""
+    return isinstance(params, FlatsParams) and any(
+        (params.whitening, params.refine_steps, params.line, params.slope_window)
+    )
 
 
 def fit_coordinates(data: LabelledRows, params: FitParams) -> Coordinates:
@@ -81,11 +98,37 @@ def fit_coordinates(data: LabelledRows, params: FitParams) -> Coordinates:
     mean = rows.mean(axis=0)
     rows -= mean
     scaling = replace(scaling, shift=scaling.shift + (first + mean) * scaling.scale)
+    length, slopes = _length(rows), None
+    if isinstance(params, FlatsParams) and params.slope_window:
+        slopes = _fit_slopes(scaling, at_most(rows, _MOST_AXIS_ROWS), params.slope_window)
+        for block in row_blocks(*rows.shape):
+            rows[block] = rows[block] @ slopes
+        check_spread(rows)
     if rows.shape[1] <= WIDEST:
-        return Coordinates(scaling, rows)
+        return Coordinates(scaling, rows, length, slopes)
     variances, axes = leading_axes(at_most(rows, _MOST_AXIS_ROWS), min(WIDEST, len(rows)))
     axes = np.linalg.qr(axes[variances > 0].T)[0].T
-    return Coordinates(scaling, rows @ axes.T, axes)
+    return Coordinates(scaling, rows @ axes.T, length, slopes, axes)
+
+
+def _length(rows: Floats) -> float:
+    return float(np.sqrt(np.vdot(rows, rows) / len(rows)))
+
+
+def _fit_slopes(scaling: Preprocessing, rows: Floats, window: int) -> csr_array:
+    """From centered rows to the standardised slopes of their numbers, as those were before scaling."""
+    width, others = scaling.encoding.numeric_width, scaling.encoding.width - scaling.encoding.numeric_width
+    if width < window:
+        raise InvalidInput(
+            "invalid_parameter", f"slope_window is {window}, and the data has only {width} numeric features"
+        )
+    outputs = np.arange(width)
+    starts = np.clip(outputs - window // 2, 0, width - window)
+    inputs = starts + np.arange(window)[:, None]
+    taps = Savgol(window, 2, 1).taps[:, outputs - starts] * scaling.scale[inputs]
+    slopes = csr_array((taps.ravel(), (inputs.ravel(), np.tile(outputs, window))))
+    (scale,) = standard(rows[:, :width] @ slopes, noise=1e-12)
+    return block_diag([slopes * scale.factor, eye_array(others)], format="csr")
 
 
 def whitening_map(rows: Floats, targets: Indices, weights: Floats, amount: float) -> Floats:

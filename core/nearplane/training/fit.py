@@ -1,27 +1,30 @@
 """One fit, with every setting known: preprocessing, units, readout."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearplane.data import LabelledRows
+from nearplane.data import Floats, LabelledRows
 from nearplane.errors import Notice
 from nearplane.model import Model
-from nearplane.params import FitParams, FlatsParams, PaperParams, PlanesParams
-from nearplane.training.coordinates import Coordinates, fit_coordinates, whitening_map
+from nearplane.params import LINE, FitParams, FlatsParams, PaperParams, PlanesParams
+from nearplane.training.coordinates import Coordinates, fit_coordinates, is_mixed, whitening_map
 from nearplane.training.curve import Curve
 from nearplane.training.methods.flats import fit_flats
+from nearplane.training.methods.line import fit_line
 from nearplane.training.methods.paper import fit_paper
 from nearplane.training.methods.planes import fit_planes
 from nearplane.training.problem import Problem, Solution
 from nearplane.training.progress import Stage
 from nearplane.training.readout import fit_delta_layer, survey_units
 from nearplane.units import Flats
+from nearplane.views import View
 
 _CURVE_ROWS = 10_000
 _REFINED_CURVE_ROWS = 2000
+_SIGMA_ROWS, _DELTA_ROWS = 200, 100_000
 
 Watch = Callable[[Coordinates], Curve] | None
 
@@ -63,7 +66,8 @@ def solve(
         seed,
         stage,
         curve,
-        coordinates.axes is not None,
+        coordinates.axes is not None or coordinates.slopes is not None,
+        data.groups,
     )
     match params:
         case PaperParams():
@@ -71,6 +75,8 @@ def solve(
             params = params.model_copy(update={"learning_rate": rate})
         case PlanesParams():
             solution = fit_planes(problem, params)
+        case FlatsParams(line=True):
+            solution, params = fit_line(problem), params.model_copy(update=LINE)
         case FlatsParams():
             solution = fit_flats(problem, params)
     coordinates = coordinates if solution.matrix is None else coordinates.turn(solution.matrix)
@@ -98,15 +104,15 @@ def fit_model(
         fit_coordinates(data, params), data, params, seed, stage, watch if with_history else None
     )
     preprocessing, units, rows = coordinates.scaling, solution.units, coordinates.rows
-    if isinstance(units, Flats) and coordinates.matrix is not None:
+    if isinstance(units, Flats) and is_mixed(params):
         preprocessing, units = coordinates.export(units)
         del coordinates, rows
         rows = preprocessing.apply_in_blocks(data.rows)
-    support, sigma = survey_units(units, solution.unit_classes, rows, data.targets)
+    support, sigma = survey_units(units.distances, solution.unit_classes, rows, data.targets)
     sigma = params.sigma or sigma
     delta = None
     if params.readout == "delta":
-        delta = fit_delta_layer(units, sigma, rows, data.targets, data.row_weights, len(data.classes))
+        delta = fit_delta_layer(units.distances, len(units), sigma, rows, data)
     model = Model(
         method=params.method,
         classes=data.classes,
@@ -119,3 +125,16 @@ def fit_model(
         delta=delta,
     )
     return Fit(model, complete, history, solution.warnings)
+
+
+def add_views(model: Model, views: Sequence[View], data: LabelledRows, params: FitParams) -> Model:
+    """The blend of these flats and views. Its distances are longer, so σ and the output layer are fitted again."""
+    model = replace(model, method="blend", views=tuple(views))
+
+    def measure(rows: Floats) -> Floats:
+        return model.classify(rows).distances
+
+    few, many = data.sample(_SIGMA_ROWS), data.sample(_DELTA_ROWS)
+    sigma = params.sigma or survey_units(measure, model.unit_classes, few.rows, few.targets)[1]
+    delta = None if model.delta is None else fit_delta_layer(measure, len(model.units), sigma, many.rows, many)
+    return replace(model, sigma=sigma, delta=delta)

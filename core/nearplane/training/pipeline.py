@@ -1,10 +1,11 @@
 """Training from end to end: search, fit, cross-validate, calibrate, score."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -13,14 +14,16 @@ from nearplane.data import Indices, LabelledRows, check_trainable
 from nearplane.errors import InvalidInput, Notice
 from nearplane.metrics import evaluate
 from nearplane.model import Model
-from nearplane.params import AutoParams, FitParams, Params
-from nearplane.training.fit import fit_model
+from nearplane.params import AutoParams, BlendParams, FitParams, Params, ViewName
+from nearplane.training.crew import Crew
+from nearplane.training.fit import add_views, fit_model
 from nearplane.training.notices import review
 from nearplane.training.novelty import fit_novelty
 from nearplane.training.numerics.temperature import fit_temperature
 from nearplane.training.progress import Progress, Stage
-from nearplane.training.readout import favour
-from nearplane.training.search.race import Choice, search_flats, search_share
+from nearplane.training.readout import even_out, favour
+from nearplane.training.scaling import fit_encoding
+from nearplane.training.search.choice import Choice, choose, confirm, search_share
 from nearplane.training.validation.folds import (
     FOLDS,
     Scored,
@@ -30,6 +33,10 @@ from nearplane.training.validation.folds import (
     score_rows,
     split_folds,
 )
+from nearplane.training.views import fit_view
+
+_MOST_BLEND_ROWS = 100_000
+"""A blend's score on its training rows comes from no more. Landmarks are slow to measure, and the score says little."""
 
 _ONE_FOLD_FROM = 30_000
 """With this many rows, one fold holds out enough of them."""
@@ -66,10 +73,11 @@ def train(
     validation: LabelledRows | None = None,
     report: Callable[[Progress], None] | None = None,
     most_units: float = math.inf,
+    threads: int = 1,
 ) -> Trained:
-    """Train a model. `validation` is scored and plotted, and has no effect on the fit.
+    """Train a model. `validation` is scored and plotted, and has no effect on the fit. Nor has `threads`.
 
-    `auto` chooses no more than `most_units`, though every class gets one. Weighted rows are fitted with all classes
+    A search chooses no more than `most_units`, though every class gets one. Weighted rows are fitted with all classes
     alike, and each class's odds are then multiplied by its total weight, unless `class_weight` is "balanced".
     """
     check_trainable(data)
@@ -79,9 +87,9 @@ def train(
         raise InvalidInput("no_rows", "the validation data has no rows; give some, or leave it out")
     if params.subclass is not None and data.subclasses is None:
         raise InvalidInput("invalid_parameter", f"subclass is {params.subclass!r}, but the data has no such column")
-    # Threads would add their sums up in any order, and the same seed would no longer give the same model.
-    with _thread_pools().limit(limits=1):
-        return _train(data, params, seed, validation, report, most_units)
+    # Threads within a product would add their sums up in any order, and a seed would no longer repeat a model.
+    with _thread_pools().limit(limits=1), closing(Crew(threads)) as crew:
+        return _train(data, params, seed, validation, report, most_units, crew)
 
 
 @cache
@@ -97,6 +105,7 @@ def _train(
     validation: LabelledRows | None,
     report: Callable[[Progress], None] | None,
     most_units: float,
+    crew: Crew,
 ) -> Trained:
     searched, fitted, validated = _plan_stages(params, len(data.rows))
     Stage(report, "preparing", 0.0, 0.0).advance(0.0)
@@ -105,34 +114,48 @@ def _train(
         data = data.with_class_totals(np.ones(len(data.classes)))
     duplicates = number_duplicates(data.rows)
     bundles = bundle_rows(duplicates, data.groups)
-    choice = None
-    if isinstance(params, AutoParams):
-        choice = search_flats(data, params, bundles, seed, most_units, Stage(report, "searching", 0.0, searched))
-        params = choice.params
-
-    fitting = Stage(report, "fitting", searched, fitted)
-    fit = fit_model(data, params, seed, fitting, with_history=True, validation=validation)
+    choice, settings = None, params
+    if isinstance(settings, AutoParams | BlendParams):
+        choice = choose(data, settings, bundles, seed, most_units, crew, Stage(report, "searching", 0.0, searched))
+        settings = choice.flats
 
     folds = split_folds(data.targets, bundles, np.random.default_rng(seed))
-    novelty, novelty_report = fit_novelty(data, fit.model.preprocessing.encoding, folds, seed)
-    held_out, obtained = _hold_out(data, params, seed, folds, choice, Stage(report, "validating", fitted, validated))
+    encoding = fit_encoding(data, settings.row_transform)
+    validating = Stage(report, "validating", fitted, validated)
+    holding_out = crew.start(partial(_hold_out, data, params, settings, choice, seed, folds, crew, validating))
+    views = {
+        name: crew.start(partial(fit_view, name, data, encoding, seed)) for name in (choice.views if choice else ())
+    }
+    describing = crew.start(partial(fit_novelty, data, encoding, folds, seed))
+    fitting = Stage(report, "fitting", searched, fitted)
+    fit = fit_model(data, settings, seed, fitting, with_history=True, validation=validation)
+    novelty, novelty_report = describing()
+    fitted_views = {name: views[name]() for name in reversed(views)}
+    held_out, fair, obtained, choice = holding_out()
 
     scoring = Stage(report, "scoring", validated, 1.0)
     scoring.advance(0.0)
-    scored = held_out or Scored(data, np.arange(len(data.rows)), score_rows(fit.model, data))
+    model, complete = fit.model, fit.params.model_dump()
+    if isinstance(params, BlendParams) and choice:
+        weighted = [replace(fitted_views[name], weight=weight) for name, weight in choice.views.items()]
+        model = add_views(model, weighted, data, settings)
+        complete = {name: complete.get(name, value) for name, value in params} | {"view_weights": dict(choice.views)}
+    scored = held_out or Scored(data, np.arange(len(data.rows)), score_rows(model, data))
     temperature = fit_temperature(scored.scores, scored.targets, scored.weights)
-    model = replace(fit.model, temperature=temperature, novelty=novelty)
-    costs = np.zeros(len(data.classes))
-    if priors is not None:
-        model, costs = favour(model, priors)
-    metrics = {"train": evaluate(model, data)}
+    model = replace(model, temperature=temperature, novelty=novelty)
+    if model.views and model.delta is None and data.weights is not None:
+        priors = even_out(scored.scores / temperature, scored.targets, scored.weights) * (
+            1 if priors is None else priors
+        )
+    model, costs = (model, 0.0) if priors is None else favour(model, priors)
+
+    metrics = {"train": evaluate(model, data.sample(_MOST_BLEND_ROWS) if model.views else data)}
     if validation is not None:
         metrics["validation"] = evaluate(model, validation)
     warnings = [*review(data, duplicates, model), *fit.warnings]
     if held_out is None:
         warnings.append(_NOT_VALIDATED)
     else:
-        fair = choice.fair if choice and held_out is choice.held_out else None
         logits = fair or replace(held_out, scores=held_out.scores / temperature)
         tilted = replace(logits, scores=logits.scores - costs)
         metrics["cross_validation"] = tilted.summarize(1.0) | {"obtained": obtained}
@@ -141,30 +164,57 @@ def _train(
         "temperature": {"held_out": held_out is not None, "rows": min(len(scored.targets), len(data.rows))},
         "novelty": novelty_report,
     }
-    complete = fit.params.model_dump() | {"sigma": model.sigma}
+    complete |= {"sigma": model.sigma}
     return Trained(model, complete, metrics, fit.history, warnings, choice.report if choice else None, calibration)
 
 
 def _plan_stages(params: Params, rows: int) -> tuple[float, float, float]:
     """The shares of the time at which searching, fitting and validating end."""
-    if not isinstance(params, AutoParams):
+    if not isinstance(params, AutoParams | BlendParams):
         return 0.0, 0.45, 0.98
-    share = search_share(params.effort, rows)
+    share = search_share(params, rows)
     return share, (0.97 if share > 0.8 else (share + 0.95) / 2), 0.98
 
 
+class _HeldOut(NamedTuple):
+    """Scores of rows that their fit did not see, and how they were `obtained`. `fair` is as in a Choice."""
+
+    scored: Scored | None
+    fair: Scored | None
+    obtained: str
+    choice: Choice | None
+
+
 def _hold_out(
-    data: LabelledRows, params: FitParams, seed: int, folds: list[Indices], choice: Choice | None, stage: Stage
-) -> tuple[Scored | None, str]:
-    """Scores of rows that their fit did not see, and how they were obtained."""
-    if choice and choice.held_out and params.readout == "winner":
-        if choice.report["folds"] == 1:
-            return choice.held_out, "the search's one fold, each half scored by the settings that did best on the other"
-        return choice.held_out, "the search's folds, each scored by the settings that did best on the other folds"
+    data: LabelledRows,
+    params: Params,
+    settings: FitParams,
+    choice: Choice | None,
+    seed: int,
+    folds: list[Indices],
+    crew: Crew,
+    stage: Stage,
+) -> _HeldOut:
+    obtained = "three folds" + (", dealt afresh after a search on the same rows" if choice else "")
     if choice and choice.spared is not None:
-        folds, obtained = [choice.spared], "one of five folds, which neither the search nor the fit saw"
+        weigh = isinstance(params, BlendParams) and params.view_weights is None
+        folds, choice = [choice.spared], confirm(data, choice, weigh, seed, crew, stage)
+        obtained = "one of five folds, which neither the search nor the fit saw"
+    elif choice and choice.held_out and params.readout == "winner":
+        obtained = "the search's folds, each scored by the settings that did best on the other folds"
+        if choice.about["folds"] == 1:
+            obtained = "the search's one fold, each half scored by the settings that did best on the other"
     elif len(data.rows) >= _ONE_FOLD_FROM:
         folds, obtained = folds[:1], "one of three folds, which the fit did not see"
-    else:
-        obtained = "three folds" + (", dealt afresh after a search on the same rows" if choice else "")
-    return cross_validate(data, params, seed, folds, stage), obtained
+    if choice and choice.held_out and params.readout == "winner":
+        return _HeldOut(choice.held_out, choice.fair, obtained, choice)
+    fit = partial(_fit_again, settings, choice.views if choice else {}, seed)
+    return _HeldOut(cross_validate(data, fit, folds, crew, stage), None, obtained, choice)
+
+
+def _fit_again(
+    settings: FitParams, weights: Mapping[ViewName, float], seed: int, data: LabelledRows, stage: Stage
+) -> Model:
+    model = fit_model(data, settings, seed, stage).model
+    views = [replace(fit_view(n, data, model.preprocessing.encoding, seed), weight=w) for n, w in weights.items()]
+    return add_views(model, views, data, settings) if views else model

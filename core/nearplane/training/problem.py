@@ -17,7 +17,7 @@ from nearplane.units import Units
 class Problem:
     """Preprocessed rows (rows, columns) to fit units to. `curve` is None where no one will look at it.
 
-    `weights` (rows,) has mean 1. `narrowed` rows have been projected on some of their principal axes.
+    `weights` (rows,) has mean 1. `narrowed` rows have lost some directions, to a filter or a projection.
     """
 
     rows: Floats
@@ -29,6 +29,7 @@ class Problem:
     stage: Stage
     curve: Curve | None = None
     narrowed: bool = False
+    groups: Indices | None = None
 
     @cached_property
     def members(self) -> dict[int, Indices]:
@@ -38,7 +39,7 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """With a `matrix` (columns, columns), the units are for the rows times that."""
+    """With a `matrix` (columns, any), the units are for the rows times that."""
 
     units: Units
     unit_classes: Indices

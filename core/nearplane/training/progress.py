@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from threading import get_ident
 from typing import Any
 
 from nearplane.data import Indices
@@ -30,16 +31,23 @@ class Stage:
         self._start = start
         self._end = end
         self._done = 0.0
+        self._thread = get_ident()
 
     def advance(
         self, done: float, point: dict[str, Any] | None = None, units: tuple[Hyperplanes, Indices] | None = None
     ) -> None:
-        """Say that this share of the stage is done."""
+        """Say that this share of the stage is done. Only the thread that made it is heard, so reports stay in order."""
+        if get_ident() != self._thread:
+            return
         self._done = max(self._done, done)
         if self._report is not None:
             fraction = min(self._end, self._start + self._done * (self._end - self._start))
             self._report(Progress(fraction, self._name, point, units))
 
+    def between(self, start: float, end: float) -> "Stage":
+        """The stretch from one share of this stage to another."""
+        return Stage(lambda progress: self.advance(progress.fraction), self._name, start, end)
+
     def part(self, index: int, count: int) -> "Stage":
         """One of `count` equal parts of this stage."""
-        return Stage(lambda progress: self.advance(progress.fraction), self._name, index / count, (index + 1) / count)
+        return self.between(index / count, (index + 1) / count)

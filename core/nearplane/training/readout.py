@@ -1,49 +1,51 @@
 """From distances to a class: the Gaussian's width, and the output layer of the paper's section 2."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, row_blocks
+from nearplane.data import Floats, Indices, LabelledRows, row_blocks
 from nearplane.errors import InvalidInput
-from nearplane.model import DeltaLayer, Model
+from nearplane.model import DeltaLayer, Model, softmax
 from nearplane.training.curve import own_class_only
-from nearplane.units import Flats, Units, activate
+from nearplane.units import Flats, activate
+
+Measure = Callable[[Floats], Floats]
+"""From rows to their (rows, units) distances."""
 
 DECAY = 1e-4
 """Weight decay, as a share of the activations' mean variance. It keeps like units from cancelling."""
 
 
-def survey_units(units: Units, unit_classes: Indices, rows: Floats, targets: Indices) -> tuple[Indices, float]:
+def survey_units(measure: Measure, unit_classes: Indices, rows: Floats, targets: Indices) -> tuple[Indices, float]:
     """How many rows of its own class each unit is nearest to, and a width σ for the Gaussian.
 
     σ lies between a typical row's distance to its own class and that to the nearest other class, where
     the activations differ most. The first alone is 0 for units that fit exactly.
     """
     winners, between = np.empty(len(rows), dtype=np.intp), np.empty(len(rows))
-    for block in row_blocks(len(rows), len(units)):
-        distances = units.distances(rows[block])
+    for block in row_blocks(len(rows), len(unit_classes)):
+        distances = measure(rows[block])
         own = own_class_only(distances, unit_classes, targets[block])
         rival = np.where(np.isinf(own), distances, np.inf).min(axis=1)
         winners[block] = own.argmin(axis=1)
         nearest = own.min(axis=1)
         between[block] = np.hypot(nearest, np.where(np.isinf(rival), nearest, rival)) / np.sqrt(2)
     sigma = float(np.median(between)) or float(between.mean()) or 1.0
-    return np.bincount(winners, minlength=len(units)), min(max(sigma, 1e-150), 1e150)
+    return np.bincount(winners, minlength=len(unit_classes)), min(max(sigma, 1e-150), 1e150)
 
 
-def fit_delta_layer(
-    units: Units, sigma: float, rows: Floats, targets: Indices, weights: Floats, classes: int
-) -> DeltaLayer:
+def fit_delta_layer(measure: Measure, units: int, sigma: float, rows: Floats, data: LabelledRows) -> DeltaLayer:
     """The layer at which the delta rule, ΔW = η·aᵀ(t − a·W), comes to rest, for 0/1 targets t.
 
     The rule descends a squared error with one minimum, so it is solved for that point directly, and needs
-    no learning rate. `weights` (rows,) has mean 1.
+    no learning rate. `rows` are those of `data`, as `measure` takes them.
     """
-    size = len(units) + 1
+    size, classes, targets, weights = units + 1, len(data.classes), data.targets, data.row_weights
     moment, pull = np.zeros((size, size)), np.zeros((size, classes))
     for block in row_blocks(len(rows), size):
-        activations = activate(units.distances(rows[block]), sigma)
+        activations = activate(measure(rows[block]), sigma)
         inputs = np.column_stack([activations, np.ones(len(activations))])
         weighted = inputs.T * (weights[block] / len(rows))
         moment += weighted @ inputs
@@ -53,6 +55,20 @@ def fit_delta_layer(
     moment[decayed, decayed] += max(DECAY * variance, 1e-12)
     layer = np.linalg.solve(moment, pull)
     return DeltaLayer(np.ascontiguousarray(layer[:-1]), layer[-1].copy())
+
+
+def even_out(logits: Floats, targets: Indices, weights: Floats) -> Floats:
+    """(classes,) factors on the odds, under which held-out rows give each class as much probability as it has weight.
+
+    Landmarks pass so close to every row that weights hardly move them. No class gains more than its rows' weights ask.
+    """
+    totals, counts = (np.bincount(targets, values, logits.shape[1]) for values in (weights, None))
+    each = totals / np.maximum(counts, 1)
+    most, factors = np.maximum(each / each[counts > 0].min(), 1), np.ones(len(totals))
+    for _ in range(30):
+        given = weights @ softmax(logits + np.log(factors), 1.0)
+        factors = np.clip(factors * totals / np.maximum(given, 1e-12), 1, most)
+    return factors
 
 
 def favour(model: Model, priors: Floats) -> tuple[Model, Floats]:

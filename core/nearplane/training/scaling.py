@@ -6,28 +6,38 @@ import numpy as np
 
 from nearplane.data import UNSEEN, Floats, LabelledRows, row_blocks, varying_features
 from nearplane.errors import InvalidInput
-from nearplane.params import RowTransform, Scaling
+from nearplane.params import FlatsScaling, RowTransform
 from nearplane.preprocessing import Encoding, Preprocessing, Quantiles, check_row_transform
 from nearplane.sampling import at_most
+from nearplane.steps.step import apply_steps
+from nearplane.steps.tame import Tame
+from nearplane.training.columns import ramps, ranks
 from nearplane.training.numerics.axes import center, deviations
+from nearplane.training.numerics.landmarks import Layer
+from nearplane.training.numerics.ridge import Line
 
-_KNOTS = 33
+_MOST_WEIGHED = 1500
+_MOST_BENT = 10_000
 _MOST_SORTED = 50_000
 """Enough rows to place a quantile."""
 
 _SMALLEST_SPREAD = 1e-120
 
 
-def fit_scaling(data: LabelledRows, scaling: Scaling, row_transform: RowTransform) -> Preprocessing:
-    """Every step but the mixing. The 0/1 columns of categories are never scaled."""
-    encoding = _fit_encoding(data, row_transform)
+def fit_scaling(data: LabelledRows, scaling: FlatsScaling, row_transform: RowTransform) -> Preprocessing:
+    """Every step but the mixing. The 0/1 columns of categories are weighted or bent, but never standardised."""
+    encoding = fit_encoding(data, row_transform)
     plain = Preprocessing(encoding, None, np.zeros(encoding.width), np.ones(encoding.width))
-    if scaling == "none" or encoding.numeric_width == 0:
+    if scaling == "none":
         return plain
-    if scaling == "standard":
-        return standardize(encoding, data.rows)
-    sample = plain.apply_in_blocks(at_most(data.rows, _MOST_SORTED))
-    return standardize(encoding, data.rows, _fit_quantiles(sample[:, : encoding.numeric_width]))
+    if scaling == "bent":
+        return _bend(plain, data.sample(_MOST_BENT))
+    if encoding.numeric_width:
+        ranked = None
+        if scaling in ("quantile", "weighted_quantile"):
+            ranked = ranks(plain.apply_in_blocks(at_most(data.rows, _MOST_SORTED))[:, : encoding.numeric_width])
+        plain = standardize(encoding, data.rows, ranked)
+    return _weigh(plain, data.sample(_MOST_WEIGHED)) if scaling in ("weighted", "weighted_quantile") else plain
 
 
 def standardize(encoding: Encoding, rows: Floats, quantiles: Quantiles | None = None) -> Preprocessing:
@@ -63,7 +73,7 @@ def check_spread(rows: Floats) -> None:
         )
 
 
-def _fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
+def fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
     check_row_transform(data.features, row_transform)
     numeric = np.array([feature.categories is None for feature in data.features])
     gaps = np.isnan(data.rows)
@@ -80,9 +90,27 @@ def _fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
     return Encoding(data.features, used, fill, row_transform)
 
 
-def _fit_quantiles(numbers: Floats) -> Quantiles:
-    steps = np.linspace(0, 1, _KNOTS)
-    knots = np.maximum.accumulate(np.quantile(numbers, steps, axis=0).T, axis=1)
-    tied = knots[:, :, None] == knots[:, None, :]
-    levels = np.einsum("cij,j->ci", tied, steps) / tied.sum(axis=2)
-    return Quantiles(np.ascontiguousarray(knots), np.ascontiguousarray(levels))
+def _weigh(scaling: Preprocessing, data: LabelledRows) -> Preprocessing:
+    """Each column counts by how steeply a layer over landmarks follows it."""
+    columns = Tame().apply(scaling.apply_in_blocks(data.rows))
+    layer = Layer(columns, np.ones(len(scaling.scale)), data.indicators, data.row_weights)
+    return replace(scaling, scale=scaling.scale / layer.steepness())
+
+
+def _bend(plain: Preprocessing, data: LabelledRows) -> Preprocessing:
+    """A line over ramps gives each column a curve for each class. Their main shape is its bend, at its own size."""
+    encoded, width = plain.apply_in_blocks(data.rows), plain.encoding.numeric_width
+    if width == 0:
+        return plain
+    ranked, *steps = ramps(encoded[:, :width])
+    columns = np.hstack([apply_steps([ranked, *steps], encoded[:, :width]), encoded[:, width:]])
+    slopes = Line(columns, data.indicators, data.row_weights, data.groups).layer.weights
+    numeric = columns.shape[1] - (encoded.shape[1] - width)
+    shapes = apply_steps(steps, ranked.levels.T).reshape(-1, width, numeric // width).swapaxes(0, 1)
+    curves = shapes @ slopes[:numeric].reshape(width, numeric // width, -1)
+    curves -= curves.mean(axis=1, keepdims=True)
+    levels = np.matvec(curves, np.linalg.eigh(curves.mT @ curves)[1][:, :, -1])
+    sizes = np.r_[levels.std(axis=1), np.linalg.norm(slopes[numeric:], axis=1)]
+    largest = sizes.max() or 1.0
+    scale = np.r_[np.full(width, largest), 1 / np.maximum(sizes[width:] / largest, 1e-6)]
+    return replace(plain, quantiles=Quantiles(ranked.knots, levels), scale=scale)

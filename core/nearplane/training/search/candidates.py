@@ -1,100 +1,143 @@
-"""The settings that `auto` tries. Each suits a kind of data that the others don't."""
+"""What a search tries. Each candidate suits a kind of data that the others don't."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, get_args
 
-from nearplane.params import AutoParams, Effort, FlatsParams, Scaling
+from nearplane.params import LINE, AutoParams, BlendParams, Effort, FlatsParams, FlatsScaling, RowTransform, ViewName
+from nearplane.training.columns import slope_window
+from nearplane.training.views import KINDS
 
-SEARCHED = {
-    "scaling",
-    "whitening",
-    "units_per_class",
-    "dimension",
-    "softness",
-    "refine_steps",
-    "penalty",
-    "noise",
-    "margin",
-}
+Shape = Literal["table", "curve", "categories"]
+"""What the columns are: numbers that each stand alone, numbers along a curve such as a spectrum, or no numbers."""
+
+SEARCHED = set(AutoParams.model_fields) - {"effort", "restarts", "subclass", "sigma", "readout", "class_weight"}
 
 _MOST_UNITS = 2000
 _MOST_UNITS_PER_CLASS = 200
 _FEWEST_ROWS_PER_UNIT = 4
+_QUICK_STEPS = 10
 
 
-@dataclass(frozen=True)
-class _Shape:
-    """`density` is the number of units for a class of 64 rows, and `steps` those for up to 1,000 rows in all."""
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """Settings of flats. `density` is the number of units for a class of 64 rows; `steps` are for up to 1,000 rows."""
 
-    scaling: Scaling
-    whitening: float
-    density: float
-    dimension: int
-    softness: float
-    steps: int
-    penalty: float
-    noise: float
-    margin: float
+    suits: tuple[Shape, ...] = get_args(Shape)
+    row_transform: RowTransform = "none"
+    slopes: bool = False
+    scaling: FlatsScaling = "standard"
+    line: bool = False
+    whitening: float = 0.0
+    density: float = 0.0
+    dimension: int = 0
+    softness: float = 1.0
+    steps: int = 0
+    penalty: float = 2.0
+    noise: float = 0.2
+    margin: float = 2.0
 
 
-_FAST = (
-    _Shape("standard", 0.5, 1.5, 12, 2, 10, 1, 0.2, 2),
-    _Shape("standard", 0.99, 0, 6, 1, 10, 0.1, 0.2, 2),
-    _Shape("quantile", 0.3, 0.7, 12, 3, 10, 2, 0.4, 4),
+_CURVED = Candidate(whitening=0.6, density=2, dimension=16, softness=2, steps=25, margin=3)
+_CORRELATED = Candidate(whitening=0.99, dimension=6, steps=25, penalty=0.1)
+_SKEWED = Candidate(
+    scaling="quantile", whitening=0.3, density=0.7, dimension=20, softness=3, steps=35, noise=0.4, margin=8
 )
-_NORMAL = (
-    # Few rows: the start, hardly moved.
-    _Shape("standard", 0, 2, 8, 1, 8, 2, 0.2, 2),
-    # Curved classes: a few flats of high dimension.
-    _Shape("standard", 0.6, 2, 16, 2, 25, 2, 0.2, 3),
-    # Skewed columns, counts and categories.
-    _Shape("quantile", 0.3, 0.7, 20, 3, 35, 2, 0.4, 8),
-    _Shape("quantile", 0.99, 0, 16, 1, 25, 1, 0.4, 1.5),
-    # Strongly correlated columns, such as spectra.
-    _Shape("standard", 0.99, 0, 6, 1, 25, 0.1, 0.2, 2),
-    _Shape("standard", 0.999, 2, 3, 1, 35, 0.1, 0.7, 1.5),
-    # Noisy labels: a point for each class, and so nearly a linear rule.
-    _Shape("standard", 0.3, 0, 0, 1, 15, 1, 0.4, 1),
-    # Ragged boundaries: many small units.
-    _Shape("quantile", 0.3, 16, 2, 1, 35, 0.5, 0.2, 1),
-    # Columns that share one unit of measurement, such as pixels.
-    _Shape("none", 0, 4, 10, 1, 25, 0.5, 0.7, 1.5),
-)
-_THOROUGH = (
-    *_NORMAL,
-    _Shape("standard", 0.999, 16, 2, 1, 50, 1, 0.4, 1),
-    _Shape("standard", 0.3, 0, 2, 1, 50, 0.1, 0, 1),
-    _Shape("quantile", 0, 4, 10, 1, 30, 0.3, 0.2, 2),
-    _Shape("none", 0.3, 8, 4, 1, 30, 0.3, 1, 2),
-    _Shape("standard", 0, 4, 16, 0.3, 25, 0.1, 0.4, 4),
-    _Shape("standard", 0, 3, 5, 1, 0, 2, 0.3, 1.5),
-    _Shape("quantile", 0.3, 0, 0, 1, 30, 0.3, 0, 1),
-)
-_SHAPES: dict[Effort, tuple[_Shape, ...]] = {"fast": _FAST, "normal": _NORMAL, "thorough": _THOROUGH}
+_RAGGED = Candidate(scaling="quantile", whitening=0.3, density=16, dimension=2, steps=35, penalty=0.5, margin=1)
+_TABLE, _CURVE = partial(replace, suits=("table",)), partial(replace, suits=("curve",), row_transform="snv")
+
+FLATS = {
+    # A few flats of high dimension follow classes that bend.
+    "curved": _CURVED,
+    "curved_start": Candidate(density=2, dimension=8),
+    "curved_few_rows": Candidate(density=2, dimension=8, steps=8),
+    "curved_weighted": _TABLE(_CURVED, scaling="weighted"),
+    "curved_slopes": _CURVE(_CURVED, slopes=True),
+    # Whitening finds the small differences beside a large common drift.
+    "correlated": _CORRELATED,
+    "correlated_clusters": Candidate(
+        whitening=0.999, density=2, dimension=3, steps=35, penalty=0.1, noise=0.7, margin=1.5
+    ),
+    "correlated_slopes": _CURVE(_CORRELATED, slopes=True),
+    # Ranks tame counts and long tails.
+    "skewed": _SKEWED,
+    "skewed_correlated": Candidate(
+        scaling="quantile", whitening=0.99, dimension=16, steps=25, penalty=1, noise=0.4, margin=1.5
+    ),
+    "skewed_weighted": _TABLE(_SKEWED, scaling="weighted_quantile"),
+    # Where thresholds decide, a learnt bend opens a gap at each.
+    "thresholds": _TABLE(_SKEWED, scaling="bent", whitening=0),
+    # Many small units follow ragged boundaries.
+    "ragged": _RAGGED,
+    "ragged_weighted": _TABLE(_RAGGED, scaling="weighted_quantile", whitening=0),
+    "ragged_thresholds": _TABLE(_RAGGED, scaling="bent", whitening=0),
+    "ragged_correlated": Candidate(whitening=0.999, density=16, dimension=2, steps=50, penalty=1, noise=0.4, margin=1),
+    # Columns that share a unit of measurement, such as pixels, need no scaling.
+    "same_scale": Candidate(scaling="none", density=4, dimension=10, steps=25, penalty=0.5, noise=0.7, margin=1.5),
+    "same_scale_clusters": Candidate(
+        scaling="none", whitening=0.3, density=8, dimension=4, steps=30, penalty=0.3, noise=1
+    ),
+    # A point for each class is nearly a linear rule, which noisy labels and few rows allow.
+    "points": Candidate(whitening=0.3, steps=15, penalty=1, noise=0.4, margin=1),
+    "points_plain": Candidate(line=True),
+    "points_bent": _TABLE(Candidate(line=True, scaling="bent")),
+    "points_snv": _CURVE(Candidate(line=True)),
+    "points_slopes": _CURVE(Candidate(line=True, slopes=True)),
+}
+
+_QUICK = ["curved", "correlated", "skewed"]
+_FAST = [*_QUICK, "points_plain", "points_bent", "points_slopes", "curved_slopes"]
+_NORMAL = [name for name in FLATS if name not in ("curved_start", "ragged_correlated", "same_scale_clusters")]
+_LISTS: dict[Effort, list[str]] = {"fast": _FAST, "normal": _NORMAL, "thorough": list(FLATS)}
 
 
-def list_candidates(params: AutoParams, rows: int, classes: int, most_units: float) -> list[FlatsParams]:
-    """One for each shape, the safest first. What the user gave stands, so some may be alike.
+def list_flats(
+    params: AutoParams | BlendParams, shape: Shape, width: int, sampled: bool, classes: int, most_units: float
+) -> dict[str, Callable[[int], FlatsParams]]:
+    """Each candidate's settings for a given number of rows. What the user gave stands, and none is listed twice.
 
-    More rows get more units, and fewer steps, since each step then holds more updates.
+    A blend's views do most of the work, unless the search is on a sample: then its flats have rows that they lack.
     """
-    given = params.model_dump(exclude={"effort"}, exclude_none=True)
-    most = min(_MOST_UNITS_PER_CLASS, min(most_units, _MOST_UNITS) / classes, rows / classes / _FEWEST_ROWS_PER_UNIT)
-    pace = max(min(1, 1000 / rows) ** 0.3, 0.4)
-    candidates = []
-    for shape in _SHAPES[params.effort]:
-        units = round(shape.density * math.sqrt(min(rows, 64_000) / classes / 64))
-        settings = {
-            "scaling": shape.scaling,
-            "whitening": shape.whitening,
+    given, effort, names = params.given(), params.effort, _LISTS[params.effort]
+    if isinstance(params, BlendParams):
+        if not sampled and params.views > 1:
+            lesser = {"fast": ["curved_start"], "normal": _QUICK, "thorough": _NORMAL}
+            names, effort = lesser[effort], "normal" if effort == "thorough" else "fast"
+        given |= {"line": False, "slope_window": 0, "row_transform": params.row_transform}
+    elif any(given.get(name, value) != value for name, value in LINE.items()):
+        given["line"] = False
+    most_steps = _QUICK_STEPS if effort == "fast" else math.inf
+
+    def settle(candidate: Candidate, rows: int) -> FlatsParams:
+        """More rows get more units, and fewer steps, since each step then holds more updates."""
+        units = round(candidate.density * math.sqrt(min(rows, 64_000) / classes / 64))
+        most = min(_MOST_UNITS_PER_CLASS, min(most_units, _MOST_UNITS, rows / _FEWEST_ROWS_PER_UNIT) / classes)
+        pace = max(min(1, 1000 / rows) ** 0.3, 0.4)
+        settings = {name: value for name, value in vars(candidate).items() if name in SEARCHED} | {
+            "slope_window": slope_window(width) if candidate.slopes else 0,
             "units_per_class": 1 if params.subclass else max(1, int(min(units, most))),
-            # Nothing holds a plain flat back, so it needs a lower dimension.
-            "dimension": shape.dimension // 4 if params.softness == 0 else shape.dimension,
-            "softness": shape.softness,
-            "refine_steps": 0 if params.softness == 0 else round(shape.steps * pace),
-            "penalty": shape.penalty,
-            "noise": shape.noise,
-            "margin": shape.margin,
+            "refine_steps": round(min(candidate.steps, most_steps) * pace),
         }
-        candidates.append(FlatsParams.model_validate(settings | given))
-    return candidates
+        if params.softness == 0:
+            # Nothing holds a plain flat back, so it needs a lower dimension.
+            settings |= {"dimension": candidate.dimension // 4, "refine_steps": 0}
+        return FlatsParams.model_validate(settings | given)
+
+    listed: dict[FlatsParams, str] = {}
+    for name in names:
+        if shape in FLATS[name].suits and given.get("line", FLATS[name].line) == FLATS[name].line:
+            listed.setdefault(settle(FLATS[name], 1000), name)
+    return {name: partial(settle, FLATS[name]) for name in listed.values()}
+
+
+def list_views(params: AutoParams | BlendParams, shape: Shape) -> list[ViewName]:
+    """The views that a blend tries, in the order of KINDS. Ramps suit a table, and slopes a curve."""
+    if isinstance(params, AutoParams) or params.views == 1:
+        return []
+    if params.view_weights is not None:
+        return [name for name in KINDS if name in params.view_weights]
+    unsuited = {"table": ("slopes",), "curve": ("ramps",), "categories": ("slopes", "ramps")}[shape]
+    most = 0 if params.effort == "fast" else 2
+    return [name for name, kind in KINDS.items() if not name.startswith(unsuited) and (kind.weighings or 0) <= most]

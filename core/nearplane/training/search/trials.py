@@ -1,28 +1,32 @@
 """Scoring many settings on one fold, with the work that they have in common done once."""
 
+from collections.abc import Hashable
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from nearplane.data import Floats, Indices, LabelledRows
 from nearplane.errors import InvalidInput
 from nearplane.model import LARGEST_DISTANCE, nearest_scores, pad_scores
-from nearplane.params import FlatsParams, RowTransform, Scaling
+from nearplane.params import FlatsParams
 from nearplane.training.coordinates import Coordinates, fit_coordinates, is_mixed
 from nearplane.training.fit import solve
 from nearplane.training.progress import Stage
 
 
 class Fold:
-    def __init__(self, data: LabelledRows, held: Indices, seed: int) -> None:
-        self._rest = data.take(np.delete(np.arange(len(data.rows)), held))
-        self._held = data.rows[held]
-        self._seed = seed
-        self._coordinates: dict[tuple[Scaling, RowTransform, bool], tuple[Coordinates, Floats]] = {}
+    def __init__(self, rest: LabelledRows, held: Floats, seed: int) -> None:
+        self._rest, self._held, self._seed = rest, held, seed
+        self._coordinates: dict[Hashable, tuple[Coordinates, Floats]] = {}
+
+    @classmethod
+    def without(cls, data: LabelledRows, held: Indices, seed: int) -> Self:
+        return cls(data.take(np.delete(np.arange(len(data.rows)), held)), data.rows[held], seed)
 
     def score(self, params: FlatsParams, stage: Stage) -> Floats | None:
         """(held rows, classes) scores under the winner readout, or None if these settings fail here."""
-        key = params.scaling, params.row_transform, is_mixed(params)
+        key = params.scaling, params.row_transform, params.slope_window, is_mixed(params)
         try:
             if key not in self._coordinates:
                 coordinates = fit_coordinates(self._rest, params)

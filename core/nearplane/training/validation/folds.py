@@ -1,6 +1,8 @@
 """Cross-validation that keeps related rows together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,7 @@ from nearplane.data import Floats, Indices, LabelledRows, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.metrics import probability_of, summarize
 from nearplane.model import Model, softmax
-from nearplane.params import FitParams
-from nearplane.training.fit import fit_model
+from nearplane.training.crew import Crew
 from nearplane.training.progress import Stage
 
 FOLDS = 3
@@ -63,17 +64,22 @@ def bundle_rows(duplicates: Indices, groups: Indices | None) -> Indices:
     return np.asarray(connected_components(links, directed=False)[1][duplicates], dtype=np.intp)
 
 
-def split_folds(targets: Indices, bundles: Indices, random: np.random.Generator, count: int = FOLDS) -> list[Indices]:
-    """The rows that each fold holds out, or no folds unless two classes (or the only one) reach into every fold.
+def deal_folds(targets: Indices, bundles: Indices, random: np.random.Generator, count: int) -> list[Indices]:
+    """The rows that each fold holds out. Bundles are dealt out in turn, by class and by size.
 
-    Bundles are dealt out in turn, by class and by size. scikit-learn's StratifiedGroupKFold takes a Python
-    step for each, which is too slow where nearly every row is a bundle of its own.
+    scikit-learn's StratifiedGroupKFold takes a Python step for each, which is too slow where nearly every row is a
+    bundle of its own.
     """
     _, first, bundle_of, sizes = np.unique(bundles, return_index=True, return_inverse=True, return_counts=True)
     order = np.lexsort((random.random(len(targets))[first], sizes, targets[first]))
     fold_of = np.empty(len(first), dtype=np.intp)
     fold_of[order] = np.arange(len(first)) % count
-    folds = [np.flatnonzero(fold_of[bundle_of] == fold) for fold in range(count)]
+    return [np.flatnonzero(fold_of[bundle_of] == fold) for fold in range(count)]
+
+
+def split_folds(targets: Indices, bundles: Indices, random: np.random.Generator, count: int = FOLDS) -> list[Indices]:
+    """As deal_folds, but no folds unless two classes (or the only one) reach into every fold."""
+    folds = deal_folds(targets, bundles, random, count)
     everywhere = set.intersection(*(set(np.unique(targets[held]).tolist()) for held in folds))
     return folds if len(everywhere) >= min(2, len(np.unique(targets))) else []
 
@@ -84,15 +90,16 @@ def score_rows(model: Model, data: LabelledRows) -> Floats:
 
 
 def cross_validate(
-    data: LabelledRows, params: FitParams, seed: int, folds: list[Indices], stage: Stage
+    data: LabelledRows, fit: Callable[[LabelledRows, Stage], Model], folds: list[Indices], crew: Crew, stage: Stage
 ) -> Scored | None:
     """Score each fold by a model fitted to the other rows. None if there is no fold, or one fails."""
-    parts = []
-    for index, held in enumerate(folds):
-        rest = data.take(np.delete(np.arange(len(data.rows)), held))
-        try:
-            model = fit_model(rest, params, seed, stage.part(index, len(folds))).model
-            parts.append(score_rows(model, data.take(held)))
-        except InvalidInput:
-            return None
+
+    def score(index: int) -> Floats:
+        rest = data.take(np.delete(np.arange(len(data.rows)), folds[index]))
+        return score_rows(fit(rest, stage.part(index, len(folds))), data.take(folds[index]))
+
+    try:
+        parts = crew.run(partial(score, index) for index in range(len(folds)))
+    except InvalidInput:
+        return None
     return Scored(data, np.concatenate(folds), np.concatenate(parts)) if parts else None

@@ -37,7 +37,8 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> NewVersion:
     job.report(0.0, "reading the data")
     inputs = job.outlast_outage(lambda: _read(spec, job))
     planar = is_planar(inputs.data)
-    trained = train(inputs.data, spec.parse_params(), spec.seed, inputs.validation, relay, settings.max_units)
+    params, threads = spec.parse_params(), count_threads(settings)
+    trained = train(inputs.data, params, spec.seed, inputs.validation, relay, settings.max_units, threads)
     check_units(len(trained.model.unit_classes), settings)
     job.report(_FITTED, "saving the model")
     report = VersionReport(

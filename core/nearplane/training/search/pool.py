@@ -1,0 +1,108 @@
+"""Judging candidates by their held-out scores, and pooling the best flats with the views that add most to them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nearplane.data import Flags, Floats, Indices
+from nearplane.metrics import SMALLEST_PROBABILITY, probability_of
+from nearplane.model import softmax
+from nearplane.params import ViewName
+from nearplane.training.numerics.temperature import fit_temperature
+from nearplane.training.validation.folds import Scored
+
+_SHARES = 9
+_TEMPERATURES = (1.0, 0.75)
+"""A mean of views that disagree is less sure than it may be, so it is also tried a little cooler."""
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A candidate's scores over so many `folds`, at its own best temperature, and each row's loss."""
+
+    scored: Scored
+    folds: int
+    temperature: float
+    losses: Floats
+
+    @classmethod
+    def judge(cls, scored: Scored, folds: int) -> Self:
+        temperature = fit_temperature(scored.scores, scored.targets, scored.weights, tolerance=0.1)
+        return cls(scored, folds, temperature, _brier(scored.scores, temperature, scored.targets) * scored.weights)
+
+    def summarize(self) -> dict[str, float]:
+        scores, targets, weights = self.scored.scores, self.scored.targets, self.scored.weights
+        own = probability_of(targets, softmax(scores, self.temperature))
+        return {
+            "folds": self.folds,
+            "brier_score": float(self.losses.sum() / weights.sum()),
+            "log_loss": abs(float(np.average(np.log(np.maximum(own, SMALLEST_PROBABILITY)), weights=weights))),
+            "accuracy": float(np.average(scores.argmax(axis=1) == targets, weights=weights)),
+        }
+
+
+def _brier(scores: Floats, temperature: float, targets: Indices) -> Floats:
+    """The Brier score decides. Accuracy jumps with rows near a boundary, and log loss with a few outliers."""
+    probabilities = softmax(scores, temperature)
+    return np.asarray(np.vecdot(probabilities, probabilities) - 2 * probability_of(targets, probabilities) + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Entries that scored the same rows. Up to `most_views` join the flats, unless their weights are `given`."""
+
+    flats: Mapping[str, Entry]
+    views: Mapping[ViewName, Entry]
+    most_views: int
+    given: Mapping[ViewName, float] | None
+
+    def choose(self, rows: Flags | slice = slice(None)) -> tuple[str, dict[ViewName, float]]:
+        """The flats that do best on these rows, and the factor on each view's squared distances."""
+        best = min(self.flats, key=lambda name: self.flats[name].losses[rows].sum())
+        if self.given is not None:
+            return best, {name: self.given[name] for name in self.views}
+        entries = [self.flats[best], *self.views.values()]
+        weights = self._share_out(entries, rows) / [entry.temperature for entry in entries]
+        return best, {name: float(w / weights[0]) for name, w in zip(self.views, weights[1:], strict=True) if w > 0}
+
+    def score(self, flats: str, views: Mapping[ViewName, float]) -> Scored:
+        scored = self.flats[flats].scored
+        added = sum(weight * self.views[name].scored.scores for name, weight in views.items())
+        return Scored(scored.data, scored.positions, scored.scores + added)
+
+    def score_fairly(self, folds: Sequence[Indices]) -> Scored:
+        """Each row once, by what would be chosen without its fold, as logarithms of odds.
+
+        A lone fold leaves no other rows to choose by, so each half of it chooses for the other.
+        """
+        any_scored = next(iter(self.flats.values())).scored
+        positions = any_scored.positions
+        scores, done = np.empty(any_scored.scores.shape), 0
+        first = np.sort(np.unique(positions, return_index=True)[1])
+        for held in folds if len(folds) > 1 else (folds[0][::2], folds[0][1::2]):
+            if done < len(first):
+                inside = np.isin(positions, held)
+                pooled = self.score(*self.choose(~inside))
+                scores[inside] = pooled.scores[inside] / Entry.judge(pooled, 1).temperature
+            done += len(held)
+        return Scored(any_scored.data, positions[first], scores[first])
+
+    def _share_out(self, entries: Sequence[Entry], rows: Flags | slice) -> Floats:
+        """The flats get the first share. Each further one goes to whichever entry then makes the mean best."""
+        shares = np.eye(len(entries))[0]
+        targets, weights = entries[0].scored.targets[rows], entries[0].scored.weights[rows]
+        logits = [entry.scored.scores[rows] / entry.temperature for entry in entries]
+        total = logits[0]
+
+        def loss(index: int) -> float:
+            trial, count = total + logits[index], shares.sum() + 1
+            return min(float(weights @ _brier(trial, count * cool, targets)) for cool in _TEMPERATURES)
+
+        for _ in range(_SHARES - 1 if self.views else 0):
+            full = np.count_nonzero(shares) > self.most_views
+            best = min((index for index, share in enumerate(shares) if share or not full), key=loss)
+            shares[best] += 1
+            total = total + logits[best]
+        return np.asarray(shares)
