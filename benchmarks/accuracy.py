@@ -1,12 +1,13 @@
 """Accuracy, log loss and CPU time of Nearplane beside its peers, over three stratified folds.
 
-All tuning happens inside the training folds, and everything runs on one thread.
+All tuning happens inside the training folds, and everything runs on one thread. CatBoost must be installed by hand.
 """
 
 import argparse
 import json
 import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,17 +16,14 @@ from threadpoolctl import threadpool_limits
 
 from nearplane.data import Floats, LabelledRows
 from nearplane.metrics import SMALLEST_PROBABILITY, probability_of
-from nearplane.params import parse_params
+from nearplane.params import PARAMS_BY_METHOD, parse_params
 from nearplane.training import train
-from peers import PEERS, encode, make_peer, with_platt_scaling
-from public_data import list_sets, outer_folds, read_set
+from peers import PEERS, encode, make_peer, suits, with_platt_scaling
+from public_data import list_sets, list_spectra, outer_folds, read_set, short_name
 
 OURS = {
-    "auto": ("auto", {}),
-    "fast": ("auto", {"effort": "fast"}),
-    "thorough": ("auto", {"effort": "thorough"}),
-    "flats": ("flats", {}),
-    "planes": ("planes", {}),
+    **{method: (method, {}) for method in PARAMS_BY_METHOD},
+    **{f"{m}_{effort}": (m, {"effort": effort}) for m in ("blend", "auto") for effort in ("fast", "thorough")},
 }
 
 
@@ -71,7 +69,7 @@ def measure(name: str, data: LabelledRows, seed: int) -> dict[str, float]:
 
 def show(results: pd.DataFrame, ours: list[str], peers: list[str]) -> None:
     def table(column: str) -> pd.DataFrame:
-        return results.pivot(index="set", columns="classifier", values=column)[ours + peers]
+        return results.pivot(index="set", columns="classifier", values=column).reindex(columns=ours + peers)
 
     accuracy, losses, seconds = table("accuracy"), table("log_loss"), table("seconds")
     if peers:
@@ -79,7 +77,7 @@ def show(results: pd.DataFrame, ours: list[str], peers: list[str]) -> None:
         for name in ours:
             accuracy[f"{name} - best"] = accuracy[name] - accuracy["best peer"]
     for frame in (accuracy, losses):
-        frame.loc["mean"] = frame.mean()
+        frame.loc["mean"] = frame.mean(skipna=False)
     seconds.loc["total"] = seconds.sum()
     for title, frame, digits in (("accuracy, %", accuracy, 2), ("log loss", losses, 3), ("CPU seconds", seconds, 2)):
         print(f"\n{title}\n{frame.round(digits).rename_axis(index=None, columns=None).to_string()}")
@@ -94,20 +92,25 @@ def show(results: pd.DataFrame, ours: list[str], peers: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", nargs="+", default=["suite"], help="suite, holdout, names, CSV files or folders")
-    parser.add_argument("--ours", nargs="*", default=["auto", "fast"], choices=OURS)
-    parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=PEERS)
+    parser.add_argument(
+        "--sets", nargs="+", default=["field"], help="field, suite, holdout, names, CSV files or folders"
+    )
+    parser.add_argument("--ours", nargs="*", default=["blend", "blend_fast", "auto"], choices=OURS)
+    parser.add_argument("--peers", nargs="*", default=[name for name in PEERS if name != "catboost"], choices=PEERS)
     parser.add_argument("--fold-seed", type=int, default=0)
+    parser.add_argument("--random-labels", action="store_true", help="shuffle the labels, to check the reported scores")
     parser.add_argument("--cache", type=Path, help="a JSON file that keeps the peers' results between runs")
     options = parser.parse_args()
     # The peers warn of small classes and of iteration limits.
     warnings.filterwarnings("ignore", module="sklearn")
     cache = json.loads(options.cache.read_text()) if options.cache and options.cache.exists() else {}
-    records = []
+    records, spectra = [], list_spectra()
     for set_name in list_sets(options.sets):
-        data, short = read_set(set_name), Path(set_name).stem
-        for name in options.ours + options.peers:
-            key = f"{short} {name} {options.fold_seed}"
+        data, short = read_set(set_name), short_name(set_name)
+        if options.random_labels:
+            data = replace(data, targets=np.random.default_rng(0).permutation(data.targets))
+        for name in options.ours + [name for name in options.peers if suits(name, short in spectra)]:
+            key = f"{short} {name} {options.fold_seed} {options.random_labels}"
             with threadpool_limits(1):
                 result = cache.get(key) or measure(name, data, options.fold_seed)
             if name in PEERS and options.cache:

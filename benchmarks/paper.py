@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from nearplane.data import Feature, Floats, LabelledRows
 from nearplane.errors import InvalidInput
-from nearplane.params import AutoParams, FlatsParams, PaperParams, Params, PlanesParams
+from nearplane.params import AutoParams, BlendParams, FlatsParams, PaperParams, Params, PlanesParams
 from nearplane.training import Trained, train
 from public_data import read_tables
 
@@ -86,7 +86,6 @@ def compare_methods(training: LabelledRows, test: LabelledRows) -> None:
         "flats, plain, unscaled": FlatsParams(softness=0, scaling="none"),
         "flats": FlatsParams(),
         "flats, unscaled": FlatsParams(scaling="none"),
-        "auto": AutoParams(),
     }
     print("| sonar, ten seeds | training | test | test range | test recall: mine | rock |")
     for name, params in methods.items():
@@ -100,6 +99,15 @@ def compare_methods(training: LabelledRows, test: LabelledRows) -> None:
         )
         if params is SONAR:
             draw_curves(runs)
+
+
+def compare_orders(training: LabelledRows, test: LabelledRows) -> None:
+    """The order of the rows decides a search's folds."""
+    print("| sonar, ten row orders | training | test | test range |")
+    orders = [np.random.default_rng(seed).permutation(len(training.rows)) for seed in range(10)]
+    for params in (AutoParams(), BlendParams()):
+        fit, held = np.array([accuracies(train(training.take(order), params, 0, test)) for order in orders]).T
+        print(f"| {params.method} | {fit.mean():.1f} | {held.mean():.1f} | {held.min():.1f} to {held.max():.1f} |")
 
 
 def accuracies(run: Trained) -> tuple[float, float]:
@@ -156,6 +164,7 @@ def main() -> None:
     training, test = read_tables("sonar/train.csv", "sonar/test.csv")
     draw_xor()
     compare_methods(training, test)
+    compare_orders(training, test)
     draw_sweep(training, test)
 
 

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
@@ -12,9 +14,21 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from nearplane.data import Floats, LabelledRows
+from nearplane.data import Floats, Indices, LabelledRows
 
-PEERS = ("logistic", "knn", "forest", "lightgbm", "svc")
+PEERS = ("logistic", "knn", "plsda", "forest", "lightgbm", "catboost", "svc")
+
+
+class PlsScores(PLSRegression):
+    """PLS on the classes' indicators, as a step before a classifier."""
+
+    def fit_transform(self, rows: Floats, targets: Indices) -> Any:
+        return self.fit(rows, targets[:, None] == np.unique(targets)).transform(rows)
+
+
+def suits(name: str, is_spectra: bool) -> bool:
+    """PLS-DA is for spectra alone, and CatBoost for all else."""
+    return name != ("catboost" if is_spectra else "plsda")
 
 
 def encode(training: LabelledRows, *others: LabelledRows) -> list[Floats]:
@@ -44,8 +58,15 @@ def make_peer(name: str, width: int) -> Any:
             from lightgbm import LGBMClassifier
 
             return LGBMClassifier(random_state=0, n_jobs=1, verbose=-1)
+        case "catboost":
+            from catboost import CatBoostClassifier
+
+            return CatBoostClassifier(random_seed=0, thread_count=1, verbose=False, allow_writing_files=False)
+        case "plsda":
+            steps = make_pipeline(PlsScores(scale=False), LinearDiscriminantAnalysis())
+            tuned = GridSearchCV(steps, {"plsscores__n_components": [2, 4, 6, 10, 15, 25]}, cv=inner)
         case "logistic":
-            tuned = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [0.1, 1, 10]}, cv=inner)
+            tuned = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [0.1, 1, 100]}, cv=inner)
         case "knn":
             tuned = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 5, 15]}, cv=inner)
         case "svc":

@@ -12,6 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from nearplane.data import Feature, LabelledRows
 
+_FOLDERS = {"suite": ".csv", "field": ".csv.gz"}
 _BUNDLED = {"digits": load_digits, "iris": load_iris, "wine": load_wine}
 _WILD = {
     # The file, how to read it, its label, and its columns of ids.
@@ -39,11 +40,11 @@ def read_tables(*names: str) -> list[LabelledRows]:
 
 
 def list_sets(names: list[str]) -> list[str]:
-    """Expand `suite`, `holdout` and folders of CSV files into the sets that they hold."""
+    """Expand `field`, `suite`, `holdout` and folders of CSV files into the sets that they hold."""
     sets: list[str] = []
     for name in names:
-        if name == "suite":
-            sets += sorted(path.stem for path in (data_folder() / "suite").glob("*.csv"))
+        if name in _FOLDERS:
+            sets += sorted(short_name(path) for path in (data_folder() / name).glob(f"*{_FOLDERS[name]}"))
         elif name == "holdout":
             sets += [*_BUNDLED, *_WILD]
         elif Path(name).is_dir():
@@ -53,8 +54,18 @@ def list_sets(names: list[str]) -> list[str]:
     return sets
 
 
+def short_name(name: str | Path) -> str:
+    return Path(name).name.removesuffix(".gz").removesuffix(".csv")
+
+
+def list_spectra() -> set[str]:
+    """The names of the sets that are spectra."""
+    kinds = pd.read_csv(data_folder() / "field" / "peers.csv", index_col="set")["kind"]
+    return {*kinds.index[kinds == "spectra"], "tecator"}
+
+
 def read_set(name: str) -> LabelledRows:
-    """A set of the suite or the hold-out by its name, or a CSV file by its path."""
+    """A public set by its name, or a CSV file by its path."""
     if name in _BUNDLED:
         table = _BUNDLED[name](as_frame=True).frame
     elif name in _WILD:
@@ -62,9 +73,9 @@ def read_set(name: str) -> LabelledRows:
         table = pd.read_csv(data_folder() / "wild" / file, **options).drop(columns=ignored)
         table["the label"] = table.pop(label)
     else:
-        path = Path(name) if name.endswith(".csv") else data_folder() / "suite" / f"{name}.csv"
-        if not path.is_file():
-            raise SystemExit(f"there is no set {name!r}: {path} is missing")
+        places = [Path(name), *(data_folder() / folder / f"{name}{suffix}" for folder, suffix in _FOLDERS.items())]
+        if (path := next(filter(Path.is_file, places), None)) is None:
+            raise SystemExit(f"there is no set or file {name!r}")
         table = pd.read_csv(path)
     return _convert([table])[0]
 

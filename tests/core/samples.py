@@ -1,6 +1,9 @@
 """Small data sets, and a short way to train on them."""
 
 import csv
+import json
+import re
+from pathlib import Path
 
 import numpy as np
 
@@ -53,6 +56,33 @@ def mixed(seed=0):
     features = [Feature(name) for name in ("a", "b", "color", "c", "d", "level")]
     features[2] = Feature("color", ("red", "green", "blue"))
     return labelled(rows, np.array(["x", "y", "z"])[data.targets], features=tuple(features))
+
+
+def spectra(count=90, width=60, seed=0):
+    """Three classes that differ by a small peak, under a baseline and a gain that differ from row to row."""
+    random, labels, axis = np.random.default_rng(seed), np.arange(count) % 3, np.linspace(0, 1, width)
+    peaks = np.exp(-np.square(axis - 0.5) / 0.05) + 0.1 * np.exp(-np.square(axis - 0.3 - 0.1 * labels[:, None]) / 0.002)
+    level, gain = random.normal(size=(count, 1)), random.uniform(0.5, 2, size=(count, 1))
+    return labelled(level + gain * peaks + 0.005 * random.normal(size=peaks.shape), labels)
+
+
+def recompute(model, rows):
+    """The distances by the code that docs/method.md gives to outsiders."""
+    page = (Path(__file__).parents[2] / "docs" / "method.md").read_text(encoding="utf-8")
+    recipe = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), recipe)
+
+    def raw(value, feature):
+        if np.isnan(value):
+            return None
+        return value if feature.categories is None else (*feature.categories, "never seen")[int(value)]
+
+    body = json.loads(json.dumps(model.describe_units(), allow_nan=False))
+    rows = [list(map(raw, row, model.features)) for row in rows]
+    if "views" in body:
+        return np.array([[recipe["blend_distance"](row, unit, body) for unit in body["items"]] for row in rows])
+    zs = [recipe["preprocess"](row, body["preprocessing"]) for row in rows]
+    return np.array([[recipe["distance"](z, unit) for unit in body["items"]] for z in zs])
 
 
 def read_csv(path):

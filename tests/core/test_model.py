@@ -1,8 +1,6 @@
-import json
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from core.samples import blobs, fit, labelled, mixed
+from core.samples import blobs, fit, labelled, mixed, recompute
 from nearplane.data import LARGEST_VALUE, UNSEEN
 from nearplane.errors import InvalidInput
 
@@ -23,29 +21,16 @@ SETTINGS = [
     ("flats", {"softness": 0, "dimension": 2, "row_transform": "snv"}),
     ("flats", {"dimension": 0, "scaling": "quantile", "whitening": 0.5, "readout": "delta"}),
     ("flats", {"refine_steps": 10, "whitening": 0.9}),
+    ("flats", {"line": True, "scaling": "bent"}),
+    ("flats", {"slope_window": 3, "scaling": "weighted"}),
+    ("blend", {"view_weights": {"ramps_weighted_landmarks": 3.0, "line": 5.0}}),
+    ("blend", {"view_weights": {"slopes_landmarks": 2.0}, "readout": "delta", "row_transform": "snv"}),
 ]
 
 
 @pytest.fixture(scope="module", params=SETTINGS, ids=str)
 def model(request):
     return fit(mixed(), request.param[0], **request.param[1]).model
-
-
-def recompute(model, rows):
-    """The distances by the code that docs/method.md gives to outsiders."""
-    page = (Path(__file__).parents[2] / "docs" / "method.md").read_text(encoding="utf-8")
-    recipe = {}
-    exec(page.split("```python\n")[1].split("```")[0], recipe)
-    preprocess, distance = recipe["preprocess"], recipe["distance"]
-
-    def raw(value, feature):
-        if np.isnan(value):
-            return None
-        return value if feature.categories is None else (*feature.categories, "never seen")[int(value)]
-
-    body = json.loads(json.dumps(model.describe_units(), allow_nan=False))
-    zs = [preprocess(list(map(raw, row, model.features)), body["preprocessing"]) for row in rows]
-    return np.array([[distance(z, unit) for unit in body["items"]] for z in zs])
 
 
 def test_the_description_gives_every_distance(model):

@@ -35,7 +35,7 @@ class Layer:
         apart = pdist(at_most(columns, _WIDTH_ROWS) * factor)
         sigma = 2 * float(np.median(apart[apart > 0])) if apart.any() else 1.0
         self.scale = Scale(columns.mean(axis=0), factor / sigma)
-        self.landmarks = Landmarks(self.scale.apply(columns))
+        self.landmarks = Landmarks(np.ascontiguousarray(self.scale.apply(columns)))
         self._goals, self._priors = goals, np.average(goals, axis=0, weights=weights)
         ridged = self.landmarks.squares(self.landmarks.points).astype(np.float32)
         np.exp(np.negative(np.sqrt(ridged, out=ridged), out=ridged), out=ridged)
