@@ -80,6 +80,16 @@ def test_train_prints_json_and_reads_a_pipe(server):
     assert version["params"].items() >= {"scaling": "none", "units_per_class": 1}.items()
 
 
+def test_a_blend_takes_a_map_and_its_summary_names_the_views(server, table, trained):
+    weights = 'view_weights={"landmarks": 2.5, "line": 1}'
+    done = run(server.url, "train", "commands-blend", table, *QUICK[:4], "--method", "blend", "-p", weights)
+    assert done.returncode == 0, done.stderr
+    assert "method  blend, with" in done.stdout
+    assert "views   flats × 1, landmarks × 2.5, line × 1\n" in done.stdout
+    assert "may hold training rows" in done.stdout
+    assert "may hold" not in trained
+
+
 def test_classify_writes_csv_or_json(server, table, trained, tmp_path):
     printed = run(server.url, "classify", "commands", table, "--keep", "id").stdout
     rows = list(csv.DictReader(printed.splitlines()))

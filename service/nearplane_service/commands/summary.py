@@ -20,8 +20,13 @@ def summarise(version: "Version", serving: bool, url: str) -> None:
     features = count(sum(feature["used"] for feature in version["features"]), "feature")
     say(f"data    {count(version['rows'], 'row')}, {features}, {len(version['classes']):,} classes")
     say(f"label   {version['label']}")
-    chosen = ", chosen by auto" if version["search"] else ""
+    is_blend = version["method"] == "blend"
+    chosen = ", chosen by auto" if version["search"] and not is_blend else ""
     say(f"method  {version['method']}{chosen}, with {count(len(version['unit_classes']), 'unit')}")
+    if is_blend:
+        weights = {"flats": 1} | version["params"]["view_weights"]
+        say("views   " + ", ".join(f"{view} × {weight:.3g}" for view, weight in weights.items()))
+        say("        A blend may hold training rows, and so may its export.")
     say()
     measured = {title: version["metrics"][key] for key, title in _MEASURED_ON.items() if key in version["metrics"]}
     rows = [

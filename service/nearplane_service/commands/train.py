@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _COLUMNS = "Columns (a list takes names or ranges such as 400..700: repeat the option)"
 _METHOD = "Method"
+_METHODS = "blend, auto, flats, planes or paper. A blend is the most accurate, and may hold training rows."
 
 
 def train(
@@ -40,13 +41,15 @@ def train(
     group: Annotated[
         str | None, typer.Option(help="Rows that share this column's value stay together.", rich_help_panel=_COLUMNS)
     ] = None,
-    method: Annotated[str, typer.Option(help="auto, flats, planes or paper.", rich_help_panel=_METHOD)] = "auto",
+    method: Annotated[str, typer.Option(help=_METHODS, rich_help_panel=_METHOD)] = "auto",
     params: Annotated[
         str, typer.Option(metavar="JSON", help="The method's parameters, as an object.", rich_help_panel=_METHOD)
     ] = "{}",
     param: Annotated[
         list[str] | None,
-        typer.Option("--param", "-p", metavar="NAME=VALUE", help="One parameter.", rich_help_panel=_METHOD),
+        typer.Option(
+            "--param", "-p", metavar="NAME=VALUE", help="One parameter. A map is JSON.", rich_help_panel=_METHOD
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(help="The same data and seed give the same model.", rich_help_panel=_METHOD)] = 0,
     delimiter: options.Delimiter = None,

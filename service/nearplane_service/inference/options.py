@@ -87,7 +87,7 @@ ARRAYS = (
     Array(
         "contributions",
         float,
-        "Each feature's share of the winner's squared residual.",
+        "Each feature's share of the winner's squared residual. In a blend, that of its flats alone.",
         lambda part: part.result.contributions,
         title="contribution",
         across=lambda model: [feature.name for feature in model.features],

@@ -27,7 +27,7 @@ class Place(IntEnum):
 
 
 class Capacity(NamedTuple):
-    """What one place takes on. `reads` counts the bytes of the model once for each row."""
+    """What one place takes on. `reads` counts the bytes of the model once for each row, and a blend's views."""
 
     body_bytes: float
     distances: float
@@ -41,6 +41,8 @@ CAPACITY = {
     Place.PROCESS: Capacity(math.inf, math.inf, math.inf),
 }
 _SMALL_FILE = MEGABYTE // 4
+_READS_PER_VIEW_VALUE = 400
+"""A landmark's root and exponential take as long as reading so many bytes, however few columns the landmark has."""
 
 Result = TypeVar("Result")
 Send = Callable[[bytes], object]
@@ -63,7 +65,13 @@ def place_for_body(size: int) -> Place:
 
 
 def place_for_rows(rows: int, served: Served) -> Place:
-    return _place_for(0, rows * len(served.model.unit_classes), rows * served.nbytes)
+    reads = served.nbytes + _READS_PER_VIEW_VALUE * served.view_values
+    return _place_for(0, rows * len(served.model.unit_classes), rows * reads)
+
+
+def place_for_describing(served: Served) -> Place:
+    """For writing its arrays as JSON, which holds the interpreter's lock throughout."""
+    return max(Place.THREAD, place_for_body(served.nbytes))
 
 
 def place_for_reading(*data: IO[bytes] | Upload) -> Place:

@@ -67,7 +67,11 @@ class VersionReport(BaseModel):
     metrics: dict[str, Scores] = Field(
         description="`train`, and `validation` and `cross_validation` where they were measured."
     )
-    search: dict[str, Any] | None = Field(description="What `auto` tried, and what it chose.")
+    search: dict[str, Any] | None = Field(
+        description="What `auto` or `blend` tried. Each of its `candidates` has a `name`, `params` and its scores, and "
+        "says whether it was `chosen`. A blend's views have empty `params`, and are chosen beside its flats. "
+        "Versions from the first release have no names."
+    )
     calibration: dict[str, Any] = Field(description="Which rows the probabilities and the p-values come from.")
     warnings: list[WarningItem]
     data_hash: str = Field(description="SHA-256 of the typed training table, the same in every form.")

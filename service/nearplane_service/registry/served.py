@@ -52,6 +52,11 @@ class Served:
         return msgspec.json.encode(heading)[:-1]
 
     @cached_property
+    def view_values(self) -> int:
+        """How many values a blend's views make of one row, over all their steps."""
+        return sum(sum(view.widths(self.model.preprocessing.encoding)) for view in self.model.views)
+
+    @cached_property
     def nbytes(self) -> int:
         """Its arrays, and an allowance for its names, which in a wide model outweigh them."""
         features = self.model.features

@@ -29,7 +29,8 @@ def test_a_released_home_opens_and_answers_as_it_did(tmp_path, archive):
         assert server.classes("queued", XOR["rows"]) == XOR["labels"]
 
         newer = server.train("kept", {"dataset": expected["dataset"], "method": "flats"})
-        assert (newer["version"], newer["serving"], classify("kept")["version"]) == (5, False, 3)
+        assert newer["version"] == len(expected["answers"]) + 1
+        assert (newer["serving"], classify("kept")["version"]) == (False, 3)
 
         imported = server.post("models/copy/versions", files={"file": (tmp_path / "export.npz").read_bytes()})
         assert imported.status_code == 201, imported.text

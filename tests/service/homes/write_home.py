@@ -22,6 +22,7 @@ TRAININGS = [
     ("planes", {"row_transform": "derivative"}),
     ("flats", {"scaling": "quantile", "whitening": 0.5, "refine_steps": 10, "dimension": 2}),
     ("auto", {"effort": "fast"}),
+    ("blend", {"effort": "fast", "view_weights": {"landmarks": 2.0, "ramps_line": 0.5}}),
 ]
 ROWS = [[0.1, 0.2, 0.3, "red"], [2.5, None, 1.0, "blue"], [90, 2, 2, "mauve"]]
 
@@ -41,7 +42,7 @@ def fill(folder):
             server.train("kept", {"dataset": dataset, "method": method, "params": params})
         server.http.put("/api/v1/models/kept/aliases/default", json={"version": 3}).raise_for_status()
         outputs = "unit,class,distances,probabilities,novelty,activations,contributions"
-        answers = [server.classify("kept", ROWS, version=version, outputs=outputs) for version in (1, 2, 3, 4)]
+        answers = [server.classify("kept", ROWS, version=at + 1, outputs=outputs) for at in range(len(TRAININGS))]
         (folder / "kept" / "export.npz").write_bytes(server.http.get("/api/v1/models/kept/versions/3/export").content)
         server.interrupt()
     with Server(folder / "log", "--no-worker", home=server.home) as server:

@@ -1,14 +1,16 @@
 """Models, their versions, and what is inside a version."""
 
+from dataclasses import replace
 from datetime import datetime
-from typing import Any, Literal
+from functools import partial
+from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from nearplane.data import Label
-from nearplane_service.api import bodies
+from nearplane.model import Model
 from nearplane_service.api.context import (
     Limit,
     Name,
@@ -19,6 +21,8 @@ from nearplane_service.api.context import (
     TheService,
     paginate,
 )
+from nearplane_service.api.responses import respond
+from nearplane_service.inference.placement import Place, Send, place_for_describing
 from nearplane_service.registry.report import History, VersionReport
 
 router = APIRouter(prefix="/api/v1/models", tags=["models"])
@@ -86,7 +90,7 @@ class Hyperplane(_Unit):
 
 
 class Flat(_Unit):
-    """With r = z − center, the distance is √(gain·(‖r‖² − ‖basisᵀr‖²) + offset)."""
+    """With r = z − center, the distance is √(gain·(‖r‖² − ‖basisᵀr‖²) + offset). A blend's `views` add to that."""
 
     kind: Literal["flat"]
     center: list[float]
@@ -95,9 +99,39 @@ class Flat(_Unit):
     offset: float
 
 
+class Step(BaseModel, extra="allow"):
+    """A map of a row v. Its other fields are those that its formula names."""
+
+    step: str = Field(
+        description="`scale`: (v − shift)·factor. `tame`: v/√(1 + v²/9). `quantiles`: each column from its `knots` to "
+        "its `levels`, linearly, and level beyond the ends. `ramps`: each column becomes min(max(v·count − k, 0), 1) "
+        "for k from 0 to count − 1. `snv`: the row gets mean 0 and deviation 1. `savgol`: a Savitzky-Golay filter of "
+        "`window`, `order` and `derivative`, which takes the first or last whole window near an end. "
+        "`landmarks`: exp(−√(‖v − point‖² + 1e-6)) for each of `points`. `linear`: v·weights + bias."
+    )
+
+
+class View(BaseModel):
+    """Takes a row to a place p, with a column for each of `classes`.
+
+    It adds weight·‖p − e‖² to a unit's squared distance, where e is 1 in the column of the unit's class, and else 0.
+    """
+
+    name: str
+    weight: float
+    classes: list[Label]
+    number_steps: list[Step] = Field(description="For the numeric features, after `fill` and `row_transform`.")
+    gaps: list[int] = Field(description="Features, counted from 0, that get a column which is 1 where they're missing.")
+    steps: list[Step] = Field(
+        description="For the result of `number_steps`, then the categories' 0/1 columns, then those of `gaps`. "
+        "The `points` of `landmarks` are training rows."
+    )
+
+
 class Units(BaseModel, extra="allow"):
     preprocessing: dict[str, Any] = Field(description="How a row becomes z.")
     items: list[Hyperplane | Flat]
+    views: list[View] = Field([], description="Only for the method `blend`: its views beside the flats in `items`.")
 
 
 @router.get("", response_model=Page[ModelSummary])
@@ -124,15 +158,29 @@ def get_version(service: TheService, name: Name, version: Reference) -> dict[str
 
 @router.get("/{name}/versions/{version}/history", response_model=History)
 def get_history(service: TheService, name: Name, version: Reference) -> dict[str, Any]:
-    """The learning curves, thinned on long runs."""
+    """The learning curves, thinned on long runs. A blend's are those of its flats alone."""
     return {"items": service.catalog.document(name, version, "history")}
 
 
 @router.get("/{name}/versions/{version}/units", response_model=Units)
-def get_units(service: TheService, name: Name, version: Reference) -> Response:
-    """Enough to recompute every distance."""
-    units = service.cache.get(name, version).model.describe_units()
-    return Response(msgspec.json.encode(units), media_type=bodies.JSON)
+async def get_units(
+    service: TheService,
+    request: Request,
+    name: Name,
+    version: Reference,
+    views: Annotated[bool, Query(description="False leaves out a blend's `views`, which can be very large.")] = True,
+) -> Response:
+    """Enough to recompute every distance. A blend's `views` may hold training rows."""
+    served = await service.served(name, version)
+    writer = partial(_write_units, served.model if views else replace(served.model, views=()), views)
+    content, _ = await service.runner.write(writer, place_for_describing(served), request.is_disconnected)
+    return respond(content)
+
+
+def _write_units(model: Model, with_views: bool, _: Place, send: Send) -> None:
+    send(
+        msgspec.json.encode({key: part for key, part in model.describe_units().items() if with_views or key != "views"})
+    )
 
 
 @router.get("/{name}/versions/{version}/sample", response_model=Sample)

@@ -73,7 +73,10 @@ def delete_alias(service: TheService, name: Name, alias: AliasName) -> None:
     responses={200: {"content": {_NPZ: {"schema": {"type": "string", "format": "binary"}}}}},
 )
 def export_version(service: TheService, name: Name, version: Reference) -> Response:
-    """An `.npz` file without pickle, for another service to import or for `nearplane.load`."""
+    """An `.npz` file without pickle, for another service to import or for `nearplane.load`.
+
+    A blend's may hold training rows.
+    """
     served = service.cache.get(name, version)
     headers = {"Content-Disposition": f'attachment; filename="{name}-{served.stored.version}.npz"'}
     return Response(write_export(service.catalog, served), media_type=_NPZ, headers=headers)

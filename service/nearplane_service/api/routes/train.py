@@ -30,7 +30,9 @@ router = APIRouter(prefix="/api/v1/models", tags=["train"])
 
 class _Options(BaseModel):
     # Any text passes here, so that the core's message can list the methods.
-    method: Annotated[str, WithJsonSchema({"type": "string", "enum": list(get_args(Method))})] = "auto"
+    method: Annotated[str, WithJsonSchema({"type": "string", "enum": list(get_args(Method))})] = Field(
+        "auto", description="`blend` is the most accurate, and its model may hold training rows. No other's does."
+    )
     seed: int = Field(0, ge=0, lt=2**32, description="The same data and seed give the same model.")
     label: str | None = Field(
         None,
@@ -96,6 +98,7 @@ _EXAMPLES = {
         "params": {"units_per_class": 1},
     },
     "XOR, by the default method": _XOR,
+    "XOR, by a blend": _XOR | {"method": "blend"},
 }
 
 

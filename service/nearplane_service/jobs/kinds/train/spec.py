@@ -93,7 +93,7 @@ def read_inputs(
 
 
 def _count_units(data: LabelledRows, params: Params) -> int:
-    """As many as the request asks for. `auto` may choose more, which shows only once it has."""
+    """As many as the request asks for. A search may choose more, which shows only once it has."""
     if data.subclasses is not None:
         return len(np.unique(data.subclasses * len(data.classes) + data.targets))
     return len(data.classes) * (params.units_per_class or 1)
