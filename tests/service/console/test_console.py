@@ -215,6 +215,10 @@ def test_the_regions_that_are_drawn_are_those_that_the_service_gives(server, vis
         "console-quantile": {"method": "planes", "params": {"scaling": "quantile"}},
         "console-refined": {"method": "flats", "params": {"whitening": 0.8, "refine_steps": 10}},
         "console-derivative": {"method": "flats", "params": {"row_transform": "derivative", "dimension": 0}},
+        "console-bent-line": {"method": "auto", "params": {"scaling": "bent", "line": True}},
+        "console-weighted": {"method": "auto", "params": {"scaling": "weighted_quantile", "effort": "fast"}},
+        "console-blend": {"method": "blend", "params": {"view_weights": {"landmarks": 30, "ramps_line": 10}}},
+        "console-blend-delta": {"method": "blend", "params": {"view_weights": {"landmarks": 30}, "readout": "delta"}},
     }
     page = visit(server)
     for name, recipe in recipes.items():
@@ -226,6 +230,84 @@ def test_the_regions_that_are_drawn_are_those_that_the_service_gives(server, vis
         grid = [[x, y] for y in regions["y"][::7] for x in regions["x"][::7]]
         assert len(set(drawn)) == 3, name
         assert drawn == server.classes(name, grid, outputs="class"), name
+
+
+RECOMPUTE = """async ([path, rows]) => {
+  const base = document.querySelector("script[type=module]").src;
+  const { measurer, preprocess } = await import(new URL("plots/geometry.js", base));
+  const { viewSquares } = await import(new URL("plots/views.js", base));
+  const model = await (await fetch(path)).json();
+  const [squares, measures] = [viewSquares(model), model.items.map((unit) => measurer(unit, model.views))];
+  return rows.map((row) => measures.map((measure) => measure(preprocess(row, model.preprocessing), squares(row))));
+}"""
+
+
+@pytest.mark.parametrize("transform", ["none", "derivative"])
+def test_the_browser_recomputes_a_blends_distances_from_its_units_alone(server, visit, transform):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(120, 2)).round(1)
+    rows = [[x, None if at % 8 == 0 else y] for at, (x, y) in enumerate(values.tolist())]
+    labels = ["abc"[int(x > 0) + int(y > 0)] for x, y in values]
+    weights = {"line": 1, "weighted_landmarks": 2, "ramps_line": 3, "ramps_landmarks": 4}
+    params = {"effort": "fast", "views": 5, "view_weights": weights, "row_transform": transform}
+    name = f"console-views-{transform}"
+    server.train(name, {"rows": rows, "labels": labels, "method": "blend", "params": params})
+    probes = [*rows[:20], *(5 * random.normal(size=(20, 2))).tolist()]
+    recomputed = visit(server).evaluate(RECOMPUTE, [f"api/v1/models/{name}/versions/1/units", probes])
+    served = [prediction["distances"] for prediction in server.classify(name, probes)["predictions"]]
+    np.testing.assert_allclose(recomputed, served, rtol=1e-8)
+
+
+def test_units_are_not_drawn_where_many_rows_become_one_point(server, visit):
+    rows = np.random.default_rng(0).normal(size=(80, 2))
+    data = {"rows": rows.tolist(), "labels": (np.abs(rows[:, 0]) > 0.7).tolist(), "method": "flats"}
+    page = visit(server)
+    for at, (params, drawn) in enumerate([({"line": True}, False), ({"scaling": "bent"}, False), ({}, True)]):
+        server.train(f"console-drawn-{at}", data | {"params": params})
+        page.goto(f"{server.url}/#/models/console-drawn-{at}/units")
+        expect(page.get_by_role("heading", name=f"console-drawn-{at}")).to_be_visible()
+        symbols = [trace.get("marker", {}).get("symbol") for trace in traces(page, "decision regions")]
+        assert ("star" in symbols) == drawn, params
+
+
+def test_a_blend_is_preselected_and_says_that_it_may_hold_rows(server, visit):
+    page = visit(server, "train?name=console-irises")
+    button(page, "Fisher's irises").click()
+    caution = card(page, "Training").get_by_text("A blend may hold training rows")
+    expect(caution).to_be_visible()
+    page.get_by_text("Method and parameters").click()
+    page.get_by_label("Method", exact=True).select_option("auto")
+    expect(caution).to_be_hidden()
+    expect(page.get_by_label("Row transform").locator("option:checked")).to_have_text("Searched")
+    with page.expect_request("**/train") as sent:
+        page.get_by_label("Effort").select_option(label="fast")
+        button(page, "Train").click()
+    assert sent.value.post_data_json["params"] == {"effort": "fast"}
+    page.wait_for_url("**/overview?version=1")
+    expect(card(page, "Method")).to_contain_text("flats, set by auto")
+
+    link(page, "Train a new version").click()
+    page.get_by_label("Method", exact=True).select_option("blend")
+    page.get_by_text("View weights", exact=True).click()
+    page.get_by_label("Landmarks", exact=True).fill("2.5")
+    button(page, "Train").click()
+    page.wait_for_url("**/overview?version=2")
+    assert server.get("models/console-irises/versions/2")["params"]["view_weights"] == {"landmarks": 2.5}
+    expect(card(page, "Views").get_by_role("row", name="landmarks")).to_contain_text("2.5")
+    expect(card(page, "Learning curves")).to_contain_text("flats alone")
+    expect(card(page, "Method")).not_to_contain_text("set by auto")
+    card(page, "Search").get_by_text(re.compile(r"\d+ candidates")).click()
+    expect(card(page, "Search").get_by_role("row", name="landmarks")).to_contain_text("chosen")
+
+    with page.expect_response("**/units?*") as fetched:
+        link(page, "Units").click()
+    assert "views" not in fetched.value.json()
+    expect(card(page, "Units")).to_contain_text("setosa")
+
+    link(page, "Versions").click()
+    button(page, "Export: version 2").click()
+    expect(page.get_by_role("dialog")).to_contain_text("may hold training rows")
+    assert "header" in np.load(download(page, "Export"))
 
 
 def test_a_job_is_followed_live_and_can_be_cancelled(server, visit):

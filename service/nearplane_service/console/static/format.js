@@ -16,7 +16,10 @@ export function number(value, digits = 3) {
 export function setting(value) {
   if (value === null || value === undefined) return "–";
   if (typeof value === "number") return number(value, 4);
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
+  if (typeof value !== "object") return String(value);
+  if (Array.isArray(value)) return JSON.stringify(value);
+  const pairs = Object.entries(value).map(([name, item]) => `${name} ${setting(item)}`);
+  return pairs.join(", ") || "none";
 }
 
 /** A name such as units_per_class keeps its spelling. */

@@ -104,7 +104,7 @@ export async function jobPage(id, { query, signal }) {
     pageHead(`Job for ${job.model}`, null, status),
     trouble,
     h("section.card.stack", { "aria-label": "Progress" }, running, outcome),
-    card({ title: "Learning curves" }, curvePlace),
+    card({ title: "Learning curves", text: "For a blend, they are those of its flats alone." }, curvePlace),
     card({ title: "Details" }, about),
   ];
 }

@@ -50,7 +50,7 @@ export async function modelPage(name, tab, { query, signal }) {
     `${count(version.unit_classes.length, "unit")} by ${version.method}`,
   ];
   const [, draw] = TABS.get(tab);
-  const fetchPart = (part) => call(route("models", name, "versions", version.version, part), { signal });
+  const fetchPart = (part, query) => call(route("models", name, "versions", version.version, part), { query, signal });
   return [
     pageHead(name, sizes.join(" · "), picker, h("a.button", { href: trainLink(name) }, "Train a new version")),
     h("nav.tabs", { "aria-label": "Pages of the model" }, [...TABS].map(link)),

@@ -84,6 +84,7 @@ function newDraft(methods, givenName) {
         ),
       ),
       advanced,
+      method.caution,
       trouble,
       h("div.row", {}, start),
     ),

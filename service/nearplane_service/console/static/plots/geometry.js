@@ -5,7 +5,7 @@ const column = (matrix, at) => matrix.map((row) => row[at]);
 const columns = (matrix) => (matrix[0] ?? []).map((_, at) => column(matrix, at));
 
 /** Level beyond the ends. */
-function interpolate(value, from, to) {
+export function interpolate(value, from, to) {
   const next = from.findIndex((knot) => knot > value);
   if (next <= 0) return next === 0 ? to[0] : to.at(-1);
   return to[next - 1] + ((value - from[next - 1]) / (from[next] - from[next - 1])) * (to[next] - to[next - 1]);
@@ -17,11 +17,15 @@ function mix(values, mixing) {
   return values.map((value, at) => value + dot(down, column(mixing.up, at)));
 }
 
-export function preprocess(row, { features, row_transform: transform, quantiles, shift, scale, mixing }) {
-  let values = features.map((feature, at) => (feature.used ? row[at] : feature.fill));
-  const rise = values[1] - values[0];
-  if (transform === "derivative") values = [rise];
-  if (transform === "snv") values = [-Math.sign(rise), Math.sign(rise)];
+/** The columns that a blend's views start from too. Of the row transforms, only the derivative takes two features. */
+export function encode(row, { features, row_transform: transform }) {
+  const values = features.map((feature, at) => (feature.used ? (row[at] ?? feature.fill) : feature.fill));
+  return transform === "derivative" ? [values[1] - values[0]] : values;
+}
+
+export function preprocess(row, preprocessing) {
+  const { quantiles, shift, scale, mixing } = preprocessing;
+  let values = encode(row, preprocessing);
   if (quantiles) values = values.map((value, at) => interpolate(value, quantiles[at].knots, quantiles[at].levels));
   return mix(
     values.map((value, at) => (value - shift[at]) / scale[at]),
@@ -29,9 +33,13 @@ export function preprocess(row, { features, row_transform: transform, quantiles,
   );
 }
 
-/** A row transform loses one of the two directions, and a feature that isn't used has none. */
-export const canRestore = ({ features, row_transform: transform }) =>
-  transform === "none" && features.every(({ used }) => used);
+/** Whether only one row becomes each z. A row transform or a line loses a direction, and a bend may turn back. */
+export function canRestore({ features, row_transform: transform, quantiles, mixing }) {
+  if (transform !== "none" || !features.every(({ used }) => used)) return false;
+  const rises = ({ levels }) => levels.slice(1).every((level, at) => level > levels[at]);
+  const [[a, b], [c, d]] = [mix([1, 0], mixing), mix([0, 1], mixing)];
+  return (quantiles ?? []).every(rises) && Math.abs(a * d - b * c) > 1e-9 * Math.hypot(a, b, c, d) ** 2;
+}
 
 /** The row that becomes z, or nulls where quantile scaling reaches no such z. */
 export function restore(z, { quantiles, shift, scale, mixing }) {
@@ -44,19 +52,23 @@ export function restore(z, { quantiles, shift, scale, mixing }) {
   return values.map((value, at) => interpolate(value, quantiles[at].levels, quantiles[at].knots));
 }
 
-/** A function from z to the unit's distance. It runs for every point of a grid, so it allocates nothing. */
-function measurer(unit) {
+/**
+ * A function from z to the unit's distance. It runs for every point of a grid, so it allocates nothing.
+ * With a blend's `views`, it also takes what `viewSquares` gave for the row.
+ */
+export function measurer(unit, views = []) {
   if (unit.weights) {
     const [[wx, wy = 0], length] = [unit.weights, Math.hypot(...unit.weights)];
     return ([x, y = 0]) => Math.abs(wx * x + wy * y - unit.bias) / length;
   }
   const [cx, cy = 0] = unit.center;
   const [xx, xy, yy] = spread(unit);
-  return ([x, y = 0]) => {
+  const own = views[0]?.classes.indexOf(unit.class);
+  return ([x, y = 0], added) => {
     const rx = x - cx;
     const ry = y - cy;
     const square = (1 - xx) * rx * rx - 2 * xy * rx * ry + (1 - yy) * ry * ry;
-    return Math.sqrt(unit.gain * Math.max(square, 0) + unit.offset);
+    return Math.sqrt(unit.gain * Math.max(square, 0) + unit.offset + (added ? added[own] : 0));
   };
 }
 
@@ -66,13 +78,13 @@ function spread({ basis: [x = [], y = x.map(() => 0)] }) {
 }
 
 /** A function from z to the index of the nearest of `units`. */
-export function nearest(units) {
-  const measures = units.map(measurer);
-  return (z) => {
+export function nearest(units, views) {
+  const measures = units.map((unit) => measurer(unit, views));
+  return (z, added) => {
     let winner = 0;
     let least = Infinity;
     for (let unit = 0; unit < measures.length; unit++) {
-      const distance = measures[unit](z);
+      const distance = measures[unit](z, added);
       if (distance < least) {
         winner = unit;
         least = distance;
@@ -82,16 +94,17 @@ export function nearest(units) {
   };
 }
 
-/** A function from z to the index of its class. Without `delta`, the winner decides. */
-export function classifier({ items, delta, sigma }, labels) {
+/** A function from z, and what views add, to the index of its class. Without `delta`, the winner decides. */
+export function classifier({ items, views, delta, sigma }, labels) {
   const owners = items.map((unit) => labels.indexOf(unit.class));
   if (!delta) {
-    const winner = nearest(items);
-    return (z) => owners[winner(z)];
+    const winner = nearest(items, views);
+    return (z, added) => owners[winner(z, added)];
   }
-  const [measures, weights, present] = [items.map(measurer), columns(delta.weights), [...new Set(owners)]];
-  return (z) => {
-    const activations = measures.map((measure) => Math.exp(-((measure(z) / sigma) ** 2)));
+  const measures = items.map((unit) => measurer(unit, views));
+  const [weights, present] = [columns(delta.weights), [...new Set(owners)]];
+  return (z, added) => {
+    const activations = measures.map((measure) => Math.exp(-((measure(z, added) / sigma) ** 2)));
     const scores = present.map((index) => dot(activations, weights[index]) + delta.bias[index]);
     return present[scores.indexOf(Math.max(...scores))];
   };

@@ -1,5 +1,6 @@
 // A model with two features, drawn whole: its rows, units and decision regions. With epochs, it is the paper's figure 1.
 
+import { pause } from "../api.js";
 import { fill, h } from "../dom.js";
 import { shorten, whole } from "../format.js";
 import { classColor, legend } from "../parts/classes.js";
@@ -7,10 +8,13 @@ import { card } from "../parts/layout.js";
 import { axisOf, canRestore, classifier, nearest, preprocess, restore, stretch } from "./geometry.js";
 import { literal, plot } from "./plot.js";
 import { rowMarkers } from "./rows.js";
+import { viewProducts, viewSquares } from "./views.js";
 
 const MOST_CELLS_A_SIDE = 260;
 const MOST_DISTANCES = 4_000_000;
+const MOST_VIEW_PRODUCTS = 2_000_000_000;
 const FRAME_MILLISECONDS = 120;
+const BUSY_MILLISECONDS = 30;
 
 function rangeOf(values) {
   const [low, high] = [Math.min(...values), Math.max(...values)];
@@ -18,12 +22,29 @@ function rangeOf(values) {
   return [low - margin, high + margin];
 }
 
-function makeGrid(ranges, { items, preprocessing }) {
-  const side = Math.max(20, Math.min(MOST_CELLS_A_SIDE, Math.floor(Math.sqrt(MOST_DISTANCES / items.length))));
+/** Each row's z, and what views add. Landmarks take a while, so the page gets its turns meanwhile. */
+async function locate(rows, model, signal) {
+  const [squares, located] = [viewSquares(model), []];
+  let since = performance.now();
+  for (const row of rows) {
+    located.push({ z: preprocess(row, model.preprocessing), added: squares(row) });
+    if (performance.now() - since < BUSY_MILLISECONDS) continue;
+    await pause(0);
+    signal.throwIfAborted();
+    since = performance.now();
+  }
+  return located;
+}
+
+async function makeGrid(ranges, model, signal) {
+  const most = Math.min(MOST_DISTANCES / model.items.length, MOST_VIEW_PRODUCTS / viewProducts(model));
+  const side = Math.max(20, Math.min(MOST_CELLS_A_SIDE, Math.floor(Math.sqrt(most))));
   const [x, y] = ranges.map(([low, high]) =>
     Array.from({ length: side }, (_, at) => low + ((high - low) * (at + 0.5)) / side),
   );
-  return { x, y, cells: y.map((up) => x.map((across) => preprocess([across, up], preprocessing))) };
+  const rows = y.flatMap((up) => x.map((across) => [across, up]));
+  const cells = await locate(rows, model, signal);
+  return { x, y, cells: y.map((_, at) => cells.slice(at * side, (at + 1) * side)) };
 }
 
 function regions({ x, y, cells }, model, labels) {
@@ -33,7 +54,7 @@ function regions({ x, y, cells }, model, labels) {
     type: "heatmap",
     x,
     y,
-    z: cells.map((row) => row.map(classify)),
+    z: cells.map((row) => row.map(({ z, added }) => classify(z, added))),
     zmin: -0.5,
     zmax: labels.length - 0.5,
     colorscale: labels.flatMap(band),
@@ -50,7 +71,8 @@ function unitLines({ items, preprocessing }, rows, corners, classes) {
   return classes.labels.map((label) => {
     const units = items.filter((unit) => unit.class === label);
     const own = rows.filter((item) => item.class === label).map((item) => item.z);
-    const winners = own.map(nearest(units));
+    const winner = nearest(units);
+    const winners = own.map((z) => winner(z));
     const points = units.flatMap((unit, at) => {
       const axis = axisOf(unit);
       if (!axis.direction) return [];
@@ -114,21 +136,21 @@ function epochSlider(snapshots, onMove) {
 }
 
 /** Null unless the sample holds rows to draw. */
-export function planeCard(sample, trained, classes) {
+export async function planeCard(sample, trained, classes, signal) {
   const { preprocessing } = trained;
-  const rows = sample.items
-    .filter(({ row }) => row && !row.includes(null))
-    .map((item) => ({ ...item, z: preprocess(item.row, preprocessing) }));
-  if (rows.length === 0) return null;
+  const drawn = sample.items.filter(({ row }) => row && !row.includes(null));
+  if (drawn.length === 0) return null;
+  const values = drawn.map(({ row }) => row);
+  const rows = (await locate(values, trained, signal)).map((place, at) => ({ ...drawn[at], ...place }));
   const ranges = [0, 1].map((at) => rangeOf(rows.map(({ row }) => row[at])));
   const corners = ranges[0].flatMap((x) => ranges[1].map((y) => preprocess([x, y], preprocessing)));
-  const grid = makeGrid(ranges, trained);
+  const grid = await makeGrid(ranges, trained, signal);
   const withUnits = canRestore(preprocessing);
   let model = trained;
 
   const figure = plot("Rows, units and decision regions", 500, (colors) => {
     const classify = classifier(model, classes.labels);
-    const judged = rows.map((item) => ({ ...item, predicted: classes.labels[classify(item.z)] }));
+    const judged = rows.map((item) => ({ ...item, predicted: classes.labels[classify(item.z, item.added)] }));
     const axis = (at) => ({
       title: literal(shorten(preprocessing.features[at].name, 40)),
       range: ranges[at],
@@ -154,7 +176,8 @@ export function planeCard(sample, trained, classes) {
   const units = trained.items[0].weights
     ? "Each line is a unit."
     : "A star is a unit's centre, and its line the unit's main direction.";
-  const text = `${withUnits ? units : ""} The shade is the class that a row there would get.`;
+  const views = trained.views?.length > 0 ? ", by the flats and the other views together" : "";
+  const text = `${withUnits ? units : ""} The shade is the class that a row there would get${views}.`;
   const slider = sample.snapshots.length > 1 && epochSlider(sample.snapshots, showEpoch);
   return card({ title: "Decision regions", text }, legend(classes), figure, slider);
 }

@@ -2,6 +2,7 @@
 
 import { h } from "../../dom.js";
 import { percent, setting, whole, words } from "../../format.js";
+import { methodOf } from "../../parts/blend.js";
 import { badge, table } from "../../parts/layout.js";
 import { MEASURES } from "../../parts/scores.js";
 
@@ -29,7 +30,7 @@ function lines(versions) {
     ["Features", (version) => whole(version.features.length)],
     ["Classes", (version) => whole(version.classes.length)],
     ["Units", (version) => whole(version.unit_classes.length)],
-    ["Method", (version) => (version.search ? `${version.method}, set by auto` : version.method)],
+    ["Method", methodOf],
     ...parameters.map((name) => [words(name), ({ params }) => setting(params[name])]),
     ["Seed", (version) => String(version.seed)],
   ];

@@ -3,6 +3,7 @@
 import { fill, h } from "../../dom.js";
 import { count, moment, percent, setting, whole, words } from "../../format.js";
 import { jobLink } from "../../links.js";
+import { HOLDS_ROWS, isBlend, methodOf } from "../../parts/blend.js";
 import { segments } from "../../parts/controls.js";
 import { badge, card, facts, folded, table } from "../../parts/layout.js";
 import { measured, scoreCard } from "../../parts/scores.js";
@@ -14,7 +15,9 @@ const FITS_BESIDE_TABLE = 12;
 
 export function overviewTab({ version, classes, fetchPart, signal }) {
   const measures = measured(version);
-  const text = "Accuracy and loss as training went on.";
+  const text = isBlend(version)
+    ? "Accuracy and loss of the flats alone, without the other views, as training went on."
+    : "Accuracy and loss as training went on.";
   return [
     warnings(version.warnings),
     version.job === null && h("p.notice", {}, "This version was imported. Its scores are those that its file states."),
@@ -24,8 +27,9 @@ export function overviewTab({ version, classes, fetchPart, signal }) {
       { title: "Learning curves", text },
       later(signal, async () => curves((await fetchPart("history")).items)),
     ),
+    isBlend(version) && viewsCard(version),
     h("div.halves", {}, parametersCard(version), originCard(version)),
-    version.search && searchCard(version.search),
+    version.search && searchCard(version.search, isBlend(version)),
   ];
 }
 
@@ -58,12 +62,27 @@ function confusionCard(measures, classes) {
   return card({ title: "Confusion matrix", text, tools }, body);
 }
 
-function parametersCard({ method, search, params, seed }) {
-  const pairs = Object.entries(params).map(([name, value]) => [words(name), setting(value)]);
-  return card(
-    { title: "Method" },
-    facts([["Method", search ? `${method}, set by auto` : method], ...pairs, ["Seed", String(seed)]]),
-  );
+function viewsCard({ params, search }) {
+  const chosen = search?.candidates?.filter((candidate) => candidate.chosen) ?? [];
+  const alone = (name) => (name === "flats" ? chosen[0] : chosen.find((candidate) => candidate.name === name));
+  const columns = [
+    { title: "View", cell: ([name]) => name },
+    { title: "Weight", numeric: true, cell: ([, weight]) => setting(weight) },
+    chosen.length > 0 && {
+      title: "Accuracy alone, in the search",
+      numeric: true,
+      cell: ([name]) => score("accuracy", alone(name)?.accuracy),
+    },
+  ];
+  const text =
+    "A unit's squared distance is the weighted sum of those in the views. Each view has its own scale, " +
+    `so a weight is not its share. ${HOLDS_ROWS}`;
+  return card({ title: "Views", text }, table("Views", columns, Object.entries({ flats: 1, ...params.view_weights })));
+}
+
+function parametersCard(version) {
+  const pairs = Object.entries(version.params).map(([name, value]) => [words(name), setting(value)]);
+  return card({ title: "Method" }, facts([["Method", methodOf(version)], ...pairs, ["Seed", String(version.seed)]]));
 }
 
 function originCard(version) {
@@ -103,14 +122,15 @@ function originCard(version) {
   );
 }
 
+const score = (name, value) =>
+  typeof value === "number" && name.includes("accuracy") ? percent(value) : setting(value);
+
 /** The report's fields are shown as they come, so that a search may report more. */
-function searchCard({ candidates = [], ...about }) {
+function searchCard({ candidates = [], ...about }, blended) {
   const namesIn = (objects) => [...new Set(objects.flatMap((object) => Object.keys(object ?? {})))];
-  const score = (name, value) =>
-    typeof value === "number" && name.includes("accuracy") ? percent(value) : setting(value);
-  const scores = namesIn(candidates).filter((name) => name !== "params" && name !== "chosen");
+  const scores = namesIn(candidates).filter((name) => !["name", "params", "chosen"].includes(name));
   const columns = [
-    { title: "Candidate", cell: (candidate, at) => [`${at + 1} `, candidate.chosen && badge("chosen", "accent")] },
+    { title: "Candidate", cell: ({ name, chosen }, at) => [`${name ?? at + 1} `, chosen && badge("chosen", "accent")] },
     ...scores.map((name) => ({ title: words(name), numeric: true, cell: (candidate) => score(name, candidate[name]) })),
     ...namesIn(candidates.map(({ params }) => params)).map((name) => ({
       title: words(name),
@@ -120,8 +140,11 @@ function searchCard({ candidates = [], ...about }) {
   ];
   const mark = ({ chosen }) => (chosen ? "marked" : null);
   const tried = table("Candidates", columns, candidates, { tall: true, mark });
+  const text = blended
+    ? "The flats and the views that were tried, each alone. These scores made the choice, so they flatter the chosen."
+    : "What auto tried. These scores made the choice, so they flatter the winner.";
   return card(
-    { title: "Search", text: "What auto tried. These scores made the choice, so they flatter the winner." },
+    { title: "Search", text },
     facts(Object.entries(about).map(([name, value]) => [words(name), setting(value)])),
     candidates.length > 0 && folded(count(candidates.length, "candidate"), tried),
   );

@@ -4,6 +4,7 @@ import { call, route, send } from "../../api.js";
 import { h, saveFile } from "../../dom.js";
 import { count } from "../../format.js";
 import { modelLink, refresh } from "../../links.js";
+import { isBlend } from "../../parts/blend.js";
 import { field } from "../../parts/controls.js";
 import { ask } from "../../parts/dialogs.js";
 import { toast } from "../../parts/states.js";
@@ -62,7 +63,10 @@ export async function deleteAlias(model, alias) {
   done(`The alias ${alias} is removed.`);
 }
 
-export async function exportVersion(model, { version }) {
+export async function exportVersion(model, chosen) {
+  const { version } = chosen;
+  const caution = say("A blend may hold training rows. Share its file only with those who may see the data.");
+  if (isBlend(chosen) && !(await ask(`Export version ${version}?`, caution, "Export"))) return;
   const response = await send(route("models", model.name, "versions", version, "export"), { accept: "*/*" });
   saveFile(await response.blob(), `${model.name}-${version}.npz`);
 }

@@ -2,6 +2,7 @@
 
 import { h } from "../../dom.js";
 import { percent, whole } from "../../format.js";
+import { isBlend } from "../../parts/blend.js";
 import { card, meter, table } from "../../parts/layout.js";
 import { later } from "../../parts/states.js";
 import { distancesCard } from "../../plots/distances.js";
@@ -9,12 +10,16 @@ import { planeCard } from "../../plots/plane.js";
 
 export function unitsTab({ version, classes, fetchPart, signal }) {
   return later(signal, async () => {
-    const [sample, units] = await Promise.all([fetchPart("sample"), fetchPart("units")]);
+    const sample = await fetchPart("sample");
+    // A blend's views can be hundreds of megabytes, and only the plane of two features needs them.
+    const isPlanar = sample.items.some(({ row }) => row);
+    const units = await fetchPart("units", { views: isPlanar });
+    const plane = isPlanar && later(signal, (drawing) => planeCard(sample, units, classes, drawing));
     const plots =
       sample.items.length > 0
-        ? [planeCard(sample, units, classes), sample.classes.length > 1 && distancesCard(version, sample, classes)]
-        : h("p.notice", {}, "This version has no sample of its training rows to plot. An export leaves them out.");
-    return [plots, supportCard(units.items, classes)];
+        ? [plane, sample.classes.length > 1 && distancesCard(version, sample, classes)]
+        : h("p.notice", {}, "This version has no sample of its training rows to plot. An export has none.");
+    return [plots, supportCard(version, units.items, classes)];
   });
 }
 
@@ -24,7 +29,7 @@ function shapeOf({ kind, basis }) {
   return ["point", "line"][dimension] ?? `flat of dimension ${dimension}`;
 }
 
-function supportCard(units, classes) {
+function supportCard(version, units, classes) {
   const totals = new Map();
   for (const unit of units) totals.set(unit.class, (totals.get(unit.class) ?? 0) + unit.support);
   const share = (unit) => unit.support / (totals.get(unit.class) || 1);
@@ -39,6 +44,7 @@ function supportCard(units, classes) {
     { title: "Shape", cell: shapeOf },
   ];
   const text =
-    "A unit's support is the number of training rows of its class that lie nearer to it than to the class's other units.";
+    "A unit's support is the number of training rows of its class that lie nearer to it than to the class's other units." +
+    (isBlend(version) ? " The shape is that of its flat. In other views, a class's units share one point." : "");
   return card({ title: "Units", text }, table("Units", columns, units, { tall: true }));
 }
