@@ -40,13 +40,15 @@ def examples(page, language):
 
 
 def test_the_readme(run):
-    setup, demo, own, default, paper = examples("README.md", "sh")
+    setup, demo, own, over_http, paper = examples("README.md", "sh")
     assert setup.startswith("make run")
     shell = ["sh", "-ec"]
     assert json.loads(run(shell, demo))["predictions"][0]["class"] == "versicolor"
     header, *lines = run(shell, own).splitlines()[-179:]
     assert (header.split(",")[0], len(lines)) == ("predicted_class", 178)
-    assert json.loads(run(shell, default))["status"] == "succeeded"
+    assert json.loads(run(shell, over_http))["status"] == "succeeded"
+    versions = json.loads(run(shell, "curl localhost:8000/api/v1/models/mine/versions"))["items"]
+    assert [version["method"] for version in versions] == ["blend", "blend"]
     answers = run(shell, paper)
     job, end = json.JSONDecoder().raw_decode(answers)
     assert (job["status"], json.loads(answers[end:])["predictions"][0]["class"]) == ("succeeded", 1)
@@ -61,7 +63,8 @@ def test_the_first_python_example_of_a_page(run, page, printed):
 
 def test_every_link_between_pages_leads_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        prose = re.sub("```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
             if anchor:
