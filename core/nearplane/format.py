@@ -28,7 +28,7 @@ The lists are the encoding's `chain`, and for each of a blend's `views`, view_0_
 import json
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,7 @@ from nearplane.data import Feature, Floats, Label
 from nearplane.errors import InvalidInput
 from nearplane.model import LARGEST_DISTANCE, DeltaLayer, Model
 from nearplane.novelty import Novelty
-from nearplane.params import RowTransform
+from nearplane.params import MOST_VIEWS, RowTransform
 from nearplane.preprocessing import Encoding, Mixing, Preprocessing, Quantiles
 from nearplane.steps.step import Step, count_columns, restore
 from nearplane.units import Flats, Hyperplanes, Units
@@ -50,6 +50,7 @@ _WIDEST_VIEW = 100_000
 """Beyond the row's own columns. Steps that hold no array could otherwise make a small file fill the memory."""
 
 _State = Mapping[str, object]
+_Steps = Annotated[tuple[dict[str, Any], ...], Field(max_length=50)]
 
 
 class _Numbered(BaseModel):
@@ -63,9 +64,9 @@ class _View(BaseModel):
 
     name: str
     weight: float = Field(gt=0)
-    number_steps: tuple[dict[str, Any], ...]
+    number_steps: _Steps
     gaps: tuple[int, ...]
-    steps: tuple[dict[str, Any], ...]
+    steps: _Steps
 
 
 class _Header(_Numbered):
@@ -76,8 +77,8 @@ class _Header(_Numbered):
     kind: Literal["hyperplane", "flat"]
     sigma: float = Field(gt=0)
     temperature: float = Field(gt=0)
-    chain: tuple[dict[str, Any], ...] = ()
-    views: tuple[_View, ...] = ()
+    chain: _Steps = ()
+    views: tuple[_View, ...] = Field(default=(), max_length=MOST_VIEWS)
 
 
 def to_arrays(model: Model) -> dict[str, NDArray[Any] | str]:

@@ -27,6 +27,8 @@ ViewName = Literal[
     "slopes_weighted_landmarks",
 ]
 
+MOST_VIEWS = 8
+
 _Units = Annotated[int, Field(ge=1, le=200)]
 _Restarts = Annotated[int, Field(ge=1, le=100)]
 _Dimension = Annotated[int, Field(ge=0, le=1000)]
@@ -171,7 +173,7 @@ class BlendParams(_SearchedParams):
 
     method: ClassVar[Method] = "blend"
 
-    views: int = Field(default=3, ge=1, le=8, description="The most views, of which the flats are the first.")
+    views: int = Field(default=3, ge=1, le=MOST_VIEWS, description="The most views, of which the flats are the first.")
     view_weights: dict[ViewName, Annotated[float, Field(gt=0, le=1e300)]] | None = Field(
         default=None,
         description="The views beside the flats, each with the factor on its squared distances." + _SEARCHED,

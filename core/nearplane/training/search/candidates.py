@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 from nearplane.params import LINE, AutoParams, BlendParams, Effort, FlatsParams, FlatsScaling, RowTransform, ViewName
 from nearplane.training.columns import slope_window
+from nearplane.training.numerics.landmarks import MOST_LANDMARKS
 from nearplane.training.views import KINDS
 
 Shape = Literal["table", "curve", "categories"]
@@ -18,7 +19,7 @@ SEARCHED = set(AutoParams.model_fields) - {"effort", "restarts", "subclass", "si
 _MOST_UNITS = 2000
 _MOST_UNITS_PER_CLASS = 200
 _FEWEST_ROWS_PER_UNIT = 4
-_QUICK_STEPS = 10
+_COLUMNS: tuple[Shape, ...] = ("table", "categories")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,15 @@ class Candidate:
 _CURVED = Candidate(whitening=0.6, density=2, dimension=16, softness=2, steps=25, margin=3)
 _CORRELATED = Candidate(whitening=0.99, dimension=6, steps=25, penalty=0.1)
 _SKEWED = Candidate(
-    scaling="quantile", whitening=0.3, density=0.7, dimension=20, softness=3, steps=35, noise=0.4, margin=8
+    suits=_COLUMNS,
+    scaling="quantile",
+    whitening=0.3,
+    density=0.7,
+    dimension=20,
+    softness=3,
+    steps=35,
+    noise=0.4,
+    margin=8,
 )
 _RAGGED = Candidate(scaling="quantile", whitening=0.3, density=16, dimension=2, steps=35, penalty=0.5, margin=1)
 _TABLE, _CURVE = partial(replace, suits=("table",)), partial(replace, suits=("curve",), row_transform="snv")
@@ -51,64 +60,61 @@ _TABLE, _CURVE = partial(replace, suits=("table",)), partial(replace, suits=("cu
 FLATS = {
     # A few flats of high dimension follow classes that bend.
     "curved": _CURVED,
-    "curved_start": Candidate(density=2, dimension=8),
+    "curved_unrefined": Candidate(density=2, dimension=8),
     "curved_few_rows": Candidate(density=2, dimension=8, steps=8),
     "curved_weighted": _TABLE(_CURVED, scaling="weighted"),
     "curved_slopes": _CURVE(_CURVED, slopes=True),
     # Whitening finds the small differences beside a large common drift.
     "correlated": _CORRELATED,
-    "correlated_clusters": Candidate(
-        whitening=0.999, density=2, dimension=3, steps=35, penalty=0.1, noise=0.7, margin=1.5
+    "correlated_clusters": replace(
+        _CORRELATED, whitening=0.999, density=2, dimension=3, steps=35, noise=0.7, margin=1.5
     ),
     "correlated_slopes": _CURVE(_CORRELATED, slopes=True),
     # Ranks tame counts and long tails.
     "skewed": _SKEWED,
-    "skewed_correlated": Candidate(
-        scaling="quantile", whitening=0.99, dimension=16, steps=25, penalty=1, noise=0.4, margin=1.5
-    ),
+    "skewed_correlated": replace(_CORRELATED, scaling="quantile", dimension=16, penalty=1, noise=0.4, margin=1.5),
     "skewed_weighted": _TABLE(_SKEWED, scaling="weighted_quantile"),
     # Where thresholds decide, a learnt bend opens a gap at each.
     "thresholds": _TABLE(_SKEWED, scaling="bent", whitening=0),
     # Many small units follow ragged boundaries.
     "ragged": _RAGGED,
-    "ragged_weighted": _TABLE(_RAGGED, scaling="weighted_quantile", whitening=0),
     "ragged_thresholds": _TABLE(_RAGGED, scaling="bent", whitening=0),
-    "ragged_correlated": Candidate(whitening=0.999, density=16, dimension=2, steps=50, penalty=1, noise=0.4, margin=1),
     # Columns that share a unit of measurement, such as pixels, need no scaling.
     "same_scale": Candidate(scaling="none", density=4, dimension=10, steps=25, penalty=0.5, noise=0.7, margin=1.5),
-    "same_scale_clusters": Candidate(
-        scaling="none", whitening=0.3, density=8, dimension=4, steps=30, penalty=0.3, noise=1
-    ),
     # A point for each class is nearly a linear rule, which noisy labels and few rows allow.
-    "points": Candidate(whitening=0.3, steps=15, penalty=1, noise=0.4, margin=1),
-    "points_plain": Candidate(line=True),
+    "points": Candidate(suits=_COLUMNS, whitening=0.3, steps=15, penalty=1, noise=0.4, margin=1),
+    "points_line": Candidate(line=True),
     "points_bent": _TABLE(Candidate(line=True, scaling="bent")),
     "points_snv": _CURVE(Candidate(line=True)),
     "points_slopes": _CURVE(Candidate(line=True, slopes=True)),
 }
 
 _QUICK = ["curved", "correlated", "skewed"]
-_FAST = [*_QUICK, "points_plain", "points_bent", "points_slopes", "curved_slopes"]
-_NORMAL = [name for name in FLATS if name not in ("curved_start", "ragged_correlated", "same_scale_clusters")]
-_LISTS: dict[Effort, list[str]] = {"fast": _FAST, "normal": _NORMAL, "thorough": list(FLATS)}
+_FAST = [*_QUICK, "thresholds", "correlated_slopes", "points_line", "points_slopes"]
+_NORMAL = [*_FAST, "curved_few_rows", "curved_slopes", "points"]
+_MANY_ROWS = [*_NORMAL, "correlated_clusters", "skewed_weighted", "ragged", "same_scale"]
+
+
+def _shortlist(params: AutoParams | BlendParams, rows: int) -> tuple[list[str], float]:
+    """The candidates, and their most steps. Few rows can't tell many apart, and gain little from a long refinement.
+
+    While every row can be a landmark, a blend's views do most of its work, so its flats get one effort less.
+    """
+    level = get_args(Effort).index(params.effort)
+    if isinstance(params, BlendParams) and params.views > 1 and rows <= MOST_LANDMARKS:
+        return [(["curved_unrefined"], 0), (_QUICK, 10), (_NORMAL, 20)][level]
+    return [(_FAST, 10), (_NORMAL, 20) if rows < 1500 else (_MANY_ROWS, math.inf), (list(FLATS), math.inf)][level]
 
 
 def list_flats(
-    params: AutoParams | BlendParams, shape: Shape, width: int, sampled: bool, classes: int, most_units: float
+    params: AutoParams | BlendParams, shape: Shape, width: int, rows: int, classes: int, most_units: float
 ) -> dict[str, Callable[[int], FlatsParams]]:
-    """Each candidate's settings for a given number of rows. What the user gave stands, and none is listed twice.
-
-    A blend's views do most of the work, unless the search is on a sample: then its flats have rows that they lack.
-    """
-    given, effort, names = params.given(), params.effort, _LISTS[params.effort]
+    """Each candidate's settings for any number of these rows. What the user gave stands, and none is listed twice."""
+    given, (names, most_steps) = params.given(), _shortlist(params, rows)
     if isinstance(params, BlendParams):
-        if not sampled and params.views > 1:
-            lesser = {"fast": ["curved_start"], "normal": _QUICK, "thorough": _NORMAL}
-            names, effort = lesser[effort], "normal" if effort == "thorough" else "fast"
         given |= {"line": False, "slope_window": 0, "row_transform": params.row_transform}
     elif any(given.get(name, value) != value for name, value in LINE.items()):
         given["line"] = False
-    most_steps = _QUICK_STEPS if effort == "fast" else math.inf
 
     def settle(candidate: Candidate, rows: int) -> FlatsParams:
         """More rows get more units, and fewer steps, since each step then holds more updates."""

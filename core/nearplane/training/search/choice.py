@@ -25,8 +25,8 @@ from nearplane.training.views import KINDS, fit_view, score_view, score_views
 
 _BLEND = partial(Plan, most_rows=MOST_LANDMARKS, deals=1, enough_rows=MOST_LANDMARKS)
 _PLANS: dict[tuple[Method, Effort], Plan] = {
-    ("auto", "fast"): Plan(most_rows=1500, folds=3, deals=1, enough_rows=300, patience=1.0, halving_rows=150),
-    ("auto", "normal"): Plan(most_rows=5000, folds=5, deals=2, enough_rows=1000, patience=1.5, halving_rows=200),
+    ("auto", "fast"): Plan(most_rows=1500, folds=5, deals=1, enough_rows=300, patience=1.0, halving_rows=150),
+    ("auto", "normal"): Plan(most_rows=5000, folds=5, deals=2, enough_rows=800, patience=1.0, halving_rows=200),
     ("auto", "thorough"): Plan(most_rows=30_000, folds=5, deals=4, enough_rows=10_000, patience=2.5, halving_rows=1500),
     ("blend", "fast"): _BLEND(folds=3, patience=0.5, halving_rows=150),
     ("blend", "normal"): _BLEND(folds=5, patience=1.0, halving_rows=200),
@@ -81,7 +81,7 @@ def choose(
     numbers = encoding.apply(data.rows)[:, : encoding.numeric_width]
     shape: Shape = "curve" if is_curve(numbers) else "table" if numbers.size else "categories"
     classes = len(np.unique(data.targets))
-    candidates = list_flats(params, shape, encoding.numeric_width, rows > plan.most_rows, classes, most_units)
+    candidates = list_flats(params, shape, encoding.numeric_width, rows, classes, most_units)
     given = params.view_weights if isinstance(params, BlendParams) else {}
 
     names = list_views(params, shape) if folds else []
