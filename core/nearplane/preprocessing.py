@@ -8,13 +8,15 @@ import numpy as np
 
 from nearplane.data import Feature, Flags, Floats, Indices, row_blocks
 from nearplane.errors import InvalidInput
-from nearplane.params import RowTransform
+from nearplane.params import Params, RowTransform
 from nearplane.steps.mixing import Mixing
 from nearplane.steps.quantiles import Quantiles
 from nearplane.steps.step import Step, apply_steps, count_columns, step_kinds
 
 # Released pickles look for the two steps here.
-__all__ = ["Encoding", "Mixing", "Preprocessing", "Quantiles", "check_row_transform"]
+__all__ = ["Encoding", "Mixing", "Preprocessing", "Quantiles", "check_params", "check_row_transform"]
+
+NARROWEST_SLOPE = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +91,20 @@ def check_row_transform(features: tuple[Feature, ...], transform: RowTransform) 
         count_columns(_named_steps(transform), sum(feature.categories is None for feature in features))
     except ValueError as error:
         raise InvalidInput("invalid_parameter", f'row_transform {error}; use "none"') from None
+
+
+def check_params(features: tuple[Feature, ...], params: Params) -> None:
+    """Refuse settings that need more numeric features than there are. Quick enough to run before a job is accepted."""
+    check_row_transform(features, params.row_transform)
+    width = count_columns(_named_steps(params.row_transform), sum(f.categories is None for f in features))[-1]
+    needs = {
+        f"the view {name}": NARROWEST_SLOPE for name in getattr(params, "view_weights", None) or () if "slopes" in name
+    }
+    for what, fewest in (needs | {"slope_window": getattr(params, "slope_window", None) or 0}).items():
+        if width < fewest:
+            raise InvalidInput(
+                "invalid_parameter", f"{what} needs at least {fewest} numeric features, and the data has {width}"
+            )
 
 
 def _named_steps(transform: RowTransform) -> tuple[Step, ...]:

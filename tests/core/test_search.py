@@ -1,12 +1,11 @@
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 
 from core.samples import blobs, codes, fit, labelled, xor
-from nearplane.params import FlatsScaling, parse_params
+from nearplane.params import parse_params
 from nearplane.training import train
 from nearplane.training.fit import fit_model
 from nearplane.training.progress import Stage
@@ -22,7 +21,7 @@ def test_the_report_has_the_race_and_keeps_what_is_given():
     assert chosen["folds"] == trained.search["folds"] > min(candidate["folds"] for candidate in candidates)
     assert chosen["params"].items() <= trained.params.items()
     assert {(c["params"]["dimension"], c["params"]["whitening"]) for c in candidates} == {(3, 0)}
-    assert {c["params"]["scaling"] for c in candidates} == set(get_args(FlatsScaling))
+    assert {c["params"]["scaling"] for c in candidates} == {"standard", "quantile", "bent"}
     assert trained.model.method == "flats"
     assert trained.metrics["cross_validation"]["rows"] == 178
     assert trained.metrics["cross_validation"]["accuracy"] > 0.93
@@ -56,7 +55,7 @@ def test_the_reported_accuracy_is_chance_on_random_labels():
 
 
 def test_a_search_of_one_fold_reports_the_winner_and_not_the_first_candidate():
-    logarithms = np.random.default_rng(0).normal(size=(1000, 8))
+    logarithms = np.random.default_rng(0).normal(size=(1500, 8))
     trained = fit(labelled(np.exp(4 * logarithms), (logarithms[:, :2].sum(axis=1) > 0).astype(int)), "auto")
     assert trained.search["folds"] == 1
     assert trained.search["candidates"][0]["accuracy"] < 0.8

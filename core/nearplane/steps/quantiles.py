@@ -22,16 +22,17 @@ class Quantiles(Step):
     levels: Floats
 
     @cached_property
-    def _segments(self) -> tuple[Indices, Floats]:
-        """Where each column starts among the flattened knots, and the gap that follows each knot."""
+    def _pieces(self) -> tuple[Indices, Floats, Floats]:
+        """Each column's start among the flattened knots, the gap after each, and the inner ones (knots, 1, columns)."""
         gaps = np.diff(self.knots, axis=1, append=self.knots[:, -1:])
-        return np.arange(len(self.knots)) * self.knots.shape[1], np.where(gaps > 0, gaps, 1.0).ravel()
+        starts, inner = np.arange(len(self.knots)) * self.knots.shape[1], self.knots.T[1:-1, None].copy()
+        return starts, np.where(gaps > 0, gaps, 1.0).ravel(), inner
 
     def apply(self, numbers: Floats) -> Floats:
         """np.interp for all columns at once, since a call a column would dominate a one-row request."""
-        starts, gaps = self._segments
+        starts, gaps, inner = self._pieces
         inside = np.minimum(np.maximum(numbers, self.knots[:, 0]), self.knots[:, -1])
-        left = starts + (inside[:, :, None] >= self.knots[:, 1:-1]).sum(axis=2)
+        left = starts + (inside >= inner).sum(axis=0, dtype=np.int32)
         low = self.levels.take(left)
         along = (inside - self.knots.take(left)) / gaps.take(left)
         return np.asarray(low + along * (self.levels.take(left + 1) - low))

@@ -3,12 +3,13 @@
 import numpy as np
 
 from nearplane.data import Floats
+from nearplane.preprocessing import NARROWEST_SLOPE
 from nearplane.steps.quantiles import Quantiles
 from nearplane.steps.ramps import Ramps
 from nearplane.steps.savgol import Savgol
 from nearplane.steps.scale import Scale
 from nearplane.steps.snv import Snv
-from nearplane.steps.step import Step, apply_steps, count_columns
+from nearplane.steps.step import Step, apply_steps
 from nearplane.steps.tame import Tame
 from nearplane.training.numerics.axes import center, deviations
 
@@ -38,12 +39,11 @@ def ramps(numbers: Floats) -> tuple[Quantiles, Ramps, Scale]:
 
 def slopes(numbers: Floats) -> tuple[Step, ...]:
     steps = Snv(), Savgol(slope_window(numbers.shape[1]), 2, 1)
-    count_columns(steps, numbers.shape[1])
     return *steps, *standard(apply_steps(steps, numbers), noise=1e-12)
 
 
 def slope_window(width: int) -> int:
-    return max(5, min(21, width // 16) | 1)
+    return max(NARROWEST_SLOPE, min(21, width // 16) | 1)
 
 
 def ranks(numbers: Floats) -> Quantiles:

@@ -8,7 +8,6 @@ from scipy.linalg import null_space
 from scipy.sparse import block_diag, csr_array, eye_array
 
 from nearplane.data import Floats, Indices, LabelledRows, row_blocks
-from nearplane.errors import InvalidInput
 from nearplane.params import FitParams, FlatsParams
 from nearplane.preprocessing import Mixing, Preprocessing
 from nearplane.sampling import at_most
@@ -118,10 +117,6 @@ def _length(rows: Floats) -> float:
 def _fit_slopes(scaling: Preprocessing, rows: Floats, window: int) -> csr_array:
     """From centered rows to the standardised slopes of their numbers, as those were before scaling."""
     width, others = scaling.encoding.numeric_width, scaling.encoding.width - scaling.encoding.numeric_width
-    if width < window:
-        raise InvalidInput(
-            "invalid_parameter", f"slope_window is {window}, and the data has only {width} numeric features"
-        )
     outputs = np.arange(width)
     starts = np.clip(outputs - window // 2, 0, width - window)
     inputs = starts + np.arange(window)[:, None]

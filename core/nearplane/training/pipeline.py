@@ -15,6 +15,7 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane.metrics import evaluate
 from nearplane.model import Model
 from nearplane.params import AutoParams, BlendParams, FitParams, Params, ViewName
+from nearplane.preprocessing import check_params
 from nearplane.training.crew import Crew
 from nearplane.training.fit import add_views, fit_model
 from nearplane.training.notices import review
@@ -33,9 +34,9 @@ from nearplane.training.validation.folds import (
     score_rows,
     split_folds,
 )
-from nearplane.training.views import fit_view
+from nearplane.training.views import MOST_VIEW_ROWS, fit_view
 
-_MOST_BLEND_ROWS = 100_000
+_MOST_BLEND_ROWS = 20_000
 """A blend's score on its training rows comes from no more. Landmarks are slow to measure, and the score says little."""
 
 _ONE_FOLD_FROM = 30_000
@@ -81,6 +82,7 @@ def train(
     alike, and each class's odds are then multiplied by its total weight, unless `class_weight` is "balanced".
     """
     check_trainable(data)
+    check_params(data.features, params)
     if not 0 <= seed < 2**32:
         raise InvalidInput("invalid_parameter", f"seed must be from 0 to {2**32 - 1}; it is {seed}")
     if validation is not None and len(validation.rows) == 0:
@@ -123,9 +125,9 @@ def _train(
     encoding = fit_encoding(data, settings.row_transform)
     validating = Stage(report, "validating", fitted, validated)
     holding_out = crew.start(partial(_hold_out, data, params, settings, choice, seed, folds, crew, validating))
-    views = {
-        name: crew.start(partial(fit_view, name, data, encoding, seed)) for name in (choice.views if choice else ())
-    }
+    # Of so many rows a view takes a sample anyway, and that on which it is confirmed is as good as another.
+    names = choice.views if choice and (choice.spared is None or len(data.rows) < 2 * MOST_VIEW_ROWS) else ()
+    views = {name: crew.start(partial(fit_view, name, data, encoding, seed)) for name in names}
     describing = crew.start(partial(fit_novelty, data, encoding, folds, seed))
     fitting = Stage(report, "fitting", searched, fitted)
     fit = fit_model(data, settings, seed, fitting, with_history=True, validation=validation)
@@ -137,7 +139,7 @@ def _train(
     scoring.advance(0.0)
     model, complete = fit.model, fit.params.model_dump()
     if isinstance(params, BlendParams) and choice:
-        weighted = [replace(fitted_views[name], weight=weight) for name, weight in choice.views.items()]
+        weighted = [replace({**choice.fitted, **fitted_views}[name], weight=w) for name, w in choice.views.items()]
         model = add_views(model, weighted, data, settings)
         complete = {name: complete.get(name, value) for name, value in params} | {"view_weights": dict(choice.views)}
     scored = held_out or Scored(data, np.arange(len(data.rows)), score_rows(model, data))

@@ -7,7 +7,7 @@ import numpy as np
 from nearplane.data import UNSEEN, Floats, LabelledRows, row_blocks, varying_features
 from nearplane.errors import InvalidInput
 from nearplane.params import FlatsScaling, RowTransform
-from nearplane.preprocessing import Encoding, Preprocessing, Quantiles, check_row_transform
+from nearplane.preprocessing import Encoding, Preprocessing, Quantiles
 from nearplane.sampling import at_most
 from nearplane.steps.step import apply_steps
 from nearplane.steps.tame import Tame
@@ -74,7 +74,6 @@ def check_spread(rows: Floats) -> None:
 
 
 def fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
-    check_row_transform(data.features, row_transform)
     numeric = np.array([feature.categories is None for feature in data.features])
     gaps = np.isnan(data.rows)
     seen = numeric & ~gaps.all(axis=0)

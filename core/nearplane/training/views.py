@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearplane.data import Floats, Indices, LabelledRows, row_blocks
-from nearplane.errors import InvalidInput
 from nearplane.params import ViewName
 from nearplane.preprocessing import Encoding
 from nearplane.steps.step import Step
@@ -15,7 +14,7 @@ from nearplane.training.numerics.landmarks import Layer, fit_landmarks
 from nearplane.training.numerics.ridge import Line
 from nearplane.views import View, class_squares
 
-_MOST_ROWS = 30_000
+MOST_VIEW_ROWS = 20_000
 _MOST_VALUES = 10_000_000
 """A view is fitted to no more rows than both allow, though to 2,000 at any width."""
 
@@ -47,7 +46,7 @@ KINDS: dict[ViewName, Kind] = {
 
 
 def fit_view(name: ViewName, data: LabelledRows, encoding: Encoding, seed: int) -> View:
-    most = min(_MOST_ROWS, max(2000, _MOST_VALUES // encoding.width))
+    most = min(MOST_VIEW_ROWS, max(2000, _MOST_VALUES // encoding.width))
     data = data.take(np.random.default_rng([seed, 4]).permutation(len(data.rows))[:most])
     view, prepared = _prepare(name, data, encoding)
     if (weighings := KINDS[name].weighings) is None:
@@ -90,10 +89,7 @@ def _prepare(name: ViewName, data: LabelledRows, encoding: Encoding) -> tuple[Vi
     numeric = encoding.numeric[encoding.used[encoding.numeric]]
     gaps = numeric[np.isnan(data.rows).mean(axis=0)[numeric] > _FEWEST_GAPS]
     numbers = encoding.apply(data.rows)[:, : encoding.numeric_width]
-    try:
-        view = View(name, KINDS[name].prepare(numbers) if numbers.size else (), gaps)
-    except ValueError as error:
-        raise InvalidInput("invalid_parameter", f"the view {name} can't be used: {error}") from None
+    view = View(name, KINDS[name].prepare(numbers) if numbers.size else (), gaps)
     return view, view.place(encoding, data.rows)
 
 

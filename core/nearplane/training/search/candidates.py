@@ -102,7 +102,7 @@ def _shortlist(params: AutoParams | BlendParams, rows: int) -> tuple[list[str], 
     """
     level = get_args(Effort).index(params.effort)
     if isinstance(params, BlendParams) and params.views > 1 and rows <= MOST_LANDMARKS:
-        return [(["curved_unrefined"], 0), (_QUICK, 10), (_NORMAL, 20)][level]
+        return [(["curved_unrefined"], 0), ([*_QUICK, "curved_few_rows", "points"], 10), (_NORMAL, 20)][level]
     return [(_FAST, 10), (_NORMAL, 20) if rows < 1500 else (_MANY_ROWS, math.inf), (list(FLATS), math.inf)][level]
 
 

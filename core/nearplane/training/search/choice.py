@@ -22,6 +22,7 @@ from nearplane.training.search.race import Plan, race
 from nearplane.training.search.trials import Fold
 from nearplane.training.validation.folds import Scored, deal_folds, split_folds
 from nearplane.training.views import KINDS, fit_view, score_view, score_views
+from nearplane.views import View
 
 _BLEND = partial(Plan, most_rows=MOST_LANDMARKS, deals=1, enough_rows=MOST_LANDMARKS)
 _PLANS: dict[tuple[Method, Effort], Plan] = {
@@ -29,13 +30,13 @@ _PLANS: dict[tuple[Method, Effort], Plan] = {
     ("auto", "normal"): Plan(most_rows=5000, folds=5, deals=2, enough_rows=800, patience=1.0, halving_rows=200),
     ("auto", "thorough"): Plan(most_rows=30_000, folds=5, deals=4, enough_rows=10_000, patience=2.5, halving_rows=1500),
     ("blend", "fast"): _BLEND(folds=3, patience=0.5, halving_rows=150),
-    ("blend", "normal"): _BLEND(folds=5, patience=1.0, halving_rows=200),
+    ("blend", "normal"): _BLEND(folds=5, patience=1.5, halving_rows=300),
     ("blend", "thorough"): _BLEND(folds=5, patience=2.5, halving_rows=1500),
 }
 _VIEW_FOLDS = 15
 """A view's folds need no fits of their own, so it can afford small ones."""
 
-_MOST_FITTED, _MOST_SCORED = 200_000, 30_000
+_MOST_FITTED, _MOST_SCORED = 100_000, 30_000
 """Of the rows outside and inside a spared fold."""
 
 
@@ -44,7 +45,7 @@ class Choice:
     """The chosen flats and views. `tried` has a line for each candidate, and `about` the facts of the search.
 
     `held_out` are the choice's scores, and `fair` those of a choice made without the rows scored. A search on a sample
-    has neither, until it is confirmed on the fold that it `spared`.
+    has neither, until it is confirmed on the fold that it `spared`. It keeps the views `fitted` for that.
     """
 
     flats: FlatsParams
@@ -54,6 +55,7 @@ class Choice:
     held_out: Scored | None = None
     fair: Scored | None = None
     spared: Indices | None = None
+    fitted: Mapping[ViewName, View] = field(default_factory=dict)
 
     @property
     def report(self) -> dict[str, Any]:
@@ -118,13 +120,16 @@ def confirm(data: LabelledRows, choice: Choice, weigh: bool, seed: int, crew: Cr
     held = np.sort(at_most(choice.spared, _MOST_SCORED))
     rest = data.take(np.sort(at_most(np.delete(np.arange(len(data.rows)), choice.spared), _MOST_FITTED)))
 
+    encoding, fitted = fit_encoding(rest, choice.flats.row_transform), {}
+
     def score(name: ViewName) -> Floats:
-        encoding = fit_encoding(rest, choice.flats.row_transform)
-        return score_view(fit_view(name, rest, encoding, seed), encoding, data.rows[held])
+        fitted[name] = fit_view(name, rest, encoding, seed)
+        return score_view(fitted[name], encoding, data.rows[held])
 
     scoring = {name: crew.start(partial(score, name)) for name in choice.views}
     flats = Fold(rest, data.rows[held], seed).score(choice.flats, stage)
     scores = {name: scoring[name]() for name in reversed(scoring)}
+    choice = replace(choice, fitted=fitted)
     if flats is None or not all(values.min() > -(LARGEST_DISTANCE**2) for values in scores.values()):
         return choice
     views = {name: Entry.judge(Scored(data, held, scores[name]), 1) for name in choice.views}

@@ -11,7 +11,7 @@ import numpy as np
 from nearplane.data import LabelledRows, check_trainable
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane.params import Params, parse_params
-from nearplane.preprocessing import check_row_transform
+from nearplane.preprocessing import check_params
 from nearplane_service.jobs.kind import JobSpec
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Inline, Source, Upload, open_examples
@@ -79,7 +79,7 @@ def read_inputs(
     if examples.table.cut:
         return inputs
     check_trainable(data)
-    check_row_transform(data.features, params.row_transform)
+    check_params(data.features, params)
     if VALIDATION not in sources:
         return inputs
 
