@@ -115,6 +115,7 @@ OUTPUTS = {
 }
 
 Alpha = Annotated[float, Field(ge=0, le=1, description="The share of ordinary rows to call novel.")]
+Resample = Annotated[bool, Field(description="Interpolate spectra that are on another grid onto the model's axis.")]
 
 
 class Options(BaseModel, frozen=True):
@@ -125,6 +126,7 @@ class Options(BaseModel, frozen=True):
     )
     alpha: Alpha = 0.01
     keep: tuple[str, ...] = Field((), description="Columns to copy into each prediction.")
+    resample: Resample = False
 
     @field_validator("outputs")
     @classmethod

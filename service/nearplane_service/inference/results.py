@@ -12,6 +12,7 @@ from nearplane.errors import Notice
 from nearplane_service.inference.options import Options, Part
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.matching.features import Batch, FeatureReader
+from nearplane_service.tables.roles.review import refuse_header_among
 from nearplane_service.tables.table import Table
 
 
@@ -40,7 +41,7 @@ class Results:
         self.options = options
         self.counts = Counts()
         self.reading = None if isinstance(rows, np.ndarray) else rows.reading
-        self._rows = rows if isinstance(rows, np.ndarray) else FeatureReader(rows, served.signature)
+        self._rows = rows if isinstance(rows, np.ndarray) else FeatureReader(rows, served.signature, options.resample)
 
     def __iter__(self) -> Iterator[Part]:
         rows, units = self._rows, len(self.served.model.unit_classes)
@@ -58,6 +59,7 @@ class Results:
         return [] if isinstance(self._rows, np.ndarray) else self._rows.warnings
 
     def _classify(self, rows: Floats, start: int, batch: Batch | None) -> Part:
+        refuse_header_among(rows, self.served.signature.axis, start)
         part = Part(self.served.model.classify(rows, start + 1), self.options, batch)
         self.counts.add(part)
         return part

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cached_property
 
+import numpy as np
+
 from nearplane.errors import InvalidInput
+from nearplane.steps.axis import Axis, find_axes, read_axis, read_unit
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.notation import Written
 
@@ -32,6 +35,10 @@ class ColumnIndex:
             columns[loosely(name)].append(column)
         return columns
 
+    @cached_property
+    def _axes(self) -> list[Axis]:
+        return find_axes(self._names)
+
     def find(self, name: str) -> int | None:
         if name in self._exact:
             return self._exact[name]
@@ -54,12 +61,26 @@ class ColumnIndex:
         ranges = dict.fromkeys(self._require_range(name, role) for name in dict.fromkeys(names))
         return list(dict.fromkeys(column for columns in ranges for column in columns))
 
-    def _require_range(self, name: str, role: str) -> range:
-        """One column, or those from `first` to `last` of `first..last`."""
+    def _require_range(self, name: str, role: str) -> range | tuple[int, ...]:
+        """One column, or of `first..last` those from the one column to the other, or else between them on the axis."""
         first, dots, last = name.partition("..")
         if not dots or self.find(name) is not None:
             first = last = name
-        start, end = self.require(first, role), self.require(last, role)
-        if start > end:
-            raise InvalidInput("unknown_column", f"{role} has the range {quote(name)}, which runs backwards")
-        return range(start, end + 1)
+        start, end = self.find(first), self.find(last)
+        if start is not None and end is not None and start <= end:
+            return range(start, end + 1)
+        low, high = np.sort(read_axis([first, last]))
+        axes = [axis for axis in self._axes if axis.admits(read_unit(first)) and axis.admits(read_unit(last))]
+        if self._axes and not np.isnan(high) and first != last:
+            if len({axis.unit for axis in axes} - {""}) > 1:
+                raise InvalidInput("ambiguous_column", f"{role} has the range {quote(name)}, which needs a unit here")
+            between = axes[0].columns[(low <= axes[0].places) & (axes[0].places <= high)].tolist() if axes else []
+            if not between:
+                detail = (
+                    f"{role} has the range {quote(name)}, with no column in it; there are {(axes or self._axes)[0]}"
+                )
+                raise InvalidInput("unknown_column", detail)
+            return tuple(sorted(between))
+        self.require(first, role)
+        self.require(last, role)
+        raise InvalidInput("unknown_column", f"{role} has the range {quote(name)}, which runs backwards")

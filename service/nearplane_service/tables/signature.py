@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nearplane.data import Feature, Flags
+from nearplane.steps.axis import Axis, find_axes
 from nearplane_service.tables.names import loosely
 from nearplane_service.tables.options import Decimal
 
@@ -29,8 +30,16 @@ class Signature:
         return len(self.features), f"{self.owner} expects"
 
     @cached_property
+    def axis(self) -> Axis | None:
+        """That of the used features. A part of x1 to x500 is none, which only the training table shows."""
+        pairs = zip(self.features, self.used, strict=True)
+        axes = find_axes([feature.name if used and feature.categories is None else "" for feature, used in pairs])
+        return axes[0] if axes and find_axes(self.columns or [feature.name for feature in self.features]) else None
+
+    @cached_property
     def loose_names(self) -> frozenset[str | float]:
-        return frozenset(loosely(feature.name) for feature in self.features)
+        places = self.axis.places.tolist() if self.axis else []
+        return frozenset([*(loosely(feature.name) for feature in self.features), *places])
 
     @cached_property
     def categories(self) -> frozenset[str]:

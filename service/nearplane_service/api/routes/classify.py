@@ -17,7 +17,7 @@ from nearplane_service.api.openapi import query_parameters, request_body
 from nearplane_service.api.responses import prefers_csv, respond
 from nearplane_service.inference.as_json import FIELDS
 from nearplane_service.inference.classifier import Answer, ClassifyRequest
-from nearplane_service.inference.options import OUTPUTS, Array, Options, refuse_unknown_outputs
+from nearplane_service.inference.options import OUTPUTS, Array, Options, Resample, refuse_unknown_outputs
 from nearplane_service.registry.report import WarningItem
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Upload
@@ -37,6 +37,7 @@ class ClassifyQuery(Options, _Version, frozen=True):
 
 class ClassifyForm(TableForm):
     keep: list[str] = Field([], description="Columns to copy into each prediction.")
+    resample: Resample = False
 
 
 def _describe_field(name: str, arrays: list[Array]) -> Any:
@@ -97,7 +98,7 @@ async def classify(
     answer_file = partial(service.classifier.answer_file, served, as_csv=as_csv, abandoned=request.is_disconnected)
     if media_type == bodies.FORM:
         async with bodies.read_form(request, ClassifyForm, service.settings) as form:
-            answer = await answer_file(form.upload(), query.options(keep=form.keep))
+            answer = await answer_file(form.upload(), query.options(keep=form.keep, resample=form.resample))
     else:
         reading = bodies.read_options(request)
         with await bodies.read_body(request, service.settings, "max_file_bytes") as file:

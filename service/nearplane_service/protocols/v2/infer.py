@@ -48,7 +48,7 @@ def write_answer(
     request = parse_body(InferRequest, body[:split], limits)
     parameters = request.parameters or InferParameters()
     binary = _choose_binary(request.outputs, parameters.binary_data_output)
-    options = Options(outputs=tuple(binary), alpha=parameters.alpha)
+    options = Options(outputs=tuple(binary), alpha=parameters.alpha, resample=parameters.resample)
     height = count_rows(request.inputs, served.signature)
     options.check_size(height, served.model, limits)
     if (needed := place_for_rows(height, served)) > place:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from nearplane_service.inference.options import OUTPUTS, Alpha
+from nearplane_service.inference.options import OUTPUTS, Alpha, Resample
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
@@ -49,6 +49,7 @@ class RequestedOutput(Message):
 class InferParameters(Message):
     binary_data_output: bool = False
     alpha: Alpha = 0.01
+    resample: Resample = False
 
 
 class InferRequest(Message):

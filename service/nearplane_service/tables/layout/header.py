@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
+import numpy as np
+
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.layout.grid import Row, used_width, usual_width
 from nearplane_service.tables.names import loosely
@@ -83,6 +85,15 @@ class FirstRow:
         alike = sum(_is_monotonic(_numbers([row[at] for at in self._numbered])) for row in self.body)
         return len(self.numbers) >= 3 and _is_monotonic(self.numbers) and alike * 2 < len(self.body)
 
+    def is_axis(self) -> bool:
+        """Whether its numbers can only be the likes of wavelengths, whatever its other cells and a model suggest."""
+        apart = len(self.numbers) >= 5 and not self.recurring and self.is_ordered() and self.is_distant()
+        return apart or self.is_lone_grid()
+
+    def is_lone_grid(self) -> bool:
+        """Whether its numbers are large and evenly spaced, as those of most rows aren't."""
+        return _is_grid(self.cells) and sum(map(_is_grid, self.body)) * 2 < max(1, len(self.body))
+
     def counts_columns(self) -> bool:
         """0, 1, 2 and so on is the header of a data frame made from an array."""
         cells = self.cells[:_JUDGED_COLUMNS]
@@ -95,6 +106,8 @@ def judge(rows: Sequence[Row], signature: Signature | None) -> Verdict:
     if signature is not None and names_features(rows[0], signature):
         return _judge_match(rows, signature)
     first = FirstRow(rows, signature)
+    if first.is_axis():
+        return Verdict(True, _recurrence(first))
     if signature is None:
         return Verdict(True) if _is_one_name_short(rows) and not first.recurring else _judge_alone(first)
     if not _fits(rows[0], signature):
@@ -237,6 +250,19 @@ def _is_even(values: Sequence[float]) -> bool:
     steps = [b - a for a, b in pairwise(values)]
     usual = median(steps)
     return all(abs(step - usual) <= 0.02 * abs(usual) for step in steps)
+
+
+def _is_grid(cells: Sequence[str]) -> bool:
+    """Large numbers at even steps, though rounded, or converted from wavenumbers. The last may be a label."""
+    numbers = _numbers(cells)[:-1]
+    if len(numbers) < 7 or not _is_monotonic(numbers) or median(numbers) < 100 or max(map(abs, numbers)) > 1e12:
+        return False
+    places = np.array(numbers)
+    slack = 0.6 if len(places) >= 16 else 0.02
+    return any(
+        np.abs(scale - np.linspace(scale[0], scale[-1], len(scale))).max() <= slack * np.ptp(scale) / len(scale)
+        for scale in (places, 1 / np.maximum(places, 1))
+    )
 
 
 def _is_outside(value: float, others: Sequence[float]) -> bool:

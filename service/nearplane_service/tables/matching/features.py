@@ -8,12 +8,12 @@ import numpy as np
 from nearplane.data import UNSEEN, Flags, Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import Vocabulary
-from nearplane_service.platform.errors import count, enumerate_some, quote
+from nearplane_service.platform.errors import count, quote
 from nearplane_service.tables.cells.values import read_known_categories, read_numbers
+from nearplane_service.tables.matching.columns import match_columns
 from nearplane_service.tables.names import ColumnIndex
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.signature import Signature
-from nearplane_service.tables.table import Block, Cells, Table
+from nearplane_service.tables.table import Block, Cells, Table, block_height
 
 MOST_WARNINGS = 100
 
@@ -53,13 +53,16 @@ class Batch:
 class FeatureReader:
     """Turns one table into rows for a model, and gathers the warnings."""
 
-    def __init__(self, table: Table, signature: Signature) -> None:
+    def __init__(self, table: Table, signature: Signature, resample: bool = False) -> None:
         self._table = table
         self._features = signature.features
         self._positions: list[int] = np.flatnonzero(signature.used).tolist()
         self.general_warnings = list(table.warnings)
-        self._names = table.names if table.named else self._name_by_position(signature)
-        self.columns = _match_by_name(self._names, signature, self._positions, table.reading)
+        self._names = table.names if table.named else self._name_by_position(signature, resample)
+        self._sources = match_columns(self._names, signature, table.reading, resample)
+        self.general_warnings += self._sources.warnings
+        self._between = np.flatnonzero(self._sources.weights)
+        self.columns: list[int] = [*self._sources.left.tolist(), *self._sources.right[self._between].tolist()]
         self._categories = {
             column: Vocabulary(categories)
             for column, position in enumerate(self._positions)
@@ -68,14 +71,15 @@ class FeatureReader:
         self._listed: list[Notice] = []
         self._unlisted = 0
 
-    def _name_by_position(self, signature: Signature) -> Sequence[str]:
+    def _name_by_position(self, signature: Signature, resample: bool) -> Sequence[str]:
         width = len(self._table.names)
         names = signature.names_by_position(width)
-        if names is None:
+        if names is None or (resample and len(names) < width):
             raise InvalidInput(
                 "wrong_width",
                 f"the file has no header and {count(width, 'column')}; "
-                f"{signature.owner} expects {len(signature.features)}",
+                f"{signature.owner} expects {len(signature.features)}"
+                + ("; `resample` needs a header that gives each column's place" if resample else ""),
             )
         if len(names) < width:
             detail = f"the file has no header: the first {len(names)} of its {width} columns were read as the features"
@@ -90,14 +94,28 @@ class FeatureReader:
         return ColumnIndex(table.names).require(name, role)
 
     def batches(self, others: Sequence[int] = ()) -> Iterator[Batch]:
-        names = [self._features[position].name for position in self._positions]
-        for block in self._table.blocks([*self.columns, *others]):
-            batch = self._read(replace(block, names=[*names, *block.names[len(names) :]]))
+        for block in self._blocks([*self.columns, *others]):
+            batch = self._read(block)
             if odd := int(np.count_nonzero(batch.odd)):
                 room = min(odd, MOST_WARNINGS - len(self._listed))
                 self._listed += [notice for _, notice in zip(range(room), batch.notices(), strict=False)]
                 self._unlisted += odd - room
             yield batch
+
+    def _blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        """A coarse grid's columns each serve many features, so its blocks are widened a few rows at a time."""
+        if len(set(columns)) == len(columns):
+            yield from self._table.blocks(columns)
+            return
+        distinct, spread = np.unique(columns, return_inverse=True)
+        height = block_height(len(columns))
+        for block in self._table.blocks(distinct.tolist()):
+            for start in range(0, len(block.cells), height):
+                rows = slice(start, start + height)
+                lines = block.lines and block.lines[rows]
+                yield replace(block, cells=block.cells[rows], start=block.start + start, lines=lines).select(
+                    spread.tolist()
+                )
 
     @property
     def warnings(self) -> list[Notice]:
@@ -106,10 +124,19 @@ class FeatureReader:
         return [*self.general_warnings, *self._listed, *([Notice("more_warnings", detail)] if self._unlisted else [])]
 
     def _read(self, block: Block) -> Batch:
-        values = np.empty((len(block.cells), len(self._positions)))
+        width, between = len(self._positions), self._between
+        if not self._table.named:
+            block = replace(block, names=[*(self._names[column] for column in self.columns), *block.names[width:]])
+        values = np.empty((len(block.cells), width))
         unseen = np.zeros(values.shape, dtype=bool)
-        numeric = [column for column in range(len(self._positions)) if column not in self._categories]
+        numeric = [column for column in range(width) if column not in self._categories]
         values[:, numeric] = read_numbers(block.select(numeric), self._table.notation)
+        if len(between):
+            right = read_numbers(block.select(range(width, len(self.columns))), self._table.notation)
+            values[:, between] += self._sources.weights[between] * (right - values[:, between])
+            block = block.select([*range(width), *range(len(self.columns), len(block.names))])
+        names = [self._features[position].name for position in self._positions]
+        block = replace(block, names=[*names, *block.names[width:]])
         for column, known in self._categories.items():
             values[:, column] = read_known_categories(block, column, self._table.notation, known)
             unseen[:, column] = values[:, column] == UNSEEN
@@ -119,26 +146,3 @@ class FeatureReader:
         rows = np.full((len(values), len(self._features)), np.nan)
         rows[:, self._positions] = values
         return Batch(rows, block, missing | unseen, missing)
-
-
-def _match_by_name(
-    names: Sequence[str], signature: Signature, positions: Sequence[int], reading: Reading | None
-) -> list[int]:
-    wanted = [signature.features[position].name for position in positions]
-    index = ColumnIndex(names)
-    found = [index.find(name) for name in wanted]
-    # Features `a` and `A` can't both be read from a column `a`.
-    exact = {feature.name for feature in signature.features}
-    absent = [
-        name
-        for name, column in zip(wanted, found, strict=True)
-        if column is None or (names[column] != name and names[column] in exact)
-    ]
-    if absent:
-        misread = len(absent) == len(wanted) and reading is not None and reading.header
-        hint = "; if that row is data, set `header` to false, or if it is a title, `skip_rows`" if misread else ""
-        raise InvalidInput(
-            "missing_column",
-            f"{signature.owner} needs {enumerate_some(absent)}; the data has {enumerate_some(names)}{hint}",
-        )
-    return [column for column in found if column is not None]

@@ -11,22 +11,29 @@ from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.matching.features import FeatureReader
+from nearplane_service.tables.roles.review import refuse_header_among
 from nearplane_service.tables.roles.training import keep_labelled
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
 
 
 def read_scored_rows(
-    examples: Examples, label: str | None, signature: Signature, known: Sequence[Label], limits: Limits
+    examples: Examples,
+    label: str | None,
+    signature: Signature,
+    known: Sequence[Label],
+    limits: Limits,
+    resample: bool = False,
 ) -> tuple[LabelledRows, list[Notice]]:
     """`label` names the column of labels, where they are not apart."""
     table = examples.table
-    reader = FeatureReader(table, signature)
+    reader = FeatureReader(table, signature, resample)
     labels = Labels(table.notation)
     if examples.labels is not None:
         labels.extend(examples.labels, inline_row)
     parts = []
     for batch in reader.batches([_find_label(table, reader, label, signature)] if examples.labels is None else []):
+        refuse_header_among(batch.rows, signature.axis, batch.block.start)
         parts.append(batch.rows)
         if examples.labels is None:
             labels.extend(batch.block.cells[:, -1].tolist(), batch.block.row)

@@ -6,8 +6,9 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 
 from nearplane.data import Feature, Floats, Label
-from nearplane.errors import Notice
+from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import meaning
+from nearplane.steps.axis import Axis
 from nearplane_service.platform.errors import quote
 from nearplane_service.tables.notation import MISSING
 
@@ -31,6 +32,13 @@ def id_notice(name: str) -> Notice:
 
 def index_notice(name: str) -> Notice:
     return Notice("index_column", f"{quote(name)} is a data frame's index, and is left out of training", column=name)
+
+
+def refuse_header_among(rows: Floats, axis: Axis | None, start: int = 0) -> None:
+    """As when files are joined, or a file's header is loaded into an array. `start` rows come before these."""
+    if axis is not None and (row := axis.find_header(rows)) is not None:
+        detail = f"row {start + row + 1} holds the places of the {axis}: it is a header, not a sample; remove it"
+        raise InvalidInput("repeated_header", detail)
 
 
 def review_features(features: Sequence[Feature], rows: Floats) -> list[Notice]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearplane.data import Feature, Floats, Indices, LabelledRows
 from nearplane.errors import InvalidInput, Notice
+from nearplane.steps.axis import find_axes
 from nearplane_service.platform.errors import count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.cells.codes import NO_VALUE, Codes
@@ -47,6 +48,8 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
                 partitions[role].extend(read_categories(block, position, table.notation))
 
     typed = type_columns(table, assigned.features, assigned.categorical, list(special.values()), visit)
+    for axis in find_axes([feature.name for feature in typed.features]):
+        review.refuse_header_among(typed.rows, axis)
     label = table.names[special["label"]] if "label" in special else None
     classes, targets = labels.as_new_classes(label)
     if excess := limits.excess("max_classes", len(classes)):
