@@ -179,3 +179,13 @@ def test_keys_come_from_the_environment_and_waiting_outlasts_a_restart(tmp_path,
 
         with Client() as writer:
             assert writer.train("keyed", ROWS, LABELS, on_progress=stop_once, **QUICK).predict(ROWS) == [0, 0, 1, 1]
+
+
+def test_spectra_on_another_grid_are_resampled_when_asked(client):
+    model = client.train("client-axis", pd.DataFrame(ROWS, columns=[400, 402]), LABELS, **QUICK)
+    frame = pd.DataFrame(ROWS.repeat(2, axis=1), columns=[399.5, 400.5, 401.5, 402.5])
+    assert "`resample`" in refusal(model.predict, frame).detail
+    assert model.predict(frame, resample=True) == LABELS.tolist()
+    assert model.evaluate(frame, LABELS, resample=True)["accuracy"] == 1
+    file = io.BytesIO(frame.assign(label=LABELS).to_csv(index=False).encode())
+    assert model.evaluate(file, resample=True)["accuracy"] == 1

@@ -186,3 +186,18 @@ def test_an_answer_that_is_cut_short_or_foreign_leaves_no_output(table, tmp_path
     with answering("text/html", b"Sign in", 7) as url:
         assert "not as a Nearplane service" in failure(url, "classify", "commands", table, "-o", output)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["the last good answer"]
+
+
+def test_classify_resamples_when_asked(server):
+    server.train(
+        "commands-axis",
+        {
+            "rows": [[0, 0], [0, 1], [5, 5], [5, 6]],
+            "labels": list("aabb"),
+            "feature_names": ["400", "402"],
+            "method": "flats",
+        },
+    )
+    done = run(server.url, "classify", "commands-axis", "-", "--resample", stdin="X399,X401,X403\n5,5,6\n")
+    (row,) = csv.DictReader(done.stdout.splitlines())
+    assert (row["predicted_class"], row["warnings"].split(":")[0]) == ("b", "resampled")

@@ -16,7 +16,11 @@ from nearplane_service.client.bodies import Data, ReadOptions, Values
 from nearplane_service.client.connection import Connection, route
 
 
-class ClassifyOptions(ReadOptions, total=False):
+class MatchOptions(ReadOptions, total=False):
+    resample: bool | None
+
+
+class ClassifyOptions(MatchOptions, total=False):
     outputs: str | Sequence[str] | None
     alpha: float | None
     keep: str | Sequence[str] | None
@@ -34,7 +38,7 @@ class ModelHandle:
         with self._question(data, options) as request:
             return cast(Classification, self._connection.call("POST", self._route("classify"), **request))
 
-    def predict(self, data: Data, **options: Unpack[ReadOptions]) -> list[Label]:
+    def predict(self, data: Data, **options: Unpack[MatchOptions]) -> list[Label]:
         """Only the class of each row."""
         return [prediction["class"] for prediction in self.classify(data, outputs="class", **options)["predictions"]]
 
@@ -50,10 +54,10 @@ class ModelHandle:
                 file.writelines(response.iter_bytes())
 
     def evaluate(
-        self, data: Data, labels: Values | None = None, *, label: str | None = None, **options: Unpack[ReadOptions]
+        self, data: Data, labels: Values | None = None, *, label: str | None = None, **options: Unpack[MatchOptions]
     ) -> Evaluation:
         """Score on labelled data. Without `labels`, the column is `label`, or else the one that training took."""
-        path, query = self._route("evaluate"), self._query()
+        path, query = self._route("evaluate"), self._query(resample=options.pop("resample", None) or None)
         if bodies.is_file(data):
             bodies.refuse_beside_file(labels=labels)
             with bodies.form({"file": data}, {"label": label, **options}) as request:
@@ -86,6 +90,7 @@ class ModelHandle:
         fields: dict[str, Any] = dict(options)
         outputs, keep = bodies.names(fields.pop("outputs", None)), bodies.names(fields.pop("keep", None))
         query = self._query(outputs=outputs, alpha=fields.pop("alpha", None), keep=keep)
+        query |= self._query(resample=fields.pop("resample", None) or None)
         if bodies.is_file(data):
             with bodies.form({"file": data}, fields) as request:
                 yield request | {"params": query}

@@ -29,6 +29,7 @@ def classify(
     alpha: Annotated[
         float | None, typer.Option(help="The share of ordinary rows to call novel.", show_default="0.01")
     ] = None,
+    resample: options.Resample = False,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
@@ -44,6 +45,7 @@ def classify(
         "keep": keep,
         "outputs": outputs,
         "alpha": alpha,
+        "resample": resample,
         "delimiter": delimiter,
         "decimal": decimal,
         "header": header,

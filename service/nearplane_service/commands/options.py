@@ -16,6 +16,7 @@ Url = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for a script.")]
+Resample = Annotated[bool, typer.Option("--resample", help="Interpolate spectra onto the model's axis.")]
 
 Delimiter = Annotated[
     str | None, typer.Option(help="One character, or comma, semicolon, tab, pipe or space.", rich_help_panel=_READING)

@@ -382,3 +382,20 @@ def test_serving_the_console_imports_neither_plotly_nor_the_client():
     )
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not modules & {"plotly", "httpx", "rich", "nearplane_service.client"}
+
+
+def test_a_file_on_another_grid_can_be_resampled(server, visit, errors):
+    server.train(
+        "console-axis", {"rows": XOR["rows"], "labels": XOR["labels"], "feature_names": ["400", "402"]} | QUICK
+    )
+    page = visit(server, "models/console-axis")
+    link(page, "Try it").click()
+    page.get_by_role("radio", name="Drop a file").check()
+    drop(page, "other.csv", "399 nm,401 nm,403 nm\n0,0,0\n1,1,1\n")
+    expect(page.get_by_role("alert")).to_contain_text("resample")
+    page.get_by_text("Options", exact=True).click()
+    page.get_by_label("Spectra on another grid").select_option("true")
+    button(page, "Apply").click()
+    expect(card(page, "Results")).to_contain_text("2 rows")
+    expect(page.get_by_role("main")).to_contain_text("were interpolated")
+    assert "status of 422" in errors.pop()

@@ -3,7 +3,7 @@
 import { address, call, route, send } from "../../api.js";
 import { fill, h, newId, saveFile } from "../../dom.js";
 import { count, number, percent, whole } from "../../format.js";
-import { action, dropZone, field, form } from "../../parts/controls.js";
+import { action, dropZone, field, form, select } from "../../parts/controls.js";
 import { curlCard, curlForFile } from "../../parts/curl.js";
 import { badge, card, folded, table } from "../../parts/layout.js";
 import { describeReading, readingFields } from "../../parts/reading.js";
@@ -81,11 +81,15 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }) {
     version.columns.filter((name) => !features.has(name)).map((value) => h("option", { value })),
   );
   const keep = h("input", { list: spare.id, placeholder: "Such as an id" });
+  const resample = select([
+    ["", "Refuse"],
+    [true, "Resample onto the model's axis"],
+  ]);
   const result = slot(signal);
   let file = null;
 
   async function classify(signal) {
-    const options = { ...reading.values(), keep: keep.value };
+    const options = { ...reading.values(), keep: keep.value, resample: resample.value };
     const request = { form: { file }, query: { version: version.version, ...options } };
     const saved = `${model.name}-results.csv`;
     const download = async () => saveFile(await (await send(path, { ...request, accept: "text/csv" })).blob(), saved);
@@ -108,7 +112,8 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }) {
     if (file) result.load(classify, `Classifying ${file.name}…`);
   }
 
-  const fields = h("div.fields", {}, field("Column to copy into the results", keep), reading.fields, spare);
+  const own = [field("Column to copy into the results", keep), field("Spectra on another grid", resample)];
+  const fields = h("div.fields", {}, own, reading.fields, spare);
   const options = folded(
     "Options",
     form("form.stack", () => choose(file), fields, h("div.row", {}, h("button", {}, "Apply"))),
