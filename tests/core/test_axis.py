@@ -36,3 +36,20 @@ def test_names_are_respelt_only_where_they_are_the_same_grid():
     for names in (["X401", "X403", "X405"], ["400", "402", "404", "X400", "X402", "X404"]):
         assert respell(names, features) == names
     assert respell(["0", "1", "2"], ["x1", "x2"]) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("places", [[0, 1], [0, 1, 3], [0, 1, 2.5, 3, 4, 5], [0, 1, 1.001, 2, 3, 40, 41, 42]])
+def test_interpolation_keeps_a_line_and_never_magnifies_noise_much(places):
+    values = np.array(places[::-1], dtype=float)
+    (axis,) = find_axes(list(map(str, values)))
+    wanted = np.linspace(-1, values[0] + 1, 200)
+    columns, weights = axis.interpolate(wanted)
+    np.testing.assert_allclose((values[columns] * weights).sum(axis=1), wanted, atol=1e-9)
+    assert np.abs(weights).sum(axis=1).max() <= 3 + 1e-9
+
+
+def test_interpolation_keeps_a_cubic_between_the_ends():
+    (axis,) = find_axes(list(map(str, range(10))))
+    wanted = np.linspace(0, 9, 50)
+    columns, weights = axis.interpolate(wanted)
+    np.testing.assert_allclose((columns**3 * weights).sum(axis=1), wanted**3, atol=1e-9)

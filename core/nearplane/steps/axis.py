@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
@@ -71,10 +72,19 @@ class Axis:
         nearest = self._nearest(places)
         return np.abs(self.places[nearest] - places) <= 1.001 * self.steps[nearest]
 
-    def interpolate(self, places: Floats) -> tuple[Indices, Indices, Floats]:
-        """For each place, the columns on either side, and the second's weight. At or past an end, both are the end."""
-        index = np.interp(places, self.places, np.arange(len(self.places)))
-        return self.columns[np.floor(index).astype(int)], self.columns[np.ceil(index).astype(int)], index % 1
+    def interpolate(self, places: Floats) -> tuple[Indices, Floats]:
+        """The columns and the weights that give the value at each place, both (places, at most 4).
+
+        A cubic keeps the peaks that a line would flatten. Where it would magnify noise, as past an end, a line serves.
+        """
+        size, above = min(4, len(self.places)), np.searchsorted(self.places, places)[:, None]
+        around = np.clip(above - size // 2, 0, len(self.places) - size) + np.arange(size)
+        pair = np.clip(above - 1, 0, len(self.places) - 2) + np.arange(2)
+        weights, line = _lagrange(self.places[around], places), np.zeros(around.shape)
+        np.put_along_axis(line, pair - around[:, :1], _lagrange(self.places[pair], places), axis=1)
+        weights = np.where(np.abs(weights).sum(axis=1, keepdims=True) <= 2, weights, line)
+        # A missing value must not spread through a weight of 0.
+        return self.columns[np.where(weights == 0, self._nearest(places)[:, None], around)], weights
 
     def find_header(self, rows: Floats) -> int | None:
         """The first row whose values are these places, in either order, to within a step.
@@ -117,6 +127,14 @@ def respell(names: Sequence[str], features: Sequence[str]) -> list[str]:
         matches = [columns for axis in axes if (columns := axis.match(wanted)) is not None]
         spelt = dict(zip(matches[0].tolist(), own, strict=True)) if len(matches) == 1 else {}
     return [spelt.get(column, name) for column, name in enumerate(names)]
+
+
+def _lagrange(nodes: Floats, places: Floats) -> Floats:
+    """(places, nodes): each node's weight in the polynomial through its row of nodes."""
+    weights = np.ones(nodes.shape)
+    for own, other in permutations(range(nodes.shape[1]), 2):
+        weights[:, own] *= (places - nodes[:, other]) / (nodes[:, own] - nodes[:, other])
+    return weights
 
 
 def _is_numbering(places: Floats) -> bool:

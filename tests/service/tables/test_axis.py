@@ -105,7 +105,9 @@ def test_a_shifted_grid_is_refused_unless_resampled(step, shift):
     with pytest.raises(InvalidInput, match="set `resample`"):
         read(content, spell(own))
     rows, warnings = read(content, spell(own), resample=True)
-    np.testing.assert_allclose(rows, [np.interp(own, own + shift, row) for row in curves(own + shift)], atol=1e-12)
+    np.testing.assert_allclose(rows[:, 1:], curves(own[1:]), atol=0.002)
+    (first, second), places = curves(own[:2] + shift).T, own[:2] + shift
+    np.testing.assert_allclose(rows[:, 0], first + (second - first) * (own[0] - places[0]) / step)
     assert [warning.code for warning in warnings] == ["resampled"]
 
 
@@ -144,10 +146,10 @@ def test_resampling_leaves_other_features_and_gaps_as_they_are(write):
     frame = spectra(coarse).assign(fat=[1, 2, 3, 4], site=list("abab"))
     frame.loc[2, "1150"] = np.nan
     rows, warnings = read(write(frame), ["fat", *spell(GRID), Feature("site", ("a", "b"))], resample=True)
-    expected = np.array([np.interp(GRID, coarse[::-1], row[::-1]) for row in curves(coarse)])
-    expected[2, abs(GRID - 1150) < 10] = np.nan
-    np.testing.assert_allclose(rows, np.column_stack([[1, 2, 3, 4], expected, [0, 1, 0, 1]]), atol=1e-12)
-    assert [(warning.row, warning.column) for warning in warnings[1:]] == [(3, f"{at}") for at in range(1144, 1160, 4)]
+    expected, lost = curves(GRID), (abs(GRID - 1150) < 20) & (GRID % 10 != 0)
+    expected[2, lost] = np.nan
+    np.testing.assert_allclose(rows, np.column_stack([[1, 2, 3, 4], expected, [0, 1, 0, 1]]), atol=0.06)
+    assert [(warning.row, warning.column) for warning in warnings[1:]] == [(3, name) for name in spell(GRID[lost])]
 
 
 def test_only_the_used_part_of_the_axis_is_needed():

@@ -1,7 +1,7 @@
 """Which of a table's columns each of a model's features is read from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,39 +17,49 @@ _NOTICEABLE_SHARE_OF_A_STEP = 0.05
 
 
 @dataclass(frozen=True)
-class Sources:
-    """Each used feature lies a share `weights` of the way from its column in `left` to that in `right`."""
+class Resampling:
+    """Each of `features`, counted among the used ones, is the sum of its row of `weights` times its `neighbours`.
 
-    left: Indices
-    right: Indices
+    Those count among `columns`.
+    """
+
+    features: Indices
+    columns: Indices
+    neighbours: Indices
     weights: Floats
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The column of each used feature. A resampled one has its nearest."""
+
+    columns: Indices
     warnings: Sequence[Notice] = ()
+    resampling: Resampling | None = None
 
 
 def match_columns(names: Sequence[str], signature: Signature, reading: Reading | None, resample: bool) -> Sources:
     """By name, and where that fails, by place on the axis."""
     features = [feature.name for feature in signature.features]
     index, exact = ColumnIndex(names), set(features)
-    left = np.full(len(features), -1)
+    columns = np.full(len(features), -1)
     for position in np.flatnonzero(signature.used):
         column = index.find(features[position])
         # Features `a` and `A` can't both be read from a column `a`.
         if column is not None and (names[column] == features[position] or names[column] not in exact):
-            left[position] = column
-    right, weights, warnings = left.copy(), np.zeros(len(left)), []
+            columns[position] = column
 
-    wanted, hint = signature.axis, ""
-    if wanted is not None and (left[at := wanted.columns] < 0).any():
-        axes = find_axes(names, but={names[column] for column in np.delete(left, at) if column >= 0})
-        found = _match_axis(axes, wanted, signature.owner, resample) if axes else ""
+    wanted, hint, sources = signature.axis, "", Sources(columns)
+    if wanted is not None and (columns[at := wanted.columns] < 0).any():
+        axes = find_axes(names, but={names[column] for column in np.delete(columns, at) if column >= 0})
+        found = _match_axis(axes, wanted, signature, resample) if axes else ""
         if isinstance(found, str):
             hint = found
         else:
-            left[at], right[at], weights[at] = found.left, found.right, found.weights
-            warnings = list(found.warnings)
+            columns[at], sources = found.columns, found
 
     used = signature.used
-    if absent := [features[position] for position in np.flatnonzero(used & (left < 0))]:
+    if absent := [features[position] for position in np.flatnonzero(used & (columns < 0))]:
         if not hint and len(absent) == used.sum() and reading is not None and reading.header:
             hint = "; if that row is data, set `header` to false, or if it is a title, `skip_rows`"
             hint += "; to match by position, do both" if find_axes(names) else ""
@@ -57,11 +67,12 @@ def match_columns(names: Sequence[str], signature: Signature, reading: Reading |
             "missing_column",
             f"{signature.owner} needs {enumerate_some(absent)}; the data has {enumerate_some(names)}{hint}",
         )
-    return Sources(left[used], right[used], weights[used], warnings)
+    return replace(sources, columns=columns[used])
 
 
-def _match_axis(axes: list[Axis], wanted: Axis, owner: str, resample: bool) -> Sources | str:
+def _match_axis(axes: list[Axis], wanted: Axis, signature: Signature, resample: bool) -> Sources | str:
     """Or else why not, as the end of a message."""
+    owner = signature.owner
     fitting = [axis for axis in axes if axis.admits(wanted.unit)]
     reaching = [axis for axis in fitting if axis.reaches(wanted.places).all()]
     if len(reaching) > 1:
@@ -73,10 +84,13 @@ def _match_axis(axes: list[Axis], wanted: Axis, owner: str, resample: bool) -> S
             "axis_rounded", f"columns were matched to those of {owner} that lie up to {offsets.max():g} off"
         )
         noticeable = (offsets > _NOTICEABLE_SHARE_OF_A_STEP * wanted.steps).any()
-        return Sources(columns, columns, np.zeros(len(columns)), [notice] if noticeable else [])
+        return Sources(columns, [notice] if noticeable else [])
     if resample and reaching:
         notice = Notice("resampled", f"the data's {axis} were interpolated onto the {wanted} of {owner}")
-        return Sources(*axis.interpolate(wanted.places), [notice])
+        neighbours, weights = axis.interpolate(wanted.places)
+        nearest = neighbours[np.arange(len(weights)), weights.argmax(axis=1)]
+        features = np.searchsorted(np.flatnonzero(signature.used), wanted.columns)
+        return Sources(nearest, [notice], Resampling(features, *np.unique(neighbours, return_inverse=True), weights))
 
     if reaching:
         remedy = "set `resample` to interpolate it when you classify or evaluate"

@@ -59,10 +59,11 @@ class FeatureReader:
         self._positions: list[int] = np.flatnonzero(signature.used).tolist()
         self.general_warnings = list(table.warnings)
         self._names = table.names if table.named else self._name_by_position(signature, resample)
-        self._sources = match_columns(self._names, signature, table.reading, resample)
-        self.general_warnings += self._sources.warnings
-        self._between = np.flatnonzero(self._sources.weights)
-        self.columns: list[int] = [*self._sources.left.tolist(), *self._sources.right[self._between].tolist()]
+        sources = match_columns(self._names, signature, table.reading, resample)
+        self.general_warnings += sources.warnings
+        self._resampling = sources.resampling
+        self.columns: list[int] = sources.columns.tolist()
+        self.columns += sources.resampling.columns.tolist() if sources.resampling else []
         self._categories = {
             column: Vocabulary(categories)
             for column, position in enumerate(self._positions)
@@ -124,16 +125,17 @@ class FeatureReader:
         return [*self.general_warnings, *self._listed, *([Notice("more_warnings", detail)] if self._unlisted else [])]
 
     def _read(self, block: Block) -> Batch:
-        width, between = len(self._positions), self._between
+        width, resampling = len(self._positions), self._resampling
         if not self._table.named:
             block = replace(block, names=[*(self._names[column] for column in self.columns), *block.names[width:]])
         values = np.empty((len(block.cells), width))
         unseen = np.zeros(values.shape, dtype=bool)
         numeric = [column for column in range(width) if column not in self._categories]
         values[:, numeric] = read_numbers(block.select(numeric), self._table.notation)
-        if len(between):
-            right = read_numbers(block.select(range(width, len(self.columns))), self._table.notation)
-            values[:, between] += self._sources.weights[between] * (right - values[:, between])
+        if resampling is not None:
+            given = read_numbers(block.select(range(width, len(self.columns))), self._table.notation)
+            neighbours = given[:, resampling.neighbours.reshape(resampling.weights.shape)]
+            values[:, resampling.features] = (neighbours * resampling.weights).sum(axis=2)
             block = block.select([*range(width), *range(len(self.columns), len(block.names))])
         names = [self._features[position].name for position in self._positions]
         block = replace(block, names=[*names, *block.names[width:]])
