@@ -21,18 +21,21 @@ class StoredVersion:
 
 @dataclass(frozen=True, eq=False)
 class Served:
-    """`columns`, `label` and `decimal` are those of the table that it was trained on."""
+    """`columns`, `label`, `decimal` and `units` are those of the table that it was trained on."""
 
     stored: StoredVersion
     model: Model
     columns: list[str]
     label: str | None
     decimal: Decimal | None
+    units: tuple[str | None, str | None] = (None, None)
 
     @cached_property
     def signature(self) -> Signature:
         owner = f"model {self.stored.model}"
-        return Signature(owner, self.model.features, self.model.used, self.columns, self.label, self.decimal)
+        return Signature(
+            owner, self.model.features, self.model.used, self.columns, self.label, self.decimal, self.units
+        )
 
     @cached_property
     def plain(self) -> PlainReader:

@@ -1,6 +1,7 @@
 """What the user says about how to read a file, and what the service says back."""
 
 from dataclasses import dataclass
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
@@ -36,6 +37,16 @@ class ReadOptions(BaseModel):
     encoding: str | None = Field(None, description="Such as `utf-8` or `cp1250`.", json_schema_extra=BLANK)
     sheet: str | None = Field(None, description="A sheet's name, or its number from 1.", json_schema_extra=BLANK)
     transpose: bool = Field(False, description="The file has one sample a column.")
+    # Unless given, these are not stored, so that older workers take the job and its fingerprint stays the same.
+    format: Literal["table", "spectrum"] | None = Field(
+        None, description="Whether text is a table, or one spectrum with a line for each point.", exclude_if=not_
+    )
+    block: str | None = Field(
+        None,
+        description="The block of an OPUS file, such as `absorbance` or `sample`, or the column of a spectrum as text.",
+        json_schema_extra=BLANK,
+        exclude_if=not_,
+    )
     categorical: list[str] = Field([], description="Columns to train on as categories, whatever they hold.")
 
     @field_validator("delimiter")
@@ -58,6 +69,10 @@ class ReadOptions(BaseModel):
             raise ValueError("there is no such text encoding; try utf-8, utf-16 or cp1252") from None
         return encoding
 
+    @property
+    def asks_for_spectra(self) -> bool:
+        return self.format == "spectrum" or self.block is not None
+
     def read_options(self) -> "ReadOptions":
         """These options alone, from a request that has other fields too."""
         return ReadOptions(**{name: getattr(self, name) for name in ReadOptions.model_fields})
@@ -67,7 +82,7 @@ class ReadOptions(BaseModel):
 class Reading:
     """How a file was read. What doesn't apply to its format is null."""
 
-    format: Literal["csv", "workbook", "parquet", "jsonl", "json"]
+    format: Literal["csv", "workbook", "parquet", "jsonl", "json", "jcamp", "spc", "opus", "xy", "mixed"]
     encoding: str | None = None
     delimiter: str | None = None
     decimal: Decimal | None = None
@@ -76,3 +91,9 @@ class Reading:
     transpose: bool = False
     skipped_rows: int = 0
     """The lines of a title above the table, counted as `skip_rows` counts them."""
+    files: int | None = None
+    """How many files were joined, for spectra and for several tables."""
+    block: str | None = None
+    """The part of an instrument's file that was read."""
+    x_unit: str | None = None
+    y_unit: str | None = None

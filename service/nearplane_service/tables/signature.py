@@ -24,6 +24,8 @@ class Signature:
     columns: Sequence[str] = ()
     label: str | None = None
     decimal: Decimal | None = None
+    units: tuple[str | None, str | None] = (None, None)
+    """Of x and y, where it was trained on instruments' files that state them."""
 
     @property
     def expected(self) -> tuple[int, str]:

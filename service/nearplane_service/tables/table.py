@@ -52,6 +52,10 @@ class Table(ABC):
     warnings: Sequence[Notice] = ()
     index_columns: Sequence[int] = ()
     """Columns that hold a data frame's index, which is no feature."""
+    added_columns: Sequence[int] = ()
+    """Columns that say which file a row is from, or what is known of that file. They are never features."""
+    file_column: str | None = None
+    """The column that each answer copies unasked, so that it can be traced to its file."""
     cut = False
     """Whether `blocks` stopped at a byte limit, before the end."""
 

@@ -99,7 +99,7 @@ def test_the_reading_says_what_was_found():
         "sheet": None,
         "transpose": False,
         "skipped_rows": 1,
-    }
+    } | dict.fromkeys(("files", "block", "x_unit", "y_unit"))
     assert found["warnings"][0]["code"] == "encoding_assumed"
 
 

@@ -50,7 +50,7 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
                 )
         special["label"] = last
 
-    taken = ignored | set(special.values())
+    taken = ignored | set(special.values()) | set(table.added_columns)
     chosen = index.require_ranges(roles.features, "features")
     indexes = [] if chosen else [column for column in table.index_columns if column not in taken]
     taken.update(indexes)
