@@ -1,11 +1,12 @@
 """Reading a request's body, as JSON, a form or a file, within the size limits."""
 
 import io
+import posixpath
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from email.message import Message as MimeHeaders
-from typing import IO, Annotated, get_origin
+from typing import IO, Annotated, BinaryIO, get_origin
 
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
@@ -20,6 +21,7 @@ from nearplane_service.platform.errors import TooLarge, UnsupportedMediaType, qu
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import Body, validate
 from nearplane_service.tables.examples import Upload
+from nearplane_service.tables.formats.archive import pack, tidy_path
 from nearplane_service.tables.options import ReadOptions
 
 JSON = "application/json"
@@ -38,8 +40,14 @@ TABLE_TYPES = (
     "application/x-ndjson",
     "application/x-jsonlines",
     "application/gzip",
+    "application/zip",
+    "application/x-zip-compressed",
+    "chemical/x-jcamp-dx",
     "application/octet-stream",
 )
+
+_MOST_FILES = 1000
+_TABLE_FIELDS = ("file", "validation_file")
 
 File = Annotated[UploadFile, WithJsonSchema({"type": "string", "format": "binary"})]
 
@@ -49,12 +57,16 @@ class FormBody(BaseModel):
 
 
 class _TableFile(FormBody):
-    file: File = Field(description="CSV, TSV, xlsx, Parquet or JSON Lines.")
+    file: File = Field(
+        description="CSV, TSV, xlsx, Parquet, JSON Lines, JCAMP-DX, SPC, OPUS, or a zip of them. Repeat it for several."
+    )
+    labels_file: File | None = Field(None, description="A table with a column `file`, and each file's label.")
 
 
 class TableForm(ReadOptions, _TableFile):
     def upload(self, file: UploadFile | None = None) -> Upload:
-        return Upload((file or self.file).file, self.read_options())
+        file = file or self.file
+        return Upload(file.file, self.read_options(), file.filename)
 
 
 def choose_media_type(request: Request, *accepted: str) -> str:
@@ -104,21 +116,38 @@ async def read_form(request: Request, schema: type[Body], limits: Limits) -> Asy
 
     An empty field counts as left out.
     """
-    async with Request(request.scope, _limit(request, limits, "max_file_bytes")).form(max_files=2) as form:
+    async with Request(request.scope, _limit(request, limits, "max_file_bytes")).form(max_files=_MOST_FILES) as form:
         content: dict[str, object] = {}
+        tables: dict[str, list[UploadFile]] = {}
         for name in {*form, *request.query_params.keys() & schema.model_fields.keys()}:
             values = [value for value in (*request.query_params.getlist(name), *form.getlist(name)) if value != ""]
             field = schema.model_fields.get(name)
-            if field is not None and get_origin(field.annotation) is list:
+            if name in (*_TABLE_FIELDS, "labels_file") and any(isinstance(value, str) for value in values):
+                raise InvalidInput("invalid_request", f"{name} is text, not a file (with curl: -F {name}=@PATH)")
+            if name in _TABLE_FIELDS and issubclass(schema, TableForm):
+                tables[name] = [value for value in values if isinstance(value, UploadFile)]
+            elif field is not None and get_origin(field.annotation) is list:
                 content[name] = values
             elif len(values) > 1:
                 raise InvalidInput("invalid_request", f"the field {quote(name)} is given {len(values)} times")
             elif values:
                 content[name] = values[0]
-        for name in ("file", "validation_file"):
-            if isinstance(content.get(name), str):
-                raise InvalidInput("invalid_request", f"{name} is text, not a file (with curl: -F {name}=@PATH)")
-        yield validate(schema, content)
+        labels = content.get("labels_file")
+        with ExitStack() as packed:
+            for name, parts in tables.items():
+                if len(parts) == 1 and labels is None:
+                    content[name] = parts[0]
+                elif parts:
+                    content[name] = await _pack(parts, labels, packed.enter_context(tempfile.TemporaryFile()))
+            yield validate(schema, content)
+
+
+async def _pack(parts: list[UploadFile], labels: object, target: BinaryIO) -> UploadFile:
+    """As one zip, which is stored, queued and read as any other file is."""
+    files = [(part.filename or "", part.file) for part in parts]
+    await run_in_threadpool(pack, files, labels.file if isinstance(labels, UploadFile) else None, target)
+    shared = posixpath.commonpath([tidy_path(name) for name, _ in files])
+    return UploadFile(target, filename=shared or f"{len(parts)} files")
 
 
 def refuse_unknown_query(request: Request, *known: str) -> None:

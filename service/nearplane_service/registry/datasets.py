@@ -43,13 +43,13 @@ class Datasets:
 
     def fetch(self, dataset: str, file: IO[bytes]) -> Upload:
         """A job keeps a copy of its own, so that deleting the data set doesn't fail it."""
-        options = ReadOptions.model_validate(self._one(dataset)["options"])
+        row = self._one(dataset)
         try:
             self._storage.copy_to(DATASETS.key(dataset), file)
         except FileNotFoundError:
             self._one(dataset)
             raise Unavailable("data_lost", f"the file of data set {dataset} is gone; upload it again") from None
-        return Upload(file, options)
+        return Upload(file, ReadOptions.model_validate(row["options"]), row["profile"]["filename"])
 
     def delete(self, dataset: str) -> None:
         self._one(dataset)

@@ -27,6 +27,7 @@ class Inline:
 class Upload:
     file: IO[bytes]
     options: ReadOptions
+    name: str | None = None
 
 
 Source = Inline | Upload
@@ -43,10 +44,14 @@ class Examples:
 
 @contextmanager
 def open_examples(
-    source: Source, limits: Limits, signature: Signature | None = None, byte_limit: int | None = None
+    source: Source,
+    limits: Limits,
+    signature: Signature | None = None,
+    byte_limit: int | None = None,
+    resample: bool = False,
 ) -> Iterator[Examples]:
     if isinstance(source, Upload):
-        with open_table(source.file, source.options, limits, signature, byte_limit) as table:
+        with open_table(source.file, source.options, limits, signature, byte_limit, source.name, resample) as table:
             yield Examples(table)
         return
     rows, expected = source.rows, None

@@ -1,24 +1,28 @@
 """Opening a user's file as a table. Its content decides the format, whatever its name or media type."""
 
-import gzip
 import os
 import re
 import tempfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from itertools import dropwhile, islice
 from typing import IO
 
 from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import TooLarge, Unreadable
 from nearplane_service.platform.json_text import parse_json
-from nearplane_service.platform.limits import MEGABYTE, Limits
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.formats.archive import GZIP, ZIP, Archive, Member, gunzip, is_archive, naming, tidy_path
 from nearplane_service.tables.formats.delimited import DelimitedGrid
 from nearplane_service.tables.formats.inline import InlineTable
 from nearplane_service.tables.formats.jsonlines import JsonLinesTable
+from nearplane_service.tables.formats.spectra.reader import Text, is_instrument_file, read_spectra
+from nearplane_service.tables.formats.spectra.spectra import Spectra
 from nearplane_service.tables.formats.text import TextFile
 from nearplane_service.tables.formats.workbook import WorkbookGrid
+from nearplane_service.tables.gathering import Gathering
+from nearplane_service.tables.labels_file import read_labels
 from nearplane_service.tables.layout.grid import Grid
 from nearplane_service.tables.layout.gridded import GriddedTable
 from nearplane_service.tables.layout.transposed import TransposedGrid
@@ -28,8 +32,7 @@ from nearplane_service.tables.table import Table
 
 # With the first byte of a page, so that a CSV file may have a first column named PAR1.
 _PARQUET = b"PAR1\x15"
-_GZIP = b"\x1f\x8b"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 
 _REMARK = re.compile(r"\s*(#|//|/\*)")
 _JSON_ARRAY = re.compile(r"\s*\[\s*[\[{]")
@@ -38,7 +41,9 @@ _JSON_LINES = re.compile(r'\s*(\{\s*["}]|\[\s*(["0-9-]|null|true|false)[^\n]*,[^
 
 def is_small_text(file: IO[bytes], size: int) -> bool:
     """Whether reading a file is sure to be quick: it is no larger than `size`, and nothing in it is packed."""
-    return file.seek(0, os.SEEK_END) <= size and not _start(file).startswith((_GZIP, _PARQUET, *_WORKBOOKS))
+    start = _start(file)
+    packed = start.startswith((GZIP, _PARQUET, *_WORKBOOKS)) or is_instrument_file(start)
+    return file.seek(0, os.SEEK_END) <= size and not packed
 
 
 @contextmanager
@@ -48,14 +53,80 @@ def open_table(
     limits: Limits,
     signature: Signature | None = None,
     byte_limit: int | None = None,
+    name: str | None = None,
+    resample: bool = False,
 ) -> Iterator[Table]:
-    """A `signature` helps to recognise the header. With `byte_limit`, the table may end that far into the file."""
-    if not _start(file).startswith(_GZIP):
-        yield _open(file, options, limits, signature, byte_limit)
-        return
-    with tempfile.TemporaryFile() as unpacked:
-        _unpack(file, unpacked, limits)
-        yield _open(unpacked, options, limits, signature, byte_limit)
+    """A `signature` helps to recognise the header. With `byte_limit`, the table may end that far into the file.
+
+    `name` is the file's own. With `resample`, spectra on several axes are brought onto that of the signature.
+    """
+    gathering, name = Gathering(limits, signature, resample), tidy_path(name or "")
+    with ExitStack() as files:
+        if _start(file).startswith(GZIP):
+            packed, file = file, files.enter_context(tempfile.TemporaryFile())
+            gunzip(packed, file, limits)
+        if is_archive(file):
+            archive = Archive(file, files.enter_context(tempfile.TemporaryFile()), limits)
+            yield _join(archive, gathering, options, limits, signature, byte_limit)
+            return
+        with naming(name) if options.asks_for_spectra or is_instrument_file(_start(file)) else nullcontext():
+            spectra = _read_spectra(file, options, limits, _expect(signature))
+        if spectra:
+            gathering.add_spectra(name, spectra)
+            yield gathering.join()
+        else:
+            yield _open(file, options, limits, signature, byte_limit)
+
+
+def _join(
+    archive: Archive,
+    gathering: Gathering,
+    options: ReadOptions,
+    limits: Limits,
+    signature: Signature | None,
+    byte_limit: int | None,
+) -> Table:
+    @contextmanager
+    def open_member(member: Member) -> Iterator[Table]:
+        with archive.open(member) as file:
+            yield _open(file, options, limits, signature, byte_limit)
+
+    labels = None
+    if archive.labels is not None:
+        with naming("labels_file"), archive.open(archive.labels) as file:
+            table = _open(file, ReadOptions(header=True), limits, None, None)
+            labels = read_labels(table, [member.name for member in archive.members])
+    first = archive.members[0].start
+    members = [member for member in archive.members if byte_limit is None or member.start - first <= byte_limit]
+
+    def spectra_of(member: Member, text: Text) -> list[Spectra]:
+        with archive.open(member) as file, naming(member.name):
+            return _read_spectra(file, options, limits, text)
+
+    # Beside one clear spectrum, a doubtful or a damaged one is read as a spectrum too.
+    text = _expect(signature)
+    if signature is None and any(spectra_of(member, "either") for member in members):
+        text = "spectrum"
+    for member in members:
+        spectra = spectra_of(member, text)
+        with naming(member.name):
+            if spectra:
+                gathering.add_spectra(member.name, spectra)
+            else:
+                gathering.add_table(member.name, partial(open_member, member))
+    table = gathering.join(labels)
+    table.cut = len(members) < len(archive.members)
+    return table
+
+
+def _expect(signature: Signature | None) -> Text:
+    """A model of many wavelengths can make nothing of two columns as a table."""
+    return "spectrum" if signature and signature.axis and len(signature.axis.places) > 4 else "table"
+
+
+def _read_spectra(file: IO[bytes], options: ReadOptions, limits: Limits, text: Text) -> list[Spectra]:
+    start = _start(file)
+    return [] if start.startswith((_PARQUET, *_WORKBOOKS)) else read_spectra(file, start, options, limits, text)
 
 
 def _open(
@@ -90,7 +161,7 @@ def _open(
 
 def _start(file: IO[bytes]) -> bytes:
     file.seek(0)
-    return file.read(256)
+    return file.read(2048)
 
 
 def _refuse_grid_options(options: ReadOptions) -> None:
@@ -117,14 +188,3 @@ def _open_json_array(file: IO[bytes], text: TextFile, limits: Limits) -> Table:
     table = InlineTable(parse_json("".join(text.lines()).encode(errors="replace"), limits, "the file"), limits)
     table.reading = Reading("json", text.encoding)
     return table
-
-
-def _unpack(file: IO[bytes], target: IO[bytes], limits: Limits) -> None:
-    file.seek(0)
-    try:
-        with gzip.GzipFile(fileobj=file, mode="rb") as packed:
-            while chunk := packed.read(MEGABYTE):
-                limits.check_unpacked(target.tell() + len(chunk))
-                target.write(chunk)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise Unreadable("unreadable_file", f"the gzip file is damaged: {error}") from None

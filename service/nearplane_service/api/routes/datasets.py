@@ -30,7 +30,7 @@ class Column(BaseModel):
     kind: Literal["numeric", "categorical"]
     missing: int
     distinct: int
-    left_out: bool = Field(description="Whether training leaves it out unasked, as an index or an id.")
+    left_out: bool = Field(description="Whether training leaves it out unasked, as an index, an id or a file's name.")
 
 
 class Dataset(BaseModel):
@@ -45,7 +45,7 @@ class Dataset(BaseModel):
 
 
 def _profile(upload: Upload, limits: Limits) -> dict[str, Any]:
-    with open_table(upload.file, upload.options, limits) as table:
+    with open_table(upload.file, upload.options, limits, name=upload.name) as table:
         return profile_table(table, upload.options.categorical)
 
 

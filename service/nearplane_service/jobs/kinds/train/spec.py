@@ -74,7 +74,8 @@ def read_inputs(
     with open_examples(source, limits, byte_limit=byte_limit) as examples:
         table = read_training_table(examples, roles, limits)
     data = table.data
-    inputs = Inputs(data, None, list(examples.table.names), table.label, examples.table.reading, table.warnings)
+    columns = [name for at, name in enumerate(examples.table.names) if at not in examples.table.added_columns]
+    inputs = Inputs(data, None, columns, table.label, examples.table.reading, table.warnings)
     check_units(_count_units(data, params), limits)
     if examples.table.cut:
         return inputs
@@ -84,8 +85,9 @@ def read_inputs(
         return inputs
 
     decimal = inputs.reading.decimal if inputs.reading else None
+    units = (inputs.reading.x_unit, inputs.reading.y_unit) if inputs.reading else (None, None)
     everything = np.ones(len(data.features), dtype=bool)
-    signature = Signature("the model", data.features, everything, inputs.columns, table.label, decimal)
+    signature = Signature("the model", data.features, everything, inputs.columns, table.label, decimal, units)
     with _naming_validation(), open_examples(sources[VALIDATION], limits, signature, byte_limit) as examples:
         validation, warnings = read_scored_rows(examples, None, signature, data.classes, limits)
     warnings = [replace(warning, detail=f"validation data: {warning.detail}") for warning in warnings]

@@ -1,0 +1,193 @@
+"""Several files as one: a zip. A member's path is only ever a name, and nothing is written under it."""
+
+import gzip
+import re
+import shutil
+import tempfile
+import unicodedata
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import IO
+
+from nearplane.errors import NearplaneError
+from nearplane_service.platform.errors import Unreadable, quote
+from nearplane_service.platform.limits import MEGABYTE, Limits
+
+ZIP = b"PK\x03\x04"
+EMPTY_ZIP = b"PK\x05\x06"
+GZIP = b"\x1f\x8b"
+
+_LABELS = ".nearplane/labels"
+_OF_WORKBOOKS = {"[Content_Types].xml", "xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
+_CLUTTER = re.compile(
+    r"\..*|~\$.*|__MACOSX|Icon\r|(eh)?Thumbs\.db|desktop\.ini|\$RECYCLE\.BIN|System Volume Information"
+    r"|.*:Zone\.Identifier",
+    re.IGNORECASE | re.DOTALL,
+)
+_DEEPEST = 3
+_UTF8_NAME, _ENCRYPTED = 0x800, 0x1
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
+
+
+def pack(files: Sequence[tuple[str, IO[bytes]]], labels: IO[bytes] | None, target: IO[bytes]) -> None:
+    """The same files give the same bytes, so that a repeated request is known as one."""
+    seen: Counter[str] = Counter()
+    entries = [] if labels is None else [(_LABELS, labels)]
+    for given, file in files:
+        name = tidy_path(given)
+        seen[name] += 1
+        entries.append((name if seen[name] == 1 else f"{name} ({seen[name]})", file))
+    with zipfile.ZipFile(target, "w") as archive:
+        for name, file in entries:
+            file.seek(0)
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                shutil.copyfileobj(file, member)
+    target.flush()
+
+
+def tidy_path(path: str) -> str:
+    """macOS takes accents apart, and Windows may write backslashes."""
+    parts = re.split(r"[/\\]", unicodedata.normalize("NFC", path[-1000:]).replace("\0", ""))
+    return "/".join(part for part in parts if part not in ("", ".", "..")) or "file"
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Any fault within is told as that file's."""
+    try:
+        yield
+    except NearplaneError as error:
+        raise type(error)(error.code, f"{quote(name)}: {error.detail}") from None
+
+
+def is_archive(file: IO[bytes]) -> bool:
+    """A workbook is a zip too."""
+    file.seek(0)
+    if file.read(4) not in (ZIP, EMPTY_ZIP):
+        return False
+    with _reporting_damage(), zipfile.ZipFile(file) as archive:
+        return _OF_WORKBOOKS.isdisjoint(archive.namelist())
+
+
+def gunzip(file: IO[bytes], target: IO[bytes], limits: Limits, before: int = 0) -> None:
+    """`before` bytes of the same upload have been unpacked already."""
+    file.seek(0)
+    try:
+        with gzip.GzipFile(fileobj=file, mode="rb") as packed:
+            while chunk := packed.read(MEGABYTE):
+                limits.check_unpacked(before + target.tell() + len(chunk))
+                target.write(chunk)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Unreadable("unreadable_file", f"the gzip file is damaged: {error}") from None
+
+
+@dataclass(frozen=True)
+class Member:
+    """Where a file lies among those that were unpacked."""
+
+    name: str
+    start: int
+    size: int
+
+
+class Archive:
+    """The files of a zip and of the zips in it, unpacked end to end into `store`, whose size the limit bounds."""
+
+    def __init__(self, file: IO[bytes], store: IO[bytes], limits: Limits) -> None:
+        self._store = store
+        self._limits = limits
+        self._unpacked = 0
+        self.members: list[Member] = []
+        self.labels: Member | None = None
+        self._labels_mark: tuple[int, int] | None = None
+        self._add_zip(file, "", 1)
+        if not self.members:
+            raise Unreadable("unreadable_file", "there is no file to read; hidden files and a system's own don't count")
+
+    @contextmanager
+    def open(self, member: Member) -> Iterator[IO[bytes]]:
+        with tempfile.SpooledTemporaryFile(16 * MEGABYTE) as file:
+            self._store.seek(member.start)
+            while left := member.size - file.tell():
+                file.write(self._store.read(min(left, MEGABYTE)))
+            yield file
+
+    def _add_zip(self, file: IO[bytes], prefix: str, depth: int) -> None:
+        if depth > _DEEPEST:
+            raise Unreadable("unreadable_file", f"zips lie within zips more than {_DEEPEST} deep")
+        with _reporting_damage(), zipfile.ZipFile(file) as archive:
+            entries = {entry: _name_of(entry) for entry in archive.infolist() if entry.filename[-1:] not in "/\\"}
+            for entry in entries:
+                if entry.filename == _LABELS and depth == 1:
+                    with naming("labels_file"), self._extract(archive, entry) as content:
+                        self.labels, self._labels_mark = (
+                            self._keep("labels_file", content),
+                            (entry.CRC, entry.file_size),
+                        )
+            # The table of labels often lies in the folder that it describes.
+            wanted = {
+                entry: name
+                for entry, name in entries.items()
+                if not any(map(_CLUTTER.fullmatch, name.split("/")))
+                and (entry.CRC, entry.file_size) != self._labels_mark
+            }
+            self._limits.check_unpacked(self._unpacked + sum(entry.file_size for entry in wanted))
+            for entry, name in wanted.items():
+                with naming(name), self._extract(archive, entry) as content:
+                    if not is_archive(content):
+                        self.members.append(self._keep(prefix + name, content))
+                    else:
+                        folder = f"{PurePosixPath(name).with_suffix('')}/" if len(wanted) > 1 else ""
+                        self._add_zip(content, prefix + folder, depth + 1)
+
+    @contextmanager
+    def _extract(self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+        """zipfile stops at the size that an entry states, but only these two methods expand a little at a time."""
+        if entry.flag_bits & _ENCRYPTED or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise Unreadable(
+                "unreadable_file", "it has a password or an unusual compression; zip it with Deflate alone"
+            )
+        self._unpacked += entry.file_size
+        self._limits.check_unpacked(self._unpacked)
+        with ExitStack() as files:
+            content = files.enter_context(tempfile.SpooledTemporaryFile(16 * MEGABYTE))
+            with _reporting_damage():
+                if entry.header_offset < 0:
+                    raise zipfile.BadZipFile("its start is missing")
+                shutil.copyfileobj(files.enter_context(archive.open(entry)), content)
+            content.seek(0)
+            if content.read(2) == GZIP:
+                packed, content = content, files.enter_context(tempfile.SpooledTemporaryFile(16 * MEGABYTE))
+                gunzip(packed, content, self._limits, self._unpacked)
+                self._unpacked += content.tell()
+            yield content
+
+    def _keep(self, name: str, content: IO[bytes]) -> Member:
+        start = self._store.tell()
+        content.seek(0)
+        shutil.copyfileobj(content, self._store)
+        return Member(name, start, self._store.tell() - start)
+
+
+def _name_of(entry: zipfile.ZipInfo) -> str:
+    name = entry.filename
+    if not entry.flag_bits & _UTF8_NAME:
+        # macOS writes UTF-8 without saying so.
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return tidy_path(name)
+
+
+@contextmanager
+def _reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        if isinstance(error, NearplaneError):
+            raise
+        raise Unreadable("unreadable_file", f"the zip or workbook is damaged: {error}") from None

@@ -1,0 +1,46 @@
+"""Telling an instrument's file from a table, and reading it."""
+
+from collections.abc import Iterator
+from typing import IO, Literal
+
+import numpy as np
+
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.formats.spectra.jcamp import is_jcamp, read_jcamp
+from nearplane_service.tables.formats.spectra.opus import is_opus, read_opus
+from nearplane_service.tables.formats.spectra.pairs import read_pairs
+from nearplane_service.tables.formats.spectra.spc import is_spc, read_spc
+from nearplane_service.tables.formats.spectra.spectra import Spectra
+from nearplane_service.tables.formats.text import TextFile
+from nearplane_service.tables.options import ReadOptions
+
+Text = Literal["table", "spectrum", "either"]
+
+
+def is_instrument_file(start: bytes) -> bool:
+    return is_opus(start) or is_spc(start) or is_jcamp(start)
+
+
+def read_spectra(file: IO[bytes], start: bytes, options: ReadOptions, limits: Limits, text: Text) -> list[Spectra]:
+    """Empty for a table. `text` is what two columns of numbers are taken for, unless the options say."""
+    found: list[Spectra] = []
+    size = 0
+    # A damaged number may overflow, which `Spectra` then refuses.
+    with np.errstate(all="ignore"):
+        for spectra in () if options.format == "table" else _read(file, start, options, limits, text):
+            limits.check_unpacked(size := size + spectra.nbytes)
+            found.append(spectra)
+    return found
+
+
+def _read(file: IO[bytes], start: bytes, options: ReadOptions, limits: Limits, text: Text) -> Iterator[Spectra]:
+    file.seek(0)
+    if is_opus(start):
+        yield read_opus(file.read(), options.block, limits)
+    elif is_spc(start):
+        yield from read_spc(file.read(), limits)
+    elif is_jcamp(start):
+        yield from read_jcamp(file.read(), limits)
+    elif options.asks_for_spectra or not (options.transpose or text == "table"):
+        spectra = read_pairs(TextFile(file, options.encoding, limits), options, limits, expected=text == "spectrum")
+        yield from [spectra] if spectra else []
