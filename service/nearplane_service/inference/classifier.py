@@ -101,7 +101,11 @@ def _write_rows(
 def _write_file(
     served: Served, upload: Upload, options: Options, as_csv: bool, limits: Limits, send: Send
 ) -> Written[Reading | None]:
-    with open_table(upload.file, upload.options, limits, served.signature) as table:
+    with open_table(
+        upload.file, upload.options, limits, served.signature, None, upload.name, options.resample
+    ) as table:
+        if table.file_column is not None:
+            options = options.model_copy(update={"keep": tuple(dict.fromkeys((table.file_column, *options.keep)))})
         return _write(Results(served, table, options), as_csv, send)
 
 

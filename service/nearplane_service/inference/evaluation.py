@@ -11,7 +11,7 @@ from nearplane_service.tables.matching.scoring import read_scored_rows
 
 
 def score(served: Served, source: Source, label: str | None, limits: Limits, resample: bool = False) -> dict[str, Any]:
-    with open_examples(source, limits, served.signature) as examples:
+    with open_examples(source, limits, served.signature, resample=resample) as examples:
         data, warnings = read_scored_rows(examples, label, served.signature, served.model.classes, limits, resample)
     heading = {"model": served.stored.model, "version": served.stored.version, "reading": examples.table.reading}
     return heading | metrics.evaluate(served.model, data) | {"warnings": [asdict(warning) for warning in warnings]}
