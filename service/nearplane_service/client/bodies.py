@@ -4,13 +4,13 @@ import datetime
 import decimal
 import json
 import math
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import IO, Any, Literal, Protocol, TypedDict, TypeGuard, runtime_checkable
+from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
 
 from nearplane_service.client.connection import ClientError
+from nearplane_service.client.files import File, Files, as_part
+from nearplane_service.client.files import is_file as is_file
 
 
 class Array(Protocol):
@@ -27,8 +27,7 @@ class Frame(Protocol):
     def itertuples(self, index: bool, name: None) -> Iterable[tuple[Any, ...]]: ...
 
 
-File = str | os.PathLike[str] | IO[bytes]
-Data = File | Array | Frame | Sequence[Sequence[Any]] | Sequence[Mapping[str, Any]]
+Data = Files | Array | Frame | Sequence[Sequence[Any]] | Sequence[Mapping[str, Any]]
 Values = Array | Iterable[Any]
 
 
@@ -42,28 +41,24 @@ class ReadOptions(TypedDict, total=False):
     encoding: str | None
     sheet: str | int | None
     transpose: bool | None
+    format: Literal["table", "spectrum"] | None
+    block: str | None
 
 
-def is_file(data: object) -> TypeGuard[File]:
-    return isinstance(data, str | os.PathLike) or hasattr(data, "read")
+class FileOptions(ReadOptions, total=False):
+    """`labels_file` is a table with a column `file`, and each file's label."""
+
+    labels_file: File | None
 
 
 @contextmanager
-def form(files: Mapping[str, File], fields: Mapping[str, object]) -> Iterator[dict[str, Any]]:
+def form(files: Mapping[str, Files], fields: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """The arguments of a multipart request. Its files are open until the block ends."""
+    data = {name: value for name, value in fields.items() if value is not None}
+    if "labels_file" in data:
+        files = {**files, "labels_file": data.pop("labels_file")}
     with ExitStack() as opened:
-        parts = {}
-        for field, file in files.items():
-            if isinstance(file, str | os.PathLike):
-                try:
-                    file = opened.enter_context(Path(file).open("rb"))
-                except OSError as error:
-                    raise ClientError("unreadable_file", f"can't read {file}: {error.strerror}") from None
-            elif not isinstance(file.read(0), bytes):
-                raise ClientError("unreadable_file", "the file is open as text; open it with mode 'rb'")
-            # A pipe reports a size of 0, which httpx would announce as its length.
-            parts[field] = ("table", file if file.seekable() else file.read())
-        yield {"files": parts, "data": {name: value for name, value in fields.items() if value is not None}}
+        yield {"files": {field: opened.enter_context(as_part(given)) for field, given in files.items()}, "data": data}
 
 
 def json_body(fields: Mapping[str, object]) -> dict[str, Any]:
@@ -79,7 +74,7 @@ def json_text(content: object) -> str:
 
 
 def refuse_file_options(options: Mapping[str, object]) -> None:
-    for name in ReadOptions.__annotations__:
+    for name in FileOptions.__annotations__:
         if options.get(name) is not None:
             raise ClientError("invalid_request", f"{name} says how to read a file, but the data is not one")
 

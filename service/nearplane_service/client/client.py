@@ -8,7 +8,7 @@ from typing import Any, Self, Unpack, cast
 
 from nearplane_service.client import bodies
 from nearplane_service.client.answers import Job, ModelSummary, Version
-from nearplane_service.client.bodies import Data, ReadOptions, Values
+from nearplane_service.client.bodies import Data, FileOptions, Values
 from nearplane_service.client.connection import ClientError, Connection, route
 from nearplane_service.client.handle import ModelHandle
 
@@ -18,7 +18,7 @@ _OUTAGE_SECONDS = 30
 """A job survives a restart of the service, so waiting for one does too."""
 
 
-class TrainOptions(ReadOptions, total=False):
+class TrainOptions(FileOptions, total=False):
     """The fields of the train route. `validation` is a file beside a file, and rows beside rows."""
 
     method: str | None

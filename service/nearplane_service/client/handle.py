@@ -12,11 +12,11 @@ from typing import IO, Any, Unpack, cast
 
 from nearplane_service.client import bodies
 from nearplane_service.client.answers import Classification, Evaluation, Label, Version
-from nearplane_service.client.bodies import Data, ReadOptions, Values
+from nearplane_service.client.bodies import Data, FileOptions, Values
 from nearplane_service.client.connection import Connection, route
 
 
-class MatchOptions(ReadOptions, total=False):
+class MatchOptions(FileOptions, total=False):
     resample: bool | None
 
 

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 def classify(
     name: options.Name,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The rows to classify, or - for standard input.")],
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="A table, a spectrum, a folder, or - for standard input.")
+    ],
+    more: options.More = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the CSV here.", show_default="standard output")
     ] = None,
@@ -30,6 +33,7 @@ def classify(
         float | None, typer.Option(help="The share of ordinary rows to call novel.", show_default="0.01")
     ] = None,
     resample: options.Resample = False,
+    labels_file: options.LabelsFile = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
@@ -37,10 +41,12 @@ def classify(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     transpose: options.Transpose = False,
+    format: options.Format = None,
+    block: options.Block = None,
     url: options.Url = None,
     as_json: options.Json = False,
 ) -> None:
-    """Classify the rows of a table, and write the answer as CSV."""
+    """Classify the rows of a table, or spectra, and write the answer as CSV."""
     asked: ClassifyOptions = {
         "keep": keep,
         "outputs": outputs,
@@ -53,21 +59,24 @@ def classify(
         "encoding": encoding,
         "sheet": sheet,
         "transpose": transpose,
+        "format": format,
+        "block": block,
+        "labels_file": labels_file,
     }
     if output is not None and as_json:
         fail("--output writes CSV; with --json, redirect standard output instead")
-    if output is not None and output.resolve() == Path(file).resolve():
-        fail(f"--output names {file}, the file to classify, which would be lost")
+    if output is not None and output.resolve() in [Path(given).resolve() for given in (file, *(more or ()))]:
+        fail(f"--output names {output}, the file to classify, which would be lost")
     with session(url) as client:
         model = client.model(name, version)
         try:
             if as_json:
-                say_json(model.classify(source(file), **asked))
+                say_json(model.classify(source(file, more), **asked))
             elif output is not None or not sys.stdout.isatty():
-                model.classify_to_csv(source(file), output or sys.stdout.buffer, **asked)
+                model.classify_to_csv(source(file, more), output or sys.stdout.buffer, **asked)
             else:
                 # A terminal would obey any escape sequence in a label or a kept column.
-                model.classify_to_csv(source(file), answer := io.BytesIO(), **asked)
+                model.classify_to_csv(source(file, more), answer := io.BytesIO(), **asked)
                 for line in answer.getvalue().decode().removesuffix("\r\n").split("\r\n"):
                     say(line)
             sys.stdout.flush()

@@ -7,6 +7,10 @@ import typer
 _READING = "Reading the file (worked out unless given)"
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
+More = Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="More files, read as one table with it.")]
+LabelsFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A table with a column `file`, and each file's label.")
+]
 Url = Annotated[
     str | None,
     typer.Option(
@@ -31,6 +35,13 @@ SkipRows = Annotated[
 ]
 Encoding = Annotated[str | None, typer.Option(help="Such as utf-8 or cp1250.", rich_help_panel=_READING)]
 Sheet = Annotated[str | None, typer.Option(help="A sheet's name, or its number from 1.", rich_help_panel=_READING)]
+Format = Annotated[
+    Literal["table", "spectrum"] | None,
+    typer.Option("--format", help="Whether text is a table, or one spectrum of x and y.", rich_help_panel=_READING),
+]
+Block = Annotated[
+    str | None, typer.Option(help="The block of an OPUS file, or the column of a spectrum.", rich_help_panel=_READING)
+]
 Transpose = Annotated[
     bool, typer.Option("--transpose", help="The file has one sample a column.", rich_help_panel=_READING)
 ]

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, NoReturn
 
 import typer
@@ -24,8 +25,8 @@ def fail(detail: str, status: int = 1) -> NoReturn:
     raise typer.Exit(status)
 
 
-def source(file: str) -> str | IO[bytes]:
-    return sys.stdin.buffer if file == "-" else file
+def source(file: str, more: list[str] | None = None) -> list[Path | IO[bytes]]:
+    return [sys.stdin.buffer if name == "-" else Path(name) for name in (file, *(more or ()))]
 
 
 @contextmanager

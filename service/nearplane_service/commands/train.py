@@ -23,7 +23,11 @@ _METHODS = "blend, auto, flats, planes or paper. A blend is the most accurate, a
 
 def train(
     name: options.Name,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A labelled table, or - for standard input.")],
+    file: Annotated[
+        str,
+        typer.Argument(metavar="FILE", help="A labelled table, a folder or zip of spectra, or - for standard input."),
+    ],
+    more: options.More = None,
     validation: Annotated[
         str | None, typer.Option(metavar="FILE", help="A labelled table that is scored, and never steers the fit.")
     ] = None,
@@ -52,6 +56,7 @@ def train(
         ),
     ] = None,
     seed: Annotated[int, typer.Option(help="The same data and seed give the same model.", rich_help_panel=_METHOD)] = 0,
+    labels_file: options.LabelsFile = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
@@ -59,15 +64,17 @@ def train(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     transpose: options.Transpose = False,
+    format: options.Format = None,
+    block: options.Block = None,
     url: options.Url = None,
     as_json: options.Json = False,
 ) -> None:
-    """Train a version of a model on a table, and say how well it does. Ctrl-C cancels the job."""
+    """Train a version of a model on a table or on spectra, and say how well it does. Ctrl-C cancels the job."""
     parameters = _parse_params(params, param or [])
     with session(url) as client:
         job = client.submit(
             name,
-            source(file),
+            source(file, more),
             validation=validation,
             label=label,
             ignore=ignore,
@@ -84,6 +91,9 @@ def train(
             encoding=encoding,
             sheet=sheet,
             transpose=transpose,
+            format=format,
+            block=block,
+            labels_file=labels_file,
         )
         if no_wait:
             return say_json(job) if as_json else say(job["id"])

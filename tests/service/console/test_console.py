@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from in_process import InProcess
+from instruments import jcamp, oil, save, scans, zipped
 from live import QUICK, XOR, environment, eventually, slow
 
 pytestmark = pytest.mark.lengthy
@@ -399,3 +400,35 @@ def test_a_file_on_another_grid_can_be_resampled(server, visit, errors):
     expect(card(page, "Results")).to_contain_text("2 rows")
     expect(page.get_by_role("main")).to_contain_text("were interpolated")
     assert "status of 422" in errors.pop()
+
+
+def drop_from_disk(page, *paths):
+    """As from a file manager, which is the only way to drop a folder."""
+    page.locator(".drop").scroll_into_view_if_needed()
+    box, session = page.locator(".drop").bounding_box(), page.context.new_cdp_session(page)
+    data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": kind, "x": box["x"] + 20, "y": box["y"] + 20, "data": data})
+
+
+def test_a_folder_of_spectra_trains_and_several_files_are_classified(server, visit, tmp_path):
+    new = {"a.jdx": jcamp(oil("corn", 50)), "b.jdx": jcamp(oil("olive", 51))}
+    labels = "file,kind\n" + "".join(f"{name},{name.split('/')[1]} oil\n" for name in scans())
+    save(scans() | new | {"labels.csv": labels.encode(), "new.zip": zipped(new)}, tmp_path)
+    page = visit(server, "train")
+    drop_from_disk(page, tmp_path / "scans")
+    expect(card(page, "12 files")).to_contain_text("12 rows, 53 columns")
+    expect(card(page, "12 files")).to_contain_text("y: absorbance")
+    page.get_by_label("Labels file").set_input_files(tmp_path / "labels.csv")
+    expect(card(page, "12 files")).to_contain_text("12 rows, 54 columns")
+    button(page, "Train").click()
+    page.wait_for_url("**/scans/overview?version=1")
+
+    link(page, "Try it").click()
+    page.get_by_role("radio", name="Drop a file").check()
+    page.locator(".drop input").set_input_files([tmp_path / name for name in new])
+    expect(card(page, "Results for 2 files").get_by_role("row", name="b.jdx")).to_contain_text("olive oil")
+    run_copied_line(page, tmp_path)
+    assert (tmp_path / "scans-results.csv").read_text().splitlines()[1].startswith("a.jdx,corn oil,")
+    drop_from_disk(page, tmp_path / "new.zip")
+    expect(card(page, "Results for new.zip").get_by_role("row", name="a.jdx")).to_contain_text("corn oil")

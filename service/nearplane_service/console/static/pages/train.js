@@ -26,7 +26,7 @@ export async function trainPage({ query, signal }) {
 
 function newDraft(methods, givenName) {
   const name = nameInput(givenName ?? "");
-  const validation = h("input", { type: "file" });
+  const validation = h("input", { type: "file", multiple: true });
   const method = methodChooser(methods);
   const [columnsPlace, trouble] = [h("div"), h("div")];
   const start = h("button.primary", {}, "Train");
@@ -50,8 +50,8 @@ function newDraft(methods, givenName) {
 
   async function submit() {
     fill(trouble);
-    const [file] = validation.files;
-    const held = file && (await upload(file, source.options()));
+    const files = [...validation.files];
+    const held = files.length > 0 ? await upload(files, source.options()) : undefined;
     try {
       const json = {
         dataset: dataset.id,

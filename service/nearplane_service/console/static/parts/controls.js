@@ -1,7 +1,10 @@
 // Fields, choices and buttons.
 
 import { h, newId } from "../dom.js";
+import { count } from "../format.js";
 import { explain, toast } from "./states.js";
+
+const MOST_FILES = 1000;
 
 export function field(label, control, hint = null) {
   control.id ||= newId();
@@ -53,32 +56,55 @@ export function form(tag, onSubmit, ...children) {
   return h(tag, { onsubmit }, children);
 }
 
-function fileInput(onFile, attributes = {}) {
+function fileInput(onFiles, attributes = {}) {
   const input = h("input.unseen", { type: "file", ...attributes });
   input.addEventListener("change", () => {
-    const [file] = input.files;
+    const files = [...input.files];
     // Or choosing the same file again, once it is mended, would do nothing.
     input.value = "";
-    if (file) onFile(file);
+    if (files.length > 0) onFiles(files);
   });
   return input;
 }
 
-export const fileButton = (text, onFile, attributes) => h("label.button", {}, text, fileInput(onFile, attributes));
+export const fileButton = (text, onFiles, attributes) => h("label.button", {}, text, fileInput(onFiles, attributes));
 
-/** Let an element take a dropped file. */
-export function takeDrops(element, onFile) {
+export const nameFiles = (files) => (files.length === 1 ? files[0].name : count(files.length, "file"));
+
+/** The files at or below a dropped entry, each named by its path, which tells the service its folder. */
+async function filesOf(entry) {
+  if (entry.isFile) {
+    const file = await new Promise((resolve, reject) => entry.file(resolve, reject));
+    return [new File([file], entry.fullPath.slice(1))];
+  }
+  const [reader, entries] = [entry.createReader(), []];
+  // Each call gives only some of them.
+  for (let some; (some = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length > 0; )
+    entries.push(...some.filter(({ name }) => !name.startsWith(".")));
+  entries.sort((first, second) => first.name.localeCompare(second.name, "en", { numeric: true }));
+  return (await Promise.all(entries.map(filesOf))).flat();
+}
+
+/** Let an element take dropped files and folders. */
+export function takeDrops(element, onFiles) {
   element.addEventListener("dragover", () => element.classList.add("over"));
   element.addEventListener("dragleave", () => element.classList.remove("over"));
-  element.addEventListener("drop", ({ dataTransfer: { files } }) => {
+  element.addEventListener("drop", async ({ dataTransfer: { items } }) => {
     element.classList.remove("over");
-    if (files.length > 1) toast("Drop one file at a time.", true);
-    else if (files.length === 1) onFile(files[0]);
+    const dropped = [...items].filter(({ kind }) => kind === "file");
+    const found = dropped.map((item) => {
+      const entry = item.webkitGetAsEntry();
+      return entry?.isDirectory ? filesOf(entry) : item.getAsFile();
+    });
+    const files = (await Promise.all(found).catch(() => [])).flat();
+    if (files.length > MOST_FILES) toast(`Put more than ${count(MOST_FILES, "file")} into a zip, and drop that.`, true);
+    else if (files.length > 0) onFiles(files);
+    else if (dropped.length > 0) toast("The folder is empty, or can't be read.", true);
   });
   return element;
 }
 
-export function dropZone(text, hint, onFile) {
-  const title = h("strong", {}, text, ", or ", h("u", {}, "choose one"));
-  return takeDrops(h("label.drop", {}, title, h("span", {}, hint), fileInput(onFile)), onFile);
+export function dropZone(text, hint, onFiles) {
+  const title = h("strong", {}, text, ", or ", h("u", {}, "choose one or several"));
+  return takeDrops(h("label.drop", {}, title, h("span", {}, hint), fileInput(onFiles, { multiple: true })), onFiles);
 }

@@ -16,9 +16,9 @@ export const curlForJson = (url, body) =>
   `${start(url)} -H 'Content-Type: application/json' -d ${quote(JSON.stringify(body))}`;
 
 /** curl reads commas and semicolons in a file's name as its own syntax, unless the name is in double quotes. */
-export function curlForFile(url, fileName, output) {
-  const part = `file=@"${fileName.replace(/["\\]/g, "\\$&")}"`;
-  return `${start(url)} -F ${quote(part)} -H 'Accept: text/csv' -o ${quote(output)}`;
+export function curlForFiles(url, fileNames, output) {
+  const parts = fileNames.map((name) => `-F ${quote(`file=@"${name.replace(/["\\]/g, "\\$&")}"`)}`);
+  return `${start(url)} ${parts.join(" ")} -H 'Accept: text/csv' -o ${quote(output)}`;
 }
 
 export function curlCard(line, hint = "") {

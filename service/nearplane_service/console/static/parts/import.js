@@ -16,6 +16,6 @@ export function importButton(name = null) {
     toast(`Imported as version ${added.version}.`);
     location.hash = modelLink(added.model, "overview", added.version);
   }
-  const button = fileButton("Import", (file) => occupy(button, () => add(file)), { accept: ".npz" });
+  const button = fileButton("Import", ([file]) => occupy(button, () => add(file)), { accept: ".npz" });
   return button;
 }

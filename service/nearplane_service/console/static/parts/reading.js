@@ -5,13 +5,28 @@ import { count } from "../format.js";
 import { field, select } from "./controls.js";
 import { badge } from "./layout.js";
 
-const FORMATS = { csv: "text", workbook: "workbook", parquet: "Parquet", jsonl: "JSON Lines", json: "JSON" };
+const FORMATS = {
+  csv: "text",
+  workbook: "workbook",
+  parquet: "Parquet",
+  jsonl: "JSON Lines",
+  json: "JSON",
+  jcamp: "JCAMP-DX",
+  spc: "SPC",
+  opus: "OPUS",
+  xy: "spectra as text",
+  mixed: "several formats",
+};
 const DELIMITERS = { ",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces" };
 
 export function describeReading(reading) {
   const { format, encoding, delimiter, decimal, header, sheet, transpose, skipped_rows: skipped } = reading;
   const findings = [
     FORMATS[format] ?? format,
+    reading.files > 1 && count(reading.files, "file"),
+    reading.block && `block: ${reading.block}`,
+    reading.x_unit && `x: ${reading.x_unit}`,
+    reading.y_unit && `y: ${reading.y_unit}`,
     sheet && `sheet ${sheet}`,
     encoding,
     delimiter && `separated by ${DELIMITERS[delimiter] ?? delimiter}`,
@@ -50,6 +65,14 @@ export function readingFields() {
     skip_rows: ["Lines above the table", text({ type: "number", min: 0 })],
     encoding: ["Encoding", text()],
     sheet: ["Sheet", text()],
+    format: [
+      "Text holds",
+      choice([
+        ["table", "a table"],
+        ["spectrum", "one spectrum"],
+      ]),
+    ],
+    block: ["Block of a spectrum's file", text()],
     transpose: [
       "Samples are",
       select([

@@ -3,8 +3,8 @@
 import { address, call, route, send } from "../../api.js";
 import { fill, h, newId, saveFile } from "../../dom.js";
 import { count, number, percent, whole } from "../../format.js";
-import { action, dropZone, field, form, select } from "../../parts/controls.js";
-import { curlCard, curlForFile } from "../../parts/curl.js";
+import { action, dropZone, field, form, nameFiles, select } from "../../parts/controls.js";
+import { curlCard, curlForFiles } from "../../parts/curl.js";
 import { badge, card, folded, table } from "../../parts/layout.js";
 import { describeReading, readingFields } from "../../parts/reading.js";
 import { slot, warnings } from "../../parts/states.js";
@@ -16,8 +16,8 @@ const BRIEF_VALUES = 8;
 const MOST_TALLIED = 30;
 
 /** The most that a browser can hold of the answer, judged by the file's size: all of it, a little, or null. */
-function outputsFor(file, { features, classes, unit_classes: units }) {
-  const rows = file.size / (2 * features.length);
+function outputsFor(files, { features, classes, unit_classes: units }) {
+  const rows = files.reduce((sum, { size }) => sum + size, 0) / (2 * features.length);
   if (rows * (BRIEF_VALUES + features.length + classes.length + units.length) <= MOST_VALUES) return EXPLAINING_OUTPUTS;
   return rows * BRIEF_VALUES <= MOST_VALUES ? BRIEF_OUTPUTS : null;
 }
@@ -86,19 +86,21 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }) {
     [true, "Resample onto the model's axis"],
   ]);
   const result = slot(signal);
-  let file = null;
+  let files = null;
 
   async function classify(signal) {
     const options = { ...reading.values(), keep: keep.value, resample: resample.value };
-    const request = { form: { file }, query: { version: version.version, ...options } };
+    const request = { form: { file: files }, query: { version: version.version, ...options } };
     const saved = `${model.name}-results.csv`;
     const download = async () => saveFile(await (await send(path, { ...request, accept: "text/csv" })).blob(), saved);
-    const heading = { title: `Results for ${file.name}`, tools: action("button.primary", "Download CSV", download) };
+    const tools = action("button.primary", "Download CSV", download);
+    const heading = { title: `Results for ${nameFiles(files)}`, tools };
+    const names = files.map(({ name }) => name);
     const curl = curlCard(
-      curlForFile(address(path, { ...copiedQuery, ...options }), file.name, saved),
+      curlForFiles(address(path, { ...copiedQuery, ...options }), names, saved),
       "Run it in the file's folder.",
     );
-    const outputs = outputsFor(file, version);
+    const outputs = outputsFor(files, version);
     if (outputs === null)
       return [card({ ...heading, text: "The file is too large to show here. Download its results." }), curl];
     return [
@@ -108,16 +110,17 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }) {
   }
 
   function choose(chosen) {
-    file = chosen;
-    if (file) result.load(classify, `Classifying ${file.name}…`);
+    files = chosen;
+    if (files) result.load(classify, `Classifying ${nameFiles(files)}…`);
   }
 
   const own = [field("Column to copy into the results", keep), field("Spectra on another grid", resample)];
   const fields = h("div.fields", {}, own, reading.fields, spare);
   const options = folded(
     "Options",
-    form("form.stack", () => choose(file), fields, h("div.row", {}, h("button", {}, "Apply"))),
+    form("form.stack", () => choose(files), fields, h("div.row", {}, h("button", {}, "Apply"))),
   );
-  const zone = dropZone("Drop a file here", "Columns are matched by name, and any others are ignored.", choose);
+  const hint = "A table, whose columns are matched by name. Or spectra: files, a folder or a zip.";
+  const zone = dropZone("Drop a file here", hint, choose);
   return [h("div.card.stack", {}, zone, options), result.element];
 }

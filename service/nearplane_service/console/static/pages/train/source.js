@@ -3,7 +3,7 @@
 import { call, route, send } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { count, number } from "../../format.js";
-import { action, dropZone, field, fileButton, form, takeDrops } from "../../parts/controls.js";
+import { action, dropZone, field, fileButton, form, nameFiles, takeDrops } from "../../parts/controls.js";
 import { card, folded, table } from "../../parts/layout.js";
 import { describeReading, readingFields } from "../../parts/reading.js";
 import { failed, loading, warnings } from "../../parts/states.js";
@@ -12,7 +12,7 @@ import { SAMPLES } from "./samples.js";
 const PREVIEW_ROWS = 6;
 const PREVIEW_COLUMNS = 40;
 
-export const upload = (file, options) => call(route("datasets"), { form: { file, ...options } });
+export const upload = (files, options) => call(route("datasets"), { form: { file: files, ...options } });
 
 /** The console's data sets are its own, and a job keeps a copy. One that is left over does no harm. */
 export function discard(dataset) {
@@ -38,18 +38,26 @@ function preview({ columns, preview: rows }) {
 export function sourceCard(onChoose, onRead) {
   const reading = readingFields();
   const categorical = h("input", { placeholder: "Names, with commas between" });
-  const options = () => ({ ...reading.values(), categorical: categorical.value.split(",").map((name) => name.trim()) });
+  const labels = h("input", { type: "file", onchange: () => read(files) });
+  const labelsField = field("Labels file (optional)", labels, "A table with a column “file”, and each file's label.");
+  const options = () => ({
+    ...reading.values(),
+    categorical: categorical.value.split(",").map((name) => name.trim()),
+    labels_file: labels.files[0],
+  });
   const fields = h("div.fields", {}, reading.fields, field("Columns of categories", categorical));
-  const again = form("form.stack", () => read(file), fields, h("div.row", {}, h("button", {}, "Read again")));
+  const again = form("form.stack", () => read(files), fields, h("div.row", {}, h("button", {}, "Read again")));
   const corrections = folded("Read it differently", again);
   const [element, findings] = [h("div"), h("div.stack", { tabindex: -1 })];
-  let [file, dataset, latest] = [null, null, null];
+  let [files, dataset, latest] = [null, null, null];
 
   function choose(chosen, preset) {
     again.reset();
     corrections.open = false;
-    const tools = fileButton("Choose another file", choose);
-    fill(element, takeDrops(card({ title: chosen.name, tools }, findings, corrections), choose));
+    labels.value = "";
+    labelsField.hidden = chosen.length === 1;
+    const tools = fileButton("Choose another file", choose, { multiple: true });
+    fill(element, takeDrops(card({ title: nameFiles(chosen), tools }, findings, labelsField, corrections), choose));
     findings.focus({ preventScroll: true });
     onChoose(preset);
     return read(chosen);
@@ -57,10 +65,10 @@ export function sourceCard(onChoose, onRead) {
 
   async function read(chosen) {
     discard(dataset);
-    [file, dataset] = [chosen, null];
+    [files, dataset] = [chosen, null];
     onRead(null);
     fill(findings, loading("Reading the file…"));
-    const attempt = (latest = upload(file, options()));
+    const attempt = (latest = upload(files, options()));
     try {
       const found = await attempt;
       if (attempt !== latest) return discard(found);
@@ -70,6 +78,7 @@ export function sourceCard(onChoose, onRead) {
       corrections.open = error.status === 400 || error.status === 422;
       return fill(findings, failed(error));
     }
+    labelsField.hidden = !dataset.reading.files;
     const size = h("b", {}, `${count(dataset.rows, "row")}, ${count(dataset.columns.length, "column")}`);
     fill(
       findings,
@@ -82,10 +91,11 @@ export function sourceCard(onChoose, onRead) {
 
   addEventListener("pagehide", () => discard(dataset));
   // The browser's Back button may revive the page, whose data set is gone by then.
-  addEventListener("pageshow", ({ persisted }) => persisted && file && read(file));
+  addEventListener("pageshow", ({ persisted }) => persisted && files && read(files));
 
-  const sample = ({ title, make, preset }) => action("button", title, async () => choose(await make(), preset));
-  const zone = dropZone("Drop a file here", "CSV, TSV, Excel, Parquet or JSON Lines", choose);
+  const sample = ({ title, make, preset }) => action("button", title, async () => choose([await make()], preset));
+  const hint = "CSV, TSV, Excel, Parquet or JSON Lines. Or JCAMP-DX, SPC, OPUS or text spectra, in folders or a zip.";
+  const zone = dropZone("Drop a file here", hint, choose);
   fill(
     element,
     h(
@@ -97,7 +107,7 @@ export function sourceCard(onChoose, onRead) {
   );
   function abandon() {
     discard(dataset);
-    [file, dataset, latest] = [null, null, null];
+    [files, dataset, latest] = [null, null, null];
   }
   return { element, options, abandon };
 }
