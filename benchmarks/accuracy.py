@@ -19,7 +19,7 @@ from nearplane.metrics import SMALLEST_PROBABILITY, probability_of
 from nearplane.params import PARAMS_BY_METHOD, parse_params
 from nearplane.training import train
 from peers import PEERS, encode, make_peer, suits, with_platt_scaling
-from public_data import list_sets, list_spectra, outer_folds, read_set, short_name
+from public_data import list_kind, list_sets, outer_folds, read_set, short_name
 
 OURS = {
     **{method: (method, {}) for method in PARAMS_BY_METHOD},
@@ -104,7 +104,7 @@ def main() -> None:
     # The peers warn of small classes and of iteration limits.
     warnings.filterwarnings("ignore", module="sklearn")
     cache = json.loads(options.cache.read_text()) if options.cache and options.cache.exists() else {}
-    records, spectra = [], list_spectra()
+    records, spectra = [], list_kind("spectra") | {"tecator"}
     for set_name in list_sets(options.sets):
         data, short = read_set(set_name), short_name(set_name)
         if options.random_labels:

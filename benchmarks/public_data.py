@@ -58,10 +58,10 @@ def short_name(name: str | Path) -> str:
     return Path(name).name.removesuffix(".gz").removesuffix(".csv")
 
 
-def list_spectra() -> set[str]:
-    """The names of the sets that are spectra."""
+def list_kind(kind: str) -> set[str]:
+    """The sets of the field that are "spectra", "measurement" or "mixed"."""
     kinds = pd.read_csv(data_folder() / "field" / "peers.csv", index_col="set")["kind"]
-    return {*kinds.index[kinds == "spectra"], "tecator"}
+    return set(kinds.index[kinds == kind])
 
 
 def read_set(name: str) -> LabelledRows:

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nearplane.estimator import NearestPlaneClassifier, load
+    from nearplane.estimator import NearestPlaneClassifier, NearestPlaneDetector, load
 
-__all__ = ["NearestPlaneClassifier", "load"]
+__all__ = ["NearestPlaneClassifier", "NearestPlaneDetector", "load"]
 
 
 def __getattr__(name: str) -> object:

@@ -18,6 +18,9 @@ Label = int | bool | str
 LARGEST_VALUE = 1e100
 """The largest magnitude of a value. Beyond it, sums of squares would come close to overflow."""
 
+UNLABELLED = "target"
+"""The class of rows that came without labels, to be learnt as one class."""
+
 UNSEEN = -1.0
 """Stands in a categorical column for a category that the feature doesn't list."""
 
@@ -76,6 +79,10 @@ class LabelledRows:
         """The same rows, weighted so that the classes stand in these (classes,) proportions."""
         weights = self.row_weights * totals[self.targets] / self.class_totals[self.targets]
         return replace(self, weights=weights / weights.mean())
+
+    def with_class_first(self, target: int) -> "LabelledRows":
+        order = np.r_[target, np.delete(np.arange(len(self.classes)), target)]
+        return replace(self, classes=tuple(self.classes[at] for at in order), targets=np.argsort(order)[self.targets])
 
     def take(self, chosen: Indices) -> "LabelledRows":
         """The rows at these positions, with the same features and classes. Weighted classes keep their proportions."""

@@ -1,8 +1,9 @@
 """Nearplane as a scikit-learn estimator. It trains by the same path as the service."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -10,24 +11,89 @@ from typing import Any, Self
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearplane.archive import read_archive
-from nearplane.data import Feature, Floats, Indices, LabelledRows
+from nearplane.data import UNLABELLED, Feature, Floats, Indices, LabelledRows
 from nearplane.dataframes import find_categories, is_dataframe, read_rows
 from nearplane.errors import InvalidInput
+from nearplane.metrics import DEFAULT_ALPHA
 from nearplane.model import Classification, Model
-from nearplane.params import Effort, FlatsScaling, Method, RowTransform, parse_params
+from nearplane.params import Effort, FlatsScaling, Method, Params, RowTransform, parse_params
+from nearplane.steps.axis import respell
 from nearplane.training import train
+
+Steps = Sequence[Mapping[str, Any]]
 
 _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
-class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """Reading rows, training and classifying, as both estimators do them."""
+
+    model_: Model
+    _by_name: bool
+
+    # For estimators that were pickled before these were parameters.
+    preprocess: Steps | None = None
+    n_jobs: int | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def classify(self, X: Any) -> Classification:
+        """Every output, as arrays: `unit`, `distances`, `probabilities`, `p_value`, `contributions` and more."""
+        check_is_fitted(self)
+        features = self.model_.features
+        if not is_dataframe(X):
+            if any(feature.categories is not None for feature in features):
+                raise InvalidInput("wrong_shape", "the model has categorical features, so the rows must be a DataFrame")
+            return self.model_.classify(validate_data(self, X, reset=False, **_NUMBERS))
+        if self._by_name:
+            needed = [f.name for f, used in zip(features, self.model_.used, strict=True) if used]
+            X = X.set_axis(respell(list(map(str, X.columns)), needed), axis=1)
+            if missing := [name for name in needed if name not in X]:
+                raise InvalidInput("missing_column", f"the table has no column {missing[0]!r}, which the model needs")
+            X = X.reindex(columns=[feature.name for feature in features])
+        else:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return self.model_.classify(check_array(read_rows(X, features), **_NUMBERS))
+
+    def _read_training_rows(self, X: Any, y: ArrayLike | None) -> tuple[tuple[Feature, ...], Floats]:
+        validate_data(self, X, y, skip_check_array=True)
+        if not is_dataframe(X):
+            rows = validate_data(self, X, ensure_min_samples=2, **_NUMBERS)
+            return tuple(map(Feature, self._feature_names(rows.shape[1]))), rows
+        categories = [find_categories(column) for _, column in X.items()]
+        # scikit-learn keeps no names that are numbers, and a chain needs them as its axis.
+        names = map(str, X.columns) if self.preprocess else self._feature_names(X.shape[1])
+        features = tuple(map(Feature, names, categories))
+        return features, check_array(read_rows(X, features), **_NUMBERS)
+
+    def _feature_names(self, width: int) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"column_{index + 1}" for index in range(width)]))
+
+    def _given(self) -> dict[str, Any]:
+        """The parameters that are the service's `params`, as far as they are set."""
+        own = ("method", "random_state", "n_jobs", "alpha")
+        return {name: _plain(v) for name, v in self.get_params().items() if v is not None and name not in own}
+
+    def _train(self, data: LabelledRows, params: Params) -> tuple[Model, dict[str, Any]]:
+        if not isinstance(seed := _plain(self.random_state), int):
+            seed = int(check_random_state(seed).randint(2**31))
+        trained = train(data, params, seed, threads=effective_n_jobs(self.n_jobs or 1))
+        report = {name: getattr(trained, name) for name in ("params", "metrics", "search", "calibration", "history")}
+        warnings = [asdict(notice) for notice in trained.warnings]
+        return trained.model, report | {"seed": seed, "rows": len(data.rows), "warnings": warnings}
+
+
+class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, _Estimator):  # type: ignore[misc]
     """Fits each class with a few units, and gives a row the class of the nearest.
 
     The parameters are the service's `method`, `params` and `seed` (as `random_state`). None leaves one at the
@@ -44,7 +110,6 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
     view_weights: Mapping[str, float] | None = None
     line: bool | None = None
     slope_window: int | None = None
-    n_jobs: int | None = None
 
     def __init__(
         self,
@@ -70,6 +135,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         scaling: FlatsScaling | None = None,
         row_transform: RowTransform | None = None,
         slope_window: int | None = None,
+        preprocess: Steps | None = None,
         sigma: float | None = None,
         readout: str | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
@@ -97,6 +163,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         self.scaling = scaling
         self.row_transform = row_transform
         self.slope_window = slope_window
+        self.preprocess = preprocess
         self.sigma = sigma
         self.readout = readout
         self.class_weight = class_weight
@@ -105,23 +172,19 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         # One hyperplane runs through a round cluster and on through its neighbours.
         tags.classifier_tags.poor_score = self.method in ("paper", "planes")
         return tags
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, subclasses: ArrayLike | None = None) -> Self:
         """Rows that share a value of `groups` stay together in every split. Each of `subclasses` gets one unit."""
-        given = {name: _plain(value) for name, value in self.get_params().items() if value is not None}
-        given.pop("method", None)
-        threads = effective_n_jobs(given.pop("n_jobs", 1))
-        seed = given.pop("random_state", None)
+        if self.method == "one_class":
+            raise InvalidInput("unknown_method", "the method one_class has its own estimator, NearestPlaneDetector")
+        given = self._given()
         if weighted := isinstance(self.class_weight, Mapping):
             del given["class_weight"]
             given |= {"readout": "delta"} if self.method in ("paper", "planes") else {}
         params = parse_params(self.method, given | ({} if subclasses is None else {"subclass": "subclasses"}))
-        if not isinstance(seed, int):
-            seed = int(check_random_state(seed).randint(2**31))
 
         features, rows = self._read_training_rows(X, y)
         labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
@@ -136,14 +199,12 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
                 raise InvalidInput("invalid_parameter", "every class_weight must be a number above 0")
             data = data.with_class_totals(weights * data.class_totals)
 
-        trained = train(data, params, seed, threads=threads)
-        report = {name: getattr(trained, name) for name in ("params", "metrics", "search", "calibration", "history")}
-        report |= {"seed": seed, "rows": len(rows), "warnings": [asdict(notice) for notice in trained.warnings]}
-        return self._adopt(trained.model, classes, report, by_name=False)
+        model, report = self._train(data, params)
+        return self._adopt(model, report, by_name=False, classes=classes)
 
     def predict(self, X: Any) -> NDArray[Any]:
         targets = self.classify(X).target
-        return self.classes_[targets]
+        return np.asarray(self.classes_[targets])
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes), in the order of `classes_`."""
@@ -153,38 +214,8 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         """(rows, units): the distance to every unit."""
         return self.classify(X).distances
 
-    def classify(self, X: Any) -> Classification:
-        """Every output, as arrays: `unit`, `distances`, `probabilities`, `p_value`, `contributions` and more."""
-        check_is_fitted(self)
-        features = self.model_.features
-        if not is_dataframe(X):
-            if any(feature.categories is not None for feature in features):
-                raise InvalidInput("wrong_shape", "the model has categorical features, so the rows must be a DataFrame")
-            return self.model_.classify(validate_data(self, X, reset=False, **_NUMBERS))
-        if self._by_name:
-            X = X.rename(columns=str)
-            if missing := [
-                f.name for f, used in zip(features, self.model_.used, strict=True) if used and f.name not in X
-            ]:
-                raise InvalidInput("missing_column", f"the table has no column {missing[0]!r}, which the model needs")
-            X = X.reindex(columns=[feature.name for feature in features])
-        else:
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return self.model_.classify(check_array(read_rows(X, features), **_NUMBERS))
-
-    def _read_training_rows(self, X: Any, y: ArrayLike) -> tuple[tuple[Feature, ...], Floats]:
-        validate_data(self, X, y, skip_check_array=True)
-        if not is_dataframe(X):
-            rows = validate_data(self, X, ensure_min_samples=2, **_NUMBERS)
-            return tuple(map(Feature, self._feature_names(rows.shape[1]))), rows
-        categories = [find_categories(column) for _, column in X.items()]
-        features = tuple(map(Feature, self._feature_names(X.shape[1]), categories))
-        return features, check_array(read_rows(X, features), **_NUMBERS)
-
-    def _feature_names(self, width: int) -> list[str]:
-        return list(getattr(self, "feature_names_in_", [f"column_{index + 1}" for index in range(width)]))
-
-    def _adopt(self, model: Model, classes: NDArray[Any], report: dict[str, Any], *, by_name: bool) -> Self:
+    def _adopt(self, model: Model, report: dict[str, Any], *, by_name: bool, classes: Any = None) -> Self:
+        classes = np.array(model.classes) if classes is None else classes
         self.model_, self.classes_, self.report_ = model, classes, report
         self.unit_classes_ = classes[model.unit_classes]
         self.n_features_in_, self._n_features_out = len(model.features), len(model.units)
@@ -192,16 +223,71 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         return self
 
 
-def load(path: str | PathLike[str]) -> NearestPlaneClassifier:
+class NearestPlaneDetector(OutlierMixin, _Estimator):  # type: ignore[misc]
+    """Learns one class from its rows alone, as the service's method `one_class`, and accepts or rejects new rows.
+
+    About the share `alpha` of the class's own new rows is rejected. After `fit`, `model_` and `report_` are as in
+    NearestPlaneClassifier, and `offset_` is `alpha`.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.05,
+        preprocess: Steps | None = None,
+        row_transform: RowTransform | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.preprocess = preprocess
+        self.row_transform = row_transform
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: object = None, groups: ArrayLike | None = None) -> Self:
+        """`y` is ignored. Rows that share a value of `groups`, such as repeat scans, are held out together."""
+        if not (isinstance(self.alpha, Real) and 0 <= float(self.alpha) <= 1):
+            raise InvalidInput("invalid_parameter", f"alpha must be a number from 0 to 1; it is {self.alpha!r}")
+        params = parse_params("one_class", self._given())
+        features, rows = self._read_training_rows(X, None)
+        check_consistent_length(rows, groups)
+        data = LabelledRows(features, rows, (UNLABELLED,), np.zeros(len(rows), dtype=np.intp), _number(groups))
+        return self._adopt(*self._train(data, params), by_name=False)
+
+    @property
+    def offset_(self) -> float:
+        check_is_fitted(self, "model_")
+        return self.alpha
+
+    def score_samples(self, X: Any) -> Floats:
+        """Each row's p-value: the chance that a row of the class lies at least as far out."""
+        return self.classify(X).p_value
+
+    def decision_function(self, X: Any) -> Floats:
+        """Above 0 for an accepted row."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """1 for an accepted row, and −1 for a rejected one."""
+        return np.where(self.decision_function(X) > 0, 1, -1)
+
+    def _adopt(self, model: Model, report: dict[str, Any], *, by_name: bool) -> Self:
+        self.model_, self.report_, self.n_features_in_, self._by_name = model, report, len(model.features), by_name
+        return self
+
+
+def load(path: str | PathLike[str]) -> NearestPlaneClassifier | NearestPlaneDetector:
     """Open an export, with no server. As in the service, a DataFrame's columns are matched by name."""
     with Path(path).open("rb") as file:
         model, text = read_archive(file)
     about = json.loads(text or "{}")
     report = about.get("report", {}) | {"history": about.get("history", [])}
-    estimator = NearestPlaneClassifier(random_state=report.get("seed", 0))
-    known = {name: value for name, value in report.get("params", {}).items() if name in estimator.get_params()}
-    estimator.set_params(method=model.method, **known)
-    return estimator._adopt(model, np.array(model.classes), report, by_name=True)  # noqa: SLF001
+    # A loaded detector decides as the service does.
+    estimator = NearestPlaneDetector(alpha=DEFAULT_ALPHA) if model.method == "one_class" else NearestPlaneClassifier()
+    settings = report.get("params", {}) | {"method": model.method, "random_state": report.get("seed", 0)}
+    estimator.set_params(**{name: value for name, value in settings.items() if name in estimator.get_params()})
+    return estimator._adopt(model, report, by_name=True)  # noqa: SLF001
 
 
 def _plain(value: Any) -> Any:

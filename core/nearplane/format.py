@@ -19,10 +19,13 @@ The novelty test is optional as a whole. It has flats of its own, over columns t
     novelty_shift, novelty_scale                                    (columns,)
     novelty_centers, novelty_bases, novelty_gains, novelty_offsets  as for flats
     novelty_squares, novelty_p_values                               (points,)
+    novelty_unit_classes                                            (flats,), optional with the next two
+    novelty_class_squares, novelty_class_p_values                   (classes, points) and (points,)
 
 Format 2 adds lists of steps. The header has each step's name and plain values, and a step's arrays are named
 after its list, its place and its field, as in chain_0_knots. A reader refuses a step that it doesn't know.
 The lists are the encoding's `chain`, and for each of a blend's `views`, view_0_number_steps and view_0_steps.
+It also adds the method one_class, whose novelty test has only its table, and measures by the model's own units.
 """
 
 import json
@@ -34,10 +37,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from nearplane.data import Feature, Floats, Label
+from nearplane.data import Feature, Floats, Indices, Label
 from nearplane.errors import InvalidInput
 from nearplane.model import LARGEST_DISTANCE, DeltaLayer, Model
-from nearplane.novelty import Novelty
+from nearplane.novelty import ClassTables, Novelty
 from nearplane.params import MOST_VIEWS, RowTransform
 from nearplane.preprocessing import Encoding, Mixing, Preprocessing, Quantiles
 from nearplane.steps.step import Step, count_columns, restore
@@ -70,7 +73,7 @@ class _View(BaseModel):
 
 
 class _Header(_Numbered):
-    method: Literal["paper", "planes", "flats", "blend"]
+    method: Literal["paper", "planes", "flats", "blend", "one_class"]
     features: tuple[Feature, ...] = Field(min_length=1)
     classes: tuple[Label, ...] = Field(min_length=1)
     row_transform: RowTransform
@@ -112,18 +115,24 @@ def to_arrays(model: Model) -> dict[str, NDArray[Any] | str]:
     if model.delta is not None:
         state.update(delta_weights=model.delta.weights, delta_bias=model.delta.bias)
     if (novelty := model.novelty) is not None:
-        state.update(
-            _write_flats(novelty.flats, "novelty_"),
-            novelty_shift=novelty.preprocessing.shift,
-            novelty_scale=novelty.preprocessing.scale,
-            novelty_squares=novelty.squares,
-            novelty_p_values=novelty.p_values,
-        )
+        state.update(novelty_squares=novelty.squares, novelty_p_values=novelty.p_values)
+        if model.method == "one_class":
+            header.update(format=2)
+        else:
+            state.update(_write_novelty(novelty))
     if chain := preprocessing.encoding.chain:
         header.update(format=2, chain=_write_steps(chain, "chain", state))
     if model.method == "blend":
         header.update(format=2, views=[_write_view(view, f"view_{at}", state) for at, view in enumerate(model.views)])
     return {"header": json.dumps(header, allow_nan=False), **state}
+
+
+def _write_novelty(novelty: Novelty) -> dict[str, NDArray[Any]]:
+    arrays: dict[str, NDArray[Any]] = {"shift": novelty.preprocessing.shift, "scale": novelty.preprocessing.scale}
+    if (tables := novelty.classes) is not None:
+        arrays.update(class_squares=tables.squares, class_p_values=tables.p_values)
+        arrays.update(unit_classes=tables.unit_classes.astype(np.int64))
+    return {f"novelty_{name}": array for name, array in (arrays | _write_flats(novelty.flats, "")).items()}
 
 
 def _write_view(view: View, prefix: str, state: dict[str, NDArray[Any] | str]) -> dict[str, Any]:
@@ -148,13 +157,9 @@ def from_arrays(state: _State) -> Model:
     _require(isinstance(state, Mapping), "it is not a set of named arrays")
     header = _read_header(state)
     preprocessing = _read_preprocessing(state, header)
-    unit_classes = _read(state, "unit_classes", "iu", None).astype(np.intp)
-    count, classes = len(unit_classes), len(header.classes)
-    _require(count > 0, "it has no units")
-    _require(
-        unit_classes.min() >= 0 and unit_classes.max() < classes and (np.diff(unit_classes) >= 0).all(),
-        f"unit_classes must be in order, and from 0 to {classes - 1}",
-    )
+    classes = len(header.classes)
+    unit_classes = _read_unit_classes(state, "unit_classes", None, classes)
+    count = len(unit_classes)
     support = _read(state, "support", "iu", count).astype(np.intp)
     _require((support >= 0).all(), "a unit's support is negative")
     delta = None
@@ -162,17 +167,18 @@ def from_arrays(state: _State) -> Model:
         delta = DeltaLayer(
             _read_floats(state, "delta_weights", count, classes), _read_floats(state, "delta_bias", classes)
         )
+    units = _read_units(state, header.kind, count, preprocessing.encoding.width)
     return Model(
         method=header.method,
         classes=header.classes,
         preprocessing=preprocessing,
-        units=_read_units(state, header.kind, count, preprocessing.encoding.width),
+        units=units,
         unit_classes=unit_classes,
         support=support,
         sigma=header.sigma,
         temperature=header.temperature,
         delta=delta,
-        novelty=_read_novelty(state, preprocessing.encoding),
+        novelty=_read_novelty(state, header, preprocessing, units),
         views=tuple(_read_view(state, header, at, preprocessing.encoding) for at in range(len(header.views))),
     )
 
@@ -277,20 +283,41 @@ def _read_flats(state: _State, prefix: str, count: int | None, width: int) -> Fl
     return Flats(centers, _read_floats(state, f"{prefix}bases", count, None, width), gains, offsets)
 
 
-def _read_novelty(state: _State, encoding: Encoding) -> Novelty | None:
-    if not any(str(name).startswith("novelty_") for name in state):
+def _read_unit_classes(state: _State, name: str, count: int | None, classes: int) -> Indices:
+    targets = _read(state, name, "iu", count).astype(np.intp)
+    _require(len(targets) > 0, "it has no units")
+    in_order = targets.min() >= 0 and targets.max() < classes and (np.diff(targets) >= 0).all()
+    _require(in_order, f"{name} must be in order, and from 0 to {classes - 1}")
+    return targets
+
+
+def _read_novelty(state: _State, header: _Header, preprocessing: Preprocessing, units: Units) -> Novelty | None:
+    if header.method != "one_class" and not any(str(name).startswith("novelty_") for name in state):
         return None
-    shift, scale = (_read_floats(state, name, encoding.width) for name in ("novelty_shift", "novelty_scale"))
-    _require((scale > 0).all(), "novelty_scale must be positive")
     squares = _read_floats(state, "novelty_squares", None)
     _require(len(squares) >= 2 and (np.diff(squares) > 0).all(), "novelty_squares must have 2 or more rising values")
-    p_values = _read_floats(state, "novelty_p_values", len(squares))
-    _require(
-        p_values[0] <= 1 and p_values[-1] > 0 and (np.diff(p_values) <= 0).all(),
-        "novelty_p_values must never rise, and be above 0 and at most 1",
-    )
+    p_values = _read_p_values(state, "novelty_p_values", len(squares))
+    if header.method == "one_class":
+        if not isinstance(units, Flats) or len(header.classes) > 1:
+            raise _invalid("the method one_class needs flats, and a single class")
+        return Novelty(preprocessing, units, squares, p_values)
+    encoding, tables = preprocessing.encoding, None
+    shift, scale = (_read_floats(state, name, encoding.width) for name in ("novelty_shift", "novelty_scale"))
+    _require((scale > 0).all(), "novelty_scale must be positive")
     flats = _read_flats(state, "novelty_", None, encoding.width)
-    return Novelty(Preprocessing(encoding, None, shift, scale), flats, squares, p_values)
+    if any(f"novelty_{name}" in state for name in ("unit_classes", "class_squares", "class_p_values")):
+        levels = _read_p_values(state, "novelty_class_p_values", None)
+        limits = _read_floats(state, "novelty_class_squares", len(header.classes), len(levels))
+        _require((np.diff(limits) >= 0).all(), "novelty_class_squares must never fall")
+        tables = ClassTables(_read_unit_classes(state, "novelty_unit_classes", len(flats), len(limits)), limits, levels)
+    return Novelty(Preprocessing(encoding, None, shift, scale), flats, squares, p_values, tables)
+
+
+def _read_p_values(state: _State, name: str, count: int | None) -> Floats:
+    values = _read_floats(state, name, count)
+    in_order = len(values) > 0 and values[0] <= 1 and values[-1] > 0 and (np.diff(values) <= 0).all()
+    _require(in_order, f"{name} must never rise, and be above 0 and at most 1")
+    return values
 
 
 def _read(state: _State, name: str, kinds: str, *shape: int | None) -> NDArray[Any]:

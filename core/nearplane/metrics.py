@@ -4,26 +4,53 @@ from typing import Any
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, Label, LabelledRows, row_blocks
+from nearplane.data import Flags, Floats, Indices, Label, LabelledRows, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
+
+DEFAULT_ALPHA = 0.01
 
 SMALLEST_PROBABILITY = 1e-15
 """The log loss counts no probability as less than this, which keeps it finite."""
 
 
-def evaluate(model: Model, data: LabelledRows) -> dict[str, Any]:
-    """Score a model, as plain values. Rows of a class that it doesn't know count as wrong."""
+def evaluate(model: Model, data: LabelledRows, alpha: float | None = None) -> dict[str, Any]:
+    """Score a model, as plain values. Rows of a class that it doesn't know count as wrong, but under one_class.
+
+    With `alpha`, the scores also say how many of those strangers are novel, and how many of the other rows aren't.
+    """
     count = len(data.rows)
     if count == 0:
         raise InvalidInput("no_rows", "the data has no rows; scoring needs at least one")
     predicted = np.empty(count, dtype=np.intp)
-    likelihoods = np.empty(count)
+    likelihoods, p_values = np.empty(count), np.empty(count)
+    alpha = DEFAULT_ALPHA if alpha is None and model.method == "one_class" else alpha
     for block in row_blocks(count, len(model.units)):
         result = model.classify(data.rows[block], first_row=block.start + 1)
         predicted[block] = result.target
         likelihoods[block] = probability_of(data.targets[block], result.probabilities)
-    return summarize(data.classes, data.targets, predicted, likelihoods)
+        if alpha is not None:
+            p_values[block] = result.p_value
+    known = data.targets < len(model.classes)
+    if alpha is not None and model.method == "one_class":
+        return score_acceptance(model.classes[0], known, p_values, alpha)
+    scores = summarize(data.classes, data.targets, predicted, likelihoods)
+    return scores if alpha is None else scores | {"alpha": alpha, "novelty": _score_novelty(known, p_values > alpha)}
+
+
+def score_acceptance(target: Label, is_own: Flags, p_values: Floats, alpha: float) -> dict[str, Any]:
+    """Accepting and rejecting, scored as a choice between the target and all else, made at odds of 1 − alpha."""
+    accepted = p_values > alpha
+    likelihoods = np.where(accepted == is_own, 1 - alpha, alpha)
+    scores = summarize((target, f"not {target}"), (~is_own).astype(np.intp), (~accepted).astype(np.intp), likelihoods)
+    novelty = _score_novelty(is_own, accepted)
+    shares = {"sensitivity": novelty["known_accepted"], "specificity": novelty["strangers_rejected"]}
+    return scores | {"alpha": alpha, "novelty": novelty} | shares
+
+
+def _score_novelty(known: Flags, accepted: Flags) -> dict[str, float | None]:
+    shares = {"known_accepted": accepted[known], "strangers_rejected": ~accepted[~known]}
+    return {name: float(flags.mean()) if len(flags) else None for name, flags in shares.items()}
 
 
 def probability_of(targets: Indices, probabilities: Floats) -> Floats:

@@ -66,6 +66,13 @@ class Model:
         """The classes that have units, and the first unit of each."""
         return np.unique(self.unit_classes, return_index=True)
 
+    def require_class_p_values(self) -> None:
+        if len(self.classes) > 1 and (self.novelty is None or self.novelty.classes is None):
+            raise InvalidInput(
+                "no_class_p_values",
+                "this model was trained by a release that kept no p-values for each class; train it again to have them",
+            )
+
     def classify(self, rows: Floats, first_row: int = 1) -> "Classification":
         """Measure (rows, features) against every unit. `first_row` numbers the rows in an error."""
         if rows.ndim != 2 or rows.shape[1] != len(self.features):
@@ -77,6 +84,7 @@ class Model:
             distances = self._measure(rows)
         if not distances.max(initial=0.0) < LARGEST_DISTANCE:
             row = first_row + int(np.argmin((distances < LARGEST_DISTANCE).all(axis=1)))
+            self.preprocessing.encoding.check_rows(rows[row - first_row, None], row)
             raise InvalidInput(
                 "value_too_large",
                 f"row {row} is so far from the training data that its distances overflow; check that "
@@ -178,6 +186,15 @@ class Classification:
         """(rows,), above 0 and at most 1: the chance that an ordinary row lies at least as far out."""
         novelty = self.model.novelty
         return np.ones(len(self._rows)) if novelty is None else novelty.p_value(self._rows)
+
+    @cached_property
+    def class_p_values(self) -> Floats:
+        """(rows, classes): for each class, the chance that one of its own rows lies at least as far from it."""
+        self.model.require_class_p_values()
+        novelty = self.model.novelty
+        return (
+            self.p_value[:, None] if novelty is None or novelty.classes is None else novelty.class_p_values(self._rows)
+        )
 
     @cached_property
     def contributions(self) -> Floats:

@@ -7,8 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nearplane.errors import InvalidInput
+from nearplane.steps.chain import MOST_STEPS, AnyRequest, request_kinds
 
-Method = Literal["paper", "planes", "flats", "auto", "blend"]
+Method = Literal["paper", "planes", "flats", "auto", "blend", "one_class"]
 Scaling = Literal["standard", "quantile", "none"]
 FlatsScaling = Literal[Scaling, "weighted", "weighted_quantile", "bent"]
 RowTransform = Literal["none", "snv", "derivative"]
@@ -68,12 +69,19 @@ _SUBCLASS = "A column of known sub-classes. Each gets one unit, and the column i
 _SEARCHED = " Chosen by cross-validation unless given."
 
 
-class _SharedParams(BaseModel):
+class _BasicParams(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
 
     sigma: Annotated[float, Field(ge=1e-150, le=1e150)] | None = Field(
         default=None, description="The width of the Gaussian activation. By default it comes from the fit."
     )
+    row_transform: RowTransform = Field(default="none", description=_ROW_TRANSFORM)
+    preprocess: tuple[AnyRequest, ...] = Field(
+        default=(), strict=False, max_length=MOST_STEPS, description="For spectra: steps along each row, in order."
+    )
+
+
+class _SharedParams(_BasicParams):
     readout: Literal["winner", "delta"] = Field(
         default="winner",
         description="What decides the class: the nearest unit (`winner`), or an output layer over the "
@@ -84,7 +92,6 @@ class _SharedParams(BaseModel):
         description="`balanced` gives each class the same weight, whatever its size, wherever classes are "
         "pooled: in whitening, refinement, the output layer, the temperature and the search.",
     )
-    row_transform: RowTransform = Field(default="none", description=_ROW_TRANSFORM)
 
 
 class PaperParams(_SharedParams):
@@ -155,7 +162,7 @@ class _SearchedParams(_SharedParams):
     def given(self) -> dict[str, Any]:
         """The settings of the flats that aren't left to the search."""
         unset = {"row_transform"} - self.model_fields_set
-        return self.model_dump(include=set(FlatsParams.model_fields) - unset, exclude_none=True)
+        return {name: v for name, v in self if name in FlatsParams.model_fields.keys() - unset and v is not None}
 
 
 class AutoParams(_SearchedParams):
@@ -180,10 +187,24 @@ class BlendParams(_SearchedParams):
     )
 
 
+class OneClassParams(_BasicParams):
+    """Flats that describe one class alone. A row that lies too far from them is rejected, as novel."""
+
+    method: ClassVar[Method] = "one_class"
+    subclass: ClassVar[None] = None
+    units_per_class: ClassVar[None] = None
+
+    target: int | bool | _Column | None = Field(
+        default=None, description="The class to learn, unless there is only one. Other rows are only scored."
+    )
+
+
 FitParams = PaperParams | PlanesParams | FlatsParams
 """The settings of a method that fits units itself, with nothing left to search for."""
 
-Params = PaperParams | PlanesParams | FlatsParams | AutoParams | BlendParams
+ClassifierParams = FitParams | AutoParams | BlendParams
+
+Params = ClassifierParams | OneClassParams
 
 PARAMS_BY_METHOD: Mapping[str, type[Params]] = {kind.method: kind for kind in get_args(Params)}
 
@@ -210,6 +231,8 @@ def parse_params(method: str, given: Mapping[str, object]) -> Params:
         params = kind.model_validate(dict(given))
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
+        if name == "preprocess":
+            raise InvalidInput("invalid_parameter", _describe_bad_step(error, given[name])) from None
         allowed = _describe_allowed(kind.model_json_schema()["properties"][name])
         raise InvalidInput(
             "invalid_parameter", f"parameter {name} must be {allowed}; it is {reprlib.repr(given[name])}"
@@ -231,12 +254,35 @@ def _find_conflict(given: Mapping[str, Any], params: Params) -> str | None:
     return None
 
 
+def _describe_bad_step(error: ValidationError, given: object) -> str:
+    kinds = {get_args(kind.model_fields["step"].annotation)[0]: kind for kind in request_kinds()}
+    fault = error.errors()[0]
+    match fault["loc"][1:]:
+        case [int(place), str(step), name, *_]:
+            start, settings = f'preprocess step {place + 1}, "{step}",', kinds[step].model_json_schema()["properties"]
+            if name not in settings:
+                return f"{start} has no setting {reprlib.repr(name)}; it takes {', '.join(settings)}"
+            found = "missing" if len(fault["loc"]) == 4 and fault["type"] == "missing" else reprlib.repr(fault["input"])
+            return f"{start} needs {name} to be {_describe_allowed(settings[name])}; it is {found}"
+        case [int(place)]:
+            return (
+                f'parameter preprocess must be a list of objects whose "step" is one of {", ".join(kinds)}; '
+                f"item {place + 1} is {reprlib.repr(fault['input'])}"
+            )
+    example = '[{"step": "snv"}]'
+    return f"parameter preprocess must be a list of up to {MOST_STEPS} steps, as {example}; it is {reprlib.repr(given)}"
+
+
 def _describe_allowed(schema: Mapping[str, Any]) -> str:
     if "anyOf" in schema:
         return ", or ".join(_describe_allowed(option) for option in schema["anyOf"])
     if "enum" in schema or "const" in schema:
         return " or ".join(f'"{choice}"' for choice in schema.get("enum", [schema.get("const")]))
     match schema["type"]:
+        case "integer" if "minimum" not in schema:
+            return "a whole number"
+        case "array":
+            return "a list of pairs of numbers, as [[1100, 1850]]"
         case "integer":
             return f"a whole number from {schema['minimum']} to {schema['maximum']}"
         case "number" if "exclusiveMinimum" in schema:

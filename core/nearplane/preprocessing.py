@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from nearplane.data import Feature, Flags, Floats, Indices, row_blocks
 from nearplane.errors import InvalidInput
-from nearplane.params import Params, RowTransform
+from nearplane.params import RowTransform
+from nearplane.steps.cut import Cut
 from nearplane.steps.mixing import Mixing
 from nearplane.steps.quantiles import Quantiles
 from nearplane.steps.step import Step, apply_steps, count_columns, step_kinds
 
 # Released pickles look for the two steps here.
-__all__ = ["Encoding", "Mixing", "Preprocessing", "Quantiles", "check_params", "check_row_transform"]
-
-NARROWEST_SLOPE = 5
+__all__ = ["Encoding", "Mixing", "Preprocessing", "Quantiles", "check_row_transform"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +60,34 @@ class Encoding:
     def _unused(self) -> Flags | None:
         return None if self.used.all() else ~self.used
 
-    def apply(self, rows: Floats) -> Floats:
-        """(rows, features) to a new array of (rows, width)."""
+    @cached_property
+    def reached(self) -> Flags:
+        """For each feature, whether it is still there after the cuts that the chain begins with."""
+        cuts = list(takewhile(lambda step: isinstance(step, Cut), self.chain))
+        kept = apply_steps(cuts, self.numeric[None].astype(np.float64))
+        return ~np.isin(np.arange(len(self.features)), np.setdiff1d(self.numeric, kept))
+
+    def _filled(self, rows: Floats) -> Floats:
         replaced = np.isnan(rows)
         if self._unused is not None:
             replaced |= self._unused
-        filled = np.where(replaced, self.fill, rows)
+        return np.where(replaced, self.fill, rows)
+
+    def check_rows(self, rows: Floats, first_row: int = 1) -> None:
+        """Refuse a row that a step of the chain has no result for."""
+        for block in row_blocks(len(rows) if self.chain else 0, len(self.features)):
+            numbers = self._filled(rows[block])[:, self.numeric]
+            for step in self.chain:
+                with np.errstate(all="ignore"):
+                    numbers = step.apply(numbers)
+                if len(bad := np.flatnonzero(~np.isfinite(numbers).all(axis=1))):
+                    row = first_row + block.start + int(bad[0])
+                    detail = f'row {row} has {step.refuses}, which the step "{step.name}" can\'t take'
+                    raise InvalidInput("invalid_value", detail)
+
+    def apply(self, rows: Floats) -> Floats:
+        """(rows, features) to a new array of (rows, width)."""
+        filled = self._filled(rows)
         if len(self.numeric) == len(self.features):
             return apply_steps(self.steps, filled)
         sources, categories = self._indicators
@@ -93,20 +115,6 @@ def check_row_transform(features: tuple[Feature, ...], transform: RowTransform) 
         raise InvalidInput("invalid_parameter", f'row_transform {error}; use "none"') from None
 
 
-def check_params(features: tuple[Feature, ...], params: Params) -> None:
-    """Refuse settings that need more numeric features than there are. Quick enough to run before a job is accepted."""
-    check_row_transform(features, params.row_transform)
-    width = count_columns(_named_steps(params.row_transform), sum(f.categories is None for f in features))[-1]
-    needs = {
-        f"the view {name}": NARROWEST_SLOPE for name in getattr(params, "view_weights", None) or () if "slopes" in name
-    }
-    for what, fewest in (needs | {"slope_window": getattr(params, "slope_window", None) or 0}).items():
-        if width < fewest:
-            raise InvalidInput(
-                "invalid_parameter", f"{what} needs at least {fewest} numeric features, and the data has {width}"
-            )
-
-
 def _named_steps(transform: RowTransform) -> tuple[Step, ...]:
     return () if transform == "none" else (step_kinds()[transform](),)
 
@@ -124,7 +132,11 @@ class Preprocessing:
     @cached_property
     def values_per_row(self) -> int:
         """The size of the largest temporary array, for one row."""
-        return max(self.encoding.width, 0 if self.quantiles is None else self.quantiles.knots.size // 8)
+        return max(
+            self.encoding.width,
+            len(self.encoding.features),
+            0 if self.quantiles is None else self.quantiles.knots.size // 8,
+        )
 
     def apply(self, rows: Floats) -> Floats:
         """(rows, features) to (rows, columns)."""

@@ -123,11 +123,14 @@ class Flats:
             distances[block] = self._measure(rows[block])
         return distances
 
-    def nearest_square(self, rows: Floats) -> Floats:
-        """(rows,): the least gain·(‖r‖² − ‖basis·r‖²), with no care for the digits of a row on a flat."""
+    def squares(self, rows: Floats) -> Floats:
+        """(rows, units): gain·(‖r‖² − ‖basis·r‖²), with no care for the digits of a row on a flat."""
         squared, _ = self._expand(rows)
         squared *= self.gains
-        nearest: Floats = np.minimum.reduce(squared, axis=1)
+        return squared
+
+    def nearest_square(self, rows: Floats) -> Floats:
+        nearest: Floats = np.minimum.reduce(self.squares(rows), axis=1)
         return nearest
 
     def residuals(self, rows: Floats, unit: int) -> Floats:

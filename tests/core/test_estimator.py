@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 
 import nearplane
 from core.samples import blobs, fit, mixed
-from nearplane import NearestPlaneClassifier
+from nearplane import NearestPlaneClassifier, NearestPlaneDetector
 from nearplane.archive import write_archive
 from nearplane.data import Feature
 from nearplane.dataframes import find_categories, read_rows
@@ -21,6 +21,8 @@ from nearplane.dataframes import find_categories, read_rows
 @parametrize_with_checks(
     [
         NearestPlaneClassifier(effort="fast"),
+        NearestPlaneClassifier("blend", effort="fast"),
+        NearestPlaneDetector(),
         NearestPlaneClassifier("flats"),
         NearestPlaneClassifier("planes", restarts=1),
         NearestPlaneClassifier("paper", epochs=30),

@@ -67,3 +67,29 @@ def test_too_few_rows_are_reported_as_not_held_out():
     calibration = fit(xor(), "flats").calibration
     assert calibration["temperature"]["held_out"] is calibration["novelty"]["held_out"] is False
     assert fit(mixed(), "flats").calibration["temperature"] == {"held_out": True, "rows": 90}
+
+
+def uneven(count, seed):
+    """Classes apart, of which one is tight, one wide, and one has a long tail."""
+    random, labels = np.random.default_rng(seed), np.arange(count) % 3
+    spreads = np.choose(labels, [0.1, 2, 0.3 * np.exp(0.7 * random.normal(size=count))])
+    return labelled(30 * np.eye(6)[labels] + spreads[:, None] * random.normal(size=(count, 6)), labels)
+
+
+def test_alpha_holds_for_each_class():
+    new = uneven(6000, 9)
+    results = [fit(uneven(900, seed), "flats").model.classify(new.rows) for seed in range(4)]
+    novel = np.mean([result.p_value <= 0.05 for result in results], axis=0)
+    refused = np.mean([result.class_p_values <= 0.05 for result in results], axis=0)
+    for target in range(3):
+        own = new.targets == target
+        assert 0.025 < novel[own].mean() < 0.07
+        assert 0.025 < refused[own, target].mean() < 0.07
+        assert refused[~own, target].mean() > 0.99
+
+
+def test_tiny_and_empty_classes_have_p_values_and_blind_no_other():
+    data = blobs(300, apart=8)
+    data = labelled([*data.rows, np.full(4, 40), np.full(4, -40), np.full(4, -41)], [*data.targets, 3, 4, 4], range(6))
+    p_values = fit(data, "flats").model.classify(np.full((2, 4), [[40.5], [25]])).class_p_values
+    assert (p_values > 0.01).tolist() == [[False, False, False, True, False, False], [False] * 6]

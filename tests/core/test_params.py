@@ -6,7 +6,9 @@ from nearplane.params import PARAMS_BY_METHOD, parse_params
 
 @pytest.mark.parametrize("method", PARAMS_BY_METHOD)
 def test_dumped_params_parse_to_the_same(method):
-    params = parse_params(method, {"sigma": 2, "scaling": "none"})
+    params = parse_params(
+        method, {"sigma": 2, "row_transform": "snv", "preprocess": [{"step": "cut", "ranges": [[1, 2]]}]}
+    )
     assert (params.method, params.subclass, params.sigma) == (method, None, 2.0)
     assert parse_params(method, params.model_dump(exclude_unset=True)) == params
     assert parse_params(method, params.model_dump()) == params
@@ -16,7 +18,7 @@ def test_dumped_params_parse_to_the_same(method):
 def test_every_parameter_is_described_and_refuses_nonsense(method):
     for name, field in PARAMS_BY_METHOD[method].model_fields.items():
         assert field.description
-        for value in ([1], -1, float("nan"), float("inf"), 10**400):
+        for value in ([1], float("nan"), float("inf"), *(() if name == "target" else (-1, 10**400))):
             with pytest.raises(InvalidInput, match=f"parameter {name} must be"):
                 parse_params(method, {name: value})
 

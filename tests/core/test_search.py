@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 
-from core.samples import blobs, codes, fit, labelled, xor
+from core.samples import blobs, codes, fit, labelled, spectra, xor
 from nearplane.params import parse_params
 from nearplane.training import train
 from nearplane.training.fit import fit_model
@@ -93,14 +93,28 @@ def test_auto_falls_back_on_the_defaults_for_too_few_rows():
 
 @pytest.mark.parametrize("row_transform", ["snv", "derivative"])
 def test_a_row_transform_frees_spectra_of_their_baseline(row_transform):
-    def spectra(seed, drift):
+    def drifting(seed, drift):
         random, labels = np.random.default_rng(seed), np.arange(90) % 3
         peaks = np.exp(-np.square(np.arange(40) - 10 - 3 * labels[:, None]) / 20)
         data = labelled(peaks + 0.02 * random.normal(size=peaks.shape), labels)
         return replace(data, rows=data.rows + drift * random.normal(size=(90, 1)))
 
     def accuracy(**params):
-        return fit(spectra(0, 0), "auto", 0, spectra(1, 30), **params).metrics["validation"]["accuracy"]
+        return fit(drifting(0, 0), "auto", 0, drifting(1, 30), **params).metrics["validation"]["accuracy"]
 
     assert accuracy(row_transform=row_transform) == 1
     assert accuracy() < 0.8
+
+
+def test_a_searched_row_transform_is_announced_and_never_gives_a_constant_column_a_say():
+    chosen = fit(spectra(), "auto", line=True, slope_window=5, effort="thorough")
+    assert ("snv_chosen" in codes(chosen)) == (chosen.params["row_transform"] == "snv")
+    assert "snv" in {candidate["params"]["row_transform"] for candidate in chosen.search["candidates"]}
+    padded = fit(labelled(np.column_stack([spectra().rows, np.full(90, 21.0)]), spectra().targets), "auto")
+    assert {candidate["params"]["row_transform"] for candidate in padded.search["candidates"]} == {"none"}
+    assert codes(padded) == {"constant_columns"}
+
+
+def test_rows_stay_as_they_stand_where_that_is_asked_for():
+    steps = fit(spectra(), "auto", scaling="none", whitening=0, refine_steps=0).model.preprocessing
+    np.testing.assert_array_equal(steps.apply(spectra().rows), spectra().rows)

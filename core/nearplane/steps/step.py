@@ -22,6 +22,8 @@ class Step:
     """
 
     name: ClassVar[str]
+    refuses: ClassVar[str] = "values of this size"
+    """What it has no result for. It gives such a row NaN or infinity."""
 
     def apply(self, columns: Floats, /) -> Floats:
         """(rows, columns) to a new array of (rows, width)."""
@@ -61,7 +63,9 @@ def restore(plain: Mapping[str, Any], read_array: Callable[[str], Floats]) -> St
 
 def step_kinds() -> dict[str, type[Step]]:
     _import_steps()
-    return {kind.name: kind for kind in Step.__subclasses__()}
+    kinds = Step.__subclasses__()
+    kinds += [kind for base in kinds for kind in base.__subclasses__()]
+    return {kind.name: kind for kind in kinds if hasattr(kind, "name")}
 
 
 @cache

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nearplane.checks import NARROWEST_SLOPE
 from nearplane.data import Floats
-from nearplane.preprocessing import NARROWEST_SLOPE
 from nearplane.steps.quantiles import Quantiles
 from nearplane.steps.ramps import Ramps
 from nearplane.steps.savgol import Savgol

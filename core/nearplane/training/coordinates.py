@@ -87,7 +87,7 @@ def is_mixed(params: FitParams) -> bool:
 
 def fit_coordinates(data: LabelledRows, params: FitParams) -> Coordinates:
     """The scaled rows. Where a linear map is to follow, they are also centered, and narrowed if need be."""
-    scaling = fit_scaling(data, params.scaling, params.row_transform)
+    scaling = fit_scaling(data, params)
     rows = scaling.apply_in_blocks(data.rows)
     check_spread(rows)
     if not is_mixed(params):

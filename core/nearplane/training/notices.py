@@ -15,12 +15,12 @@ _FEWEST_IDS = 20
 
 
 def review(data: LabelledRows, duplicates: Indices, model: Model) -> list[Notice]:
-    return [*_review_features(data, model), *_review_rows(data, duplicates), *_review_units(model)]
+    return [*review_features(data, model), *_review_rows(data, duplicates), *_review_units(model)]
 
 
-def _review_features(data: LabelledRows, model: Model) -> Iterator[Notice]:
+def review_features(data: LabelledRows, model: Model) -> Iterator[Notice]:
     names = np.array([feature.name for feature in data.features], dtype=object)
-    if unused := names[~model.used].tolist():
+    if unused := names[~model.used & model.preprocessing.encoding.reached].tolist():
         yield Notice(
             "constant_columns",
             f"left out, since they don't vary over the training rows: {name_some(unused)}",

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 from nearplane.data import Floats, Indices, LabelledRows
-from nearplane.novelty import Novelty, nearest_squares
-from nearplane.preprocessing import Encoding, Preprocessing
+from nearplane.novelty import ClassTables, Novelty, class_squares
+from nearplane.preprocessing import Encoding
+from nearplane.sampling import rank_within_classes
+from nearplane.training.numerics.axes import center
 from nearplane.training.numerics.clusters import divide_classes, fit_clusters
 from nearplane.training.scaling import standardize
+from nearplane.training.validation.folds import split_folds
 from nearplane.units import Flats
 
 _UNITS_PER_CLASS = 8
@@ -25,45 +28,95 @@ _LEAST_SLACK = 0.05
 _RANKS = 200
 _SMALLEST_P_VALUE = 1e-12
 _SMALLEST_SQUARE = 1e-9
+_CLASS_P_VALUES = np.r_[np.geomspace(1, 1e-4, 97), np.geomspace(1e-4, _SMALLEST_P_VALUE, 25)[1:]]
+_FEWEST_FOR_A_TABLE = 20
 
 
-def fit_novelty(
-    data: LabelledRows, encoding: Encoding, folds: list[Indices], seed: int
-) -> tuple[Novelty, dict[str, Any]]:
+def fit_novelty(data: LabelledRows, encoding: Encoding, bundles: Indices, seed: int) -> tuple[Novelty, dict[str, Any]]:
     """The novelty test, and a report of where its p-values come from."""
-    preprocessing = standardize(encoding, data.rows)
-    random = np.random.default_rng([seed, 2])
-    everything = np.arange(len(data.rows))
+    preprocessing, classes = standardize(encoding, data.rows), len(data.classes)
+    random, everything = np.random.default_rng([seed, 2]), np.arange(len(data.rows))
+    folds = split_folds(data.targets, bundles, np.random.default_rng(seed))
 
-    def describe(chosen: Indices) -> Flats:
-        return _describe_rows(preprocessing, data, chosen, random)
+    def describe(chosen: Indices) -> tuple[Flats, Indices]:
+        order, ranks = rank_within_classes(random.permutation(chosen), data.targets)
+        chosen = order[ranks < _MOST_ROWS_PER_CLASS]
+        return describe_rows(preprocessing.apply_in_blocks(data.rows[chosen]), data.targets[chosen], random)
+
+    def measure(described: tuple[Flats, Indices], held: Indices) -> Floats:
+        return class_squares(preprocessing, *described, classes, data.rows[held])
 
     if not folds:
-        # The mean is the one shape that a row's own part in the fit can be taken out of exactly.
-        rows = preprocessing.apply_in_blocks(data.rows)
-        flats = Flats(rows.mean(axis=0)[None], np.zeros((1, 0, encoding.width)), np.ones(1), np.zeros(1))
-        squares = flats.nearest_square(rows) * (len(rows) / (len(rows) - 1)) ** 2
-        source = "training_rows"
+        # The distance to the mean of all rows is the one that a row's own part in the fit can be taken out of exactly.
+        rows, held, source = preprocessing.apply_in_blocks(data.rows), everything, "training_rows"
+        means = fit_clusters(rows, data.targets, np.zeros_like(held), 0)
+        described = means.flats(0, 0.0), means.unit_classes
+        away = center(rows)[1] * len(rows) / (len(rows) - 1)
+        squares = np.broadcast_to(np.vecdot(away, away)[:, None], (len(rows), classes))
     elif len(data.rows) >= _ONE_FOLD_FROM:
         # A class too small to spare rows stays in the fit whole.
-        held = folds[0][np.bincount(data.targets)[data.targets[folds[0]]] >= 3]
-        flats = describe(np.delete(everything, held))
-        squares = nearest_squares(preprocessing, flats, data.rows[random.permutation(held)[:_MOST_HELD_ROWS]])
-        source = "one_fold"
+        held, source = folds[0][np.bincount(data.targets)[data.targets[folds[0]]] >= 3], "one_fold"
+        described = describe(np.delete(everything, held))
+        order, ranks = rank_within_classes(random.permutation(held), data.targets)
+        held = order[np.argsort(ranks, kind="stable")[:_MOST_HELD_ROWS]]
+        squares = measure(described, held)
     else:
-        flats = describe(everything)
-        squares = np.concatenate(
-            [nearest_squares(preprocessing, describe(np.delete(everything, held)), data.rows[held]) for held in folds]
-        )
-        source = "folds"
-    return Novelty(preprocessing, flats, *tabulate(squares)), {
+        described, held, source = describe(everything), np.concatenate(folds), "folds"
+        squares = np.concatenate([measure(describe(np.delete(everything, fold)), fold) for fold in folds])
+    (flats, unit_classes), targets = described, data.targets[held]
+    squares = np.maximum(squares, _SMALLEST_SQUARE)
+    gains = _even_out(squares, targets) if folds else np.ones(classes)
+    squares *= gains
+    novelty = Novelty(
+        preprocessing,
+        replace(flats, gains=flats.gains * gains[unit_classes]),
+        *tabulate(squares.min(axis=1)),
+        ClassTables(unit_classes, _tabulate_classes(squares, targets), _CLASS_P_VALUES),
+    )
+    return novelty, report_novelty(source, len(held))
+
+
+def report_novelty(source: str, rows: int) -> dict[str, Any]:
+    return {
         "source": source,
-        "held_out": bool(folds),
-        "rows": len(squares),
-        "smallest_p_value_by_rank": 1 / (len(squares) + 1),
+        "held_out": source != "training_rows",
+        "rows": rows,
+        "smallest_p_value_by_rank": 1 / (rows + 1),
         "tail": "pareto",
-        "tail_decides_default_alpha": len(squares) + 1 < 100,
+        "tail_decides_default_alpha": rows + 1 < 100,
     }
+
+
+def _even_out(squares: Floats, targets: Indices) -> Floats:
+    """(classes,) factors on the (rows, classes) squares, under which the rows of each class are novel equally often.
+
+    First the classes' middles are brought together, and then their tails, as far as their rows can show those.
+    """
+    members = {target: np.flatnonzero(targets == target) for target in np.unique(targets)}
+    gains = np.ones(squares.shape[1])
+    for levels, doubt in [([0.5], 3), *[([0.9, 0.95, 0.97], 50)] * 4]:
+        nearest = np.log((squares * gains).min(axis=1))
+        pooled = np.quantile(nearest, levels).mean()
+        for target, rows in members.items():
+            excess = np.clip(np.quantile(nearest[rows], levels).mean() - pooled, -2, 2)
+            share = len(rows) / (len(rows) + doubt)
+            gains[target] *= np.exp(-excess * (share if len(levels) == 1 else share**2 / 2))
+    return gains
+
+
+def _tabulate_classes(squares: Floats, targets: Indices) -> Floats:
+    """(classes, points): the squares at _CLASS_P_VALUES. A class with few rows takes the table of all classes' rows."""
+    own = squares[np.arange(len(targets)), targets]
+    targets, own = targets[np.isfinite(own)], own[np.isfinite(own)]
+
+    def table(values: Floats) -> Floats:
+        knots, p_values = tabulate(values)
+        return np.asarray(np.interp(-_CLASS_P_VALUES, -p_values, knots))
+
+    tables = np.tile(table(own), (squares.shape[1], 1))
+    for target in np.flatnonzero(np.bincount(targets) >= _FEWEST_FOR_A_TABLE):
+        tables[target] = table(own[targets == target])
+    return tables
 
 
 def tabulate(squares: Floats) -> tuple[Floats, Floats]:
@@ -83,19 +136,16 @@ def tabulate(squares: Floats) -> tuple[Floats, Floats]:
     return np.r_[0.0, knots, knots[-1] * (p_values[-1] / tail) ** index], np.r_[1.0, p_values, tail]
 
 
-def _describe_rows(
-    preprocessing: Preprocessing, data: LabelledRows, chosen: Indices, random: np.random.Generator
-) -> Flats:
-    chosen = random.permutation(chosen)
-    present = np.unique(data.targets[chosen])
-    chosen = np.concatenate([chosen[data.targets[chosen] == target][:_MOST_ROWS_PER_CLASS] for target in present])
-    rows, targets = preprocessing.apply_in_blocks(data.rows[chosen]), data.targets[chosen]
-    most = min(_UNITS_PER_CLASS, max(1, _MOST_UNITS // len(present)))
+def describe_rows(
+    rows: Floats, targets: Indices, random: np.random.Generator, least_slack: float = _LEAST_SLACK
+) -> tuple[Flats, Indices]:
+    """Soft flats through each class's clusters, and the class of each."""
+    most = min(_UNITS_PER_CLASS, max(1, _MOST_UNITS // len(np.unique(targets))))
     clusters = fit_clusters(rows, targets, divide_classes(rows, targets, most, _ROWS_PER_UNIT, 1, random), _DIMENSION)
-    slack = max(clusters.spread, _LEAST_SLACK)
+    slack = max(clusters.spread, least_slack)
     # A tight cluster is stricter than a loose one, but only by half, as its few rows may be tight by chance.
     explained = (np.square(clusters.variances) / (clusters.variances + slack)).sum(axis=1)
     typical = np.maximum(clusters.scatters - explained, _SMALLEST_SQUARE)
     pooled = np.average(typical, weights=clusters.sizes)
     gains = np.sqrt(pooled * (clusters.sizes + 10) / (typical * clusters.sizes + 10 * pooled))
-    return replace(clusters.flats(_DIMENSION, slack), gains=gains)
+    return replace(clusters.flats(_DIMENSION, slack), gains=gains), clusters.unit_classes

@@ -1,35 +1,38 @@
 """Training from end to end: search, fit, cross-validate, calibrate, score."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from nearplane.checks import check_params, find_target
 from nearplane.data import Indices, LabelledRows, check_trainable
 from nearplane.errors import InvalidInput, Notice
-from nearplane.metrics import evaluate
+from nearplane.metrics import DEFAULT_ALPHA, evaluate
 from nearplane.model import Model
-from nearplane.params import AutoParams, BlendParams, FitParams, Params, ViewName
-from nearplane.preprocessing import check_params
+from nearplane.params import AutoParams, BlendParams, ClassifierParams, OneClassParams, Params
+from nearplane.sampling import at_most
 from nearplane.training.crew import Crew
 from nearplane.training.fit import add_views, fit_model
-from nearplane.training.notices import review
+from nearplane.training.holding_out import hold_out
+from nearplane.training.methods.one_class import ONE_CLASS_ROWS, fit_one_class, judge_held_out
+from nearplane.training.notices import review, review_features
 from nearplane.training.novelty import fit_novelty
 from nearplane.training.numerics.temperature import fit_temperature
+from nearplane.training.outliers import Outliers, find_outliers
 from nearplane.training.progress import Progress, Stage
 from nearplane.training.readout import even_out, favour
 from nearplane.training.scaling import fit_encoding
-from nearplane.training.search.choice import Choice, choose, confirm, search_share
+from nearplane.training.search.choice import choose, search_share
 from nearplane.training.validation.folds import (
     FOLDS,
     Scored,
     bundle_rows,
-    cross_validate,
     number_duplicates,
     score_rows,
     split_folds,
@@ -39,9 +42,12 @@ from nearplane.training.views import MOST_VIEW_ROWS, fit_view
 _MOST_BLEND_ROWS = 20_000
 """A blend's score on its training rows comes from no more. Landmarks are slow to measure, and the score says little."""
 
-_ONE_FOLD_FROM = 30_000
-"""With this many rows, one fold holds out enough of them."""
-
+_LEFT_OUT = "the row was left out of the fit and of its scores"
+_SNV_CHOSEN = Notice(
+    "snv_chosen",
+    'the search chose row_transform "snv", so a spectrum\'s level and gain count neither for its class nor for '
+    'novelty; give row_transform "none" if they should',
+)
 _NOT_VALIDATED = Notice(
     "not_cross_validated",
     f"the model could not be cross-validated, which needs two classes with at least {FOLDS} distinct rows "
@@ -81,8 +87,8 @@ def train(
     A search chooses no more than `most_units`, though every class gets one. Weighted rows are fitted with all classes
     alike, and each class's odds are then multiplied by its total weight, unless `class_weight` is "balanced".
     """
-    check_trainable(data)
-    check_params(data.features, params)
+    check_trainable(data, needs_rivals=not isinstance(params, OneClassParams))
+    check_params(data, params)
     if not 0 <= seed < 2**32:
         raise InvalidInput("invalid_parameter", f"seed must be from 0 to {2**32 - 1}; it is {seed}")
     if validation is not None and len(validation.rows) == 0:
@@ -91,6 +97,9 @@ def train(
         raise InvalidInput("invalid_parameter", f"subclass is {params.subclass!r}, but the data has no such column")
     # Threads within a product would add their sums up in any order, and a seed would no longer repeat a model.
     with _thread_pools().limit(limits=1), closing(Crew(threads)) as crew:
+        Stage(report, "preparing", 0.0, 0.0).advance(0.0)
+        if isinstance(params, OneClassParams):
+            return _train_one_class(data, params, seed, validation, report, crew)
         return _train(data, params, seed, validation, report, most_units, crew)
 
 
@@ -100,35 +109,76 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _train(
+def _screen(data: LabelledRows, params: Params, searched: Indices | None = None) -> Outliers:
+    """Refuse rows that the chain can't take, and find the gross outliers among those `searched`, by default all."""
+    looked_at = np.ones(len(data.features), dtype=bool)
+    if params.preprocess:
+        encoding = fit_encoding(data, params)
+        encoding.check_rows(data.rows)
+        looked_at = encoding.reached
+    return find_outliers(data if searched is None else data.take(searched), looked_at)
+
+
+def _train_one_class(
     data: LabelledRows,
-    params: Params,
+    params: OneClassParams,
+    seed: int,
+    validation: LabelledRows | None,
+    report: Callable[[Progress], None] | None,
+    crew: Crew,
+) -> Trained:
+    target = find_target(data, params)
+    data = data.with_class_first(target)
+    members = np.flatnonzero(data.targets == 0)
+    outliers = _screen(data, params, members)
+    own = data.take(at_most(members[outliers.others(len(members))], ONE_CLASS_ROWS))
+    own, others = replace(own, classes=own.classes[:1], weights=None), data.take(np.flatnonzero(data.targets))
+    bundles = bundle_rows(number_duplicates(own.rows), own.groups)
+    model, parts, novelty = fit_one_class(own, bundles, params, seed, crew, Stage(report, "fitting", 0.0, 0.9))
+    metrics = {"train": evaluate(model, own), "cross_validation": judge_held_out(model, parts, others)}
+    if validation is not None:
+        metrics["validation"] = evaluate(model, validation.with_class_first(target))
+    warnings = [*outliers.notices(data, _LEFT_OUT, members), *review_features(own, model)]
+    complete = params.model_dump(mode="json") | {"sigma": model.sigma, "target": model.classes[0]}
+    Stage(report, "scoring", 0.9, 1.0).advance(1.0)
+    calibration = {"temperature": {"held_out": False, "rows": 0}, "novelty": novelty}
+    return Trained(model, complete, metrics, [], warnings, None, calibration)
+
+
+def _train(
+    whole: LabelledRows,
+    params: ClassifierParams,
     seed: int,
     validation: LabelledRows | None,
     report: Callable[[Progress], None] | None,
     most_units: float,
     crew: Crew,
 ) -> Trained:
-    searched, fitted, validated = _plan_stages(params, len(data.rows))
-    Stage(report, "preparing", 0.0, 0.0).advance(0.0)
+    searched, fitted, validated = _plan_stages(params, len(whole.rows))
+    outliers, duplicates = _screen(whole, params), number_duplicates(whole.rows)
+    kept = outliers.others(len(whole.rows))
+    bundles = bundle_rows(duplicates, whole.groups)
+    ordinary, ordinary_bundles = whole.take(kept) if len(outliers.rows) else whole, bundles[kept]
+    # The paper's rule knows no outliers.
+    data, bundles = (whole, bundles) if params.method == "paper" else (ordinary, ordinary_bundles)
     priors = None if data.weights is None or params.class_weight else data.class_totals
     if data.weights is not None or params.class_weight:
         data = data.with_class_totals(np.ones(len(data.classes)))
-    duplicates = number_duplicates(data.rows)
-    bundles = bundle_rows(duplicates, data.groups)
     choice, settings = None, params
     if isinstance(settings, AutoParams | BlendParams):
         choice = choose(data, settings, bundles, seed, most_units, crew, Stage(report, "searching", 0.0, searched))
         settings = choice.flats
 
     folds = split_folds(data.targets, bundles, np.random.default_rng(seed))
-    encoding = fit_encoding(data, settings.row_transform)
+    encoding = fit_encoding(data, settings)
     validating = Stage(report, "validating", fitted, validated)
-    holding_out = crew.start(partial(_hold_out, data, params, settings, choice, seed, folds, crew, validating))
+    holding_out = crew.start(partial(hold_out, data, params, settings, choice, seed, folds, crew, validating))
     # Of so many rows a view takes a sample anyway, and that on which it is confirmed is as good as another.
-    names = choice.views if choice and (choice.spared is None or len(data.rows) < 2 * MOST_VIEW_ROWS) else ()
+    # But a chain that is fitted again would hand the view other columns.
+    again = len(data.rows) < 2 * MOST_VIEW_ROWS or params.preprocess
+    names = choice.views if choice and (choice.spared is None or again) else ()
     views = {name: crew.start(partial(fit_view, name, data, encoding, seed)) for name in names}
-    describing = crew.start(partial(fit_novelty, data, encoding, folds, seed))
+    describing = crew.start(partial(fit_novelty, ordinary, encoding, ordinary_bundles, seed))
     fitting = Stage(report, "fitting", searched, fitted)
     fit = fit_model(data, settings, seed, fitting, with_history=True, validation=validation)
     novelty, novelty_report = describing()
@@ -137,7 +187,7 @@ def _train(
 
     scoring = Stage(report, "scoring", validated, 1.0)
     scoring.advance(0.0)
-    model, complete = fit.model, fit.params.model_dump()
+    model, complete = fit.model, fit.params.model_dump(mode="json")
     if isinstance(params, BlendParams) and choice:
         weighted = [replace({**choice.fitted, **fitted_views}[name], weight=w) for name, w in choice.views.items()]
         model = add_views(model, weighted, data, settings)
@@ -153,8 +203,11 @@ def _train(
 
     metrics = {"train": evaluate(model, data.sample(_MOST_BLEND_ROWS) if model.views else data)}
     if validation is not None:
-        metrics["validation"] = evaluate(model, validation)
-    warnings = [*review(data, duplicates, model), *fit.warnings]
+        metrics["validation"] = evaluate(model, validation, DEFAULT_ALPHA)
+    outcome = "the paper's rule has used it all the same" if params.method == "paper" else _LEFT_OUT
+    warnings = [*outliers.notices(whole, outcome), *review(whole, duplicates, model), *fit.warnings]
+    if settings.row_transform != params.row_transform:
+        warnings.append(_SNV_CHOSEN)
     if held_out is None:
         warnings.append(_NOT_VALIDATED)
     else:
@@ -170,53 +223,9 @@ def _train(
     return Trained(model, complete, metrics, fit.history, warnings, choice.report if choice else None, calibration)
 
 
-def _plan_stages(params: Params, rows: int) -> tuple[float, float, float]:
+def _plan_stages(params: ClassifierParams, rows: int) -> tuple[float, float, float]:
     """The shares of the time at which searching, fitting and validating end."""
     if not isinstance(params, AutoParams | BlendParams):
         return 0.0, 0.45, 0.98
     share = search_share(params, rows)
     return share, (0.97 if share > 0.8 else (share + 0.95) / 2), 0.98
-
-
-class _HeldOut(NamedTuple):
-    """Scores of rows that their fit did not see, and how they were `obtained`. `fair` is as in a Choice."""
-
-    scored: Scored | None
-    fair: Scored | None
-    obtained: str
-    choice: Choice | None
-
-
-def _hold_out(
-    data: LabelledRows,
-    params: Params,
-    settings: FitParams,
-    choice: Choice | None,
-    seed: int,
-    folds: list[Indices],
-    crew: Crew,
-    stage: Stage,
-) -> _HeldOut:
-    obtained = "three folds" + (", dealt afresh after a search on the same rows" if choice else "")
-    if choice and choice.spared is not None:
-        weigh = isinstance(params, BlendParams) and params.view_weights is None
-        folds, choice = [choice.spared], confirm(data, choice, weigh, seed, crew, stage)
-        obtained = "one of five folds, which neither the search nor the fit saw"
-    elif choice and choice.held_out and params.readout == "winner":
-        obtained = "the search's folds, each scored by the settings that did best on the other folds"
-        if choice.about["folds"] == 1:
-            obtained = "the search's one fold, each half scored by the settings that did best on the other"
-    elif len(data.rows) >= _ONE_FOLD_FROM:
-        folds, obtained = folds[:1], "one of three folds, which the fit did not see"
-    if choice and choice.held_out and params.readout == "winner":
-        return _HeldOut(choice.held_out, choice.fair, obtained, choice)
-    fit = partial(_fit_again, settings, choice.views if choice else {}, seed)
-    return _HeldOut(cross_validate(data, fit, folds, crew, stage), None, obtained, choice)
-
-
-def _fit_again(
-    settings: FitParams, weights: Mapping[ViewName, float], seed: int, data: LabelledRows, stage: Stage
-) -> Model:
-    model = fit_model(data, settings, seed, stage).model
-    views = [replace(fit_view(n, data, model.preprocessing.encoding, seed), weight=w) for n, w in weights.items()]
-    return add_views(model, views, data, settings) if views else model

@@ -6,9 +6,10 @@ import numpy as np
 
 from nearplane.data import UNSEEN, Floats, LabelledRows, row_blocks, varying_features
 from nearplane.errors import InvalidInput
-from nearplane.params import FlatsScaling, RowTransform
+from nearplane.params import FitParams, Params
 from nearplane.preprocessing import Encoding, Preprocessing, Quantiles
 from nearplane.sampling import at_most
+from nearplane.steps.chain import fit_chain
 from nearplane.steps.step import apply_steps
 from nearplane.steps.tame import Tame
 from nearplane.training.columns import ramps, ranks
@@ -17,6 +18,7 @@ from nearplane.training.numerics.landmarks import Layer
 from nearplane.training.numerics.ridge import Line
 
 _MOST_WEIGHED = 1500
+_MOST_CHAINED = 2000
 _MOST_BENT = 10_000
 _MOST_SORTED = 50_000
 """Enough rows to place a quantile."""
@@ -24,9 +26,9 @@ _MOST_SORTED = 50_000
 _SMALLEST_SPREAD = 1e-120
 
 
-def fit_scaling(data: LabelledRows, scaling: FlatsScaling, row_transform: RowTransform) -> Preprocessing:
+def fit_scaling(data: LabelledRows, params: FitParams) -> Preprocessing:
     """Every step but the mixing. The 0/1 columns of categories are weighted or bent, but never standardised."""
-    encoding = fit_encoding(data, row_transform)
+    encoding, scaling = fit_encoding(data, params), params.scaling
     plain = Preprocessing(encoding, None, np.zeros(encoding.width), np.ones(encoding.width))
     if scaling == "none":
         return plain
@@ -73,7 +75,7 @@ def check_spread(rows: Floats) -> None:
         )
 
 
-def fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
+def fit_encoding(data: LabelledRows, params: Params) -> Encoding:
     numeric = np.array([feature.categories is None for feature in data.features])
     gaps = np.isnan(data.rows)
     seen = numeric & ~gaps.all(axis=0)
@@ -82,11 +84,12 @@ def fit_encoding(data: LabelledRows, row_transform: RowTransform) -> Encoding:
     fill[whole] = np.median(at_most(data.rows, _MOST_SORTED)[:, whole], axis=0, overwrite_input=True)
     for index in np.flatnonzero(seen & ~whole):
         fill[index] = np.median(data.rows[~gaps[:, index], index])
-    used = varying_features(data)
-    if row_transform != "none":
-        # Along a row, a constant column bears on its neighbours.
-        used |= seen
-    return Encoding(data.features, used, fill, row_transform)
+    names = [feature.name for feature in data.features if feature.categories is None]
+    sample = data.sample(_MOST_CHAINED).rows if params.preprocess else data.rows[:0]
+    chain = fit_chain(params.preprocess, names, np.where(np.isnan(sample), fill, sample)[:, numeric]).steps
+    encoding = Encoding(data.features, varying_features(data), fill, params.row_transform, chain)
+    # Along a row, a constant column bears on its neighbours.
+    return replace(encoding, used=(encoding.used | seen) & encoding.reached) if encoding.steps else encoding
 
 
 def _weigh(scaling: Preprocessing, data: LabelledRows) -> Preprocessing:

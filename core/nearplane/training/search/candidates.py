@@ -7,6 +7,7 @@ from functools import partial
 from typing import Literal, get_args
 
 from nearplane.params import LINE, AutoParams, BlendParams, Effort, FlatsParams, FlatsScaling, RowTransform, ViewName
+from nearplane.preprocessing import Encoding
 from nearplane.training.columns import slope_window
 from nearplane.training.numerics.landmarks import MOST_LANDMARKS
 from nearplane.training.views import KINDS
@@ -14,7 +15,15 @@ from nearplane.training.views import KINDS
 Shape = Literal["table", "curve", "categories"]
 """What the columns are: numbers that each stand alone, numbers along a curve such as a spectrum, or no numbers."""
 
-SEARCHED = set(AutoParams.model_fields) - {"effort", "restarts", "subclass", "sigma", "readout", "class_weight"}
+SEARCHED = set(AutoParams.model_fields) - {
+    "effort",
+    "restarts",
+    "subclass",
+    "sigma",
+    "readout",
+    "class_weight",
+    "preprocess",
+}
 
 _MOST_UNITS = 2000
 _MOST_UNITS_PER_CLASS = 200
@@ -107,14 +116,17 @@ def _shortlist(params: AutoParams | BlendParams, rows: int) -> tuple[list[str], 
 
 
 def list_flats(
-    params: AutoParams | BlendParams, shape: Shape, width: int, rows: int, classes: int, most_units: float
+    params: AutoParams | BlendParams, shape: Shape, encoding: Encoding, rows: int, classes: int, most_units: float
 ) -> dict[str, Callable[[int], FlatsParams]]:
     """Each candidate's settings for any number of these rows. What the user gave stands, and none is listed twice."""
     given, (names, most_steps) = params.given(), _shortlist(params, rows)
-    if isinstance(params, BlendParams):
-        given |= {"line": False, "slope_window": 0, "row_transform": params.row_transform}
-    elif any(given.get(name, value) != value for name, value in LINE.items()):
-        given["line"] = False
+    if isinstance(params, BlendParams) or params.scaling == "none":
+        given = {"line": False, "slope_window": 0, "row_transform": "none"} | given
+    if given.keys() & LINE.keys():
+        given = {"line": False} | given
+    if not encoding.used[encoding.numeric].all():
+        # A row transform would give constant columns a say, and rows could no longer leave them out.
+        given = {"row_transform": "none"} | given
 
     def settle(candidate: Candidate, rows: int) -> FlatsParams:
         """More rows get more units, and fewer steps, since each step then holds more updates."""
@@ -122,7 +134,7 @@ def list_flats(
         most = min(_MOST_UNITS_PER_CLASS, min(most_units, _MOST_UNITS, rows / _FEWEST_ROWS_PER_UNIT) / classes)
         pace = max(min(1, 1000 / rows) ** 0.3, 0.4)
         settings = {name: value for name, value in vars(candidate).items() if name in SEARCHED} | {
-            "slope_window": slope_window(width) if candidate.slopes else 0,
+            "slope_window": slope_window(encoding.numeric_width) if candidate.slopes else 0,
             "units_per_class": 1 if params.subclass else max(1, int(min(units, most))),
             "refine_steps": round(min(candidate.steps, most_steps) * pace),
         }
@@ -138,12 +150,15 @@ def list_flats(
     return {name: partial(settle, FLATS[name]) for name in listed.values()}
 
 
-def list_views(params: AutoParams | BlendParams, shape: Shape) -> list[ViewName]:
-    """The views that a blend tries, in the order of KINDS. Ramps suit a table, and slopes a curve."""
+def list_views(params: AutoParams | BlendParams, shape: Shape, samples: int) -> list[ViewName]:
+    """The views that a blend tries, in the order of KINDS. Ramps suit a table, and slopes a curve.
+
+    Whether a second weighing is scored turns on all labels, which would flatter it among few distinct `samples`.
+    """
     if isinstance(params, AutoParams) or params.views == 1:
         return []
     if params.view_weights is not None:
         return [name for name in KINDS if name in params.view_weights]
     unsuited = {"table": ("slopes",), "curve": ("ramps",), "categories": ("slopes", "ramps")}[shape]
-    most = 0 if params.effort == "fast" else 2
+    most = 0 if params.effort == "fast" else 1 if samples < 300 else 2
     return [name for name, kind in KINDS.items() if not name.startswith(unsuited) and (kind.weighings or 0) <= most]

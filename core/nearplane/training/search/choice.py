@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nearplane.checks import outline_chain
 from nearplane.data import Floats, Indices, LabelledRows
 from nearplane.model import LARGEST_DISTANCE
 from nearplane.params import AutoParams, BlendParams, Effort, FlatsParams, Method, ViewName
@@ -20,7 +21,7 @@ from nearplane.training.search.candidates import SEARCHED, Shape, list_flats, li
 from nearplane.training.search.pool import Entry, Pool
 from nearplane.training.search.race import Plan, race
 from nearplane.training.search.trials import Fold
-from nearplane.training.validation.folds import Scored, deal_folds, split_folds
+from nearplane.training.validation.folds import FOLDS, Scored, deal_folds, split_folds
 from nearplane.training.views import KINDS, fit_view, score_view, score_views
 from nearplane.views import View
 
@@ -79,15 +80,21 @@ def choose(
         data, bundles = data.take(sample), bundles[sample]
     folds = plan.deal(data.targets, bundles, random)
     about = {"effort": params.effort, "rows": len(data.rows), "folds": len(folds), "criterion": "brier_score"}
-    encoding = fit_encoding(data, params.row_transform)
+    encoding = fit_encoding(data, params)
     numbers = encoding.apply(data.rows)[:, : encoding.numeric_width]
-    shape: Shape = "curve" if is_curve(numbers) else "table" if numbers.size else "categories"
+    unbroken = outline_chain(data, params).layout.bounds == (
+        0,
+        encoding.numeric_width + (params.row_transform == "derivative"),
+    )
+    shape: Shape = "curve" if unbroken and is_curve(numbers) else "table" if numbers.size else "categories"
     classes = len(np.unique(data.targets))
-    candidates = list_flats(params, shape, encoding.numeric_width, rows, classes, most_units)
+    candidates = list_flats(params, shape, encoding, rows, classes, most_units)
     given = params.view_weights if isinstance(params, BlendParams) else {}
 
-    names = list_views(params, shape) if folds else []
-    fine = deal_folds(data.targets, bundles, random, _VIEW_FOLDS)
+    samples = len(np.unique(bundles))
+    names = list_views(params, shape, samples) if folds else []
+    # A fold of one group would tilt the rest against its own class.
+    fine = deal_folds(data.targets, bundles, random, min(_VIEW_FOLDS, max(FOLDS, samples // 2)))
     scoring = [
         crew.start(
             partial(score_views, [n for n in names if KINDS[n].prepare is way], given or (), data, encoding, fine)
@@ -120,7 +127,7 @@ def confirm(data: LabelledRows, choice: Choice, weigh: bool, seed: int, crew: Cr
     held = np.sort(at_most(choice.spared, _MOST_SCORED))
     rest = data.take(np.sort(at_most(np.delete(np.arange(len(data.rows)), choice.spared), _MOST_FITTED)))
 
-    encoding, fitted = fit_encoding(rest, choice.flats.row_transform), {}
+    encoding, fitted = fit_encoding(rest, choice.flats), {}
 
     def score(name: ViewName) -> Floats:
         fitted[name] = fit_view(name, rest, encoding, seed)

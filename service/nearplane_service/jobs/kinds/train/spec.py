@@ -8,10 +8,10 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
+from nearplane.checks import check_params
 from nearplane.data import LabelledRows, check_trainable
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane.params import Params, parse_params
-from nearplane.preprocessing import check_params
 from nearplane_service.jobs.kind import JobSpec
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Inline, Source, Upload, open_examples
@@ -79,8 +79,8 @@ def read_inputs(
     check_units(_count_units(data, params), limits)
     if examples.table.cut:
         return inputs
-    check_trainable(data)
-    check_params(data.features, params)
+    check_trainable(data, needs_rivals=params.method != "one_class")
+    check_params(data, params)
     if VALIDATION not in sources:
         return inputs
 

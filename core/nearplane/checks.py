@@ -1,0 +1,59 @@
+"""Whether settings suit some data, as far as that shows without a fit. Quick enough to run before a job is accepted."""
+
+import reprlib
+
+import numpy as np
+
+from nearplane.data import LabelledRows
+from nearplane.errors import InvalidInput
+from nearplane.params import OneClassParams, Params
+from nearplane.preprocessing import check_row_transform
+from nearplane.steps.chain import Chain, fit_chain
+from nearplane.steps.step import count_columns
+
+NARROWEST_SLOPE = 5
+
+
+def check_params(data: LabelledRows, params: Params) -> None:
+    if isinstance(params, OneClassParams):
+        find_target(data, params)
+    check_row_transform(data.features, params.row_transform)
+    steps, layout = outline_chain(data, params)
+    width = count_columns(steps, sum(feature.categories is None for feature in data.features))[-1]
+    views = [name for name in getattr(params, "view_weights", None) or () if name.startswith("slopes")]
+    filters = {
+        f'row_transform "{params.row_transform}"': {"none": 0, "snv": 3, "derivative": 2}[params.row_transform],
+        "slope_window": getattr(params, "slope_window", None) or 0,
+        **{f"the view {name}": NARROWEST_SLOPE for name in views},
+    }
+    for what, fewest in filters.items():
+        if fewest and layout.bounds != (0, width):
+            detail = (
+                f'{what} would run across a cut or beyond the spectrum; use the step "savgol" or "snv" in preprocess'
+            )
+            raise InvalidInput("invalid_parameter", detail)
+        if (left := width - (params.row_transform == "derivative" and "row_transform" not in what)) < fewest:
+            detail = f"{what} needs at least {fewest} numeric features, and the data has {left}"
+            raise InvalidInput("invalid_parameter", detail)
+
+
+def outline_chain(data: LabelledRows, params: Params) -> Chain:
+    """The chain as far as the names of the columns settle it."""
+    names = [feature.name for feature in data.features if feature.categories is None]
+    return fit_chain(params.preprocess, names, None)
+
+
+def find_target(data: LabelledRows, params: OneClassParams) -> int:
+    """The index of the class to learn. A form or a command line can't tell 1 from "1", so nor does this."""
+    present = np.unique(data.targets).tolist()
+    named = [target for target in present if _spell(data.classes[target]) == _spell(params.target)]
+    if len(found := present if params.target is None else named) == 1:
+        return int(found[0])
+    classes = reprlib.repr([data.classes[target] for target in present])
+    if params.target is None:
+        raise InvalidInput("invalid_parameter", f"parameter target must name the class to learn, one of {classes}")
+    raise InvalidInput("invalid_parameter", f"parameter target is {params.target!r}, and the classes are {classes}")
+
+
+def _spell(label: object) -> str:
+    return str(label).lower() if isinstance(label, bool) else str(label)
