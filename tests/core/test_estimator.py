@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import nearplane
-from core.samples import blobs, fit, mixed
+from core.samples import blobs, fit, mixed, spectra
 from nearplane import NearestPlaneClassifier, NearestPlaneDetector
 from nearplane.archive import write_archive
 from nearplane.data import Feature
@@ -128,3 +128,17 @@ def test_categories_are_spelt_as_in_the_service(categories, cells):
 
 def test_a_number_matches_the_category_that_a_file_spelt_otherwise():
     assert read_rows(pd.DataFrame({"size": [2.0, 0.5]}), [Feature("size", ("0.50", "2"))]).tolist() == [[1], [0]]
+
+
+def test_a_detector_takes_a_chain_on_numbered_columns_and_its_export_loads_as_one(tmp_path):
+    data = spectra(180)
+    frame = pd.DataFrame(data.rows, columns=range(1100, 1220, 2))
+    steps = [{"step": "cut", "ranges": [[1110, 1200]]}, {"step": "snv"}]
+    detector = NearestPlaneDetector(preprocess=steps).fit(frame[data.targets == 0])
+    assert np.mean((detector.predict(frame) == 1) == (data.targets == 0)) > 0.97
+    with (tmp_path / "oil.npz").open("wb") as file:
+        write_archive(file, detector.model_)
+    respelt = frame.rename(columns="X{}".format).iloc[:, ::-1]
+    np.testing.assert_allclose(
+        nearplane.load(tmp_path / "oil.npz").score_samples(respelt), detector.score_samples(frame)
+    )

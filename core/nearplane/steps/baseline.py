@@ -11,8 +11,8 @@ from nearplane.steps.spectral import Layout, Request, Spectral, polynomials
 
 _Order = Annotated[int, Field(ge=0, le=10)]
 
-_ABOVE = 0.001
-_ROUNDS = 15
+_ABOVE = 0.01
+_ROUNDS = 10
 
 
 @dataclass(frozen=True, eq=False)
