@@ -47,12 +47,12 @@ class Data(JsonBody):
         parts = (self, *(value for _, value in self if isinstance(value, Data)))
         return list(dict.fromkeys(part.dataset for part in parts if part.dataset is not None))
 
-    def source(self, stored: dict[str, Upload], label: str | None, groups: Values | None = None) -> Source:
+    def source(self, stored: dict[str, Upload], label: str | None, method: str, groups: Values | None = None) -> Source:
         if self.rows is None:
             assert self.dataset is not None
             return stored[self.dataset]
         # Unlike a file's, the last column of inline rows is not taken for the label unasked.
-        if self.labels is None and label is None:
+        if self.labels is None and label is None and method != "one_class":
             raise InvalidInput("no_labels", "labels is required beside rows, unless label names one of their columns")
         return Inline(self.rows, self.labels, self.feature_names, groups)
 

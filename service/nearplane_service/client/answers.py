@@ -53,6 +53,18 @@ class Confusion(TypedDict):
     counts: list[list[int]]
 
 
+class NoveltyScores(TypedDict):
+    known_accepted: float | None
+    strangers_rejected: float | None
+
+
+class Level(TypedDict):
+    alpha: float
+    limit: float
+    sensitivity: float
+    specificity: float | None
+
+
 class Scores(TypedDict):
     rows: int
     accuracy: float
@@ -61,6 +73,12 @@ class Scores(TypedDict):
     per_class: list[ClassScores]
     confusion: Confusion
     obtained: NotRequired[str]
+    alpha: NotRequired[float]
+    novelty: NotRequired[NoveltyScores]
+    sensitivity: NotRequired[float | None]
+    specificity: NotRequired[float | None]
+    levels: NotRequired[list[Level]]
+    distances: NotRequired[list[dict[str, Any]]]
 
 
 class Evaluation(Scores):
@@ -106,6 +124,8 @@ class Novelty(TypedDict):
     novel: bool
 
 
+Claim = TypedDict("Claim", {"class": Label, "p_value": float, "accepted": bool})
+
 # Not total, because `outputs` picks the fields.
 Prediction = TypedDict(
     "Prediction",
@@ -118,6 +138,8 @@ Prediction = TypedDict(
         "novelty": Novelty,
         "activations": list[float],
         "contributions": list[float],
+        "class_p_values": list[float],
+        "claim": Claim,
         "keep": dict[str, Any],
     },
     total=False,

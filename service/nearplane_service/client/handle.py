@@ -24,6 +24,8 @@ class ClassifyOptions(MatchOptions, total=False):
     outputs: str | Sequence[str] | None
     alpha: float | None
     keep: str | Sequence[str] | None
+    claimed: Label | None
+    claimed_column: str | None
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class ModelHandle:
             return cast(Classification, self._connection.call("POST", self._route("classify"), **request))
 
     def predict(self, data: Data, **options: Unpack[MatchOptions]) -> list[Label]:
-        """Only the class of each row."""
+        """Only the class of each row, novel or not. Under `one_class` it is always the same: use `classify`."""
         return [prediction["class"] for prediction in self.classify(data, outputs="class", **options)["predictions"]]
 
     def classify_to_csv(
@@ -54,10 +56,16 @@ class ModelHandle:
                 file.writelines(response.iter_bytes())
 
     def evaluate(
-        self, data: Data, labels: Values | None = None, *, label: str | None = None, **options: Unpack[MatchOptions]
+        self,
+        data: Data,
+        labels: Values | None = None,
+        *,
+        label: str | None = None,
+        alpha: float | None = None,
+        **options: Unpack[MatchOptions],
     ) -> Evaluation:
         """Score on labelled data. Without `labels`, the column is `label`, or else the one that training took."""
-        path, query = self._route("evaluate"), self._query(resample=options.pop("resample", None) or None)
+        path, query = self._route("evaluate"), self._query(alpha=alpha, resample=options.pop("resample", None) or None)
         if bodies.is_file(data):
             bodies.refuse_beside_file(labels=labels)
             with bodies.form({"file": data}, {"label": label, **options}) as request:
@@ -89,7 +97,8 @@ class ModelHandle:
     def _question(self, data: Data, options: ClassifyOptions) -> Iterator[dict[str, Any]]:
         fields: dict[str, Any] = dict(options)
         outputs, keep = bodies.names(fields.pop("outputs", None)), bodies.names(fields.pop("keep", None))
-        query = self._query(outputs=outputs, alpha=fields.pop("alpha", None), keep=keep)
+        plain = {name: fields.pop(name, None) for name in ("alpha", "claimed", "claimed_column")}
+        query = self._query(outputs=outputs, keep=keep, **plain)
         query |= self._query(resample=fields.pop("resample", None) or None)
         if bodies.is_file(data):
             with bodies.form({"file": data}, fields) as request:

@@ -32,6 +32,12 @@ def classify(
     alpha: Annotated[
         float | None, typer.Option(help="The share of ordinary rows to call novel.", show_default="0.01")
     ] = None,
+    claimed: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Accept or reject each row as one of this class.")
+    ] = None,
+    claimed_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The same, with each row's claim from this column.")
+    ] = None,
     resample: options.Resample = False,
     labels_file: options.LabelsFile = None,
     delimiter: options.Delimiter = None,
@@ -51,6 +57,8 @@ def classify(
         "keep": keep,
         "outputs": outputs,
         "alpha": alpha,
+        "claimed": claimed,
+        "claimed_column": claimed_column,
         "resample": resample,
         "delimiter": delimiter,
         "decimal": decimal,

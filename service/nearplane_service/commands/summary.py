@@ -18,8 +18,14 @@ def summarise(version: "Version", serving: bool, url: str) -> None:
     say(f"Trained {name}, version {number}. " + ("It is now served." if serving else "Another version is served."))
     say()
     features = count(sum(feature["used"] for feature in version["features"]), "feature")
-    say(f"data    {count(version['rows'], 'row')}, {features}, {len(version['classes']):,} classes")
-    say(f"label   {version['label']}")
+    is_one_class = version["method"] == "one_class"
+    classes = (
+        f"learnt the class {plain(version['classes'][0])}" if is_one_class else f"{len(version['classes']):,} classes"
+    )
+    say(f"data    {count(version['rows'], 'row')}, {features}, {classes}")
+    say(f"label   {version['label'] or 'none'}")
+    if steps := version["params"].get("preprocess"):
+        say("steps   " + ", ".join(step["step"] for step in steps))
     is_blend = version["method"] == "blend"
     chosen = ", chosen by auto" if version["search"] and not is_blend else ""
     say(f"method  {version['method']}{chosen}, with {count(len(version['unit_classes']), 'unit')}")
@@ -28,6 +34,28 @@ def summarise(version: "Version", serving: bool, url: str) -> None:
         say("views   " + ", ".join(f"{view} × {weight:.3g}" for view, weight in weights.items()))
         say("        A blend may hold training rows, and so may its export.")
     say()
+    (_acceptance if is_one_class else _accuracy)(version)
+    say()
+    say(f"See it at {url}/#/models/{name}/overview?version={number}")
+
+
+def _acceptance(version: "Version") -> None:
+    rows = [
+        (title, f"{level['alpha']:g}", _share(level.get("sensitivity")), _share(level.get("specificity")))
+        for key, title in _MEASURED_ON.items()
+        if key != "train" and (scores := version["metrics"].get(key))
+        for level in scores.get("levels") or (scores,)
+    ]
+    say_table(("measured on", "alpha", "sensitivity", "specificity"), rows, numbers=(1, 2, 3))
+    say()
+    say("Sensitivity is the share of the class's own rows accepted; specificity, that of other rows rejected.")
+
+
+def _share(share: float | None) -> str:
+    return "no rows" if share is None else f"{share:.1%}"
+
+
+def _accuracy(version: "Version") -> None:
     measured = {title: version["metrics"][key] for key, title in _MEASURED_ON.items() if key in version["metrics"]}
     rows = [
         (title, f"{of['rows']:,}", f"{of['accuracy']:.1%}", f"{of['balanced_accuracy']:.1%}", f"{of['log_loss']:.3f}")
@@ -36,8 +64,6 @@ def summarise(version: "Version", serving: bool, url: str) -> None:
     say_table(("measured on", "rows", "accuracy", "balanced", "log loss"), rows, numbers=(1, 2, 3, 4))
     say()
     _per_class(*next(iter(measured.items())))
-    say()
-    say(f"See it at {url}/#/models/{name}/overview?version={number}")
 
 
 def _per_class(title: str, scores: "Scores") -> None:

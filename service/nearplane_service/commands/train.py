@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 
 _COLUMNS = "Columns (a list takes names or ranges such as 400..700: repeat the option)"
 _METHOD = "Method"
-_METHODS = "blend, auto, flats, planes or paper. A blend is the most accurate, and may hold training rows."
+_METHODS = (
+    "blend, auto, flats, planes, paper or one_class. A blend is the most accurate, and may hold training rows. "
+    "one_class learns good samples alone: all rows, or those of -p target=LABEL."
+)
+_STEP = "A step along each spectrum, as snv, 'cut 1100..1850' or 'savgol window=15 derivative=1'. Repeat it, in order."
 
 
 def train(
@@ -55,6 +59,7 @@ def train(
             "--param", "-p", metavar="NAME=VALUE", help="One parameter. A map is JSON.", rich_help_panel=_METHOD
         ),
     ] = None,
+    step: Annotated[list[str] | None, typer.Option(help=_STEP, rich_help_panel=_METHOD)] = None,
     seed: Annotated[int, typer.Option(help="The same data and seed give the same model.", rich_help_panel=_METHOD)] = 0,
     labels_file: options.LabelsFile = None,
     delimiter: options.Delimiter = None,
@@ -71,6 +76,10 @@ def train(
 ) -> None:
     """Train a version of a model on a table or on spectra, and say how well it does. Ctrl-C cancels the job."""
     parameters = _parse_params(params, param or [])
+    if step:
+        if "preprocess" in parameters:
+            fail("give either --step or the parameter preprocess, not both")
+        parameters["preprocess"] = list(map(_parse_step, step))
     with session(url) as client:
         job = client.submit(
             name,
@@ -117,12 +126,31 @@ def _parse_params(text: str, pairs: list[str]) -> dict[str, Any]:
         name, equals, value = pair.partition("=")
         if not equals:
             fail(f"--param takes NAME=VALUE, such as units_per_class=2, not {pair!r}")
-        try:
-            # A column's name is text, even if it looks like a number.
-            params[name] = value if name == "subclass" else json.loads(value)
-        except (ValueError, RecursionError):
-            params[name] = value
+        # The name of a column or a class is text, even if it looks like a number.
+        is_name = name == "subclass" or (name == "target" and type(_parse_value(value)) is float)
+        params[name] = value if is_name else _parse_value(value)
     return params
+
+
+def _parse_value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _parse_step(text: str) -> dict[str, Any]:
+    name, *words = text.split() or [""]
+    settings, ranges = {"step": name}, []
+    for word in words:
+        key, equals, value = word.partition("=")
+        if equals:
+            settings[key] = _parse_value(value)
+        elif ".." in word:
+            ranges.append(list(map(_parse_value, word.split(".."))))
+        else:
+            fail(f"after a step's name, --step takes NAME=VALUE or a range such as 1100..1850, not {word!r}")
+    return {**settings, "ranges": ranges} if ranges else settings
 
 
 def _follow(client: "Client", job: "Job") -> "Job":

@@ -10,7 +10,6 @@ from nearplane.data import Label
 from nearplane.model import Model
 from nearplane_service.inference.options import Array, Part
 from nearplane_service.inference.results import Results
-from nearplane_service.tables.matching.features import Batch
 from nearplane_service.tables.notation import may_be_number
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
@@ -43,9 +42,15 @@ def _cells(array: Array, part: Part, classes: Sequence[str]) -> list[str]:
     return msgspec.json.encode(values.reshape(len(values), -1).tolist()).decode()[2:-2].split("],[")
 
 
-def _warnings(batch: Batch, general: Sequence[str]) -> list[str]:
+def _warnings(part: Part, general: Sequence[str]) -> list[str]:
     """Warnings about the table as a whole go on its first row."""
+    result, batch, alpha = part.result, part.batch, part.options.alpha
+    assert batch is not None
     notes: dict[int, list[str]] = {0: list(general)} if general and batch.block.start == 0 else {}
+    if result.model.method == "one_class":
+        # Its `predicted_class` is the same in every row, and would read as a pass.
+        for row in np.flatnonzero(result.p_value <= alpha).tolist():
+            notes.setdefault(row, []).insert(0, f"rejected: not {result.model.classes[0]} at alpha {alpha:g}")
     for row in np.flatnonzero(batch.odd.any(axis=1)).tolist():
         columns = np.flatnonzero(batch.odd[row]).tolist()
         listed = notes.setdefault(row, [])
@@ -67,8 +72,7 @@ def write_csv(results: Results) -> Iterator[bytes]:
     classes = [as_cell(label) for label in model.classes]
     general = [f"{warning.code}: {warning.detail}" for warning in results.warnings]
     for part in results:
-        assert part.batch is not None
-        columns = [list(map(as_cell, cells)) for cells in part.batch.others().T.tolist()]
+        columns = [list(map(as_cell, cells)) for cells in part.kept().T.tolist()]
         columns += [_cells(array, part, classes) for array in arrays]
-        columns.append(_warnings(part.batch, general))
+        columns.append(_warnings(part, general))
         yield "".join(",".join(row) + "\r\n" for row in zip(*columns, strict=True)).encode()

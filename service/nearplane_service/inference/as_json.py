@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 
 from nearplane.data import Label
-from nearplane_service.inference.options import OUTPUTS, Array, Part
+from nearplane_service.inference.options import CLAIM, OUTPUTS, Array, Part
 from nearplane_service.inference.results import Results
 
 FIELDS = {name: sorted(arrays, key=lambda array: array.kind is bool) for name, arrays in OUTPUTS.items()}
 """The arrays in each field of a prediction. In an object, a verdict follows its evidence."""
+FIELDS["claim"] = CLAIM
 
 _encode = msgspec.json.Encoder().encode
 
@@ -22,7 +23,7 @@ def _struct(names: tuple[str, ...]) -> type[msgspec.Struct]:
     return msgspec.defstruct("Object", names, gc=False)
 
 
-_GROUPS = {name: _struct(tuple(array.name for array in arrays)) for name, arrays in FIELDS.items() if arrays[0].group}
+_GROUPS = {name: _struct(tuple(array.key for array in arrays)) for name, arrays in FIELDS.items() if arrays[0].group}
 
 
 def _values(array: Array, part: Part) -> list[Any]:
@@ -38,10 +39,12 @@ def _field(name: str, part: Part) -> list[Any]:
 
 def predictions_of(part: Part) -> list[msgspec.Struct]:
     names, keep = part.options.outputs, part.options.keep
+    if part.options.has_claim and "claim" not in names:
+        names += ("claim",)
     fields = [_field(name, part) for name in names]
     if part.batch is not None and keep:
         names += ("keep",)
-        fields.append([dict(zip(keep, row, strict=True)) for row in part.batch.others().tolist()])
+        fields.append([dict(zip(keep, row, strict=True)) for row in part.kept().tolist()])
     return list(map(_struct(names), *fields))
 
 

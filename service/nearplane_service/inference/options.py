@@ -8,23 +8,34 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, field_validator
 
-from nearplane.data import Label
+from nearplane.data import Floats, Indices, Label
 from nearplane.errors import InvalidInput
+from nearplane.metrics import DEFAULT_ALPHA
 from nearplane.model import Classification, Model
 from nearplane_service.platform.errors import TooLarge, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.matching.features import Batch
+from nearplane_service.tables.table import Cells
 
 
 class Part(NamedTuple):
-    """Some rows, classified. Plain numbers have no `batch` of cells behind them."""
+    """Some rows, classified. Plain numbers have no `batch` of cells behind them. `claims` index the classes."""
 
     result: Classification
     options: "Options"
     batch: Batch | None
+    claims: Indices
+
+    def kept(self) -> Cells:
+        assert self.batch is not None
+        return self.batch.others()[:, : len(self.options.keep)]
+
+    def claim_p_values(self) -> Floats:
+        return self.result.class_p_values[np.arange(len(self.claims)), self.claims]
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,11 @@ class Array:
     title: str | None = None
     across: Callable[[Model], Sequence[object]] | None = None
     group: str | None = None
+
+    @property
+    def key(self) -> str:
+        """Its name within its group."""
+        return self.name.removeprefix(f"{self.group}_")
 
 
 # In the order of a CSV answer's columns.
@@ -106,7 +122,28 @@ ARRAYS = (
         lambda part: part.result.p_value,
         group="novelty",
     ),
+    Array(
+        "class_p_values",
+        float,
+        "For each of `classes`, the share of its own rows that lie at least as far from it.",
+        lambda part: part.result.class_p_values,
+        title="p_value",
+        across=lambda model: model.classes,
+    ),
 )
+
+# Asked for by making a claim, and not by `outputs`.
+CLAIM = [
+    Array("claim_class", Label, "The class that was claimed.", lambda part: part.claims, group="claim"),
+    Array("claim_p_value", float, "That class's entry in `class_p_values`.", Part.claim_p_values, group="claim"),
+    Array(
+        "claim_accepted",
+        bool,
+        "Whether `p_value` is above `alpha`.",
+        lambda part: part.claim_p_values() > part.options.alpha,
+        group="claim",
+    ),
+]
 
 DEFAULT_OUTPUTS = ("unit", "class", "distance", "distances", "probabilities", "novelty")
 OUTPUTS = {
@@ -116,6 +153,8 @@ OUTPUTS = {
 
 Alpha = Annotated[float, Field(ge=0, le=1, description="The share of ordinary rows to call novel.")]
 Resample = Annotated[bool, Field(description="Interpolate spectra that are on another grid onto the model's axis.")]
+Claimed = Annotated[str | None, Field(description="The class that every row is said to be of. Adds `claim`.")]
+ClaimedColumn = Annotated[str | None, Field(description="The column that has each row's claimed class. Adds `claim`.")]
 
 
 class Options(BaseModel, frozen=True):
@@ -124,9 +163,11 @@ class Options(BaseModel, frozen=True):
     outputs: tuple[str, ...] = Field(
         (), validate_default=True, description=f"The fields of a prediction, separated by commas: {', '.join(OUTPUTS)}."
     )
-    alpha: Alpha = 0.01
+    alpha: Alpha = DEFAULT_ALPHA
     keep: tuple[str, ...] = Field((), description="Columns to copy into each prediction.")
     resample: Resample = False
+    claimed: Claimed = None
+    claimed_column: ClaimedColumn = None
 
     @field_validator("outputs")
     @classmethod
@@ -141,14 +182,19 @@ class Options(BaseModel, frozen=True):
     @property
     def needs_cells(self) -> bool:
         """Whether an answer needs more of a row than its numbers."""
-        return bool(self.keep)
+        return bool(self.keep) or self.claimed_column is not None
+
+    @property
+    def has_claim(self) -> bool:
+        return self.claimed is not None or self.claimed_column is not None
 
     @property
     def asks_novelty(self) -> bool:
         return not {"novelty", "novel", "p_value"}.isdisjoint(self.outputs)
 
     def arrays(self) -> list[Array]:
-        return [array for array in ARRAYS if array.name in self.outputs or array.group in self.outputs]
+        asked = [array for array in ARRAYS if array.name in self.outputs or array.group in self.outputs]
+        return asked + CLAIM if self.has_claim else asked
 
     def check_size(self, rows: int, model: Model, limits: Limits) -> None:
         """An answer to rows in a request's body is one that the client will hold in memory."""

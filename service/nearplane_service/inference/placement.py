@@ -27,7 +27,7 @@ class Place(IntEnum):
 
 
 class Capacity(NamedTuple):
-    """What one place takes on. `reads` counts the bytes of the model once for each row, and a blend's views."""
+    """What one place takes on. `reads` counts, for each row, the model's bytes, its views and its chain."""
 
     body_bytes: float
     distances: float
@@ -43,6 +43,7 @@ CAPACITY = {
 _SMALL_FILE = MEGABYTE // 4
 _READS_PER_VIEW_VALUE = 400
 """A landmark's root and exponential take as long as reading so many bytes, however few columns the landmark has."""
+_READS_PER_OPERATION = 16
 
 Result = TypeVar("Result")
 Send = Callable[[bytes], object]
@@ -65,7 +66,7 @@ def place_for_body(size: int) -> Place:
 
 
 def place_for_rows(rows: int, served: Served) -> Place:
-    reads = served.nbytes + _READS_PER_VIEW_VALUE * served.view_values
+    reads = served.nbytes + _READS_PER_VIEW_VALUE * served.view_values + _READS_PER_OPERATION * served.chain_work
     return _place_for(0, rows * len(served.model.unit_classes), rows * reads)
 
 

@@ -8,12 +8,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from nearplane.data import Floats, row_blocks
-from nearplane.errors import Notice
+from nearplane.errors import InvalidInput, Notice
+from nearplane_service.inference.claims import find_claim, read_claims
 from nearplane_service.inference.options import Options, Part
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.matching.features import Batch, FeatureReader
+from nearplane_service.tables.notation import Typed
 from nearplane_service.tables.roles.review import refuse_header_among
 from nearplane_service.tables.table import Table
+
+_NO_CLAIMS = np.empty(0, dtype=np.intp)
+_TYPED = Typed()
 
 
 class Counts:
@@ -24,7 +29,7 @@ class Counts:
         self.checked = self.novel = 0
 
     def add(self, part: Part) -> None:
-        result, options, _ = part
+        result, options = part.result, part.options
         for target, rows in enumerate(np.bincount(result.target).tolist()):
             if rows:
                 self.targets[target] = self.targets.get(target, 0) + rows
@@ -37,6 +42,12 @@ class Results:
     """Of plain numbers, or of a table. Iterate once: `counts` and `warnings` are complete after that."""
 
     def __init__(self, served: Served, rows: Floats | Table, options: Options) -> None:
+        if options.claimed is not None and options.claimed_column is not None:
+            raise InvalidInput("invalid_request", "give either claimed or claimed_column, not both")
+        if options.has_claim or "class_p_values" in options.outputs:
+            served.model.require_class_p_values()
+        self._claim = None if options.claimed is None else find_claim(served, options.claimed, _TYPED, "claimed")
+        self._notation = _TYPED if isinstance(rows, np.ndarray) else rows.notation
         self.served = served
         self.options = options
         self.counts = Counts()
@@ -49,7 +60,10 @@ class Results:
             for block in row_blocks(len(rows), units):
                 yield self._classify(rows[block], block.start, None)
             return
-        for batch in rows.batches([rows.find_column(name, "keep") for name in self.options.keep]):
+        others = [rows.find_column(name, "keep") for name in self.options.keep]
+        if self.options.claimed_column is not None:
+            others.append(rows.find_column(self.options.claimed_column, "claimed_column"))
+        for batch in rows.batches(others):
             for part in map(batch.take, row_blocks(len(batch.rows), units)):
                 yield self._classify(part.rows, part.block.start, part)
 
@@ -60,6 +74,9 @@ class Results:
 
     def _classify(self, rows: Floats, start: int, batch: Batch | None) -> Part:
         refuse_header_among(rows, self.served.signature.axis, start)
-        part = Part(self.served.model.classify(rows, start + 1), self.options, batch)
+        claims = _NO_CLAIMS if self._claim is None else np.full(len(rows), self._claim)
+        if batch is not None and self.options.claimed_column is not None:
+            claims = read_claims(self.served, batch.block, self._notation)
+        part = Part(self.served.model.classify(rows, start + 1), self.options, batch, claims)
         self.counts.add(part)
         return part

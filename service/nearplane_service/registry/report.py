@@ -43,13 +43,42 @@ class Confusion(BaseModel):
     counts: list[list[int]] = Field(description="The true classes are the rows.")
 
 
+class NoveltyScores(BaseModel):
+    known_accepted: float | None = Field(description="The share of rows of the model's classes that are not novel.")
+    strangers_rejected: float | None = Field(description="The share of other rows that are novel. Null with none.")
+
+
+class Level(BaseModel):
+    alpha: float
+    limit: float = Field(description="The distance beyond which a row is rejected.")
+    sensitivity: float
+    specificity: float | None
+
+
+class ClassDistances(BaseModel):
+    class_: Label = Field(alias="class")
+    values: list[float]
+
+
+def _where_measured(description: str) -> Any:
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
 class Scores(BaseModel, extra="allow"):
+    """Under `one_class` they score accepting and rejecting, as a choice between the class and all else."""
+
     rows: int
     accuracy: float = Field(description="From 0 to 1.")
     balanced_accuracy: float
     log_loss: float
     per_class: list[ClassScores]
     confusion: Confusion
+    alpha: float | None = _where_measured("The level at which rows were called novel.")
+    novelty: NoveltyScores | None = _where_measured("For evaluate, validation data and `one_class`.")
+    sensitivity: float | None = Field(None, description="For `one_class`: the share of its own rows accepted.")
+    specificity: float | None = Field(None, description="For `one_class`: the share of other rows rejected, if any.")
+    levels: list[Level] | None = _where_measured("For the `cross_validation` of `one_class`: the same at each alpha.")
+    distances: list[ClassDistances] | None = _where_measured("With `levels`: some rows' distances, held out, by class.")
 
 
 class VersionReport(BaseModel):

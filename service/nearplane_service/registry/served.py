@@ -6,6 +6,9 @@ from functools import cached_property
 import msgspec
 
 from nearplane.model import Model
+from nearplane.steps.baseline import Baseline
+from nearplane.steps.savgol import Savgol
+from nearplane.steps.step import Step, count_columns
 from nearplane_service.registry.files import ModelFile
 from nearplane_service.tables.matching.plain import PlainReader
 from nearplane_service.tables.options import Decimal
@@ -60,8 +63,22 @@ class Served:
         return sum(sum(view.widths(self.model.preprocessing.encoding)) for view in self.model.views)
 
     @cached_property
+    def chain_work(self) -> int:
+        """About how many operations its `preprocess` takes for one row. The units, novelty and each view apply it."""
+        encoding = self.model.preprocessing.encoding
+        widths = count_columns(encoding.chain, len(encoding.numeric))
+        work = sum(width * _work_per_value(step) for step, width in zip(encoding.chain, widths, strict=False))
+        return work * (2 + len(self.model.views))
+
+    @cached_property
     def nbytes(self) -> int:
         """Its arrays, and an allowance for its names, which in a wide model outweigh them."""
         features = self.model.features
         names = len(features) + len(self.columns) + sum(len(feature.categories or ()) for feature in features)
         return self.model.nbytes + 150 * names + 10_000
+
+
+def _work_per_value(step: Step) -> int:
+    if isinstance(step, Baseline):
+        return 100 + 5 * (step.order + 1) ** 2
+    return step.window if isinstance(step, Savgol) else 5

@@ -1,10 +1,12 @@
 import asyncio
 import io
 import json
+from dataclasses import replace
 
 import pytest
 
 from nearplane.errors import InvalidInput
+from nearplane.steps.absorbance import Absorbance
 from nearplane_service.inference.classifier import Classifier
 from nearplane_service.inference.options import OUTPUTS, Options
 from nearplane_service.inference.placement import Runner
@@ -55,3 +57,18 @@ def test_a_faulty_row_fails_only_its_own_call(served):
     assert (sound["predictions"][0]["class"], sizes) == (1, [1])
     assert isinstance(faulty, InvalidInput)
     assert faulty.detail.startswith("row 2")
+
+
+def test_a_claim_is_the_same_in_a_batch_as_alone(served):
+    calls = [(rows, Options(claimed="1")) for rows in ([[0.2, 0.9], [3, 2]], [[0, 1]])]
+    answers, sizes = classify_together(served, *calls)
+    assert (answers, sizes) == ([classify_together(served, call)[0][0] for call in calls], [3])
+    assert answers[1]["predictions"][0]["claim"]["class"] == 1
+
+
+def test_a_row_that_a_step_refuses_fails_only_its_own_call(served):
+    plain = served.model.preprocessing
+    chained = replace(plain, encoding=replace(plain.encoding, chain=(Absorbance(False),)))
+    served = replace(served, model=replace(served.model, preprocessing=chained))
+    (sound, faulty), _ = classify_together(served, ([[1, 1]], Options()), ([[1, 1], [0, 1]], Options()))
+    assert (len(sound["predictions"]), faulty.code, faulty.detail[:5]) == (1, "invalid_value", "row 2")

@@ -17,11 +17,19 @@ from nearplane_service.api.openapi import query_parameters, request_body
 from nearplane_service.api.responses import prefers_csv, respond
 from nearplane_service.inference.as_json import FIELDS
 from nearplane_service.inference.classifier import Answer, ClassifyRequest
-from nearplane_service.inference.options import OUTPUTS, Array, Options, Resample, refuse_unknown_outputs
+from nearplane_service.inference.options import (
+    OUTPUTS,
+    Array,
+    Claimed,
+    ClaimedColumn,
+    Options,
+    Resample,
+    refuse_unknown_outputs,
+)
 from nearplane_service.registry.report import WarningItem
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Upload
-from nearplane_service.tables.options import Reading, ReadOptions
+from nearplane_service.tables.options import BLANK, Reading, ReadOptions
 
 router = APIRouter(prefix="/api/v1/models", tags=["classify"])
 
@@ -38,12 +46,14 @@ class ClassifyQuery(Options, _Version, frozen=True):
 class ClassifyForm(TableForm):
     keep: list[str] = Field([], description="Columns to copy into each prediction.")
     resample: Resample = False
+    claimed: Claimed = Field(None, json_schema_extra=BLANK)
+    claimed_column: ClaimedColumn = Field(None, json_schema_extra=BLANK)
 
 
 def _describe_field(name: str, arrays: list[Array]) -> Any:
     first = arrays[0]
     if first.group:
-        members: dict[str, Any] = {array.name: (array.kind, Field(description=array.description)) for array in arrays}
+        members: dict[str, Any] = {array.key: (array.kind, Field(description=array.description)) for array in arrays}
         return create_model(name.title(), **members) | None, None
     kind, default = (GenericAlias(list, first.kind), []) if first.across else (first.kind, 0)
     return kind, Field(default, description=first.description)
@@ -89,7 +99,7 @@ async def classify(
     media_type = bodies.choose_media_type(request, bodies.JSON, bodies.FORM, *bodies.TABLE_TYPES)
     of_files = () if media_type == bodies.JSON else ReadOptions.model_fields
     bodies.refuse_unknown_query(request, *ClassifyQuery.model_fields, *of_files)
-    refuse_unknown_outputs(query.outputs, OUTPUTS)
+    refuse_unknown_outputs(query.outputs, FIELDS if query.has_claim else OUTPUTS)
     as_csv = prefers_csv(request)
     if media_type == bodies.JSON:
         answerer = partial(_answer_json, service, name, query.version, query.options(), as_csv)
@@ -98,7 +108,8 @@ async def classify(
     answer_file = partial(service.classifier.answer_file, served, as_csv=as_csv, abandoned=request.is_disconnected)
     if media_type == bodies.FORM:
         async with bodies.read_form(request, ClassifyForm, service.settings) as form:
-            answer = await answer_file(form.upload(), query.options(keep=form.keep, resample=form.resample))
+            asked = form.model_dump(include=set(Options.model_fields), exclude_none=True)
+            answer = await answer_file(form.upload(), query.options(**asked))
     else:
         reading = bodies.read_options(request)
         with await bodies.read_body(request, service.settings, "max_file_bytes") as file:

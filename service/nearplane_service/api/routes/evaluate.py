@@ -7,13 +7,14 @@ from fastapi import APIRouter, Request
 from pydantic import Field
 
 from nearplane.errors import InvalidInput
+from nearplane.metrics import DEFAULT_ALPHA
 from nearplane_service.api import bodies
 from nearplane_service.api.bodies import TableForm
 from nearplane_service.api.context import Name, OptionalReference, TheService
 from nearplane_service.api.openapi import request_body
 from nearplane_service.api.sources import Data, work_on_data
 from nearplane_service.inference.evaluation import score
-from nearplane_service.inference.options import Resample
+from nearplane_service.inference.options import Alpha, Resample
 from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.report import Scores, WarningItem
@@ -51,26 +52,34 @@ class Evaluation(Scores):
     ),
 )
 async def evaluate(
-    service: TheService, request: Request, name: Name, version: OptionalReference = None, resample: Resample = False
+    service: TheService,
+    request: Request,
+    name: Name,
+    version: OptionalReference = None,
+    resample: Resample = False,
+    alpha: Alpha = DEFAULT_ALPHA,
 ) -> dict[str, Any]:
     """Score a version on labelled data. Nothing is stored."""
     limits = service.settings
     as_json = bodies.choose_media_type(request, bodies.JSON, bodies.FORM) == bodies.JSON
-    bodies.refuse_unknown_query(request, "version", "resample", *(() if as_json else EvaluateForm.model_fields))
+    bodies.refuse_unknown_query(
+        request, "version", "resample", "alpha", *(() if as_json else EvaluateForm.model_fields)
+    )
     served = await service.served(name, version)
     if not as_json:
         async with bodies.read_form(request, EvaluateForm, limits) as form:
             upload = form.upload()
-            task = partial(score, served, upload, form.label, limits, form.resample)
+            task = partial(score, served, upload, form.label, limits, form.resample, alpha)
             return await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
-    task = partial(_score_json, served, limits, resample)
+    task = partial(_score_json, served, limits, resample, alpha)
     async with work_on_data(service, request, EvaluateRequest, task) as (scores, _):
         return scores
 
 
 def _score_json(
-    served: Served, limits: Limits, resample: bool, asked: EvaluateRequest, stored: dict[str, Upload]
+    served: Served, limits: Limits, resample: bool, alpha: float, asked: EvaluateRequest, stored: dict[str, Upload]
 ) -> dict[str, Any]:
     if asked.labels is not None and asked.label is not None:
         raise InvalidInput("invalid_request", "give either labels or label, not both")
-    return score(served, asked.source(stored, asked.label or served.label), asked.label, limits, resample)
+    source = asked.source(stored, asked.label or served.label, served.model.method)
+    return score(served, source, asked.label, limits, resample, alpha)

@@ -128,8 +128,21 @@ class View(BaseModel):
     )
 
 
+class ChainStep(BaseModel, extra="allow"):
+    """Its settings are further fields. A `cut` has `runs` of columns to keep, and `msc` its fitted `reference`."""
+
+    step: str
+    bounds: list[int] = Field([], description="It works on each piece of the row between two of these alone.")
+
+
+class Preprocessing(BaseModel, extra="allow"):
+    chain: list[ChainStep] = Field(
+        [], description="Only with `params.preprocess`: the steps that the numeric features go through, once filled."
+    )
+
+
 class Units(BaseModel, extra="allow"):
-    preprocessing: dict[str, Any] = Field(description="How a row becomes z.")
+    preprocessing: Preprocessing = Field(description="How a row becomes z.")
     items: list[Hyperplane | Flat]
     views: list[View] = Field([], description="Only for the method `blend`: its views beside the flats in `items`.")
 

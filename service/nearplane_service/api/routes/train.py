@@ -31,12 +31,15 @@ router = APIRouter(prefix="/api/v1/models", tags=["train"])
 class _Options(BaseModel):
     # Any text passes here, so that the core's message can list the methods.
     method: Annotated[str, WithJsonSchema({"type": "string", "enum": list(get_args(Method))})] = Field(
-        "auto", description="`blend` is the most accurate, and its model may hold training rows. No other's does."
+        "auto",
+        description="`blend` is the most accurate, and its model may hold training rows. No other's does. "
+        "`one_class` learns one class alone, from rows that need no labels.",
     )
     seed: int = Field(0, ge=0, lt=2**32, description="The same data and seed give the same model.")
     label: str | None = Field(
         None,
-        description="The column of classes. In a file it is the last by default.",
+        description="The column of classes. In a file it is the last by default, but for `one_class` only if "
+        "that holds words, or whole numbers where `target` is one.",
         json_schema_extra=BLANK,
     )
     ignore: list[str] = Field([], description="Columns to leave out.")
@@ -141,10 +144,10 @@ def _check_json(
 ) -> tuple[NewJob, dict[str, str]]:
     """Also returns the data set of each part that names one."""
     parts: dict[str, Data] = {DATA: asked}
-    sources = {DATA: asked.source(stored, asked.label, asked.groups)}
+    sources = {DATA: asked.source(stored, asked.label, asked.method, asked.groups)}
     if asked.validation is not None:
         parts[VALIDATION] = asked.validation
-        sources[VALIDATION] = asked.validation.source(stored, asked.label)
+        sources[VALIDATION] = asked.validation.source(stored, asked.label, asked.method)
     new = check_training(name, asked.spec(asked.params, asked.categorical), sources, limits)
     return new, {part: data.dataset for part, data in parts.items() if data.dataset is not None}
 

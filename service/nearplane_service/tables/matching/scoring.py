@@ -13,6 +13,7 @@ from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.roles.review import refuse_header_among
 from nearplane_service.tables.roles.training import keep_labelled
+from nearplane_service.tables.roles.unlabelled import holds_labels, unlabelled_notice
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
 
@@ -24,40 +25,59 @@ def read_scored_rows(
     known: Sequence[Label],
     limits: Limits,
     resample: bool = False,
+    own: Label | None = None,
 ) -> tuple[LabelledRows, list[Notice]]:
-    """`label` names the column of labels, where they are not apart."""
+    """`label` names the column of labels, where they are not apart. `own` is the class of a one-class model."""
     table = examples.table
     reader = FeatureReader(table, signature, resample)
     labels = Labels(table.notation)
     if examples.labels is not None:
         labels.extend(examples.labels, inline_row)
     parts = []
-    for batch in reader.batches([_find_label(table, reader, label, signature)] if examples.labels is None else []):
+    column = _find_label(table, reader, label, signature, own) if examples.labels is None else None
+    for batch in reader.batches([] if column is None else [column]):
         refuse_header_among(batch.rows, signature.axis, batch.block.start)
         parts.append(batch.rows)
-        if examples.labels is None:
+        if column is not None:
             labels.extend(batch.block.cells[:, -1].tolist(), batch.block.row)
 
-    classes, targets = labels.as_classes_of(known)
     warnings = reader.warnings
+    if own is not None and column is None and examples.labels is None:
+        labels.extend([own] * sum(map(len, parts)), inline_row)
+        warnings.append(unlabelled_notice(own))
+    classes, targets = labels.as_classes_of(known)
     if unknown := classes[len(known) :]:
         if excess := limits.excess("max_classes", len(unknown)):
             raise InvalidInput("too_many_classes", f"the labels name {len(unknown):,} unknown classes, {excess}")
         detail = f"{signature.owner} has no class {enumerate_some(unknown)}; those rows count as wrong"
-        warnings.append(Notice("unknown_class", detail))
+        if own is None:
+            warnings.append(Notice("unknown_class", detail))
+    if own is not None and known.index(own) not in targets:
+        warnings.append(Notice("only_strangers", f"no row has the class {quote(own)}, so all should be rejected"))
     labelled = keep_labelled(targets, warnings)
     return LabelledRows(signature.features, np.concatenate(parts)[labelled], classes, targets[labelled]), warnings
 
 
-def _find_label(table: Table, reader: FeatureReader, label: str | None, signature: Signature) -> int:
-    """By default, the column that training took, or else the last."""
-    column = len(table.names) - 1
+def _find_label(
+    table: Table, reader: FeatureReader, label: str | None, signature: Signature, own: Label | None
+) -> int | None:
+    """By default, the column that training took, or else the last. Rows for one class may have none."""
+    column, named = len(table.names) - 1, False
     try:
         if (name := label or signature.label) is not None:
             column = reader.find_column(name, "label")
+            # A loose file's `folder` is there, but empty.
+            named = column not in table.added_columns
     except InvalidInput:
         if label is not None:
             raise
+    if (
+        own is not None
+        and label is None
+        and not named
+        and (column in reader.columns or not holds_labels(table, column, own))
+    ):
+        return None
     if column in reader.columns:
         raise InvalidInput(
             "no_labels",

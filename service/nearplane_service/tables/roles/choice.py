@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from nearplane.data import Label
 from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import quote
 from nearplane_service.tables.names import ColumnIndex
+from nearplane_service.tables.roles.unlabelled import holds_labels
 from nearplane_service.tables.table import Table
 
 
 @dataclass(frozen=True)
 class Roles:
-    """What the user asked for, by name."""
+    """What the user asked for, by name. Given `own`, rows may lack labels, and are then all of that class."""
 
     label: str | None = None
     ignore: Sequence[str] = ()
@@ -19,6 +21,7 @@ class Roles:
     categorical: Sequence[str] = ()
     group: str | None = None
     subclass: str | None = None
+    own: Label | None = None
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,13 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
     wanted = {"label": roles.label, "group": roles.group, "subclass": roles.subclass}
     special = {role: index.require(name, role) for role, name in wanted.items() if name is not None}
     ignored = set(index.require_ranges(roles.ignore, "ignore"))
-    if roles.label is None and not labels_apart:
-        last = len(names) - 1
+    categorical = set(index.require_ranges(roles.categorical, "categorical"))
+    chosen, last = index.require_ranges(roles.features, "features"), len(names) - 1
+    by_default = roles.label is None and not labels_apart
+    if by_default and roles.own is not None:
+        if last not in {*ignored, *special.values(), *chosen, *categorical} and holds_labels(table, last, roles.own):
+            special["label"] = last
+    elif by_default:
         for role, columns in (("ignore", ignored), *((role, {column}) for role, column in special.items())):
             if last in columns:
                 raise InvalidInput(
@@ -51,11 +59,10 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
         special["label"] = last
 
     taken = ignored | set(special.values()) | set(table.added_columns)
-    chosen = index.require_ranges(roles.features, "features")
     indexes = [] if chosen else [column for column in table.index_columns if column not in taken]
     taken.update(indexes)
     features = [column for column in chosen or range(len(names)) if column not in taken]
     if not features:
         hint = "; the file reads as one column, so set `delimiter`" if len(names) == 1 and table.reading else ""
         raise InvalidInput("no_features", f"no column is left to be a feature{hint}")
-    return Assigned(features, set(index.require_ranges(roles.categorical, "categorical")), special, indexes)
+    return Assigned(features, categorical, special, indexes)

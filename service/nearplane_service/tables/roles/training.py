@@ -17,6 +17,7 @@ from nearplane_service.tables.cells.values import read_categories
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.roles import review
 from nearplane_service.tables.roles.choice import Roles, assign_roles
+from nearplane_service.tables.roles.unlabelled import review_unlabelled
 from nearplane_service.tables.table import Block, gather_cells
 
 
@@ -51,7 +52,8 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     for axis in find_axes([feature.name for feature in typed.features]):
         review.refuse_header_among(typed.rows, axis)
     label = table.names[special["label"]] if "label" in special else None
-    classes, targets = labels.as_new_classes(label)
+    own = roles.own if label is None and examples.labels is None else None
+    classes, targets = labels.as_new_classes(label) if own is None else ((own,), np.zeros(len(typed.rows), np.intp))
     if excess := limits.excess("max_classes", len(classes)):
         raise InvalidInput("too_many_classes", f"the labels name {len(classes):,} classes, {excess}; check `label`")
 
@@ -60,6 +62,7 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     features, rows = _leave_out_ids(typed, insisted, warnings)
     _refuse_many_categories(features, limits)
     warnings += [*review.review_features(features, rows), *review.review_classes(classes, len(rows), label)]
+    warnings += [] if own is None else review_unlabelled(table, features, insisted, own)
     labelled = keep_labelled(targets, warnings)
     numbered = {role: _number_sets(codes, role, labelled) for role, codes in partitions.items()}
     data = LabelledRows(

@@ -27,7 +27,7 @@ def take_sample(model: Model, data: LabelledRows, steps: list[Progress]) -> dict
     planar = is_planar(data)
     items = [
         {
-            "class": model.classes[target],
+            "class": data.classes[target],
             "predicted": model.classes[predicted],
             "distances": [float(f"{distance:.5g}") for distance in distances],
             "row": [None if np.isnan(value) else value for value in row.tolist()] if planar else None,

@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import IO, Any
 
 import msgspec
 import numpy as np
 
-from nearplane.checks import check_params
-from nearplane.data import LabelledRows, check_trainable
+from nearplane.checks import check_params, find_target, outline_chain
+from nearplane.data import UNLABELLED, Flags, LabelledRows, check_trainable
 from nearplane.errors import InvalidInput, NearplaneError, Notice
-from nearplane.params import Params, parse_params
+from nearplane.params import OneClassParams, Params, parse_params
+from nearplane.preprocessing import Encoding
 from nearplane_service.jobs.kind import JobSpec
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Inline, Source, Upload, open_examples
@@ -70,7 +72,8 @@ def read_inputs(
     """With `byte_limit`, only the start of each file is read, and only what that shows is refused."""
     params, source = spec.parse_params(), sources[DATA]
     categorical = [*spec.categorical, *(source.options.categorical if isinstance(source, Upload) else ())]
-    roles = Roles(spec.label, spec.ignore, spec.features, categorical, spec.group, params.subclass)
+    own = (UNLABELLED if params.target is None else params.target) if isinstance(params, OneClassParams) else None
+    roles = Roles(spec.label, spec.ignore, spec.features, categorical, spec.group, params.subclass, own)
     with open_examples(source, limits, byte_limit=byte_limit) as examples:
         table = read_training_table(examples, roles, limits)
     data = table.data
@@ -78,24 +81,45 @@ def read_inputs(
     inputs = Inputs(data, None, columns, table.label, examples.table.reading, table.warnings)
     check_units(_count_units(data, params), limits)
     if examples.table.cut:
+        # The target's rows may come later.
+        is_named = isinstance(params, OneClassParams) and params.target is not None
+        _check_params(
+            replace(data, classes=(own,), targets=0 * data.targets) if own is not None and is_named else data, params
+        )
         return inputs
-    check_trainable(data, needs_rivals=params.method != "one_class")
-    check_params(data, params)
+    try:
+        check_trainable(data, needs_rivals=own is None)
+    except InvalidInput as error:
+        advice = ', or learn this class alone with the method "one_class"' * (error.code == "one_class")
+        raise InvalidInput(error.code, error.detail + advice) from None
+    needed = _check_params(data, params)
     if VALIDATION not in sources:
         return inputs
 
     decimal = inputs.reading.decimal if inputs.reading else None
     units = (inputs.reading.x_unit, inputs.reading.y_unit) if inputs.reading else (None, None)
-    everything = np.ones(len(data.features), dtype=bool)
-    signature = Signature("the model", data.features, everything, inputs.columns, table.label, decimal, units)
+    own = data.classes[find_target(data, params)] if isinstance(params, OneClassParams) else None
+    signature = Signature("the model", data.features, needed, inputs.columns, table.label, decimal, units)
     with _naming_validation(), open_examples(sources[VALIDATION], limits, signature, byte_limit) as examples:
-        validation, warnings = read_scored_rows(examples, None, signature, data.classes, limits)
+        validation, warnings = read_scored_rows(examples, None, signature, data.classes, limits, own=own)
     warnings = [replace(warning, detail=f"validation data: {warning.detail}") for warning in warnings]
     return replace(inputs, validation=validation, warnings=[*table.warnings, *warnings])
 
 
+def _check_params(data: LabelledRows, params: Params) -> Flags:
+    """Also tries the steps that need no fit on the rows. Returns which features are left after the first cuts."""
+    check_params(data, params)
+    steps = tuple(takewhile(lambda step: step.name != "msc", outline_chain(data, params).steps))
+    used, fill = np.ones(len(data.features), dtype=bool), np.nan_to_num(np.fmax.reduce(data.rows), nan=1.0)
+    encoding = Encoding(data.features, used, fill, "none", steps)
+    encoding.check_rows(data.rows)
+    return encoding.reached
+
+
 def _count_units(data: LabelledRows, params: Params) -> int:
     """As many as the request asks for. A search may choose more, which shows only once it has."""
+    if isinstance(params, OneClassParams):
+        return 1
     if data.subclasses is not None:
         return len(np.unique(data.subclasses * len(data.classes) + data.targets))
     return len(data.classes) * (params.units_per_class or 1)
