@@ -126,6 +126,13 @@ def test_which_column_is_the_label(frame, params, label, classes, warnings):
     assert [warning.code for warning in inputs.warnings] == warnings
 
 
+def test_folders_stay_the_labels_beside_a_file_of_groups(server):
+    samples = "file,sample\n" + "".join(f"{name},s{at}\n" for at, name in enumerate(scans()))
+    files = [*(("file", item) for item in scans().items()), ("labels_file", ("samples.csv", samples))]
+    data = {"method": "one_class", "group": "sample", "params": '{"target": "olive"}'}
+    assert server.train("grouped-olive", files=files, data=data)["label"] == "folder"
+
+
 def test_what_is_refused_at_once(server):
     def refused(request, *expected):
         assert_problem(server.post("models/refused/train", **request), 422, *expected)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from nearplane.data import Label
 from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import quote
+from nearplane_service.tables.joined import FOLDER
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.roles.unlabelled import holds_labels
 from nearplane_service.tables.table import Table
@@ -47,8 +48,11 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
     chosen, last = index.require_ranges(roles.features, "features"), len(names) - 1
     by_default = roles.label is None and not labels_apart
     if by_default and roles.own is not None:
-        if last not in {*ignored, *special.values(), *chosen, *categorical} and holds_labels(table, last, roles.own):
-            special["label"] = last
+        spoken_for = {*ignored, *special.values(), *chosen, *categorical}
+        for column in (last, *(column for column in table.added_columns if names[column] == FOLDER)):
+            if column not in spoken_for and holds_labels(table, column, roles.own):
+                special["label"] = column
+                break
     elif by_default:
         for role, columns in (("ignore", ignored), *((role, {column}) for role, column in special.items())):
             if last in columns:
