@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from sklearn.datasets import load_wine
 
+from instruments import jcamp, oil, save, scans
 from live import Server, eventually
 
 pytestmark = pytest.mark.lengthy
@@ -21,6 +22,7 @@ ROOT = Path(__file__).parents[2]
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     load_wine(as_frame=True).frame.to_csv(folder / "table.csv", index=False)
+    save(scans(25) | {"new/a.jdx": jcamp(oil("corn", 90)), "new/b.jdx": jcamp(oil("olive", 91))}, folder)
     with Server(folder, "--demo") as server:
         eventually(lambda: server.http.get("/v2/models/demo/ready").status_code == 200)
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -52,6 +54,13 @@ def test_the_readme(run):
     answers = run(shell, paper)
     job, end = json.JSONDecoder().raw_decode(answers)
     assert (job["status"], json.loads(answers[end:])["predictions"][0]["class"]) == ("succeeded", 1)
+
+
+def test_the_page_on_spectra(run):
+    trained, judged, claimed = (run(["sh", "-ec"], text) for text in examples("docs/spectra.md", "sh"))
+    assert "sensitivity" in trained
+    assert ["rejected" in line for line in judged.splitlines()[1:]] == [True, False]
+    assert [line.split(",")[-2] for line in claimed.splitlines()[-3:]] == ["claim_accepted", "false", "true"]
 
 
 @pytest.mark.parametrize(
