@@ -21,7 +21,18 @@ from nearplane_service.api.middleware.access import STATIC_DOCS, Guard, is_open
 from nearplane_service.api.middleware.observe import Observer
 from nearplane_service.api.openapi import complete_openapi
 from nearplane_service.api.problems import handle_problems
-from nearplane_service.api.routes import classify, datasets, evaluate, health, jobs, metrics, models, releases, train
+from nearplane_service.api.routes import (
+    classify,
+    datasets,
+    evaluate,
+    health,
+    jobs,
+    metrics,
+    models,
+    releases,
+    spectra,
+    train,
+)
 from nearplane_service.console import add_console
 from nearplane_service.platform.logs import configure_logging
 from nearplane_service.platform.processes import follow_parent
@@ -53,7 +64,7 @@ def create_app(service: Service) -> ASGIApp:
         lifespan=_lifespan,
     )
     app.state.service = service
-    for resource in (train, classify, evaluate, jobs, models, releases, datasets, v2, health, metrics):
+    for resource in (train, classify, evaluate, jobs, models, releases, datasets, spectra, v2, health, metrics):
         app.include_router(resource.router)
     add_console(app)
     handle_problems(app)

@@ -46,7 +46,7 @@ def fit_chain(requests: Sequence[Request], names: Sequence[str], numbers: Floats
     """
     if not requests:
         return Chain((), Layout(np.full(len(names), np.nan), (0, len(names))))
-    steps, layout = _find_spectrum(read_axis(names))
+    steps, layout = find_spectrum(read_axis(names))
     rows = None if numbers is None else apply_steps(steps, numbers)
     for place, request in enumerate(requests, 1):
         start = f'preprocess step {place}, "{request.step}",'
@@ -66,7 +66,7 @@ def fit_chain(requests: Sequence[Request], names: Sequence[str], numbers: Floats
     return Chain(tuple(steps), layout)
 
 
-def _find_spectrum(places: Floats) -> tuple[list[Step], Layout]:
+def find_spectrum(places: Floats) -> tuple[list[Step], Layout]:
     """Where most names are places, those columns are the spectrum, and move to the front. Else all columns are.
 
     A piece ends where the axis jumps, as between two ranges or two detectors.

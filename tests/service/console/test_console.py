@@ -2,15 +2,17 @@ import csv
 import io
 import json
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from in_process import InProcess
-from instruments import jcamp, oil, save, scans, zipped
+from instruments import AXIS, jcamp, oil, save, scans, zipped
 from live import QUICK, XOR, environment, eventually, slow
 
 pytestmark = pytest.mark.lengthy
@@ -432,3 +434,104 @@ def test_a_folder_of_spectra_trains_and_several_files_are_classified(server, vis
     assert (tmp_path / "scans-results.csv").read_text().splitlines()[1].startswith("a.jdx,corn oil,")
     drop_from_disk(page, tmp_path / "new.zip")
     expect(card(page, "Results for new.zip").get_by_role("row", name="a.jdx")).to_contain_text("corn oil")
+
+
+def oils(kinds):
+    """Twenty spectra of each kind, under its name in `kinds`."""
+    rows = [[*oil(kind, seed), name] for kind, name in kinds.items() for seed in range(20)]
+    return "\n".join(",".join(map(str, row)) for row in [[*AXIS, "kind"], *rows])
+
+
+def test_a_chain_is_built_on_the_spectra_and_one_class_accepts_and_rejects(server, visit, errors):
+    page, table = visit(server, "train"), oils({"olive": MARKUP, "corn": AWKWARD})
+    drop(page, "authentic.csv", table)
+    assert_shown_as_text(page, card(page, "Spectra"))
+    area = figure(page, "Spectra as read").locator(".nsewdrag")
+    area.hover(position={"x": 30, "y": 60})
+    page.mouse.down()
+    page.mouse.move(area.bounding_box()["x"] + 300, area.bounding_box()["y"] + 60, steps=3)
+    page.mouse.up()
+    expect(page.get_by_label("Ranges")).to_have_value(re.compile(r"10\d\d\.\.10\d\d"))
+    page.get_by_label("Ranges").fill("1 to 2")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("finds no column from 1 to 2")
+    assert "status of 422" in errors[-1]
+    page.get_by_label("Ranges").fill("1010..1080")
+    for step in ("msc", "snv"):
+        page.get_by_label("Step to add").select_option(step)
+        button(page, "Add step").click()
+    button(page, "Remove: msc").click()
+    button(page, "Earlier: snv").click()
+    assert traces(page, "Spectra after")[0]["x"][0] == 1010
+    errors[:] = [error for error in errors if "status of 422" not in error]
+
+    page.get_by_label("Task").select_option("one_class")
+    page.get_by_label("Class to learn").select_option(MARKUP)
+    button(page, "Train").click()
+    page.wait_for_url("**/authentic/overview?version=1")
+    expect(card(page, "Method")).to_contain_text("snv → cut (1010..1080)")
+    expect(card(page, "Cross-validation")).to_contain_text("100% specificity")
+    expect(page.get_by_role("main")).not_to_contain_text(re.compile("accuracy|curve", re.IGNORECASE))
+    assert_shown_as_text(page, figure(page, "Distances by class"))
+    page.get_by_role("radio", name="alpha 0.1").check()
+    limit = server.get("models/authentic/versions/1")["metrics"]["cross_validation"]["levels"][-1]["limit"]
+    eventually(lambda: traces(page, "Distances by class")[-1]["x"] == [limit, limit])
+
+    link(page, "Try it").click()
+    page.get_by_role("radio", name="Drop a file").check()
+    drop(page, "new.csv", oils({"corn": "corn"}))
+    expect(card(page, "Results")).to_contain_text("20 rows, of which 20 are rejected")
+    expect(card(page, "Row 1")).to_contain_text("Rejected: not")
+    expect(page.get_by_role("main")).not_to_contain_text("Probability")
+    link(page, "Versions").click()
+    expect(card(page, "Side by side")).to_contain_text("specificity")
+    expect(page.get_by_role("main")).not_to_contain_text("accuracy")
+
+
+def test_spectra_with_no_label_train_one_class(server, visit):
+    page = visit(server, "train")
+    drop(page, "good.csv", re.sub(",[a-z]+$", "", oils({"olive": "olive"}), flags=re.MULTILINE))
+    assert len(traces(page, "Spectra as read")[0]["x"]) == len(AXIS) + 1
+    button(page, "Train").click()
+    expect(page.get_by_role("alert")).to_contain_text("Choose a label")
+    page.get_by_label("Task").select_option("one_class")
+    button(page, "Train").click()
+    expect(card(page, "Cross-validation")).to_contain_text("No other class")
+    assert len(server.get("models/good/versions/1")["features"]) == len(AXIS)
+
+
+def test_claims_are_tested_and_a_chain_draws_no_regions(server, visit):
+    noise = np.random.default_rng(0).normal(0, 0.1, (400, 2))
+    rows = (noise + np.repeat([[2, 5], [5, 2]], 200, axis=0)).tolist()
+    data = {"rows": rows, "labels": [MARKUP] * 200 + [AWKWARD] * 200, "feature_names": ["a", "b"]}
+    server.wait(server.submit("claims", data | {"method": "flats", "params": {"preprocess": [{"step": "absorbance"}]}}))
+    page = visit(server, "models/claims/units")
+    expect(card(page, "Class against class")).to_be_visible()
+    expect(page.locator(".loading")).to_have_count(0)
+    expect(card(page, "Decision regions")).to_have_count(0)
+
+    link(page, "Try it").click()
+    page.get_by_role("radio", name="Drop a file").check()
+    drop(page, "lots.csv", f"a,b,said\n2,5,{MARKUP}\n2,5,{AWKWARD}\n5,2,{AWKWARD}\n")
+    each = page.get_by_role("group", name="Each class's p-value").locator("tbody tr")
+    expect(each).to_contain_text([MARKUP, AWKWARD])
+    expect(each).to_contain_text(["accepted", "rejected"])
+    page.get_by_text("Options", exact=True).click()
+    page.get_by_label("Claimed class", exact=True).select_option(MARKUP)
+    button(page, "Apply").click()
+    verdicts = card(page, "Results").locator("td .badge")
+    expect(verdicts).to_have_text(["accepted", "accepted", "rejected"])
+    page.get_by_label("Column of claimed classes").fill("said")
+    button(page, "Apply").click()
+    expect(verdicts).to_have_text(["accepted", "rejected", "accepted"])
+
+
+def test_a_version_of_the_first_release_is_tried_without_class_p_values(tmp_path, visit, errors):
+    shutil.unpack_archive(Path(__file__).parents[1] / "homes" / "0.1.0.zip", tmp_path)
+    with InProcess(tmp_path) as server:
+        page = visit(server, "models/kept/try")
+        button(page, "Try typical values").click()
+        expect(card(page, "Result")).to_contain_text("Novelty p-value")
+        expect(card(page, "Result")).not_to_contain_text("Claims")
+        assert "status of 422" in errors.pop()
+        page.close()

@@ -12,11 +12,19 @@ export function number(value, digits = 3) {
   return String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
+export const describeRanges = (ranges) => ranges.map((range) => range.join("..")).join(", ");
+
+function describeStep({ step, ranges, ...rest }) {
+  if (ranges) return `${step} (${describeRanges(ranges)})`;
+  return Object.keys(rest).length > 0 ? `${step} (${setting(rest)})` : step;
+}
+
 /** Any JSON value, such as a parameter's. */
 export function setting(value) {
   if (value === null || value === undefined) return "–";
   if (typeof value === "number") return number(value, 4);
   if (typeof value !== "object") return String(value);
+  if (Array.isArray(value) && value.every((item) => item?.step)) return value.map(describeStep).join(" → ") || "–";
   if (Array.isArray(value)) return JSON.stringify(value);
   const pairs = Object.entries(value).map(([name, item]) => `${name} ${setting(item)}`);
   return pairs.join(", ") || "none";

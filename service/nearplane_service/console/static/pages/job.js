@@ -47,8 +47,8 @@ export async function jobPage(id, { query, signal }) {
   const cancel = action("button", "Cancel the job", async () => show(await cancelJob(job)));
   const running = h("div.stack", {}, h("div.row.apart", {}, h("p", {}, share, " ", stage), cancel), bar);
   const [outcome, about, trouble] = [h("div.stack"), h("div.stack"), h("div")];
-  const noCurve = h("p.placeholder");
-  const curvePlace = h("div", {}, noCurve);
+  const curveText = "For a blend, they are those of its flats alone.";
+  const curveCard = card({ title: "Learning curves", text: curveText }, curves.element);
 
   function show(current) {
     job = current;
@@ -58,7 +58,7 @@ export async function jobPage(id, { query, signal }) {
     share.textContent = `${Math.floor(job.progress * 100)}%`;
     if (stage.textContent !== sentence(job.stage)) stage.textContent = sentence(job.stage);
     if (!isActive(job) && !outcome.firstChild) fill(outcome, ending(job));
-    noCurve.textContent = isActive(job) ? "The curves begin with the final fit." : "This job kept no curves.";
+    curveCard.hidden = points.length === 0;
     fill(about, warnings(job.warnings), details(job));
   }
 
@@ -66,7 +66,7 @@ export async function jobPage(id, { query, signal }) {
     // A new connection starts from the first point again.
     if (point.epoch <= points.at(-1)?.epoch) return;
     points.push(point);
-    if (points.length === 1) fill(curvePlace, curves.element);
+    curveCard.hidden = false;
     curves.redraw();
   }
 
@@ -104,7 +104,7 @@ export async function jobPage(id, { query, signal }) {
     pageHead(`Job for ${job.model}`, null, status),
     trouble,
     h("section.card.stack", { "aria-label": "Progress" }, running, outcome),
-    card({ title: "Learning curves", text: "For a blend, they are those of its flats alone." }, curvePlace),
+    curveCard,
     card({ title: "Details" }, about),
   ];
 }

@@ -27,7 +27,7 @@ export async function modelsPage({ signal }) {
   };
   const columns = [
     { title: "Model", cell: ({ name }) => h("a.name", { href: modelLink(name) }, name) },
-    { title: "Accuracy", cell: ofServed(headline) },
+    { title: "Score", cell: ofServed(headline) },
     { title: "Classes", numeric: true, cell: ofServed((version) => whole(version.classes.length)) },
     { title: "Rows", numeric: true, cell: ofServed((version) => whole(version.rows)) },
     { title: "Versions", numeric: true, cell: (model) => whole(model.version_count) },

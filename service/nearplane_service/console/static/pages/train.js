@@ -7,9 +7,12 @@ import { field, form, occupy } from "../parts/controls.js";
 import { card, folded, pageHead } from "../parts/layout.js";
 import { NAME_RULE, nameForFile, nameInput } from "../parts/model-name.js";
 import { failed } from "../parts/states.js";
+import { Problem } from "../problem.js";
 import { columnChooser } from "./train/columns.js";
 import { loadMethods, methodChooser } from "./train/method.js";
 import { discard, sourceCard, upload } from "./train/source.js";
+import { spectraCard } from "./train/spectra.js";
+import { taskChooser } from "./train/task.js";
 
 let draft = null;
 
@@ -27,10 +30,21 @@ export async function trainPage({ query, signal }) {
 function newDraft(methods, givenName) {
   const name = nameInput(givenName ?? "");
   const validation = h("input", { type: "file", multiple: true });
-  const method = methodChooser(methods);
+  const look = (preprocess, signal) =>
+    call(route("datasets", dataset.id, "spectra"), { json: { ...columns.values(), preprocess }, signal });
+  const spectra = spectraCard(methods.get("auto").properties.preprocess, look);
+  const task = taskChooser(look, (chosen) => method.set({ method: chosen }));
+  const method = methodChooser(methods, task.follow);
   const [columnsPlace, trouble] = [h("div"), h("div")];
   const start = h("button.primary", {}, "Train");
   let [dataset, columns, suggested, wasPreset] = [null, null, "", false];
+
+  // Ticking several columns in a row reads the file once.
+  let timer;
+  function lookAgain() {
+    clearTimeout(timer);
+    timer = setTimeout(() => dataset && [spectra, task].forEach((part) => part.refresh()), 250);
+  }
 
   function startOver(preset) {
     validation.value = "";
@@ -43,20 +57,25 @@ function newDraft(methods, givenName) {
     choices.hidden = dataset === null;
     fill(trouble);
     if (dataset === null) return;
-    columns = columnChooser(dataset);
+    columns = columnChooser(dataset, lookAgain);
+    spectra.offer(dataset);
     fill(columnsPlace, columns.element);
     if (name.value === suggested) name.value = suggested = nameForFile(dataset.filename);
   });
 
   async function submit() {
     fill(trouble);
+    if (columns.values().label === undefined && method.values().method !== "one_class")
+      throw new Problem("no_labels", "Choose a label, or the task “Accept or reject, against one class”.");
     const files = [...validation.files];
     const held = files.length > 0 ? await upload(files, source.options()) : undefined;
     try {
+      const { params, ...chosen } = method.values();
       const json = {
         dataset: dataset.id,
         ...columns.values(),
-        ...method.values(),
+        ...chosen,
+        params: { ...params, ...spectra.values(), ...task.values() },
         validation: held && { dataset: held.id },
       };
       const job = await call(route("models", name.value, "train"), { json });
@@ -71,6 +90,7 @@ function newDraft(methods, givenName) {
     "form.stack",
     () => occupy(start, submit, (error) => fill(trouble, failed(error))),
     columnsPlace,
+    spectra.element,
     card(
       { title: "Training" },
       h(
@@ -83,6 +103,7 @@ function newDraft(methods, givenName) {
           "Labelled rows that are scored and plotted, and never steer the fit.",
         ),
       ),
+      task.element,
       advanced,
       method.caution,
       trouble,

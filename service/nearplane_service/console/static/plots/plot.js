@@ -84,10 +84,12 @@ class Plot extends HTMLElement {
       if (width === 0) return;
       const names = ["surface", "text", "muted", "line", "grid", "accent"];
       const colors = Object.fromEntries(names.map((name) => [name, themeColor(name)]));
-      const { traces, layout, still = false } = this.describe(colors, width);
+      const { traces, layout, still = false, onSelect } = this.describe(colors, width);
       if (!this.#figure.isConnected) fill(this, this.#figure);
       const config = still ? { ...CONFIG, displayModeBar: false } : CONFIG;
       await plotly.react(this.#figure, traces, themed({ ...layout, width, height }, colors), config);
+      this.#figure.removeAllListeners("plotly_selected");
+      if (onSelect) this.#figure.on("plotly_selected", onSelect);
     } catch (error) {
       this.#isDue = false;
       fill(this, failed(error));
@@ -97,7 +99,10 @@ class Plot extends HTMLElement {
 
 customElements.define("nearplane-plot", Plot);
 
-/** `describe(colors, width)` gives {traces, layout, still}, and is called again by `redraw`. A still plot has no tools. */
+/**
+ * `describe(colors, width)` gives {traces, layout, still, onSelect}, and is called again by `redraw`.
+ * A still plot has no tools.
+ */
 export function plot(label, height, describe) {
   const element = h("nearplane-plot", { role: "figure", "aria-label": label, style: { height: `${height}px` } });
   return Object.assign(element, { describe });

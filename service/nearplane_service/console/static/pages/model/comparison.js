@@ -4,24 +4,29 @@ import { h } from "../../dom.js";
 import { percent, setting, whole, words } from "../../format.js";
 import { methodOf } from "../../parts/blend.js";
 import { badge, table } from "../../parts/layout.js";
-import { MEASURES } from "../../parts/scores.js";
+import { MEASURES, isOneClass } from "../../parts/scores.js";
+
+// Each with whether it is for one-class models or for the others.
+const SCORES = [
+  ["accuracy", false, "accuracy", percent],
+  ["balanced", false, "balanced_accuracy", percent],
+  ["log loss", false, "log_loss", (loss) => loss.toFixed(3)],
+  ["sensitivity", true, "sensitivity", percent],
+  ["specificity", true, "specificity", percent],
+];
 
 /** A line is [title, a function from a version to text]. */
 function lines(versions) {
-  const scores = MEASURES.filter(({ key }) => versions.some(({ metrics }) => metrics[key])).flatMap(
-    ({ key, title }) => {
-      const score =
-        (write) =>
-        ({ metrics }) =>
-          metrics[key] ? write(metrics[key]) : "–";
-      return [
-        [`${title}: accuracy`, score((of) => percent(of.accuracy))],
-        [`${title}: balanced`, score((of) => percent(of.balanced_accuracy))],
-        [`${title}: log loss`, score((of) => of.log_loss.toFixed(3))],
-      ];
-    },
-  );
-  const isSet = (name) => versions.some(({ params }) => (params[name] ?? null) !== null);
+  const scores = MEASURES.flatMap(({ key, title }) =>
+    SCORES.map(([name, ofOneClass, field, write]) => [
+      `${title}: ${name}`,
+      (version) => {
+        const value = isOneClass(version) === ofOneClass ? (version.metrics[key]?.[field] ?? null) : null;
+        return value === null ? "–" : write(value);
+      },
+    ]),
+  ).filter(([, write]) => versions.some((version) => write(version) !== "–"));
+  const isSet = (name) => versions.some(({ params }) => setting(params[name]) !== "–");
   const parameters = [...new Set(versions.flatMap(({ params }) => Object.keys(params)))].filter(isSet);
   return [
     ...scores,

@@ -6,8 +6,9 @@ import { jobLink } from "../../links.js";
 import { HOLDS_ROWS, isBlend, methodOf } from "../../parts/blend.js";
 import { segments } from "../../parts/controls.js";
 import { badge, card, facts, folded, table } from "../../parts/layout.js";
-import { measured, scoreCard } from "../../parts/scores.js";
+import { isOneClass, measured, scoreCard } from "../../parts/scores.js";
 import { later, warnings } from "../../parts/states.js";
+import { acceptanceCard } from "../../plots/acceptance.js";
 import { confusionPlot } from "../../plots/confusion.js";
 import { learningCurves } from "../../plots/curves.js";
 
@@ -22,11 +23,15 @@ export function overviewTab({ version, classes, fetchPart, signal }) {
     warnings(version.warnings),
     version.job === null && h("p.notice", {}, "This version was imported. Its scores are those that its file states."),
     h("div.scores", {}, measures.map(scoreCard)),
-    measures.length > 0 && confusionCard(measures, classes),
-    card(
-      { title: "Learning curves", text },
-      later(signal, async () => curves((await fetchPart("history")).items)),
-    ),
+    isOneClass(version)
+      ? version.metrics.cross_validation?.levels && acceptanceCard(version.metrics.cross_validation)
+      : [
+          measures.length > 0 && confusionCard(measures, classes),
+          card(
+            { title: "Learning curves", text },
+            later(signal, async () => curves((await fetchPart("history")).items)),
+          ),
+        ],
     isBlend(version) && viewsCard(version),
     h("div.halves", {}, parametersCard(version), originCard(version)),
     version.search && searchCard(version.search, isBlend(version)),

@@ -8,18 +8,22 @@ import { curlCard, curlForFiles } from "../../parts/curl.js";
 import { badge, card, folded, table } from "../../parts/layout.js";
 import { describeReading, readingFields } from "../../parts/reading.js";
 import { slot, warnings } from "../../parts/states.js";
-import { EXPLAINING_OUTPUTS, verdict } from "./verdict.js";
+import { classifyExplained, outcome, verdict } from "./verdict.js";
 
 const MOST_VALUES = 3_000_000;
 const BRIEF_OUTPUTS = "class,distance,novelty";
 const BRIEF_VALUES = 8;
 const MOST_TALLIED = 30;
 
-/** The most that a browser can hold of the answer, judged by the file's size: all of it, a little, or null. */
-function outputsFor(files, { features, classes, unit_classes: units }) {
+const classifyBriefly = (path, { query, ...request }) =>
+  call(path, { ...request, query: { ...query, outputs: BRIEF_OUTPUTS } });
+
+/** Asks for the most that a browser can hold of the answer, judged by the file's size: all, or a little. Else null. */
+function askerFor(files, { features, classes, unit_classes: units }) {
   const rows = files.reduce((sum, { size }) => sum + size, 0) / (2 * features.length);
-  if (rows * (BRIEF_VALUES + features.length + classes.length + units.length) <= MOST_VALUES) return EXPLAINING_OUTPUTS;
-  return rows * BRIEF_VALUES <= MOST_VALUES ? BRIEF_OUTPUTS : null;
+  if (rows * (BRIEF_VALUES + features.length + 2 * classes.length + units.length) <= MOST_VALUES)
+    return classifyExplained;
+  return rows * BRIEF_VALUES <= MOST_VALUES ? classifyBriefly : null;
 }
 
 function tally(predictions, classes) {
@@ -34,6 +38,8 @@ function tally(predictions, classes) {
 function results(answer, classes, heading) {
   const { predictions } = answer;
   const isExplained = predictions[0]?.contributions !== undefined;
+  const isOneClass = classes.labels.length === 1;
+  const isClaimed = predictions[0]?.claim !== undefined;
   const detail = h("div");
   const show = (at) => fill(detail, verdict(answer, predictions[at], classes, { title: `Row ${whole(at + 1)}` }));
   const why = (at) => {
@@ -46,15 +52,21 @@ function results(answer, classes, heading) {
       title: name,
       cell: ({ keep }) => String(keep[name] ?? ""),
     })),
-    {
+    isClaimed && {
+      title: "Claim",
+      cell: ({ claim }) => [classes.chip(claim.class), " ", outcome(claim.accepted), ` p ${number(claim.p_value, 2)}`],
+    },
+    isOneClass && { title: "Verdict", cell: (one) => outcome(!one.novelty.novel) },
+    !isOneClass && {
       title: "Class",
       cell: (one) => [classes.chip(one.class), " ", one.novelty.novel && badge("none of these", "warn")],
     },
-    isExplained && {
-      title: "Probability",
-      numeric: true,
-      cell: (one) => percent(one.probabilities[classes.index(one.class)]),
-    },
+    isExplained &&
+      !isOneClass && {
+        title: "Probability",
+        numeric: true,
+        cell: (one) => percent(one.probabilities[classes.index(one.class)]),
+      },
     { title: "Distance", numeric: true, cell: (one) => number(one.distance) },
     { title: "p-value", numeric: true, cell: (one) => number(one.novelty.p_value, 2) },
     isExplained && { title: h("span.unseen", {}, "Details"), numeric: true, cell: (_, at) => why(at) },
@@ -62,11 +74,15 @@ function results(answer, classes, heading) {
   if (isExplained) show(0);
   const novel = predictions.filter(({ novelty }) => novelty.novel).length;
   const hint = isExplained || predictions.length === 0 ? "" : " To see why a row gets its class, drop a smaller file.";
-  const text = `${count(predictions.length, "row")}, of which ${whole(novel)} ${novel === 1 ? "is" : "are"} like none of the classes.${hint}`;
+  const fate = `${novel === 1 ? "is" : "are"} ${isOneClass ? "rejected" : "like none of the classes"}`;
+  const refused = predictions.filter(({ claim }) => claim?.accepted === false).length;
+  const claims = isClaimed ? ` Claims rejected: ${whole(refused)}.` : "";
+  const text = `${count(predictions.length, "row")}, of which ${whole(novel)} ${fate}.${claims}${hint}`;
+  const counts = !isOneClass && tally(predictions, classes);
   const rows = table("Classified rows", columns, predictions, { tall: true, step: 100 });
   return [
     warnings(answer.warnings),
-    card({ ...heading, text }, answer.reading && describeReading(answer.reading), tally(predictions, classes), rows),
+    card({ ...heading, text }, answer.reading && describeReading(answer.reading), counts, rows),
     detail,
   ];
 }
@@ -85,11 +101,17 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }) {
     ["", "Refuse"],
     [true, "Resample onto the model's axis"],
   ]);
+  // A file has one claim or the other.
+  const claimed = select([["", "None"], ...classes.labels.map((label) => [label, String(label)])], null, {
+    onchange: () => (claimedColumn.value = ""),
+  });
+  const claimedColumn = h("input", { list: spare.id, placeholder: "None", oninput: () => (claimed.value = "") });
   const result = slot(signal);
   let files = null;
 
   async function classify(signal) {
-    const options = { ...reading.values(), keep: keep.value, resample: resample.value };
+    const claim = { claimed: claimed.value, claimed_column: claimedColumn.value };
+    const options = { ...reading.values(), ...claim, keep: keep.value, resample: resample.value };
     const request = { form: { file: files }, query: { version: version.version, ...options } };
     const saved = `${model.name}-results.csv`;
     const download = async () => saveFile(await (await send(path, { ...request, accept: "text/csv" })).blob(), saved);
@@ -100,13 +122,10 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }) {
       curlForFiles(address(path, { ...copiedQuery, ...options }), names, saved),
       "Run it in the file's folder.",
     );
-    const outputs = outputsFor(files, version);
-    if (outputs === null)
+    const ask = askerFor(files, version);
+    if (ask === null)
       return [card({ ...heading, text: "The file is too large to show here. Download its results." }), curl];
-    return [
-      results(await call(path, { ...request, query: { ...request.query, outputs }, signal }), classes, heading),
-      curl,
-    ];
+    return [results(await ask(path, { ...request, signal }), classes, heading), curl];
   }
 
   function choose(chosen) {
@@ -115,7 +134,11 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }) {
   }
 
   const own = [field("Column to copy into the results", keep), field("Spectra on another grid", resample)];
-  const fields = h("div.fields", {}, own, reading.fields, spare);
+  const claims = classes.labels.length > 1 && [
+    field("Claimed class", claimed, "Tests whether each row could be of it."),
+    field("Column of claimed classes", claimedColumn),
+  ];
+  const fields = h("div.fields", {}, claims, own, reading.fields, spare);
   const options = folded(
     "Options",
     form("form.stack", () => choose(files), fields, h("div.row", {}, h("button", {}, "Apply"))),

@@ -1,13 +1,13 @@
 // Classifying one typed row.
 
-import { address, call, route, send } from "../../api.js";
+import { address, route, send } from "../../api.js";
 import { h, saveFile } from "../../dom.js";
 import { count, number } from "../../format.js";
 import { action, field, form, select } from "../../parts/controls.js";
 import { curlCard, curlForJson } from "../../parts/curl.js";
 import { card } from "../../parts/layout.js";
 import { slot, warnings } from "../../parts/states.js";
-import { EXPLAINING_OUTPUTS, verdict } from "./verdict.js";
+import { classifyExplained, verdict } from "./verdict.js";
 
 const MOST_FIELDS = 40;
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
@@ -69,7 +69,7 @@ export function rowTrial({ model, version, classes, fetchPart, copiedQuery, sign
 
   async function classify(signal) {
     const [json, query] = [{ rows: [entry.row()] }, { version: version.version }];
-    const answer = await call(path, { json, query: { ...query, outputs: EXPLAINING_OUTPUTS }, signal });
+    const answer = await classifyExplained(path, { json, query, signal });
     const download = async () =>
       saveFile(await (await send(path, { json, query, accept: "text/csv" })).blob(), `${model.name}-result.csv`);
     return [

@@ -4,6 +4,7 @@ import { h } from "../../dom.js";
 import { percent, whole } from "../../format.js";
 import { isBlend } from "../../parts/blend.js";
 import { card, meter, table } from "../../parts/layout.js";
+import { isOneClass } from "../../parts/scores.js";
 import { later } from "../../parts/states.js";
 import { distancesCard } from "../../plots/distances.js";
 import { planeCard } from "../../plots/plane.js";
@@ -12,7 +13,9 @@ export function unitsTab({ version, classes, fetchPart, signal }) {
   return later(signal, async () => {
     const sample = await fetchPart("sample");
     // A blend's views can be hundreds of megabytes, and only the plane of two features needs them.
-    const isPlanar = sample.items.some(({ row }) => row);
+    // The plane's arithmetic knows no chain, and one class has no regions to tell apart.
+    const isDrawable = !version.params.preprocess?.length && !isOneClass(version);
+    const isPlanar = isDrawable && sample.items.some(({ row }) => row);
     const units = await fetchPart("units", { views: isPlanar });
     const plane = isPlanar && later(signal, (drawing) => planeCard(sample, units, classes, drawing));
     const plots =

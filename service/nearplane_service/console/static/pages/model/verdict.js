@@ -1,13 +1,27 @@
 // One prediction, and why.
 
+import { call } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { number, percent } from "../../format.js";
 import { segments } from "../../parts/controls.js";
-import { card } from "../../parts/layout.js";
+import { badge, card, table } from "../../parts/layout.js";
 import { barPlot } from "../../plots/bars.js";
 
-export const EXPLAINING_OUTPUTS = "class,unit,distance,distances,probabilities,novelty,contributions";
+const EXPLAINING_OUTPUTS = "class,unit,distance,distances,probabilities,novelty,contributions";
 
+/** With each class's p-value too, unless the version comes from a release that kept none. */
+export async function classifyExplained(path, { query, ...request }) {
+  const ask = (outputs) => call(path, { ...request, query: { ...query, outputs } });
+  try {
+    return await ask(`${EXPLAINING_OUTPUTS},class_p_values`);
+  } catch (error) {
+    if (error.code !== "no_class_p_values") throw error;
+    return ask(EXPLAINING_OUTPUTS);
+  }
+}
+
+// The service's default, which the console leaves as it is.
+const ALPHA = 0.01;
 const MOST_DISTANCES = 30;
 const FEW_UNITS = 12;
 const MOST_FEATURES = 10;
@@ -60,9 +74,43 @@ function contributionBars(answer, { contributions }) {
   return h("div", {}, h("div.row.subhead", {}, h("h3", {}, "Features that contribute most")), figure);
 }
 
-export function verdict(answer, prediction, classes, heading) {
+const figure = (term, value) => h("div", {}, h("dt", {}, term), h("dd", {}, value));
+
+export const outcome = (isAccepted) => (isAccepted ? badge("accepted", "good") : badge("rejected", "bad"));
+
+function claims({ class_p_values: pValues }, classes) {
+  const items = pValues.map((value, at) => [classes.labels[at], value]).sort(([, first], [, second]) => second - first);
+  const columns = [
+    { title: "If claimed as", cell: ([label]) => classes.chip(label) },
+    { title: "p-value", numeric: true, cell: ([, value]) => number(value, 2) },
+    { title: `At alpha ${ALPHA}`, cell: ([, value]) => outcome(value > ALPHA) },
+  ];
+  const text = "A p-value is the share of a class's own rows that lie as far from it. Several may fit, or none.";
+  const list = table("Each class's p-value", columns, items, { step: 10 });
+  return h("div", {}, h("h3", {}, "Claims"), h("p.muted", {}, text), list);
+}
+
+/** With one class, the class and its probability are the same for every row, and say nothing. */
+function acceptance(answer, prediction, classes, heading) {
   const { novel, p_value: pValue } = prediction.novelty;
-  const figure = (term, value) => h("div", {}, h("dt", {}, term), h("dd", {}, value));
+  const figures = h(
+    "dl.verdict",
+    { "aria-live": "polite" },
+    figure("Verdict", [novel ? "Rejected: not " : "Accepted as ", classes.chip(prediction.class)]),
+    figure("p-value", number(pValue, 2)),
+  );
+  const reason = "This row lies farther out than nearly all of the class's own rows.";
+  return card(
+    heading,
+    novel && h("p.notice.bad", {}, h("b", {}, "Rejected. "), reason),
+    figures,
+    contributionBars(answer, prediction),
+  );
+}
+
+export function verdict(answer, prediction, classes, heading) {
+  if (classes.labels.length === 1) return acceptance(answer, prediction, classes, heading);
+  const [{ novel, p_value: pValue }, claim] = [prediction.novelty, prediction.claim];
   const figures = h(
     "dl.verdict",
     { "aria-live": "polite" },
@@ -70,6 +118,7 @@ export function verdict(answer, prediction, classes, heading) {
     figure("Probability", percent(prediction.probabilities[classes.index(prediction.class)])),
     figure(`Distance to unit ${prediction.unit}`, number(prediction.distance)),
     figure("Novelty p-value", [number(pValue, 2), !novel && h("small", {}, "like the training rows")]),
+    claim && figure("Claimed", [classes.chip(claim.class), " ", outcome(claim.accepted)]),
   );
   const doubt =
     "This row lies farther out than nearly all rows like the training data, so don't rely on its class or its probability.";
@@ -78,5 +127,6 @@ export function verdict(answer, prediction, classes, heading) {
     novel && h("p.notice.warn", {}, h("b", {}, "None of these. "), doubt),
     figures,
     h("div.halves", {}, distanceBars(answer, prediction, classes), contributionBars(answer, prediction)),
+    prediction.class_p_values && claims(prediction, classes),
   );
 }

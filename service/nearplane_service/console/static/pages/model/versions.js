@@ -84,7 +84,7 @@ export function versionsTab({ model, versions }) {
       isLong: true,
       cell: (version) => h("div.row.tight", {}, tick(version), link(version), aliasBadges(model, version)),
     },
-    { title: "Accuracy", cell: headline },
+    { title: "Score", cell: headline },
     { title: "Method", cell: (version) => version.method },
     { title: "Created", cell: (version) => moment(version.created_at) },
     { title: h("span.unseen", {}, "Actions"), isLong: true, cell: (version) => actions(model, version) },

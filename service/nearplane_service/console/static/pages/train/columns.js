@@ -8,9 +8,13 @@ import { badge, card } from "../../parts/layout.js";
 const MOST_LISTED = 300;
 const FEW = 12;
 
-export function columnChooser({ columns }) {
+/** Whether it looks like part of a spectrum. The service has the last word on that. */
+export const isPlace = ({ name, kind }) => kind === "numeric" && /^(x|nm|wl|wn)?[ _]?-?\d[\d.,]{2}/i.test(name);
+
+export function columnChooser({ columns }, onChange) {
   const options = columns.map(({ name }, at) => [at, name]);
-  const label = select(options, columns.length - 1, { onchange: draw });
+  const endsInSpectrum = columns.length > FEW && columns.slice(-2).every(isPlace);
+  const label = select([[-1, "None"], ...options], endsInSpectrum ? -1 : columns.length - 1, { onchange: draw });
   const group = select([[-1, "None"], ...options], -1, { onchange: draw });
   const filter = h("input", {
     type: "search",
@@ -29,8 +33,9 @@ export function columnChooser({ columns }) {
   const isFeature = (column) => !roleOf(column) && !ignored.has(column);
   const matching = () => columns.filter(({ name }) => name.toLowerCase().includes(filter.value.trim().toLowerCase()));
 
-  function countFeatures() {
+  function announce() {
     fill(tally, `${whole(columns.filter(isFeature).length)} of ${count(columns.length, "column")}`);
+    onChange();
   }
 
   function use(column, isUsed) {
@@ -43,7 +48,7 @@ export function columnChooser({ columns }) {
     const box = h("input", { type: "checkbox", checked: isFeature(column), disabled: role !== null });
     box.addEventListener("change", () => {
       use(column, box.checked);
-      countFeatures();
+      announce();
     });
     const kind = column.kind === "numeric" ? "numbers" : count(column.distinct, "category", "categories");
     const about = h("small", {}, kind, column.missing > 0 && `, ${whole(column.missing)} missing`);
@@ -65,9 +70,13 @@ export function columnChooser({ columns }) {
         ? "No column has that in its name."
         : rest > 0 && `And ${whole(rest)} more: find them by name.`;
     fill(list, found.slice(0, MOST_LISTED).map(item), note && h("p.muted", {}, note));
-    fill(labelHint, `The column to predict. It has ${count(chosen(label).distinct, "different value")}.`);
-    group.setCustomValidity(chosen(group) === chosen(label) ? "The label can't also be the group." : "");
-    countFeatures();
+    const hint = chosen(label)
+      ? `The column to predict. It has ${count(chosen(label).distinct, "different value")}.`
+      : "Without a label, all rows are of one class, against which new ones are accepted or rejected.";
+    fill(labelHint, hint);
+    const isBoth = chosen(group) && chosen(group) === chosen(label);
+    group.setCustomValidity(isBoth ? "The label can't also be the group." : "");
+    announce();
   }
 
   function useAll(text, isUsed) {
@@ -96,10 +105,15 @@ export function columnChooser({ columns }) {
       h("div.row.apart", {}, h("h3", {}, "Features ", tally), tools),
       list,
     ),
-    values: () => ({
-      label: chosen(label).name,
-      group: chosen(group)?.name,
-      ignore: [...ignored].filter((column) => !roleOf(column)).map(({ name }) => name),
-    }),
+    values() {
+      const names = (some) => some.map(({ name }) => name);
+      const ignore = names([...ignored].filter((column) => !roleOf(column)));
+      const values = { label: chosen(label)?.name, group: chosen(group)?.name, ignore };
+      // Left unnamed, words in the last column would be taken for the label.
+      const last = columns.at(-1);
+      if (chosen(label) || last.kind === "numeric") return values;
+      if (roleOf(last) === "id") return { ...values, ignore: [...ignore, last.name] };
+      return isFeature(last) ? { ...values, categorical: [last.name] } : values;
+    },
   };
 }

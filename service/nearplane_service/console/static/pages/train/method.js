@@ -2,71 +2,30 @@
 
 import { call } from "../../api.js";
 import { fill, h } from "../../dom.js";
-import { setting, words } from "../../format.js";
+import { setting } from "../../format.js";
 import { HOLDS_ROWS } from "../../parts/blend.js";
 import { field, select } from "../../parts/controls.js";
-import { folded } from "../../parts/layout.js";
 import { withCode } from "../../parts/states.js";
+import { parameter, readAll } from "./parameter.js";
+
+// These have places of their own on the page.
+const APART = ["preprocess", "target"];
 
 /** Each method's schema, with blend first, to be preselected, and then the service's default. */
 export async function loadMethods(signal) {
   const { paths } = await call("openapi.json", { signal });
   const { requestBody } = paths["/api/v1/models/{name}/train"].post;
   const { method, params } = requestBody.content["application/json"].schema.properties;
-  const schemaOf = (name) => params.anyOf.find(({ title }) => title.toLowerCase() === `${name}params`);
+  const schemaOf = (name) =>
+    params.anyOf.find(({ title }) => title.toLowerCase() === `${name.replaceAll("_", "")}params`);
   return new Map(["blend", method.default, ...method.enum].map((name) => [name, schemaOf(name)]));
 }
 
-/** A map from some of the known names to values. */
-function mapParameter(name, { propertyNames, additionalProperties }, description, given = {}) {
-  const entries = propertyNames.enum.map((key) => parameter(key, additionalProperties, given[key], ""));
-  const fields = entries.map(({ element }) => element);
-  const element = folded(words(name), h("small.muted", {}, withCode(description)), h("div.fields", {}, fields));
-  element.addEventListener("invalid", () => (element.open = true), true);
-  const read = () => (Object.keys(readAll(entries)).length > 0 ? readAll(entries) : undefined);
-  return { name, element, read };
-}
-
-const readAll = (parameters) =>
-  Object.fromEntries(parameters.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined));
-
-/** A search takes no notice of the default in the schema. */
-function whenLeftOut({ description = "", default: standard = null }) {
-  if (description.endsWith("unless given.")) return "Searched";
-  return standard === null ? "Default" : `Default: ${standard}`;
-}
-
-/** `read` gives undefined while the parameter is left to the service. */
-function parameter(name, schema, given, standard = whenLeftOut(schema)) {
-  const kind = schema.anyOf?.find(({ type }) => type !== "null") ?? schema;
-  if (kind.type === "object") return mapParameter(name, kind, schema.description, given);
-  const choices =
-    kind.type === "boolean" ? [true, false] : (kind.enum ?? (kind.const === undefined ? null : [kind.const]));
-  let [control, parse] = [h("input", { placeholder: standard, value: given }), String];
-  if (choices) {
-    control = select([["", standard], ...choices.map((choice, at) => [at, String(choice)])], choices.indexOf(given));
-    parse = (at) => choices[at];
-  } else if (kind.type === "integer" || kind.type === "number") {
-    const bounds = {
-      min: kind.minimum ?? kind.exclusiveMinimum,
-      max: kind.maximum,
-      step: kind.type === "integer" ? 1 : "any",
-    };
-    control = h("input", { type: "number", placeholder: standard, value: given, ...bounds });
-    parse = Number;
-  }
-  return {
-    name,
-    element: field(words(name), control, schema.description && withCode(schema.description)),
-    read: () => (control.value === "" ? undefined : parse(control.value)),
-  };
-}
-
-export function methodChooser(methods) {
+export function methodChooser(methods, onChange) {
   const method = select(
     [...methods.keys()].map((name) => [name, name]),
     null,
-    { onchange: () => draw({}) },
+    { onchange: () => set({ method: method.value }) },
   );
   const seed = h("input", { type: "number", min: 0, max: 2 ** 32 - 1, placeholder: "Default: 0" });
   const [about, grid, summary] = [h("span"), h("div.fields"), h("span.muted")];
@@ -85,7 +44,9 @@ export function methodChooser(methods) {
     const shape = (schema) => JSON.stringify({ ...schema, description: null });
     const isShared = (name) =>
       [...methods.values()].every((schema) => shape(schema.properties[name]) === shape(properties[name]));
-    const names = Object.keys(properties).sort((first, second) => isShared(first) - isShared(second));
+    const names = Object.keys(properties)
+      .filter((name) => !APART.includes(name))
+      .sort((first, second) => isShared(first) - isShared(second));
     parameters = names.map((name) => parameter(name, properties[name], given[name]));
     fill(about, withCode(description));
     fill(
@@ -93,6 +54,13 @@ export function methodChooser(methods) {
       parameters.map(({ element }) => element),
     );
     summarise();
+  }
+
+  /** Without a preset, the defaults. */
+  function set(preset) {
+    method.value = preset?.method ?? method.options[0].value;
+    draw(preset?.params ?? {});
+    onChange(method.value);
   }
 
   draw({});
@@ -107,10 +75,6 @@ export function methodChooser(methods) {
     summary,
     caution,
     values: () => ({ method: method.value, params: readAll(parameters), seed: Number(seed.value) }),
-    /** Without a preset, the defaults. */
-    set(preset) {
-      method.value = preset?.method ?? method.options[0].value;
-      draw(preset?.params ?? {});
-    },
+    set,
   };
 }

@@ -1,0 +1,105 @@
+"""A look at a data set's spectra, before and after a preprocessing chain."""
+
+import tempfile
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from nearplane.data import UNLABELLED, Floats, Label
+from nearplane.errors import InvalidInput
+from nearplane.params import parse_params
+from nearplane.preprocessing import Encoding
+from nearplane.sampling import at_most, rank_within_classes
+from nearplane.steps.axis import read_axis
+from nearplane.steps.chain import Chain, find_spectrum, fit_chain
+from nearplane.steps.step import apply_steps
+from nearplane_service.api import bodies
+from nearplane_service.api.context import TheService
+from nearplane_service.api.openapi import request_body
+from nearplane_service.api.routes.datasets import DatasetId
+from nearplane_service.inference.placement import place_for_reading
+from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.validation import JsonBody, parse_body
+from nearplane_service.tables.examples import Upload, open_examples
+from nearplane_service.tables.roles.choice import Roles
+from nearplane_service.tables.roles.training import read_training_table
+
+router = APIRouter(prefix="/api/v1/datasets", tags=["data sets"])
+
+_MOST_FITTED = 2000
+_MOST_ROWS = 60
+_MOST_VALUES = 100_000
+
+
+class SpectraRequest(JsonBody):
+    """Each field means what it does to train `one_class`, so the rows need no labels."""
+
+    label: str | None = None
+    group: str | None = None
+    features: list[str] = Field([])
+    ignore: list[str] = Field([])
+    categorical: list[str] = Field([])
+    preprocess: list[dict[str, Any]] = Field([])
+
+
+class Curves(BaseModel):
+    axis: list[float] | None = Field(description="Each column's place. Null where the columns' names give none.")
+    bounds: list[int] = Field(description="An unbroken piece has the columns from one of these up to the next.")
+    rows: list[list[float]]
+
+
+class Spectra(BaseModel):
+    classes: list[Label] = Field(description="All of the data set's.")
+    labels: list[Label] = Field(description="The class of each row of the sample.")
+    before: Curves
+    after: Curves
+
+
+@router.post("/{id}/spectra", response_model=Spectra, openapi_extra=request_body({bodies.JSON: SpectraRequest}))
+async def preview_spectra(service: TheService, request: Request, dataset: DatasetId) -> Spectra:
+    """Up to 60 rows, taken evenly from the classes. Gaps are filled with the column's median."""
+    bodies.choose_media_type(request, bodies.JSON)
+    bodies.refuse_unknown_query(request)
+    with await bodies.read_body(request, service.settings) as body, tempfile.TemporaryFile() as file:
+        upload = await run_in_threadpool(service.datasets.fetch, dataset, file)
+        task = partial(_preview, body, upload, service.settings)
+        return await service.runner.run(task, place_for_reading(body, upload), request.is_disconnected)
+
+
+def _preview(body: IO[bytes], upload: Upload, limits: Limits) -> Spectra:
+    asked = parse_body(SpectraRequest, body, limits)
+    requests = parse_params("auto", {"preprocess": asked.preprocess}).preprocess
+    categorical = [*asked.categorical, *upload.options.categorical]
+    roles = Roles(asked.label, asked.ignore, asked.features, categorical, asked.group, own=UNLABELLED)
+    with open_examples(upload, limits) as examples:
+        data = read_training_table(examples, roles, limits).data
+    if len(data.rows) == 0:
+        raise InvalidInput("no_rows", "no row has a label; check `label`")
+    numeric = np.array([feature.categories is None for feature in data.features])
+    names = [feature.name for feature in data.features if feature.categories is None]
+    some = at_most(data.rows, _MOST_FITTED)
+    fill = np.nanmedian(np.where(np.isnan(some).all(axis=0), 0.0, some), axis=0)
+    numbers = np.where(np.isnan(data.rows), fill, data.rows)[:, numeric]
+    by_class, turns = rank_within_classes(np.random.default_rng(0).permutation(len(numbers)), data.targets)
+    shown = np.sort(by_class[np.argsort(turns, kind="stable")[: min(_MOST_ROWS, 1 + _MOST_VALUES // len(numeric))]])
+
+    steps, layout = find_spectrum(read_axis(names))
+    before = Chain(tuple(steps), layout)
+    after = fit_chain(requests, names, at_most(numbers, _MOST_FITTED)) if requests else before
+    Encoding(data.features, np.ones_like(numeric), fill, "none", after.steps).check_rows(data.rows)
+    return Spectra(
+        classes=list(data.classes),
+        labels=[data.classes[target] for target in data.targets[shown]],
+        before=_draw(before, numbers[shown]),
+        after=_draw(after, numbers[shown]),
+    )
+
+
+def _draw(chain: Chain, numbers: Floats) -> Curves:
+    places, bounds = chain.layout
+    axis, rows = places[: bounds[-1]], apply_steps(chain.steps, numbers)[:, : bounds[-1]]
+    return Curves(axis=None if np.isnan(axis).any() else axis.tolist(), bounds=list(bounds), rows=rows.tolist())
