@@ -115,6 +115,16 @@ def _shortlist(params: AutoParams | BlendParams, rows: int) -> tuple[list[str], 
     return [(_FAST, 10), (_NORMAL, 20) if rows < 1500 else (_MANY_ROWS, math.inf), (list(FLATS), math.inf)][level]
 
 
+def head_start(name: str) -> float:
+    """Off the sum of all rows' Brier scores, so that it fades as rows grow: among few, the plain candidate is safer.
+
+    The sizes are the largest that cost no accuracy on the benchmark's field.
+    """
+    if name in KINDS:
+        return -2.0 * (name.startswith("ramps") + ("weighted" in name))
+    return 4.0 if name == "curved_few_rows" else 0.0
+
+
 def list_flats(
     params: AutoParams | BlendParams, shape: Shape, encoding: Encoding, rows: int, classes: int, most_units: float
 ) -> dict[str, Callable[[int], FlatsParams]]:

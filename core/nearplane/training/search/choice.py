@@ -108,7 +108,7 @@ def choose(
         return Choice(FlatsParams(**params.given()), given or {}, about)
     positions = np.concatenate(folds)
     scores = {name: values for result in reversed(scoring) for name, values in result().items()}
-    views = {n: Entry.judge(Scored(data, positions, scores[n][positions]), len(fine)) for n in names if n in scores}
+    views = {n: Entry.judge(Scored(data, positions, scores[n][positions]), len(fine), n) for n in names if n in scores}
 
     pool = Pool(finalists, views, params.views - 1 if isinstance(params, BlendParams) else 0, given)
     best, weights = pool.choose()

@@ -11,6 +11,7 @@ from nearplane.metrics import SMALLEST_PROBABILITY, probability_of
 from nearplane.model import softmax
 from nearplane.params import ViewName
 from nearplane.training.numerics.temperature import fit_temperature
+from nearplane.training.search.candidates import head_start
 from nearplane.training.validation.folds import Scored
 
 _SHARES = 9
@@ -20,17 +21,26 @@ _TEMPERATURES = (1.0, 0.75)
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A candidate's scores over so many `folds`, at its own best temperature, and each row's loss."""
+    """A candidate's scores over so many `folds`, at its own best temperature, and each row's loss.
+
+    In a choice, its `lead` comes off each loss.
+    """
 
     scored: Scored
     folds: int
     temperature: float
     losses: Floats
+    lead: float
+
+    @property
+    def standing(self) -> Floats:
+        return self.losses - self.lead
 
     @classmethod
-    def judge(cls, scored: Scored, folds: int) -> Self:
+    def judge(cls, scored: Scored, folds: int, name: str = "") -> Self:
         temperature = fit_temperature(scored.scores, scored.targets, scored.weights, tolerance=0.1)
-        return cls(scored, folds, temperature, _brier(scored.scores, temperature, scored.targets) * scored.weights)
+        losses = _brier(scored.scores, temperature, scored.targets) * scored.weights
+        return cls(scored, folds, temperature, losses, head_start(name) / len(scored.data.rows))
 
     def summarize(self) -> dict[str, float]:
         scores, targets, weights = self.scored.scores, self.scored.targets, self.scored.weights
@@ -60,7 +70,7 @@ class Pool:
 
     def choose(self, rows: Flags | slice = slice(None)) -> tuple[str, dict[ViewName, float]]:
         """The flats that do best on these rows, and the factor on each view's squared distances."""
-        best = min(self.flats, key=lambda name: self.flats[name].losses[rows].sum())
+        best = min(self.flats, key=lambda name: self.flats[name].standing[rows].sum())
         if self.given is not None:
             return best, {name: self.given[name] for name in self.views}
         entries = [self.flats[best], *self.views.values()]
@@ -94,11 +104,12 @@ class Pool:
         shares = np.eye(len(entries))[0]
         targets, weights = entries[0].scored.targets[rows], entries[0].scored.weights[rows]
         logits = [entry.scored.scores[rows] / entry.temperature for entry in entries]
-        total = logits[0]
+        total, leads = logits[0], np.array([0, *(entry.lead for entry in entries[1:])]) * weights.sum()
 
         def loss(index: int) -> float:
             trial, count = total + logits[index], shares.sum() + 1
-            return min(float(weights @ _brier(trial, count * cool, targets)) for cool in _TEMPERATURES)
+            least = min(weights @ _brier(trial, count * cool, targets) for cool in _TEMPERATURES)
+            return float(least - (shares @ leads + leads[index]) / count)
 
         for _ in range(_SHARES - 1 if self.views else 0):
             full = np.count_nonzero(shares) > self.most_views

@@ -67,10 +67,12 @@ def race(
             scores[name] += [] if result is None else [result]
         running = [name for name in running if len(scores[name]) == done]
         positions = np.concatenate(folds[:done])
-        entries |= {name: Entry.judge(Scored(data, positions, np.concatenate(scores[name])), done) for name in running}
+        entries |= {
+            name: Entry.judge(Scored(data, positions, np.concatenate(scores[name])), done, name) for name in running
+        }
         if running and len(positions) >= _FEWEST_TO_JUDGE:
             places = max(2, math.ceil(len(candidates) * 0.5 ** (len(positions) / plan.halving_rows)))
-            running = _thin({name: entries[name].losses for name in running}, plan.patience)[:places]
+            running = _thin({name: entries[name].standing for name in running}, plan.patience)[:places]
     return entries
 
 
