@@ -23,6 +23,8 @@ TRAININGS = [
     ("flats", {"scaling": "quantile", "whitening": 0.5, "refine_steps": 10, "dimension": 2}),
     ("auto", {"effort": "fast"}),
     ("blend", {"effort": "fast", "view_weights": {"landmarks": 2.0, "ramps_line": 0.5}}),
+    ("flats", {"preprocess": [{"step": "savgol", "window": 3, "order": 1}, {"step": "normalize"}]}),
+    ("one_class", {"target": "x"}),
 ]
 ROWS = [[0.1, 0.2, 0.3, "red"], [2.5, None, 1.0, "blue"], [90, 2, 2, "mauve"]]
 
