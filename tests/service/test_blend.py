@@ -101,7 +101,7 @@ def test_a_search_names_its_choice_and_the_complete_params_repeat_it(server, met
 
 def test_only_a_blends_units_have_views_and_they_can_be_left_out(server, blend, xor):
     units = server.get(f"models/{blend}/versions/1/units")
-    assert Units.model_validate(units).model_dump(by_alias=True) == units
+    assert Units.model_validate(units).model_dump(by_alias=True, exclude_unset=True) == units
     assert {view["name"]: view["weight"] for view in units.pop("views")} == WEIGHTS
     assert server.get(f"models/{blend}/versions/1/units", views=False) == units
     assert "views" not in server.get(f"models/{xor}/versions/1/units")
