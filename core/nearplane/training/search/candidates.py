@@ -118,7 +118,7 @@ def _shortlist(params: AutoParams | BlendParams, rows: int) -> tuple[list[str], 
 def head_start(name: str) -> float:
     """Off the sum of all rows' Brier scores, so that it fades as rows grow: among few, the plain candidate is safer.
 
-    The sizes are the largest that cost no accuracy on the benchmark's field.
+    At these sizes it costs no accuracy on the benchmark's field. Twice the head start would.
     """
     if name in KINDS:
         return -2.0 * (name.startswith("ramps") + ("weighted" in name))
