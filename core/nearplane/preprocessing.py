@@ -77,13 +77,14 @@ class Encoding:
         """Refuse a row that a step of the chain has no result for."""
         for block in row_blocks(len(rows) if self.chain else 0, len(self.features)):
             numbers = self._filled(rows[block])[:, self.numeric]
-            for step in self.chain:
+            for place, step in enumerate(self.chain):
                 with np.errstate(all="ignore"):
                     numbers = step.apply(numbers)
                 if len(bad := np.flatnonzero(~np.isfinite(numbers).all(axis=1))):
                     row = first_row + block.start + int(bad[0])
                     detail = f'row {row} has {step.refuses}, which the step "{step.name}" can\'t take'
-                    raise InvalidInput("invalid_value", detail)
+                    after = f'after the step "{self.chain[place - 1].name}", ' if place else ""
+                    raise InvalidInput("invalid_value", after + detail)
 
     def apply(self, rows: Floats) -> Floats:
         """(rows, features) to a new array of (rows, width)."""

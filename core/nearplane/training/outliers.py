@@ -30,7 +30,7 @@ class Outliers:
             name, among = data.features[feature].name, f" (one of {len(rows)} such rows)" if len(rows) > 1 else ""
             detail = (
                 f"row {row + 1} has {data.rows[row, feature]:g} for {name!r}, far beyond the column's other values"
-                f"{among}; {outcome}. Correct it if it is a slip"
+                f"{among}; {outcome}. Check it for a slip, a bad scan or a wrong label"
             )
             notices.append(Notice("gross_outlier", detail, row + 1, name))
         return notices
