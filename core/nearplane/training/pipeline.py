@@ -134,8 +134,8 @@ def _train_one_class(
     own = data.take(at_most(members[outliers.others(len(members))], ONE_CLASS_ROWS))
     own, others = replace(own, classes=own.classes[:1], weights=None), data.take(np.flatnonzero(data.targets))
     bundles = bundle_rows(number_duplicates(own.rows), own.groups)
-    model, parts, novelty = fit_one_class(own, bundles, params, seed, crew, Stage(report, "fitting", 0.0, 0.9))
-    metrics = {"train": evaluate(model, own), "cross_validation": judge_held_out(model, parts, others)}
+    model, parts, held, novelty = fit_one_class(own, bundles, params, seed, crew, Stage(report, "fitting", 0.0, 0.9))
+    metrics = {"train": evaluate(model, own), "cross_validation": judge_held_out(model, parts, own.take(held), others)}
     if validation is not None:
         metrics["validation"] = evaluate(model, validation.with_class_first(target))
     warnings = [*outliers.notices(data, _LEFT_OUT, members), *review_features(own, model)]

@@ -44,7 +44,20 @@ class ModelSummary(TypedDict):
 
 
 ClassScores = TypedDict(
-    "ClassScores", {"class": Label, "support": int, "precision": float, "recall": float, "f1": float}
+    "ClassScores",
+    {
+        "class": Label,
+        "support": int,
+        "precision": float,
+        "recall": float,
+        "f1": float,
+        "specificity": float | None,
+        "roc_auc": float | None,
+        "average_precision": float | None,
+    },
+)
+Curve = TypedDict(
+    "Curve", {"class": Label, "false_positive_rate": list[float], "recall": list[float], "precision": list[float]}
 )
 
 
@@ -67,9 +80,14 @@ class Level(TypedDict):
 
 class Scores(TypedDict):
     rows: int
+    groups: int | None
     accuracy: float
+    accuracy_interval: list[float] | None
     balanced_accuracy: float
     log_loss: float
+    roc_auc: float | None
+    average_precision: float | None
+    curves: NotRequired[list[Curve]]
     per_class: list[ClassScores]
     confusion: Confusion
     obtained: NotRequired[str]

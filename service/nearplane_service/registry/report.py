@@ -36,6 +36,18 @@ class ClassScores(BaseModel):
     precision: float
     recall: float
     f1: float
+    specificity: float | None = Field(None, description="The share of other classes' rows not taken for this one.")
+    roc_auc: float | None = Field(None, description="Against the rest. Null for a class with no rows, or all.")
+    average_precision: float | None = None
+
+
+class Curve(BaseModel):
+    """Points of a class's ROC and precision-recall curves, as the threshold on its probability falls."""
+
+    class_: Label = Field(alias="class")
+    false_positive_rate: list[float]
+    recall: list[float]
+    precision: list[float]
 
 
 class Confusion(BaseModel):
@@ -68,9 +80,16 @@ class Scores(BaseModel, extra="allow"):
     """Under `one_class` they score accepting and rejecting, as a choice between the class and all else."""
 
     rows: int
+    groups: int | None = Field(None, description="How many groups the rows form, if they have any.")
     accuracy: float = Field(description="From 0 to 1.")
+    accuracy_interval: list[float] | None = Field(
+        None, min_length=2, max_length=2, description="95%, allowing for groups. Null where it was not recorded."
+    )
     balanced_accuracy: float
     log_loss: float
+    roc_auc: float | None = Field(None, description="The mean over the classes that have one.")
+    average_precision: float | None = Field(None, description="The mean over the classes that have one.")
+    curves: list[Curve] | None = _where_measured("For up to 8 classes: those with the lowest `roc_auc`.")
     per_class: list[ClassScores]
     confusion: Confusion
     alpha: float | None = _where_measured("The level at which rows were called novel.")

@@ -40,8 +40,8 @@ _MOST_SHOWN = 500
 
 def fit_one_class(
     own: LabelledRows, bundles: Indices, params: OneClassParams, seed: int, crew: Crew, stage: Stage
-) -> tuple[Model, list[Floats], dict[str, Any]]:
-    """The model, each fold's squared distances under a fit without it, and the report of the p-values."""
+) -> tuple[Model, list[Floats], Indices, dict[str, Any]]:
+    """The model, each fold's squared distances under a fit without it, their rows, and the report of the p-values."""
     if (samples := len(np.unique(bundles))) < FEWEST_SAMPLES:
         raise InvalidInput(
             "too_few_rows",
@@ -79,7 +79,7 @@ def fit_one_class(
     model = Model(
         "one_class", own.classes, preprocessing, flats, unit_classes, support, params.sigma or 1.0, 1.0, None, novelty
     )
-    return model, parts, report_novelty("folds", len(rows))
+    return model, parts, np.concatenate(folds), report_novelty("folds", len(rows))
 
 
 def _surprise(rows: Floats, held: Indices) -> Floats:
@@ -93,8 +93,8 @@ def _surprise(rows: Floats, held: Indices) -> Floats:
     return np.asarray(len(held) * volumes + (along / widths).sum(axis=1) + across / _SLACKS)
 
 
-def judge_held_out(model: Model, parts: list[Floats], others: LabelledRows) -> dict[str, Any]:
-    """Scores of the class's held-out rows, and of all other rows, with what an acceptance plot needs.
+def judge_held_out(model: Model, parts: list[Floats], held: LabelledRows, others: LabelledRows) -> dict[str, Any]:
+    """Scores of the class's `held` rows, as in `parts`, and of all other rows, with what an acceptance plot needs.
 
     A limit set by the very rows that it judges would pass 1 − alpha of them whatever they were. So each fold is
     judged by the limit from the other folds.
@@ -116,7 +116,8 @@ def judge_held_out(model: Model, parts: list[Floats], others: LabelledRows) -> d
     with np.errstate(all="ignore"):
         squares = np.fmin(nearest_squares(novelty.preprocessing, novelty.flats, sample.rows), 1e300)
     shown += [(others.classes[target], squares[sample.targets == target]) for target in np.unique(sample.targets)]
-    return score_acceptance(model.classes[0], is_own, p_values, DEFAULT_ALPHA) | {
+    groups = None if held.groups is None else np.r_[held.groups, others.groups]
+    return score_acceptance(model.classes[0], is_own, p_values, DEFAULT_ALPHA, groups) | {
         "obtained": f"{len(parts)} folds of the class, each judged by a fit and a limit from the others",
         "levels": levels,
         "distances": [{"class": label, "values": np.sqrt(np.maximum(values, 0)).tolist()} for label, values in shown],

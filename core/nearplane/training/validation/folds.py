@@ -13,6 +13,7 @@ from nearplane.data import Floats, Indices, LabelledRows, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.metrics import probability_of, summarize
 from nearplane.model import Model, softmax
+from nearplane.ranking import rank
 from nearplane.training.crew import Crew
 from nearplane.training.progress import Stage
 
@@ -36,8 +37,12 @@ class Scored:
         return self.data.row_weights[self.positions]
 
     def summarize(self, temperature: float) -> dict[str, Any]:
-        likelihoods = probability_of(self.targets, softmax(self.scores, temperature))
-        return summarize(self.data.classes, self.targets, self.scores.argmax(axis=1), likelihoods)
+        """A row that was held out more than once counts once, as its repeats are no further evidence."""
+        positions, first = np.unique(self.positions, return_index=True)
+        data, scores, targets = self.data, self.scores[first], self.targets[first]
+        probabilities, groups = softmax(scores, temperature), None if data.groups is None else data.groups[positions]
+        likelihoods, ranking = probability_of(targets, probabilities), rank(data.classes, targets, probabilities)
+        return summarize(data.classes, targets, scores.argmax(axis=1), likelihoods, ranking, groups)
 
 
 def number_duplicates(rows: Floats) -> Indices:

@@ -5,7 +5,8 @@ def test_scores_count_the_rows_by_their_true_class(server, xor):
     scores = server.post(f"models/{xor}/evaluate", {"rows": XOR["rows"], "labels": [0, 1, 1, 1]}).json()
     assert scores["accuracy"] == 0.75
     assert scores["confusion"] == {"classes": [0, 1], "counts": [[1, 0], [1, 2]]}
-    assert scores["per_class"][0] == {"class": 0, "support": 1, "precision": 0.5, "recall": 1, "f1": 2 / 3}
+    expected = {"class": 0, "support": 1, "precision": 0.5, "recall": 1, "f1": 2 / 3, "specificity": 2 / 3}
+    assert {name: scores["per_class"][0][name] for name in expected} == pytest.approx(expected)
     assert scores["log_loss"] > 0
 
 
