@@ -29,6 +29,7 @@ from nearplane_service.api.routes import (
     jobs,
     metrics,
     models,
+    monitoring,
     releases,
     spectra,
     train,
@@ -64,7 +65,20 @@ def create_app(service: Service) -> ASGIApp:
         lifespan=_lifespan,
     )
     app.state.service = service
-    for resource in (train, classify, evaluate, jobs, models, releases, datasets, spectra, v2, health, metrics):
+    for resource in (
+        train,
+        classify,
+        evaluate,
+        jobs,
+        models,
+        releases,
+        monitoring,
+        datasets,
+        spectra,
+        v2,
+        health,
+        metrics,
+    ):
         app.include_router(resource.router)
     add_console(app)
     handle_problems(app)
@@ -90,7 +104,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         _drain_on_signal(service)
     refresher = asyncio.create_task(_keep_fresh(service))
     # The products of one request are too small to gain from BLAS threads, which then only compete.
-    with threadpool_limits(1):
+    with threadpool_limits(1), service.recorder.running():
         yield
     refresher.cancel()
 

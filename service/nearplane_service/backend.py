@@ -16,13 +16,14 @@ from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import Catalog
 from nearplane_service.registry.datasets import DATASETS, Datasets
 from nearplane_service.registry.files import MODELS
+from nearplane_service.registry.logs import LOGS, Logs
 from nearplane_service.registry.releases import Releases
 
 
 class Backend:
     """The stores must have been prepared."""
 
-    folders = (MODELS, DATASETS)
+    folders = (MODELS, DATASETS, LOGS)
 
     def __init__(self, settings: Settings) -> None:
         self.database = Database(settings.database)
@@ -30,6 +31,7 @@ class Backend:
         self.catalog = Catalog(self.database)
         self.releases = Releases(self.database, self.storage)
         self.datasets = Datasets(self.database, self.storage)
+        self.logs = Logs(self.database, self.storage)
         self.heartbeat = Heartbeat(self.database, settings.worker_timeout)
 
 

@@ -13,8 +13,10 @@ from nearplane_service.api.shortcut import Shortcuts
 from nearplane_service.backend import Backend
 from nearplane_service.inference.classifier import Classifier
 from nearplane_service.inference.placement import Runner
+from nearplane_service.inference.results import Counts
 from nearplane_service.jobs.store import JobStore
 from nearplane_service.jobs.submit import Submitter
+from nearplane_service.monitoring.recorder import Recorder
 from nearplane_service.platform.isolation import Isolation
 from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.cache import ModelCache
@@ -32,14 +34,20 @@ class Service(Backend):
         self.jobs = JobStore(self)
         self.submitter = Submitter(self, settings.max_queued_jobs)
         self.metrics = Metrics(self)
+        self.recorder = Recorder(self, settings, self.metrics.count_logged)
         self.runner = Runner(Isolation(settings, preload=["nearplane_service.app", "nearplane_service.cli"]))
-        self.classifier = Classifier(self.runner, settings, self.metrics.count_predictions)
+        self.classifier = Classifier(self.runner, settings, self._note_answer)
         self.shortcuts = Shortcuts()
         self.probes: dict[Callable[[], None], asyncio.Future[bool]] = {}
         self.draining = False
 
     async def served(self, name: str, reference: str | None) -> Served:
         return self.cache.peek(name, reference) or await run_in_threadpool(self.cache.get, name, reference)
+
+    def _note_answer(self, served: Served, counts: Counts) -> None:
+        self.metrics.count_predictions(served, counts)
+        if counts.logged is not None:
+            self.recorder.add(served, counts.logged)
 
 
 async def _get_service(request: Request) -> Service:

@@ -1,7 +1,7 @@
 """Prometheus metrics. Those of requests are summed over the HTTP processes; those of jobs come from the database."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import sqlalchemy as sa
@@ -35,27 +35,52 @@ class Metrics:
         seconds = Histogram(
             "nearplane_request_seconds", "Time to answer.", ["method", "route"], buckets=_REQUEST_BUCKETS, registry=own
         )
-        predictions = Counter("nearplane_predictions", "Rows classified.", ["model", "class"], registry=own)
-        checked = Counter("nearplane_novelty_checks", "Rows whose novelty was asked for.", ["model"], registry=own)
-        novel = Counter("nearplane_novel_rows", "Rows answered as none of the classes.", ["model"], registry=own)
+        self._logged = Counter("nearplane_logged_rows", "Rows written to the prediction log.", ["model"], registry=own)
+        self._dropped = Counter("nearplane_log_dropped_rows", "Rows that the log lost.", ["model"], registry=own)
         # Finding a labelled series costs several times as much as adding to it.
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
-        self._predictions, self._checked, self._novel = map(cache, (predictions.labels, checked.labels, novel.labels))
+        self._predictions = _by_model_and_version("predictions", "Rows classified.", own, "class")
+        self._checked = _by_model_and_version("novelty_checks", "Rows whose novelty was asked for.", own)
+        self._novel = _by_model_and_version("novel_rows", "Rows answered as none of the classes.", own)
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         self._requests(method, route, status).inc()
         self._seconds(method, route).observe(seconds)
 
     def count_predictions(self, served: Served, counts: Counts) -> None:
-        name, classes = served.stored.model, served.model.classes
+        name, version, classes = served.stored.model, served.stored.version, served.model.classes
         for target, rows in counts.targets.items():
-            self._predictions(name, as_text(classes[target])).inc(rows)
+            self._predictions(rows, name, version, as_text(classes[target]))
         if counts.checked:
-            self._checked(name).inc(counts.checked)
-            self._novel(name).inc(counts.novel)
+            self._checked(counts.checked, name, version)
+            self._novel(counts.novel, name, version)
+
+    def count_logged(self, name: str, written: int, dropped: int) -> None:
+        self._logged.labels(name).inc(written)
+        self._dropped.labels(name).inc(dropped)
 
     def render(self) -> bytes:
         return generate_latest(self._registry)
+
+
+def _by_model_and_version(
+    name: str, description: str, registry: CollectorRegistry | None, *labels: str
+) -> Callable[..., None]:
+    """Two counters as one, since a new label on the first would end the series that users have."""
+    whole = Counter(f"nearplane_{name}", description, ["model", *labels], registry=registry)
+    split = Counter(f"nearplane_version_{name}", description, ["model", "version", *labels], registry=registry)
+
+    @cache
+    def find(model: str, version: int, *values: str) -> tuple[Counter, Counter]:
+        return whole.labels(model, *values), split.labels(model, version, *values)
+
+    def add(rows: int, *values: str | int) -> None:
+        series = find(*values)
+        if rows:
+            series[0].inc(rows)
+            series[1].inc(rows)
+
+    return add
 
 
 class _JobCollector(Collector):

@@ -11,11 +11,11 @@ from pydantic import Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import InvalidInput
-from nearplane_service.api.bodies import read_body
+from nearplane_service.api.bodies import JSON, choose_media_type, read_body
 from nearplane_service.api.context import Service
 from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.platform.limits import Limits
-from nearplane_service.platform.validation import JsonBody, Rows, Values, parse_body
+from nearplane_service.platform.validation import Body, JsonBody, Rows, Values, parse_body
 from nearplane_service.tables.examples import Inline, Source, Upload
 
 Asked = TypeVar("Asked", bound="Data")
@@ -55,6 +55,13 @@ class Data(JsonBody):
         if self.labels is None and label is None and method != "one_class":
             raise InvalidInput("no_labels", "labels is required beside rows, unless label names one of their columns")
         return Inline(self.rows, self.labels, self.feature_names, groups)
+
+
+async def read_json(service: Service, request: Request, schema: type[Body]) -> Body:
+    choose_media_type(request, JSON)
+    with await read_body(request, service.settings) as body:
+        parse = partial(parse_body, schema, body, service.settings)
+        return await service.runner.run(parse, place_for_reading(body), request.is_disconnected)
 
 
 @asynccontextmanager

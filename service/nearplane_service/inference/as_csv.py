@@ -37,6 +37,8 @@ def _titles(array: Array, model: Model) -> list[str]:
 def _cells(array: Array, part: Part, classes: Sequence[str]) -> list[str]:
     """Each row's cells, with commas between. JSON's encoder writes numbers ten times faster than repr."""
     values = array.compute(part)
+    if array.kind is str:
+        return list(values)
     if array.kind is Label:
         return [classes[target] for target in values.tolist()]
     return msgspec.json.encode(values.reshape(len(values), -1).tolist()).decode()[2:-2].split("],[")

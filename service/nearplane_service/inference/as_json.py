@@ -32,6 +32,9 @@ def _values(array: Array, part: Part) -> list[Any]:
 
 
 def _field(name: str, part: Part) -> list[Any]:
+    if name == "id":
+        absent = None if name in part.options.outputs else msgspec.UNSET
+        return [part.ids.get(row, absent) for row in range(len(part.result.target))]
     if name in _GROUPS:
         return list(map(_GROUPS[name], *[_values(array, part) for array in FIELDS[name]]))
     return _values(FIELDS[name][0], part)
@@ -41,6 +44,8 @@ def predictions_of(part: Part) -> list[msgspec.Struct]:
     names, keep = part.options.outputs, part.options.keep
     if part.options.has_claim and "claim" not in names:
         names += ("claim",)
+    if part.ids and "id" not in names:
+        names += ("id",)
     fields = [_field(name, part) for name in names]
     if part.batch is not None and keep:
         names += ("keep",)

@@ -23,12 +23,16 @@ from nearplane_service.tables.table import Cells
 
 
 class Part(NamedTuple):
-    """Some rows, classified. Plain numbers have no `batch` of cells behind them. `claims` index the classes."""
+    """Some rows, classified. Plain numbers have no `batch` of cells behind them. `claims` index the classes.
+
+    `ids` has the id of each row that is logged, by its place.
+    """
 
     result: Classification
     options: "Options"
     batch: Batch | None
     claims: Indices
+    ids: dict[int, str]
 
     def kept(self) -> Cells:
         assert self.batch is not None
@@ -61,6 +65,12 @@ class Array:
 
 # In the order of a CSV answer's columns.
 ARRAYS = (
+    Array(
+        "id",
+        str,
+        "For feedback, if the prediction was logged. JSON has it unasked.",
+        lambda part: np.array([part.ids.get(row, "") for row in range(len(part.result.target))], dtype=object),
+    ),
     Array(
         "class",
         Label,

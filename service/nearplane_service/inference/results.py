@@ -10,6 +10,7 @@ import numpy as np
 from nearplane.data import Floats, row_blocks
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.inference.claims import find_claim, read_claims
+from nearplane_service.inference.logged import Logged
 from nearplane_service.inference.options import Options, Part
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.matching.features import Batch, FeatureReader
@@ -22,11 +23,15 @@ _TYPED = Typed()
 
 
 class Counts:
-    """What an answer said, for the metrics: the rows of each class, and how many of those `checked` were novel."""
+    """What an answer said, for the metrics: the rows of each class, and how many of those `checked` were novel.
+
+    `logged` is for the prediction log, if that is on.
+    """
 
     def __init__(self) -> None:
         self.targets: dict[int, int] = {}
         self.checked = self.novel = 0
+        self.logged: Logged | None = None
 
     def add(self, part: Part) -> None:
         result, options = part.result, part.options
@@ -51,6 +56,8 @@ class Results:
         self.served = served
         self.options = options
         self.counts = Counts()
+        if served.stored.monitoring.log:
+            self.counts.logged = Logged()
         self.reading = None if isinstance(rows, np.ndarray) else rows.reading
         self._rows = rows if isinstance(rows, np.ndarray) else FeatureReader(rows, served.signature, options.resample)
 
@@ -77,6 +84,8 @@ class Results:
         claims = _NO_CLAIMS if self._claim is None else np.full(len(rows), self._claim)
         if batch is not None and self.options.claimed_column is not None:
             claims = read_claims(self.served, batch.block, self._notation)
-        part = Part(self.served.model.classify(rows, start + 1), self.options, batch, claims)
+        part = Part(self.served.model.classify(rows, start + 1), self.options, batch, claims, {})
         self.counts.add(part)
+        if self.counts.logged is not None:
+            self.counts.logged.add(self.served, rows, part, self._notation)
         return part

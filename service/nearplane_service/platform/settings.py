@@ -53,6 +53,7 @@ class Settings(BaseSettings, Limits):
     cleanup_age: PositiveFloat = 3600
 
     cache_bytes: PositiveInt = 512 * MEGABYTE
+    log_buffer_bytes: PositiveInt = 128 * MEGABYTE
     drain_delay: NonNegativeInt = 0
     log_format: LogFormat = "auto"
     log_all_requests: bool = False

@@ -7,11 +7,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from nearplane_service.platform.database.connection import Database
-from nearplane_service.platform.database.schema import aliases, models, versions
+from nearplane_service.platform.database.schema import aliases, logs, models, versions
 from nearplane_service.platform.errors import NotFound
 from nearplane_service.registry.files import ModelFile
 from nearplane_service.registry.report import VersionReport
-from nearplane_service.registry.served import StoredVersion
+from nearplane_service.registry.served import Monitoring, StoredVersion
 
 MODEL_NAME = r"^[a-z0-9][a-z0-9._-]{0,63}$"
 ALIAS = r"^[a-z][a-z0-9_-]{0,63}$"
@@ -38,7 +38,8 @@ class Catalog:
     def resolve(self, name: str, reference: str | None) -> StoredVersion:
         with self._database.read() as connection:
             row = find_version(connection, name, reference, versions.c.version, versions.c.file, versions.c.sha256)
-        return StoredVersion(name, row["version"], ModelFile(row["file"], row["sha256"]))
+            monitoring = find_monitoring(connection, name)
+        return StoredVersion(name, row["version"], ModelFile(row["file"], row["sha256"]), monitoring)
 
     def describe(self, name: str, reference: str | None) -> dict[str, Any]:
         with self._database.read() as connection:
@@ -120,6 +121,11 @@ def find_version(
         noun = "version" if reference is None or reference.isdigit() else "alias"
         raise NotFound(f"unknown_{noun}", f"model {name} has no {noun} {reference}")
     return row
+
+
+def find_monitoring(connection: sa.Connection, name: str) -> Monitoring:
+    row = connection.execute(sa.select(logs).where(logs.c.model == name)).first()
+    return Monitoring() if row is None else Monitoring(row.log, row.sample, row.retention_days, row.salt)
 
 
 def require_model(connection: sa.Connection, name: str) -> None:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from nearplane.errors import InvalidInput
 from nearplane_service.platform.database.connection import Database
-from nearplane_service.platform.database.schema import aliases, models, now, versions
+from nearplane_service.platform.database.schema import aliases, feedback, log_files, logs, models, now, versions
 from nearplane_service.platform.errors import Conflict
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import LATEST, find_version
@@ -56,7 +56,7 @@ class Releases:
         _refuse_latest(alias)
         insert = self._database.upsert(aliases).values(model=name, alias=alias, version=version)
         with self._database.write() as connection:
-            _hold(connection, name)
+            hold(connection, name)
             find_version(connection, name, str(version), versions.c.version)
             connection.execute(
                 insert.on_conflict_do_update(index_elements=["model", "alias"], set_={"version": version})
@@ -65,13 +65,13 @@ class Releases:
     def delete_alias(self, name: str, alias: str) -> None:
         _refuse_latest(alias)
         with self._database.write() as connection:
-            _hold(connection, name)
+            hold(connection, name)
             find_version(connection, name, alias, versions.c.version)
             connection.execute(aliases.delete().where(aliases.c.model == name, aliases.c.alias == alias))
 
     def delete_version(self, name: str, reference: str) -> None:
         with self._database.write() as connection:
-            _hold(connection, name)
+            hold(connection, name)
             found = find_version(connection, name, reference, versions.c.version, versions.c.file)
             number = found["version"]
             pointing = sa.select(aliases.c.alias).where(aliases.c.model == name, aliases.c.version == number)
@@ -81,16 +81,26 @@ class Releases:
                     f"version {number} of model {name} has the alias {', '.join(named)}; move or delete that first",
                 )
             connection.execute(versions.delete().where(versions.c.model == name, versions.c.version == number))
-        self._storage.discard(found["file"])
+            is_last = not connection.scalar(sa.select(sa.exists().where(versions.c.model == name)))
+            logged = erase_log(connection, name) if is_last else []
+        self._storage.discard(found["file"], *logged)
 
     def delete_all(self, connection: sa.Connection, name: str) -> Sequence[str]:
         """Delete a model within the caller's transaction, and return the files to discard once that commits."""
-        _hold(connection, name)
+        hold(connection, name)
         connection.execute(aliases.delete().where(aliases.c.model == name))
-        return connection.scalars(versions.delete().where(versions.c.model == name).returning(versions.c.file)).all()
+        files = connection.scalars(versions.delete().where(versions.c.model == name).returning(versions.c.file)).all()
+        return [*files, *erase_log(connection, name)]
 
 
-def _hold(connection: sa.Connection, name: str) -> None:
+def erase_log(connection: sa.Connection, name: str) -> Sequence[str]:
+    """Return the files to discard once the transaction commits."""
+    connection.execute(logs.delete().where(logs.c.model == name))
+    connection.execute(feedback.delete().where(feedback.c.model == name))
+    return connection.scalars(log_files.delete().where(log_files.c.model == name).returning(log_files.c.key)).all()
+
+
+def hold(connection: sa.Connection, name: str) -> None:
     """Lock the model's row, and tell every cache to look again."""
     connection.execute(models.update().where(models.c.name == name).values(revision=models.c.revision + 1))
 

@@ -16,10 +16,21 @@ from nearplane_service.tables.signature import Signature
 
 
 @dataclass(frozen=True)
+class Monitoring:
+    """A model's prediction log. `salt` tells its ids from those of any other, or of an erased one of the same name."""
+
+    log: bool = False
+    sample: float = 1.0
+    retention_days: float = 30
+    salt: int = 0
+
+
+@dataclass(frozen=True)
 class StoredVersion:
     model: str
     version: int
     file: ModelFile
+    monitoring: Monitoring
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,6 +55,8 @@ def _describe_field(name: str, arrays: list[Array]) -> Any:
     if first.group:
         members: dict[str, Any] = {array.key: (array.kind, Field(description=array.description)) for array in arrays}
         return create_model(name.title(), **members) | None, None
+    if first.kind is str:
+        return str | None, Field(None, description=first.description)
     kind, default = (GenericAlias(list, first.kind), []) if first.across else (first.kind, 0)
     return kind, Field(default, description=first.description)
 

@@ -119,3 +119,41 @@ datasets = sa.Table(
     sa.Column("profile", sa.JSON, nullable=False),
     sa.UniqueConstraint("id", name="datasets_id"),
 )
+
+# Times in the prediction log are seconds since 1970, by the clock of the process that answered.
+logs = sa.Table(
+    "logs",
+    metadata,
+    sa.Column("model", sa.String(64), primary_key=True),
+    sa.Column("salt", sa.Integer, nullable=False),
+    sa.Column("log", sa.Boolean, nullable=False),
+    sa.Column("sample", sa.Double, nullable=False),
+    sa.Column("retention_days", sa.Double, nullable=False),
+)
+
+log_files = sa.Table(
+    "log_files",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("model", sa.String(64), nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("hour", sa.Integer, nullable=False),
+    sa.Column("first_at", sa.Double, nullable=False),
+    sa.Column("last_at", sa.Double, nullable=False),
+    sa.Column("rows", sa.Integer, nullable=False),
+    sa.Column("novel", sa.Integer, nullable=False),
+    sa.Column("classes", sa.JSON, nullable=False),
+    sa.Column("size", sa.Integer, nullable=False),
+    sa.Index("log_files_time", "model", "last_at"),
+)
+
+feedback = sa.Table(
+    "feedback",
+    metadata,
+    sa.Column("model", sa.String(64), primary_key=True),
+    sa.Column("id", sa.String(64), primary_key=True),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("predicted_at", sa.Double, nullable=False),
+    sa.Column("label", sa.JSON, nullable=False),
+    sa.Index("feedback_time", "model", "predicted_at"),
+)

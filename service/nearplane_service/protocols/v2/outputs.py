@@ -13,7 +13,7 @@ from nearplane_service.inference.options import Array
 from nearplane_service.inference.results import Results
 from nearplane_service.protocols.v2.messages import TENSORS, Datatype
 
-_DATATYPES: dict[object, Datatype] = {int: "INT64", float: "FP64", bool: "BOOL"}
+_DATATYPES: dict[object, Datatype] = {int: "INT64", float: "FP64", bool: "BOOL", str: "BYTES"}
 _DTYPES = {"INT64": "<i8", "FP64": "<f8", "BOOL": "?"}
 
 
@@ -42,6 +42,8 @@ def write_tensors(results: Results, binary: Mapping[str, bool], identifier: str 
             texts = datatype == "BYTES"
             known = [_as_bytes(str(label)) if binary[name] else str(label) for label in labels] if texts else labels
             values = np.array(known, dtype=object if texts else _DTYPES[datatype])[values]
+        elif datatype == "BYTES" and binary[name]:
+            values = np.array(list(map(_as_bytes, values)), dtype=object)
         if binary[name]:
             contents.append(
                 b"".join(values) if datatype == "BYTES" else np.asarray(values, _DTYPES[datatype]).tobytes()

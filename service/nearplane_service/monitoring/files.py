@@ -1,0 +1,177 @@
+"""The log's files: Parquet, a line for each prediction. Each describes its version, and so outlives it."""
+
+import io
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from nearplane.data import Feature, Floats, Indices, Label, row_blocks
+from nearplane_service.backend import Backend
+from nearplane_service.inference.logged import Entry
+from nearplane_service.platform.errors import Unavailable
+from nearplane_service.platform.limits import MEGABYTE
+from nearplane_service.registry.logs import HOUR, LOGS, LogFile, Period
+from nearplane_service.registry.served import Served
+
+Found = TypeVar("Found")
+
+_FULL = 4 * MEGABYTE
+"""A file of this size is merged with no other."""
+
+
+@dataclass(frozen=True)
+class About:
+    version: int
+    method: str
+    features: tuple[Feature, ...]
+    classes: tuple[Label, ...]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Lines of one version's files. `rows` are as the model takes them. `unseen` is JSON, or None, for each."""
+
+    about: About
+    ids: NDArray[np.object_]
+    milliseconds: Indices
+    targets: Indices
+    probabilities: Floats
+    p_values: Floats
+    alphas: Floats
+    rows: Floats
+    unseen: NDArray[np.object_]
+
+    def take(self, which: NDArray[Any]) -> "Predictions":
+        return Predictions(self.about, *(getattr(self, name)[which] for name in _COLUMNS))
+
+    @staticmethod
+    def join(parts: Sequence["Predictions"]) -> "Predictions":
+        columns = (np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS)
+        return Predictions(parts[0].about, *columns)
+
+
+_COLUMNS = Predictions.__match_args__[1:]
+
+
+def gather(served: Served, entries: Sequence[Entry]) -> Predictions:
+    """The scores that the answers went without are worked out here, where no caller waits for them."""
+    model, heights = served.model, [len(entry.ids) for entry in entries]
+    rows = np.concatenate([entry.rows for entry in entries])
+    probabilities, p_values = np.empty((len(rows), len(model.classes))), np.empty(len(rows))
+    scored = np.repeat([entry.scores is not None for entry in entries], heights)
+    if scores := [entry.scores for entry in entries if entry.scores is not None]:
+        probabilities[scored], p_values[scored] = map(np.concatenate, zip(*scores, strict=True))
+    lacking = np.flatnonzero(~scored)
+    for block in row_blocks(len(lacking), len(model.unit_classes)):
+        result = model.classify(rows[lacking[block]])
+        probabilities[lacking[block]], p_values[lacking[block]] = result.probabilities, result.p_value
+    unseen, start = np.full(len(rows), None), 0
+    for entry in entries:
+        for row, texts in entry.unseen.items():
+            unseen[start + row] = msgspec.json.encode(texts).decode()
+        start += len(entry.ids)
+    return Predictions(
+        About(served.stored.version, model.method, model.features, model.classes),
+        np.array([made for entry in entries for made in entry.ids], dtype=object),
+        np.repeat([entry.milliseconds for entry in entries], heights),
+        np.concatenate([entry.targets for entry in entries]),
+        probabilities,
+        p_values,
+        np.repeat([entry.alpha for entry in entries], heights).astype(float),
+        rows,
+        unseen,
+    )
+
+
+def write_file(name: str, lines: Predictions) -> tuple[LogFile, bytes]:
+    # pyarrow is large, and a process that logs nothing never needs it.
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    columns = {}
+    for column in _COLUMNS:
+        values = getattr(lines, column)
+        flat = pa.array(values.ravel(), pa.string() if values.dtype == object else None)
+        columns[column] = flat if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
+    content = io.BytesIO()
+    table = pa.table(columns, metadata={"about": msgspec.json.encode(lines.about)})
+    pq.write_table(table, content, use_dictionary=False, write_statistics=False)
+    first, last = int(lines.milliseconds.min()) / 1000, int(lines.milliseconds.max()) / 1000
+    file = LogFile(
+        key=LOGS.key(f"{uuid.uuid4().hex}.parquet"),
+        model=name,
+        version=lines.about.version,
+        hour=int(first // HOUR),
+        first_at=first,
+        last_at=last,
+        rows=len(lines.ids),
+        novel=int(np.count_nonzero(lines.p_values <= lines.alphas)),
+        classes=[(lines.about.classes[target], rows) for target, rows in Counter(lines.targets.tolist()).items()],
+        size=content.tell(),
+    )
+    return file, content.getvalue()
+
+
+def _read_file(backend: Backend, file: LogFile) -> Predictions:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table = pq.ParquetFile(pa.BufferReader(backend.storage.read(file.key))).read(use_threads=False)
+    columns = []
+    for column in (table[name].combine_chunks() for name in _COLUMNS):
+        is_wide = pa.types.is_fixed_size_list(column.type)
+        values = (column.flatten() if is_wide else column).to_numpy(zero_copy_only=False)
+        columns.append(values.reshape(len(column), -1) if is_wide else values)
+    return Predictions(_read_about(table.schema.metadata[b"about"]), *columns)
+
+
+@lru_cache(16)
+def _read_about(text: bytes) -> About:
+    return msgspec.json.decode(text, type=About)
+
+
+def read_period(
+    backend: Backend,
+    period: Period,
+    pick: Callable[[Predictions], Found],
+    choose: Callable[[list[LogFile]], Iterable[LogFile]] = iter,
+) -> list[Found]:
+    """What `pick` makes of the period's lines in each chosen file, the oldest first. One is in memory at a time."""
+    files = backend.logs.files(period)
+    while True:
+        found = []
+        try:
+            for file in choose(files):
+                lines = _read_file(backend, file)
+                seconds = lines.milliseconds / 1000
+                found.append(pick(lines.take((seconds >= period.start) & (seconds < period.end))))
+        except FileNotFoundError:
+            # Unless it is still listed, it was merged or has expired just now.
+            if file in (files := backend.logs.files(period)):
+                detail = f"the log's file {file.key} is missing; restore it, or leave its hour out with `since`"
+                raise Unavailable("data_lost", detail) from None
+        else:
+            return found
+
+
+def merge_files(backend: Backend) -> None:
+    """Every process writes a file every few seconds, which would be too many to keep and to read."""
+    for period in backend.logs.scattered(_FULL):
+        parts: list[LogFile] = []
+        small = [file for file in backend.logs.files(period) if file.size < _FULL]
+        for file in small:
+            parts.append(file)
+            if len(parts) > 1 and (file is small[-1] or len(parts) == 500 or sum(part.size for part in parts) > _FULL):
+                try:
+                    lines = Predictions.join([_read_file(backend, part) for part in parts])
+                except FileNotFoundError:
+                    break
+                backend.logs.replace(parts, *write_file(period.model, lines))
+                parts = []

@@ -1,0 +1,122 @@
+"""From answers to the log's files. An answer only adds to a buffer; a thread does the rest."""
+
+import logging
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from nearplane_service.backend import Backend
+from nearplane_service.inference.logged import Entry, Logged
+from nearplane_service.monitoring.files import gather, merge_files, write_file
+from nearplane_service.platform.errors import Unavailable
+from nearplane_service.platform.limits import MEGABYTE
+from nearplane_service.platform.settings import Settings
+from nearplane_service.registry.logs import HOUR, LogFile
+from nearplane_service.registry.served import Served
+
+logger = logging.getLogger(__name__)
+
+FLUSH_EVERY = 3.0
+_TIDY_EVERY = 120.0
+_FILE_BYTES = 8 * MEGABYTE
+
+
+class Recorder:
+    def __init__(self, backend: Backend, settings: Settings, count: Callable[[str, int, int], None]) -> None:
+        """`count` is told a model's name, how many rows were written, and how many were dropped."""
+        self._backend = backend
+        self._count = count
+        self._most_bytes = settings.log_buffer_bytes
+        self._tidy_every = min(_TIDY_EVERY, settings.cleanup_age / 6)
+        self._entries: deque[tuple[Served, Entry]] = deque()
+        # Each has one writer, so that an answer waits for no lock.
+        self._added = self._removed = 0
+        self._unsent: tuple[LogFile, bytes] | None = None
+        self._groups: list[tuple[Served, list[Entry]]] = []
+        self._flushing = threading.Lock()
+        self._due = threading.Event()
+
+    def add(self, served: Served, logged: Logged) -> None:
+        """Only on the event loop."""
+        dropped = logged.dropped
+        for entry in logged.entries:
+            if self._added - self._removed + entry.size > self._most_bytes:
+                dropped += len(entry.ids)
+                continue
+            self._entries.append((served, entry))
+            if (self._added + entry.size) // _FILE_BYTES > self._added // _FILE_BYTES:
+                self._due.set()
+            self._added += entry.size
+        if dropped:
+            self._count(served.stored.model, 0, dropped)
+
+    def flush(self) -> None:
+        """In an outage it raises Unavailable, and what is not written stays for the next time."""
+        with self._flushing:
+            self._send()
+            self._groups = self._take_groups()
+            self._send()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        stopping = threading.Event()
+        threading.Thread(target=self._keep_tidy, args=(stopping,), name="log-tidier", daemon=True).start()
+        writer = threading.Thread(target=self._keep_flushing, args=(stopping,), name="log-writer", daemon=True)
+        writer.start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            self._due.set()
+            writer.join()
+
+    def _take_groups(self) -> list[tuple[Served, list[Entry]]]:
+        """The entries of each file to come, the last first."""
+        groups: dict[tuple[Served, int, int], list[Entry]] = defaultdict(list)
+        size = 0
+        for _ in range(len(self._entries)):
+            served, entry = self._entries.popleft()
+            groups[served, entry.milliseconds // (1000 * HOUR), size // (2 * _FILE_BYTES)].append(entry)
+            size += entry.size
+        return [(served, entries) for (served, _, _), entries in reversed(groups.items())]
+
+    def _send(self) -> None:
+        while self._groups:
+            served, entries = self._groups[-1]
+            name, rows, written = served.stored.model, sum(len(entry.ids) for entry in entries), False
+            try:
+                # A second try must have the same key, as the first may have been committed unseen.
+                self._unsent = self._unsent or write_file(name, gather(served, entries))
+                written = self._backend.logs.add(*self._unsent, served.stored.monitoring.salt)
+            except Unavailable:
+                raise
+            except Exception:
+                logger.exception("%d rows of model %s could not be logged", rows, name)
+            self._unsent = None
+            self._groups.pop()
+            self._removed += sum(entry.size for entry in entries)
+            self._count(name, rows * written, rows * (not written))
+
+    def _keep_flushing(self, stopping: threading.Event) -> None:
+        is_last = False
+        while not is_last:
+            self._due.wait(FLUSH_EVERY)
+            self._due.clear()
+            is_last = stopping.is_set()
+            try:
+                self.flush()
+            except Unavailable as error:
+                fate = "loses its last rows" if is_last else "waits"
+                logger.warning("the prediction log %s, as %s", fate, error.detail)
+            if stopping.is_set():
+                self._due.set()
+
+    def _keep_tidy(self, stopping: threading.Event) -> None:
+        """Not left to a worker, as rows must expire where none runs too."""
+        while not stopping.wait(self._tidy_every):
+            try:
+                self._backend.logs.expire()
+                merge_files(self._backend)
+            except Exception as error:
+                logger.warning("the prediction log's clean-up was put off: %s", error)
