@@ -1,3 +1,5 @@
+import pytest
+
 from live import XOR, assert_problem
 
 
