@@ -7,6 +7,7 @@ from functools import partial
 from typing import IO, NamedTuple, Self, TypeVar
 
 from fastapi import Request
+from msgspec import UNSET
 from pydantic import Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
@@ -47,14 +48,21 @@ class Data(JsonBody):
         parts = (self, *(value for _, value in self if isinstance(value, Data)))
         return list(dict.fromkeys(part.dataset for part in parts if part.dataset is not None))
 
-    def source(self, stored: dict[str, Upload], label: str | None, method: str, groups: Values | None = None) -> Source:
+    def source(
+        self,
+        stored: dict[str, Upload],
+        label: str | None,
+        method: str,
+        groups: Values | None = None,
+        weights: Values | None = None,
+    ) -> Source:
         if self.rows is None:
             assert self.dataset is not None
             return stored[self.dataset]
         # Unlike a file's, the last column of inline rows is not taken for the label unasked.
         if self.labels is None and label is None and method != "one_class":
             raise InvalidInput("no_labels", "labels is required beside rows, unless label names one of their columns")
-        return Inline(self.rows, self.labels, self.feature_names, groups)
+        return Inline(self.rows, self.labels, self.feature_names, groups, UNSET if weights is None else weights)
 
 
 async def read_json(service: Service, request: Request, schema: type[Body]) -> Body:

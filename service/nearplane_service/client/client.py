@@ -30,6 +30,8 @@ class TrainOptions(FileOptions, total=False):
     categorical: str | Sequence[str] | None
     group: str | None
     groups: Values | None
+    weight: str | None
+    weights: Values | None
     feature_names: Sequence[str] | None
     validation: Data | None
     validation_labels: Values | None
@@ -89,14 +91,15 @@ class Client:
         if validation is not None and bodies.is_file(validation) != bodies.is_file(data):
             raise ClientError("invalid_request", "the data and the validation data must both be files, or both rows")
         if bodies.is_file(data):
-            apart = {option: fields.get(option) for option in ("groups", "feature_names")}
+            apart = {option: fields.get(option) for option in ("groups", "weights", "feature_names")}
             bodies.refuse_beside_file(labels=labels, validation_labels=validation_labels, **apart)
             files = {"file": data} | ({} if validation is None else {"validation_file": validation})
             with bodies.form(files, fields | {"params": bodies.json_text(dict(fields.get("params") or {}))}) as request:
                 return cast(Job, self._connection.call("POST", path, headers=headers, **request))
 
         bodies.refuse_file_options(fields)
-        fields |= _labelled_rows(data, labels) | {"groups": bodies.plain_values(fields.get("groups"), "group")}
+        fields |= _labelled_rows(data, labels)
+        fields |= {f"{role}s": bodies.plain_values(fields.get(f"{role}s"), role) for role in ("group", "weight")}
         if validation is not None:
             fields["validation"] = _labelled_rows(validation, validation_labels)
         request = bodies.json_body(fields)

@@ -49,6 +49,9 @@ def train(
     group: Annotated[
         str | None, typer.Option(help="Rows that share this column's value stay together.", rich_help_panel=_COLUMNS)
     ] = None,
+    weight: Annotated[
+        str | None, typer.Option(help="The column that says how much each row counts.", rich_help_panel=_COLUMNS)
+    ] = None,
     method: Annotated[str, typer.Option(help=_METHODS, rich_help_panel=_METHOD)] = "auto",
     params: Annotated[
         str, typer.Option(metavar="JSON", help="The method's parameters, as an object.", rich_help_panel=_METHOD)
@@ -90,6 +93,7 @@ def train(
             features=features,
             categorical=categorical,
             group=group,
+            weight=weight,
             method=method,
             params=parameters,
             seed=seed,

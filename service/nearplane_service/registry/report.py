@@ -164,6 +164,8 @@ def describe_data(data: LabelledRows) -> dict[str, Any]:
     digest.update(np.ascontiguousarray(data.rows, dtype="<f8").data)
     for numbers in (data.targets, data.groups, data.subclasses):
         digest.update(b"-" if numbers is None else numbers.astype("<i8").tobytes())
+    if data.weights is not None:
+        digest.update(data.weights.astype("<f8").tobytes())
     return {"data_hash": digest.hexdigest(), "rows": len(data.rows)}
 
 

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
+from msgspec import UNSET, UnsetType
+
 from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import count
 from nearplane_service.platform.limits import Limits
@@ -21,6 +23,7 @@ class Inline:
     labels: list[Any] | None = None
     feature_names: list[str] | None = None
     groups: list[Any] | None = None
+    weights: list[Any] | UnsetType = UNSET
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,12 @@ Source = Inline | Upload
 
 @dataclass(frozen=True)
 class Examples:
-    """A table, with its labels and groups where they came beside it and not in a column."""
+    """A table, with its labels, groups and weights where they came beside it and not in a column."""
 
     table: Table
     labels: Sequence[object] | None = None
     groups: Sequence[object] | None = None
+    weights: Sequence[object] | None = None
 
 
 @contextmanager
@@ -60,12 +64,13 @@ def open_examples(
         width = len(rows[0]) if rows and isinstance(rows[0], list) else 0
         expected = None if width and width in map(len, signature.known_orders()) else signature.expected
     inline = InlineTable(rows, limits, source.feature_names, expected)
-    for noun, values in (("label", source.labels), ("group", source.groups)):
+    weights = None if source.weights is UNSET else source.weights
+    for noun, values in (("label", source.labels), ("group", source.groups), ("weight", weights)):
         if values is not None and len(values) != len(rows):
             raise InvalidInput(
                 f"{noun}_count", f"{count(len(values), noun)} for {count(len(rows), 'row')}; send one a row"
             )
-    yield Examples(inline, source.labels, source.groups)
+    yield Examples(inline, source.labels, source.groups, weights)
 
 
 def inline_row(index: int) -> str:

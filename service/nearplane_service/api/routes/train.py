@@ -4,6 +4,7 @@ from functools import partial
 from typing import Annotated, Any, Self, get_args
 
 from fastapi import APIRouter, Header, Request, Response
+from msgspec import UNSET
 from pydantic import BaseModel, Field, WithJsonSchema, model_validator
 from starlette.concurrency import run_in_threadpool
 
@@ -52,8 +53,13 @@ class _Options(BaseModel):
         description="A column that is no feature: rows that share its value stay together in every internal split.",
         json_schema_extra=BLANK,
     )
+    weight: str | None = Field(
+        None,
+        description="A column that is no feature: how much each row counts. 0 leaves a row out.",
+        json_schema_extra=BLANK,
+    )
 
-    def spec(self, params: dict[str, Any], categorical: list[str]) -> TrainSpec:
+    def spec(self, params: dict[str, Any], categorical: list[str], weights_apart: bool = False) -> TrainSpec:
         return TrainSpec(
             self.method,
             params,
@@ -63,12 +69,14 @@ class _Options(BaseModel):
             features=tuple(self.features),
             categorical=tuple(categorical),
             group=self.group,
+            weight=self.weight or (None if weights_apart else UNSET),
         )
 
 
 class TrainRequest(_Options, Data):
     categorical: list[str] = Field([], description="Columns to train on as categories, whatever they hold.")
     groups: Values | None = Field(None, description="One a row, in place of a `group` column.")
+    weights: Values | None = Field(None, description="One a row, in place of a `weight` column.")
     params: Annotated[
         dict[str, Any],
         WithJsonSchema({"anyOf": [params.model_json_schema() for params in get_args(Params)]}),
@@ -77,11 +85,13 @@ class TrainRequest(_Options, Data):
 
     @model_validator(mode="after")
     def _check_given_once(self) -> Self:
-        for name, column, values in (("label", self.label, self.labels), ("group", self.group, self.groups)):
-            if column is not None and values is not None:
+        for name in ("label", "group", "weight"):
+            if getattr(self, f"{name}s") is None:
+                continue
+            if getattr(self, name) is not None:
                 raise ValueError(f"give either {name}s or {name}, not both")
-        if self.groups is not None and self.dataset is not None:
-            raise ValueError("groups goes with rows; in a data set, group names the column")
+            if self.dataset is not None:
+                raise ValueError(f"{name}s goes with rows; in a data set, {name} names the column")
         return self
 
 
@@ -144,11 +154,12 @@ def _check_json(
 ) -> tuple[NewJob, dict[str, str]]:
     """Also returns the data set of each part that names one."""
     parts: dict[str, Data] = {DATA: asked}
-    sources = {DATA: asked.source(stored, asked.label, asked.method, asked.groups)}
+    sources = {DATA: asked.source(stored, asked.label, asked.method, asked.groups, asked.weights)}
     if asked.validation is not None:
         parts[VALIDATION] = asked.validation
         sources[VALIDATION] = asked.validation.source(stored, asked.label, asked.method)
-    new = check_training(name, asked.spec(asked.params, asked.categorical), sources, limits)
+    spec = asked.spec(asked.params, asked.categorical, asked.weights is not None)
+    new = check_training(name, spec, sources, limits)
     return new, {part: data.dataset for part, data in parts.items() if data.dataset is not None}
 
 

@@ -23,11 +23,12 @@ class Roles:
     group: str | None = None
     subclass: str | None = None
     own: Label | None = None
+    weight: str | None = None
 
 
 @dataclass(frozen=True)
 class Assigned:
-    """The same, by position. `special` has the column of each of `label`, `group` and `subclass` that has one.
+    """The same, by position. `special` has the column of each of `label`, `group`, `subclass` and `weight`.
 
     `indexes` are the table's index columns, where they were left out without the user asking.
     """
@@ -41,7 +42,7 @@ class Assigned:
 def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
     names = table.names
     index = ColumnIndex(names)
-    wanted = {"label": roles.label, "group": roles.group, "subclass": roles.subclass}
+    wanted = {"label": roles.label, "group": roles.group, "subclass": roles.subclass, "weight": roles.weight}
     special = {role: index.require(name, role) for role, name in wanted.items() if name is not None}
     ignored = set(index.require_ranges(roles.ignore, "ignore"))
     categorical = set(index.require_ranges(roles.categorical, "categorical"))
@@ -61,6 +62,9 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
                     f"{role} names the last column, {quote(names[last])}, which is the label by default; set `label`",
                 )
         special["label"] = last
+
+    if shared := [role for role, column in special.items() if role != "weight" and column == special.get("weight")]:
+        raise InvalidInput("column_conflict", f"{quote(roles.weight)} can't be both the {shared[0]} and the weight")
 
     taken = ignored | set(special.values()) | set(table.added_columns)
     indexes = [] if chosen else [column for column in table.index_columns if column not in taken]

@@ -16,9 +16,12 @@ from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.cells.values import read_categories
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.roles import review
-from nearplane_service.tables.roles.choice import Roles, assign_roles
+from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles
+from nearplane_service.tables.roles.naming import names_an_id
+from nearplane_service.tables.roles.origins import Ids, Origins, read_ids
 from nearplane_service.tables.roles.unlabelled import review_unlabelled
-from nearplane_service.tables.table import Block, gather_cells
+from nearplane_service.tables.roles.weights import keep_weighted, read_weights, scale_weights
+from nearplane_service.tables.table import Block, Table, gather_cells
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class TrainingTable:
     data: LabelledRows
     label: str | None
     warnings: list[Notice]
+    origins: Origins
 
 
 def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> TrainingTable:
@@ -33,18 +37,25 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     assigned = assign_roles(table, roles, labels_apart=examples.labels is not None)
     special = assigned.special
     labels = Labels(table.notation)
-    partitions: dict[str, Codes[str]] = {role: Codes() for role in special if role != "label"}
+    partitions: dict[str, Codes[str]] = {role: Codes() for role in special if role in ("group", "subclass")}
+    weights: list[Floats] = []
+    lines: list[Indices] = []
     if examples.labels is not None:
         labels.extend(examples.labels, inline_row)
     if examples.groups is not None:
-        cells = gather_cells([examples.groups], len(examples.groups), 1)
         partitions["group"] = Codes()
-        partitions["group"].extend(read_categories(Block(cells, ["groups"], 0), 0, table.notation))
+        partitions["group"].extend(read_categories(_as_block(examples.groups, "groups"), 0, table.notation))
+    if examples.weights is not None:
+        weights.append(read_weights(_as_block(examples.weights, "weights"), table.notation))
 
     def visit(block: Block) -> None:
+        if block.lines is not None and table.reading and table.reading.format in ("csv", "workbook", "jsonl"):
+            lines.append(np.asarray(block.lines, dtype=np.intp))
         for position, role in enumerate(special):
             if role == "label":
                 labels.extend(block.cells[:, position].tolist(), block.row)
+            elif role == "weight":
+                weights.append(read_weights(block.select([position]), table.notation))
             else:
                 partitions[role].extend(read_categories(block, position, table.notation))
 
@@ -59,16 +70,37 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
 
     warnings = [*table.warnings, *(review.index_notice(table.names[column]) for column in assigned.indexes)]
     insisted = {table.names[column] for column in assigned.categorical}
-    features, rows = _leave_out_ids(typed, insisted, warnings)
+    features, rows, ids = _leave_out_ids(typed, insisted, warnings)
     _refuse_many_categories(features, limits)
     warnings += [*review.review_features(features, rows), *review.review_classes(classes, len(rows), label)]
     warnings += [] if own is None else review_unlabelled(table, features, insisted, own)
-    labelled = keep_labelled(targets, warnings)
-    numbered = {role: _number_sets(codes, role, labelled) for role, codes in partitions.items()}
+    kept, scaled = keep_labelled(targets, warnings), None
+    if weights:
+        given = np.concatenate(weights)
+        kept = np.flatnonzero(keep_weighted(given, targets != NO_VALUE, warnings))
+        scaled = scale_weights(given[kept])
+        left, targets[kept] = np.unique(targets[kept], return_inverse=True)
+        classes = tuple(classes[target] for target in left)
+    numbered = {role: _number_sets(codes, role, kept) for role, codes in partitions.items()}
     data = LabelledRows(
-        features, rows[labelled], classes, targets[labelled], numbered.get("group"), numbered.get("subclass")
+        features, rows[kept], classes, targets[kept], numbered.get("group"), numbered.get("subclass"), scaled
     )
-    return TrainingTable(data, label, warnings)
+    ids = ids or _find_ids(table, assigned) or (Ids.of(partitions["group"]) if "group" in partitions else None)
+    origins = Origins(np.arange(1, len(rows) + 1), np.concatenate(lines) if lines else None, ids)
+    return TrainingTable(data, label, warnings, origins.take(kept))
+
+
+def _as_block(values: Sequence[object], name: str) -> Block:
+    return Block(gather_cells([values], len(values), 1), [name], 0)
+
+
+def _find_ids(table: Table, assigned: Assigned) -> Ids | None:
+    """Among the columns that have no part in training."""
+    taken = {*assigned.features, *assigned.special.values()}
+    named = [at for at, name in enumerate(table.names) if at not in taken and names_an_id(name)]
+    # A file's name tells its spectra apart, but not its table's rows.
+    found = sorted(named, key=lambda at: at in table.added_columns) or assigned.indexes
+    return read_ids(table, found[0]) if found else None
 
 
 def keep_labelled(targets: Indices, warnings: list[Notice]) -> Indices | slice:
@@ -83,7 +115,8 @@ def keep_labelled(targets: Indices, warnings: list[Notice]) -> Indices | slice:
 
 def _leave_out_ids(
     typed: TypedColumns, insisted: set[str], warnings: list[Notice]
-) -> tuple[tuple[Feature, ...], Floats]:
+) -> tuple[tuple[Feature, ...], Floats, Ids | None]:
+    """Also returns the first of them."""
     ids = [
         feature.name
         for feature, values in zip(typed.features, typed.rows.T, strict=True)
@@ -91,13 +124,16 @@ def _leave_out_ids(
     ]
     warnings += [*map(review.id_notice, ids), *(notice for notice in typed.warnings if notice.column not in ids)]
     if not ids:
-        return typed.features, typed.rows
+        return typed.features, typed.rows, None
     kept = [at for at, feature in enumerate(typed.features) if feature.name not in ids]
     if not kept:
         raise InvalidInput(
             "no_features", f"no feature is left: {enumerate_some(ids)} holds different text in nearly every row"
         )
-    return tuple(typed.features[at] for at in kept), typed.rows.take(kept, axis=1)
+    first = next(at for at, feature in enumerate(typed.features) if feature.name in ids)
+    codes = np.nan_to_num(typed.rows[:, first], nan=NO_VALUE).astype(np.intp)
+    texts = typed.features[first].categories or ()
+    return tuple(typed.features[at] for at in kept), typed.rows.take(kept, axis=1), Ids(texts, codes)
 
 
 def _refuse_many_categories(features: Sequence[Feature], limits: Limits) -> None:

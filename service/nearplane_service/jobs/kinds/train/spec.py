@@ -8,6 +8,7 @@ from typing import IO, Any
 
 import msgspec
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from nearplane.checks import check_params, find_target, outline_chain
 from nearplane.data import UNLABELLED, Flags, LabelledRows, check_trainable
@@ -20,6 +21,7 @@ from nearplane_service.tables.examples import Inline, Source, Upload, open_examp
 from nearplane_service.tables.matching.scoring import read_scored_rows
 from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.roles.choice import Roles
+from nearplane_service.tables.roles.origins import Origins
 from nearplane_service.tables.roles.training import read_training_table
 from nearplane_service.tables.signature import Signature
 
@@ -38,6 +40,8 @@ class TrainSpec(JobSpec, frozen=True):
     features: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     group: str | None = None
+    weight: str | UnsetType | None = UNSET
+    """None where the weights are beside inline rows, which an older worker would overlook."""
 
     def check(self) -> None:
         self.parse_params()
@@ -64,6 +68,7 @@ class Inputs:
     label: str | None
     reading: Reading | None
     warnings: list[Notice]
+    origins: Origins
 
 
 def read_inputs(
@@ -73,12 +78,14 @@ def read_inputs(
     params, source = spec.parse_params(), sources[DATA]
     categorical = [*spec.categorical, *(source.options.categorical if isinstance(source, Upload) else ())]
     own = (UNLABELLED if params.target is None else params.target) if isinstance(params, OneClassParams) else None
-    roles = Roles(spec.label, spec.ignore, spec.features, categorical, spec.group, params.subclass, own)
+    roles = Roles(
+        spec.label, spec.ignore, spec.features, categorical, spec.group, params.subclass, own, spec.weight or None
+    )
     with open_examples(source, limits, byte_limit=byte_limit) as examples:
         table = read_training_table(examples, roles, limits)
     data = table.data
     columns = [name for at, name in enumerate(examples.table.names) if at not in examples.table.added_columns]
-    inputs = Inputs(data, None, columns, table.label, examples.table.reading, table.warnings)
+    inputs = Inputs(data, None, columns, table.label, examples.table.reading, table.warnings, table.origins)
     check_units(_count_units(data, params), limits)
     if examples.table.cut:
         # The target's rows may come later.

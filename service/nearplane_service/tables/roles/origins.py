@@ -1,0 +1,50 @@
+"""Where each training row is in the user's data, and what they call it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from nearplane.data import Indices
+from nearplane.errors import InvalidInput
+from nearplane_service.tables.cells.codes import NO_VALUE, Codes
+from nearplane_service.tables.cells.values import read_categories
+from nearplane_service.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Ids:
+    """A column of text: `codes` (rows,) indexes `texts`, or is NO_VALUE."""
+
+    texts: Sequence[str]
+    codes: Indices
+
+    @classmethod
+    def of(cls, codes: Codes[str]) -> "Ids":
+        return cls(codes.values, codes.recode(range(len(codes.values))))
+
+
+@dataclass(frozen=True)
+class Origins:
+    """`numbers` (rows,) count from 1 among the rows that were sent. `lines` (rows,) are in the file or the sheet."""
+
+    numbers: Indices
+    lines: Indices | None = None
+    ids: Ids | None = None
+
+    def id(self, row: int) -> str | None:
+        """That of the training row at this position."""
+        return None if self.ids is None or (code := self.ids.codes[row]) == NO_VALUE else self.ids.texts[code]
+
+    def take(self, chosen: Indices | slice) -> "Origins":
+        lines = None if self.lines is None else self.lines[chosen]
+        return Origins(self.numbers[chosen], lines, self.ids and replace(self.ids, codes=self.ids.codes[chosen]))
+
+
+def read_ids(table: Table, column: int) -> Ids | None:
+    """A column that takes no part in training may hold anything, or be absent from some rows."""
+    codes: Codes[str] = Codes()
+    try:
+        for block in table.blocks([column]):
+            codes.extend(read_categories(block, 0, table.notation))
+    except InvalidInput:
+        return None
+    return Ids.of(codes) if codes.values else None
