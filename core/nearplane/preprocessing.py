@@ -71,7 +71,7 @@ class Encoding:
         replaced = np.isnan(rows)
         if self._unused is not None:
             replaced |= self._unused
-        return np.where(replaced, self.fill, rows)
+        return np.where(replaced, self.fill, rows) if replaced.any() else rows.astype(np.float64)
 
     def check_rows(self, rows: Floats, first_row: int = 1) -> None:
         """Refuse a row that a step of the chain has no result for."""

@@ -96,41 +96,39 @@ class Flats:
         return type(self)(self.centers[chosen], self.bases[chosen], self.gains[chosen], self.offsets[chosen])
 
     @cached_property
-    def _expansion(self) -> tuple[Floats, Floats, Floats]:
-        """An origin among the centers, and an affine map of x − origin that serves all units at once.
+    def _all_at_once(self) -> tuple[Floats, Floats]:
+        """An origin (columns, 1) among the centers, and one matrix that serves all units.
 
-        With x and the centers c taken from that origin, it gives ‖c‖² − 2·c·x for each unit, and then
+        With x and the centers c taken from that origin, it takes (x, 1, ‖x‖²) to ‖x − c‖² for each unit, and then to
         basis·(x − c), axis by axis, so that the sum over a unit's axes adds long runs of values.
         """
         origin = self.centers[0] + (self.centers - self.centers[0]).mean(axis=0)
         centers = self.centers - origin
-        matrix = np.concatenate([-2 * centers, self.bases.swapaxes(0, 1).reshape(-1, len(origin))])
+        linear = np.concatenate([-2 * centers, self.bases.swapaxes(0, 1).reshape(-1, len(origin))])
         along = np.vecdot(self.bases, centers[:, None, :])
         constant = np.concatenate([np.vecdot(centers, centers), -along.T.ravel()])
-        return origin, np.ascontiguousarray(matrix.T), constant
+        return origin[:, None], np.column_stack([linear, constant, np.arange(len(linear)) < len(self)])
 
     @cached_property
     def values_per_row(self) -> int:
         """The size of the largest temporary array, for one row."""
-        return int(max(self._expansion[1].shape))
+        return int(max(self._all_at_once[1].shape))
 
     def distances(self, rows: Floats) -> Floats:
         """(rows, columns) to (rows, units)."""
         if len(rows) * self.values_per_row <= BLOCK_VALUES:
-            return self._measure(rows)
+            return np.ascontiguousarray(self._measure(rows).T)
         distances = np.empty((len(rows), len(self)))
         for block in row_blocks(len(rows), self.values_per_row):
-            distances[block] = self._measure(rows[block])
+            distances[block] = self._measure(rows[block]).T
         return distances
 
     def squares(self, rows: Floats) -> Floats:
         """(rows, units): gain·(‖r‖² − ‖basis·r‖²), with no care for the digits of a row on a flat."""
-        squared, _ = self._expand(rows)
-        squared *= self.gains
-        return squared
+        return np.multiply(self._expand(rows)[0].T, self.gains, order="C")
 
     def nearest_square(self, rows: Floats) -> Floats:
-        nearest: Floats = np.minimum.reduce(self.squares(rows), axis=1)
+        nearest: Floats = np.minimum.reduce(self._expand(rows)[0] * self.gains[:, None])
         return nearest
 
     def residuals(self, rows: Floats, unit: int) -> Floats:
@@ -139,34 +137,39 @@ class Flats:
         return np.asarray(away - (away @ self.bases[unit].T) @ self.bases[unit])
 
     def _expand(self, rows: Floats) -> tuple[Floats, Floats]:
-        """‖r‖² − ‖basis·r‖² as (rows, units), and the rows' squared distances from the origin as (rows, 1)."""
-        origin, matrix, constant = self._expansion
-        units, dimension, _ = self.bases.shape
-        centered = rows - origin
-        lengths = np.vecdot(centered, centered)[:, None]
-        mapped = centered @ matrix
-        mapped += constant
-        along = mapped[:, units:].reshape(len(rows), dimension, units)
-        squared: Floats = mapped[:, :units] + lengths
-        squared -= np.einsum("rqu,rqu->ru", along, along)
+        """‖r‖² − ‖basis·r‖² as (units, rows), and the rows' squared distances from the origin as (rows,).
+
+        The rows run along the last axis, where numpy is quickest, as they are more than the units.
+        """
+        origin, matrix = self._all_at_once
+        units, dimension, columns = self.bases.shape
+        extended = np.empty((columns + 2, len(rows)))
+        centered = np.subtract(rows.T, origin, out=extended[:columns])
+        extended[columns] = 1
+        lengths = np.einsum("cr,cr->r", centered, centered, out=extended[-1])
+        mapped = matrix @ extended
+        along = mapped[units:].reshape(dimension, units, len(rows))
+        squared = mapped[:units]
+        squared -= np.einsum("qur,qur->ur", along, along)
         return squared, lengths
 
     def _measure(self, rows: Floats) -> Floats:
+        """(units, rows)."""
         squared, lengths = self._expand(rows)
-        cancelled = squared <= _CANCELLED * (lengths + self._expansion[2][: len(self)])
+        cancelled = squared <= _CANCELLED * (lengths + self._all_at_once[1][: len(self), -2:-1])
         if cancelled.any():
             self._measure_again(rows, cancelled, squared)
-        squared *= self.gains
-        squared += self.offsets
+        squared *= self.gains[:, None]
+        squared += self.offsets[:, None]
         return np.sqrt(squared, out=squared)
 
     def _measure_again(self, rows: Floats, cancelled: Flags, squared: Floats) -> None:
         """Work the marked entries out from the unit's own center, where far less cancels."""
-        for unit in np.flatnonzero(cancelled.any(axis=0)):
-            marked = cancelled[:, unit]
+        for unit in np.flatnonzero(cancelled.any(axis=1)):
+            marked = cancelled[unit]
             residuals = rows[marked] - self.centers[unit]
             along = residuals @ self.bases[unit].T
-            squared[marked, unit] = np.maximum(np.vecdot(residuals, residuals) - np.vecdot(along, along), 0)
+            squared[unit, marked] = np.maximum(np.vecdot(residuals, residuals) - np.vecdot(along, along), 0)
 
     def describe(self, unit: int) -> dict[str, Any]:
         basis = self.bases[unit]

@@ -1,6 +1,9 @@
 """A linear map of all the columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from nearplane.data import Floats
 from nearplane.steps.step import Step, require_shape
@@ -18,7 +21,15 @@ class Mixing(Step):
     down: Floats
     up: Floats
 
+    @cached_property
+    def _matrix(self) -> Floats | None:
+        """The whole map, where that is no larger than its factors."""
+        columns, rank = self.down.shape
+        return np.eye(columns) + self.down @ self.up if columns <= 2 * rank else None
+
     def apply(self, columns: Floats) -> Floats:
+        if self._matrix is not None:
+            return columns @ self._matrix
         mixed = (columns @ self.down) @ self.up
         mixed += columns
         return mixed

@@ -37,6 +37,10 @@ class Step:
         """Pass (rows, width) amounts back to the columns that they came from, for contributions."""
         return amounts
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what it has cached, so that no pickle depends on how a release works that out."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def store(self) -> tuple[dict[str, Any], dict[str, Floats]]:
         """Its name and plain values, and its arrays."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
