@@ -171,7 +171,7 @@ def test_faults_are_explained_where_they_arise_and_fit_a_narrow_window(server, v
 
     link(page, "Train").click()
     drop(page, "doubt.csv", "a;b;kind\n1,234;2,345;x\n3,456;4,567;x\n")
-    expect(page.get_by_role("alert")).to_contain_text("decimal")
+    expect(page.get_by_role("alert")).to_contain_text("set “Decimal mark” to “comma” for the first or “point”")
     page.get_by_label("Decimal mark").select_option(label="comma")
     button(page, "Read again").click()
     expect(page.get_by_role("cell", name="1.234")).to_be_visible()
@@ -199,6 +199,11 @@ def test_the_key_is_asked_for_and_stays_out_of_the_copied_line(visit, errors, tm
         assert "read-key" not in page.content()
 
         link(page, "Versions").click()
+        confirm(page, "Pin: version 1", "Pin")
+        enter("only read and classify", "writ-key")
+        expect(page.get_by_role("dialog")).to_contain_text("not one of this service's keys")
+        button(page, "Cancel").click()
+        page.reload()
         confirm(page, "Pin: version 1", "Pin")
         enter("only read and classify", "write-key")
         expect(button(page, "Unpin: version 1")).to_be_visible()

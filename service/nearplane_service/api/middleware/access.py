@@ -14,7 +14,9 @@ from nearplane_service.platform.settings import Settings, is_loopback
 STATIC_DOCS = "/static/docs"
 
 _OPEN = re.compile(r"/|/healthz|/readyz|/v2/health/(live|ready)|/docs|/openapi\.json|/static/.*")
-_READS_BY_POST = re.compile(r"/api/v1/models/[^/]+/(classify|evaluate)|/v2/models/[^/]+(/versions/[^/]+)?/infer")
+_READS_BY_POST = re.compile(
+    r"/api/v1/models/[^/]+/(classify|evaluate|preview)|/v2/models/[^/]+(/versions/[^/]+)?/infer"
+)
 
 
 def is_open(path: str) -> bool:

@@ -1,6 +1,6 @@
 // Requests to the service. Addresses are relative, so that a proxy may serve it under any prefix.
 
-import { askForKey, currentKey, isKeyProblem } from "./key.js";
+import { askForKey, currentKey, isKeyProblem, keepKey } from "./key.js";
 import { Problem } from "./problem.js";
 
 export const route = (...parts) => `api/v1/${parts.map(encodeURIComponent).join("/")}`;
@@ -18,9 +18,10 @@ export function address(path, query = {}) {
   return url.href;
 }
 
-/** A successful answer, whose body is still to be read. Any other is thrown as a Problem. */
-export async function send(path, { method, query, json, form, accept, signal, keepalive } = {}) {
+/** A successful answer, with its body still to be read. Any other is thrown as a Problem. `once` is an idempotency key. */
+export async function send(path, { method, query, json, form, accept, signal, keepalive, once } = {}) {
   const headers = { Accept: accept ?? "application/json" };
+  if (once) headers["Idempotency-Key"] = once;
   let body;
   if (json) {
     headers["Content-Type"] = "application/json";
@@ -30,16 +31,20 @@ export async function send(path, { method, query, json, form, accept, signal, ke
     for (const [name, value] of entries(form)) body.append(name, value);
   }
   method ??= body ? "POST" : "GET";
-  for (;;) {
-    const key = currentKey();
+  for (let entered = null; ; ) {
+    const kept = currentKey();
+    const key = entered ?? kept;
     if (key) headers.Authorization = `Bearer ${key}`;
     const response = await fetch(address(path, query), { method, headers, body, signal, keepalive }).catch((error) => {
       throw signal?.aborted ? error : unreachable(form);
     });
+    if (entered && response.status !== 401 && response.status < 500) keepKey(entered);
     if (response.ok) return response;
     const problem = await explain(response);
-    const again = isKeyProblem(problem.code) && (key !== currentKey() || (await askForKey(problem.code)));
-    if (!again) throw problem;
+    if (!isKeyProblem(problem.code)) throw problem;
+    // Another request may have been given a better key meanwhile.
+    entered = [key, kept].includes(currentKey()) ? await askForKey(problem.code) : currentKey();
+    if (!entered) throw problem;
   }
 }
 

@@ -25,7 +25,13 @@ const REASONS = {
 
 export const isKeyProblem = (code) => Object.hasOwn(REASONS, code);
 
-/** Resolves to whether a key was entered. Requests that are refused together share one dialog. */
+/** Only once the service has known it, so that a slip of the finger doesn't replace a key that works. */
+export function keepKey(known) {
+  key.set(known);
+  forget.hidden = false;
+}
+
+/** Resolves to the key that was entered, or null. Requests that are refused together share one dialog. */
 export function askForKey(code) {
   asking ??= prompt(REASONS[code]).finally(() => (asking = null));
   return asking;
@@ -41,8 +47,5 @@ async function prompt(reason) {
     title: "Printable ASCII, without spaces",
   });
   const body = [h("p", {}, reason), field("Key", input, "It is kept in this tab, until the tab is closed.")];
-  if (!(await ask("Enter the key", body, "Continue"))) return false;
-  key.set(input.value.trim());
-  forget.hidden = false;
-  return true;
+  return (await ask("Enter the key", body, "Continue")) ? input.value.trim() : null;
 }

@@ -1,7 +1,8 @@
 // Fields, choices and buttons.
 
-import { h, newId } from "../dom.js";
+import { fill, h, newId } from "../dom.js";
 import { count } from "../format.js";
+import { folded } from "./layout.js";
 import { explain, toast } from "./states.js";
 
 const MOST_FILES = 1000;
@@ -11,6 +12,23 @@ export function field(label, control, hint = null) {
   const note = hint && h("small", { id: newId() }, hint);
   if (note) control.setAttribute("aria-describedby", note.id);
   return h("div.field", {}, h("label", { for: control.id }, label), control, note);
+}
+
+/** Fields that are folded away. Its summary names each one that is set, so that none takes effect unseen. */
+export function foldedFields(title, ...content) {
+  const summary = h("span.muted");
+  const element = folded([h("span", {}, title), " ", summary], content);
+  function summarise() {
+    const set = [...element.querySelectorAll(".field > :is(input, select)")].filter(({ value }) => value !== "");
+    const describe = (one) => `${one.previousSibling.textContent}: ${one.selectedOptions?.[0].text ?? one.value}`;
+    fill(summary, set.map(describe).join(" · "));
+  }
+  element.addEventListener("input", summarise);
+  element.addEventListener("change", summarise);
+  // A browser can't point at a faulty field that is folded away.
+  element.addEventListener("invalid", () => (element.open = true), true);
+  summarise();
+  return { element, summarise };
 }
 
 /** `options` are [value, text]. */

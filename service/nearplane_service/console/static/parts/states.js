@@ -3,6 +3,7 @@
 import { fill, h } from "../dom.js";
 import { count, sentence } from "../format.js";
 import { Problem } from "../problem.js";
+import { inPageWords } from "../wording.js";
 
 export const loading = (text = "Loading…") => h("p.loading", { role: "status" }, text);
 
@@ -13,9 +14,11 @@ export function empty(heading, text, ...actions) {
 /** The service's messages put a name in backticks. */
 export const withCode = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
+const message = (text) => withCode(sentence(inPageWords(text)));
+
 export function explain(error) {
   if (!(error instanceof Problem)) console.error(error);
-  return withCode(sentence(error.message));
+  return message(error.message);
 }
 
 export const failed = (error) => h("p.notice.bad", { role: "alert" }, explain(error));
@@ -28,7 +31,7 @@ export function warnings(items) {
     h(
       "ul",
       {},
-      some.map(({ detail }) => h("li", {}, withCode(sentence(detail)))),
+      some.map(({ detail }) => h("li", {}, message(detail))),
     );
   const rest = items.slice(SHOWN_WARNINGS);
   return h(
@@ -39,7 +42,7 @@ export function warnings(items) {
   );
 }
 
-/** A place for content that takes a while. `load` drops whatever an earlier call is still waiting for. */
+/** A place for content that takes a while. `load` and `clear` drop whatever an earlier call is still waiting for. */
 export function slot(pageSignal) {
   const element = h("div.stack");
   let attempt = new AbortController();
@@ -56,7 +59,11 @@ export function slot(pageSignal) {
     }
     clearTimeout(slow);
   }
-  return { element, load };
+  function clear() {
+    attempt.abort();
+    fill(element);
+  }
+  return { element, load, clear };
 }
 
 export function later(signal, make) {

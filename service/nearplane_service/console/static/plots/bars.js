@@ -1,6 +1,6 @@
 // Horizontal bars, the first on top.
 
-import { shorten } from "../format.js";
+import { shortenApart } from "../format.js";
 import { literal, plot } from "./plot.js";
 
 /** A bar is {name, suffix, value, text, color}. A long name is cut short, and its suffix is not. */
@@ -22,7 +22,11 @@ export function barPlot(label, bars, xaxis) {
       hovertext: bars.map(({ name, suffix = "", text }) => `${literal(name)}${suffix}: ${text}`),
       hoverinfo: "text",
     };
-    const ticktext = bars.map(({ name, suffix = "" }) => `${literal(shorten(name, width < 420 ? 12 : 30))}${suffix}`);
+    const names = shortenApart(
+      bars.map(({ name }) => String(name)),
+      width < 420 ? 12 : 30,
+    );
+    const ticktext = bars.map(({ suffix = "" }, at) => `${literal(names[at])}${suffix}`);
     return {
       traces: [trace],
       layout: {

@@ -1,0 +1,68 @@
+"""The preview route: a file's first rows, as a version reads them."""
+
+import math
+from dataclasses import asdict
+from functools import partial
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from nearplane.data import UNSEEN, Feature
+from nearplane.spelling import as_text
+from nearplane_service.api import bodies
+from nearplane_service.api.bodies import TableForm
+from nearplane_service.api.context import Name, OptionalReference, TheService
+from nearplane_service.api.openapi import request_body
+from nearplane_service.inference.placement import place_for_reading
+from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.report import WarningItem
+from nearplane_service.tables.examples import Upload, open_examples
+from nearplane_service.tables.matching.features import FeatureReader
+from nearplane_service.tables.options import Reading
+from nearplane_service.tables.signature import Signature
+
+router = APIRouter(prefix="/api/v1/models", tags=["classify"])
+
+_SHOWN_ROWS = 20
+
+
+class Preview(BaseModel):
+    rows: int = Field(description="How many the file has.")
+    preview: list[dict[str, float | str | None]] = Field(description="The first 20, as classify takes them in JSON.")
+    reading: Reading | None
+    warnings: list[WarningItem] = Field(description="Those about the file as a whole.")
+
+
+@router.post("/{name}/preview", response_model=Preview, openapi_extra=request_body({bodies.FORM: TableForm}))
+async def preview_rows(service: TheService, request: Request, name: Name, version: OptionalReference = None) -> Preview:
+    """Read a file as classify would, and give the values of the features in use. Nothing is classified or stored."""
+    bodies.choose_media_type(request, bodies.FORM)
+    bodies.refuse_unknown_query(request, "version", *TableForm.model_fields)
+    served = await service.served(name, version)
+    async with bodies.read_form(request, TableForm, service.settings) as form:
+        upload = form.upload()
+        task = partial(_preview, upload, served.signature, service.settings)
+        return await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
+
+
+def _preview(upload: Upload, signature: Signature, limits: Limits) -> Preview:
+    features = [feature for feature, used in zip(signature.features, signature.used, strict=True) if used]
+    shown: list[dict[str, float | str | None]] = []
+    rows = 0
+    with open_examples(upload, limits, signature) as examples:
+        reader = FeatureReader(examples.table, signature)
+        for batch in reader.batches():
+            rows += len(batch.rows)
+            for values, cells in zip(batch.rows[: _SHOWN_ROWS - len(shown)], batch.block.cells, strict=False):
+                read = zip(features, values[signature.used].tolist(), cells, strict=True)
+                shown.append({feature.name: _as_value(feature, value, cell) for feature, value, cell in read})
+    warnings = [WarningItem(**asdict(notice)) for notice in reader.general_warnings]
+    return Preview(rows=rows, preview=shown, reading=examples.table.reading, warnings=warnings)
+
+
+def _as_value(feature: Feature, value: float, cell: object) -> float | str | None:
+    if math.isnan(value):
+        return None
+    if feature.categories is None:
+        return value
+    return as_text(cell) if value == UNSEEN else feature.categories[int(value)]
