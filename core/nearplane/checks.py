@@ -4,7 +4,7 @@ import reprlib
 
 import numpy as np
 
-from nearplane.data import LabelledRows
+from nearplane.data import Floats, LabelledRows
 from nearplane.errors import InvalidInput
 from nearplane.params import OneClassParams, Params
 from nearplane.preprocessing import check_row_transform
@@ -46,7 +46,7 @@ def outline_chain(data: LabelledRows, params: Params) -> Chain:
 def find_target(data: LabelledRows, params: OneClassParams) -> int:
     """The index of the class to learn. A form or a command line can't tell 1 from "1", so nor does this."""
     present = np.unique(data.targets).tolist()
-    named = [target for target in present if _spell(data.classes[target]) == _spell(params.target)]
+    named = [target for target in present if spell_label(data.classes[target]) == spell_label(params.target)]
     if len(found := present if params.target is None else named) == 1:
         return int(found[0])
     classes = reprlib.repr([data.classes[target] for target in present])
@@ -55,5 +55,15 @@ def find_target(data: LabelledRows, params: OneClassParams) -> int:
     raise InvalidInput("invalid_parameter", f"parameter target is {params.target!r}, and the classes are {classes}")
 
 
-def _spell(label: object) -> str:
+def class_costs(data: LabelledRows, params: Params) -> Floats:
+    """(classes,): the cost of missing each. A label that is no class may be a slip, unless every class has its cost."""
+    given = getattr(params, "class_weight", None)
+    costs, names = given if isinstance(given, dict) else {}, [spell_label(label) for label in data.classes]
+    if (unknown := [name for name in costs if name not in names]) and not costs.keys() >= set(names):
+        detail = f"parameter class_weight names {reprlib.repr(unknown[0])}, and the classes are {reprlib.repr(names)}"
+        raise InvalidInput("invalid_parameter", detail)
+    return np.array([costs.get(name, 1.0) for name in names])
+
+
+def spell_label(label: object) -> str:
     return str(label).lower() if isinstance(label, bool) else str(label)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -13,17 +13,17 @@ from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearplane.archive import read_archive
+from nearplane.checks import spell_label
 from nearplane.data import UNLABELLED, Feature, Floats, Indices, LabelledRows
 from nearplane.dataframes import find_categories, is_dataframe, read_rows
 from nearplane.errors import InvalidInput
 from nearplane.metrics import DEFAULT_ALPHA
 from nearplane.model import Classification, Model
-from nearplane.params import Effort, FlatsScaling, Method, Params, RowTransform, parse_params
+from nearplane.params import HYPERPLANES, Effort, FlatsScaling, Method, Params, RowTransform, parse_params
 from nearplane.steps.axis import respell
 from nearplane.training import train
 
@@ -173,17 +173,27 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         # One hyperplane runs through a round cluster and on through its neighbours.
-        tags.classifier_tags.poor_score = self.method in ("paper", "planes")
+        tags.classifier_tags.poor_score = self.method in HYPERPLANES
         return tags
 
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, subclasses: ArrayLike | None = None) -> Self:
-        """Rows that share a value of `groups` stay together in every split. Each of `subclasses` gets one unit."""
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        subclasses: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Rows that share a value of `groups` stay together in every split. Each of `subclasses` gets one unit.
+
+        A `sample_weight` of 0 leaves its row out.
+        """
         if self.method == "one_class":
             raise InvalidInput("unknown_method", "the method one_class has its own estimator, NearestPlaneDetector")
         given = self._given()
-        if weighted := isinstance(self.class_weight, Mapping):
-            del given["class_weight"]
-            given |= {"readout": "delta"} if self.method in ("paper", "planes") else {}
+        if isinstance(self.class_weight, Mapping):
+            given["class_weight"] = {spell_label(_label(k)): _plain(v) for k, v in self.class_weight.items()}
+            given |= {"readout": "delta"} if self.method in HYPERPLANES else {}
         params = parse_params(self.method, given | ({} if subclasses is None else {"subclass": "subclasses"}))
 
         features, rows = self._read_training_rows(X, y)
@@ -191,15 +201,8 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         check_classification_targets(labels)
         check_consistent_length(rows, labels, groups, subclasses)
         classes, targets = np.unique(labels, return_inverse=True)
-        plain = tuple(int(label) if isinstance(label, float) else label for label in map(_plain, classes))
-        data = LabelledRows(features, rows, plain, targets, _number(groups), _number(subclasses))
-        if weighted:
-            weights = compute_class_weight(self.class_weight, classes=classes, y=labels)
-            if not (np.isfinite(weights) & (weights > 0)).all():
-                raise InvalidInput("invalid_parameter", "every class_weight must be a number above 0")
-            data = data.with_class_totals(weights * data.class_totals)
-
-        model, report = self._train(data, params)
+        data = LabelledRows(features, rows, tuple(map(_label, classes)), targets, _number(groups), _number(subclasses))
+        model, report = self._train(data if sample_weight is None else _weighted(data, sample_weight), params)
         return self._adopt(model, report, by_name=False, classes=classes)
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -293,6 +296,21 @@ def load(path: str | PathLike[str]) -> NearestPlaneClassifier | NearestPlaneDete
 def _plain(value: Any) -> Any:
     """A grid of parameters is often a numpy array."""
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _label(value: Any) -> Any:
+    """scikit-learn takes a float for a label only if it is whole."""
+    return int(value) if isinstance(value := _plain(value), float) and value.is_integer() else value
+
+
+def _weighted(data: LabelledRows, sample_weight: ArrayLike) -> LabelledRows:
+    weights = check_array(sample_weight, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight")
+    if weights.shape != data.targets.shape:
+        raise InvalidInput("wrong_shape", f"sample_weight has shape {weights.shape}, for {len(data.rows)} rows")
+    if not len(kept := np.flatnonzero(weights)):
+        raise InvalidInput("no_rows", "every sample_weight is zero; at least one row of two classes must count")
+    weights = np.maximum(weights[kept] / weights.max(), 1e-12, dtype=np.float64)
+    return replace(data.take(kept), weights=weights / weights.mean())
 
 
 def _number(values: ArrayLike | None) -> Indices | None:

@@ -87,10 +87,10 @@ class _SharedParams(_BasicParams):
         description="What decides the class: the nearest unit (`winner`), or an output layer over the "
         "activations, trained by the delta rule (`delta`).",
     )
-    class_weight: Literal["balanced"] | None = Field(
+    class_weight: Literal["balanced"] | dict[str, Annotated[float, Field(gt=0, le=1e100)]] | None = Field(
         default=None,
-        description="`balanced` gives each class the same weight, whatever its size, wherever classes are "
-        "pooled: in whitening, refinement, the output layer, the temperature and the search.",
+        description="`balanced` gives each class the same weight, whatever its size. A map from labels gives the cost "
+        "of missing each class, by default 1; hyperplanes then take the readout `delta`.",
     )
 
 
@@ -208,6 +208,8 @@ Params = ClassifierParams | OneClassParams
 
 PARAMS_BY_METHOD: Mapping[str, type[Params]] = {kind.method: kind for kind in get_args(Params)}
 
+HYPERPLANES = ("paper", "planes")
+
 LINE = {"units_per_class": 1, "dimension": 0, "whitening": 0.0, "refine_steps": 0, "subclass": None}
 """What `line` settles."""
 
@@ -228,7 +230,7 @@ def parse_params(method: str, given: Mapping[str, object]) -> Params:
                 f"{', '.join(sorted(kind.model_fields))}",
             )
     try:
-        params = kind.model_validate(dict(given))
+        params = kind.model_validate(_with_readout(method, given))
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         if name == "preprocess":
@@ -242,7 +244,14 @@ def parse_params(method: str, given: Mapping[str, object]) -> Params:
     return params
 
 
+def _with_readout(method: str, given: Mapping[str, object]) -> dict[str, object]:
+    has_costs = method in HYPERPLANES and isinstance(given.get("class_weight"), dict)
+    return {"readout": "delta", **given} if has_costs else dict(given)
+
+
 def _find_conflict(given: Mapping[str, Any], params: Params) -> str | None:
+    if params.method in HYPERPLANES and isinstance(given.get("class_weight"), dict) and given["readout"] == "winner":
+        return 'class_weight can be a map only with readout "delta": hyperplanes have no offset to weigh a class by'
     if given.get("softness") == 0 and given.get("refine_steps"):
         return "refine_steps must be 0 where softness is 0: only soft flats can be refined"
     if (window := given.get("slope_window")) and (window < 3 or window % 2 == 0):
@@ -292,8 +301,8 @@ def _describe_allowed(schema: Mapping[str, Any]) -> str:
         case "boolean":
             return "true or false"
         case "object":
-            names, values = map(_describe_allowed, (schema["propertyNames"], schema["additionalProperties"]))
-            return f"a map from {names} to {values}"
+            names = _describe_allowed(schema["propertyNames"]) if "propertyNames" in schema else "labels"
+            return f"a map from {names} to {_describe_allowed(schema['additionalProperties'])}"
         case "string":
             return f"text of {schema['minLength']} to {schema['maxLength']} characters"
     return "null"

@@ -26,7 +26,10 @@ from nearplane.dataframes import find_categories, read_rows
         NearestPlaneClassifier("flats"),
         NearestPlaneClassifier("planes", restarts=1),
         NearestPlaneClassifier("paper", epochs=30),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: {
+        "check_sample_weight_equivalence_on_dense_data": "repeating or shuffling rows changes the folds and the starts"
+    },
 )
 def test_the_checks_of_scikit_learn(estimator, check):
     check(estimator)

@@ -71,10 +71,10 @@ def solve(
     )
     match params:
         case PaperParams():
-            solution, rate = fit_paper(problem, params)
+            solution, rate = fit_paper(problem.drawn(), params)
             params = params.model_copy(update={"learning_rate": rate})
         case PlanesParams():
-            solution = fit_planes(problem, params)
+            solution = fit_planes(problem.drawn(), params)
         case FlatsParams(line=True):
             solution, params = fit_line(problem), params.model_copy(update=LINE)
         case FlatsParams():

@@ -39,6 +39,7 @@ def hold_out(
     stage: Stage,
 ) -> HeldOut:
     obtained = "three folds" + (", dealt afresh after a search on the same rows" if choice else "")
+    own_folds = folds = folds[:1] if len(data.rows) >= _ONE_FOLD_FROM else folds
     if choice and choice.spared is not None:
         weigh = isinstance(params, BlendParams) and params.view_weights is None
         folds, choice = [choice.spared], confirm(data, choice, weigh, seed, crew, stage)
@@ -48,10 +49,13 @@ def hold_out(
         if choice.about["folds"] == 1:
             obtained = "the search's one fold, each half scored by the settings that did best on the other"
     elif len(data.rows) >= _ONE_FOLD_FROM:
-        folds, obtained = folds[:1], "one of three folds, which the fit did not see"
-    if choice and choice.held_out and params.readout == "winner":
-        return HeldOut(choice.held_out, choice.fair, obtained, choice)
+        obtained = "one of three folds, which the fit did not see"
     fit = partial(_fit_again, settings, choice.views if choice else {}, seed)
+    if choice and choice.held_out and params.readout == "winner":
+        if data.weights is None or isinstance(params, BlendParams):
+            return HeldOut(choice.held_out, choice.fair, obtained, choice)
+        # Weights put these scores into the units' offsets, which the chosen flats must repeat without a search.
+        return HeldOut(cross_validate(data, fit, own_folds, crew, stage), choice.fair, obtained, choice)
     return HeldOut(cross_validate(data, fit, folds, crew, stage), None, obtained, choice)
 
 

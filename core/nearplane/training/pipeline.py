@@ -26,7 +26,6 @@ from nearplane.training.novelty import fit_novelty
 from nearplane.training.numerics.temperature import fit_temperature
 from nearplane.training.outliers import Outliers, find_outliers
 from nearplane.training.progress import Progress, Stage
-from nearplane.training.readout import even_out, favour
 from nearplane.training.scaling import fit_encoding
 from nearplane.training.search.choice import choose, search_share
 from nearplane.training.validation.folds import (
@@ -38,6 +37,7 @@ from nearplane.training.validation.folds import (
     split_folds,
 )
 from nearplane.training.views import MOST_VIEW_ROWS, fit_view
+from nearplane.training.weights import NO_OFFSETS, can_favour, even_out, favour, needs_evening, weigh
 
 _MOST_BLEND_ROWS = 20_000
 """A blend's score on its training rows comes from no more. Landmarks are slow to measure, and the score says little."""
@@ -84,8 +84,7 @@ def train(
 ) -> Trained:
     """Train a model. `validation` is scored and plotted, and has no effect on the fit. Nor has `threads`.
 
-    A search chooses no more than `most_units`, though every class gets one. Weighted rows are fitted with all classes
-    alike, and each class's odds are then multiplied by its total weight, unless `class_weight` is "balanced".
+    A search chooses no more than `most_units`, though every class gets one.
     """
     check_trainable(data, needs_rivals=not isinstance(params, OneClassParams))
     check_params(data, params)
@@ -161,9 +160,7 @@ def _train(
     ordinary, ordinary_bundles = whole.take(kept) if len(outliers.rows) else whole, bundles[kept]
     # The paper's rule knows no outliers.
     data, bundles = (whole, bundles) if params.method == "paper" else (ordinary, ordinary_bundles)
-    priors = None if data.weights is None or params.class_weight else data.class_totals
-    if data.weights is not None or params.class_weight:
-        data = data.with_class_totals(np.ones(len(data.classes)))
+    data, priors = weigh(data, params)
     choice, settings = None, params
     if isinstance(settings, AutoParams | BlendParams):
         choice = choose(data, settings, bundles, seed, most_units, crew, Stage(report, "searching", 0.0, searched))
@@ -195,11 +192,9 @@ def _train(
     scored = held_out or Scored(data, np.arange(len(data.rows)), score_rows(model, data))
     temperature = fit_temperature(scored.scores, scored.targets, scored.weights)
     model = replace(model, temperature=temperature, novelty=novelty)
-    if model.views and model.delta is None and data.weights is not None:
-        priors = even_out(scored.scores / temperature, scored.targets, scored.weights) * (
-            1 if priors is None else priors
-        )
-    model, costs = (model, 0.0) if priors is None else favour(model, priors)
+    if priors is not None and needs_evening(settings, bool(model.views)):
+        priors = priors * even_out(scored, temperature)
+    model, costs = favour(model, priors) if priors is not None and can_favour(model) else (model, 0.0)
 
     metrics = {"train": evaluate(model, data.sample(_MOST_BLEND_ROWS) if model.views else data)}
     if validation is not None:
@@ -208,6 +203,8 @@ def _train(
     warnings = [*outliers.notices(whole, outcome), *review(whole, duplicates, model), *fit.warnings]
     if settings.row_transform != params.row_transform:
         warnings.append(_SNV_CHOSEN)
+    if priors is not None and not can_favour(model):
+        warnings.append(NO_OFFSETS)
     if held_out is None:
         warnings.append(_NOT_VALIDATED)
     else:

@@ -1,15 +1,13 @@
 """From distances to a class: the Gaussian's width, and the output layer of the paper's section 2."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from nearplane.data import Floats, Indices, LabelledRows, row_blocks
-from nearplane.errors import InvalidInput
-from nearplane.model import DeltaLayer, Model, softmax
+from nearplane.model import DeltaLayer
 from nearplane.training.curve import own_class_only
-from nearplane.units import Flats, activate
+from nearplane.units import activate
 
 Measure = Callable[[Floats], Floats]
 """From rows to their (rows, units) distances."""
@@ -55,28 +53,3 @@ def fit_delta_layer(measure: Measure, units: int, sigma: float, rows: Floats, da
     moment[decayed, decayed] += max(DECAY * variance, 1e-12)
     layer = np.linalg.solve(moment, pull)
     return DeltaLayer(np.ascontiguousarray(layer[:-1]), layer[-1].copy())
-
-
-def even_out(logits: Floats, targets: Indices, weights: Floats) -> Floats:
-    """(classes,) factors on the odds, under which held-out rows give each class as much probability as it has weight.
-
-    Landmarks pass so close to every row that weights hardly move them. No class gains more than its rows' weights ask.
-    """
-    totals, counts = (np.bincount(targets, values, logits.shape[1]) for values in (weights, None))
-    each = totals / np.maximum(counts, 1)
-    most, factors = np.maximum(each / each[counts > 0].min(), 1), np.ones(len(totals))
-    for _ in range(30):
-        given = weights @ softmax(logits + np.log(factors), 1.0)
-        factors = np.clip(factors * totals / np.maximum(given, 1e-12), 1, most)
-    return factors
-
-
-def favour(model: Model, priors: Floats) -> tuple[Model, Floats]:
-    """Multiply each class's odds by its prior. Also gives what that takes off the logarithm of each class's odds."""
-    costs = np.log(priors.max() / np.where(priors > 0, priors, priors.max()))
-    offsets = model.temperature * costs
-    if model.delta is not None:
-        return replace(model, delta=replace(model.delta, bias=model.delta.bias - offsets)), costs
-    if not isinstance(model.units, Flats):
-        raise InvalidInput("invalid_parameter", 'hyperplanes have no offset to weigh a class by; use readout "delta"')
-    return replace(model, units=replace(model.units, offsets=model.units.offsets + offsets[model.unit_classes])), costs

@@ -18,12 +18,13 @@ from nearplane.units import Flats
 
 
 def fit_flats(problem: Problem, params: FlatsParams) -> Solution:
+    drawn = problem.drawn()
     if params.softness == 0:
-        return _fit_plain(problem, params)
-    clusters = _fit_clusters(problem, params)
+        return _fit_plain(drawn, params)
+    clusters = _fit_clusters(drawn, params)
     warnings = count_units(problem, clusters.unit_classes, params.units_per_class)
     if params.refine_steps > 0:
-        matrix, flats = refine(problem, clusters, params)
+        matrix, flats = refine(problem, clusters, np.bincount(clusters.labels, drawn.weights) / len(drawn.rows), params)
         return Solution(flats, clusters.unit_classes, warnings, matrix)
     flats = clusters.flats(params.dimension, params.softness * clusters.spread)
     if problem.curve:

@@ -28,8 +28,11 @@ _TRIAL_ROWS = 500
 _MOST_POINTS = 12
 
 
-def refine(problem: Problem, clusters: Clusters, params: FlatsParams) -> tuple[Floats, Flats]:
-    """A (columns, columns) map, and flats for the rows after it. The rows must be centered."""
+def refine(problem: Problem, clusters: Clusters, shares: Floats, params: FlatsParams) -> tuple[Floats, Flats]:
+    """A (columns, columns) map, and flats for the rows after it.
+
+    The rows must be centered. `shares` (units,) is each cluster's share of their weight.
+    """
     random = np.random.default_rng([problem.seed, 3])
     count, width = problem.rows.shape
     # In units of the spread within clusters, one learning rate and one penalty suit any data.
@@ -49,8 +52,8 @@ def refine(problem: Problem, clusters: Clusters, params: FlatsParams) -> tuple[F
     weights = _start(clusters, length, params.softness)
     trial = next(_deal(problem, _TRIAL_ROWS, random))
     weights.sharpness[:] = -math.log(params.margin * _temperature(weights, unit_classes, noisy(trial), targets[trial]))
-    # A unit's offset starts as minus the log of its prior: its share of the rows, as they are weighted.
-    weights.offsets[:] = -np.log(np.bincount(clusters.labels, problem.weights) / count)
+    # A unit's offset starts as minus the log of its prior.
+    weights.offsets[:] = -np.log(shares)
     # What narrowed rows have lost must add the same to every distance, so their units share one gain.
     descent = _Descent(weights, params.penalty / count, params.refine_steps * batches, one_gain=problem.narrowed)
     objective, dealt = Objective(unit_classes), _deal(problem, size, random)

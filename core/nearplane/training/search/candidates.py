@@ -153,10 +153,10 @@ def list_flats(
             settings |= {"dimension": candidate.dimension // 4, "refine_steps": 0}
         return FlatsParams.model_validate(settings | given)
 
-    listed: dict[FlatsParams, str] = {}
+    listed: dict[str, str] = {}
     for name in names:
         if shape in FLATS[name].suits and given.get("line", FLATS[name].line) == FLATS[name].line:
-            listed.setdefault(settle(FLATS[name], 1000), name)
+            listed.setdefault(settle(FLATS[name], 1000).model_dump_json(), name)
     return {name: partial(settle, FLATS[name]) for name in listed.values()}
 
 
