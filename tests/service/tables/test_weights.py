@@ -62,3 +62,16 @@ def test_only_unequal_weights_change_the_hash_and_a_list_does_as_a_column(server
         column = client.train("weighted", file, weight="w", method="flats")
         hashes = [model.describe()["data_hash"] for model in (plain, even, uneven, column)]
     assert hashes[0] == hashes[1] != hashes[2] == hashes[3]
+
+
+def test_costs_move_the_boundary_and_a_cost_for_no_class_is_refused_at_once(server):
+    rows = [[value / 10] for value in range(60)]
+    labels = [value % 5 < value // 12 for value in range(60)]
+    with Client(str(server.http.base_url.copy_with(path=""))) as client:
+        models = [client.train("costly", rows, labels, effort="fast", class_weight=w) for w in (None, {"true": 5})]
+        plain, costly = (model.describe()["metrics"]["cross_validation"]["per_class"][1]["recall"] for model in models)
+    assert costly > plain + 0.15
+    body = {"rows": rows, "labels": labels, "params": {"class_weight": {"yes": 5}}}
+    refused = server.http.post("/models/costly/train", json=body)
+    assert refused.status_code == 422
+    assert "names 'yes', and the classes are ['false', 'true']" in refused.json()["detail"]

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import UNSET, UnsetType
 
-from nearplane.checks import check_params, find_target, outline_chain
+from nearplane.checks import check_params, class_costs, find_target, outline_chain
 from nearplane.data import UNLABELLED, Flags, LabelledRows, check_trainable
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane.params import OneClassParams, Params, parse_params
@@ -99,6 +99,7 @@ def read_inputs(
     except InvalidInput as error:
         advice = ', or learn this class alone with the method "one_class"' * (error.code == "one_class")
         raise InvalidInput(error.code, error.detail + advice) from None
+    class_costs(data, params)
     needed = _check_params(data, params)
     if VALIDATION not in sources:
         return inputs
