@@ -68,7 +68,8 @@ def test_costs_move_the_boundary_and_a_cost_for_no_class_is_refused_at_once(serv
     rows = [[value / 10] for value in range(60)]
     labels = [value % 5 < value // 12 for value in range(60)]
     with Client(str(server.http.base_url.copy_with(path=""))) as client:
-        models = [client.train("costly", rows, labels, effort="fast", class_weight=w) for w in (None, {"true": 5})]
+        choices = [{"effort": "fast", "class_weight": costs} for costs in (None, {"true": 5})]
+        models = [client.train("costly", rows, labels, params=params) for params in choices]
         plain, costly = (model.describe()["metrics"]["cross_validation"]["per_class"][1]["recall"] for model in models)
     assert costly > plain + 0.15
     body = {"rows": rows, "labels": labels, "params": {"class_weight": {"yes": 5}}}
