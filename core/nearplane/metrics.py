@@ -50,12 +50,12 @@ def judge(model: Model, data: LabelledRows, alpha: float | None = None) -> tuple
     ranking = rank(data.classes, data.targets[ranked], np.concatenate(probabilities))
     scores = summarize(data.classes, data.targets, predicted, likelihoods, ranking, data.groups)
     if alpha is not None:
-        scores |= {"alpha": alpha, "novelty": _score_novelty(known, p_values > alpha)}
+        scores |= {"alpha": alpha, "novelty": score_novelty(known, p_values > alpha)}
     return scores, predicted == data.targets
 
 
 def score_acceptance(
-    target: Label, is_own: Flags, p_values: Floats, alpha: float, groups: Indices | None = None
+    target: Label, is_own: Flags, p_values: Floats, alpha: float | Floats, groups: Indices | None = None
 ) -> dict[str, Any]:
     """Accepting and rejecting, scored as a choice between the target and all else, made at odds of 1 − alpha."""
     accepted = p_values > alpha
@@ -63,12 +63,12 @@ def score_acceptance(
     classes, targets = (target, f"not {target}"), (~is_own).astype(np.intp)
     ranking = rank(classes, targets, np.column_stack([p_values, -p_values]))
     scores = summarize(classes, targets, (~accepted).astype(np.intp), likelihoods, ranking, groups)
-    novelty = _score_novelty(is_own, accepted)
+    novelty = score_novelty(is_own, accepted)
     shares = {"sensitivity": novelty["known_accepted"], "specificity": novelty["strangers_rejected"]}
     return scores | {"alpha": alpha, "novelty": novelty} | shares
 
 
-def _score_novelty(known: Flags, accepted: Flags) -> dict[str, float | None]:
+def score_novelty(known: Flags, accepted: Flags) -> dict[str, float | None]:
     shares = {"known_accepted": accepted[known], "strangers_rejected": ~accepted[~known]}
     return {name: float(flags.mean()) if len(flags) else None for name, flags in shares.items()}
 

@@ -15,14 +15,14 @@ _REFERENCE = "#/components/schemas/{model}"
 def request_body(
     schemas: Mapping[str, type[BaseModel]], examples: Mapping[str, object] | None = None, raw_tables: bool = False
 ) -> dict[str, Any]:
-    """For a route's `openapi_extra`, from the schema of each media type. The examples belong to the first."""
+    """For a route's `openapi_extra`, from the schema of each media type. The examples are those of JSON."""
     content: dict[str, dict[str, Any]] = {
         media_type: {"schema": schema.model_json_schema(ref_template=_REFERENCE)}
         for media_type, schema in schemas.items()
     }
     if examples:
         named = {summary: {"summary": summary, "value": value} for summary, value in examples.items()}
-        next(iter(content.values()))["examples"] = named
+        content[JSON]["examples"] = named
     if raw_tables:
         content |= {media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in TABLE_TYPES}
     return {"requestBody": {"required": True, "content": content}}

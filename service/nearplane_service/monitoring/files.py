@@ -4,7 +4,7 @@ import io
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -50,6 +50,9 @@ class Predictions:
 
     def take(self, which: NDArray[Any]) -> "Predictions":
         return Predictions(self.about, *(getattr(self, name)[which] for name in _COLUMNS))
+
+    def without_rows(self) -> "Predictions":
+        return replace(self, rows=self.rows[:, :0])
 
     @staticmethod
     def join(parts: Sequence["Predictions"]) -> "Predictions":

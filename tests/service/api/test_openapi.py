@@ -19,7 +19,7 @@ def test_every_reference_in_the_document_resolves(server):
 
 
 def test_every_example_works_as_it_stands(server):
-    """In the order of the page. A job's id is the one value that no example can know."""
+    """In the order of the page. Ids are the only values that no example can know."""
     calls = 0
     for path, methods in server.http.get("/openapi.json").json()["paths"].items():
         for method, operation in methods.items():
@@ -35,6 +35,8 @@ def test_every_example_works_as_it_stands(server):
             if content and "application/json" not in content:
                 continue
             for example in content["application/json"]["examples"].values() if content else [{"value": None}]:
+                if path.endswith("/feedback") and content:
+                    example["value"]["items"][0]["id"] = server.classify("xor", [[0, 1]])["predictions"][0]["id"]
                 response = server.http.request(method, path.format(**values), params=query, json=example["value"])
                 assert response.is_success, (path, response.text)
                 if response.status_code == 202:

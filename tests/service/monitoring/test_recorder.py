@@ -8,22 +8,13 @@ from in_process import InProcess
 from live import XOR, assert_problem
 from nearplane_service.monitoring.files import Predictions, merge_files, read_period
 from nearplane_service.platform.errors import Unavailable
-
-
-def watch(server, name, **settings):
-    response = server.http.put(f"/api/v1/models/{name}/monitoring", json={"log": True} | settings)
-    assert response.status_code == 200, response.text
-    return response.json()
+from watching import ids_of, watch
 
 
 def logged(server, name):
     server.service.recorder.flush()
     parts = read_period(server.service, server.service.logs.period(name, None, None), lambda lines: lines)
     return Predictions.join(parts) if parts else None
-
-
-def ids_of(answer):
-    return [prediction.get("id") for prediction in answer["predictions"]]
 
 
 def stored(server):

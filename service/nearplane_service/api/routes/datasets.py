@@ -1,19 +1,29 @@
 """Data sets: upload a file once, see how it reads, and train on it by its id."""
 
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import datetime
 from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
+from nearplane.errors import Notice
 from nearplane_service.api import bodies
 from nearplane_service.api.bodies import TableForm
-from nearplane_service.api.context import Limit, NumberCursor, Page, TheService, paginate
+from nearplane_service.api.context import Limit, NumberCursor, Page, Service, TheService, paginate
 from nearplane_service.api.openapi import request_body
+from nearplane_service.api.periods import PeriodQuery
+from nearplane_service.api.sources import read_json
 from nearplane_service.inference.placement import place_for_reading
+from nearplane_service.monitoring.examples import write_examples
+from nearplane_service.platform.errors import UnsupportedMediaType
 from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.validation import JsonBody
+from nearplane_service.registry.catalog import MODEL_NAME
 from nearplane_service.registry.report import WarningItem
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.files import open_table
@@ -44,21 +54,48 @@ class Dataset(BaseModel):
     warnings: list[WarningItem]
 
 
+class FromFeedback(PeriodQuery, JsonBody):
+    feedback: str = Field(pattern=MODEL_NAME, description="The model whose logged rows to take, if they have labels.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_data(cls, body: object) -> object:
+        if not (isinstance(body, dict) and "feedback" in body):
+            detail = f'send a file as {bodies.FORM} (with curl: -F file=@PATH); JSON is for {{"feedback": "MODEL"}}'
+            raise UnsupportedMediaType("unsupported_media_type", detail)
+        return body
+
+
 def _profile(upload: Upload, limits: Limits) -> dict[str, Any]:
     with open_table(upload.file, upload.options, limits, name=upload.name) as table:
         return profile_table(table, upload.options.categorical)
 
 
-@router.post("", status_code=201, response_model=Dataset, openapi_extra=request_body({bodies.FORM: TableForm}))
+async def _add(service: Service, request: Request, upload: Upload, warnings: Sequence[Notice] = ()) -> dict[str, Any]:
+    task = partial(_profile, upload, service.settings)
+    profile = await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
+    profile["warnings"] += map(asdict, warnings)
+    return await run_in_threadpool(service.datasets.add, upload, upload.name, profile)
+
+
+@router.post(
+    "",
+    status_code=201,
+    response_model=Dataset,
+    openapi_extra=request_body({bodies.FORM: TableForm, bodies.JSON: FromFeedback}, {"Logged": {"feedback": "xor"}}),
+)
 async def upload_dataset(service: TheService, request: Request, response: Response) -> dict[str, Any]:
-    """The whole file is read, so that any fault in it shows now."""
-    bodies.choose_media_type(request, bodies.FORM)
-    bodies.refuse_unknown_query(request, *TableForm.model_fields)
-    async with bodies.read_form(request, TableForm, service.settings) as form:
-        upload = form.upload()
-        task = partial(_profile, upload, service.settings)
-        profile = await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
-        dataset = await run_in_threadpool(service.datasets.add, upload, form.file.filename, profile)
+    """From a file, which is read whole so that any fault in it shows now, or from a model's prediction log."""
+    if bodies.choose_media_type(request, bodies.FORM, bodies.JSON) == bodies.FORM:
+        bodies.refuse_unknown_query(request, *TableForm.model_fields)
+        async with bodies.read_form(request, TableForm, service.settings) as form:
+            dataset = await _add(service, request, form.upload())
+    else:
+        bodies.refuse_unknown_query(request)
+        asked = await read_json(service, request, FromFeedback)
+        period = await run_in_threadpool(asked.period, service, asked.feedback)
+        with tempfile.TemporaryFile() as file:
+            dataset = await _add(service, request, *await run_in_threadpool(write_examples, service, period, file))
     response.headers["Location"] = f"{router.prefix}/{dataset['id']}"
     return dataset
 

@@ -1,14 +1,21 @@
 """A model's prediction log: turn it on, and see what it holds."""
 
-from fastapi import APIRouter, Request
-from pydantic import Field
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from nearplane.data import Label
 from nearplane_service.api.bodies import JSON
 from nearplane_service.api.context import Name, TheService
 from nearplane_service.api.openapi import request_body
+from nearplane_service.api.periods import PeriodQuery
 from nearplane_service.api.sources import read_json
+from nearplane_service.monitoring.traffic import count_traffic
 from nearplane_service.platform.validation import JsonBody
+from nearplane_service.registry.logs import DAY, HOUR
 from nearplane_service.registry.served import Monitoring
 
 router = APIRouter(prefix="/api/v1/models", tags=["monitoring"])
@@ -20,6 +27,27 @@ class MonitoringSettings(JsonBody):
     retention_days: float = Field(
         Monitoring.retention_days, gt=0, le=36_500, description="How long a logged row and its label are kept."
     )
+
+
+class TrafficQuery(PeriodQuery):
+    step: Literal["hour", "day"] = Field("day", description="How long an item is. Days are those of UTC.")
+
+
+class ClassRows(BaseModel):
+    class_: Label = Field(alias="class")
+    rows: int
+
+
+class TrafficItem(BaseModel):
+    start: datetime
+    version: int
+    rows: int
+    novel: int = Field(description="How many rows were novel, each at the alpha of its own call.")
+    classes: list[ClassRows] = Field(description="How many rows were answered with each class.")
+
+
+class Traffic(BaseModel):
+    items: list[TrafficItem]
 
 
 @router.get("/{name}/monitoring", response_model=MonitoringSettings)
@@ -45,3 +73,10 @@ def erase_log(service: TheService, name: Name) -> None:
     """Turn the log off, and remove its rows and labels now."""
     service.logs.erase(name)
     service.cache.refresh([name])
+
+
+@router.get("/{name}/traffic", response_model=Traffic)
+def get_traffic(service: TheService, name: Name, query: Annotated[TrafficQuery, Query()]) -> dict[str, Any]:
+    """The logged rows, counted by time and version. The hour in which the period begins or ends may count whole."""
+    files = service.logs.files(query.period(service, name))
+    return {"items": count_traffic(files, HOUR if query.step == "hour" else DAY)}

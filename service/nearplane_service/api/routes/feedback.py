@@ -1,0 +1,98 @@
+"""Feedback: labels for logged predictions, and the accuracy that they show."""
+
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field, field_validator
+from starlette.concurrency import run_in_threadpool
+
+from nearplane.spelling import as_text
+from nearplane_service.api.bodies import JSON, refuse_unknown_query
+from nearplane_service.api.context import Name, TheService
+from nearplane_service.api.openapi import request_body
+from nearplane_service.api.periods import PeriodQuery
+from nearplane_service.api.sources import read_json
+from nearplane_service.monitoring.accuracy import score_period
+from nearplane_service.monitoring.feedback import record_labels
+from nearplane_service.platform.validation import JsonBody
+from nearplane_service.registry.report import Scores, WarningItem
+
+router = APIRouter(prefix="/api/v1/models", tags=["monitoring"])
+
+
+class FeedbackItem(JsonBody):
+    id: str = Field(max_length=200, description="That of a logged prediction.")
+    label: Any = Field(
+        description="The row's true class.", json_schema_extra={"type": ["string", "integer", "boolean"]}
+    )
+
+    @field_validator("label")
+    @classmethod
+    def _check_label(cls, label: object) -> object:
+        if not isinstance(label, str | int | float) or not 0 < len(as_text(label)) <= 1000:
+            raise ValueError("give a class, as an integer, a boolean or 1 to 1,000 characters")
+        return label
+
+
+class FeedbackRequest(JsonBody):
+    items: list[FeedbackItem] = Field(max_length=100_000)
+
+
+class Receipt(BaseModel):
+    accepted: int = Field(description="How many predictions were given a label.")
+    unknown: list[str] = Field(description="The ids that are of no prediction in the log.")
+    warnings: list[WarningItem]
+
+
+class Share(BaseModel):
+    rows: int
+    accuracy: float
+    accuracy_interval: list[float]
+
+
+class VersionShare(Share):
+    version: int
+
+
+class DayShare(Share):
+    day: date = Field(description="That of the prediction, in UTC.")
+    versions: list[VersionShare]
+
+
+class VersionScores(Scores):
+    version: int
+
+
+class _Parts(BaseModel):
+    model: str
+    versions: list[VersionScores]
+    days: list[DayShare]
+    warnings: list[WarningItem]
+
+
+class LiveScores(_Parts, Scores):
+    pass
+
+
+class NoLiveScores(_Parts):
+    rows: Literal[0]
+    accuracy: None = None
+
+
+@router.post(
+    "/{name}/feedback",
+    response_model=Receipt,
+    openapi_extra=request_body({JSON: FeedbackRequest}, {"One": {"items": [{"id": "a prediction's id", "label": 1}]}}),
+)
+async def send_feedback(service: TheService, request: Request, name: Name) -> dict[str, Any]:
+    """Give logged predictions their true classes. A label replaces any earlier one for the same id."""
+    refuse_unknown_query(request)
+    items = [(item.id, item.label) for item in (await read_json(service, request, FeedbackRequest)).items]
+    return await run_in_threadpool(record_labels, service, name, items)
+
+
+@router.get("/{name}/feedback", response_model=LiveScores | NoLiveScores)
+def score_feedback(service: TheService, name: Name, query: Annotated[PeriodQuery, Query()]) -> dict[str, Any]:
+    """Score the answers that were served against their labels, as evaluate does: in all, by version and by day."""
+    return score_period(service, query.period(service, name))

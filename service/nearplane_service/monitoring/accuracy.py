@@ -1,0 +1,76 @@
+"""The answers that were served, scored against the labels that came later."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from nearplane import metrics
+from nearplane.data import Flags, Label
+from nearplane.errors import Notice
+from nearplane.ranking import rank
+from nearplane.spelling import as_text
+from nearplane.uncertainty import accuracy_interval
+from nearplane_service.backend import Backend
+from nearplane_service.monitoring.feedback import Labelled, find_labelled
+from nearplane_service.platform.errors import enumerate_some
+from nearplane_service.registry.logs import DAY, Period
+
+
+def score_period(backend: Backend, period: Period) -> dict[str, Any]:
+    """As a whole, by version, and by the day of the prediction in UTC."""
+    found, warnings = find_labelled(backend, period, with_rows=False)
+    alike = [one for one in found if _own_class(one) == _own_class(found[-1])]
+    if others := [one.lines.about.version for one in found if _own_class(one) != _own_class(found[-1])]:
+        detail = (
+            f"version {enumerate_some(others)} answered another question than the newest, and is only in `versions`"
+        )
+        warnings.append(Notice("other_question", detail))
+    versions = [{"version": one.lines.about.version} | _score([one])[0] for one in found]
+    whole, days = {"rows": 0}, []
+    if alike:
+        whole, right = _score(alike)
+        on_day = np.concatenate([one.lines.milliseconds for one in alike]) // (1000 * DAY)
+        of_version = np.repeat([one.lines.about.version for one in alike], [len(one.labels) for one in alike])
+        for day in np.unique(on_day).tolist():
+            day_right, numbers = right[on_day == day], of_version[on_day == day]
+            parts = [{"version": n} | _share(day_right[numbers == n]) for n in np.unique(numbers).tolist()]
+            days.append({"day": datetime.fromtimestamp(day * DAY, UTC).date(), **_share(day_right), "versions": parts})
+    return whole | {"model": period.model, "versions": versions, "days": days, "warnings": list(map(asdict, warnings))}
+
+
+def _own_class(labelled: Labelled) -> Label | None:
+    about = labelled.lines.about
+    return about.classes[0] if about.method == "one_class" else None
+
+
+def _share(right: Flags) -> dict[str, Any]:
+    return {"rows": len(right), "accuracy": float(right.mean()), "accuracy_interval": accuracy_interval(right, None)}
+
+
+def _score(found: Sequence[Labelled]) -> tuple[dict[str, Any], Flags]:
+    """The scores, and which rows were right. A row was novel or not by the alpha that its own call had."""
+    spellings: dict[str, Label] = {}
+    for labels in (
+        *(one.lines.about.classes for one in found[::-1]),
+        *(sorted(set(one.labels), key=str) for one in found),
+    ):
+        for label in labels:
+            spellings.setdefault(as_text(label), label)
+    classes, places = tuple(spellings.values()), {text: place for place, text in enumerate(spellings)}
+    parts = []
+    for one in found:
+        lines, columns = one.lines, np.array([places[as_text(label)] for label in one.lines.about.classes])
+        targets = np.array([places[as_text(label)] for label in one.labels])
+        spread = np.zeros((len(targets), len({as_text(label) for one in found for label in one.lines.about.classes})))
+        spread[:, columns] = lines.probabilities
+        parts.append((targets, columns[lines.targets], spread, np.isin(targets, columns), lines.p_values, lines.alphas))
+    targets, predicted, probabilities, known, p_values, alphas = map(np.concatenate, zip(*parts, strict=True))
+    alpha = {"alpha": float(alphas[0]) if (alphas == alphas[0]).all() else None}
+    if (own := _own_class(found[0])) is not None:
+        return metrics.score_acceptance(own, known, p_values, alphas) | alpha, known == (p_values > alphas)
+    likelihoods, ranking = metrics.probability_of(targets, probabilities), rank(classes, targets, probabilities)
+    scores = metrics.summarize(classes, targets, predicted, likelihoods, ranking)
+    return scores | alpha | {"novelty": metrics.score_novelty(known, p_values > alphas)}, predicted == targets

@@ -1,0 +1,117 @@
+import time
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from in_process import InProcess
+from live import QUICK, XOR, assert_problem, eventually
+from watching import ids_of, tell, watch
+
+
+def sample(seed, count=60, kinds=("a", "b", "c")):
+    random = np.random.default_rng(seed)
+    targets = np.arange(count) % len(kinds)
+    rows = [
+        {"x": target + random.normal(0, 0.5), "y": random.normal(), "site": str(random.integers(1, 3))}
+        for target in targets.tolist()
+    ]
+    return rows, [kinds[target] for target in targets]
+
+
+def train(server, name, **fields):
+    rows, labels = sample(0)
+    body = {"rows": [row | {"kind": label} for row, label in zip(rows, labels, strict=True)], "label": "kind"}
+    server.train(name, body | {"method": "flats", "categorical": ["site"]} | fields)
+    watch(server, name)
+
+
+def serve(server, name, rows, labels, **params):
+    return tell(server, name, ids_of(server.classify(name, rows, **params)), labels)
+
+
+@pytest.mark.parametrize("fields", [{}, {"method": "one_class", "params": {"target": "a"}}])
+def test_live_scores_are_those_of_evaluate(server, fields):
+    train(server, name := f"live-{len(fields)}", **fields)
+    assert server.get(f"models/{name}/feedback") | {"model": 0} == {
+        "model": 0, "rows": 0, "accuracy": None, "versions": [], "days": [], "warnings": []
+    }  # fmt: skip
+    rows, labels = sample(1, kinds=("a", "b", "c", "new"))
+    receipt = serve(server, name, rows, labels, alpha=0.2, outputs="class")
+    assert [warning["code"] for warning in receipt["warnings"]] == ([] if fields else ["unknown_class"])
+    live = server.get(f"models/{name}/feedback", since="1h")
+    expected = server.post(f"models/{name}/evaluate?alpha=0.2", {"rows": rows, "labels": labels}).json()
+    for key in expected.keys() - {"model", "version", "reading", "warnings"}:
+        assert live[key] == live["versions"][0][key] == expected[key], key
+
+
+def test_scores_by_version_and_day_outlive_the_version(server, monkeypatch):
+    train(server, name := "live-days")
+    rows, _ = sample(2)
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", lambda: int((time.time() - 2 * 86_400) * 1e9))
+        first = server.classify(name, rows[:20])
+    tell(server, name, ids_of(first), [prediction["class"] for prediction in first["predictions"]])
+    server.train(name, {"rows": [[0], [1], [5], [6]], "labels": ["z", "z", "b", "b"]} | QUICK)
+    serve(server, name, [[0], [6], [6], [6], [6]], ["z", "z", "z", "z", "b"])
+    assert server.http.delete(f"/api/v1/models/{name}/versions/1").status_code == 204
+
+    live = server.get(f"models/{name}/feedback")
+    assert (live["rows"], live["accuracy"], live["confusion"]["classes"]) == (25, 22 / 25, ["b", "z", "a", "c"])
+    assert [(one["version"], one["accuracy"]) for one in live["versions"]] == [(1, 1), (2, 0.4)]
+    assert [(day["rows"], day["versions"][0]["version"]) for day in live["days"]] == [(20, 1), (5, 2)]
+    tomorrow = datetime.fromtimestamp(time.time() - 86_400, UTC)
+    for query, count in [({"since": "24h"}, 5), ({"until": tomorrow.isoformat()}, 20), ({"version": "latest"}, 5)]:
+        assert server.get(f"models/{name}/feedback", **query)["rows"] == count
+    traffic = server.get(f"models/{name}/traffic")["items"]
+    assert [(item["version"], item["rows"]) for item in traffic] == [(1, 20), (2, 5)]
+    assert traffic[1]["classes"] == [{"class": "b", "rows": 4}, {"class": "z", "rows": 1}]
+    dataset = server.post("datasets", {"feedback": name}).json()
+    assert (dataset["rows"], dataset["warnings"][-1]["code"]) == (5, "other_features")
+    assert_problem(server.http.get(f"/api/v1/models/{name}/feedback?since=soon"), 422, "invalid_request", "24h")
+    assert_problem(server.http.get(f"/api/v1/models/{name}/feedback?sinse=1h"), 422, "unknown_field")
+
+    watch(server, name, retention_days=1)
+    assert server.get(f"models/{name}/feedback")["rows"] == 5
+    assert tell(server, name, ids_of(first)[:1], ["a"])["unknown"] == ids_of(first)[:1]
+
+
+def test_labelled_rows_make_a_data_set_that_trains(server):
+    train(server, name := "live-data")
+    assert_problem(server.post("datasets", {"feedback": name}), 422, "no_feedback")
+    rows, labels = sample(3, kinds=("a", "b", "c", "new"))
+    rows[0]["site"], rows[1]["site"], rows[2]["x"] = "9", None, None
+    server.classify(name, rows[:7])
+    serve(server, name, rows, labels)
+    dataset = server.post("datasets", {"feedback": name}).json()
+    assert [column["name"] for column in dataset["columns"]] == ["x", "y", "site", "kind"]
+    assert dataset["rows"] == 60
+    assert dataset["preview"][:4] == [[*row.values(), label] for row, label in zip(rows[:4], labels, strict=False)]
+    server.train(name, {"dataset": dataset["id"], "method": "flats"})
+    version = server.get(f"models/{name}/versions/2")
+    assert (version["classes"], version["features"][2]["categories"]) == (["a", "b", "c", "new"], ["1", "2", "9"])
+
+
+def test_any_replica_takes_feedback_early_or_twice_and_reports_unknown_ids(stores, tmp_path, server, xor):
+    export = {"file": server.http.get(f"/api/v1/models/{xor}/versions/1/export").content}
+    settings = stores.settings | {"no_worker": True}
+    with InProcess(tmp_path, **settings) as one, InProcess(tmp_path, **settings) as other:
+        one.post("models/xor/versions", files=export)
+        one.classify("xor", [[0, 1]])
+        watch(other, "xor")
+        eventually(lambda: ids_of(one.classify("xor", [[0, 1]])) != [None])
+        ids = ids_of(one.classify("xor", XOR["rows"]))
+        wrong = [ids[0][:15] + "0f"[ids[0][15] == "0"] + ids[0][16:], "", "\0"]
+        receipt = tell(other, "xor", [*ids, *wrong], ["1"] * 7)
+        assert (receipt["accepted"], receipt["unknown"]) == (4, wrong)
+        assert tell(other, "xor", [ids[0], ids[0]], [1, 0])["accepted"] == 1
+        for label, code in [("one", "label_type"), (None, "invalid_request"), (0.5, "continuous_label")]:
+            assert_problem(other.post("models/xor/feedback", {"items": [{"id": ids[1], "label": label}]}), 422, code)
+        live = other.get("models/xor/feedback")
+        assert (live["rows"], live["accuracy"], live["warnings"]) == (4, 0.75, [])
+
+        assert other.http.delete("/api/v1/models/xor").status_code == 204
+        assert other.service.storage.older_than("logs", datetime.max.replace(tzinfo=UTC)) == []
+        one.post("models/xor/versions", files=export)
+        watch(one, "xor")
+        assert tell(one, "xor", ids, XOR["labels"])["unknown"] == ids
