@@ -73,6 +73,6 @@ def test_costs_move_the_boundary_and_a_cost_for_no_class_is_refused_at_once(serv
         plain, costly = (model.describe()["metrics"]["cross_validation"]["per_class"][1]["recall"] for model in models)
     assert costly > plain + 0.15
     body = {"rows": rows, "labels": labels, "params": {"class_weight": {"yes": 5}}}
-    refused = server.http.post("/models/costly/train", json=body)
+    refused = server.http.post("/api/v1/models/costly/train", json=body)
     assert refused.status_code == 422
     assert "names 'yes', and the classes are ['false', 'true']" in refused.json()["detail"]
