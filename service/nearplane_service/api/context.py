@@ -35,7 +35,8 @@ class Service(Backend):
         self.submitter = Submitter(self, settings.max_queued_jobs)
         self.metrics = Metrics(self)
         self.recorder = Recorder(self, settings, self.metrics.count_logged)
-        self.runner = Runner(Isolation(settings, preload=["nearplane_service.app", "nearplane_service.cli"]))
+        preload = ["nearplane_service.app", "nearplane_service.cli", "nearplane_service.tables.formats.parquet"]
+        self.runner = Runner(Isolation(settings, preload))
         self.classifier = Classifier(self.runner, settings, self._note_answer)
         self.shortcuts = Shortcuts()
         self.probes: dict[Callable[[], None], asyncio.Future[bool]] = {}

@@ -25,6 +25,7 @@ from nearplane_service.inference.placement import (
     place_for_rows,
 )
 from nearplane_service.inference.results import Counts, Results
+from nearplane_service.platform.json_text import refuse_crowded
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import JsonBody, Rows, parse_body, read_all
 from nearplane_service.registry.served import Served
@@ -88,6 +89,7 @@ def _write_rows(
     served: Served, body: IO[bytes], options: Options, as_csv: bool, limits: Limits, place: Place, send: Send
 ) -> Written[Reading | None] | Place:
     text = read_all(body)
+    refuse_crowded(text, limits)
     plain = None if as_csv or options.needs_cells else served.plain.read_json(text, limits.max_columns)
     rows = parse_body(ClassifyRequest, text, limits).rows if plain is None else plain
     if not as_csv:

@@ -7,17 +7,36 @@ import numpy as np
 import pydantic_core
 
 from nearplane.errors import InvalidInput
-from nearplane_service.platform.errors import Unreadable
+from nearplane_service.platform.errors import TooLarge, Unreadable
 from nearplane_service.platform.limits import Limits
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NO_BRACKET = bytes(set(range(256)) - set(b"[{]}"))
+_SHORTEST_EXAMPLE = len("[1,0],")
+
+
+def refuse_crowded(text: bytes, limits: Limits, what: str = "the body") -> None:
+    """Parsed, an array takes some 80 bytes however short it is. No body of labelled rows has too many."""
+    most = limits.max_json_bytes // _SHORTEST_EXAMPLE + limits.max_json_depth
+    if len(text) <= 2 * most or _count_openings(text) <= most:
+        return
+    if (found := _count_openings(_STRING.sub(b"", text))) > most:
+        raise TooLarge(
+            "body_too_large",
+            f"{what} has {found:,} arrays and objects, more than the limit of {most:,} "
+            f"(one for every {_SHORTEST_EXAMPLE} bytes of NEARPLANE_MAX_JSON_BYTES)",
+        )
+
+
+def _count_openings(text: bytes) -> int:
+    return text.count(b"[") + text.count(b"{")
 
 
 def parse_json(text: bytes, limits: Limits, what: str = "the body") -> Any:
     """NaN and Infinity pass here, so that their refusal can name a row and a column."""
-    if text.count(b"[") + text.count(b"{") > limits.max_json_depth:
+    refuse_crowded(text, limits, what)
+    if _count_openings(text) > limits.max_json_depth:
         steps = np.frombuffer(_STRING.sub(b"", text).translate(_AS_STEPS, _NO_BRACKET), np.int8)
         depth = int(steps.cumsum(dtype=np.int32).max(initial=0))
         if excess := limits.excess("max_json_depth", depth):

@@ -6,6 +6,9 @@ from nearplane_service.platform.errors import TooLarge
 
 MEGABYTE = 1024 * 1024
 
+LONGEST_CELL = 131_072
+"""Of a file. The csv module sets this limit for text, and the other formats follow it."""
+
 
 class Limits(BaseModel):
     max_json_bytes: PositiveInt = 64 * MEGABYTE

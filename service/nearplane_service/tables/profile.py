@@ -14,6 +14,7 @@ from nearplane_service.tables.table import Table
 
 _PREVIEW_ROWS = 20
 _PREVIEW_CELLS = 20_000
+_PREVIEW_CHARACTERS = 200
 
 
 def profile_table(table: Table, categorical: Sequence[str]) -> dict[str, Any]:
@@ -47,4 +48,9 @@ def profile_table(table: Table, categorical: Sequence[str]) -> dict[str, Any]:
 def _as_cell(feature: Feature, value: float) -> float | str | None:
     if np.isnan(value):
         return None
-    return value if feature.categories is None else feature.categories[int(value)]
+    return value if feature.categories is None else cut_short(feature.categories[int(value)])
+
+
+def cut_short(text: str) -> str:
+    """For a preview."""
+    return text if len(text) <= _PREVIEW_CHARACTERS else text[: _PREVIEW_CHARACTERS - 1] + "…"

@@ -19,6 +19,7 @@ from nearplane_service.registry.report import WarningItem
 from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.options import Reading
+from nearplane_service.tables.profile import cut_short
 from nearplane_service.tables.signature import Signature
 
 router = APIRouter(prefix="/api/v1/models", tags=["classify"])
@@ -65,4 +66,4 @@ def _as_value(feature: Feature, value: float, cell: object) -> float | str | Non
         return None
     if feature.categories is None:
         return value
-    return as_text(cell) if value == UNSEEN else feature.categories[int(value)]
+    return cut_short(as_text(cell)) if value == UNSEEN else feature.categories[int(value)]

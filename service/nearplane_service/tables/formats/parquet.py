@@ -1,6 +1,7 @@
 """A Parquet file, read a batch at a time."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -12,12 +13,15 @@ import pyarrow.parquet as pq
 
 from nearplane.errors import InvalidInput
 from nearplane.spelling import spell_time
-from nearplane_service.platform.errors import Unreadable
-from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.errors import TooLarge, Unreadable, quote
+from nearplane_service.platform.limits import LONGEST_CELL, MEGABYTE, Limits
+from nearplane_service.tables.formats.arrow import as_matrix
+from nearplane_service.tables.formats.parquet_sizes import measure_cells, stated_size
 from nearplane_service.tables.options import Reading
 from nearplane_service.tables.table import Block, Table, block_height, refuse_duplicates, refuse_wide
 
 _SMALLEST_BATCH = 64
+_BATCH_BYTES = 16 * MEGABYTE
 
 
 class ParquetTable(Table):
@@ -25,6 +29,7 @@ class ParquetTable(Table):
 
     def __init__(self, file: IO[bytes], limits: Limits, byte_limit: int | None) -> None:
         size = file.seek(0, os.SEEK_END)
+        self._source, self._limits = file, limits
         with _reporting_damage():
             self._file = pq.ParquetFile(file)
             about, schema = self._file.metadata, self._file.schema_arrow
@@ -36,9 +41,8 @@ class ParquetTable(Table):
         refuse_duplicates(self.names)
         if not about.num_rows or not self.names:
             raise InvalidInput("no_rows", "the file has no rows")
-        # Runs and dictionaries shrink values without counting as compression.
-        stated = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-        limits.check_unpacked(max(stated, 8 * about.num_rows * len(self.names)))
+        with _reporting_damage():
+            limits.check_unpacked(stated_size(about))
         self._rows = about.num_rows
         self._wanted = self._rows if byte_limit is None else self._rows * byte_limit // size
 
@@ -46,8 +50,9 @@ class ParquetTable(Table):
         names = [self.names[column] for column in columns]
         start = 0
         with _reporting_damage():
-            height = max(_SMALLEST_BATCH, block_height(len(columns)))
-            for batch in self._file.iter_batches(height, columns=list(dict.fromkeys(names)), use_threads=False):
+            distinct = list(dict.fromkeys(names))
+            height = min(max(_SMALLEST_BATCH, block_height(len(columns))), self._fitting_rows(distinct))
+            for batch in self._file.iter_batches(height, columns=distinct, use_threads=False):
                 cells = np.empty((batch.num_rows, len(names)), dtype=object)
                 for position, name in enumerate(names):
                     cells[:, position] = np.fromiter(_as_values(batch.column(name)), object, batch.num_rows)
@@ -56,6 +61,21 @@ class ParquetTable(Table):
                 if self._wanted < start < self._rows:
                     self.cut = True
                     return
+
+    def _fitting_rows(self, names: list[str]) -> int:
+        """How many rows a batch has room for. Cells that are too long, each or together, are refused here."""
+        longest, total = Counter[str](), 0
+        for name, start, sizes in measure_cells(self._source, self._file, names, self._wanted):
+            if (size := int(sizes.max(initial=0))) > LONGEST_CELL:
+                raise TooLarge(
+                    "cell_too_long",
+                    f"row {start + int(sizes.argmax()) + 1}, column {quote(name)}: "
+                    f"the cell has {size:,} bytes, more than the limit of {LONGEST_CELL:,}",
+                )
+            longest[name] = max(longest[name], size)
+            total += int(sizes.sum())
+            self._limits.check_unpacked(total)
+        return max(1, _BATCH_BYTES // max(1, longest.total()))
 
 
 def _find_index(schema: Any) -> list[str]:
@@ -80,10 +100,10 @@ def _as_values(column: Any) -> list[object]:
         # Widened as it is, 0.1 would be 0.10000000149, and not the value that a text file has.
         column = column.cast(pa.large_string()).cast(pa.float64())
     if pa.types.is_floating(kind):
-        numbers = column.to_numpy(zero_copy_only=False).astype(np.float64)
-        return list(np.where(np.isnan(numbers), None, numbers.astype(object)))
+        numbers = as_matrix([column])[:, 0]
+        return list(np.where(np.isnan(numbers), np.array(None), numbers))
     if pa.types.is_integer(kind) and not column.null_count:
-        return list(column.to_numpy().tolist())
+        return list(np.from_dlpack(column).tolist())
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return list(column.to_pylist())
     texts = column.cast(pa.large_string()).to_pylist()
