@@ -73,4 +73,5 @@ def _sizes(column: Any) -> Indices:
 
 
 def _whole(numbers: Any, null: int = 0) -> Indices:
-    return np.asarray(np.nan_to_num(as_matrix([numbers])[:, 0], nan=null), np.intp)
+    whole: Indices = np.nan_to_num(as_matrix([numbers])[:, 0], nan=null).astype(np.intp)
+    return whole
