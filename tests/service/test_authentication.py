@@ -20,7 +20,8 @@ from nearplane_service.api.context import Service
 from nearplane_service.inference.options import Options
 from nearplane_service.inference.placement import Place, place_for_rows
 from nearplane_service.inference.results import Results
-from nearplane_service.jobs.kinds.train.spec import DATA, TrainSpec, read_inputs
+from nearplane_service.jobs.kinds.train.inputs import read_inputs
+from nearplane_service.jobs.kinds.train.spec import DATA, TrainSpec
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.settings import Settings
 from nearplane_service.tables.examples import Upload

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
-from typing import IO, NamedTuple, Self, TypeVar
+from typing import IO, Any, NamedTuple, Self, TypeVar
 
 from fastapi import Request
 from msgspec import UNSET
@@ -23,10 +23,14 @@ Asked = TypeVar("Asked", bound="Data")
 Result = TypeVar("Result")
 
 
-class _Wanted(NamedTuple):
-    """A body may be parsed in a process that has no database, which returns this to ask for data sets."""
+class Wanted(NamedTuple):
+    """A body may be parsed in a process that has no database, which returns this to ask for data sets.
+
+    A task may return it too, with a `query` for its route to look up before the task runs again.
+    """
 
     datasets: list[str]
+    query: Any = None
 
 
 class Data(JsonBody):
@@ -74,9 +78,16 @@ async def read_json(service: Service, request: Request, schema: type[Body]) -> B
 
 @asynccontextmanager
 async def work_on_data(
-    service: Service, request: Request, schema: type[Asked], task: Callable[[Asked, dict[str, Upload]], Result]
+    service: Service,
+    request: Request,
+    schema: type[Asked],
+    task: Callable[[Asked, dict[str, Upload]], Result | Wanted],
+    look_up: Callable[[Any], list[str]] | None = None,
 ) -> AsyncIterator[tuple[Result, dict[str, Upload]]]:
-    """Run a task on the JSON body and the data sets that it names, whose files last until the block ends."""
+    """Run a task on the JSON body and the data sets that it names, whose files last until the block ends.
+
+    `look_up` takes the task's query, and returns any more data sets that it needs.
+    """
     stored: dict[str, Upload] = {}
     with ExitStack() as files:
         body = files.enter_context(await read_body(request, service.settings))
@@ -84,21 +95,22 @@ async def work_on_data(
         while True:
             place = place_for_reading(body, *stored.values())
             outcome = await service.runner.run(attempt, place, request.is_disconnected)
-            if not isinstance(outcome, _Wanted):
+            if not isinstance(outcome, Wanted):
                 break
-            for dataset in outcome.datasets:
+            more = await run_in_threadpool(look_up, outcome.query) if look_up and outcome.query else []
+            for dataset in [*outcome.datasets, *more]:
                 file = files.enter_context(tempfile.TemporaryFile())
                 stored[dataset] = await run_in_threadpool(service.datasets.fetch, dataset, file)
         yield outcome, stored
 
 
 def _attempt(
-    task: Callable[[Asked, dict[str, Upload]], Result],
+    task: Callable[[Asked, dict[str, Upload]], Result | Wanted],
     schema: type[Asked],
     body: IO[bytes],
     stored: dict[str, Upload],
     limits: Limits,
-) -> Result | _Wanted:
+) -> Result | Wanted:
     asked = parse_body(schema, body, limits)
     wanted = [dataset for dataset in asked.datasets() if dataset not in stored]
-    return _Wanted(wanted) if wanted else task(asked, stored)
+    return Wanted(wanted) if wanted else task(asked, stored)

@@ -113,6 +113,28 @@ class Feature(TypedDict):
     used: bool
 
 
+class DataOrigin(TypedDict):
+    file: str | None
+    dataset: str | None
+    reading: dict[str, Any] | None
+    label: str | None
+    group: str | None
+    groups: int | None
+    weight: str | None
+    weighted: bool
+    ignored: list[str]
+    rows: int
+    hash: str
+
+
+class Provenance(DataOrigin):
+    unused: list[str]
+    choices: dict[str, Any]
+    like: int | None
+    extends: int | None
+    validation: DataOrigin | None
+
+
 class Version(TypedDict):
     model: str
     version: int
@@ -135,6 +157,9 @@ class Version(TypedDict):
     warnings: list[Notice]
     data_hash: str
     libraries: dict[str, str]
+    provenance: Provenance | None
+    description: str | None
+    tags: dict[str, str]
 
 
 class Novelty(TypedDict):

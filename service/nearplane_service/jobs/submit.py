@@ -32,7 +32,7 @@ class NewJob:
     columns: Mapping[str, Any] = field(default_factory=dict)
 
 
-def fingerprint(model: str, spec: JobSpec, inline: Iterable[bytes] = (), files: Iterable[IO[bytes]] = ()) -> str:
+def fingerprint(model: str, spec: object, inline: Iterable[bytes] = (), files: Iterable[IO[bytes]] = ()) -> str:
     """Of what a request asks for, whatever its spacing or multipart boundary. It is stored, so it never changes."""
     digest = hashlib.sha256(msgspec.json.encode([model, spec], order="deterministic"))
     for content in inline:

@@ -1,6 +1,6 @@
 """Every change to models, versions and aliases. Each holds its model's row, so that they come one at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
@@ -51,6 +51,15 @@ class Releases:
             return self.add(
                 connection, name, NewVersion(file, export.model.method, export.report, export.history), None
             )
+
+    def annotate(self, name: str, reference: str, notes: Mapping[str, object]) -> int:
+        """Replace a version's `description` or `tags`, and return its number."""
+        with self._database.write() as connection:
+            hold(connection, name)
+            found = find_version(connection, name, reference, versions.c.version, versions.c.report)
+            update = versions.update().where(versions.c.model == name, versions.c.version == found["version"])
+            connection.execute(update.values(report={**found["report"], **notes}))
+        return int(found["version"])
 
     def set_alias(self, name: str, alias: str, version: int) -> None:
         _refuse_latest(alias)

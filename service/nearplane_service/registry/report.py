@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from nearplane.data import Label, LabelledRows
 from nearplane.model import Model
 from nearplane_service.registry.files import ModelFile
+from nearplane_service.registry.provenance import Description, Provenance, Tags
 from nearplane_service.tables.options import Reading
 
 
@@ -101,7 +102,7 @@ class Scores(BaseModel, extra="allow"):
 
 
 class VersionReport(BaseModel):
-    """As it is stored, exported and shown. Stored reports are never rewritten, so a new field needs a default."""
+    """As it is stored, exported and shown. Stored reports are never migrated, so a new field needs a default."""
 
     params: dict[str, Any] = Field(description="Complete: with `method` and `seed`, they repeat the units.")
     seed: int
@@ -124,6 +125,9 @@ class VersionReport(BaseModel):
     warnings: list[WarningItem]
     data_hash: str = Field(description="SHA-256 of the typed training table, the same in every form.")
     libraries: dict[str, str]
+    provenance: Provenance | None = Field(None, description="Null where it was not recorded, as by earlier releases.")
+    description: Description | None = None
+    tags: Tags = {}
 
 
 class HistoryItem(BaseModel):

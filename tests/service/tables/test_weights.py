@@ -5,7 +5,8 @@ import pytest
 from live import XOR
 from nearplane.errors import InvalidInput
 from nearplane_service.client import Client
-from nearplane_service.jobs.kinds.train.spec import DATA, TrainSpec, read_inputs
+from nearplane_service.jobs.kinds.train.inputs import read_inputs
+from nearplane_service.jobs.kinds.train.spec import DATA, TrainSpec
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.options import ReadOptions

@@ -1,4 +1,4 @@
-"""Releasing: aliases, deletion, export and import."""
+"""Releasing: aliases, notes, deletion, export and import."""
 
 from functools import partial
 from typing import Annotated, Any
@@ -12,10 +12,12 @@ from nearplane_service.api.bodies import File, FormBody
 from nearplane_service.api.context import Name, Reference, TheService
 from nearplane_service.api.openapi import request_body
 from nearplane_service.api.routes.models import Version
+from nearplane_service.api.sources import read_json
 from nearplane_service.inference.placement import Place, place_for_reading
 from nearplane_service.platform.validation import JsonBody, parse_body
 from nearplane_service.registry.catalog import ALIAS
 from nearplane_service.registry.exports import read_export, write_export
+from nearplane_service.registry.provenance import Description, Tags
 
 router = APIRouter(prefix="/api/v1/models", tags=["releases"])
 
@@ -39,6 +41,11 @@ class Alias(BaseModel):
     model: str
     alias: str
     version: int
+
+
+class Notes(JsonBody):
+    description: Description | None = Field(None, description="Null removes it.")
+    tags: Tags = Field({}, description="They replace all the earlier ones.")
 
 
 class ImportForm(FormBody):
@@ -94,6 +101,18 @@ async def import_version(service: TheService, request: Request, response: Respon
     number = await run_in_threadpool(service.releases.add_imported, name, export)
     await run_in_threadpool(service.cache.refresh, [name])
     response.headers["Location"] = f"{router.prefix}/{name}/versions/{number}"
+    return await run_in_threadpool(service.catalog.describe, name, str(number))
+
+
+@router.patch(
+    "/{name}/versions/{version}",
+    response_model=Version,
+    openapi_extra=request_body({bodies.JSON: Notes}, {"Both": {"description": "Trial", "tags": {"site": "north"}}}),
+)
+async def annotate_version(service: TheService, request: Request, name: Name, version: Reference) -> dict[str, Any]:
+    """Change what is said of a version. A field that is left out stays as it is."""
+    notes = (await read_json(service, request, Notes)).model_dump(exclude_unset=True)
+    number = await run_in_threadpool(service.releases.annotate, name, version, notes)
     return await run_in_threadpool(service.catalog.describe, name, str(number))
 
 

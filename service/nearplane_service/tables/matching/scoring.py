@@ -1,6 +1,8 @@
 """Labelled data read against a model, to be scored: for evaluate and for validation."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,14 +10,27 @@ from nearplane.data import Label, LabelledRows
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.cells.codes import NO_VALUE
 from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.matching.features import FeatureReader
+from nearplane_service.tables.roles.origins import read_ids
 from nearplane_service.tables.roles.review import refuse_header_among
 from nearplane_service.tables.roles.training import keep_labelled
 from nearplane_service.tables.roles.unlabelled import holds_labels, unlabelled_notice
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
+
+
+@dataclass(frozen=True)
+class ScoredTable:
+    """`groups` are the names that `data` numbers. `label` and `ignored` are names of columns."""
+
+    data: LabelledRows
+    warnings: list[Notice]
+    label: str | None
+    groups: Sequence[str]
+    ignored: list[str]
 
 
 def read_scored_rows(
@@ -27,7 +42,24 @@ def read_scored_rows(
     resample: bool = False,
     own: Label | None = None,
 ) -> tuple[LabelledRows, list[Notice]]:
-    """`label` names the column of labels, where they are not apart. `own` is the class of a one-class model."""
+    scored = read_scored_table(examples, label, signature, known, limits, resample, own)
+    return scored.data, scored.warnings
+
+
+def read_scored_table(
+    examples: Examples,
+    label: str | None,
+    signature: Signature,
+    known: Sequence[Label],
+    limits: Limits,
+    resample: bool = False,
+    own: Label | None = None,
+    group: str | None = None,
+) -> ScoredTable:
+    """`label` names the column of labels, where they are not apart. `own` is the class of a one-class model.
+
+    The column `group` counts if the table has it, and no labelled row lacks a value in it.
+    """
     table = examples.table
     reader = FeatureReader(table, signature, resample)
     labels = Labels(table.notation)
@@ -51,11 +83,18 @@ def read_scored_rows(
             raise InvalidInput("too_many_classes", f"the labels name {len(unknown):,} unknown classes, {excess}")
         detail = f"{signature.owner} has no class {enumerate_some(unknown)}; those rows count as wrong"
         if own is None:
-            warnings.append(Notice("unknown_class", detail))
+            warnings.insert(0, Notice("unknown_class", detail))
     if own is not None and known.index(own) not in targets:
         warnings.append(Notice("only_strangers", f"no row has the class {quote(own)}, so all should be rejected"))
     labelled = keep_labelled(targets, warnings)
-    return LabelledRows(signature.features, np.concatenate(parts)[labelled], classes, targets[labelled]), warnings
+    data = LabelledRows(signature.features, np.concatenate(parts)[labelled], classes, targets[labelled])
+    taken, groups = {column, *reader.columns, *table.added_columns}, None
+    with suppress(InvalidInput):
+        ids = None if group is None else read_ids(table, at := reader.find_column(group, "group"))
+        if ids is not None and NO_VALUE not in ids.codes[labelled]:
+            data, groups, taken = replace(data, groups=ids.codes[labelled]), ids.texts, {at, *taken}
+    ignored = [name for at, name in enumerate(table.names) if at not in taken]
+    return ScoredTable(data, warnings, None if column is None else table.names[column], groups or (), ignored)
 
 
 def _find_label(

@@ -1,15 +1,33 @@
 """Which columns of a training table are features, and which serve another purpose."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from nearplane.data import Label
-from nearplane.errors import InvalidInput
-from nearplane_service.platform.errors import quote
+from nearplane.errors import InvalidInput, Notice
+from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.joined import FOLDER
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.roles.unlabelled import holds_labels
 from nearplane_service.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Like:
+    """What an earlier version made of its columns. It stands as far as the table has them.
+
+    `features` are in its order, with the `unused` among them. `group` is one that it found for itself.
+    """
+
+    version: int
+    features: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
+    group: str | None = None
+    grouped: bool = False
+    weighted: bool = False
 
 
 @dataclass(frozen=True)
@@ -24,6 +42,7 @@ class Roles:
     subclass: str | None = None
     own: Label | None = None
     weight: str | None = None
+    like: Like | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +56,7 @@ class Assigned:
     categorical: set[int]
     special: dict[str, int]
     indexes: list[int]
+    warnings: list[Notice]
 
 
 def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
@@ -46,6 +66,9 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
     special = {role: index.require(name, role) for role, name in wanted.items() if name is not None}
     ignored = set(index.require_ranges(roles.ignore, "ignore"))
     categorical = set(index.require_ranges(roles.categorical, "categorical"))
+    if roles.like is not None:
+        ignored |= _find_present(index, roles.like.ignore)
+        categorical |= _find_present(index, roles.like.categorical)
     chosen, last = index.require_ranges(roles.features, "features"), len(names) - 1
     by_default = roles.label is None and not labels_apart
     if by_default and roles.own is not None:
@@ -70,7 +93,34 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
     indexes = [] if chosen else [column for column in table.index_columns if column not in taken]
     taken.update(indexes)
     features = [column for column in chosen or range(len(names)) if column not in taken]
+    warnings: list[Notice] = []
+    if roles.like is not None and roles.like.features:
+        features = _repeat_features(roles.like, index, names, features, warnings)
     if not features:
         hint = "; the file reads as one column, so set `delimiter`" if len(names) == 1 and table.reading else ""
         raise InvalidInput("no_features", f"no column is left to be a feature{hint}")
-    return Assigned(features, categorical, special, indexes)
+    return Assigned(features, categorical, special, indexes, warnings)
+
+
+def _find_present(index: ColumnIndex, names: Sequence[str]) -> set[int]:
+    present = set()
+    for name in names:
+        with suppress(InvalidInput):
+            present.update(index.require_ranges([name], "like"))
+    return present
+
+
+def _repeat_features(
+    like: Like, index: ColumnIndex, names: Sequence[str], offered: list[int], warnings: list[Notice]
+) -> list[int]:
+    """The same features in the same order, so that the version's callers can call the new one."""
+    found, free = {name: index.find(name) for name in like.features}, set(offered)
+    if absent := [name for name, column in found.items() if column is None and name not in like.unused]:
+        detail = f"the data lacks {enumerate_some(absent)} of version {like.version}, so its own columns are used"
+        warnings.append(Notice("features_differ", detail))
+        return offered
+    repeated = dict.fromkeys(column for column in found.values() if column is not None and column in free)
+    if new := [names[column] for column in offered if column not in repeated]:
+        detail = f"left out {enumerate_some(new)}, as version {like.version} did; `features` or `ignore` chooses afresh"
+        warnings.append(Notice("new_columns", detail, column=new[0]))
+    return list(repeated)

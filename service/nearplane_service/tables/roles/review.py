@@ -5,12 +5,13 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from nearplane.data import Feature, Floats, Label
+from nearplane.data import Feature, Floats, Label, LabelledRows
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import meaning
 from nearplane.steps.axis import Axis
 from nearplane_service.platform.errors import quote
 from nearplane_service.tables.notation import MISSING
+from nearplane_service.tables.roles.choice import Like
 
 _ENOUGH_ROWS = 8
 """In fewer, it is no surprise that every value differs, or that a column counts upwards."""
@@ -66,6 +67,16 @@ def review_classes(classes: Sequence[Label], rows: int, column: str | None) -> l
         detail = f"the label {quote(marker)} is a class of its own; leave a label empty to leave its row out"
         notices.append(Notice("missing_as_class", detail, column=column))
     return notices
+
+
+def review_repeat(like: Like, data: LabelledRows, has_weights: bool) -> list[Notice]:
+    """Groups and weights that came beside a version's rows can't be repeated."""
+    lost = {"group": like.grouped and data.groups is None, "weight": like.weighted and not has_weights}
+    return [
+        Notice(f"no_{role}s", f"the rows of version {like.version} had {role}s, and these have none; give `{role}`")
+        for role, is_lost in lost.items()
+        if is_lost
+    ]
 
 
 def _find_row_numbers(rows: Floats) -> list[int]:

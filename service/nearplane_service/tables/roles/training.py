@@ -15,6 +15,7 @@ from nearplane_service.tables.cells.columns import TypedColumns, type_columns
 from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.cells.values import read_categories
 from nearplane_service.tables.examples import Examples, inline_row
+from nearplane_service.tables.options import Reading
 from nearplane_service.tables.roles import review
 from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles
 from nearplane_service.tables.roles.naming import names_an_id
@@ -26,10 +27,25 @@ from nearplane_service.tables.table import Block, Table, gather_cells
 
 @dataclass(frozen=True)
 class TrainingTable:
+    """`special` has the column of each role but that of a feature. `groups` are the names that `data` numbers."""
+
     data: LabelledRows
-    label: str | None
     warnings: list[Notice]
     origins: Origins
+    columns: list[str]
+    special: dict[str, str]
+    groups: Sequence[str]
+    reading: Reading | None
+    cut: bool
+
+    @property
+    def label(self) -> str | None:
+        return self.special.get("label")
+
+    @property
+    def ignored(self) -> list[str]:
+        taken = {*self.special.values(), *(feature.name for feature in self.data.features)}
+        return [name for name in self.columns if name not in taken]
 
 
 def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> TrainingTable:
@@ -69,6 +85,7 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
         raise InvalidInput("too_many_classes", f"the labels name {len(classes):,} classes, {excess}; check `label`")
 
     warnings = [*table.warnings, *(review.index_notice(table.names[column]) for column in assigned.indexes)]
+    warnings += assigned.warnings
     insisted = {table.names[column] for column in assigned.categorical}
     features, rows, ids = _leave_out_ids(typed, insisted, warnings)
     _refuse_many_categories(features, limits)
@@ -87,7 +104,17 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     )
     ids = ids or _find_ids(table, assigned) or (Ids.of(partitions["group"]) if "group" in partitions else None)
     origins = Origins(np.arange(1, len(rows) + 1), np.concatenate(lines) if lines else None, ids)
-    return TrainingTable(data, label, warnings, origins.take(kept))
+    warnings += [] if roles.like is None else review.review_repeat(roles.like, data, bool(weights))
+    return TrainingTable(
+        data,
+        warnings,
+        origins.take(kept),
+        columns=[name for at, name in enumerate(table.names) if at not in table.added_columns],
+        special={role: table.names[column] for role, column in special.items()},
+        groups=partitions["group"].values if "group" in partitions else (),
+        reading=table.reading,
+        cut=table.cut,
+    )
 
 
 def _as_block(values: Sequence[object], name: str) -> Block:

@@ -6,8 +6,10 @@ from dataclasses import asdict
 import joblib
 
 from nearplane.training import Progress, train
+from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_inputs
+from nearplane_service.jobs.kinds.train.provenance import record_provenance
 from nearplane_service.jobs.kinds.train.sample import is_planar, take_sample
-from nearplane_service.jobs.kinds.train.spec import Inputs, TrainSpec, check_units, read_inputs
+from nearplane_service.jobs.kinds.train.spec import TrainSpec
 from nearplane_service.jobs.queue import JOBS_AT_ONCE
 from nearplane_service.jobs.running import RunningJob
 from nearplane_service.platform.settings import Settings
@@ -46,14 +48,17 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> NewVersion:
         **describe_data(inputs.data),
         params=trained.params,
         seed=spec.seed,
-        label=inputs.label,
-        columns=inputs.columns,
-        reading=inputs.reading,
+        label=inputs.table.label,
+        columns=inputs.table.columns,
+        reading=inputs.table.reading,
         calibration=trained.calibration,
         metrics={name: Scores(**scores) for name, scores in trained.metrics.items()},
         search=trained.search,
         warnings=[WarningItem(**asdict(warning)) for warning in [*inputs.warnings, *trained.warnings]],
         libraries=library_versions(),
+        provenance=record_provenance(spec, inputs),
+        description=spec.description or None,
+        tags=spec.tags or {},
     )
     file = job.outlast_outage(lambda: save_model(job.storage, trained.model, job.id))
     return NewVersion(

@@ -1,0 +1,135 @@
+"""A training job's data, read and checked."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+import numpy as np
+
+from nearplane.checks import check_params, class_costs, find_target, outline_chain
+from nearplane.data import UNLABELLED, Flags, Label, LabelledRows, check_trainable
+from nearplane.errors import InvalidInput, NearplaneError, Notice
+from nearplane.params import OneClassParams, Params
+from nearplane.preprocessing import Encoding
+from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, TrainSpec
+from nearplane_service.jobs.kinds.train.validation import Validation, ValidationReader
+from nearplane_service.platform.errors import quote
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.examples import Source, Upload, open_examples
+from nearplane_service.tables.roles.choice import Roles
+from nearplane_service.tables.roles.origins import Origins
+from nearplane_service.tables.roles.training import TrainingTable, read_training_table
+from nearplane_service.tables.signature import Signature
+
+
+@dataclass(frozen=True)
+class Inputs:
+    table: TrainingTable
+    held: Validation | None = None
+
+    @property
+    def data(self) -> LabelledRows:
+        return self.table.data
+
+    @property
+    def validation(self) -> LabelledRows | None:
+        return self.held.data if self.held else None
+
+    @property
+    def origins(self) -> Origins:
+        return self.table.origins
+
+    @property
+    def warnings(self) -> list[Notice]:
+        """A class that only the validation data has comes first."""
+        held = self.held.warnings if self.held else []
+        held = [replace(warning, detail=f"validation data: {warning.detail}") for warning in held]
+        return sorted([*self.table.warnings, *held], key=lambda warning: warning.code != "unknown_class")
+
+
+def read_inputs(
+    spec: TrainSpec, sources: Mapping[str, Source], limits: Limits, byte_limit: int | None = None
+) -> Inputs:
+    """With `byte_limit`, only the start of each file is read, and only what that shows is refused."""
+    params = spec.parse_params()
+    own = (UNLABELLED if params.target is None else params.target) if isinstance(params, OneClassParams) else None
+    with _naming("training", spec.sending(DATA).file) if VALIDATION in sources else nullcontext():
+        table = _read_training(spec, sources, own, limits, byte_limit)
+    data = table.data
+    check_units(_count_units(data, params), limits)
+    if table.cut:
+        # The target's rows may come later.
+        is_named = isinstance(params, OneClassParams) and params.target is not None
+        _check_params(
+            replace(data, classes=(own,), targets=0 * data.targets) if own is not None and is_named else data, params
+        )
+        return Inputs(table)
+    try:
+        check_trainable(data, needs_rivals=own is None)
+    except InvalidInput as error:
+        advice = ', or learn this class alone with the method "one_class"' * (error.code == "one_class")
+        raise InvalidInput(error.code, error.detail + advice) from None
+    class_costs(data, params)
+    needed = _check_params(data, params)
+    if VALIDATION not in sources:
+        return Inputs(table)
+
+    decimal = table.reading.decimal if table.reading else None
+    units = (table.reading.x_unit, table.reading.y_unit) if table.reading else (None, None)
+    own = data.classes[find_target(data, params)] if isinstance(params, OneClassParams) else None
+    signature = Signature("the model", data.features, needed, table.columns, table.label, decimal, units)
+    sent, reader = spec.sending(VALIDATION), ValidationReader(table, signature, own, limits, byte_limit)
+    with _naming("validation", sent.file):
+        return Inputs(table, reader.read(sources[VALIDATION], sent.options_are_borrowed))
+
+
+def _read_training(
+    spec: TrainSpec, sources: Mapping[str, Source], own: Label | None, limits: Limits, byte_limit: int | None
+) -> TrainingTable:
+    source, subclass, like = sources[DATA], spec.parse_params().subclass, spec.like or None
+    categorical = [*spec.categorical, *(source.options.categorical if isinstance(source, Upload) else ())]
+    roles = Roles(
+        spec.label, spec.ignore, spec.features, categorical, spec.group, subclass, own, spec.weight or None, like
+    )
+    try:
+        with open_examples(source, limits, byte_limit=byte_limit) as examples:
+            return read_training_table(examples, roles, limits)
+    except InvalidInput as error:
+        if like is None or error.code != "unknown_column":
+            raise
+        detail = f"{error.detail} (where the request is silent, the choices are those of version {like.version})"
+        raise InvalidInput(error.code, detail) from None
+
+
+def _check_params(data: LabelledRows, params: Params) -> Flags:
+    """Also tries the steps that need no fit on the rows. Returns which features are left after the first cuts."""
+    check_params(data, params)
+    steps = tuple(takewhile(lambda step: step.name != "msc", outline_chain(data, params).steps))
+    used, fill = np.ones(len(data.features), dtype=bool), np.nan_to_num(np.fmax.reduce(data.rows), nan=1.0)
+    encoding = Encoding(data.features, used, fill, "none", steps)
+    encoding.check_rows(data.rows)
+    return encoding.reached
+
+
+def _count_units(data: LabelledRows, params: Params) -> int:
+    """As many as the request asks for. A search may choose more, which shows only once it has."""
+    if isinstance(params, OneClassParams):
+        return 1
+    if data.subclasses is not None:
+        return len(np.unique(data.subclasses * len(data.classes) + data.targets))
+    return len(data.classes) * (params.units_per_class or 1)
+
+
+def check_units(units: int, limits: Limits) -> None:
+    if excess := limits.excess("max_units", units):
+        raise InvalidInput("too_many_units", f"the model would have {units:,} units, {excess}; lower units_per_class")
+
+
+@contextmanager
+def _naming(part: str, file: str | None) -> Iterator[None]:
+    try:
+        yield
+    except NearplaneError as error:
+        place = f" (in {quote(file)})" if file else ""
+        raise type(error)(error.code, f"{part} data: {error.detail}{place}") from error

@@ -1,0 +1,84 @@
+"""An earlier version's choices, which stand where a request is silent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from nearplane.errors import InvalidInput
+from nearplane.params import PARAMS_BY_METHOD
+from nearplane_service.jobs.kinds.train.spec import TrainSpec
+from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.database.schema import jobs, versions
+from nearplane_service.registry.catalog import find_version
+from nearplane_service.registry.provenance import Choices
+from nearplane_service.registry.report import VersionReport
+from nearplane_service.tables.examples import Inline
+from nearplane_service.tables.roles.choice import Like
+
+
+@dataclass(frozen=True)
+class Precedent:
+    version: int
+    report: VersionReport
+    choices: Choices
+
+    def fields(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The request's fields that it stands in for, and `params` merged. `given` has those that the request set."""
+        choices = self.choices
+        fields = {"label": self.report.label, **choices.model_dump(include={"group", "weight"})}
+        fields = {
+            role: name
+            for role, name in fields.items()
+            if given.get(f"{role}s") is None and name not in given.get("ignore", ())
+        }
+        fields |= choices.model_dump(include={"method", "seed", "features"})
+        params = self._params(given.get("method", choices.method), given.get("params", {}))
+        return {name: value for name, value in fields.items() if name not in given} | {"params": params}
+
+    def _params(self, method: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Another method keeps those that it has too. Null takes one back."""
+        known = PARAMS_BY_METHOD[method].model_fields if method in PARAMS_BY_METHOD else {}
+        earlier = {name: value for name, value in self.choices.params.items() if name in known}
+        return {name: value for name, value in {**earlier, **given}.items() if value is not None or name not in earlier}
+
+    def columns(self, given: Mapping[str, Any]) -> Like:
+        """What it says of the columns, as far as the new data has them."""
+        choices, provenance = self.choices, self.report.provenance
+        rechosen = "features" in given or "ignore" in given or bool(choices.features)
+        found = provenance.group if provenance and not choices.group else None
+        return Like(
+            self.version,
+            features=() if rechosen else tuple(feature.name for feature in self.report.features),
+            ignore=() if "ignore" in given or "features" in given else tuple(choices.ignore),
+            categorical=() if "categorical" in given else tuple(choices.categorical),
+            unused=tuple(provenance.unused if provenance else ()),
+            group=None if "group" in given else found,
+            grouped=bool(provenance and provenance.groups) and "group" not in given,
+            weighted=bool(provenance and provenance.weighted) and "weight" not in given,
+        )
+
+    def name_columns(self, inline: Inline) -> Inline:
+        """Arrays that come without names are taken in the version's order, as classify takes them."""
+        report, first = self.report, inline.rows[0] if inline.rows else None
+        if inline.feature_names is not None or not isinstance(first, list):
+            return inline
+        unlabelled = [name for name in report.columns if name != report.label]
+        orders = [feature.name for feature in report.features], report.columns, unlabelled
+        return replace(inline, feature_names=next((order for order in orders if len(order) == len(first)), None))
+
+
+def find_precedent(database: Database, model: str, reference: str) -> Precedent:
+    with database.read() as connection:
+        found = find_version(connection, model, reference, versions.c.version, versions.c.job, versions.c.report)
+        recipe = connection.scalar(sa.select(jobs.c.recipe).where(jobs.c.id == found["job"]))
+    report = VersionReport.model_validate(found["report"])
+    if report.provenance is not None:
+        return Precedent(found["version"], report, report.provenance.choices)
+    if recipe is None:
+        detail = f"the choices of version {found['version']} were not recorded; give them in the request"
+        raise InvalidInput("not_recorded", detail)
+    # Earlier releases left a version's choices only in its job.
+    return Precedent(found["version"], report, msgspec.convert(recipe, TrainSpec).choices())

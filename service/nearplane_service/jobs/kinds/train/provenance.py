@@ -1,0 +1,44 @@
+"""The record of what a job trained on."""
+
+from typing import Any
+
+from nearplane.data import LabelledRows
+from nearplane_service.jobs.kinds.train.inputs import Inputs
+from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, Sent, TrainSpec
+from nearplane_service.registry.provenance import DataOrigin, Provenance
+from nearplane_service.registry.report import describe_data
+
+
+def record_provenance(spec: TrainSpec, inputs: Inputs) -> Provenance:
+    table, held, validation = inputs.table, inputs.held, None
+    if held is not None:
+        validation = DataOrigin(
+            **_describe(spec.sending(VALIDATION), held.data),
+            reading=held.reading,
+            label=held.label,
+            group=held.group,
+            weight=None,
+            ignored=held.ignored,
+        )
+    return Provenance(
+        **_describe(spec.sending(DATA), table.data),
+        reading=table.reading,
+        label=table.label,
+        group=table.special.get("group"),
+        weight=table.special.get("weight"),
+        ignored=table.ignored,
+        choices=spec.choices(),
+        like=spec.like.version if spec.like else None,
+        validation=validation,
+    )
+
+
+def _describe(sent: Sent, data: LabelledRows) -> dict[str, Any]:
+    return {
+        "file": sent.file,
+        "dataset": sent.dataset,
+        "groups": None if data.groups is None else len(set(data.groups.tolist())),
+        "weighted": data.weights is not None,
+        "rows": len(data.rows),
+        "hash": describe_data(data)["data_hash"],
+    }
