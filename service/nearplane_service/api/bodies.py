@@ -107,7 +107,8 @@ def read_options(request: Request) -> ReadOptions:
     headers = MimeHeaders()
     headers["content-type"] = request.headers["content-type"]
     given = {name: value for name, value in request.query_params.items() if value and name != "categorical"}
-    return validate(ReadOptions, {"encoding": headers.get_content_charset()} | given)
+    missing = [word for word in request.query_params.getlist("missing") if word]
+    return validate(ReadOptions, {"encoding": headers.get_content_charset(), **given, "missing": missing})
 
 
 @asynccontextmanager

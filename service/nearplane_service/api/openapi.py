@@ -36,7 +36,7 @@ def query_parameters(schema: type[BaseModel], leave_out: str) -> dict[str, Any]:
                 "name": name,
                 "in": "query",
                 "description": f"For a file. {field['description']}",
-                "schema": {key: field[key] for key in ("type", "anyOf") if key in field},
+                "schema": {key: field[key] for key in ("type", "items", "anyOf") if key in field},
             }
             for name, field in schema.model_json_schema()["properties"].items()
             if name != leave_out

@@ -173,6 +173,7 @@ Claim = TypedDict("Claim", {"class": Label, "p_value": float, "accepted": bool})
 Prediction = TypedDict(
     "Prediction",
     {
+        "row": int,
         "unit": int,
         "class": Label,
         "distance": float,

@@ -43,6 +43,9 @@ class ReadOptions(TypedDict, total=False):
     transpose: bool | None
     format: Literal["table", "spectrum"] | None
     block: str | None
+    header_rows: int | None
+    missing: str | float | Sequence[str | float] | None
+    below_limit: Literal["missing", "zero", "half"] | None
 
 
 class FileOptions(ReadOptions, total=False):

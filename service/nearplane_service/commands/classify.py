@@ -28,7 +28,7 @@ def classify(
         str | None, typer.Option(help="A number, an alias or latest.", show_default="the one that is served")
     ] = None,
     keep: Annotated[list[str] | None, typer.Option(help="A column to copy into the answer. Repeat for more.")] = None,
-    outputs: Annotated[str | None, typer.Option(help="The fields to give, such as class,probabilities.")] = None,
+    outputs: Annotated[str | None, typer.Option(help="The fields to give, such as row,class,probabilities.")] = None,
     alpha: Annotated[
         float | None, typer.Option(help="The share of ordinary rows to call novel.", show_default="0.01")
     ] = None,
@@ -49,6 +49,9 @@ def classify(
     transpose: options.Transpose = False,
     format: options.Format = None,
     block: options.Block = None,
+    header_rows: options.HeaderRows = None,
+    missing: options.Missing = None,
+    below_limit: options.BelowLimit = None,
     url: options.Url = None,
     as_json: options.Json = False,
 ) -> None:
@@ -69,6 +72,9 @@ def classify(
         "transpose": transpose,
         "format": format,
         "block": block,
+        "header_rows": header_rows,
+        "missing": missing,
+        "below_limit": below_limit,
         "labels_file": labels_file,
     }
     if output is not None and as_json:

@@ -42,6 +42,16 @@ Format = Annotated[
 Block = Annotated[
     str | None, typer.Option(help="The block of an OPUS file, or the column of a spectrum.", rich_help_panel=_READING)
 ]
+HeaderRows = Annotated[
+    int | None, typer.Option(help="How many rows the header takes, as with units.", rich_help_panel=_READING)
+]
+Missing = Annotated[
+    list[str] | None, typer.Option(help="A word or number that means a gap. Repeat for more.", rich_help_panel=_READING)
+]
+BelowLimit = Annotated[
+    Literal["missing", "zero", "half"] | None,
+    typer.Option(help="What the likes of <0.01 and <LOD count as.", rich_help_panel=_READING),
+]
 Transpose = Annotated[
     bool, typer.Option("--transpose", help="The file has one sample a column.", rich_help_panel=_READING)
 ]

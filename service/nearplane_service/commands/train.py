@@ -74,6 +74,9 @@ def train(
     transpose: options.Transpose = False,
     format: options.Format = None,
     block: options.Block = None,
+    header_rows: options.HeaderRows = None,
+    missing: options.Missing = None,
+    below_limit: options.BelowLimit = None,
     url: options.Url = None,
     as_json: options.Json = False,
 ) -> None:
@@ -106,6 +109,9 @@ def train(
             transpose=transpose,
             format=format,
             block=block,
+            header_rows=header_rows,
+            missing=missing,
+            below_limit=below_limit,
             labels_file=labels_file,
         )
         if no_wait:

@@ -69,6 +69,8 @@ def write_csv(results: Results) -> Iterator[bytes]:
     model, arrays = results.served.model, results.options.arrays()
     titles = [*(title for array in arrays for title in _titles(array, model)), "warnings"]
     header = [*(f"keep_{name}" if name in titles else name for name in results.options.keep), *titles]
+    first = len(results.options.keep) if "row" in results.options.outputs else 0
+    header.insert(0, header.pop(first))
     yield (",".join(map(as_cell, header)) + "\r\n").encode()
 
     classes = [as_cell(label) for label in model.classes]
@@ -76,5 +78,6 @@ def write_csv(results: Results) -> Iterator[bytes]:
     for part in results:
         columns = [list(map(as_cell, cells)) for cells in part.kept().T.tolist()]
         columns += [_cells(array, part, classes) for array in arrays]
+        columns.insert(0, columns.pop(first))
         columns.append(_warnings(part, general))
         yield "".join(",".join(row) + "\r\n" for row in zip(*columns, strict=True)).encode()

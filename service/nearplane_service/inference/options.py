@@ -38,6 +38,10 @@ class Part(NamedTuple):
         assert self.batch is not None
         return self.batch.others()[:, : len(self.options.keep)]
 
+    def row_numbers(self) -> Indices:
+        assert self.batch is not None
+        return np.array(self.batch.block.row_numbers())
+
     def claim_p_values(self) -> Floats:
         return self.result.class_p_values[np.arange(len(self.claims)), self.claims]
 
@@ -65,6 +69,7 @@ class Array:
 
 # In the order of a CSV answer's columns.
 ARRAYS = (
+    Array("row", int, "Its line in the file, its row in the sheet, or else its place from 1.", Part.row_numbers),
     Array(
         "id",
         str,
@@ -192,7 +197,7 @@ class Options(BaseModel, frozen=True):
     @property
     def needs_cells(self) -> bool:
         """Whether an answer needs more of a row than its numbers."""
-        return bool(self.keep) or self.claimed_column is not None
+        return bool(self.keep) or self.claimed_column is not None or "row" in self.outputs
 
     @property
     def has_claim(self) -> bool:

@@ -99,9 +99,7 @@ class ModelCache:
     def _load(self, stored: StoredVersion) -> Served:
         report = self._catalog.report(stored.model, str(stored.version))
         model = load_model(self._storage, stored.file, f"model {stored.model}, version {stored.version}")
-        if (reading := report.reading) is None:
-            return Served(stored, model, report.columns, report.label, None)
-        return Served(stored, model, report.columns, report.label, reading.decimal, (reading.x_unit, reading.y_unit))
+        return Served(stored, model, report.columns, report.label, report.reading)
 
     def _evict(self, keep: Served) -> None:
         """The least recently used go first. A version larger than the whole cache stays until the next is loaded."""

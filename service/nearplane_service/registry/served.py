@@ -11,7 +11,7 @@ from nearplane.steps.savgol import Savgol
 from nearplane.steps.step import Step, count_columns
 from nearplane_service.registry.files import ModelFile
 from nearplane_service.tables.matching.plain import PlainReader
-from nearplane_service.tables.options import Decimal
+from nearplane_service.tables.options import Reading
 from nearplane_service.tables.signature import Signature
 
 
@@ -35,21 +35,18 @@ class StoredVersion:
 
 @dataclass(frozen=True, eq=False)
 class Served:
-    """`columns`, `label`, `decimal` and `units` are those of the table that it was trained on."""
+    """`columns`, `label` and `reading` are those of the table that it was trained on."""
 
     stored: StoredVersion
     model: Model
     columns: list[str]
     label: str | None
-    decimal: Decimal | None
-    units: tuple[str | None, str | None] = (None, None)
+    reading: Reading | None
 
     @cached_property
     def signature(self) -> Signature:
         owner = f"model {self.stored.model}"
-        return Signature(
-            owner, self.model.features, self.model.used, self.columns, self.label, self.decimal, self.units
-        )
+        return Signature(owner, self.model.features, self.model.used, self.columns, self.label, self.reading)
 
     @cached_property
     def plain(self) -> PlainReader:

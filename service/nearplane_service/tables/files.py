@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import dropwhile, islice
 from typing import IO
@@ -26,7 +27,7 @@ from nearplane_service.tables.labels_file import read_labels
 from nearplane_service.tables.layout.grid import Grid
 from nearplane_service.tables.layout.gridded import GriddedTable
 from nearplane_service.tables.layout.transposed import TransposedGrid
-from nearplane_service.tables.options import Reading, ReadOptions
+from nearplane_service.tables.options import BelowLimit, Reading, ReadOptions
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
 
@@ -67,15 +68,22 @@ def open_table(
             gunzip(packed, file, limits)
         if is_archive(file):
             archive = Archive(file, files.enter_context(tempfile.TemporaryFile()), limits)
-            yield _join(archive, gathering, options, limits, signature, byte_limit)
-            return
-        with naming(name) if options.asks_for_spectra or is_instrument_file(_start(file)) else nullcontext():
-            spectra = _read_spectra(file, options, limits, _expect(signature))
-        if spectra:
-            gathering.add_spectra(name, spectra)
-            yield gathering.join()
+            table = _join(archive, gathering, options, limits, signature, byte_limit)
         else:
-            yield _open(file, options, limits, signature, byte_limit)
+            with naming(name) if options.asks_for_spectra or is_instrument_file(_start(file)) else nullcontext():
+                spectra = _read_spectra(file, options, limits, _expect(signature))
+            gathering.add_spectra(name, spectra)
+            table = gathering.join() if spectra else _open(file, options, limits, signature, byte_limit)
+        assert table.reading is not None
+        missing, below_limit = _gaps(options, signature)
+        table.reading = replace(table.reading, missing=missing, below_limit=below_limit)
+        yield table
+
+
+def _gaps(options: ReadOptions, signature: Signature | None) -> tuple[tuple[str, ...], BelowLimit | None]:
+    """A model's own stand beside those that are given."""
+    trained = (signature and signature.reading) or Reading("csv")
+    return tuple(dict.fromkeys((*trained.missing, *options.missing))), options.below_limit or trained.below_limit
 
 
 def _join(
@@ -167,8 +175,9 @@ def _start(file: IO[bytes]) -> bytes:
 def _refuse_grid_options(options: ReadOptions) -> None:
     if options.transpose:
         raise InvalidInput("invalid_request", "only a text table or a workbook can be transposed")
-    if options.skip_rows:
-        raise InvalidInput("invalid_request", "`skip_rows` is only for a text table or a workbook")
+    if options.skip_rows or (options.header_rows or 1) > 1:
+        name = "skip_rows" if options.skip_rows else "header_rows"
+        raise InvalidInput("invalid_request", f"`{name}` is only for a text table or a workbook")
 
 
 def _refuse_json_with_comments(text: TextFile) -> None:

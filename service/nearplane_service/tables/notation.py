@@ -31,6 +31,9 @@ class Notation(Protocol):
     def plain(self, text: str) -> str:
         """A number with a decimal point and no grouping. Other text stays as it is."""
 
+    def write(self, value: float) -> object:
+        """The cell that is read as this number."""
+
 
 class Typed:
     typed = True
@@ -51,6 +54,9 @@ class Typed:
 
     def plain(self, text: str) -> str:
         return text
+
+    def write(self, value: float) -> object:
+        return value
 
 
 def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
@@ -73,6 +79,10 @@ _TO_PLAIN: dict[Decimal | None, Mapping[int, int | None]] = {
 }
 _DRESSED = re.compile(r"[$€£¥(]? ?(.*?[0-9]) ?[%$€£¥)]?")
 _WITH_UNIT = re.compile(r"[+-]?[0-9]+(?:(?:[.,][0-9]+)+ ?| )((?:°|[^\W\d])\S{0,7})")
+_BELOW_LIMIT = re.compile(
+    r"(?:[<≤]=?|below )\s*(?:L?LO?[DQR]|[MIP]?[DRQ]L|limit|)[\s:(]*(?P<limit>[0-9.,][0-9.,e+-]*)?\)?|b\.?[dq]\.?l\.?",
+    re.IGNORECASE,
+)
 _JSON_NUMBERS = msgspec.json.Decoder(list[float | None])
 
 
@@ -97,6 +107,9 @@ class Written:
 
     def plain(self, text: str) -> str:
         return text.translate(_TO_PLAIN[self.decimal]) if self._pattern.fullmatch(text) else text
+
+    def write(self, value: float) -> object:
+        return repr(value).replace(".", self.decimal or ".")
 
     def _decode(self, cells: list[str]) -> Floats | None:
         """Most numbers are written as JSON writes them, and its parser is several times faster than float()."""
@@ -143,6 +156,12 @@ def is_dressed_number(text: str) -> bool:
     """Such as 12% or $5, or a number with the other decimal mark: surely no category."""
     bare = _DRESSED.fullmatch(text.strip()) if len(text) < 40 else None
     return bare is not None and may_be_number(bare[1])
+
+
+def limit_of(text: str) -> str | None:
+    """The `0.01` of `<0.01`. It is empty for `<LOD`, and None for text that is no value below a limit."""
+    found = _BELOW_LIMIT.fullmatch(text.strip()) if 1 < len(text) < 40 else None
+    return None if found is None or (found["limit"] and not may_be_number(found["limit"])) else found["limit"] or ""
 
 
 def unit_of(text: str) -> str | None:

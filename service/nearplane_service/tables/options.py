@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from operator import not_
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
 Decimal = Literal[".", ","]
+BelowLimit = Literal["missing", "zero", "half"]
 
 SPACES = " "
 """As a delimiter, it stands for any run of spaces and tabs."""
@@ -46,6 +47,20 @@ class ReadOptions(BaseModel):
         description="The block of an OPUS file, such as `absorbance` or `sample`, or the column of a spectrum as text.",
         json_schema_extra=BLANK,
         exclude_if=not_,
+    )
+    header_rows: int | None = Field(
+        None,
+        ge=1,
+        le=100,
+        description="How many rows the header takes. The first has the names.",
+        json_schema_extra=BLANK,
+        exclude_if=not_,
+    )
+    missing: list[Annotated[str, Field(max_length=40)]] = Field(
+        [], max_length=40, description="More words or numbers that mean a gap, such as `-999`.", exclude_if=not_
+    )
+    below_limit: BelowLimit | None = Field(
+        None, description="What the likes of `<0.01` and `<LOD` count as: a gap, 0 or half the limit.", exclude_if=not_
     )
     categorical: list[str] = Field([], description="Columns to train on as categories, whatever they hold.")
 
@@ -97,3 +112,7 @@ class Reading:
     """The part of an instrument's file that was read."""
     x_unit: str | None = None
     y_unit: str | None = None
+    header_rows: int | None = None
+    """How many rows the header took, if it took several."""
+    missing: tuple[str, ...] = ()
+    below_limit: BelowLimit | None = None

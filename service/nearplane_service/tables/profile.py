@@ -41,6 +41,7 @@ def profile_table(table: Table, categorical: Sequence[str]) -> dict[str, Any]:
         "columns": columns,
         "preview": [list(map(_as_cell, typed.features, row)) for row in shown],
         "reading": table.reading and asdict(table.reading),
+        "sheets": list(table.sheets),
         "warnings": [asdict(warning) for warning in warnings],
     }
 

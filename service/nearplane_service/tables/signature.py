@@ -7,14 +7,15 @@ from functools import cached_property
 from nearplane.data import Feature, Flags
 from nearplane.steps.axis import Axis, find_axes
 from nearplane_service.tables.names import loosely
-from nearplane_service.tables.options import Decimal
+from nearplane_service.tables.notation import may_be_number
+from nearplane_service.tables.options import Decimal, Reading
 
 
 @dataclass(frozen=True, eq=False)
 class Signature:
     """`used` marks the features that a table with named columns can't leave out. `owner` is for messages.
 
-    `columns`, `label` and `decimal` are those of the training table, so that a file of one row can be read as
+    `columns`, `label` and `reading` are those of the training table, so that a file of one row can be read as
     that table was.
     """
 
@@ -23,9 +24,22 @@ class Signature:
     used: Flags
     columns: Sequence[str] = ()
     label: str | None = None
-    decimal: Decimal | None = None
-    units: tuple[str | None, str | None] = (None, None)
-    """Of x and y, where it was trained on instruments' files that state them."""
+    reading: Reading | None = None
+
+    @property
+    def decimal(self) -> Decimal | None:
+        return self.reading.decimal if self.reading else None
+
+    @property
+    def units(self) -> tuple[str | None, str | None]:
+        """Of x and y, where it was trained on instruments' files that state them."""
+        return (self.reading.x_unit, self.reading.y_unit) if self.reading else (None, None)
+
+    @cached_property
+    def takes_any_number(self) -> bool:
+        """Whether all features are numeric, and no number such as -999 means a gap."""
+        gaps = self.reading.missing if self.reading else ()
+        return all(feature.categories is None for feature in self.features) and not any(map(may_be_number, gaps))
 
     @property
     def expected(self) -> tuple[int, str]:

@@ -39,6 +39,15 @@ class Block:
         line = f" ({self.line_noun} {self.lines[index]})" if self.lines is not None else ""
         return f"row {self.start + index + 1}{line}"
 
+    def row_numbers(self) -> Sequence[int]:
+        """As the user's editor shows them, where the rows are from a file that has lines."""
+        return self.lines or range(self.start + 1, self.start + len(self.cells) + 1)
+
+    def take(self, rows: slice) -> "Block":
+        return replace(
+            self, cells=self.cells[rows], start=self.start + rows.start, lines=self.lines and self.lines[rows]
+        )
+
     def select(self, columns: Sequence[int]) -> "Block":
         return replace(self, cells=self.cells[:, columns], names=[self.names[column] for column in columns])
 
@@ -56,6 +65,8 @@ class Table(ABC):
     """Columns that say which file a row is from, or what is known of that file. They are never features."""
     file_column: str | None = None
     """The column that each answer copies unasked, so that it can be traced to its file."""
+    sheets: Sequence[str] = ()
+    """Those of the workbook that it is from."""
     cut = False
     """Whether `blocks` stopped at a byte limit, before the end."""
 

@@ -99,7 +99,8 @@ def test_the_reading_says_what_was_found():
         "sheet": None,
         "transpose": False,
         "skipped_rows": 1,
-    } | dict.fromkeys(("files", "block", "x_unit", "y_unit"))
+        "missing": (),
+    } | dict.fromkeys(("files", "block", "x_unit", "y_unit", "header_rows", "below_limit"))
     assert found["warnings"][0]["code"] == "encoding_assumed"
 
 
@@ -184,7 +185,7 @@ def test_json_lines_may_leave_out_keys_or_be_arrays():
         ("x;y\n1,234;a\n", "ambiguous_decimal", "1.234 or 1234"),
         ("x;z;y\n1.5;2,5;a\n2.5;3,5;b\n3.5;4;b\n", "not_a_number", "`decimal`"),
         ("0.3,oops,0.1,0.7,0\n" + SPECTRA, "ambiguous_header", "'oops'"),
-        ("x,y\nmm,\n1,a\n2,b\n", "not_a_number", "row 1 (line 2)"),
+        ("x,y\nmm,a\n1,a\n2,b\n", "not_a_number", "row 1 (line 2)"),
         ("x,y,\n1,a,\n" + "2,b,\n" * 300 + "3,c,d\n", "wrong_width", "line 303"),
         ('{"a": 1}\n{"a": \n', "invalid_json", "line 2"),
         ('{"a": 1}\n[1]\n', "invalid_row", "line 2"),

@@ -11,7 +11,7 @@ from nearplane.errors import NearplaneError
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.matching.features import FeatureReader
-from nearplane_service.tables.options import ReadOptions
+from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.profile import profile_table
 from nearplane_service.tables.signature import Signature
 
@@ -43,7 +43,7 @@ def read(content, **options):
 
 def model(names, decimal="."):
     features = tuple(Feature(name, ("blue", "red") if name == "colour" else None) for name in names.split())
-    return Signature("the model", features, np.ones(len(features), bool), decimal=decimal)
+    return Signature("the model", features, np.ones(len(features), bool), reading=Reading("csv", decimal=decimal))
 
 
 def classify(content, signature, **options):
@@ -326,7 +326,7 @@ def test_skip_rows_overrules_the_guess_and_is_named_where_it_helps():
     assert [warning["code"] for warning in profile("s1,,\ns2,1,2\ns3,2,1\n")["warnings"]] == ["title_skipped"]
     assert profile("s1,,\ns2,1,2\ns3,2,1\n", skip_rows=0)["rows"] == 3
     assert read("1,2,3\nf,1,2\ng,5,3\n", skip_rows=1, transpose=True) == [["f", "g"], [1, 5], [2, 3]]
-    assert_refused(lambda: read("Made,today\nx,y\n1,2\n3,4\n"), "not_a_number", "line 2", "`skip_rows`")
+    assert_refused(lambda: read("Made,today\nx,y\n1,2\n3,4\n"), "ambiguous_header", "line 2", "`skip_rows`")
     assert_refused(lambda: read("Made,today\n1,2,3\n"), "wrong_width", "`skip_rows`")
     assert_refused(lambda: read("junk\nx,y\n1,2\n3\n", skip_rows=1), "wrong_width", "line 4")
     assert_refused(lambda: read('{"a": 1}\n{"a": 2}\n', skip_rows=1), "invalid_request", "`skip_rows`")

@@ -51,6 +51,7 @@ class Dataset(BaseModel):
     columns: list[Column]
     preview: list[list[float | str | None]] = Field(description="The first rows, as they were read.")
     reading: Reading
+    sheets: list[str] = Field([], description="Of a workbook, all that `sheet` can name.")
     warnings: list[WarningItem]
 
 

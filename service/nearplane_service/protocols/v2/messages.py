@@ -9,7 +9,7 @@ from nearplane_service.inference.options import OUTPUTS, Alpha, Resample
 JSON_LENGTH = "Inference-Header-Content-Length"
 
 DEFAULT_TENSORS = ("class", "unit", "distances", "probabilities")
-_ARRAYS = {array.name: array for arrays in OUTPUTS.values() for array in arrays}
+_ARRAYS = {array.name: array for arrays in OUTPUTS.values() for array in arrays if array.name != "row"}
 TENSORS = {name: _ARRAYS[name] for name in (*DEFAULT_TENSORS, *_ARRAYS)}
 
 Datatype = Literal[

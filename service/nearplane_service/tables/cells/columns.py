@@ -9,6 +9,7 @@ from nearplane.data import Feature, Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import quote
 from nearplane_service.tables.cells.codes import NO_VALUE, Codes
+from nearplane_service.tables.cells.gaps import Gaps
 from nearplane_service.tables.cells.kinds import Survey
 from nearplane_service.tables.cells.values import read_categories, read_numbers
 from nearplane_service.tables.notation import spells_number
@@ -34,11 +35,11 @@ def type_columns(
 
     `label` is a column that is likely to become the label, where one word among a few numbers is no fault.
     """
-    survey = Survey(len(columns), table.notation)
+    survey, gaps = Survey(len(columns), table.notation), Gaps(table.reading, table.notation)
     plain: list[Floats] | None = None if set(columns) & set(categorical) else []
     height = 0
     for block in table.blocks([*columns, *others]):
-        values = survey.add(block.select(range(len(columns))))
+        values = survey.add(gaps.as_numbers(block.select(range(len(columns)))))
         if values is None:
             plain = None
         elif plain is not None:
@@ -54,13 +55,13 @@ def type_columns(
             part = plain.pop()
             rows[height - len(part) : height] = part
             height -= len(part)
-        return TypedColumns(tuple(features), rows, [])
+        return TypedColumns(tuple(features), rows, gaps.warnings)
 
     chosen = [
         at for at, column in enumerate(columns) if column in categorical or survey.is_categorical(at, column == label)
     ]
-    warnings = []
-    for at, categories in _read_again(table, columns, chosen, rows).items():
+    warnings = list(gaps.warnings)
+    for at, categories in _read_again(table, columns, chosen, rows, gaps).items():
         features[at] = Feature(features[at].name, categories)
         if columns[at] not in categorical:
             warnings += _review_categories(features[at].name, categories, survey.is_mixed(at))
@@ -68,17 +69,17 @@ def type_columns(
 
 
 def _read_again(
-    table: Table, columns: Sequence[int], chosen: Sequence[int], rows: Floats
+    table: Table, columns: Sequence[int], chosen: Sequence[int], rows: Floats, gaps: Gaps
 ) -> dict[int, tuple[str, ...]]:
     """Fill `rows`, and return the sorted categories of the chosen positions."""
     coded: dict[int, Codes[str]] = {at: Codes() for at in chosen}
     numeric = [at for at in range(len(columns)) if at not in coded]
     for block in table.blocks(columns):
         rows[block.start : block.start + len(block.cells), numeric] = read_numbers(
-            block.select(numeric), table.notation
+            gaps.as_numbers(block.select(numeric)), table.notation
         )
         for at, codes in coded.items():
-            codes.extend(read_categories(block, at, table.notation))
+            codes.extend(read_categories(gaps.as_categories(block.select([at])), 0, table.notation))
     categories = {}
     for at, codes in coded.items():
         ranks = {category: rank for rank, category in enumerate(sorted(codes.values))}

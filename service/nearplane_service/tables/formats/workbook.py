@@ -39,6 +39,7 @@ class WorkbookGrid(Grid):
         if filled is None or not filled.height:
             raise InvalidInput("no_rows", "the workbook is empty" if sheet is None else "the sheet is empty")
         self._sheet = filled
+        self.sheets = [about.name for about in sheets]
         skipped = options.skip_rows or 0
         texts = ([cell for cell in row if isinstance(cell, str)] for row in islice(filled.iter_rows(), skipped, None))
         self._decimal = options.decimal or detect_decimal(texts, None, hint) or "."

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import count
@@ -26,6 +26,7 @@ class Grid(ABC):
     reading: Reading
     """It has a `decimal` only if the grid has settled that itself."""
     warnings: Sequence[Notice] = ()
+    sheets: Sequence[str] = ()
     line_noun = "line"
     quotes_first_cells = False
     """Whether rows start with a quoted cell although not all cells are quoted, as R writes its row names."""
@@ -36,6 +37,10 @@ class Grid(ABC):
 
     def filled_records(self) -> Iterator[Record]:
         return (record for record in self.records() if any(map(str.strip, record[1])))
+
+    def count_rows(self, first: int, last: int) -> int:
+        """From one line to another, with both. Empty rows count, and a row of several lines counts once."""
+        return sum(line >= first for line, _ in takewhile(lambda record: record[0] <= last, self.records()))
 
     def is_past(self, size: int) -> bool:
         """Whether the pass under way has read beyond this many bytes."""

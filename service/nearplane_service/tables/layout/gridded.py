@@ -9,6 +9,7 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.layout.decimals import detect_decimal
 from nearplane_service.tables.layout.grid import SAMPLE_CELLS, Grid, Record, Row, fit_row, used_width, usual_width
+from nearplane_service.tables.layout.header_rows import read_header
 from nearplane_service.tables.layout.start import find_start
 from nearplane_service.tables.notation import Written, either_number
 from nearplane_service.tables.options import SPACES, ReadOptions
@@ -32,17 +33,23 @@ class GriddedTable(Table):
         self._byte_limit = byte_limit
         sample = grid.take_sample(limits)
         may_have_title = options.skip_rows is None and not options.transpose
-        start = find_start(sample, options.header, signature, grid.line_noun, may_have_title)
-        self.named = start.header is not None
-        self.warnings = [*grid.warnings, *start.warnings]
-        self._above = start.titles + self.named
+        if options.header_rows and options.header is False:
+            raise InvalidInput("invalid_request", "`header_rows` is given, but `header` is false")
+        start = find_start(
+            sample, True if options.header_rows else options.header, signature, grid.line_noun, may_have_title
+        )
+        header = read_header(grid, sample, start, options, signature)
+        self.named = header.names is not None
+        self.sheets = grid.sheets
+        self.warnings = [*grid.warnings, *header.warnings]
+        self._above = header.end
         body = [row for _, row in sample[self._above :]]
         if not body:
             raise InvalidInput("no_rows", "the file has a header, but no rows; if it is data, set `header` to false")
         self._top = sample[: self._above + _NEAR_THE_TOP][-1][0]
         self._never_data: Row | None = None
-        if start.header is not None:
-            self._read_header(start.header, body)
+        if header.names is not None:
+            self._read_header(header.names, body)
         else:
             width = usual_width(body)
             exact = signature is not None and len(signature.features) == width
@@ -50,8 +57,10 @@ class GriddedTable(Table):
         hint = signature.decimal if signature else None
         decimal = options.decimal or grid.reading.decimal or detect_decimal(self._texts(), grid.reading.delimiter, hint)
         self.notation = Written(decimal)
-        skipped = sample[start.titles][0] - 1 if start.titles else grid.reading.skipped_rows
-        self.reading = replace(grid.reading, decimal=decimal or ".", header=self.named, skipped_rows=skipped)
+        skipped = sample[header.start][0] - 1 if header.start else grid.reading.skipped_rows
+        self.reading = replace(
+            grid.reading, decimal=decimal or ".", header=self.named, skipped_rows=skipped, header_rows=header.height
+        )
 
     def _read_header(self, header: Row, body: Sequence[Row]) -> None:
         if len(header) > 1 and not all(len(name) <= 2 and name.isdigit() for name in header if name):

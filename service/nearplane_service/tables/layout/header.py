@@ -12,7 +12,7 @@ import numpy as np
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.layout.grid import Row, used_width, usual_width
 from nearplane_service.tables.names import loosely
-from nearplane_service.tables.notation import either_number, is_missing, is_word
+from nearplane_service.tables.notation import either_number, is_dressed_number, is_missing, is_word, limit_of, unit_of
 from nearplane_service.tables.signature import Signature
 
 JUDGED_ROWS = 100
@@ -65,6 +65,13 @@ class FirstRow:
         """A cell that never comes again, above words that do."""
         pairs = ((self.cells[at], self._columns[at]) for at in self.texts)
         return any(cell not in below and 0 < len(set(below)) * 2 <= len(below) for cell, below in pairs)
+
+    def is_units(self) -> bool:
+        """Whether it has words above numbers, and nothing that a sample would have."""
+        words = [word for word in self.words if not _stands_for_number(word)]
+        # Beside an id, one word is as likely `failed`.
+        enough = len(set(words)) > bool(self.texts) and len(words) > 4 * len(self.numbers)
+        return enough and not self.recurring and not any(map(_is_measure, words))
 
     def is_distant(self) -> bool:
         """Whether most of its numbers lie far from those below."""
@@ -185,7 +192,7 @@ def _judge_text(first: FirstRow) -> Verdict:
 
 def _judge_words(first: FirstRow) -> Verdict:
     """Words above numbers are names, unless the rest of the row looks like data and they may be strays."""
-    names = {word for word in first.words if not _IN_PLACE_OF_A_NUMBER.fullmatch(word)}
+    names = {word for word in first.words if not _stands_for_number(word)}
     if len(names) > max(1, len(first.numbers)):
         return Verdict(True, _recurrence(first))
     if not first.recurring:
@@ -225,6 +232,14 @@ def _fits(row: Row, signature: Signature) -> bool:
     if numbers:
         return sum(map(is_word, numbers)) * 2 <= len(numbers)
     return any(cell.strip() in signature.categories or not is_word(cell) for cell in row if cell.strip())
+
+
+def _stands_for_number(word: str) -> bool:
+    return bool(_IN_PLACE_OF_A_NUMBER.fullmatch(word)) or limit_of(word) is not None
+
+
+def _is_measure(word: str) -> bool:
+    return is_dressed_number(word) or unit_of(word) is not None
 
 
 def _is_numeric(cells: Sequence[str]) -> bool:

@@ -50,8 +50,6 @@ def find_start(
                 "or to false if it is data",
             )
         header = verdict.header
-        if header and rows[titles + 1 :] and rows[titles + 1] != rows[titles]:
-            _refuse_second_header(sample[titles + 1 :], signature, noun)
         if verdict.doubt:
             detail = f"{verdict.doubt}, but was read as {'names' if header else 'data'}; if that is wrong, set `header`"
             warnings.append(Notice("header_unsure", detail))
@@ -137,21 +135,6 @@ def _is_no_data(row: Row, others: Sequence[Row], signature: Signature) -> bool:
     """Of a row with the model's names, which a row of small numbers can have by chance."""
     first = FirstRow([row, *others], signature)
     return not first.recurring and (not first.numbers or bool(first.words) or first.is_distant())
-
-
-def _refuse_second_header(body: Sequence[Record], signature: Signature | None, noun: str) -> None:
-    """Such as wavelengths below the channels' names. Only rows below it can show that it is no sample."""
-    if (
-        len(body) > 1
-        and (first := FirstRow([row for _, row in body], signature)).is_lone_grid()
-        and not first.recurring
-    ):
-        line = body[0][0]
-        raise Unreadable(
-            "ambiguous_header",
-            f"{noun} {line} looks like a second header, of places on an axis; remove it, set `skip_rows` to "
-            f"{line - 1} to take it for the header, or set `header` to true if it is data",
-        )
 
 
 def _refuse_rows_above(data: int, header: int, noun: str) -> Unreadable:

@@ -49,6 +49,7 @@ class TransposedGrid(Grid):
         line, first = sample[len(titles)]
         skipped = line - 1 if titles else grid.reading.skipped_rows
         self.reading = replace(grid.reading, transpose=True, skipped_rows=skipped)
+        self.sheets = grid.sheets
         warnings = list(grid.warnings)
         if any(has_number(row) or len(row) >= width for _, row in titles):
             warnings.append(title_notice(titles, grid.line_noun))

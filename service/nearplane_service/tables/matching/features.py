@@ -9,6 +9,7 @@ from nearplane.data import UNSEEN, Flags, Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import Vocabulary
 from nearplane_service.platform.errors import count, quote
+from nearplane_service.tables.cells.gaps import Gaps
 from nearplane_service.tables.cells.values import read_known_categories, read_numbers
 from nearplane_service.tables.matching.columns import match_columns
 from nearplane_service.tables.names import ColumnIndex
@@ -34,9 +35,7 @@ class Batch:
         return self.block.cells[:, self.odd.shape[1] :]
 
     def take(self, rows: slice) -> "Batch":
-        block = self.block
-        part = replace(block, cells=block.cells[rows], start=block.start + rows.start, lines=None)
-        return Batch(self.rows[rows], part, self.odd[rows], self.missing[rows])
+        return Batch(self.rows[rows], self.block.take(rows), self.odd[rows], self.missing[rows])
 
     def notices(self) -> Iterator[Notice]:
         block = self.block
@@ -55,6 +54,7 @@ class FeatureReader:
 
     def __init__(self, table: Table, signature: Signature, resample: bool = False) -> None:
         self._table = table
+        self._gaps = Gaps(table.reading or signature.reading, table.notation)
         self._features = signature.features
         self._positions: list[int] = np.flatnonzero(signature.used).tolist()
         self.general_warnings = list(table.warnings)
@@ -112,11 +112,7 @@ class FeatureReader:
         height = block_height(len(columns))
         for block in self._table.blocks(distinct.tolist()):
             for start in range(0, len(block.cells), height):
-                rows = slice(start, start + height)
-                lines = block.lines and block.lines[rows]
-                yield replace(block, cells=block.cells[rows], start=block.start + start, lines=lines).select(
-                    spread.tolist()
-                )
+                yield block.take(slice(start, start + height)).select(spread.tolist())
 
     @property
     def warnings(self) -> list[Notice]:
@@ -131,16 +127,19 @@ class FeatureReader:
         values = np.empty((len(block.cells), width))
         unseen = np.zeros(values.shape, dtype=bool)
         numeric = [column for column in range(width) if column not in self._categories]
-        values[:, numeric] = read_numbers(block.select(numeric), self._table.notation)
+        values[:, numeric] = read_numbers(self._gaps.as_numbers(block.select(numeric)), self._table.notation)
         if resampling is not None:
-            given = read_numbers(block.select(range(width, len(self.columns))), self._table.notation)
+            given = read_numbers(
+                self._gaps.as_numbers(block.select(range(width, len(self.columns)))), self._table.notation
+            )
             neighbours = given[:, resampling.neighbours.reshape(resampling.weights.shape)]
             values[:, resampling.features] = (neighbours * resampling.weights).sum(axis=2)
             block = block.select([*range(width), *range(len(self.columns), len(block.names))])
         names = [self._features[position].name for position in self._positions]
         block = replace(block, names=[*names, *block.names[width:]])
         for column, known in self._categories.items():
-            values[:, column] = read_known_categories(block, column, self._table.notation, known)
+            cells = self._gaps.as_categories(block.select([column]))
+            values[:, column] = read_known_categories(cells, 0, self._table.notation, known)
             unseen[:, column] = values[:, column] == UNSEEN
         missing = np.isnan(values)
         if len(empty := np.flatnonzero(missing.all(axis=1))):

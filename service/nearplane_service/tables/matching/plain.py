@@ -37,7 +37,7 @@ def _packer(width: int) -> Callable[..., bytes]:
 class PlainReader:
     def __init__(self, signature: Signature) -> None:
         self._names = [feature.name for feature in signature.features]
-        self._numeric = all(feature.categories is None for feature in signature.features)
+        self._numeric = signature.takes_any_number
 
     def pack_json(self, body: bytes, most_columns: int) -> list[bytes] | None:
         """Each row as the bytes of its numbers."""

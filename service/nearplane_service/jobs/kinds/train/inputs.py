@@ -75,10 +75,8 @@ def read_inputs(
     if VALIDATION not in sources:
         return Inputs(table)
 
-    decimal = table.reading.decimal if table.reading else None
-    units = (table.reading.x_unit, table.reading.y_unit) if table.reading else (None, None)
     own = data.classes[find_target(data, params)] if isinstance(params, OneClassParams) else None
-    signature = Signature("the model", data.features, needed, table.columns, table.label, decimal, units)
+    signature = Signature("the model", data.features, needed, table.columns, table.label, table.reading)
     sent, reader = spec.sending(VALIDATION), ValidationReader(table, signature, own, limits, byte_limit)
     with _naming("validation", sent.file):
         return Inputs(table, reader.read(sources[VALIDATION], sent.options_are_borrowed))
