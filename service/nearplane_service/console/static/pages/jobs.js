@@ -31,7 +31,7 @@ export async function jobsPage({ query, signal }) {
     action("button.small", "Cancel", () => cancelJob(job).then(update), { id: `cancel-${job.id}` });
   const columns = [
     { title: "Job", cell: ({ id }) => h("a", { id: `job-${id}`, href: jobLink(id) }, h("code", {}, id.slice(0, 8))) },
-    { title: "Model", cell: (job) => h("b", {}, job.model) },
+    { title: "Model", cell: (job) => h("b.name", {}, job.model) },
     { title: "Status", cell: statusBadge },
     { title: "Outcome", isLong: true, cell: outcome },
     { title: "Created", cell: (job) => moment(job.created_at) },

@@ -26,7 +26,13 @@ export async function modelPage(name, tab, { query, signal }) {
     call(route("models", name), { signal }),
     listAll(route("models", name, "versions"), signal),
   ]);
-  const asked = query.get("version");
+  let asked = query.get("version");
+  // The page that removes versions and aliases must outlast the one in its address.
+  const isGone = !versions.some((one) => [String(one.version), "latest", ...one.aliases].includes(asked));
+  if (tab === "versions" && isGone && !signal.aborted) {
+    history.replaceState(null, "", modelLink(name, tab));
+    asked = null;
+  }
   const wanted = asked ?? String(model.serving_version);
   // The service resolves an alias, and explains a version that is gone.
   const version =

@@ -26,6 +26,11 @@ export function describeAcceptance({ sensitivity, specificity }) {
   return [own, specificity !== null && `${percent(specificity)} of others rejected`].filter(Boolean).join(", ");
 }
 
+const interval = ({ accuracy_interval: range }) => range && `95%: ${range.map(percent).join(" to ")}`;
+const join = (parts) => parts.filter(Boolean).join(" · ");
+const areas = ({ roc_auc: roc, average_precision: precision }) =>
+  roc !== null && `ROC area ${roc.toFixed(3)} · average precision ${precision.toFixed(3)}`;
+
 function figures(scores, isAcceptance) {
   const large = (share, text) => share !== null && h("p", {}, h("strong", {}, percent(share)), ` ${text}`);
   if (isAcceptance)
@@ -33,30 +38,49 @@ function figures(scores, isAcceptance) {
       large(scores.sensitivity, "sensitivity: own rows accepted"),
       large(scores.specificity, "specificity: other rows rejected"),
       h("p", {}, `At alpha ${scores.alpha}.`, scores.specificity === null && " No other class was there to reject."),
+      h("p", {}, areas(scores)),
     ];
   return [
-    large(scores.accuracy, "accuracy"),
+    large(scores.accuracy, join(["accuracy", interval(scores)])),
     h("p", {}, `${percent(scores.balanced_accuracy)} balanced · log loss ${scores.log_loss.toFixed(3)}`),
+    h("p", {}, areas(scores)),
   ];
 }
 
 export function scoreCard({ title, about, scores, isAcceptance }) {
   const obtained = scores.obtained && sentence(scores.obtained).replace(/\.?$/, ".");
+  const size = join([count(scores.rows, "row"), scores.groups && count(scores.groups, "group")]);
   return h(
     "section.card.score",
     { "aria-label": title },
-    h("h2", {}, title, h("span.muted", {}, count(scores.rows, "row"))),
+    h("h2", {}, title, h("span.muted", {}, size)),
     figures(scores, isAcceptance),
     h("small", {}, about, " ", obtained),
   );
 }
 
-/** The most trustworthy score, for a list. */
-export function headline(version) {
+/** One measure's scores, for a cell of a table. */
+export function briefScores(version, key) {
+  const scores = version.metrics[key];
+  const small = (text) => text && h("small.muted", {}, text);
+  const details = [
+    interval(scores),
+    `${percent(scores.balanced_accuracy)} balanced`,
+    `log loss ${scores.log_loss.toFixed(3)}`,
+    scores.roc_auc !== null && `ROC area ${scores.roc_auc.toFixed(3)}`,
+  ];
+  return [mainScores(version, scores), !isOneClass(version) && details.map(small)];
+}
+
+function mainScores(version, scores) {
+  const line = (name) => scores[name] !== null && h("div", {}, h("b", {}, percent(scores[name])), ` ${name}`);
+  return (isOneClass(version) ? ["sensitivity", "specificity"] : ["accuracy"]).map(line);
+}
+
+/** The most trustworthy score, for a list. `nameData` tells apart the data of those that can't be compared. */
+export function headline(version, nameData = null) {
   const [best] = measured(version);
   if (!best) return "–";
-  const { scores, title, isAcceptance } = best;
-  const line = (name) => scores[name] !== null && h("div", {}, h("b", {}, percent(scores[name])), ` ${name}`);
-  const names = isAcceptance ? ["sensitivity", "specificity"] : ["accuracy"];
-  return [names.map(line), h("small.muted", {}, title.toLowerCase())];
+  const source = [best.title.toLowerCase(), nameData?.(version, best.key)].filter(Boolean).join(", ");
+  return [mainScores(version, best.scores), h("small.muted", {}, source)];
 }

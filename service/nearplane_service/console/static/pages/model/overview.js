@@ -1,18 +1,15 @@
 // How well a version does, and how it came about.
 
-import { fill, h } from "../../dom.js";
+import { h } from "../../dom.js";
 import { count, moment, percent, setting, whole, words } from "../../format.js";
 import { jobLink } from "../../links.js";
 import { HOLDS_ROWS, isBlend, methodOf } from "../../parts/blend.js";
-import { segments } from "../../parts/controls.js";
 import { badge, card, facts, folded, table } from "../../parts/layout.js";
 import { isOneClass, measured, scoreCard } from "../../parts/scores.js";
 import { later, warnings } from "../../parts/states.js";
 import { acceptanceCard } from "../../plots/acceptance.js";
-import { confusionPlot } from "../../plots/confusion.js";
 import { learningCurves } from "../../plots/curves.js";
-
-const FITS_BESIDE_TABLE = 12;
+import { performanceCards } from "../../plots/performance.js";
 
 export function overviewTab({ version, classes, fetchPart, signal }) {
   const measures = measured(version);
@@ -26,7 +23,7 @@ export function overviewTab({ version, classes, fetchPart, signal }) {
     isOneClass(version)
       ? version.metrics.cross_validation?.levels && acceptanceCard(version.metrics.cross_validation)
       : [
-          measures.length > 0 && confusionCard(measures, classes),
+          measures.length > 0 && performanceCards(measures, classes),
           card(
             { title: "Learning curves", text },
             later(signal, async () => curves((await fetchPart("history")).items)),
@@ -41,30 +38,6 @@ export function overviewTab({ version, classes, fetchPart, signal }) {
 function curves(points) {
   if (points.length > 1) return learningCurves(points).element;
   return h("p.placeholder", {}, "This version was fitted in one step, so it has no curve.");
-}
-
-function confusionCard(measures, classes) {
-  const [body, text] = [h(classes.labels.length <= FITS_BESIDE_TABLE ? "div.halves" : "div.stack"), h("span")];
-  const share = (key) => ({ title: words(key), numeric: true, cell: (of) => percent(of[key]) });
-  const columns = [
-    { title: "Class", cell: (of) => classes.chip(of.class) },
-    { title: "Rows", numeric: true, cell: (of) => whole(of.support) },
-    ...["precision", "recall", "f1"].map(share),
-  ];
-  function show({ title, scores }) {
-    fill(text, `${title}, ${count(scores.rows, "row")}. Blue is right, and red is wrong.`);
-    fill(body, confusionPlot(scores.confusion), table("Scores by class", columns, scores.per_class, { tall: true }));
-  }
-  show(measures[0]);
-  const tools =
-    measures.length > 1 &&
-    segments(
-      "Measured on",
-      measures.map((measure) => [measure, measure.title]),
-      measures[0],
-      show,
-    );
-  return card({ title: "Confusion matrix", text, tools }, body);
 }
 
 function viewsCard({ params, search }) {

@@ -7,7 +7,7 @@ import { action } from "../../parts/controls.js";
 import { importButton } from "../../parts/import.js";
 import { badge, card, table } from "../../parts/layout.js";
 import { headline } from "../../parts/scores.js";
-import { comparison } from "./comparison.js";
+import { catchUp, stateOf } from "./versions/change.js";
 import {
   addAlias,
   deleteAlias,
@@ -17,52 +17,51 @@ import {
   serve,
   servingVerb,
   unpin,
-} from "./releases.js";
+} from "./versions/releases.js";
+import { dataNames, sideBySide } from "./versions/side-by-side.js";
 
 const FIRST_COMPARED = 3;
 
-function aliasBadges(model, version) {
+function aliasBadges(state, version) {
   const removable = (alias) => {
-    const remove = action("button", "×", () => deleteAlias(model, alias), {
+    const remove = action("button", "×", () => deleteAlias(state, alias), {
       "aria-label": `Remove the alias ${alias}`,
     });
     return badge([alias, remove]);
   };
   const served =
-    version.version === model.serving_version &&
-    badge(version.aliases.includes("default") ? "served, pinned" : "served", "good");
+    version.version === state.served && badge(state.pinned ? "served, pinned" : "served", "good");
   return [served, version.aliases.filter((alias) => alias !== "default").map(removable)];
 }
 
-function actions(model, version) {
+function actions(state, chosen) {
+  const { version } = chosen;
   const button = (tag, verb, task) =>
-    action(tag, verb, () => task(model, version), { "aria-label": `${verb}: version ${version.version}` });
-  const isPinned = version.aliases.includes("default");
+    action(tag, verb, () => task(state, version), { "aria-label": `${verb}: version ${version}` });
+  const isPinned = version === state.pinned;
   return h(
     "div.row.tight.end",
     {},
-    isPinned ? button("button.small", "Unpin", unpin) : button("button.small", servingVerb(model, version), serve),
+    isPinned ? button("button.small", "Unpin", unpin) : button("button.small", servingVerb(state, version), serve),
     button("button.small.quiet", "Alias", addAlias),
-    button("button.small.quiet", "Export", exportVersion),
+    button("button.small.quiet", "Export", () => exportVersion(chosen)),
     button("button.small.quiet.danger", "Delete", deleteVersion),
   );
 }
 
-export function versionsTab({ model, versions }) {
+export function versionsTab({ model, versions, signal }) {
+  const state = stateOf(model.name, versions);
+  // A failure here is of no consequence: every change looks again.
+  addEventListener("focus", () => catchUp(state, signal).catch(() => {}), { signal });
+  const nameData = dataNames(versions);
   const newestFirst = versions.toReversed();
   const compared = new Set([
     ...newestFirst.slice(0, FIRST_COMPARED),
-    ...versions.filter((one) => one.version === model.serving_version),
+    ...versions.filter((one) => one.version === state.served),
   ]);
-  const sideBySide = h("div.comparison");
-  const compare = () =>
-    fill(
-      sideBySide,
-      comparison(
-        versions.filter((one) => compared.has(one)),
-        model,
-      ),
-    );
+  const comparison = h("div.comparison.labelled.stack");
+  const ticked = () => versions.filter((one) => compared.has(one));
+  const compare = () => fill(comparison, sideBySide(ticked(), state.served, nameData));
 
   function tick(version) {
     const onchange = () => {
@@ -82,26 +81,25 @@ export function versionsTab({ model, versions }) {
     {
       title: "Version",
       isLong: true,
-      cell: (version) => h("div.row.tight", {}, tick(version), link(version), aliasBadges(model, version)),
+      cell: (version) => h("div.row.tight", {}, tick(version), link(version), aliasBadges(state, version)),
     },
-    { title: "Score", cell: headline },
+    { title: "Score", cell: (version) => headline(version, nameData) },
     { title: "Method", cell: (version) => version.method },
     { title: "Created", cell: (version) => moment(version.created_at) },
-    { title: h("span.unseen", {}, "Actions"), isLong: true, cell: (version) => actions(model, version) },
+    { title: h("span.unseen", {}, "Actions"), isLong: true, cell: (version) => actions(state, version) },
   ];
-  const text =
-    "default" in model.aliases
-      ? `Version ${model.serving_version} is pinned by the alias default, so training changes nothing that is served.`
-      : "The newest version is served. Pin one, and training no longer changes what is served.";
+  const text = state.pinned
+    ? `Version ${state.pinned} is pinned by the alias default, so training changes nothing that is served.`
+    : "The newest version is served. Pin one, and training no longer changes what is served.";
   const list = h("div.stacking", {}, table("Versions", columns, newestFirst, { step: 50 }));
   compare();
   return [
     card({ title: "Versions", text, tools: importButton(model.name) }, list),
-    card({ title: "Side by side", text: "The ticked versions. Rows in which they differ are shaded." }, sideBySide),
+    card({ title: "Side by side", text: "The ticked versions. Settings in which they differ are shaded." }, comparison),
     card({
       title: "Delete the model",
       text: "Every version goes, its jobs are cancelled, and its endpoint stops answering.",
-      tools: action("button.danger", "Delete the model", () => deleteModel(model)),
+      tools: action("button.danger", "Delete the model", () => deleteModel(state)),
     }),
   ];
 }
