@@ -2,5 +2,6 @@
 
 from nearplane.training.pipeline import Trained, train
 from nearplane.training.progress import Progress
+from nearplane.training.review import Review
 
-__all__ = ["Progress", "Trained", "train"]
+__all__ = ["Progress", "Review", "Trained", "train"]

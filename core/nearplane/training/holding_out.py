@@ -50,7 +50,7 @@ def hold_out(
             obtained = "the search's one fold, each half scored by the settings that did best on the other"
     elif len(data.rows) >= _ONE_FOLD_FROM:
         obtained = "one of three folds, which the fit did not see"
-    fit = partial(_fit_again, settings, choice.views if choice else {}, seed)
+    fit = partial(fit_again, settings, choice.views if choice else {}, seed)
     if choice and choice.held_out and params.readout == "winner":
         if data.weights is None or isinstance(params, BlendParams):
             return HeldOut(choice.held_out, choice.fair, obtained, choice)
@@ -59,7 +59,7 @@ def hold_out(
     return HeldOut(cross_validate(data, fit, folds, crew, stage), None, obtained, choice)
 
 
-def _fit_again(
+def fit_again(
     settings: FitParams, weights: Mapping[ViewName, float], seed: int, data: LabelledRows, stage: Stage
 ) -> Model:
     model = fit_model(data, settings, seed, stage).model

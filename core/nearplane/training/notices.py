@@ -14,7 +14,7 @@ from nearplane.units import Hyperplanes
 _FEWEST_IDS = 20
 
 
-def review(data: LabelledRows, duplicates: Indices, model: Model) -> list[Notice]:
+def review_training(data: LabelledRows, duplicates: Indices, model: Model) -> list[Notice]:
     return [*review_features(data, model), *_review_rows(data, duplicates), *_review_units(model)]
 
 

@@ -19,13 +19,14 @@ from nearplane.params import AutoParams, BlendParams, ClassifierParams, OneClass
 from nearplane.sampling import at_most
 from nearplane.training.crew import Crew
 from nearplane.training.fit import add_views, fit_model
-from nearplane.training.holding_out import hold_out
+from nearplane.training.holding_out import fit_again, hold_out
 from nearplane.training.methods.one_class import ONE_CLASS_ROWS, fit_one_class, judge_held_out
-from nearplane.training.notices import review, review_features
+from nearplane.training.notices import review_features, review_training
 from nearplane.training.novelty import fit_novelty
 from nearplane.training.numerics.temperature import fit_temperature
 from nearplane.training.outliers import Outliers, find_outliers
 from nearplane.training.progress import Progress, Stage
+from nearplane.training.review import Review, review_classes, review_one_class
 from nearplane.training.scaling import fit_encoding
 from nearplane.training.search.choice import choose, search_share
 from nearplane.training.validation.folds import (
@@ -41,6 +42,9 @@ from nearplane.training.weights import NO_OFFSETS, can_favour, even_out, favour,
 
 _MOST_BLEND_ROWS = 20_000
 """A blend's score on its training rows comes from no more. Landmarks are slow to measure, and the score says little."""
+
+_MOST_REVIEWED_WITH_VIEWS = 100_000
+_REVIEW_SHARE = 0.15
 
 _LEFT_OUT = "the row was left out of the fit and of its scores"
 _SNV_CHOSEN = Notice(
@@ -71,6 +75,7 @@ class Trained:
     warnings: list[Notice]
     search: dict[str, Any] | None
     calibration: dict[str, Any]
+    review: Review | None = None
 
 
 def train(
@@ -81,10 +86,12 @@ def train(
     report: Callable[[Progress], None] | None = None,
     most_units: float = math.inf,
     threads: int = 1,
+    reviewed: bool = False,
 ) -> Trained:
     """Train a model. `validation` is scored and plotted, and has no effect on the fit. Nor has `threads`.
 
-    A search chooses no more than `most_units`, though every class gets one.
+    A search chooses no more than `most_units`, though every class gets one. `reviewed` adds the `review`, which
+    takes further fits and changes nothing else.
     """
     check_trainable(data, needs_rivals=not isinstance(params, OneClassParams))
     check_params(data, params)
@@ -98,8 +105,8 @@ def train(
     with _thread_pools().limit(limits=1), closing(Crew(threads)) as crew:
         Stage(report, "preparing", 0.0, 0.0).advance(0.0)
         if isinstance(params, OneClassParams):
-            return _train_one_class(data, params, seed, validation, report, crew)
-        return _train(data, params, seed, validation, report, most_units, crew)
+            return _train_one_class(data, params, seed, validation, report, crew, reviewed)
+        return _train(data, params, seed, validation, report, most_units, crew, reviewed)
 
 
 @cache
@@ -125,12 +132,15 @@ def _train_one_class(
     validation: LabelledRows | None,
     report: Callable[[Progress], None] | None,
     crew: Crew,
+    reviewed: bool,
 ) -> Trained:
     target = find_target(data, params)
     data = data.with_class_first(target)
     members = np.flatnonzero(data.targets == 0)
     outliers = _screen(data, params, members)
-    own = data.take(at_most(members[outliers.others(len(members))], ONE_CLASS_ROWS))
+    kept = outliers.others(len(members))
+    taken = at_most(kept, ONE_CLASS_ROWS)
+    own = data.take(members[taken])
     own, others = replace(own, classes=own.classes[:1], weights=None), data.take(np.flatnonzero(data.targets))
     bundles = bundle_rows(number_duplicates(own.rows), own.groups)
     model, parts, held, novelty = fit_one_class(own, bundles, params, seed, crew, Stage(report, "fitting", 0.0, 0.9))
@@ -141,7 +151,8 @@ def _train_one_class(
     complete = params.model_dump(mode="json") | {"sigma": model.sigma, "target": model.classes[0]}
     Stage(report, "scoring", 0.9, 1.0).advance(1.0)
     calibration = {"temperature": {"held_out": False, "rows": 0}, "novelty": novelty}
-    return Trained(model, complete, metrics, [], warnings, None, calibration)
+    found = review_one_class(data, members, kept, model, taken[held], np.concatenate(parts)) if reviewed else None
+    return Trained(model, complete, metrics, [], warnings, None, calibration, found)
 
 
 def _train(
@@ -152,8 +163,10 @@ def _train(
     report: Callable[[Progress], None] | None,
     most_units: float,
     crew: Crew,
+    reviewed: bool,
 ) -> Trained:
-    searched, fitted, validated = _plan_stages(params, len(whole.rows))
+    end = 1.0 - _REVIEW_SHARE * reviewed
+    searched, fitted, validated = (share * end for share in _plan_stages(params, len(whole.rows)))
     outliers, duplicates = _screen(whole, params), number_duplicates(whole.rows)
     kept = outliers.others(len(whole.rows))
     bundles = bundle_rows(duplicates, whole.groups)
@@ -182,7 +195,7 @@ def _train(
     fitted_views = {name: views[name]() for name in reversed(views)}
     held_out, fair, obtained, choice = holding_out()
 
-    scoring = Stage(report, "scoring", validated, 1.0)
+    scoring = Stage(report, "scoring", validated, end)
     scoring.advance(0.0)
     model, complete = fit.model, fit.params.model_dump(mode="json")
     if isinstance(params, BlendParams) and choice:
@@ -200,7 +213,7 @@ def _train(
     if validation is not None:
         metrics["validation"] = evaluate(model, validation, DEFAULT_ALPHA)
     outcome = "the paper's rule has used it all the same" if params.method == "paper" else _LEFT_OUT
-    warnings = [*outliers.notices(whole, outcome), *review(whole, duplicates, model), *fit.warnings]
+    warnings = [*outliers.notices(whole, outcome), *review_training(whole, duplicates, model), *fit.warnings]
     if settings.row_transform != params.row_transform:
         warnings.append(_SNV_CHOSEN)
     if priors is not None and not can_favour(model):
@@ -217,7 +230,16 @@ def _train(
         "novelty": novelty_report,
     }
     complete |= {"sigma": model.sigma}
-    return Trained(model, complete, metrics, fit.history, warnings, choice.report if choice else None, calibration)
+    search = choice.report if choice else None
+    trained = Trained(model, complete, metrics, fit.history, warnings, search, calibration)
+    if not reviewed:
+        return trained
+    weights = choice.views if choice and len(whole.rows) <= _MOST_REVIEWED_WITH_VIEWS else {}
+    refit, reviewing = partial(fit_again, settings, weights, seed), Stage(report, "reviewing the rows", end, 1.0)
+    bundles = bundle_rows(duplicates, whole.groups)
+    found = review_classes(replace(whole, weights=None), bundles, kept, model, refit, seed, crew, reviewing)
+    reviewing.advance(1.0)
+    return replace(trained, review=found)
 
 
 def _plan_stages(params: ClassifierParams, rows: int) -> tuple[float, float, float]:

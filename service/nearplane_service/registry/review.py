@@ -1,0 +1,83 @@
+"""What held-out fits said of each training row of a version: a Parquet file beside the model's, the worst row first."""
+
+import io
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from nearplane.data import Label
+from nearplane_service.platform.database.schema import versions
+from nearplane_service.platform.errors import NotFound
+from nearplane_service.platform.storage import Folder, Storage
+from nearplane_service.registry.catalog import Catalog
+from nearplane_service.registry.files import MODELS, Damaged
+
+REVIEWS = Folder("reviews", sa.select(sa.func.replace(versions.c.file, MODELS.key(""), "reviews/") + ".parquet"))
+
+_GROUP_ROWS = 10_000
+
+
+class TrainingRow(BaseModel):
+    row: int = Field(description="From 1, among the data's rows.")
+    line: int | None = Field(description="For a file or a sheet: the row's number as an editor shows it.")
+    id: str | None = Field(description="From the data's id column, or else its group.")
+    label: Label
+    held_out_class: Label = Field(description="The class that a fit without the row, and its group, gave it.")
+    label_probability: float | None = Field(description="What that fit gave its label. Null under `one_class`.")
+    p_value: float = Field(description="The chance that an ordinary row lies as far from all the others.")
+    suspect: Literal["label", "outlier"] | None
+
+
+def review_key(model_key: str) -> str:
+    return REVIEWS.key(f"{model_key.removeprefix(MODELS.key(''))}.parquet")
+
+
+def save_review(storage: Storage, model_key: str, columns: Mapping[str, Any]) -> None:
+    """The columns are a TrainingRow's fields, with classes as their positions."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table = pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
+    pq.write_table(table, buffer := io.BytesIO(), row_group_size=_GROUP_ROWS, compression="zstd")
+    storage.write(review_key(model_key), buffer.getvalue())
+
+
+def read_review(
+    catalog: Catalog, storage: Storage, name: str, reference: str, start: int, most: int, only_suspects: bool
+) -> list[dict[str, Any]]:
+    """Up to `most` rows, after the `start` most suspect."""
+    # pyarrow is large, and most processes never need it.
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    stored = catalog.resolve(name, reference)
+    version = catalog.describe(name, str(stored.version))
+    if version["job"] is None:
+        raise NotFound("not_recorded", f"{_title(version)} was imported, so its training rows were not recorded")
+    if not (counts := version.get("review")):
+        raise not_recorded("a review of the training rows", version)
+    end = min(start + most, counts["labels"] + counts["outliers"] if only_suspects else counts["rows"])
+    if end <= start:
+        return []
+    key, groups = review_key(stored.file.key), range(start // _GROUP_ROWS, (end - 1) // _GROUP_ROWS + 1)
+    try:
+        table = pq.ParquetFile(io.BytesIO(storage.read(key))).read_row_groups(groups, use_threads=False)
+    except (OSError, pa.ArrowException):
+        detail = f"the review of {_title(version)}, {key}, is missing or damaged; restore it from a backup"
+        raise Damaged("review_damaged", detail) from None
+    rows = table.slice(start % _GROUP_ROWS, end - start).to_pylist()
+    return [row | {field: version["classes"][row[field]] for field in ("label", "held_out_class")} for row in rows]
+
+
+def not_recorded(what: str, version: Mapping[str, Any]) -> NotFound:
+    if version["job"] is None or version.get("provenance") is None:
+        reason = "train a new version to get it"
+    else:
+        reason = "it needs enough rows, or groups, to fit the model again without each"
+    return NotFound("not_recorded", f"{what} was not recorded for {_title(version)}; {reason}")
+
+
+def _title(version: Mapping[str, Any]) -> str:
+    return f"version {version['version']} of model {version['model']}"
