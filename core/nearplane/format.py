@@ -22,6 +22,8 @@ The novelty test is optional as a whole. It has flats of its own, over columns t
     novelty_unit_classes                                            (flats,), optional with the next two
     novelty_class_squares, novelty_class_p_values                   (classes, points) and (points,)
 
+So is the baseline for drift, whose arrays begin with drift_. drift/storing.py lists them.
+
 Format 2 adds lists of steps. The header has each step's name and plain values, and a step's arrays are named
 after its list, its place and its field, as in chain_0_knots. A reader refuses a step that it doesn't know.
 The lists are the encoding's `chain`, and for each of a blend's `views`, view_0_number_steps and view_0_steps.
@@ -38,6 +40,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nearplane.data import Feature, Floats, Indices, Label
+from nearplane.drift.storing import read_baseline, write_baseline
 from nearplane.errors import InvalidInput
 from nearplane.model import LARGEST_DISTANCE, DeltaLayer, Model
 from nearplane.novelty import ClassTables, Novelty
@@ -120,6 +123,8 @@ def to_arrays(model: Model) -> dict[str, NDArray[Any] | str]:
             header.update(format=2)
         else:
             state.update(_write_novelty(novelty))
+    if model.baseline is not None:
+        state.update(write_baseline(model.baseline))
     if chain := preprocessing.encoding.chain:
         header.update(format=2, chain=_write_steps(chain, "chain", state))
     if model.method == "blend":
@@ -168,6 +173,9 @@ def from_arrays(state: _State) -> Model:
             _read_floats(state, "delta_weights", count, classes), _read_floats(state, "delta_bias", classes)
         )
     units = _read_units(state, header.kind, count, preprocessing.encoding.width)
+    baseline = None
+    if any(str(name).startswith("drift_") for name in state):
+        baseline = read_baseline(partial(_read_floats, state), _require, preprocessing.encoding)
     return Model(
         method=header.method,
         classes=header.classes,
@@ -180,6 +188,7 @@ def from_arrays(state: _State) -> Model:
         delta=delta,
         novelty=_read_novelty(state, header, preprocessing, units),
         views=tuple(_read_view(state, header, at, preprocessing.encoding) for at in range(len(header.views))),
+        baseline=baseline,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearplane.data import BLOCK_VALUES, Feature, Flags, Floats, Indices, Label, row_blocks
+from nearplane.drift.baseline import DriftBaseline
 from nearplane.errors import InvalidInput
 from nearplane.novelty import Novelty
 from nearplane.preprocessing import Preprocessing
@@ -32,6 +33,7 @@ class Model:
     `unit_classes` (units,) indexes `classes` and never falls, so that a class's units lie side by side.
     `support` (units,) counts the training rows that each unit represents. Without `novelty`, as
     within a fold, no row is novel. Each of `views` adds a squared distance to those of a class's units.
+    `baseline` is for the drift test, and has no part in classifying.
     """
 
     method: str
@@ -45,6 +47,7 @@ class Model:
     delta: DeltaLayer | None = None
     novelty: Novelty | None = None
     views: tuple[View, ...] = ()
+    baseline: DriftBaseline | None = None
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -60,6 +63,10 @@ class Model:
         """The size of the model's arrays, with those that classifying derives from them."""
         _ = self.classify(np.empty((0, len(self.features)))).p_value
         return _count_bytes(self)
+
+    @property
+    def baseline_bytes(self) -> int:
+        return _count_bytes(self.baseline)
 
     @cached_property
     def class_starts(self) -> tuple[Indices, Indices]:

@@ -18,6 +18,7 @@ from nearplane.model import Model
 from nearplane.params import AutoParams, BlendParams, ClassifierParams, OneClassParams, Params
 from nearplane.sampling import at_most
 from nearplane.training.crew import Crew
+from nearplane.training.drift_baseline import add_baseline
 from nearplane.training.fit import add_views, fit_model
 from nearplane.training.holding_out import fit_again, hold_out
 from nearplane.training.methods.one_class import ONE_CLASS_ROWS, fit_one_class, judge_held_out
@@ -152,7 +153,7 @@ def _train_one_class(
     Stage(report, "scoring", 0.9, 1.0).advance(1.0)
     calibration = {"temperature": {"held_out": False, "rows": 0}, "novelty": novelty}
     found = review_one_class(data, members, kept, model, taken[held], np.concatenate(parts)) if reviewed else None
-    return Trained(model, complete, metrics, [], warnings, None, calibration, found)
+    return Trained(add_baseline(model, own), complete, metrics, [], warnings, None, calibration, found)
 
 
 def _train(
@@ -231,7 +232,7 @@ def _train(
     }
     complete |= {"sigma": model.sigma}
     search = choice.report if choice else None
-    trained = Trained(model, complete, metrics, fit.history, warnings, search, calibration)
+    trained = Trained(add_baseline(model, ordinary), complete, metrics, fit.history, warnings, search, calibration)
     if not reviewed:
         return trained
     weights = choice.views if choice and len(whole.rows) <= _MOST_REVIEWED_WITH_VIEWS else {}

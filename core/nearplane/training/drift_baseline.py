@@ -1,0 +1,129 @@
+"""Summing the training rows up, for the drift test."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nearplane.data import Floats, Indices, LabelledRows
+from nearplane.drift.baseline import DriftBaseline, Pattern, Shares, mean_size, most_rows, summarize, watch
+from nearplane.model import Model
+from nearplane.preprocessing import Encoding
+from nearplane.sampling import at_most, rank_within_classes
+from nearplane.training.numerics.axes import leading_axes
+from nearplane.training.validation.folds import bundle_rows, deal_folds, number_duplicates
+
+_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+_ROUNDING = 1e-6
+"""A value that went through 32 bits must stay on its side of a cut."""
+
+_RUN = 6
+_MOST_PATTERN_ROWS = 300
+_MOST_AXES = 20
+_MOST_DIRECTIONS = 8
+
+
+def add_baseline(model: Model, data: LabelledRows) -> Model:
+    """Rows count alike whatever their weights, as those of a batch will."""
+    encoding = model.preprocessing.encoding
+    groups = np.arange(len(data.rows)) if data.groups is None or np.ptp(data.groups) == 0 else data.groups
+    chosen = _choose_rows(groups, most_rows(encoding))
+    with np.errstate(all="ignore"):
+        baseline = _fit_baseline(data.take(chosen), groups[chosen], mean_size(groups), encoding)
+    return replace(model, baseline=baseline)
+
+
+def _choose_rows(groups: Indices, most: int) -> Indices:
+    """At random, but in runs from one group, which show how alike a group's rows are."""
+    random = np.random.default_rng(0)
+    if len(groups) <= most:
+        return np.arange(len(groups))
+    by_group, places = rank_within_classes(random.permutation(len(groups)), groups)
+    runs = np.cumsum(places % _RUN == 0)
+    return by_group[np.argsort(random.random(runs[-1] + 1)[runs], kind="stable")[:most]]
+
+
+def _fit_baseline(data: LabelledRows, groups: Indices, group_size: float, encoding: Encoding) -> DriftBaseline:
+    count, duplicates = len(data.rows), number_duplicates(data.rows)
+    natural = bool(2 * len(np.unique(duplicates)) < count and mean_size(duplicates) > count / 100)
+    copies = np.arange(count) if natural else duplicates
+    bundles = bundle_rows(copies, groups)
+
+    watched = watch(encoding, data.rows)
+    for place, column in enumerate(np.delete(data.rows, encoding.numeric, axis=1).T):
+        watched[:, encoding.width + len(data.features) + place] = _met_once(column, bundles)
+    encoded = watched[:, : encoding.width]
+
+    fitted = at_most(deal_folds(data.targets, bundles, np.random.default_rng(0), 2)[0], _MOST_PATTERN_ROWS)
+    held = np.flatnonzero(~np.isin(bundles, bundles[fitted]))
+    held = held if len(held) else fitted
+    pattern = _fit_pattern(encoded[fitted], data.targets[fitted], len(np.unique(bundles[fitted])))
+    return DriftBaseline(
+        *summarize(encoding, data.rows, watched),
+        _count_shares(watched, encoding.numeric_width, groups, copies),
+        pattern,
+        _count_shares(measured := pattern.measure(encoded[held]), measured.shape[1], groups[held], copies[held]),
+        natural,
+        group_size,
+    )
+
+
+def _met_once(categories: Floats, bundles: Indices) -> Floats:
+    """1 for a row whose category would be unseen without its bundle. A new row's is about as often."""
+    codes = np.nan_to_num(categories, nan=-1).astype(np.intp) + 1
+    holders = np.bincount(np.unique(codes * len(bundles) * 2 + bundles) // (len(bundles) * 2))
+    return np.asarray((holders[codes] == 1) & (codes > 0), dtype=np.float64)
+
+
+def _fit_pattern(encoded: Floats, targets: Indices, samples: int) -> Pattern:
+    deviations, nothing = encoded.std(axis=0), np.empty((0, encoded.shape[1]))
+    varies = deviations > _ROUNDING * np.abs(encoded).max(axis=0) + 1e-100
+    plain = Pattern(encoded.mean(axis=0), varies / np.where(varies, deviations, 1), nothing, np.empty(0), nothing)
+    rows = plain.standardize(encoded)
+    variances, axes = leading_axes(rows, min(_MOST_AXES, (samples + 1) // 2, rows.shape[1]))
+    variances = variances + 1e-6
+    classes = np.argsort(-np.bincount(targets), kind="stable")[: min(_MOST_DIRECTIONS, len(np.unique(targets)) - 1)]
+    members = targets == classes[:, None]
+    pulls = (members - members.mean(axis=1, keepdims=True)) @ rows / len(rows)
+    # A ridge, under which whatever the axes leave has the variance of the last.
+    directions = pulls / variances[-1] + (pulls @ axes.T * (1 / variances - 1 / variances[-1])) @ axes
+    return replace(plain, axes=axes, deviations=np.sqrt(variances), directions=directions)
+
+
+def _count_shares(values: Floats, numeric: int, groups: Indices, copies: Indices) -> Shares:
+    """The first `numeric` columns are cut at their quantiles and beyond their ends. The others are 0 or 1."""
+    count, ordered = len(values), np.sort(values[:, :numeric], axis=0)
+    margin = _ROUNDING * np.maximum(np.abs(ordered[0]), np.abs(ordered[-1])) + 1e-100
+    below = np.array([(ordered <= ordered[int(level * (count - 1))]).sum(axis=0) for level in _LEVELS])
+    below = np.vstack([np.zeros(numeric, dtype=np.intp), below, np.full(numeric, count)])
+    padded = np.vstack([ordered[0] - 2 * margin, ordered, ordered[-1] + 2 * margin])
+    cuts = (np.take_along_axis(padded, below, 0) + np.take_along_axis(padded, below + 1, 0)) / 2
+    distinct = np.diff(below, axis=0, prepend=-1) > 0
+    flags, group_size = values[:, numeric:], mean_size(groups)
+    columns = np.r_[np.nonzero(distinct)[1], np.arange(numeric, values.shape[1])]
+    kinship = np.ones(values.shape[1])
+    if group_size > 1:
+        kinship = _correlate_within(np.hstack([sum(values[:, :numeric] > cut for cut in cuts), flags]), groups)
+    return Shares(
+        columns,
+        np.r_[cuts[distinct], np.full(flags.shape[1], 0.5)],
+        np.r_[1 - below[distinct] / count, flags.mean(axis=0)],
+        kinship[columns],
+        count,
+        group_size,
+        mean_size(copies),
+    )
+
+
+def _correlate_within(values: Floats, groups: Indices) -> Floats:
+    """Each column's intraclass correlation, by analysis of variance. 1 where nothing shows it."""
+    order = np.argsort(groups, kind="stable")
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    if len(sizes) < 2:
+        return np.ones(values.shape[1])
+    centered = values[order] - values.mean(axis=0)
+    among = (1 / sizes) @ np.square(np.add.reduceat(centered, starts))
+    within = np.maximum(np.square(centered).sum(axis=0) - among, 0) / (len(values) - len(sizes))
+    size = (len(values) - mean_size(groups)) / (len(sizes) - 1)
+    # With few groups, the variance among them is taken at one standard error above its estimate.
+    between = np.maximum(among / (len(sizes) - 1) * (1 + np.sqrt(2 / (len(sizes) - 1))) - within, 0) / size
+    return np.asarray((between + 1e-12) / (between + within + 1e-12))

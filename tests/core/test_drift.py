@@ -1,0 +1,150 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from core.samples import blobs, fit, labelled, mixed, spectra, xor
+from nearplane.data import UNSEEN
+from nearplane.drift.comparison import compare
+from nearplane.errors import InvalidInput
+from nearplane.format import from_arrays, to_arrays
+from nearplane.params import parse_params
+from nearplane.training import train
+
+
+def drift(model, rows, groups=None):
+    return compare(model.baseline, model.preprocessing.encoding, rows, model.classify(rows).p_value, groups)
+
+
+def plain(data, **params):
+    return fit(data, "flats", units_per_class=1, dimension=1, refine_steps=0, **params).model
+
+
+@pytest.fixture(scope="module")
+def model():
+    return plain(blobs(600, width=8, apart=1.0))
+
+
+def scans(samples, seed, repeats=8):
+    """Each sample is scanned several times, with little difference."""
+    data = blobs(samples, seed=seed, apart=1.0)
+    groups = np.repeat(np.arange(samples), repeats)
+    noise = 0.05 * np.random.default_rng(seed).normal(size=(len(groups), 4))
+    return labelled(data.rows[groups] + noise, data.targets[groups], groups=groups)
+
+
+@pytest.mark.parametrize("size", [1, 5, 50, 1000])
+def test_clean_batches_raise_few_alarms_whatever_their_size(size):
+    """Each against other training rows, whose own chance differences a large batch would show."""
+    random = np.random.default_rng(size)
+
+    def draw(count):
+        return np.column_stack([random.normal(size=count), random.lognormal(0, 2, count), random.poisson(0.2, count)])
+
+    models = [plain(labelled(draw(60), np.arange(60) % 2)) for _ in range(10)]
+    assert sum(drift(model, draw(size)).drifted for model in models for _ in range(4)) <= 1
+
+
+def test_the_feature_that_moved_comes_first_with_its_shift(model):
+    rows = blobs(300, width=8, seed=1, apart=1.0).rows
+    assert not drift(model, rows).drifted
+    rows[:, 5] -= rows[:, 5].std()
+    found = drift(model, rows)
+    first, *others = found.features
+    assert found.drifted
+    assert (first.feature, first.change, first.shift) == ("x5", "mean", pytest.approx(-1, abs=0.2))
+    assert first.p_value < 1e-6
+    assert len(others) == 7
+    assert min(other.p_value for other in others) > 0.01
+
+
+def test_a_stuck_sensor_and_a_failing_one_are_named(model):
+    for value, change in ((np.mean, "spread"), (lambda _: np.nan, "gaps")):
+        rows = blobs(100, width=8, seed=2, apart=1.0).rows
+        rows[:, 2] = value(rows[:, 2])
+        first = drift(model, rows).features[0]
+        assert (first.feature, first.change, first.p_value < 0.01) == ("x2", change, True)
+
+
+def test_categories_that_grow_or_are_new_are_named():
+    model = plain(mixed())
+    for value, expected in ((1, ("category", "green")), (UNSEEN, ("unseen", None))):
+        rows = mixed(seed=1).rows
+        rows[:, 2] = value
+        found = drift(model, rows)
+        assert found.drifted
+        assert (found.features[0].feature, found.features[0].change, found.features[0].category) == ("color", *expected)
+    assert "level" not in [moved.feature for moved in found.features]
+
+
+def test_features_that_no_longer_vary_together_have_drifted():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(400, 1)) + 0.1 * random.normal(size=(400, 5))
+    found = drift(plain(labelled(rows[:300], np.arange(300) % 2)), random.permuted(rows[300:], axis=0))
+    assert found.pattern_p_value < 1e-6
+    assert min(moved.p_value for moved in found.features) > 0.01
+
+
+def test_what_the_preprocessing_removes_is_no_drift():
+    model, rows = plain(spectra(), row_transform="snv"), spectra(seed=1).rows
+    assert not drift(model, 3 * rows + 10).drifted
+    assert drift(model, np.roll(rows, 1, axis=1)).drifted
+
+
+def test_shifts_keep_their_features_names_through_a_cut_and_a_derivative():
+    data = spectra()
+    data = replace(data, features=tuple(replace(f, name=str(1000 + at)) for at, f in enumerate(data.features)))
+    model = plain(data, preprocess=[{"step": "cut", "ranges": [[1020, 1050]]}], row_transform="derivative")
+    rows = spectra(seed=1).rows
+    rows[:, 41:] += 1
+    assert drift(model, rows).features[0].feature == "1040"
+
+
+@pytest.mark.parametrize("samples", [60, 900], ids=["all rows", "a sample of the rows"])
+def test_repeat_scans_count_as_one_sample(samples):
+    model, batches = plain(scans(samples, 0)), [scans(15, seed) for seed in range(1, 21)]
+    assert [drift(model, batch.rows).drifted for batch in batches] == [False] * 20
+    assert drift(model, batches[0].rows).samples == 15
+    assert drift(model, scans(30, 1).rows + 3).drifted
+
+
+def test_groups_can_be_given_for_a_model_that_had_none():
+    model, batches = plain(blobs(600, apart=1.0)), [scans(12, seed, repeats=20) for seed in range(1, 11)]
+    assert sum(drift(model, batch.rows).drifted for batch in batches) >= 8
+    assert not any(drift(model, batch.rows, batch.groups).drifted for batch in batches)
+
+
+def test_rows_sent_again_are_no_more_evidence(model):
+    rows = blobs(30, width=8, seed=3, apart=1.0).rows
+    found = drift(model, np.tile(rows, (40, 1)))
+    assert (found.drifted, found.samples) == (False, 30)
+
+
+def test_one_class_is_compared_with_its_own_rows():
+    model, new = train(blobs(300), parse_params("one_class", {"target": 1})).model, blobs(150, seed=1)
+    assert not drift(model, new.rows[new.targets == 1]).drifted
+    assert drift(model, new.rows).drifted
+
+
+@pytest.mark.parametrize("size", [1e-60, 1, 1e99])
+def test_tiny_data_of_any_scale_gives_finite_figures(size):
+    data = labelled(xor().rows * size, xor().targets)
+    model = from_arrays(to_arrays(fit(data, "planes").model))
+    found = drift(model, data.rows)
+    assert not found.drifted
+    assert np.isfinite([[moved.shift, moved.p_value] for moved in found.features]).all()
+
+
+def test_the_baseline_is_stored_whole_and_holds_no_row(model):
+    state, rows = to_arrays(model), blobs(600, width=8, apart=1.0).rows
+    assert drift(from_arrays(state), rows[:80] + 0.3) == drift(model, rows[:80] + 0.3)
+    kept = np.concatenate([array.ravel() for name, array in state.items() if name.startswith("drift_")])
+    assert not np.isin(rows, kept).any()
+    assert from_arrays({name: state[name] for name in state if not name.startswith("drift_")}).baseline is None
+
+
+@pytest.mark.parametrize("name", ["column_shares", "pattern_shares", "column_counts", "deviations", "repeats"])
+def test_a_baseline_out_of_range_is_refused(model, name):
+    state = to_arrays(model)
+    with pytest.raises(InvalidInput, match=name):
+        from_arrays(state | {f"drift_{name}": -state[f"drift_{name}"]})
