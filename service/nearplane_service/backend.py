@@ -18,12 +18,13 @@ from nearplane_service.registry.datasets import DATASETS, Datasets
 from nearplane_service.registry.files import MODELS
 from nearplane_service.registry.logs import LOGS, Logs
 from nearplane_service.registry.releases import Releases
+from nearplane_service.registry.review import REVIEWS
 
 
 class Backend:
     """The stores must have been prepared."""
 
-    folders = (MODELS, DATASETS, LOGS)
+    folders = (MODELS, REVIEWS, DATASETS, LOGS)
 
     def __init__(self, settings: Settings) -> None:
         self.database = Database(settings.database)

@@ -4,11 +4,11 @@ import hashlib
 import platform
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import msgspec
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from nearplane.data import Label, LabelledRows
 from nearplane.model import Model
@@ -101,6 +101,12 @@ class Scores(BaseModel, extra="allow"):
     distances: list[ClassDistances] | None = _where_measured("With `levels`: some rows' distances, held out, by class.")
 
 
+class ReviewCounts(BaseModel):
+    rows: int
+    labels: int = Field(description="How many of them are probably mislabelled.")
+    outliers: int
+
+
 class VersionReport(BaseModel):
     """As it is stored, exported and shown. Stored reports are never migrated, so a new field needs a default."""
 
@@ -126,8 +132,16 @@ class VersionReport(BaseModel):
     data_hash: str = Field(description="SHA-256 of the typed training table, the same in every form.")
     libraries: dict[str, str]
     provenance: Provenance | None = Field(None, description="Null where it was not recorded, as by earlier releases.")
+    review: ReviewCounts | None = Field(None, description="What `…/rows` lists. Null where it was not recorded.")
+    importance: list[float] | None = Field(None, description="Each feature's share. Null where it was not recorded.")
     description: Description | None = None
     tags: Tags = {}
+
+    @model_validator(mode="after")
+    def _check_importance(self) -> Self:
+        if self.importance is not None and len(self.importance) != len(self.features):
+            raise ValueError("importance must have a number for each feature")
+        return self
 
 
 class HistoryItem(BaseModel):

@@ -56,7 +56,7 @@ def _swap(model: Model, held: LabelledRows, masks: Floats, most: int) -> Floats:
         scores = model.classify(np.where(way == 1, other, own + way * step)).scores
         with np.errstate(invalid="ignore"):
             leads = scores[each, held.targets[chosen]] - scores[each, held.targets[rivals]]
-        return np.nan_to_num(leads, posinf=0, neginf=0)
+        return np.where(np.isfinite(leads), leads, 0.0)
 
     losses = np.column_stack([lead(0.5 - mask / 2) - lead(0.5 + mask / 2) for mask in masks])
     typical = max(float(np.median(np.abs(lead(0 * masks[0])))), 1e-300)

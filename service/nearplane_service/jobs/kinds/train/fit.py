@@ -8,6 +8,7 @@ import joblib
 from nearplane.training import Progress, train
 from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_inputs
 from nearplane_service.jobs.kinds.train.provenance import record_provenance
+from nearplane_service.jobs.kinds.train.review import describe_review, tabulate_review
 from nearplane_service.jobs.kinds.train.sample import is_planar, take_sample
 from nearplane_service.jobs.kinds.train.spec import TrainSpec
 from nearplane_service.jobs.queue import JOBS_AT_ONCE
@@ -23,6 +24,7 @@ from nearplane_service.registry.report import (
     describe_model,
     library_versions,
 )
+from nearplane_service.registry.review import save_review
 
 _READ, _FITTED = 0.02, 0.98
 
@@ -40,12 +42,15 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> NewVersion:
     inputs = job.outlast_outage(lambda: _read(spec, job))
     planar = is_planar(inputs.data)
     params, threads = spec.parse_params(), count_threads(settings)
-    trained = train(inputs.data, params, spec.seed, inputs.validation, relay, settings.max_units, threads)
+    trained = train(
+        inputs.data, params, spec.seed, inputs.validation, relay, settings.max_units, threads, reviewed=True
+    )
     check_units(len(trained.model.unit_classes), settings)
     job.report(_FITTED, "saving the model")
     report = VersionReport(
         **describe_model(trained.model),
         **describe_data(inputs.data),
+        **describe_review(trained.review),
         params=trained.params,
         seed=spec.seed,
         label=inputs.table.label,
@@ -61,6 +66,9 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> NewVersion:
         tags=spec.tags or {},
     )
     file = job.outlast_outage(lambda: save_model(job.storage, trained.model, job.id))
+    if trained.review is not None:
+        columns = tabulate_review(trained.review, inputs.origins)
+        job.outlast_outage(lambda: save_review(job.storage, file.key, columns))
     return NewVersion(
         file, trained.model.method, report, list(trained.history), take_sample(trained.model, inputs.data, steps)
     )
