@@ -70,6 +70,10 @@ OptionalReference = Annotated[
     str | None,
     Query(pattern=REFERENCE, description=f"{_REFERENCE} By default, the alias `default`, or else the newest."),
 ]
+Compatible = Annotated[
+    bool,
+    Query(description="Refuse, with a 409, to give callers a version with other features or classes than they have."),
+]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
 
 _CURSOR = "The `next_cursor` of the page before."

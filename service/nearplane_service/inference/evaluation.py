@@ -1,23 +1,111 @@
-"""A version scored on labelled data."""
+"""Versions scored on labelled data: one alone, or one against another."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from nearplane import metrics
+from nearplane.data import Flags
+from nearplane.errors import InvalidInput, Notice
+from nearplane.metrics import judge
+from nearplane.uncertainty import compare_paired
+from nearplane_service.platform.errors import quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.compatibility import Interface
+from nearplane_service.registry.report import describe_data, describe_model
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Source, open_examples
-from nearplane_service.tables.matching.scoring import read_scored_rows
+from nearplane_service.tables.matching.scoring import ScoredTable, read_scored_table
 
 
-def score(
-    served: Served, source: Source, label: str | None, limits: Limits, resample: bool, alpha: float
+@dataclass(frozen=True)
+class ScoringOptions:
+    """`label` and `group` name columns, and default to those that training took."""
+
+    label: str | None
+    group: str | None
+    resample: bool
+    alpha: float
+
+
+@dataclass(frozen=True)
+class _Scored:
+    answer: dict[str, Any]
+    right: Flags
+    table: ScoredTable
+
+
+def score(served: Served, limits: Limits, source: Source, options: ScoringOptions) -> dict[str, Any]:
+    return _score(served, limits, source, options, served.group).answer
+
+
+def compare(
+    baseline: Served, candidate: Served, hashes: dict[int, str], limits: Limits, source: Source, options: ScoringOptions
 ) -> dict[str, Any]:
-    classes = served.model.classes
+    """Each version reads the data as evaluate would, but both by the same labels and groups.
+
+    `hashes` has each one's hash of its training data.
+    """
+    if _own_class(baseline) != _own_class(candidate):
+        raise InvalidInput(
+            "not_comparable",
+            f"version {baseline.stored.version} {_task(baseline)}, and version {candidate.stored.version} "
+            f"{_task(candidate)}, so their accuracies mean different things; evaluate each alone",
+        )
+    group = candidate.group or baseline.group
+    new = _score_naming(candidate, limits, source, options, group)
+    old = _score_naming(baseline, limits, source, replace(options, label=new.table.label), group)
+    if len(old.right) != len(new.right):
+        raise InvalidInput(
+            "not_comparable",
+            f"the baseline finds {len(old.right):,} labelled rows, and the candidate {len(new.right):,}; "
+            "say how to read the file, with `header` or `skip_rows`",
+        )
+    warnings = []
+    for number, scored in {baseline.stored.version: old, candidate.stored.version: new}.items():
+        if describe_data(scored.table.data)["data_hash"] == hashes[number]:
+            detail = (
+                f"version {number} was trained on these very rows, which flatters it; use rows that neither has seen"
+            )
+            warnings.append(Notice("training_rows", detail))
+    if group is not None and new.table.data.groups is None:
+        detail = (
+            f"training kept rows together by {quote(group)}, which this data lacks or has gaps in, so each row counts "
+            "as a sample of its own; if some are repeats, the test is too sure: name their column with `group`"
+        )
+        warnings.append(Notice("no_groups", detail, column=group))
+    before, after = (Interface.of(describe_model(served.model)) for served in (baseline, candidate))
+    return compare_paired(old.right, new.right, new.table.data.groups) | {
+        "model": candidate.stored.model,
+        "baseline": old.answer,
+        "candidate": new.answer,
+        "changes": before.changes_to(after).model_dump(),
+        "warnings": list(map(asdict, warnings)),
+    }
+
+
+def _score(served: Served, limits: Limits, source: Source, options: ScoringOptions, usual: str | None) -> _Scored:
+    """`usual` is the column of groups unless the options name one, and the data may lack it."""
+    signature, classes, resample = served.signature, served.model.classes, options.resample
     own = classes[0] if served.model.method == "one_class" else None
-    with open_examples(source, limits, served.signature, resample=resample) as examples:
-        data, warnings = read_scored_rows(examples, label, served.signature, classes, limits, resample, own)
+    with open_examples(source, limits, signature, resample=resample) as examples:
+        group, insists = options.group or usual, options.group is not None
+        table = read_scored_table(examples, options.label, signature, classes, limits, resample, own, group, insists)
+    scores, right = judge(served.model, table.data, options.alpha)
     heading = {"model": served.stored.model, "version": served.stored.version, "reading": examples.table.reading}
-    return (
-        heading | metrics.evaluate(served.model, data, alpha) | {"warnings": [asdict(warning) for warning in warnings]}
-    )
+    return _Scored(heading | scores | {"warnings": list(map(asdict, table.warnings))}, right, table)
+
+
+def _score_naming(
+    served: Served, limits: Limits, source: Source, options: ScoringOptions, usual: str | None
+) -> _Scored:
+    try:
+        return _score(served, limits, source, options, usual)
+    except InvalidInput as error:
+        raise InvalidInput(error.code, f"version {served.stored.version}: {error.detail}") from error
+
+
+def _own_class(served: Served) -> str | None:
+    return quote(served.model.classes[0]) if served.model.method == "one_class" else None
+
+
+def _task(served: Served) -> str:
+    return f"accepts or rejects rows as {own}" if (own := _own_class(served)) else "tells classes apart"

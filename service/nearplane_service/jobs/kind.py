@@ -40,7 +40,10 @@ class Kind(Generic[Spec, Result]):
     run: Callable[[Spec, RunningJob], Result]
     """In the child, perhaps more than once. A NearplaneError fails the job. The result must pickle."""
     publish: Callable[[Result, Claim, Backend, sa.Connection], Mapping[str, object]]
-    """In the worker, once, within the transaction that ends the job. It returns columns of the job's row."""
+    """In the worker, once, within the transaction that ends the job. It returns columns of the job's row.
+
+    A Conflict fails the job.
+    """
     preload: Sequence[str] = ()
     """Slow modules that `run` imports. Children are forked from a process that has them."""
     folders: Sequence[Folder] = ()

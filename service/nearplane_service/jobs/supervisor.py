@@ -20,7 +20,7 @@ from nearplane_service.jobs.child import run_child
 from nearplane_service.jobs.kind import JobSpec, load_kind
 from nearplane_service.jobs.running import Advanced, Failed, Succeeded
 from nearplane_service.jobs.store import Claim, JobStore
-from nearplane_service.platform.errors import Unavailable
+from nearplane_service.platform.errors import Conflict, Unavailable
 from nearplane_service.platform.logs import fields
 from nearplane_service.platform.settings import Settings
 
@@ -92,6 +92,8 @@ class Supervisor:
         while True:
             try:
                 return self._record(outcome)
+            except Conflict as refusal:
+                outcome = Failed(refusal.code, refusal.detail)
             except Unavailable:
                 if self._stopping.wait(1):
                     raise Interrupted from None

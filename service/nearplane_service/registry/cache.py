@@ -99,7 +99,14 @@ class ModelCache:
     def _load(self, stored: StoredVersion) -> Served:
         report = self._catalog.report(stored.model, str(stored.version))
         model = load_model(self._storage, stored.file, f"model {stored.model}, version {stored.version}")
-        return Served(stored, model, report.columns, report.label, report.reading)
+        return Served(
+            stored,
+            model,
+            report.columns,
+            report.label,
+            report.reading,
+            report.provenance.group if report.provenance else None,
+        )
 
     def _evict(self, keep: Served) -> None:
         """The least recently used go first. A version larger than the whole cache stays until the next is loaded."""

@@ -1,26 +1,32 @@
 """Every change to models, versions and aliases. Each holds its model's row, so that they come one at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from nearplane.errors import InvalidInput
+from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import aliases, feedback, log_files, logs, models, now, versions
 from nearplane_service.platform.errors import Conflict
 from nearplane_service.platform.storage import Storage
-from nearplane_service.registry.catalog import LATEST, find_version
+from nearplane_service.registry.catalog import DEFAULT, LATEST, find_version
+from nearplane_service.registry.compatibility import Incumbent, find_incumbent
 from nearplane_service.registry.exports import Export
 from nearplane_service.registry.files import save_model
 from nearplane_service.registry.report import NewVersion
 
 
 class Releases:
+    """A change returns a warning if callers would notice it. One that has to be `compatible` is refused instead."""
+
     def __init__(self, database: Database, storage: Storage) -> None:
         self._database = database
         self._storage = storage
 
-    def add(self, connection: sa.Connection, name: str, new: NewVersion, job: str | None) -> int:
+    def add(
+        self, connection: sa.Connection, name: str, new: NewVersion, job: str | None, compatible: bool
+    ) -> tuple[int, list[Notice]]:
         """Give a version its number, within the caller's transaction. Its file must be stored already."""
         following = {"last_version": models.c.last_version + 1, "revision": models.c.revision + 1}
         number: int = connection.execute(
@@ -29,28 +35,37 @@ class Releases:
             .on_conflict_do_update(index_elements=["name"], set_=following)
             .returning(models.c.last_version)
         ).scalar_one()
-        connection.execute(
-            versions.insert().values(
-                model=name,
-                version=number,
-                job=job,
-                created_at=now(),
-                file=new.file.key,
-                sha256=new.file.sha256,
-                method=new.method,
-                report=new.report.model_dump(by_alias=True),
-                history=new.history,
-                sample=new.sample,
-            )
+        insert = versions.insert().values(
+            model=name,
+            version=number,
+            job=job,
+            created_at=now(),
+            file=new.file.key,
+            sha256=new.file.sha256,
+            method=new.method,
+            report=new.report.model_dump(by_alias=True),
+            history=new.history,
+            sample=new.sample,
         )
-        return number
+        with _minding_callers(connection, name, compatible, successor="the new version") as warnings:
+            connection.execute(insert)
+        return number, warnings
 
-    def add_imported(self, name: str, export: Export) -> int:
+    def add_imported(self, name: str, export: Export, compatible: bool) -> tuple[int, list[Notice]]:
         file = save_model(self._storage, export.model, "import")
-        with self._database.write() as connection:
-            return self.add(
-                connection, name, NewVersion(file, export.model.method, export.report, export.history), None
-            )
+        new = NewVersion(file, export.model.method, export.report, export.history)
+        try:
+            with self._database.write() as connection:
+                return self.add(connection, name, new, None, compatible)
+        except Conflict:
+            self._storage.discard(file.key)
+            raise
+
+    def to_be_replaced(self, name: str) -> Incumbent | None:
+        """The served version, if the next one will take its place."""
+        pinned = sa.exists().where(aliases.c.model == name, aliases.c.alias == DEFAULT)
+        with self._database.read() as connection:
+            return None if connection.scalar(sa.select(pinned)) else find_incumbent(connection, name)
 
     def annotate(self, name: str, reference: str, notes: Mapping[str, object]) -> int:
         """Replace a version's `description` or `tags`, and return its number."""
@@ -61,24 +76,28 @@ class Releases:
             connection.execute(update.values(report={**found["report"], **notes}))
         return int(found["version"])
 
-    def set_alias(self, name: str, alias: str, version: int) -> None:
+    def set_alias(self, name: str, alias: str, version: int, compatible: bool) -> list[Notice]:
         _refuse_latest(alias)
         insert = self._database.upsert(aliases).values(model=name, alias=alias, version=version)
         with self._database.write() as connection:
             hold(connection, name)
             find_version(connection, name, str(version), versions.c.version)
-            connection.execute(
-                insert.on_conflict_do_update(index_elements=["model", "alias"], set_={"version": version})
-            )
+            with _minding_callers(connection, name, compatible, alias) as warnings:
+                connection.execute(
+                    insert.on_conflict_do_update(index_elements=["model", "alias"], set_={"version": version})
+                )
+        return warnings
 
-    def delete_alias(self, name: str, alias: str) -> None:
+    def delete_alias(self, name: str, alias: str, compatible: bool) -> list[Notice]:
         _refuse_latest(alias)
         with self._database.write() as connection:
             hold(connection, name)
             find_version(connection, name, alias, versions.c.version)
-            connection.execute(aliases.delete().where(aliases.c.model == name, aliases.c.alias == alias))
+            with _minding_callers(connection, name, compatible, alias) as warnings:
+                connection.execute(aliases.delete().where(aliases.c.model == name, aliases.c.alias == alias))
+        return warnings
 
-    def delete_version(self, name: str, reference: str) -> None:
+    def delete_version(self, name: str, reference: str, compatible: bool) -> list[Notice]:
         with self._database.write() as connection:
             hold(connection, name)
             found = find_version(connection, name, reference, versions.c.version, versions.c.file)
@@ -89,10 +108,12 @@ class Releases:
                     "version_has_alias",
                     f"version {number} of model {name} has the alias {', '.join(named)}; move or delete that first",
                 )
-            connection.execute(versions.delete().where(versions.c.model == name, versions.c.version == number))
+            with _minding_callers(connection, name, compatible) as warnings:
+                connection.execute(versions.delete().where(versions.c.model == name, versions.c.version == number))
             is_last = not connection.scalar(sa.select(sa.exists().where(versions.c.model == name)))
             logged = erase_log(connection, name) if is_last else []
         self._storage.discard(found["file"], *logged)
+        return warnings
 
     def delete_all(self, connection: sa.Connection, name: str) -> Sequence[str]:
         """Delete a model within the caller's transaction, and return the files to discard once that commits."""
@@ -112,6 +133,18 @@ def erase_log(connection: sa.Connection, name: str) -> Sequence[str]:
 def hold(connection: sa.Connection, name: str) -> None:
     """Lock the model's row, and tell every cache to look again."""
     connection.execute(models.update().where(models.c.name == name).values(revision=models.c.revision + 1))
+
+
+@contextmanager
+def _minding_callers(
+    connection: sa.Connection, name: str, compatible: bool, alias: str = DEFAULT, successor: str | None = None
+) -> Iterator[list[Notice]]:
+    """Compare what the alias gives before and after the block. A refusal undoes the transaction."""
+    before = find_incumbent(connection, name, alias)
+    warnings: list[Notice] = []
+    yield warnings
+    if before and (after := find_incumbent(connection, name, alias)):
+        warnings += before.review(successor or f"version {after.version}", after.interface, compatible)
 
 
 def _refuse_latest(alias: str) -> None:

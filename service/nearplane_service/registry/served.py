@@ -35,13 +35,14 @@ class StoredVersion:
 
 @dataclass(frozen=True, eq=False)
 class Served:
-    """`columns`, `label` and `reading` are those of the table that it was trained on."""
+    """`columns`, `label`, `reading` and `group` are those of the table that it was trained on."""
 
     stored: StoredVersion
     model: Model
     columns: list[str]
     label: str | None
     reading: Reading | None
+    group: str | None = None
 
     @cached_property
     def signature(self) -> Signature:

@@ -1,5 +1,6 @@
 """Releasing: aliases, notes, deletion, export and import."""
 
+from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any
 
@@ -7,9 +8,10 @@ from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from nearplane.errors import Notice
 from nearplane_service.api import bodies
 from nearplane_service.api.bodies import File, FormBody
-from nearplane_service.api.context import Name, Reference, TheService
+from nearplane_service.api.context import Compatible, Name, Reference, TheService
 from nearplane_service.api.openapi import request_body
 from nearplane_service.api.routes.models import Version
 from nearplane_service.api.sources import read_json
@@ -18,6 +20,7 @@ from nearplane_service.platform.validation import JsonBody, parse_body
 from nearplane_service.registry.catalog import ALIAS
 from nearplane_service.registry.exports import read_export, write_export
 from nearplane_service.registry.provenance import Description, Tags
+from nearplane_service.registry.report import WarningItem
 
 router = APIRouter(prefix="/api/v1/models", tags=["releases"])
 
@@ -41,6 +44,7 @@ class Alias(BaseModel):
     model: str
     alias: str
     version: int
+    warnings: list[WarningItem]
 
 
 class Notes(JsonBody):
@@ -55,7 +59,9 @@ class ImportForm(FormBody):
 @router.put(
     "/{name}/aliases/{alias}", openapi_extra=request_body({bodies.JSON: AliasRequest}, {"First": {"version": 1}})
 )
-async def set_alias(service: TheService, request: Request, name: Name, alias: AliasName) -> Alias:
+async def set_alias(
+    service: TheService, request: Request, name: Name, alias: AliasName, compatible: Compatible = False
+) -> Alias:
     """Promote a version, or roll back to one. Requests under way finish on the version that they began with."""
     bodies.choose_media_type(request, bodies.JSON)
     with await bodies.read_body(request, service.settings) as body:
@@ -63,14 +69,16 @@ async def set_alias(service: TheService, request: Request, name: Name, alias: Al
         version = (await service.runner.run(parse, place_for_reading(body), request.is_disconnected)).version
     # A version that can't be loaded must not take the place of one that serves.
     await service.served(name, str(version))
-    await run_in_threadpool(service.releases.set_alias, name, alias, version)
+    warnings = await run_in_threadpool(service.releases.set_alias, name, alias, version, compatible)
     await run_in_threadpool(service.cache.refresh, [name])
-    return Alias(model=name, alias=alias, version=version)
+    return Alias(model=name, alias=alias, version=version, warnings=[WarningItem(**asdict(one)) for one in warnings])
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204)
-def delete_alias(service: TheService, name: Name, alias: AliasName) -> None:
-    service.releases.delete_alias(name, alias)
+def delete_alias(
+    service: TheService, response: Response, name: Name, alias: AliasName, compatible: Compatible = False
+) -> None:
+    _warn_in_header(response, service.releases.delete_alias(name, alias, compatible))
     service.cache.refresh([name])
 
 
@@ -92,16 +100,19 @@ def export_version(service: TheService, name: Name, version: Reference) -> Respo
 @router.post(
     "/{name}/versions", status_code=201, response_model=Version, openapi_extra=request_body({bodies.FORM: ImportForm})
 )
-async def import_version(service: TheService, request: Request, response: Response, name: Name) -> dict[str, Any]:
+async def import_version(
+    service: TheService, request: Request, response: Response, name: Name, compatible: Compatible = False
+) -> dict[str, Any]:
     """Add an export as the model's next version. Its scores are those that the file states."""
     bodies.choose_media_type(request, bodies.FORM)
     async with bodies.read_form(request, ImportForm, service.settings) as form:
         read = partial(read_export, form.file.file, service.settings)
         export = await service.runner.run(read, Place.PROCESS, request.is_disconnected)
-    number = await run_in_threadpool(service.releases.add_imported, name, export)
+    number, warnings = await run_in_threadpool(service.releases.add_imported, name, export, compatible)
     await run_in_threadpool(service.cache.refresh, [name])
     response.headers["Location"] = f"{router.prefix}/{name}/versions/{number}"
-    return await run_in_threadpool(service.catalog.describe, name, str(number))
+    added = await run_in_threadpool(service.catalog.describe, name, str(number))
+    return added | {"warnings": [*map(asdict, warnings), *added["warnings"]]}
 
 
 @router.patch(
@@ -117,9 +128,11 @@ async def annotate_version(service: TheService, request: Request, name: Name, ve
 
 
 @router.delete("/{name}/versions/{version}", status_code=204)
-def delete_version(service: TheService, name: Name, version: Reference) -> None:
+def delete_version(
+    service: TheService, response: Response, name: Name, version: Reference, compatible: Compatible = False
+) -> None:
     """A version with an alias gives a 409. Its number is never used again."""
-    service.releases.delete_version(name, version)
+    _warn_in_header(response, service.releases.delete_version(name, version, compatible))
     service.cache.refresh([name])
 
 
@@ -128,3 +141,9 @@ def delete_model(service: TheService, name: Name) -> None:
     """Delete every version and alias, and cancel the model's jobs."""
     service.jobs.delete_model(name)
     service.cache.refresh([name])
+
+
+def _warn_in_header(response: Response, warnings: list[Notice]) -> None:
+    """A 204 has no body to carry them."""
+    for warning in warnings:
+        response.headers.append("Nearplane-Warning", warning.code)

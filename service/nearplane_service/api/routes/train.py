@@ -1,5 +1,6 @@
 """The train route: a request becomes a job."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ from fastapi import APIRouter, Header, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from nearplane_service.api import bodies
-from nearplane_service.api.context import Name, Service, TheService
+from nearplane_service.api.context import Compatible, Name, Service, TheService
 from nearplane_service.api.openapi import request_body
 from nearplane_service.api.routes.jobs import Job, Wait, wait_for_job
 from nearplane_service.api.sources import Data, Wanted, work_on_data
@@ -18,11 +19,12 @@ from nearplane_service.jobs.kinds.train.like import Precedent, find_precedent
 from nearplane_service.jobs.kinds.train.request import check_training, files_of
 from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, Sent
 from nearplane_service.jobs.submit import NewJob
-from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Inline, Upload
 from nearplane_service.tables.options import ReadOptions
 
 router = APIRouter(prefix="/api/v1/models", tags=["train"])
+
+_Check = Callable[..., NewJob]
 
 _XOR = {"rows": [[0, 0], [1, 1], [0, 1], [1, 0]], "labels": [0, 0, 1, 1], "feature_names": ["a", "b"]}
 _PAPER = {"units_per_class": 1, "learning_rate": 0.01, "epochs": 500, "batch": "sum", "scaling": "none"}
@@ -51,36 +53,41 @@ async def train(
     response: Response,
     name: Name,
     wait: Wait = 0,
+    compatible: Compatible = False,
     idempotency_key: Annotated[
         str | None, Header(min_length=1, max_length=255, description="A repeated key returns the first job.")
     ] = None,
 ) -> dict[str, Any]:
     """Start a job that trains a new version of the model. Once answered with 202, it survives any restart."""
     as_json = bodies.choose_media_type(request, bodies.JSON, bodies.FORM) == bodies.JSON
-    bodies.refuse_unknown_query(request, "wait", *(() if as_json else TrainForm.model_fields))
+    bodies.refuse_unknown_query(request, "wait", "compatible", *(() if as_json else TrainForm.model_fields))
     if idempotency_key is None:
         await run_in_threadpool(service.jobs.require_room, service.settings.max_queued_jobs)
-    job = await (_submit_json if as_json else _submit_form)(service, request, name, idempotency_key)
+    incumbent = await run_in_threadpool(service.releases.to_be_replaced, name) if compatible else None
+    check = partial(check_training, name, limits=service.settings, compatible=compatible, incumbent=incumbent)
+    job = await (_submit_json if as_json else _submit_form)(service, request, name, check, idempotency_key)
     response.headers["Location"] = f"/api/v1/jobs/{job}"
     return await wait_for_job(service, request, job, wait)
 
 
-async def _submit_json(service: Service, request: Request, name: str, idempotency_key: str | None) -> str:
+async def _submit_json(
+    service: Service, request: Request, name: str, check: _Check, idempotency_key: str | None
+) -> str:
     precedents: list[Precedent] = []
 
     def look_up(reference: str) -> list[str]:
         precedents.append(find_precedent(service.database, name, reference))
         return []
 
-    check = partial(_check_json, name, service.settings, precedents)
-    async with work_on_data(service, request, TrainRequest, check, look_up) as (checked, stored):
+    task = partial(_check_json, check, precedents)
+    async with work_on_data(service, request, TrainRequest, task, look_up) as (checked, stored):
         new, datasets = checked
         files = {part: stored[dataset].file for part, dataset in datasets.items()}
         return await run_in_threadpool(service.submitter.submit, new, files, idempotency_key)
 
 
 def _check_json(
-    name: str, limits: Limits, precedents: list[Precedent], asked: TrainRequest, stored: dict[str, Upload]
+    check: _Check, precedents: list[Precedent], asked: TrainRequest, stored: dict[str, Upload]
 ) -> tuple[NewJob, dict[str, str]] | Wanted:
     """Also returns the data set of each part that names one."""
     if asked.earlier and not precedents:
@@ -96,10 +103,12 @@ def _check_json(
     if precedent and isinstance(rows := sources[DATA], Inline):
         sources[DATA] = precedent.name_columns(rows)
     bare = precedent and {key: value for key, value in given.items() if key not in ("rows", "validation")}
-    return check_training(name, spec, sources, limits, bare), datasets
+    return check(spec, sources, asked=bare), datasets
 
 
-async def _submit_form(service: Service, request: Request, name: str, idempotency_key: str | None) -> str:
+async def _submit_form(
+    service: Service, request: Request, name: str, check: _Check, idempotency_key: str | None
+) -> str:
     async with bodies.read_form(request, TrainForm, service.settings) as form:
         given, precedent = form.given(service.settings), None
         uploads = {DATA: form.upload()}
@@ -114,6 +123,6 @@ async def _submit_form(service: Service, request: Request, name: str, idempotenc
             uploads[VALIDATION] = Upload(file.file, options, file.filename)
             sent[VALIDATION] = Sent(file.filename, options_are_borrowed=own is None)
         spec = make_spec(given, sent, precedent)
-        check = partial(check_training, name, spec, uploads, service.settings, precedent and given)
-        new = await service.runner.run(check, place_for_reading(*uploads.values()), request.is_disconnected)
+        task = partial(check, spec, uploads, asked=precedent and given)
+        new = await service.runner.run(task, place_for_reading(*uploads.values()), request.is_disconnected)
         return await run_in_threadpool(service.submitter.submit, new, files_of(uploads), idempotency_key)

@@ -1,7 +1,7 @@
 """Labelled data read against a model, to be scored: for evaluate and for validation."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +10,12 @@ from nearplane.data import Label, LabelledRows
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
-from nearplane_service.tables.cells.codes import NO_VALUE
 from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.matching.features import FeatureReader
-from nearplane_service.tables.roles.origins import read_ids
+from nearplane_service.tables.roles.origins import read_codes
 from nearplane_service.tables.roles.review import refuse_header_among
-from nearplane_service.tables.roles.training import keep_labelled
+from nearplane_service.tables.roles.training import keep_labelled, number_sets, read_groups
 from nearplane_service.tables.roles.unlabelled import holds_labels, unlabelled_notice
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
@@ -33,19 +32,6 @@ class ScoredTable:
     ignored: list[str]
 
 
-def read_scored_rows(
-    examples: Examples,
-    label: str | None,
-    signature: Signature,
-    known: Sequence[Label],
-    limits: Limits,
-    resample: bool = False,
-    own: Label | None = None,
-) -> tuple[LabelledRows, list[Notice]]:
-    scored = read_scored_table(examples, label, signature, known, limits, resample, own)
-    return scored.data, scored.warnings
-
-
 def read_scored_table(
     examples: Examples,
     label: str | None,
@@ -55,10 +41,12 @@ def read_scored_table(
     resample: bool = False,
     own: Label | None = None,
     group: str | None = None,
+    insists: bool = False,
 ) -> ScoredTable:
     """`label` names the column of labels, where they are not apart. `own` is the class of a one-class model.
 
-    The column `group` counts if the table has it, and no labelled row lacks a value in it.
+    The column `group` counts if the table has it, and no labelled row lacks a value in it. If the caller `insists`,
+    anything else is refused.
     """
     table = examples.table
     reader = FeatureReader(table, signature, resample)
@@ -89,10 +77,13 @@ def read_scored_table(
     labelled = keep_labelled(targets, warnings)
     data = LabelledRows(signature.features, np.concatenate(parts)[labelled], classes, targets[labelled])
     taken, groups = {column, *reader.columns, *table.added_columns}, None
-    with suppress(InvalidInput):
-        ids = None if group is None else read_ids(table, at := reader.find_column(group, "group"))
-        if ids is not None and NO_VALUE not in ids.codes[labelled]:
-            data, groups, taken = replace(data, groups=ids.codes[labelled]), ids.texts, {at, *taken}
+    if examples.groups is not None:
+        data = replace(data, groups=number_sets(read_groups(examples.groups, table), "group", labelled))
+    elif group is not None:
+        with nullcontext() if insists else suppress(InvalidInput):
+            codes = read_codes(table, at := reader.find_column(group, "group"))
+            data, groups = replace(data, groups=number_sets(codes, "group", labelled)), codes.values
+            taken.add(at)
     ignored = [name for at, name in enumerate(table.names) if at not in taken]
     return ScoredTable(data, warnings, None if column is None else table.names[column], groups or (), ignored)
 

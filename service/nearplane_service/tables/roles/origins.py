@@ -39,12 +39,17 @@ class Origins:
         return Origins(self.numbers[chosen], lines, self.ids and replace(self.ids, codes=self.ids.codes[chosen]))
 
 
+def read_codes(table: Table, column: int) -> Codes[str]:
+    codes: Codes[str] = Codes()
+    for block in table.blocks([column]):
+        codes.extend(read_categories(block, 0, table.notation))
+    return codes
+
+
 def read_ids(table: Table, column: int) -> Ids | None:
     """A column that takes no part in training may hold anything, or be absent from some rows."""
-    codes: Codes[str] = Codes()
     try:
-        for block in table.blocks([column]):
-            codes.extend(read_categories(block, 0, table.notation))
+        codes = read_codes(table, column)
     except InvalidInput:
         return None
     return Ids.of(codes) if codes.values else None

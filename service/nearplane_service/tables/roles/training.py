@@ -59,8 +59,7 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     if examples.labels is not None:
         labels.extend(examples.labels, inline_row)
     if examples.groups is not None:
-        partitions["group"] = Codes()
-        partitions["group"].extend(read_categories(_as_block(examples.groups, "groups"), 0, table.notation))
+        partitions["group"] = read_groups(examples.groups, table)
     if examples.weights is not None:
         weights.append(read_weights(_as_block(examples.weights, "weights"), table.notation))
 
@@ -98,7 +97,7 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
         scaled = scale_weights(given[kept])
         left, targets[kept] = np.unique(targets[kept], return_inverse=True)
         classes = tuple(classes[target] for target in left)
-    numbered = {role: _number_sets(codes, role, kept) for role, codes in partitions.items()}
+    numbered = {role: number_sets(codes, role, kept) for role, codes in partitions.items()}
     data = LabelledRows(
         features, rows[kept], classes, targets[kept], numbered.get("group"), numbered.get("subclass"), scaled
     )
@@ -115,6 +114,13 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
         reading=table.reading,
         cut=table.cut,
     )
+
+
+def read_groups(values: Sequence[object], table: Table) -> Codes[str]:
+    """Those that came beside the rows."""
+    codes: Codes[str] = Codes()
+    codes.extend(read_categories(_as_block(values, "groups"), 0, table.notation))
+    return codes
 
 
 def _as_block(values: Sequence[object], name: str) -> Block:
@@ -176,7 +182,7 @@ def _refuse_many_categories(features: Sequence[Feature], limits: Limits) -> None
         raise InvalidInput("too_many_columns", f"with one for each category, there are {width:,} columns, {excess}")
 
 
-def _number_sets(codes: Codes[str], role: str, labelled: Indices | slice) -> Indices:
+def number_sets(codes: Codes[str], role: str, labelled: Indices | slice) -> Indices:
     numbers = codes.recode(range(len(codes.values)))
     lacking = np.arange(len(numbers))[labelled][numbers[labelled] == NO_VALUE]
     if len(lacking):

@@ -21,7 +21,12 @@ def delete(server, path):
 
 def test_a_pinned_default_holds_against_training_until_it_is_moved(server):
     server.train("pinned", XOR | QUICK)
-    assert alias(server, "pinned", "default", 1).json() == {"model": "pinned", "alias": "default", "version": 1}
+    assert alias(server, "pinned", "default", 1).json() == {
+        "model": "pinned",
+        "alias": "default",
+        "version": 1,
+        "warnings": [],
+    }
     assert server.classes("pinned", [[0, 1]]) == [1]
     assert server.train("pinned", FLIPPED)["serving"] is False
     assert (server.classes("pinned", [[0, 1]]), server.classes("pinned", [[0, 1]], version="latest")) == ([1], [0])

@@ -1,5 +1,7 @@
 """Training: labelled data in, a new version of the model out."""
 
+from dataclasses import asdict
+
 import sqlalchemy as sa
 
 from nearplane_service.backend import Backend
@@ -10,17 +12,21 @@ from nearplane_service.jobs.store import Claim
 from nearplane_service.registry.report import NewVersion
 
 
-def _run(spec: TrainSpec, job: RunningJob) -> NewVersion:
+def _run(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, bool]:
     # Imported here, to keep scikit-learn out of the API and the worker.
     from nearplane_service.jobs.kinds.train.fit import fit_version
 
-    return fit_version(spec, job)
+    return fit_version(spec, job), bool(spec.compatible)
 
 
-def _publish(new: NewVersion, claim: Claim, backend: Backend, connection: sa.Connection) -> dict[str, object]:
+def _publish(
+    result: tuple[NewVersion, bool], claim: Claim, backend: Backend, connection: sa.Connection
+) -> dict[str, object]:
+    new, compatible = result
+    number, warnings = backend.releases.add(connection, claim.model, new, claim.job, compatible)
     return {
-        "version": backend.releases.add(connection, claim.model, new, claim.job),
-        "warnings": [warning.model_dump() for warning in new.report.warnings],
+        "version": number,
+        "warnings": [*map(asdict, warnings), *(warning.model_dump() for warning in new.report.warnings)],
         "curve": new.history,
     }
 

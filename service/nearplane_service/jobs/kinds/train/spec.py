@@ -40,6 +40,7 @@ class TrainSpec(JobSpec, frozen=True):
     like: Like | UnsetType = UNSET
     description: str | UnsetType = UNSET
     tags: dict[str, str] | UnsetType = UNSET
+    compatible: bool | UnsetType = UNSET
     sent: dict[str, Sent] | UnsetType = UNSET
     """By part. It is no part of the fingerprint."""
 

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from scipy.stats import chi2
+
+from live import QUICK, XOR, assert_problem
+
+NAME = "compared"
+LINE = {"method": "flats", "params": {"units_per_class": 1, "dimension": 0}}
+
+
+def samples(seed, count, repeats=1):
+    """`x` tells the class, and `noise` nothing."""
+    random = np.random.default_rng(seed)
+    rows = [
+        {"sample": f"s{seed}-{at}", "x": at % 2 + random.normal(0, 0.1), "noise": random.normal(), "y": at % 2}
+        for at in range(count)
+    ]
+    return [dict(row) for row in rows for _ in range(repeats)]
+
+
+def as_file(rows):
+    return {"file": "\n".join(",".join(map(str, row)) for row in [rows[0], *(row.values() for row in rows)]).encode()}
+
+
+@pytest.fixture(scope="module")
+def compare(server):
+    for feature in ("noise", "x"):
+        server.train(NAME, LINE | {"rows": samples(0, 30, 2), "label": "y", "group": "sample", "features": [feature]})
+    return lambda body=None, files=None, **query: server.post(
+        f"models/{NAME}/compare", body, files=files, params={"baseline": 1} | query
+    )
+
+
+def test_versions_with_other_features_are_tested_on_the_same_rows(server, compare):
+    file = as_file(samples(1, 60))
+    answer = compare(files=file).json()
+    for role, version in {"baseline": 1, "candidate": 2}.items():
+        assert answer[role] == server.post(f"models/{NAME}/evaluate?version={version}", files=file).json()
+    assert answer["candidate"]["accuracy"] == 1
+    gained = round(60 * (1 - answer["baseline"]["accuracy"]))
+    assert answer["difference"] == pytest.approx(gained / 60)
+    assert answer["p_value"] == pytest.approx(chi2.sf((gained - 1) ** 2 / gained, 1))
+    assert 0 < answer["interval"][0] < answer["difference"] < answer["interval"][1]
+    assert (answer["verdict"], answer["warnings"]) == ("better", [])
+    assert (answer["changes"]["features_added"], answer["changes"]["features_removed"]) == (["x"], ["noise"])
+    assert compare(files=file, baseline="latest", candidate=1).json()["verdict"] == "worse"
+    assert compare(files=file, baseline=2).json()["p_value"] == 1
+
+
+def test_repeats_add_no_evidence(compare):
+    once, often = (compare({"rows": samples(2, 6, repeats)}).json() for repeats in (1, 20))
+    assert (often["verdict"], often["candidate"]["groups"]) == ("unclear", 6)
+    assert often["p_value"] == pytest.approx(once["p_value"])
+    assert often["candidate"]["accuracy_interval"] == pytest.approx(once["candidate"]["accuracy_interval"])
+
+    rows = samples(2, 6, 20)
+    ids = [row.pop("sample") for row in rows]
+    blind = compare({"rows": rows}).json()
+    assert (blind["verdict"], blind["warnings"][0]["code"]) == ("better", "no_groups")
+    assert compare({"rows": rows, "groups": ids}).json() == often
+    renamed = [{"jar": id} | row for id, row in zip(ids, rows, strict=True)]
+    assert compare(files=as_file(renamed), group="jar").json()["p_value"] == often["p_value"]
+
+
+def test_the_training_rows_are_noticed(compare):
+    assert [one["code"] for one in compare(files=as_file(samples(0, 30, 2))).json()["warnings"]] == [
+        "training_rows"
+    ] * 2
+
+
+def test_what_cannot_be_compared_is_refused(server, compare):
+    rows = samples(3, 4)
+    assert_problem(compare({"rows": rows, "group": "jar"}), 422, "unknown_column", "'jar'")
+    assert_problem(compare({"rows": rows, "groups": [1, 2, None, 3]}), 422, "missing_group", "row 3")
+    assert_problem(compare({"rows": rows, "groups": [1]}), 422, "group_count")
+    assert_problem(compare({"rows": rows}, candidate=9), 404, "unknown_version")
+    assert_problem(compare({"rows": rows}, version=1), 422, "unknown_field")
+    assert compare({"rows": [{"x": 0, "y": 0}]}).json()["detail"].startswith("version 1: ")
+    server.train("two-tasks", XOR | QUICK)
+    server.train("two-tasks", {"rows": [[row["x"], row["noise"]] for row in samples(4, 20)], "method": "one_class"})
+    assert_problem(server.post("models/two-tasks/compare?baseline=1", XOR), 422, "not_comparable")
