@@ -3,18 +3,21 @@
 import logging
 import os
 import shutil
+import socket
 import sqlite3
 import subprocess
+import sys
 import tempfile
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import psycopg
 from obstore.store import S3Store
 
-from live import free_port, lacking
+from live import eventually, free_port, lacking
 
 
 class Postgres:
@@ -23,7 +26,7 @@ class Postgres:
         if found is None:
             lacking("PostgreSQL's server is not installed")
         self._control = found
-        self._port = free_port()
+        self.port = free_port()
         # PostgreSQL refuses to run as root, and another user can't enter pytest's folders.
         self._user = "nobody" if os.geteuid() == 0 else None
         self._folder = Path(tempfile.mkdtemp(prefix="nearplane-postgres-"))
@@ -36,7 +39,7 @@ class Postgres:
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, timeout=60)
 
     def start(self):
-        options = f"-p {self._port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
         self._run("start", "--log", "log", "-o", options)
 
     def stop(self):
@@ -46,11 +49,28 @@ class Postgres:
         self.stop()
         shutil.rmtree(self._folder)
 
-    def create_database(self):
-        server, name = f"postgresql://nearplane@127.0.0.1:{self._port}", f"test_{uuid.uuid4().hex}"
+    def create_database(self, encoding="UTF8"):
+        server, name = f"postgresql://nearplane@127.0.0.1:{self.port}", f"test_{uuid.uuid4().hex}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
         return f"{server}/{name}"
+
+    def frozen(self):
+        return frozen(psutil.Process(int((self._folder / "data" / "postmaster.pid").read_text().split()[0])))
+
+    @contextmanager
+    def behind_pgbouncer(self):
+        """Gives the port of a pooler that hands each transaction the next of its sessions."""
+        program, port = find_program("pgbouncer"), free_port()
+        users, settings = self._folder / "users.txt", self._folder / "pgbouncer.ini"
+        users.write_text('"nearplane" ""\n')
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {users}\npool_mode = transaction\nserver_round_robin = 1\n"
+        )
+        with listening([program, "--quiet", settings], port, user=self._user):
+            yield port
 
 
 class S3:
@@ -75,6 +95,11 @@ class S3:
 
     def stop(self):
         self._server.stop()
+
+    def as_process(self):
+        """In place of `start`, for a server that can be frozen. It has buckets of its own."""
+        command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(self._port)]
+        return listening(command, self._port, stderr=subprocess.DEVNULL)
 
     def create_bucket(self):
         name = uuid.uuid4().hex
@@ -129,6 +154,43 @@ class Scaled:
         with psycopg.connect(self.settings["database_url"]) as connection:
             connection.execute("LOCK TABLE versions IN EXCLUSIVE MODE")
             yield
+
+
+def find_program(name):
+    return shutil.which(name) or shutil.which(name, path="/usr/sbin") or lacking(f"{name} is not installed")
+
+
+@contextmanager
+def listening(command, port, **options):
+    """Run a server, and give its process once it takes connections."""
+
+    def answers():
+        assert server.poll() is None
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(command, **options) as server:
+        try:
+            eventually(answers)
+            yield psutil.Process(server.pid)
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def frozen(server):
+    """Its kernel still accepts connections, and acknowledges what they send."""
+    server.suspend()
+    children = server.children()
+    try:
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.suspend()
+        yield
+    finally:
+        for process in (*children, server):
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 @contextmanager

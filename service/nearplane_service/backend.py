@@ -26,9 +26,9 @@ class Backend:
 
     folders = (MODELS, REVIEWS, DATASETS, LOGS)
 
-    def __init__(self, settings: Settings) -> None:
-        self.database = Database(settings.database)
-        self.storage = Storage(settings.storage)
+    def __init__(self, settings: Settings, timeout: float | None = None) -> None:
+        self.database = Database(settings.database, timeout or settings.store_timeout)
+        self.storage = Storage(settings.storage, timeout or settings.store_timeout)
         self.catalog = Catalog(self.database)
         self.releases = Releases(self.database, self.storage)
         self.datasets = Datasets(self.database, self.storage)
@@ -56,7 +56,7 @@ def _prepare_storage(settings: Settings, database: Database) -> None:
     with database.read() as connection:
         identifier, has_storage = connection.execute(sa.select(installation.c.id, installation.c.has_storage)).one()
     try:
-        Storage(settings.storage).adopt(identifier, is_first=not has_storage)
+        Storage(settings.storage, settings.background_timeout).adopt(identifier, is_first=not has_storage)
     except (Unavailable, ValueError, BaseError) as error:
         place = "" if settings.storage_url else f", by default {settings.storage}"
         raise NearplaneError(

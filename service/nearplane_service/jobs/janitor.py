@@ -30,6 +30,5 @@ def sweep(backend: Backend, kinds: Iterable[Kind[Any, Any]], age: float) -> None
         return
     # A job's files are named after it.
     stray = [key for key in old if key not in wanted and key.partition("/")[2].partition(".")[0] not in active]
-    backend.storage.discard(*stray)
-    if stray:
-        logger.info("removed %d files that nothing refers to", len(stray))
+    if removed := backend.storage.discard(*stray):
+        logger.info("removed %d files that nothing refers to", removed)

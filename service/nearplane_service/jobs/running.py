@@ -40,7 +40,7 @@ class RunningJob:
     def __init__(self, job: str, settings: Settings, send: Callable[[Advanced], None]) -> None:
         self.id = job
         self.settings = settings
-        self.storage = Storage(settings.storage)
+        self.storage = Storage(settings.storage, settings.background_timeout)
         self._send = send
         self._progress = 0.0
 

@@ -142,6 +142,24 @@ class JobStore:
             enqueue(connection)
             return connection.execute(update.values(stage=_LEFT)).rowcount > 0
 
+    def active(self) -> dict[str, int]:
+        """The jobs that haven't ended, and how many attempts each has used."""
+        query = sa.select(jobs.c.id, jobs.c.attempts).where(jobs.c.status.in_(ACTIVE))
+        with self._database.read() as connection:
+            return {row.id: row.attempts for row in connection.execute(query)}
+
+    def retry(self, job: str, attempts: int, enqueue: Callable[[sa.Connection], None]) -> bool:
+        """Queue a job again, at the cost of an attempt. False if it has moved on since it had used so many."""
+        with self._database.write() as connection:
+            update = jobs.update().where(_still(job, attempts)).values(attempts=attempts + 1)
+            if found := connection.execute(update).rowcount > 0:
+                enqueue(connection)
+        return found
+
+    def give_up(self, job: str, attempts: int, detail: str) -> bool:
+        with self._ending(_still(job, attempts), "failed", error={"code": "worker_lost", "detail": detail}) as ending:
+            return ending[1]
+
     def claim(self, job: str) -> Claim | None:
         """Start an attempt, unless the job has ended."""
         token = uuid.uuid4().hex
@@ -200,6 +218,10 @@ class JobStore:
             yield connection, bool(ended)
         for job, spec, _ in ended:
             self._backend.storage.discard(*(upload_key(job, part) for part in spec.get("parts", ())))
+
+
+def _still(job: str, attempts: int) -> sa.ColumnElement[bool]:
+    return (jobs.c.id == job) & jobs.c.status.in_(ACTIVE) & (jobs.c.attempts == attempts)
 
 
 def _require_room(connection: sa.Connection, most: int) -> None:

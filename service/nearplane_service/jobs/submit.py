@@ -5,7 +5,7 @@ import logging
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import IO, Any
 
 import msgspec
@@ -48,10 +48,7 @@ class Submitter:
         self._backend = backend
         self._jobs = JobStore(backend)
         self._most_queued = most_queued
-
-    @cached_property
-    def _queue(self) -> Queue:
-        return Queue(self._backend.database.engine)
+        self._queue = Queue(backend.database.engine)
 
     def submit(self, new: NewJob, files: Mapping[str, IO[bytes]], idempotency_key: str | None = None) -> str:
         """Return the id of a job that is on disk, and will run whatever happens to this process."""
@@ -59,8 +56,7 @@ class Submitter:
         if first := find_repeat():
             return first
 
-        # Before the files, so that its slow first use doesn't leave them without a row for longer than need be.
-        queue, storage, job = self._queue, self._backend.storage, uuid.uuid4().hex
+        storage, job = self._backend.storage, uuid.uuid4().hex
         parts: dict[str, bytes | IO[bytes]] = {**new.inline, **files}
         uploads = {upload_key(job, part): content for part, content in parts.items()}
         for key, content in uploads.items():
@@ -76,7 +72,7 @@ class Submitter:
         }
         # After an outage the files stay, for the janitor: the commit may have gone through unseen.
         try:
-            if self._jobs.add(row, partial(queue.add, job), self._most_queued):
+            if self._jobs.add(row, partial(self._queue.add, job), self._most_queued):
                 logger.info("job %s: accepted for %s", job, new.model, extra=fields(job=job, model=new.model))
                 return job
         except QueueFull:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import signal
 import threading
 import time
@@ -20,30 +21,36 @@ from nearplane_service.jobs import queue
 from nearplane_service.jobs.janitor import sweep
 from nearplane_service.jobs.kind import JobSpec, find_kinds
 from nearplane_service.jobs.store import JobStore
+from nearplane_service.jobs.stranded import ENDED, Rescuer, list_workflows
 from nearplane_service.jobs.supervisor import Interrupted, Supervisor, warm_up
-from nearplane_service.platform.database.connection import POSTGRESQL_TIMEOUTS
+from nearplane_service.platform.database.connection import Database, limit_idling
 from nearplane_service.platform.errors import DiskFull, Unavailable
 from nearplane_service.platform.logs import fields
+from nearplane_service.platform.scratch import own_folder, remove_abandoned
 from nearplane_service.platform.settings import Settings
 
 logger = logging.getLogger(__name__)
+
+_RESCUE_EVERY = 3.0
 
 
 class Worker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._backend = Backend(settings)
+        self._backend = Backend(settings, settings.background_timeout)
         self._heartbeat = self._backend.heartbeat
         self._jobs = JobStore(self._backend)
         self._queue = queue.Queue(self._backend.database.engine)
         self._kinds = find_kinds()
         self._id = uuid.uuid4().hex
+        self._rescuer = Rescuer(self._id, self._jobs, self._queue, settings.job_attempts)
         self._busy = threading.Lock()
         self.stopping = threading.Event()
 
     def run(self) -> NoReturn:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: threading.Thread(target=self.stopping.set).start())
+        own_folder()
         warm_up(module for kind in self._kinds.values() for module in kind.preload)
         with suppress(DiskFull):
             self._backend.database.keep_reserve()
@@ -51,6 +58,7 @@ class Worker:
         self._launch()
         logger.info("worker %s is waiting for jobs, in process %d", self._id, os.getpid())
         threading.Thread(target=self._keep_tidy, name="janitor", daemon=True).start()
+        threading.Thread(target=self._keep_rescuing, name="rescuer", daemon=True).start()
         self._keep_beating()
         self._stop()
 
@@ -70,6 +78,13 @@ class Worker:
                 logger.warning("no heartbeat: %s", error)
             self.stopping.wait(min(1.0, timeout / 5))
 
+    def _keep_rescuing(self) -> None:
+        while not self.stopping.wait(_RESCUE_EVERY):
+            try:
+                self._rescuer.rescue()
+            except Exception as error:
+                logger.warning("the search for stranded jobs was put off: %s", str(error).partition("\n")[0])
+
     def _keep_tidy(self) -> None:
         age = self._settings.cleanup_age
         while not self.stopping.wait(age / 6):
@@ -77,7 +92,7 @@ class Worker:
                 sweep(self._backend, self._kinds.values(), age)
                 self._backend.database.keep_reserve()
                 # The jobs table has all that is worth keeping of a workflow that has ended.
-                ended = DBOS.list_workflows(status="SUCCESS", limit=10_000, load_input=False, load_output=False)
+                ended = list_workflows(status=ENDED, limit=10_000)
                 DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
             except Exception as error:
                 logger.warning("the clean-up was put off: %s", error)
@@ -87,18 +102,27 @@ class Worker:
             "name": queue.APPLICATION,
             "application_version": queue.APPLICATION_VERSION,
             "executor_id": self._id,
-            "system_database_url": self._settings.database,
             "serializer": DBOSPortableJSONSerializer(),
             "log_level": "WARNING",
-            "sys_db_pool_size": 5,
-            "sys_db_idle_transaction_timeout_sec": 10,
-            "db_engine_kwargs": {} if self._backend.database.is_sqlite else {"connect_args": dict(POSTGRESQL_TIMEOUTS)},
+            # Nothing here sends messages, and a pooler can't listen for them.
+            "use_listen_notify": False,
         }
+        if self._backend.database.is_sqlite:
+            config |= {"system_database_url": self._settings.database, "sys_db_pool_size": 5}
+        else:
+            config["system_database_engine"] = engine = Database(
+                self._settings.database, self._settings.background_timeout
+            ).engine
+            sa.event.listen(engine, "begin", limit_idling)
         DBOS(config=config)
 
         @DBOS.step(name=queue.STEP)
         def attempt(job: str) -> None:
-            self._see_through(job)
+            self._rescuer.running.add(running := DBOS.workflow_id or job)
+            try:
+                self._see_through(job)
+            finally:
+                self._rescuer.running.discard(running)
 
         # The jobs table counts the attempts instead, since it can leave out those that a deploy ended.
         @DBOS.workflow(name=queue.WORKFLOW, max_recovery_attempts=None)
@@ -176,10 +200,12 @@ class Worker:
             self._heartbeat.retire(self._id)
         finally:
             logger.info("worker %s has stopped", self._id)
+            shutil.rmtree(own_folder(), ignore_errors=True)
+            remove_abandoned()
             # An ordinary exit would wait for the steps that are parked in _see_through.
             os._exit(0)
 
 
 def _held_by(worker: str) -> list[str]:
-    pending = DBOS.list_workflows(executor_id=worker, status="PENDING", load_input=False, load_output=False)
+    pending = list_workflows(executor_id=worker, status="PENDING")
     return [queue.job_of(workflow.workflow_id) for workflow in pending]

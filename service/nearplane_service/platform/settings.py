@@ -13,6 +13,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.platform.logs import LogFormat
 
+STORE_TIMEOUT = 4.0
+"""With the 3 s that a new connection may take after it, a request still has its 503 within 10 s."""
+
 
 def is_loopback(host: str) -> bool:
     try:
@@ -33,6 +36,7 @@ class Settings(BaseSettings, Limits):
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("nearplane", appauthor=False))
     database_url: SecretStr | None = None
     storage_url: str | None = None
+    store_timeout: PositiveFloat = STORE_TIMEOUT
 
     listen_host: str = "127.0.0.1"
     listen_port: int = Field(default=8000, ge=1, le=65535)
@@ -79,6 +83,11 @@ class Settings(BaseSettings, Limits):
     @property
     def has_key(self) -> bool:
         return self.api_key is not None or self.read_key is not None
+
+    @property
+    def background_timeout(self) -> float:
+        """For a store, where no request waits."""
+        return 8 * self.store_timeout
 
     @property
     def database(self) -> str:

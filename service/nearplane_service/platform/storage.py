@@ -1,7 +1,11 @@
 """Where model files and uploaded data are kept: a folder, or S3."""
 
+import logging
 import os
+import re
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -13,9 +17,14 @@ from obstore.exceptions import BaseError
 from obstore.store import LocalStore, ObjectStore, S3Store
 
 from nearplane_service.platform.errors import DiskFull, Unavailable
+from nearplane_service.platform.settings import STORE_TIMEOUT
+
+logger = logging.getLogger(__name__)
 
 _MARK = "nearplane-installation"
 """Names the database that the files belong to. Without it, the storage is away: a volume that isn't mounted."""
+
+_S3_ERROR = re.compile(r"<Code>(.*?)</Code>\s*(?:<Message>(.*?)</Message>)?")
 
 
 @dataclass(frozen=True)
@@ -32,24 +41,30 @@ class Folder:
 class Storage:
     """Files by key. Reading a key that is absent raises FileNotFoundError."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, timeout: float = STORE_TIMEOUT) -> None:
+        """`timeout` is how long S3 may be silent."""
+        self._timeout = timeout
         self._store: ObjectStore
+        self._uploads: ObjectStore
         self._folder: Path | None = None
         if location.startswith("s3://"):
-            self._store = _open_s3(location)
+            # obstore counts the time that a part takes to send as silence.
+            self._store, self._uploads = _open_s3(location, timeout), _open_s3(location, max(30, timeout))
         elif "://" in location and not location.startswith("file://"):
             raise ValueError("it must be a folder, or s3://bucket/prefix")
         else:
             # From the root, so that a folder that is away at first is an outage like any other.
-            self._folder = Path(location.removeprefix("file://")).resolve()
-            self._store = LocalStore()
+            self._folder = Path(location.removeprefix("file://")).expanduser().resolve()
+            self._store = self._uploads = LocalStore()
 
     def adopt(self, installation: str, is_first: bool) -> None:
         """Make the storage ready for use, unless it already is. A database has one storage, for all its processes."""
         with _reporting_outage():
             try:
-                self._store.head(self._path(_MARK))
-            except FileNotFoundError:
+                self._store.get(self._path(_MARK))
+            except FileNotFoundError as error:
+                if "NoSuchBucket" in str(error):
+                    raise
                 if not is_first:
                     raise ValueError(
                         "it is not the one that the database is used with; give every process the same storage, "
@@ -62,8 +77,8 @@ class Storage:
             return self._store.get(self._path(_MARK)).bytes().to_bytes().decode(errors="replace").strip()
 
     def probe(self) -> None:
-        with _reporting_outage():
-            self._store.head(self._path(_MARK))
+        """By a GET, since S3 gives no reason when it refuses a HEAD."""
+        self.installation()
 
     def write(self, key: str, content: bytes | IO[bytes]) -> None:
         """Store a file durably, so that a database row may then refer to it."""
@@ -81,14 +96,23 @@ class Storage:
                 target.write(chunk)
             target.seek(0)
 
-    def discard(self, *keys: str) -> None:
-        """Remove files that nothing refers to any more. The janitor takes any that stays behind."""
+    def discard(self, *keys: str) -> int:
+        """Remove files that nothing refers to any more, and count them. The janitor takes any that stays behind."""
+        removed = 0
         for key in keys:
-            with suppress(OSError, BaseError):
+            start = time.monotonic()
+            try:
                 if self._folder is None:
                     self._store.delete(key)
                 else:
-                    (self._folder / key).unlink()
+                    (self._folder / key).unlink(missing_ok=True)
+                removed += 1
+            except (OSError, BaseError) as error:
+                logger.warning("the file %s stays in the storage for now: %s", key, _cause(error))
+                # Each of the others would wait as long.
+                if time.monotonic() - start > self._timeout / 2:
+                    break
+        return removed
 
     def older_than(self, folder: str, moment: datetime) -> list[str]:
         with _reporting_outage():
@@ -109,9 +133,18 @@ class Storage:
     def _put(self, key: str, content: bytes | IO[bytes]) -> None:
         if not isinstance(content, bytes):
             content.seek(0)
-        self._store.put(self._path(key), content)
         if self._folder is not None:
+            self._uploads.put(self._path(key), content)
             _sync(self._folder, key)
+            return
+        # An upload may take its time, for as long as the server answers anything else.
+        thread = ThreadPoolExecutor(1, "upload")
+        upload = thread.submit(self._uploads.put, key, content)
+        thread.shutdown(wait=False)
+        while not wait([upload], self._timeout / 2).done:
+            with suppress(FileNotFoundError):
+                self._store.head(_MARK)
+        upload.result()
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -126,19 +159,31 @@ class Storage:
             raise missing
 
 
-def _open_s3(url: str) -> S3Store:
+def _open_s3(url: str, timeout: float) -> S3Store:
     """Keys, region and endpoint come from the usual AWS_* variables."""
-    endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT") or ""
+    # Compose passes empty ones, which obstore would take for values.
+    for name in [name for name, value in os.environ.items() if name.startswith("AWS_") and not value]:
+        del os.environ[name]
+    endpoints = (os.environ.get(f"AWS_ENDPOINT{ending}") for ending in ("_URL_S3", "_URL", ""))
+    endpoint = next(filter(None, endpoints), "https://").lower()
+    if not endpoint.startswith(("http://", "https://")):
+        raise ValueError("the endpoint in AWS_ENDPOINT_URL or AWS_ENDPOINT_URL_S3 must start with https:// or http://")
+    is_plain = endpoint.startswith("http://")
+    allow_http = os.environ.get("AWS_ALLOW_HTTP", str(is_plain)).lower() in ("1", "true", "on", "yes", "y")
+    if is_plain and not allow_http:
+        raise ValueError("its endpoint starts with http://, which AWS_ALLOW_HTTP forbids")
     return S3Store.from_url(
         url,
+        # Some servers lack the call.
+        disable_bulk_delete=True,
         client_options={
-            "allow_http": endpoint.startswith("http://"),
-            "connect_timeout": "3s",
-            "read_timeout": "30s",
+            "allow_http": allow_http,
+            "connect_timeout": timedelta(seconds=0.75 * timeout),
+            "read_timeout": timedelta(seconds=timeout),
             "timeout": "10m",
         },
-        # The default retries for three minutes, during which a request would get no 503.
-        retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)},
+        # Only what fails quickly is tried again. The default retries for three minutes.
+        retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=timeout / 2)},
     )
 
 
@@ -157,7 +202,16 @@ def _reporting_outage() -> Iterator[None]:
     try:
         yield
     except (OSError, BaseError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = _cause(error)
         if "No space left" in cause or "quota exceeded" in cause:
             raise DiskFull("disk_full", "the disk is full, and a file could not be written; free some space") from error
         raise Unavailable("storage_unavailable", f"the storage is not available: {cause}") from error
+
+
+def _cause(error: Exception) -> str:
+    """obstore has S3's own words on a later line, and that it timed out only in its debugging text."""
+    text = str(error)
+    line = text.partition("\n")[0]
+    if refusal := _S3_ERROR.search(text):
+        return f"{': '.join(filter(None, refusal.groups()))} ({line.partition('<')[0].rstrip(': ')})"
+    return f"no answer in time (NEARPLANE_STORE_TIMEOUT): {line}" if "TimedOut" in text else line

@@ -1,53 +1,64 @@
 """Transactions on the metadata database: SQLite, or PostgreSQL."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import sqlite
+from sqlalchemy.dialects import postgresql, sqlite
 
 from nearplane_service.platform.errors import DiskFull, Unavailable
 
-if TYPE_CHECKING:
-    from sqlalchemy.dialects import postgresql
-
 _RESERVE_BYTES = 4 * 1024 * 1024
-
-POSTGRESQL_TIMEOUTS = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
-"""A server that has vanished must give an error, and not a wait."""
+_SQLITE_TIMEOUT = 30
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        self.url = url
-        backend = sa.make_url(url).get_backend_name()
-        if backend not in ("sqlite", "postgresql"):
-            raise ValueError("it must be SQLite or PostgreSQL")
-        self.is_sqlite = backend == "sqlite"
-        self.engine = sa.create_engine(
-            url,
-            pool_pre_ping=True,
-            hide_parameters=True,
-            connect_args={} if self.is_sqlite else POSTGRESQL_TIMEOUTS,
-        )
+    def __init__(self, url: str, timeout: float | None = None) -> None:
+        """`timeout` is how long PostgreSQL may take over a statement."""
+        self.is_sqlite = url.startswith("sqlite")
+        options = {"pool_pre_ping": True, "pool_timeout": 0.5, "hide_parameters": True}
         if self.is_sqlite:
+            self.engine = sa.create_engine(url, **options)
             sa.event.listen(self.engine, "connect", _configure_sqlite)
+        elif url.startswith("postgresql"):
+            # The driver is slow to import.
+            from nearplane_service.platform.database.postgresql import create_engine, parse_url
+
+            self.engine = create_engine(parse_url(url), timeout, **options)
+        else:
+            raise ValueError("it must be SQLite or PostgreSQL")
+        self._patience = _SQLITE_TIMEOUT if self.is_sqlite or timeout is None else timeout / 2
+        self._lent_at = time.monotonic()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         try:
-            with self.engine.connect() as connection:
+            with self._connect() as connection:
                 yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError) as error:
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError) as error:
             original = getattr(error, "orig", error)
             if getattr(original, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
                 self._rewind_log()
                 raise DiskFull("disk_full", "the database's disk is full; free some space") from error
             cause = str(original).partition("\n")[0]
             raise Unavailable("database_unavailable", f"the database is not available: {cause}") from error
+
+    def _connect(self) -> sa.Connection:
+        """Wait in line for a connection, for as long as the line moves."""
+        while True:
+            try:
+                connection = self.engine.connect()
+            except sa.exc.TimeoutError:
+                if time.monotonic() - self._lent_at > self._patience:
+                    cause = "every connection to it waits for an answer"
+                    raise Unavailable("database_unavailable", f"the database is not available: {cause}") from None
+            else:
+                self._lent_at = time.monotonic()
+                return connection
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
@@ -57,8 +68,7 @@ class Database:
                 # A transaction that reads first and writes later would fail, not wait, on a busy database.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                # A process that freezes here must not keep its locks.
-                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
+                limit_idling(connection)
             yield connection
 
     def probe(self) -> None:
@@ -92,14 +102,9 @@ class Database:
         with suppress(sa.exc.SQLAlchemyError), self.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(RESTART)")
 
-    def upsert(self, table: sa.Table) -> "sqlite.Insert | postgresql.Insert":
+    def upsert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that takes an ON CONFLICT clause."""
-        if self.is_sqlite:
-            return sqlite.insert(table)
-        # The dialect is slow to import.
-        from sqlalchemy.dialects import postgresql
-
-        return postgresql.insert(table)
+        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
     @property
     def clock(self) -> sa.ColumnElement[Any]:
@@ -109,6 +114,12 @@ class Database:
         return sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
 
 
+def limit_idling(connection: sa.Connection) -> None:
+    """A process that freezes within this transaction of PostgreSQL's must not keep its locks."""
+    if connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
+
+
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in ("busy_timeout=30000", "foreign_keys=ON", "synchronous=FULL"):
+    for pragma in (f"busy_timeout={1000 * _SQLITE_TIMEOUT}", "foreign_keys=ON", "synchronous=FULL"):
         connection.execute(f"PRAGMA {pragma}")

@@ -38,7 +38,6 @@ def _upgrade(database: Database) -> None:
     from alembic import command
     from alembic.config import Config
     from alembic.util import CommandError
-    from dbos import DBOS
 
     config = Config()
     config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
@@ -53,9 +52,25 @@ def _upgrade(database: Database) -> None:
                 "database_too_new",
                 f"the database was written by a newer Nearplane; upgrade this one ({error})",
             ) from error
-    DBOS.migrate(database.url)
+    _migrate_queue(database)
     with database.write() as connection:
         connection.execute(installation.update().values(dbos_version=version("dbos")))
+
+
+def _migrate_queue(database: Database) -> None:
+    from dbos import DBOS
+
+    url = database.engine.url
+    with database.read() as connection:
+        if not database.is_sqlite:
+            # DBOS's own lock belongs to a session, which a pooler shares out. To wait within a statement would
+            # block the indexes that the lock's holder builds.
+            while not connection.exec_driver_sql(f"SELECT pg_try_advisory_xact_lock({_LOCK + 1})").scalar():
+                connection.rollback()
+                time.sleep(0.1)
+            # The URL may leave the name to libpq's defaults, which DBOS doesn't know.
+            url = url.set(database=connection.exec_driver_sql("SELECT current_database()").scalar())
+        DBOS.migrate(url.render_as_string(hide_password=False))
 
 
 def _use_write_ahead_log(database: Database) -> None:
