@@ -33,6 +33,7 @@ from nearplane_service.api.routes import (
     monitoring,
     preview,
     releases,
+    review,
     spectra,
     train,
 )
@@ -78,6 +79,7 @@ def create_app(service: Service) -> ASGIApp:
         monitoring,
         feedback,
         datasets,
+        review,
         spectra,
         v2,
         health,

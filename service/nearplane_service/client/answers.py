@@ -26,6 +26,7 @@ class Job(TypedDict):
     reading: dict[str, Any] | None
     version: int | None
     serving: bool
+    version_deleted: bool
     warnings: list[Notice]
     error: Fault | None
     created_at: str

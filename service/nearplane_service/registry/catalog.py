@@ -78,6 +78,11 @@ class Catalog:
         """The version that each model serves when a request names none."""
         return {model["name"]: model["serving_version"] for model in self._summarise(versions.c.model.in_(names))}
 
+    def made_by(self, jobs: Collection[str]) -> set[str]:
+        """Those of the jobs whose versions are still there."""
+        with self._database.read() as connection:
+            return set(connection.scalars(sa.select(versions.c.job).where(versions.c.job.in_(jobs))))
+
     def revisions(self, names: Collection[str]) -> dict[str, int]:
         """For each model, a number that rises whenever a reference may have moved."""
         with self._database.read() as connection:

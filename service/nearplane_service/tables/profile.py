@@ -17,22 +17,21 @@ _PREVIEW_CELLS = 20_000
 _PREVIEW_CHARACTERS = 200
 
 
-def profile_table(table: Table, categorical: Sequence[str]) -> dict[str, Any]:
+def profile_table(table: Table, categorical: Sequence[str], lenient: bool = False) -> dict[str, Any]:
     insisted = set(ColumnIndex(table.names).require_ranges(categorical, "categorical"))
-    typed = type_columns(
-        table, range(len(table.names)), insisted | set(table.added_columns), label=len(table.names) - 1
-    )
+    width = len(table.names)
+    typed = type_columns(table, range(width), insisted | set(table.added_columns), label=width - 1, lenient=lenient)
     columns, warnings = [], [*table.warnings, *typed.warnings]
     for at, (feature, values) in enumerate(zip(typed.features, typed.rows.T, strict=True)):
         present = values[~np.isnan(values)]
-        is_index, is_id = at in table.index_columns, at not in insisted and review.is_id(feature, values)
-        is_added = at in table.added_columns
+        fault = typed.faults.get(feature.name)
+        is_id = fault is None and at not in insisted and review.is_id(feature, values)
+        is_index, is_added = at in table.index_columns, at in table.added_columns
         if (is_index or is_id) and not is_added:
             warnings.append((review.index_notice if is_index else review.id_notice)(feature.name))
         counts = {"missing": len(values) - len(present), "distinct": len(np.unique(present))}
-        columns.append(
-            {"name": feature.name, "kind": feature.kind, **counts, "left_out": is_index or is_id or is_added}
-        )
+        left_out = is_index or is_id or is_added
+        columns.append({"name": feature.name, "kind": feature.kind, **counts, "left_out": left_out, "fault": fault})
     noted = {warning.column for warning in warnings}
     warnings += [notice for notice in review.review_features(typed.features, typed.rows) if notice.column not in noted]
     shown = typed.rows[: max(2, min(_PREVIEW_ROWS, _PREVIEW_CELLS // len(columns)))].tolist()

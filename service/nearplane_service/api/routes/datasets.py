@@ -35,12 +35,17 @@ router = APIRouter(prefix="/api/v1/datasets", tags=["data sets"])
 DatasetId = Annotated[str, Path(alias="id", description="The `id` that the upload answered with.")]
 
 
+class DatasetForm(TableForm):
+    lenient: bool = Field(False, description="Take the file even if some columns can't be features. See their `fault`.")
+
+
 class Column(BaseModel):
     name: str
     kind: Literal["numeric", "categorical"]
     missing: int
     distinct: int
     left_out: bool = Field(description="Whether training leaves it out unasked, as an index, an id or a file's name.")
+    fault: str | None = Field(None, description="With `lenient`, why training would refuse it as a feature.")
 
 
 class Dataset(BaseModel):
@@ -67,13 +72,15 @@ class FromFeedback(PeriodQuery, JsonBody):
         return body
 
 
-def _profile(upload: Upload, limits: Limits) -> dict[str, Any]:
+def _profile(upload: Upload, limits: Limits, lenient: bool) -> dict[str, Any]:
     with open_table(upload.file, upload.options, limits, name=upload.name) as table:
-        return profile_table(table, upload.options.categorical)
+        return profile_table(table, upload.options.categorical, lenient)
 
 
-async def _add(service: Service, request: Request, upload: Upload, warnings: Sequence[Notice] = ()) -> dict[str, Any]:
-    task = partial(_profile, upload, service.settings)
+async def _add(
+    service: Service, request: Request, upload: Upload, warnings: Sequence[Notice] = (), *, lenient: bool = False
+) -> dict[str, Any]:
+    task = partial(_profile, upload, service.settings, lenient)
     profile = await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
     profile["warnings"] += map(asdict, warnings)
     return await run_in_threadpool(service.datasets.add, upload, upload.name, profile)
@@ -83,14 +90,14 @@ async def _add(service: Service, request: Request, upload: Upload, warnings: Seq
     "",
     status_code=201,
     response_model=Dataset,
-    openapi_extra=request_body({bodies.FORM: TableForm, bodies.JSON: FromFeedback}, {"Logged": {"feedback": "xor"}}),
+    openapi_extra=request_body({bodies.FORM: DatasetForm, bodies.JSON: FromFeedback}, {"Logged": {"feedback": "xor"}}),
 )
 async def upload_dataset(service: TheService, request: Request, response: Response) -> dict[str, Any]:
     """From a file, which is read whole so that any fault in it shows now, or from a model's prediction log."""
     if bodies.choose_media_type(request, bodies.FORM, bodies.JSON) == bodies.FORM:
-        bodies.refuse_unknown_query(request, *TableForm.model_fields)
-        async with bodies.read_form(request, TableForm, service.settings) as form:
-            dataset = await _add(service, request, form.upload())
+        bodies.refuse_unknown_query(request, *DatasetForm.model_fields)
+        async with bodies.read_form(request, DatasetForm, service.settings) as form:
+            dataset = await _add(service, request, form.upload(), lenient=form.lenient)
     else:
         bodies.refuse_unknown_query(request)
         asked = await read_json(service, request, FromFeedback)

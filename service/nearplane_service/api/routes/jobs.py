@@ -57,6 +57,7 @@ class Job(BaseModel):
     reading: Reading | None = Field(description="For a file, how it was read.")
     version: int | None = Field(description="The version that the job made.")
     serving: bool = Field(description="Whether classify now gives this version.")
+    version_deleted: bool = Field(False, description="Whether this version has been deleted since.")
     warnings: list[WarningItem]
     error: JobError | None
     created_at: datetime
@@ -65,14 +66,19 @@ class Job(BaseModel):
 
 
 def _complete(service: Service, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Add what the jobs' rows can't know: whether a version is served."""
+    """Add what the jobs' rows can't know: whether a version is served, or is gone."""
     names = {job["model"] for job in jobs if job["status"] == "succeeded"}
-    serving = {}
+    serving, gone = {}, set()
     if names:
         serving = service.catalog.serving(names)
+        made = {job["id"] for job in jobs if job["version"] is not None}
+        gone = made - service.catalog.made_by(made)
         # A process that reports a success must also serve its result.
         service.cache.refresh(names)
-    return [job | {"serving": serving.get(job["model"], 0) == job["version"]} for job in jobs]
+    return [
+        job | {"serving": serving.get(job["model"], 0) == job["version"], "version_deleted": job["id"] in gone}
+        for job in jobs
+    ]
 
 
 def _look_up(service: Service, job: str, with_curve: bool = False) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The preview route: a file's first rows, as a version reads them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
@@ -9,10 +10,12 @@ from pydantic import BaseModel, Field
 
 from nearplane.data import UNSEEN, Feature
 from nearplane.spelling import as_text
+from nearplane.steps.axis import find_axes
 from nearplane_service.api import bodies
 from nearplane_service.api.bodies import TableForm
 from nearplane_service.api.context import Name, OptionalReference, TheService
 from nearplane_service.api.openapi import request_body
+from nearplane_service.inference.options import Resample
 from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.report import WarningItem
@@ -20,6 +23,7 @@ from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.options import Reading
 from nearplane_service.tables.profile import cut_short
+from nearplane_service.tables.roles.naming import names_an_id
 from nearplane_service.tables.signature import Signature
 
 router = APIRouter(prefix="/api/v1/models", tags=["classify"])
@@ -27,38 +31,59 @@ router = APIRouter(prefix="/api/v1/models", tags=["classify"])
 _SHOWN_ROWS = 20
 
 
+class PreviewForm(TableForm):
+    resample: Resample = False
+
+
 class Preview(BaseModel):
     rows: int = Field(description="How many the file has.")
     preview: list[dict[str, float | str | None]] = Field(description="The first 20, as classify takes them in JSON.")
+    other_columns: list[str] = Field(description="Those named like an id, then those that are no features or spectrum.")
+    sheets: list[str] = Field(description="All of a workbook's.")
     reading: Reading | None
     warnings: list[WarningItem] = Field(description="Those about the file as a whole.")
 
 
-@router.post("/{name}/preview", response_model=Preview, openapi_extra=request_body({bodies.FORM: TableForm}))
+@router.post("/{name}/preview", response_model=Preview, openapi_extra=request_body({bodies.FORM: PreviewForm}))
 async def preview_rows(service: TheService, request: Request, name: Name, version: OptionalReference = None) -> Preview:
     """Read a file as classify would, and give the values of the features in use. Nothing is classified or stored."""
     bodies.choose_media_type(request, bodies.FORM)
-    bodies.refuse_unknown_query(request, "version", *TableForm.model_fields)
+    bodies.refuse_unknown_query(request, "version", *PreviewForm.model_fields)
     served = await service.served(name, version)
-    async with bodies.read_form(request, TableForm, service.settings) as form:
+    async with bodies.read_form(request, PreviewForm, service.settings) as form:
         upload = form.upload()
-        task = partial(_preview, upload, served.signature, service.settings)
+        task = partial(_preview, upload, served.signature, form.resample, service.settings)
         return await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
 
 
-def _preview(upload: Upload, signature: Signature, limits: Limits) -> Preview:
+def _preview(upload: Upload, signature: Signature, resample: bool, limits: Limits) -> Preview:
     features = [feature for feature, used in zip(signature.features, signature.used, strict=True) if used]
     shown: list[dict[str, float | str | None]] = []
     rows = 0
-    with open_examples(upload, limits, signature) as examples:
-        reader = FeatureReader(examples.table, signature)
+    with open_examples(upload, limits, signature, resample=resample) as examples:
+        reader = FeatureReader(examples.table, signature, resample)
         for batch in reader.batches():
             rows += len(batch.rows)
             for values, cells in zip(batch.rows[: _SHOWN_ROWS - len(shown)], batch.block.cells, strict=False):
                 read = zip(features, values[signature.used].tolist(), cells, strict=True)
                 shown.append({feature.name: _as_value(feature, value, cell) for feature, value, cell in read})
     warnings = [WarningItem(**asdict(notice)) for notice in reader.general_warnings]
-    return Preview(rows=rows, preview=shown, reading=examples.table.reading, warnings=warnings)
+    table = examples.table
+    return Preview(
+        rows=rows,
+        preview=shown,
+        other_columns=_name_others(table.names, reader.columns, signature),
+        sheets=list(table.sheets),
+        reading=table.reading,
+        warnings=warnings,
+    )
+
+
+def _name_others(names: Sequence[str], read: Sequence[int], signature: Signature) -> list[str]:
+    taken = {*read, *(column for axis in find_axes(names) if signature.axis for column in axis.columns.tolist())}
+    features = {feature.name for feature in signature.features}
+    others = [name for column, name in enumerate(names) if column not in taken and name not in features]
+    return list(dict.fromkeys([*filter(names_an_id, names), *others]))
 
 
 def _as_value(feature: Feature, value: float, cell: object) -> float | str | None:

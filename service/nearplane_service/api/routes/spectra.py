@@ -1,15 +1,12 @@
 """A look at a data set's spectra, before and after a preprocessing chain."""
 
-import tempfile
-from functools import partial
 from typing import IO, Any
 
 import numpy as np
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
-from starlette.concurrency import run_in_threadpool
 
-from nearplane.data import UNLABELLED, Floats, Label
+from nearplane.data import Floats, Label
 from nearplane.errors import InvalidInput
 from nearplane.params import parse_params
 from nearplane.preprocessing import Encoding
@@ -21,12 +18,10 @@ from nearplane_service.api import bodies
 from nearplane_service.api.context import TheService
 from nearplane_service.api.openapi import request_body
 from nearplane_service.api.routes.datasets import DatasetId
-from nearplane_service.inference.placement import place_for_reading
+from nearplane_service.api.routes.review import ColumnRoles, work_on_dataset
 from nearplane_service.platform.limits import Limits
-from nearplane_service.platform.validation import JsonBody, parse_body
-from nearplane_service.tables.examples import Upload, open_examples
-from nearplane_service.tables.roles.choice import Roles
-from nearplane_service.tables.roles.training import read_training_table
+from nearplane_service.platform.validation import parse_body
+from nearplane_service.tables.examples import Upload
 
 router = APIRouter(prefix="/api/v1/datasets", tags=["data sets"])
 
@@ -35,14 +30,7 @@ _MOST_ROWS = 60
 _MOST_VALUES = 100_000
 
 
-class SpectraRequest(JsonBody):
-    """Each field means what it does to train `one_class`, so the rows need no labels."""
-
-    label: str | None = None
-    group: str | None = None
-    features: list[str] = Field([])
-    ignore: list[str] = Field([])
-    categorical: list[str] = Field([])
+class SpectraRequest(ColumnRoles):
     preprocess: list[dict[str, Any]] = Field([])
 
 
@@ -62,21 +50,13 @@ class Spectra(BaseModel):
 @router.post("/{id}/spectra", response_model=Spectra, openapi_extra=request_body({bodies.JSON: SpectraRequest}))
 async def preview_spectra(service: TheService, request: Request, dataset: DatasetId) -> Spectra:
     """Up to 60 rows, taken evenly from the classes. Gaps are filled with the column's median."""
-    bodies.choose_media_type(request, bodies.JSON)
-    bodies.refuse_unknown_query(request)
-    with await bodies.read_body(request, service.settings) as body, tempfile.TemporaryFile() as file:
-        upload = await run_in_threadpool(service.datasets.fetch, dataset, file)
-        task = partial(_preview, body, upload, service.settings)
-        return await service.runner.run(task, place_for_reading(body, upload), request.is_disconnected)
+    return await work_on_dataset(service, request, dataset, _preview)
 
 
 def _preview(body: IO[bytes], upload: Upload, limits: Limits) -> Spectra:
     asked = parse_body(SpectraRequest, body, limits)
     requests = parse_params("auto", {"preprocess": asked.preprocess}).preprocess
-    categorical = [*asked.categorical, *upload.options.categorical]
-    roles = Roles(asked.label, asked.ignore, asked.features, categorical, asked.group, own=UNLABELLED)
-    with open_examples(upload, limits) as examples:
-        data = read_training_table(examples, roles, limits).data
+    data = asked.read(upload, limits).data
     if len(data.rows) == 0:
         raise InvalidInput("no_rows", "no row has a label; check `label`")
     numeric = np.array([feature.categories is None for feature in data.features])

@@ -1,7 +1,7 @@
 """Columns read into features and their values, when no model has yet said what they are."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class TypedColumns:
     features: tuple[Feature, ...]
     rows: Floats
     warnings: list[Notice]
+    faults: dict[str, str] = field(default_factory=dict)
 
 
 def type_columns(
@@ -30,10 +31,12 @@ def type_columns(
     others: Sequence[int] = (),
     visit: Callable[[Block], object] = lambda _: None,
     label: int | None = None,
+    lenient: bool = False,
 ) -> TypedColumns:
     """Reads the table twice, unless it holds nothing but numbers. `visit` gets the `others` in the first pass.
 
     `label` is a column that is likely to become the label, where one word among a few numbers is no fault.
+    With `lenient`, a column that would be refused is read as categories, and `faults` has the refusal by its name.
     """
     survey, gaps = Survey(len(columns), table.notation), Gaps(table.reading, table.notation)
     plain: list[Floats] | None = None if set(columns) & set(categorical) else []
@@ -61,15 +64,41 @@ def type_columns(
         at for at, column in enumerate(columns) if column in categorical or survey.is_categorical(at, column == label)
     ]
     warnings = list(gaps.warnings)
-    for at, categories in _read_again(table, columns, chosen, rows, gaps).items():
+    faults = _find_faults(table, columns, chosen, gaps) if lenient else {}
+    for at, categories in _read_again(table, columns, sorted({*chosen, *faults}), rows, gaps, faults).items():
         features[at] = Feature(features[at].name, categories)
-        if columns[at] not in categorical:
+        if columns[at] in categorical or at in faults:
+            continue
+        try:
             warnings += _review_categories(features[at].name, categories, survey.is_mixed(at))
-    return TypedColumns(tuple(features), rows, warnings)
+        except InvalidInput as error:
+            if not lenient:
+                raise
+            faults[at] = error.detail
+    return TypedColumns(tuple(features), rows, warnings, {features[at].name: fault for at, fault in faults.items()})
+
+
+def _find_faults(table: Table, columns: Sequence[int], chosen: Sequence[int], gaps: Gaps) -> dict[int, str]:
+    faults: dict[int, str] = {}
+    worded = set(chosen)
+    for block in table.blocks(columns):
+        for at in set(range(len(columns))) - faults.keys():
+            try:
+                if at in worded:
+                    read_categories(block, at, table.notation)
+                else:
+                    read_numbers(gaps.as_numbers(block.select([at])), table.notation)
+            except InvalidInput as error:
+                faults[at] = error.detail
+    return faults
+
+
+def _as_texts(block: Block) -> Block:
+    return replace(block, cells=np.frompyfunc(lambda cell: None if cell is None else str(cell), 1, 1)(block.cells))
 
 
 def _read_again(
-    table: Table, columns: Sequence[int], chosen: Sequence[int], rows: Floats, gaps: Gaps
+    table: Table, columns: Sequence[int], chosen: Sequence[int], rows: Floats, gaps: Gaps, faulty: Collection[int]
 ) -> dict[int, tuple[str, ...]]:
     """Fill `rows`, and return the sorted categories of the chosen positions."""
     coded: dict[int, Codes[str]] = {at: Codes() for at in chosen}
@@ -79,7 +108,8 @@ def _read_again(
             gaps.as_numbers(block.select(numeric)), table.notation
         )
         for at, codes in coded.items():
-            codes.extend(read_categories(gaps.as_categories(block.select([at])), 0, table.notation))
+            cells = gaps.as_categories(block.select([at]))
+            codes.extend(read_categories(_as_texts(cells) if at in faulty else cells, 0, table.notation))
     categories = {}
     for at, codes in coded.items():
         ranks = {category: rank for rank, category in enumerate(sorted(codes.values))}

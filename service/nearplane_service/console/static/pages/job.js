@@ -13,6 +13,7 @@ import { learningCurves } from "../plots/curves.js";
 import { Problem } from "../problem.js";
 
 function ending(job) {
+  if (job.version_deleted) return h("p", {}, `The job made version ${job.version}, which has since been deleted.`);
   if (job.status === "succeeded") {
     const text = `Version ${job.version} is ready${job.serving ? ", and is served" : ""}.`;
     return h(
@@ -71,7 +72,7 @@ export async function jobPage(id, { query, signal }) {
   }
 
   function finish() {
-    if (job.status !== "succeeded" || !query.has("open")) return;
+    if (job.status !== "succeeded" || job.version_deleted || !query.has("open")) return;
     toast(`Version ${job.version} of ${job.model} is ready.`);
     location.replace(modelLink(job.model, "overview", job.version));
   }

@@ -15,6 +15,7 @@ function outcome(job) {
   if (isActive(job)) return h("span.row.tight", {}, meter(job.progress), job.stage);
   if (job.error) return h("span.prose", {}, shorten(sentence(job.error.detail), 140));
   if (job.version === null) return "";
+  if (job.version_deleted) return h("span.muted", {}, `version ${job.version}, since deleted`);
   const link = h(
     "a",
     { id: `version-${job.id}`, href: modelLink(job.model, "overview", job.version) },
