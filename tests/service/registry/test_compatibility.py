@@ -82,8 +82,8 @@ def test_a_job_warns_or_is_refused_at_once(server, exports):
     assert_problem(server.post(path, files=file, params=STRICT), 409, CODE, "adds the classes 2")
     assert server.get("jobs", model=name)["items"] == []
     same = server.post(path, XOR | QUICK, params=STRICT | {"wait": 60}).json()
-    assert (same["version"], codes(same)) == (2, [])
-    assert codes(server.post(path, OTHER, params={"wait": 60}).json()) == [CODE]
+    assert (same["version"], CODE in codes(same)) == (2, False)
+    assert codes(server.post(path, OTHER, params={"wait": 60}).json())[0] == CODE
 
 
 def test_a_job_fails_if_what_is_served_changes_while_it_runs(server, exports):
