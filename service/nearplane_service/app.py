@@ -36,6 +36,7 @@ from nearplane_service.api.routes import (
     review,
     spectra,
     train,
+    training_rows,
 )
 from nearplane_service.console import add_console
 from nearplane_service.platform.logs import configure_logging
@@ -75,6 +76,7 @@ def create_app(service: Service) -> ASGIApp:
         preview,
         jobs,
         models,
+        training_rows,
         releases,
         monitoring,
         feedback,

@@ -15,6 +15,7 @@ from nearplane_service.registry.compatibility import Incumbent, find_incumbent
 from nearplane_service.registry.exports import Export
 from nearplane_service.registry.files import save_model
 from nearplane_service.registry.report import NewVersion
+from nearplane_service.registry.review import review_key
 
 
 class Releases:
@@ -112,7 +113,7 @@ class Releases:
                 connection.execute(versions.delete().where(versions.c.model == name, versions.c.version == number))
             is_last = not connection.scalar(sa.select(sa.exists().where(versions.c.model == name)))
             logged = erase_log(connection, name) if is_last else []
-        self._storage.discard(found["file"], *logged)
+        self._storage.discard(found["file"], review_key(found["file"]), *logged)
         return warnings
 
     def delete_all(self, connection: sa.Connection, name: str) -> Sequence[str]:
@@ -120,7 +121,7 @@ class Releases:
         hold(connection, name)
         connection.execute(aliases.delete().where(aliases.c.model == name))
         files = connection.scalars(versions.delete().where(versions.c.model == name).returning(versions.c.file)).all()
-        return [*files, *erase_log(connection, name)]
+        return [*files, *map(review_key, files), *erase_log(connection, name)]
 
 
 def erase_log(connection: sa.Connection, name: str) -> Sequence[str]:

@@ -9,6 +9,7 @@ import { select } from "../parts/controls.js";
 import { pageHead } from "../parts/layout.js";
 import { Problem } from "../problem.js";
 import { overviewTab } from "./model/overview.js";
+import { reviewTab } from "./model/review.js";
 import { tryTab } from "./model/try.js";
 import { unitsTab } from "./model/units.js";
 import { versionsTab } from "./model/versions.js";
@@ -16,6 +17,7 @@ import { versionsTab } from "./model/versions.js";
 const TABS = new Map([
   ["overview", ["Overview", overviewTab]],
   ["units", ["Units", unitsTab]],
+  ["review", ["Review", reviewTab]],
   ["try", ["Try it", tryTab]],
   ["versions", ["Versions", versionsTab]],
 ]);

@@ -32,5 +32,10 @@ def _publish(
 
 
 KIND = Kind(
-    "training", TrainSpec, _run, _publish, preload=[f"{__name__}.fit"], memory_advice="use fewer rows, columns or units"
+    "training",
+    TrainSpec,
+    _run,
+    _publish,
+    preload=[f"{__name__}.fit", "pyarrow.parquet"],
+    memory_advice="use fewer rows, columns or units",
 )
