@@ -1,8 +1,10 @@
 """A data frame, saved in each of the ways that people save one."""
 
+import bz2
 import csv
 import gzip
 import io
+import lzma
 
 
 def workbook(frame, **options):
@@ -32,10 +34,16 @@ FORMATS = {
     "trailing commas": lambda frame: text(frame, lineterminator=",,\n").encode(),
     "pandas index": lambda frame: text(frame, index=True).encode(),
     "gzip": lambda frame: gzip.compress(text(frame).encode()),
+    "bzip2": lambda frame: bz2.compress(text(frame).encode()),
+    "xz": lambda frame: lzma.compress(text(frame).encode()),
     "xlsx": workbook,
     "xlsx with a margin": lambda frame: workbook(frame, startrow=2, startcol=0),
     "parquet": lambda frame: frame.to_parquet(),
     "parquet index": lambda frame: frame.to_parquet(index=True),
     "jsonl": lambda frame: frame.to_json(orient="records", lines=True).encode(),
     "json": lambda frame: frame.to_json(orient="records", indent=2).encode(),
+    "json columns": lambda frame: frame.to_json().encode(),
+    "json index": lambda frame: frame.to_json(orient="index", indent=1).encode(),
+    "json split": lambda frame: frame.to_json(orient="split").encode(),
+    "json table": lambda frame: frame.to_json(orient="table").encode(),
 }

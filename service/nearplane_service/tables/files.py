@@ -14,10 +14,14 @@ from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import TooLarge, Unreadable
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
-from nearplane_service.tables.formats.archive import GZIP, ZIP, Archive, Member, gunzip, is_archive, naming, tidy_path
+from nearplane_service.tables.formats.archive import ZIP, Archive, Member, is_archive, naming, tidy_path
+from nearplane_service.tables.formats.arff import ArffGrid, is_arff
+from nearplane_service.tables.formats.compressed import compression_of, expand
 from nearplane_service.tables.formats.delimited import DelimitedGrid
-from nearplane_service.tables.formats.inline import InlineTable
+from nearplane_service.tables.formats.foreign import refuse_foreign
+from nearplane_service.tables.formats.json_document import read_document
 from nearplane_service.tables.formats.jsonlines import JsonLinesTable
+from nearplane_service.tables.formats.orange import as_orange
 from nearplane_service.tables.formats.spectra.reader import Text, is_instrument_file, read_spectra
 from nearplane_service.tables.formats.spectra.spectra import Spectra
 from nearplane_service.tables.formats.text import TextFile
@@ -37,13 +41,15 @@ _WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 
 _REMARK = re.compile(r"\s*(#|//|/\*)")
 _JSON_ARRAY = re.compile(r"\s*\[\s*[\[{]")
+# An object that spreads over lines, or is the only line and starts with an array or an object.
+_JSON_OBJECT = re.compile(r'\s*\{(\s*\n\s*"|\s*"([^"\\]|\\.)*+"\s*:\s*[\[{][^\r\n]*+\s*$)')
 _JSON_LINES = re.compile(r'\s*(\{\s*["}]|\[\s*(["0-9-]|null|true|false)[^\n]*,[^\n]*\]\s*(\n|$))')
 
 
 def is_small_text(file: IO[bytes], size: int) -> bool:
     """Whether reading a file is sure to be quick: it is no larger than `size`, and nothing in it is packed."""
     start = _start(file)
-    packed = start.startswith((GZIP, _PARQUET, *_WORKBOOKS)) or is_instrument_file(start)
+    packed = start.startswith((_PARQUET, *_WORKBOOKS)) or is_instrument_file(start) or compression_of(file)
     return file.seek(0, os.SEEK_END) <= size and not packed
 
 
@@ -63,9 +69,9 @@ def open_table(
     """
     gathering, name = Gathering(limits, signature, resample), tidy_path(name or "")
     with ExitStack() as files:
-        if _start(file).startswith(GZIP):
+        if compression := compression_of(file):
             packed, file = file, files.enter_context(tempfile.TemporaryFile())
-            gunzip(packed, file, limits)
+            expand(packed, compression, file, limits)
         if is_archive(file):
             archive = Archive(file, files.enter_context(tempfile.TemporaryFile()), limits)
             table = _join(archive, gathering, options, limits, signature, byte_limit)
@@ -134,7 +140,10 @@ def _expect(signature: Signature | None) -> Text:
 
 def _read_spectra(file: IO[bytes], options: ReadOptions, limits: Limits, text: Text) -> list[Spectra]:
     start = _start(file)
-    return [] if start.startswith((_PARQUET, *_WORKBOOKS)) else read_spectra(file, start, options, limits, text)
+    if start.startswith((_PARQUET, *_WORKBOOKS)):
+        return []
+    refuse_foreign(start)
+    return read_spectra(file, start, options, limits, text)
 
 
 def _open(
@@ -153,17 +162,22 @@ def _open(
         return ParquetTable(file, limits, byte_limit)
     else:
         text = TextFile(file, options.encoding, limits)
+        if is_arff(text):
+            _refuse_grid_options(options)
+            return GriddedTable(ArffGrid(text, limits), options, limits, signature, byte_limit)
         opening = "".join(islice(filter(str.strip, islice(text.lines(), options.skip_rows, None)), 2))
         _refuse_json_with_comments(text)
-        if _JSON_ARRAY.match(opening):
+        if _JSON_ARRAY.match(opening) or _JSON_OBJECT.match(opening):
             _refuse_grid_options(options)
-            return _open_json_array(file, text, limits)
+            return _open_json_document(file, text, limits)
         if _JSON_LINES.match(opening):
             _refuse_grid_options(options)
             return JsonLinesTable(text, limits, byte_limit)
         grid = DelimitedGrid(text, options, signature)
     if options.transpose:
         grid = TransposedGrid(grid, limits, signature, may_have_title=options.skip_rows is None)
+    elif options.header is not False and options.header_rows in (None, 3):
+        grid = as_orange(grid)
     return GriddedTable(grid, options, limits, signature, byte_limit)
 
 
@@ -191,9 +205,9 @@ def _refuse_json_with_comments(text: TextFile) -> None:
         raise Unreadable("invalid_json", f"line {first[0]} is a comment, which JSON doesn't allow; remove the comments")
 
 
-def _open_json_array(file: IO[bytes], text: TextFile, limits: Limits) -> Table:
+def _open_json_document(file: IO[bytes], text: TextFile, limits: Limits) -> Table:
     if excess := limits.excess("max_json_bytes", size := file.seek(0, os.SEEK_END)):
         raise TooLarge("file_too_large", f"the JSON file has {size:,} bytes, {excess}; send it as JSON Lines")
-    table = InlineTable(parse_json("".join(text.lines()).encode(errors="replace"), limits, "the file"), limits)
+    table = read_document(parse_json("".join(text.lines()).encode(errors="replace"), limits, "the file"), limits)
     table.reading = Reading("json", text.encoding)
     return table

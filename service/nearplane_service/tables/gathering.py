@@ -37,6 +37,8 @@ class Gathering:
         self._tables: list[Part] = []
         self._warnings: list[tuple[str, Notice]] = []
         self._indexes: set[str] = set()
+        self._unused: set[str] = set()
+        self._categories: set[str] = set()
         self._size = 0
 
     def add_spectra(self, file: str, found: Sequence[Spectra]) -> None:
@@ -56,6 +58,8 @@ class Gathering:
             self._tables.append(Part(file, open_it, names, table.notation, table.reading))
             self._warnings += [(file, warning) for warning in table.warnings]
             self._indexes.update(names[column] for column in table.index_columns)
+            self._unused.update(names[column] for column in table.added_columns)
+            self._categories.update(names[column] for column in table.category_columns)
 
     def join(self, labels: Labelled | None = None) -> Table:
         """The label stands last: that of `labels`, or else a table's own, or else the folder."""
@@ -81,6 +85,8 @@ class Gathering:
         table = JoinedTable(parts, before, after, self._limits)
         table.warnings = [*gather_warnings(self._warnings), *warnings]
         table.index_columns = [at for at, name in enumerate(table.names) if name in self._indexes]
+        table.added_columns = [*table.added_columns, *map(table.names.index, sorted(self._unused))]
+        table.category_columns = [at for at, name in enumerate(table.names) if name in self._categories]
         return table
 
     def _parts(self) -> tuple[list[Part], list[Notice]]:

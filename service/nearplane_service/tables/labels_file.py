@@ -47,7 +47,7 @@ def read_labels(table: Table, files: Sequence[str]) -> dict[str, dict[str, objec
     folders: dict[str, str] = {}
     for file in files:
         whole = file.casefold()
-        paths = whole, _ENDING.sub("", whole), _ENDING.sub("", whole.removesuffix(".gz"))
+        paths = whole, _ENDING.sub("", whole), _ENDING.sub("", re.sub(r"\.(gz|bz2|xz)$", "", whole))
         for path in paths:
             folder, _, name = path.rpartition("/")
             near = rows.get(name, {})

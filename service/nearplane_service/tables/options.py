@@ -97,7 +97,7 @@ class ReadOptions(BaseModel):
 class Reading:
     """How a file was read. What doesn't apply to its format is null."""
 
-    format: Literal["csv", "workbook", "parquet", "jsonl", "json", "jcamp", "spc", "opus", "xy", "mixed"]
+    format: Literal["csv", "workbook", "parquet", "jsonl", "json", "arff", "jcamp", "spc", "opus", "xy", "mixed"]
     encoding: str | None = None
     delimiter: str | None = None
     decimal: Decimal | None = None

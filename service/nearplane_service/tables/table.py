@@ -62,7 +62,9 @@ class Table(ABC):
     index_columns: Sequence[int] = ()
     """Columns that hold a data frame's index, which is no feature."""
     added_columns: Sequence[int] = ()
-    """Columns that say which file a row is from, or what is known of that file. They are never features."""
+    """Columns that say which file a row is from or what is known of it, or that it sets apart. They are no features."""
+    category_columns: Sequence[int] = ()
+    """Columns that the file declares to hold categories, though they may look like numbers."""
     file_column: str | None = None
     """The column that each answer copies unasked, so that it can be traced to its file."""
     sheets: Sequence[str] = ()

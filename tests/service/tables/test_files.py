@@ -189,7 +189,7 @@ def test_json_lines_may_leave_out_keys_or_be_arrays():
         ("x,y,\n1,a,\n" + "2,b,\n" * 300 + "3,c,d\n", "wrong_width", "line 303"),
         ('{"a": 1}\n{"a": \n', "invalid_json", "line 2"),
         ('{"a": 1}\n[1]\n', "invalid_row", "line 2"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "unreadable_file", "no workbook"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "unreadable_file", "a picture"),
         (workbook(FRAME)[:-100], "unreadable_file", "workbook"),
         (FRAME.to_parquet()[:-100], "unreadable_file", "Parquet"),
         (gzip.compress(text(FRAME).encode())[:-10], "unreadable_file", "gzip"),

@@ -10,6 +10,8 @@ from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.cells.codes import Codes
 from nearplane_service.tables.notation import Notation, either_number
 
+INT64 = range(-(2**63), 2**63)
+
 _TYPE_NAMES = {int: "an integer", bool: "a boolean", str: "text"}
 _FEW_CLASSES = 20
 
@@ -38,7 +40,7 @@ class Labels:
             raise InvalidInput("not_finite", f"the label of {place(index)} is {cell}; send null for a row without one")
         if isinstance(cell, float) and cell.is_integer():
             cell = int(cell)
-        if not isinstance(cell, int | str) or (isinstance(cell, int) and abs(cell) >= 2**63):
+        if not isinstance(cell, int | str) or (isinstance(cell, int) and cell not in INT64):
             raise InvalidInput(
                 "continuous_label" if isinstance(cell, float) else "invalid_label",
                 f"the label of {place(index)} is {quote(cell)}{', which looks continuous' * isinstance(cell, float)}; "
@@ -118,4 +120,4 @@ class Labels:
         whole = as_integer(self._notation.plain(text))
         if kind is bool:
             return bool(whole) if whole in (0, 1) else {"true": True, "false": False}.get(text.lower())
-        return whole if whole is not None and abs(whole) < 2**63 else None
+        return whole if whole is not None and whole in INT64 else None

@@ -1,6 +1,5 @@
 """Several files as one: a zip. A member's path is only ever a name, and nothing is written under it."""
 
-import gzip
 import re
 import shutil
 import tempfile
@@ -17,10 +16,10 @@ from typing import IO
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.errors import Unreadable, quote
 from nearplane_service.platform.limits import MEGABYTE, Limits
+from nearplane_service.tables.formats.compressed import compression_of, expand
 
 ZIP = b"PK\x03\x04"
 EMPTY_ZIP = b"PK\x05\x06"
-GZIP = b"\x1f\x8b"
 
 _LABELS = ".nearplane/labels"
 _OF_WORKBOOKS = {"[Content_Types].xml", "xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
@@ -72,18 +71,6 @@ def is_archive(file: IO[bytes]) -> bool:
         return False
     with _reporting_damage(), zipfile.ZipFile(file) as archive:
         return _OF_WORKBOOKS.isdisjoint(archive.namelist())
-
-
-def gunzip(file: IO[bytes], target: IO[bytes], limits: Limits, before: int = 0) -> None:
-    """`before` bytes of the same upload have been unpacked already."""
-    file.seek(0)
-    try:
-        with gzip.GzipFile(fileobj=file, mode="rb") as packed:
-            while chunk := packed.read(MEGABYTE):
-                limits.check_unpacked(before + target.tell() + len(chunk))
-                target.write(chunk)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise Unreadable("unreadable_file", f"the gzip file is damaged: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -160,10 +147,9 @@ class Archive:
                 if entry.header_offset < 0:
                     raise zipfile.BadZipFile("its start is missing")
                 shutil.copyfileobj(files.enter_context(archive.open(entry)), content)
-            content.seek(0)
-            if content.read(2) == GZIP:
+            if compression := compression_of(content):
                 packed, content = content, files.enter_context(tempfile.SpooledTemporaryFile(16 * MEGABYTE))
-                gunzip(packed, content, self._limits, self._unpacked)
+                expand(packed, compression, content, self._limits, self._unpacked)
                 self._unpacked += content.tell()
             yield content
 

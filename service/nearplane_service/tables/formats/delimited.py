@@ -6,6 +6,7 @@ from itertools import dropwhile, islice
 
 from nearplane_service.platform.errors import Unreadable, quote
 from nearplane_service.tables.formats.dialect import Dialect, guess_dialect
+from nearplane_service.tables.formats.foreign import refuse_libsvm
 from nearplane_service.tables.formats.text import TextFile
 from nearplane_service.tables.layout.grid import Grid, Record, is_comment
 from nearplane_service.tables.notation import is_number_with, is_word
@@ -24,6 +25,8 @@ class DelimitedGrid(Grid):
         sample = list(dropwhile(is_comment, sample)) or sample
         dialect: Dialect | None
         spare = ","
+        if options.delimiter is None:
+            refuse_libsvm(sample)
         if options.delimiter is not None:
             dialect = Dialect.fit(options.delimiter, sample)
         elif _is_one_column_with_commas(sample, options, signature):

@@ -4,7 +4,8 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import dropwhile
+from functools import partial
+from itertools import chain, dropwhile
 
 from nearplane_service.platform.errors import Unreadable
 from nearplane_service.tables.layout.grid import Record, usual_width
@@ -23,6 +24,8 @@ class Dialect:
     quote: str
     padded: bool
     """Whether spaces follow closing quotes, which the csv module refuses."""
+    spaced: bool
+    """Whether a space follows nearly every delimiter, and so is no part of the next cell."""
 
     @classmethod
     def fit(cls, delimiter: str, sample: list[str]) -> "Dialect":
@@ -30,7 +33,8 @@ class Dialect:
         single = '"' not in text and "'" in text and re.search(f"(?:^|{edge}) *'[^'\r\n]*' *(?:{edge}|$)", text)
         quote = "'" if single else '"'
         padded = delimiter != SPACES and re.search(f"{quote} +{edge}", text) is not None
-        return cls(delimiter, quote, padded)
+        spaced = delimiter == SPACES or text.count(f"{delimiter} ") > 0.9 * text.count(delimiter)
+        return cls(delimiter, quote, padded, spaced)
 
     def split(self, lines: Iterable[str], strict: bool = True, above: int = 0) -> Iterator[Record]:
         """`above` lines of the file come before these."""
@@ -39,12 +43,20 @@ class Dialect:
         elif self.padded:
             padding = re.compile(f"(?<={self.quote}) +(?=[{re.escape(self.delimiter)}\r\n]|$)")
             lines = (padding.sub("", line) for line in lines)
-        reader = csv.reader(lines, delimiter=self.delimiter, quotechar=self.quote, skipinitialspace=True, strict=strict)
-        line = above + 1
+        rest, line, longest = iter(lines), above + 1, csv.field_size_limit()
+        reader = partial(csv.reader, delimiter=self.delimiter, quotechar=self.quote, strict=strict)
+        # The csv module sees a quote behind spaces only if it drops the leading spaces of every cell.
+        late_quote = re.compile(f"(?:^|{re.escape(self.delimiter)}) +{self.quote}")
         try:
-            for cells in reader:
-                yield line, cells
-                line = above + reader.line_num + 1
+            for text in rest:
+                if self.quote in text or self.spaced or len(text) > longest:
+                    skip = self.spaced or (f" {self.quote}" in text and late_quote.search(text) is not None)
+                    row = reader(chain([text], rest), skipinitialspace=skip)
+                    yield line, next(row)
+                    line += row.line_num
+                else:
+                    yield line, bare.split(self.delimiter) if (bare := text.rstrip("\r\n")) else []
+                    line += 1
         except csv.Error as error:
             remedy = "; if it is a title, set `skip_rows`" if line == above + 1 else ""
             raise Unreadable(

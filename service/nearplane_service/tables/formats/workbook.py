@@ -4,6 +4,7 @@ Only text cells can show a decimal mark. Number cells are then written with that
 """
 
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO
@@ -39,6 +40,7 @@ class WorkbookGrid(Grid):
         if filled is None or not filled.height:
             raise InvalidInput("no_rows", "the workbook is empty" if sheet is None else "the sheet is empty")
         self._sheet = filled
+        self._transposed = options.transpose
         self.sheets = [about.name for about in sheets]
         skipped = options.skip_rows or 0
         texts = ([cell for cell in row if isinstance(cell, str)] for row in islice(filled.iter_rows(), skipped, None))
@@ -53,6 +55,25 @@ class WorkbookGrid(Grid):
     def records(self) -> Iterator[Record]:
         for number, cells in islice(enumerate(self._sheet.iter_rows(), 1), self.reading.skipped_rows, None):
             yield number, [_as_text(cell, self._decimal) for cell in cells]
+
+    def data_records(self) -> Iterator[Record]:
+        # Ranges count from the sheet's corner, but a row starts at the first column in use.
+        _, margin = self._sheet.start or (0, 0)
+        merged = defaultdict(list)
+        for (top, left), (bottom, right) in self._sheet.merged_cell_ranges or ():
+            if left >= margin:
+                merged[top + 1].append((left - margin, right - margin, bottom + 1))
+        above: dict[int, tuple[str, int]] = {}
+        for number, row in self.filled_records():
+            for column, (cell, bottom) in above.items():
+                if number <= bottom:
+                    row[column] = cell
+            for left, right, bottom in merged.get(number, ()):
+                if self._transposed:
+                    row[left : right + 1] = row[left : left + 1] * len(row[left : right + 1])
+                elif left < len(row):
+                    above[left] = row[left], bottom
+            yield number, row
 
 
 def _find_sheet(wanted: str, names: list[str]) -> str:

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice, takewhile
 
 from nearplane.errors import InvalidInput, Notice
@@ -22,11 +23,20 @@ _SAMPLE_ROWS = 200
 _COMMENT = re.compile(r"\s*#+(\s|$)")
 
 
+@dataclass(frozen=True)
+class Declared:
+    """What a format says of its columns. The first row then has their names, and nothing is left to guess."""
+
+    categories: Sequence[int]
+    unused: Sequence[int] = ()
+
+
 class Grid(ABC):
     reading: Reading
     """It has a `decimal` only if the grid has settled that itself."""
     warnings: Sequence[Notice] = ()
     sheets: Sequence[str] = ()
+    declared: Declared | None = None
     line_noun = "line"
     quotes_first_cells = False
     """Whether rows start with a quoted cell although not all cells are quoted, as R writes its row names."""
@@ -37,6 +47,10 @@ class Grid(ABC):
 
     def filled_records(self) -> Iterator[Record]:
         return (record for record in self.records() if any(map(str.strip, record[1])))
+
+    def data_records(self) -> Iterator[Record]:
+        """The filled records, where a cell that is merged over several samples counts for each."""
+        return self.filled_records()
 
     def count_rows(self, first: int, last: int) -> int:
         """From one line to another, with both. Empty rows count, and a row of several lines counts once."""

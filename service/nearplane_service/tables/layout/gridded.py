@@ -9,8 +9,7 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.layout.decimals import detect_decimal
 from nearplane_service.tables.layout.grid import SAMPLE_CELLS, Grid, Record, Row, fit_row, used_width, usual_width
-from nearplane_service.tables.layout.header_rows import read_header
-from nearplane_service.tables.layout.start import find_start
+from nearplane_service.tables.layout.header_rows import Header, read_header
 from nearplane_service.tables.notation import Written, either_number
 from nearplane_service.tables.options import SPACES, ReadOptions
 from nearplane_service.tables.signature import Signature
@@ -32,21 +31,20 @@ class GriddedTable(Table):
         self._grid = grid
         self._byte_limit = byte_limit
         sample = grid.take_sample(limits)
-        may_have_title = options.skip_rows is None and not options.transpose
-        if options.header_rows and options.header is False:
-            raise InvalidInput("invalid_request", "`header_rows` is given, but `header` is false")
-        start = find_start(
-            sample, True if options.header_rows else options.header, signature, grid.line_noun, may_have_title
-        )
-        header = read_header(grid, sample, start, options, signature)
+        if grid.declared is None:
+            header = read_header(grid, sample, options, signature)
+        else:
+            header = Header(0, 1, sample[0][1], (), grid.reading.header_rows)
+            self.category_columns, self.added_columns = grid.declared.categories, grid.declared.unused
         self.named = header.names is not None
         self.sheets = grid.sheets
         self.warnings = [*grid.warnings, *header.warnings]
         self._above = header.end
         body = [row for _, row in sample[self._above :]]
         if not body:
-            raise InvalidInput("no_rows", "the file has a header, but no rows; if it is data, set `header` to false")
-        self._top = sample[: self._above + _NEAR_THE_TOP][-1][0]
+            remedy = "; if it is data, set `header` to false" * (grid.declared is None and header.height is None)
+            raise InvalidInput("no_rows", f"the file has a header, but no rows{remedy}")
+        self._top = 0 if grid.declared else sample[: self._above + _NEAR_THE_TOP][-1][0]
         self._never_data: Row | None = None
         if header.names is not None:
             self._read_header(header.names, body)
@@ -98,7 +96,7 @@ class GriddedTable(Table):
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         names = [self.names[column] for column in columns]
         width = len(self.names)
-        records = self._within_limit(islice(self._grid.filled_records(), self._above, None))
+        records = self._within_limit(islice(self._grid.data_records(), self._above, None))
         start = 0
         while batch := list(islice(records, block_height(width))):
             cells = gather_cells(map(self._fit, batch), len(batch), width)

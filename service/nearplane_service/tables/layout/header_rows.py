@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, dropwhile, islice, zip_longest
 
-from nearplane.errors import Notice
+from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import Unreadable, enumerate_some
 from nearplane_service.tables.layout.grid import Grid, Record, Row, filled_cells, used_width
 from nearplane_service.tables.layout.header import FirstRow, names_features
-from nearplane_service.tables.layout.start import Start
+from nearplane_service.tables.layout.start import find_start
 from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.signature import Signature
 
@@ -27,9 +27,13 @@ class Header:
     height: int | None = None
 
 
-def read_header(
-    grid: Grid, sample: Sequence[Record], start: Start, options: ReadOptions, signature: Signature | None
-) -> Header:
+def read_header(grid: Grid, sample: Sequence[Record], options: ReadOptions, signature: Signature | None) -> Header:
+    if options.header_rows and options.header is False:
+        raise InvalidInput("invalid_request", "`header_rows` is given, but `header` is false")
+    may_have_title = options.skip_rows is None and not options.transpose
+    start = find_start(
+        sample, True if options.header_rows else options.header, signature, grid.line_noun, may_have_title
+    )
     top, noun, warnings = start.titles, grid.line_noun, list(start.warnings)
     if start.header is None:
         return Header(top, top, None, warnings)
@@ -53,6 +57,9 @@ def read_header(
         top = next((at for at in range(top, -1, -1) if end_of(at) > top and not is_data(end_of(at) - 1)), top)
         end = end_of(top)
     height = options.header_rows or (grid.count_rows(sample[top][0], sample[end - 1][0]) if end > top + 1 else 1)
+    if end > top + 1:
+        # The doubt came from taking the header's own lower rows for samples.
+        warnings = [warning for warning in warnings if warning.code != "header_unsure"]
     expected = options.header_rows or (signature and signature.reading and signature.reading.header_rows)
     if end > top + 1 and (is_data(end - 1) if options.header_rows else height != expected):
         line, cells = sample[end - 1]

@@ -41,7 +41,7 @@ class TransposedGrid(Grid):
         titles = list(takewhile(lambda record: may_have_title and _is_title(record, width, signature), sample[:-1]))
         self._width = min(width, used_width([row for _, row in sample[len(titles) :]]))
         self._rows: list[NDArray[Any]] = []
-        for record in islice(grid.filled_records(), len(titles), None):
+        for record in islice(grid.data_records(), len(titles), None):
             row = fit_row(record, self._width, grid.line_noun, "most rows have", "" if self._rows else _REMEDY)
             self._rows.append(np.array(row, dtype=np.dtypes.StringDType()))
             refuse_wide(len(self._rows), limits)
