@@ -22,7 +22,7 @@ def datatype_of(array: Array, model: Model) -> Datatype:
         return _DATATYPES[array.kind]
     if isinstance(model.classes[0], bool):
         return "BOOL"
-    return "INT64" if all(isinstance(label, int) and abs(label) < 2**63 for label in model.classes) else "BYTES"
+    return "INT64" if all(isinstance(label, int) and -(2**63) <= label < 2**63 for label in model.classes) else "BYTES"
 
 
 def write_tensors(results: Results, binary: Mapping[str, bool], identifier: str | None) -> list[bytes]:

@@ -38,6 +38,7 @@ def type_columns(
     `label` is a column that is likely to become the label, where one word among a few numbers is no fault.
     With `lenient`, a column that would be refused is read as categories, and `faults` has the refusal by its name.
     """
+    categorical = {*categorical, *table.category_columns}
     survey, gaps = Survey(len(columns), table.notation), Gaps(table.reading, table.notation)
     plain: list[Floats] | None = None if set(columns) & set(categorical) else []
     height = 0
