@@ -24,6 +24,7 @@ from nearplane_service.api.problems import handle_problems
 from nearplane_service.api.routes import (
     classify,
     datasets,
+    drift,
     evaluate,
     feedback,
     health,
@@ -78,6 +79,7 @@ def create_app(service: Service) -> ASGIApp:
         models,
         training_rows,
         releases,
+        drift,
         monitoring,
         feedback,
         datasets,

@@ -66,13 +66,14 @@ def place_for_body(size: int) -> Place:
 
 
 def place_for_rows(rows: int, served: Served) -> Place:
-    reads = served.nbytes + _READS_PER_VIEW_VALUE * served.view_values + _READS_PER_OPERATION * served.chain_work
+    reads = served.classifying_bytes + _READS_PER_VIEW_VALUE * served.view_values
+    reads += _READS_PER_OPERATION * served.chain_work
     return _place_for(0, rows * len(served.model.unit_classes), rows * reads)
 
 
 def place_for_describing(served: Served) -> Place:
     """For writing its arrays as JSON, which holds the interpreter's lock throughout."""
-    return max(Place.THREAD, place_for_body(served.nbytes))
+    return max(Place.THREAD, place_for_body(served.classifying_bytes))
 
 
 def place_for_reading(*data: IO[bytes] | Upload) -> Place:

@@ -86,6 +86,11 @@ class Served:
         names = len(features) + len(self.columns) + sum(len(feature.categories or ()) for feature in features)
         return self.model.nbytes + 150 * names + 10_000
 
+    @cached_property
+    def classifying_bytes(self) -> int:
+        """Without the baseline for drift."""
+        return self.nbytes - self.model.baseline_bytes
+
 
 def _work_per_value(step: Step) -> int:
     if isinstance(step, Baseline):

@@ -36,7 +36,7 @@ def test_every_api_route_needs_a_key(keyed):
 
 def test_the_read_key_reads_and_classifies_and_changes_nothing(keyed):
     for method, path in operations(keyed):
-        reads = method == "GET" or path.endswith(("/classify", "/compare", "/evaluate", "/preview"))
+        reads = method == "GET" or path.endswith(("/classify", "/compare", "/drift", "/evaluate", "/preview"))
         assert (call(keyed, method, path, READ_KEY).status_code not in (401, 403)) == reads, path
     answer = call(keyed, "POST", "/api/v1/models/xor/classify", READ_KEY, json={"rows": [[0, 1]]})
     assert answer.json()["predictions"][0]["class"] == 1

@@ -15,7 +15,7 @@ STATIC_DOCS = "/static/docs"
 
 _OPEN = re.compile(r"/|/healthz|/readyz|/v2/health/(live|ready)|/docs|/openapi\.json|/static/.*")
 _READS_BY_POST = re.compile(
-    r"/api/v1/models/[^/]+/(classify|compare|evaluate|preview)|/v2/models/[^/]+(/versions/[^/]+)?/infer"
+    r"/api/v1/models/[^/]+/(classify|compare|drift|evaluate|preview)|/v2/models/[^/]+(/versions/[^/]+)?/infer"
 )
 
 

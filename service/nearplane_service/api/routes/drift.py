@@ -1,0 +1,113 @@
+"""The drift route: whether new rows still look like those that a version was trained on."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
+
+from nearplane.drift.comparison import LEVEL, Change
+from nearplane.metrics import DEFAULT_ALPHA
+from nearplane_service.api import bodies
+from nearplane_service.api.bodies import TableForm
+from nearplane_service.api.context import Name, OptionalReference, TheService
+from nearplane_service.api.openapi import query_parameters, request_body
+from nearplane_service.api.sources import Data, work_on_data
+from nearplane_service.inference.drift import find_drift
+from nearplane_service.inference.options import Alpha, Resample
+from nearplane_service.inference.placement import place_for_file
+from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.report import WarningItem
+from nearplane_service.registry.served import Served
+from nearplane_service.tables.examples import Inline, Upload
+from nearplane_service.tables.options import BLANK, Reading, ReadOptions
+
+router = APIRouter(prefix="/api/v1/models", tags=["monitoring"])
+
+_GROUP = "A column that the rows of one sample share. Without it, rows are taken to be grouped as in training."
+
+
+class DriftRequest(Data):
+    label: str | None = Field(None, description="Like `labels`, it has no effect, so that evaluate's body will do.")
+    group: str | None = Field(None, description=_GROUP)
+
+
+class DriftForm(TableForm):
+    label: str | None = Field(None, description="It has no effect.", json_schema_extra=BLANK)
+    group: str | None = Field(None, description=_GROUP, json_schema_extra=BLANK)
+    resample: Resample = False
+
+
+class MovedFeature(BaseModel):
+    feature: str
+    shift: float = Field(description="The size of the `change`, with its sign, in the training rows' deviations.")
+    p_value: float = Field(description=f"Corrected for the number of features. At {LEVEL} or less, it has moved.")
+    change: Change = Field(description="What changed most: the mean, the spread, or the share of gaps or categories.")
+    category: str | None = Field(description="For a `change` of `category`, which one.")
+
+
+class DriftAnswer(BaseModel):
+    model: str
+    version: int
+    drifted: bool = Field(description=f"Whether `p_value` is {LEVEL} or less.")
+    p_value: float = Field(description="The chance, at most, that rows like the training rows would differ as much.")
+    pattern_p_value: float = Field(description="The same for how the features vary together.")
+    rows: int
+    samples: int = Field(description="How many independent rows the test took them to be worth, at the least.")
+    novel_share: float = Field(description="The share of the rows that are novel.")
+    features: list[MovedFeature] = Field(description="Those that the model uses, the most shifted first.")
+    reading: Reading | None = Field(None, description="For a file, how it was read.")
+    warnings: list[WarningItem] = []
+
+
+@router.post(
+    "/{name}/drift",
+    response_model=DriftAnswer,
+    openapi_extra=request_body(
+        {bodies.JSON: DriftRequest, bodies.FORM: DriftForm}, {"XOR": {"rows": [[0, 1], [1, 1]]}}, raw_tables=True
+    )
+    | query_parameters(ReadOptions, leave_out="categorical"),
+)
+async def check_drift(
+    service: TheService,
+    request: Request,
+    name: Name,
+    version: OptionalReference = None,
+    group: Annotated[str | None, Query(description=_GROUP)] = None,
+    resample: Resample = False,
+    alpha: Alpha = DEFAULT_ALPHA,
+) -> dict[str, Any]:
+    """Test whether rows differ from those that the version was trained on. They need no labels. Nothing is stored."""
+    limits = service.settings
+    media_type = bodies.choose_media_type(request, bodies.JSON, bodies.FORM, *bodies.TABLE_TYPES)
+    of_files = () if media_type == bodies.JSON else DriftForm.model_fields
+    bodies.refuse_unknown_query(request, "version", "group", "resample", "alpha", *of_files)
+    served = await service.served(name, version)
+
+    async def test_file(upload: Upload, group: str | None, resample: bool) -> dict[str, Any]:
+        task = partial(find_drift, served, upload, group, limits, resample, alpha)
+        return await service.runner.run(task, place_for_file(upload, served), request.is_disconnected)
+
+    if media_type == bodies.FORM:
+        async with bodies.read_form(request, DriftForm, limits) as form:
+            return await test_file(form.upload(), form.group, form.resample)
+    if media_type != bodies.JSON:
+        reading = bodies.read_options(request)
+        with await bodies.read_body(request, limits, "max_file_bytes") as file:
+            return await test_file(Upload(file, reading), group, resample)
+    task = partial(_test_json, served, group, limits, resample, alpha)
+    async with work_on_data(service, request, DriftRequest, task) as (answer, _):
+        return answer
+
+
+def _test_json(
+    served: Served,
+    group: str | None,
+    limits: Limits,
+    resample: bool,
+    alpha: float,
+    asked: DriftRequest,
+    stored: dict[str, Upload],
+) -> dict[str, Any]:
+    source = stored[str(asked.dataset)] if asked.rows is None else Inline(asked.rows, None, asked.feature_names)
+    return find_drift(served, source, asked.group or group, limits, resample, alpha)
