@@ -12,12 +12,29 @@ MARKUP = "<img src=x onerror=alert(1)>"
 AWKWARD = "<b>it's</b> $(id) %{x}"
 
 
-def drop(page, name, text):
-    files = page.evaluate_handle(
+def drop(place, name, text, itself=False):
+    """On a page's drop zone, or on the place itself."""
+    target = place if itself else place.locator(".drop")
+    files = target.page.evaluate_handle(
         "([name, text]) => { const files = new DataTransfer(); files.items.add(new File([text], name)); return files }",
         [name, text],
     )
-    page.locator(".drop").dispatch_event("drop", {"dataTransfer": files})
+    target.dispatch_event("drop", {"dataTransfer": files})
+
+
+def choose(field, name, content):
+    field.set_input_files(
+        {"name": name, "mimeType": "", "buffer": content if type(content) is bytes else content.encode()}
+    )
+
+
+def request_to_train(page):
+    """What the button would send. It is answered here, so nothing is trained."""
+    page.route("**/train*", lambda route: route.fulfill(body=""), times=1)
+    with page.expect_response("**/train*") as answered:
+        button(page, "Train").click()
+    expect(button(page, "Train")).not_to_have_attribute("aria-busy", "true")
+    return answered.value.request.post_data_json
 
 
 def drop_from_disk(page, *paths):

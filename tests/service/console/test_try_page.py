@@ -1,12 +1,16 @@
 """The page “Try it”."""
 
+import codecs
+import io
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
-from browsing import AWKWARD, MARKUP, button, card, drop, link
+from browsing import AWKWARD, MARKUP, button, card, download, drop, figure, link, traces
 from in_process import InProcess
 from live import QUICK, XOR
 
@@ -19,10 +23,8 @@ def test_a_file_on_another_grid_can_be_resampled(server, visit, errors):
     link(page, "Try it").click()
     page.get_by_role("radio", name="Drop a file").check()
     drop(page, "other.csv", "399 nm,401 nm,403 nm\n0,0,0\n1,1,1\n")
-    expect(page.get_by_role("alert")).to_contain_text("resample")
-    page.get_by_text("Options", exact=True).click()
+    expect(page.get_by_role("alert")).to_contain_text("“Spectra on another grid”")
     page.get_by_label("Spectra on another grid").select_option("true")
-    button(page, "Apply").click()
     expect(card(page, "Results")).to_contain_text("2 rows")
     expect(page.get_by_role("main")).to_contain_text("were interpolated")
     assert "status of 422" in errors.pop()
@@ -63,3 +65,75 @@ def test_a_version_of_the_first_release_is_tried_without_class_p_values(tmp_path
         expect(card(page, "Result")).not_to_contain_text("Claims")
         assert "status of 422" in errors.pop()
         page.close()
+
+
+LONG = "Concentration of dissolved organic carbon, "
+WINES = f"Probe;{LONG}top;{LONG}bottom;Boden;Sorte\n" + "".join(
+    f"P{row};{5 + 6 * (row % 2)},{row:02};{row % 7},5;"
+    f'"{"Löss; tief" if row % 3 else "Ton"}";{"Müller" if row % 2 else "Rosé"}\n'
+    for row in range(240)
+)
+
+
+@pytest.fixture(scope="module")
+def wines(server):
+    for _ in range(2):
+        server.train("console-wines", files={"file": ("wines.csv", WINES)}, data={"method": "flats"})
+    return "models/console-wines/try"
+
+
+def paste(page, field, text):
+    page.evaluate("text => navigator.clipboard.writeText(text)", text)
+    field.clear()
+    field.press("Control+V")
+
+
+def test_a_pasted_row_is_read_as_the_table_was_and_its_result_goes_with_an_edit(server, visit, wines):
+    page = visit(server, wines)
+    top, answer = page.get_by_label(f"{LONG}top"), card(page, "Result").get_by_role("definition").first
+    paste(page, top, 'P3;11,03;3,5;"Löss; tief";Müller\r\n')
+    expect(answer).to_have_text("Müller")
+    expect(top).to_have_value("11,03")
+    expect(page.get_by_label("Boden")).to_have_value("Löss; tief")
+    assert top.evaluate("({labels: [label]}) => label.scrollWidth <= label.clientWidth")
+    traces(page, "Contributions")
+    names = figure(page, "Contributions").locator(".ytick").all_text_contents()
+    assert len(set(names)) == len(names) == 3
+
+    paste(page, top, "5,100")
+    expect(card(page, "Result")).to_have_count(0)
+    button(page, "Classify").click()
+    expect(answer).to_have_text("Rosé")
+    page.get_by_label("Version", exact=True).select_option("1")
+    expect(card(page, "The same from a terminal")).to_contain_text("version=1")
+    expect(top).to_have_value("5,1")
+
+
+def test_a_number_in_doubt_is_never_guessed(server, visit, errors, xor):
+    page = visit(server, f"models/{xor}/try")
+    first, second = page.get_by_role("textbox").nth(0), page.get_by_role("textbox").nth(1)
+    second.fill("1")
+    paste(page, first, "5,100")
+    button(page, "Classify").click()
+    expect(page.get_by_role("alert")).to_contain_text("“Decimal mark”")
+    assert "status of 4" in errors.pop()
+    page.get_by_label("Decimal mark").first.select_option(label="point")
+    expect(first).to_have_value("5100")
+
+
+def test_each_answer_names_its_row_and_its_sample(server, visit, wines):
+    page = visit(server, wines)
+    page.get_by_role("radio", name="Drop a file").check()
+    header = WINES.splitlines()[0].removesuffix(";Sorte")
+    drop(page, "new.csv", f"{header}\nÉ1;6,1;3,5;Ton\n;;;\n\nÉ2;12,1;3,5;Ton\nÉ3;900;3,5;Ton\n")
+    results = card(page, "Results")
+    expect(results.locator("tbody tr")).to_contain_text(["2É1Rosé", "5É2Müller", "6É3"])
+    expect(results.locator(".legend")).to_have_text("Rosé 1Müller 1none of these 1")
+    saved = download(page, "Download CSV").read_bytes()
+    assert saved.startswith(codecs.BOM_UTF8)
+    table = pd.read_csv(io.BytesIO(saved))
+    assert table.iloc[:2, :3].to_dict("list") == {
+        "row": [2, 5],
+        "Probe": ["É1", "É2"],
+        "predicted_class": ["Rosé", "Müller"],
+    }

@@ -72,15 +72,15 @@ def _preview(upload: Upload, signature: Signature, resample: bool, limits: Limit
     return Preview(
         rows=rows,
         preview=shown,
-        other_columns=_name_others(table.names, reader.columns, signature),
+        other_columns=_name_others(table.names, [*reader.columns, *table.added_columns], signature),
         sheets=list(table.sheets),
         reading=table.reading,
         warnings=warnings,
     )
 
 
-def _name_others(names: Sequence[str], read: Sequence[int], signature: Signature) -> list[str]:
-    taken = {*read, *(column for axis in find_axes(names) if signature.axis for column in axis.columns.tolist())}
+def _name_others(names: Sequence[str], passed: Sequence[int], signature: Signature) -> list[str]:
+    taken = {*passed, *(column for axis in find_axes(names) if signature.axis for column in axis.columns.tolist())}
     features = {feature.name for feature in signature.features}
     others = [name for column, name in enumerate(names) if column not in taken and name not in features]
     return list(dict.fromkeys([*filter(names_an_id, names), *others]))

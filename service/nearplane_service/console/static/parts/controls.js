@@ -2,7 +2,7 @@
 
 import { fill, h, newId } from "../dom.js";
 import { count } from "../format.js";
-import { folded } from "./layout.js";
+import { badge, folded } from "./layout.js";
 import { explain, toast } from "./states.js";
 
 const MOST_FILES = 1000;
@@ -25,8 +25,6 @@ export function foldedFields(title, ...content) {
   }
   element.addEventListener("input", summarise);
   element.addEventListener("change", summarise);
-  // A browser can't point at a faulty field that is folded away.
-  element.addEventListener("invalid", () => (element.open = true), true);
   summarise();
   return { element, summarise };
 }
@@ -107,9 +105,12 @@ async function filesOf(entry) {
 export function takeDrops(element, onFiles) {
   element.addEventListener("dragover", () => element.classList.add("over"));
   element.addEventListener("dragleave", () => element.classList.remove("over"));
-  element.addEventListener("drop", async ({ dataTransfer: { items } }) => {
+  element.addEventListener("drop", async (event) => {
     element.classList.remove("over");
-    const dropped = [...items].filter(({ kind }) => kind === "file");
+    // Of targets within one another, the innermost takes it.
+    if (event.defaultPrevented) return;
+    event.preventDefault();
+    const dropped = [...event.dataTransfer.items].filter(({ kind }) => kind === "file");
     const found = dropped.map((item) => {
       const entry = item.webkitGetAsEntry();
       return entry?.isDirectory ? filesOf(entry) : item.getAsFile();
@@ -120,6 +121,27 @@ export function takeDrops(element, onFiles) {
     else if (dropped.length > 0) toast("The folder is empty, or can't be read.", true);
   });
   return element;
+}
+
+/** A field that takes files, chosen or dropped, and names them. `onChange` gets null when they are removed. */
+export function fileField(label, hint, onChange, attributes = {}) {
+  const [input, chosen] = [fileInput(choose, attributes), h("div.row.tight")];
+  const element = takeDrops(field(label, input, hint), choose);
+  input.after(h("div.slot", {}, h("label", { for: input.id }, "Drop a file here, or ", h("u", {}, "choose one")), chosen));
+  function show(files) {
+    const remove = () => (input.focus(), choose(null));
+    fill(chosen, files && removable(nameFiles(files), remove));
+  }
+  function choose(files) {
+    show(files);
+    onChange(files);
+  }
+  return { element, clear: () => show(null) };
+}
+
+export function removable(text, onclick) {
+  const remove = h("button", { type: "button", "aria-label": `Remove: ${text}`, onclick }, "×");
+  return badge([h("bdi", {}, text), remove], "accent");
 }
 
 export function dropZone(text, hint, onFiles) {

@@ -14,7 +14,12 @@ export function card({ title, text, tools }, ...content) {
   return h("section.card.stack", { "aria-label": title }, head, content);
 }
 
-export const folded = (summary, ...content) => h("details", {}, h("summary", {}, summary), h("div.stack", {}, content));
+export function folded(summary, ...content) {
+  const element = h("details", {}, h("summary", {}, summary), h("div.stack", {}, content));
+  // A browser can't point at a faulty field that is folded away.
+  element.addEventListener("invalid", () => (element.open = true), true);
+  return element;
+}
 
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, {}, text);
 

@@ -1,38 +1,48 @@
 // Classifying a file.
 
-import { address, call, route, send } from "../../api.js";
-import { fill, h, newId, saveFile } from "../../dom.js";
-import { count, number, percent, whole } from "../../format.js";
-import { action, dropZone, field, form, nameFiles, select } from "../../parts/controls.js";
+import { address, call, route } from "../../api.js";
+import { fill, h, newId } from "../../dom.js";
+import { count, number, percent, setting, whole } from "../../format.js";
+import { action, dropZone, field, nameFiles, select } from "../../parts/controls.js";
 import { curlCard, curlForFiles } from "../../parts/curl.js";
-import { badge, card, folded, table } from "../../parts/layout.js";
-import { describeReading, readingFields } from "../../parts/reading.js";
+import { badge, card, table } from "../../parts/layout.js";
+import { describeReading, readingOptions } from "../../parts/reading.js";
 import { slot, warnings } from "../../parts/states.js";
-import { classifyExplained, outcome, verdict } from "./verdict.js";
+import { LABELS } from "../../wording.js";
+import { classifyExplained, outcome, saveResults, verdict } from "./verdict.js";
 
 const MOST_VALUES = 3_000_000;
-const BRIEF_OUTPUTS = "class,distance,novelty";
-const BRIEF_VALUES = 8;
+const BRIEF_OUTPUTS = "row,class,distance,novelty";
+const SAVED_OUTPUTS = "row,class,unit,distance,distances,probabilities,novelty";
+const [LEADING_COPIES, MOST_COPIES] = [2, 10];
+const BRIEF_VALUES = 8 + MOST_COPIES;
 const MOST_TALLIED = 30;
 
 const classifyBriefly = (path, { query, ...request }) =>
   call(path, { ...request, query: { ...query, outputs: BRIEF_OUTPUTS } });
 
-/** Asks for the most that a browser can hold of the answer, judged by the file's size: all, or a little. Else null. */
-function askerFor(files, { features, classes, unit_classes: units }) {
-  const rows = files.reduce((sum, { size }) => sum + size, 0) / (2 * features.length);
+/** Asks for the most that a browser can hold of the answer: all, or a little. Else null. */
+function askerFor(rows, { features, classes, unit_classes: units }) {
   if (rows * (BRIEF_VALUES + features.length + 2 * classes.length + units.length) <= MOST_VALUES)
     return classifyExplained;
   return rows * BRIEF_VALUES <= MOST_VALUES ? classifyBriefly : null;
 }
 
+/** A row that is like none of the classes counts for none. */
 function tally(predictions, classes) {
+  const known = predictions.filter(({ novelty }) => !novelty.novel);
   const counts = new Map();
-  for (const prediction of predictions) counts.set(prediction.class, (counts.get(prediction.class) ?? 0) + 1);
+  for (const prediction of known) counts.set(prediction.class, (counts.get(prediction.class) ?? 0) + 1);
   const commonest = [...counts].sort(([, first], [, second]) => second - first).slice(0, MOST_TALLIED);
   const rest = counts.size - commonest.length;
-  const entry = ([label, rows]) => h("span", {}, classes.chip(label), " ", h("span.muted", {}, whole(rows)));
-  return h("div.legend", {}, commonest.map(entry), rest > 0 && `and ${count(rest, "more class", "more classes")}`);
+  const entry = (name, rows) => h("span", {}, name, " ", h("span.muted", {}, whole(rows)));
+  return h(
+    "div.legend",
+    {},
+    commonest.map(([label, rows]) => entry(classes.chip(label), rows)),
+    rest > 0 && h("span", {}, `and ${count(rest, "more class", "more classes")}`),
+    known.length < predictions.length && entry(badge("none of these", "warn"), predictions.length - known.length),
+  );
 }
 
 function results(answer, classes, heading) {
@@ -41,17 +51,19 @@ function results(answer, classes, heading) {
   const isOneClass = classes.labels.length === 1;
   const isClaimed = predictions[0]?.claim !== undefined;
   const detail = h("div");
-  const show = (at) => fill(detail, verdict(answer, predictions[at], classes, { title: `Row ${whole(at + 1)}` }));
-  const why = (at) => {
-    const onclick = () => show(at).scrollIntoView({ block: "nearest" });
-    return h("button.small", { "aria-label": `Explain row ${at + 1}`, onclick }, "Explain");
+  const show = (one) => fill(detail, verdict(answer, one, classes, { title: `Row ${one.row}` }));
+  const why = (one) => {
+    const onclick = () => show(one).scrollIntoView({ block: "nearest" });
+    return h("button.small", { "aria-label": `Explain row ${one.row}`, onclick }, "Explain");
   };
+  const asText = (value) => (typeof value === "object" ? setting(value) : String(value));
+  const copies = Object.keys(predictions[0]?.keep ?? {}).map((name) => ({
+    title: name,
+    cell: ({ keep }) => asText(keep[name] ?? ""),
+  }));
   const columns = [
-    { title: "Row", cell: (_, at) => whole(at + 1) },
-    ...Object.keys(predictions[0]?.keep ?? {}).map((name) => ({
-      title: name,
-      cell: ({ keep }) => String(keep[name] ?? ""),
-    })),
+    { title: "Row", cell: ({ row }) => String(row) },
+    ...copies.slice(0, LEADING_COPIES),
     isClaimed && {
       title: "Claim",
       cell: ({ claim }) => [classes.chip(claim.class), " ", outcome(claim.accepted), ` p ${number(claim.p_value, 2)}`],
@@ -69,9 +81,10 @@ function results(answer, classes, heading) {
       },
     { title: "Distance", numeric: true, cell: (one) => number(one.distance) },
     { title: "p-value", numeric: true, cell: (one) => number(one.novelty.p_value, 2) },
-    isExplained && { title: h("span.unseen", {}, "Details"), numeric: true, cell: (_, at) => why(at) },
+    isExplained && { title: h("span.unseen", {}, "Details"), numeric: true, cell: why },
+    ...copies.slice(LEADING_COPIES),
   ];
-  if (isExplained) show(0);
+  if (isExplained) show(predictions[0]);
   const novel = predictions.filter(({ novelty }) => novelty.novel).length;
   const hint = isExplained || predictions.length === 0 ? "" : " To see why a row gets its class, drop a smaller file.";
   const fate = `${novel === 1 ? "is" : "are"} ${isOneClass ? "rejected" : "like none of the classes"}`;
@@ -87,63 +100,80 @@ function results(answer, classes, heading) {
   ];
 }
 
-export function fileTrial({ model, version, classes, copiedQuery, signal }) {
-  const path = route("models", model.name, "classify");
-  const reading = readingFields();
-  const features = new Set(version.features.map(({ name }) => name));
-  const spare = h(
+/** What to copy and to test, beside how the file is read. */
+function ownFields({ columns }, classes, given) {
+  const list = h(
     "datalist",
     { id: newId() },
-    version.columns.filter((name) => !features.has(name)).map((value) => h("option", { value })),
+    columns.map((value) => h("option", { value })),
   );
-  const keep = h("input", { list: spare.id, placeholder: "Such as an id" });
-  const resample = select([
-    ["", "Refuse"],
-    [true, "Resample onto the model's axis"],
-  ]);
+  const keep = h("input", { list: list.id, placeholder: "None", value: given.keep });
+  const resample = select(Object.entries({ "": "Refuse", true: "Resample onto the model's axis" }), given.resample);
   // A file has one claim or the other.
-  const claimed = select([["", "None"], ...classes.labels.map((label) => [label, String(label)])], null, {
-    onchange: () => (claimedColumn.value = ""),
-  });
-  const claimedColumn = h("input", { list: spare.id, placeholder: "None", oninput: () => (claimed.value = "") });
+  const labels = classes.labels.map(String).map((label) => [label, label]);
+  const claimed = select([["", "None"], ...labels], given.claimed, { oninput: () => (column.value = "") });
+  const column = h("input", { list: list.id, placeholder: "None", oninput: () => (claimed.value = "") });
+  const hasClaims = classes.labels.length > 1;
+  column.value = (hasClaims && given.claimed_column) || "";
+  return {
+    fields: [
+      hasClaims && field("Claimed class", claimed, "Tests whether each row could be of it."),
+      hasClaims && field("Column of claimed classes", column),
+      field(LABELS.keep, keep, "Ids and columns that are no features are copied anyway."),
+      field(LABELS.resample, resample),
+      list,
+    ],
+    values: () => ({ claimed: claimed.value, claimed_column: column.value, keep: keep.value, resample: resample.value }),
+  };
+}
+
+/** `entered` holds the files and their options, from one version to the next. */
+export function fileTrial({ model, version, classes, copiedQuery, signal }, entered) {
+  const path = route("models", model.name, "classify");
+  const own = ownFields(version, classes, entered.options ?? {});
+  const reading = readingOptions("Options", "Apply", load, own.fields);
   const result = slot(signal);
-  let files = null;
 
   async function classify(signal) {
-    const claim = { claimed: claimed.value, claimed_column: claimedColumn.value };
-    const options = { ...reading.values(), ...claim, keep: keep.value, resample: resample.value };
-    const request = { form: { file: files }, query: { version: version.version, ...options } };
+    const { files } = entered;
+    const { keep, claimed, claimed_column, ...how } = entered.options;
+    const [form, query] = [{ file: files }, { version: version.version }];
+    const seen = await call(route("models", model.name, "preview"), { form: { ...form, ...how }, query, signal });
+    reading.follow(seen);
+    const copies = [...new Set([keep, ...seen.other_columns].filter(Boolean))].slice(0, MOST_COPIES);
+    const options = { ...entered.options, keep: copies, outputs: SAVED_OUTPUTS };
+    const request = { form, query: { ...query, ...options } };
     const saved = `${model.name}-results.csv`;
-    const download = async () => saveFile(await (await send(path, { ...request, accept: "text/csv" })).blob(), saved);
-    const tools = action("button.primary", "Download CSV", download);
+    const tools = action("button.primary", "Download CSV", () => saveResults(path, request, saved));
     const heading = { title: `Results for ${nameFiles(files)}`, tools };
     const names = files.map(({ name }) => name);
     const curl = curlCard(
       curlForFiles(address(path, { ...copiedQuery, ...options }), names, saved),
       "Run it in the file's folder.",
     );
-    const ask = askerFor(files, version);
+    const ask = askerFor(seen.rows, version);
     if (ask === null)
       return [card({ ...heading, text: "The file is too large to show here. Download its results." }), curl];
     return [results(await ask(path, { ...request, signal }), classes, heading), curl];
   }
 
-  function choose(chosen) {
-    files = chosen;
-    if (files) result.load(classify, `Classifying ${nameFiles(files)}…`);
+  function load() {
+    entered.options = { ...reading.values(), ...own.values() };
+    result.clear();
+    if (!entered.files) return;
+    const attempt = (signal) => classify(signal).catch((error) => Promise.reject(reading.pointAt(error)));
+    result.load(attempt, `Classifying ${nameFiles(entered.files)}…`);
   }
 
-  const own = [field("Column to copy into the results", keep), field("Spectra on another grid", resample)];
-  const claims = classes.labels.length > 1 && [
-    field("Claimed class", claimed, "Tests whether each row could be of it."),
-    field("Column of claimed classes", claimedColumn),
-  ];
-  const fields = h("div.fields", {}, claims, own, reading.fields, spare);
-  const options = folded(
-    "Options",
-    form("form.stack", () => choose(files), fields, h("div.row", {}, h("button", {}, "Apply"))),
-  );
+  function choose(files) {
+    // How one file was read says nothing about another.
+    if (entered.files && nameFiles(files) !== nameFiles(entered.files)) reading.set({});
+    entered.files = files;
+    load();
+  }
+
+  reading.set(entered.options ?? {});
+  load();
   const hint = "A table, whose columns are matched by name. Or spectra: files, a folder or a zip.";
-  const zone = dropZone("Drop a file here", hint, choose);
-  return [h("div.card.stack", {}, zone, options), result.element];
+  return [h("div.card.stack", {}, dropZone("Drop a file here", hint, choose), reading.element), result.element];
 }

@@ -1,83 +1,77 @@
-// Classifying one typed row.
+// Classifying one typed or pasted row.
 
-import { address, route, send } from "../../api.js";
-import { h, saveFile } from "../../dom.js";
+import { address, call, route } from "../../api.js";
+import { h } from "../../dom.js";
 import { count, number } from "../../format.js";
-import { action, field, form, select } from "../../parts/controls.js";
+import { action, field, foldedFields, form } from "../../parts/controls.js";
 import { curlCard, curlForJson } from "../../parts/curl.js";
 import { card } from "../../parts/layout.js";
+import { decimalControl } from "../../parts/reading.js";
 import { slot, warnings } from "../../parts/states.js";
-import { classifyExplained, verdict } from "./verdict.js";
+import { Problem } from "../../problem.js";
+import { LABELS } from "../../wording.js";
+import { asPasted, rowEntry } from "./try-entry.js";
+import { classifyExplained, saveResults, verdict } from "./verdict.js";
 
-const MOST_FIELDS = 40;
-const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
-
-/** Text that is no number goes as it is, for the service to explain. */
-function valueOf(feature, text) {
-  if (text.trim() === "") return null;
-  if (feature.categories) return text;
-  return DECIMAL.test(text.trim()) && Number.isFinite(Number(text)) ? Number(text) : text;
+function describeRow(row, features) {
+  const used = features.filter(({ used }) => used);
+  const [first, last] = [used[0], used.at(-1)].map(({ name }) => `${name} = ${row[name] ?? "missing"}`);
+  return `Read as ${count(used.length, "value")}, from ${first} to ${last}.`;
 }
 
-/** The cells of a line that was copied from a spreadsheet or a text file. */
-function splitRow(text) {
-  const line = text.replace(/^[ \r\n]+|[ \r\n]+$/g, "");
-  const separator = ["\t", ";", ","].find((mark) => line.includes(mark)) ?? /\s+/;
-  const cells = line.split(separator).map((cell) => cell.trim());
-  return separator === "," ? cells : cells.map((cell) => cell.replace(/^([+-]?\d+),(\d+)$/, "$1.$2"));
-}
-
-function fieldEntry(features) {
-  const control = ({ categories }) =>
-    categories
-      ? select([["", "missing"], ...categories.map((name) => [name, name])])
-      : h("input", { placeholder: "missing", autocomplete: "off", spellcheck: "false" });
-  const controls = features.map(control);
-  const set = (texts) => controls.forEach((one, at) => (one.value = texts[at]));
-  const onpaste = (event) => {
-    const cells = splitRow(event.clipboardData.getData("text"));
-    if (cells.length !== features.length || cells.length === 1) return;
-    event.preventDefault();
-    set(cells);
-  };
-  return {
-    text: "Fill in the fields, or paste a whole row into any of them.",
-    element: h(
-      "div.fields.narrow",
-      { onpaste },
-      features.map(({ name }, at) => field(h("bdi", { title: name }, name), controls[at])),
-    ),
-    set,
-    row: () => Object.fromEntries(features.map((feature, at) => [feature.name, valueOf(feature, controls[at].value)])),
-  };
-}
-
-function lineEntry(features) {
-  const area = h("textarea", { rows: 5, required: true, spellcheck: "false" });
-  return {
-    text: `Paste ${count(features.length, "value")}, from ${features[0].name} to ${features.at(-1).name}.`,
-    element: field("Values, with commas, semicolons or tabs between", area),
-    set: (texts) => (area.value = texts.join(texts.some((text) => /[,;]/.test(text)) ? "\t" : ", ")),
-    row: () => splitRow(area.value).map((text, at) => valueOf(features[at] ?? {}, text)),
-  };
-}
-
-export function rowTrial({ model, version, classes, fetchPart, copiedQuery, signal }) {
-  const path = route("models", model.name, "classify");
-  const entry = (version.features.length <= MOST_FIELDS ? fieldEntry : lineEntry)(version.features);
+/** `entered` holds what was typed, from one version to the next. */
+export function rowTrial({ model, version, classes, fetchPart, copiedQuery, signal }, entered) {
+  const [path, query] = [route("models", model.name, "classify"), { version: version.version }];
+  const featureNames = JSON.stringify(version.features.map(({ name }) => name));
+  const entry = rowEntry(version.features, (text) => {
+    pasted = text;
+    submit();
+  });
+  const decimal = Object.assign(decimalControl(), { value: entered.decimal ?? "" });
+  const options = foldedFields("Read it differently", h("div.fields", {}, field(LABELS.decimal, decimal)));
   const result = slot(signal);
+  // A pasted row, until it has been read into the fields or one of them is edited.
+  let pasted = null;
+
+  function remember(classifiedOn) {
+    Object.assign(entered, entry.save(), { decimal: decimal.value, classifiedOn });
+  }
+
+  function show(row) {
+    const mark = decimal.value || version.reading?.decimal || ".";
+    const spell = (value) => (typeof value === "number" ? String(value).replace(".", mark) : (value ?? ""));
+    entry.set(new Map(Object.entries(row).map(([name, value]) => [name, spell(value)])));
+  }
+
+  async function read(signal) {
+    const form = { ...(pasted === null ? entry.table() : asPasted(pasted)), decimal: decimal.value };
+    try {
+      const found = await call(route("models", model.name, "preview"), { form, query, signal });
+      if (found.rows === 1) return found;
+      throw new Problem("several_rows", `There are ${count(found.rows, "row")}. Paste one, or choose “Drop a file”.`);
+    } catch (error) {
+      if (error.code === "ambiguous_decimal") options.element.open = true;
+      if (pasted === null || signal.aborted) throw error;
+      // Only the decimal mark can make the same text readable.
+      if (error.code !== "ambiguous_decimal") pasted = null;
+      throw new Problem(error.code, `What you pasted was not taken: ${error.message}`, error.status);
+    }
+  }
 
   async function classify(signal) {
-    const [json, query] = [{ rows: [entry.row()] }, { version: version.version }];
+    const found = await read(signal);
+    const [row] = found.preview;
+    pasted = null;
+    if (entry.showsValues) show(row);
+    remember(featureNames);
+    const json = { rows: [row] };
     const answer = await classifyExplained(path, { json, query, signal });
-    const download = async () =>
-      saveFile(await (await send(path, { json, query, accept: "text/csv" })).blob(), `${model.name}-result.csv`);
+    const download = () => saveResults(path, { json, query }, `${model.name}-result.csv`);
+    const tools = action("button.small", "Download CSV", download);
+    const text = !entry.showsValues && describeRow(row, version.features);
     return [
-      warnings(answer.warnings),
-      verdict(answer, answer.predictions[0], classes, {
-        title: "Result",
-        tools: action("button.small", "Download CSV", download),
-      }),
+      warnings([...found.warnings, ...answer.warnings]),
+      verdict(answer, answer.predictions[0], classes, { title: "Result", text, tools }),
       curlCard(curlForJson(address(path, copiedQuery), json)),
     ];
   }
@@ -89,9 +83,21 @@ export function rowTrial({ model, version, classes, fetchPart, copiedQuery, sign
 
   async function fillTypical() {
     const { features } = (await fetchPart("units")).preprocessing;
-    entry.set(features.map(({ fill, categories }) => (categories ? (categories[0] ?? "") : number(fill, 5))));
+    const typical = ({ fill, categories }) => (categories ? categories[0] : Number(number(fill ?? 0, 5)));
+    show(Object.fromEntries(features.map((feature, at) => [version.features[at].name, typical(feature)])));
+    pasted = null;
     await submit();
   }
+
+  // A result is only ever that of the row above it.
+  entry.element.addEventListener("input", () => {
+    pasted = null;
+    result.clear();
+    remember(null);
+  });
+  decimal.addEventListener("change", submit);
+  entry.restore(entered);
+  if (entered.classifiedOn === featureNames) result.load(classify, "Classifying…");
 
   const buttons = h(
     "div.row",
@@ -100,7 +106,7 @@ export function rowTrial({ model, version, classes, fetchPart, copiedQuery, sign
     action("button", "Try typical values", fillTypical),
   );
   return [
-    card({ title: "A row", text: entry.text }, form("form.stack", submit, entry.element, buttons)),
+    card({ title: "A row", text: entry.text }, form("form.stack", submit, entry.element, options.element, buttons)),
     result.element,
   ];
 }

@@ -5,28 +5,23 @@ import { segments } from "../../parts/controls.js";
 import { fileTrial } from "./try-file.js";
 import { rowTrial } from "./try-row.js";
 
+const TRIALS = { row: ["Type a row", rowTrial], file: ["Drop a file", fileTrial] };
+
+// What was entered for a model, so that another of its versions can be tried on the same. Never a result.
+let entered = null;
+
 export function tryTab(context) {
   const { model, version } = context;
+  if (entered?.model !== model.name) entered = { model: model.name, shown: "row", row: {}, file: {} };
   // A copied request follows whatever is served, unless another version is being tried.
   const copiedQuery = version.version === model.serving_version ? {} : { version: version.version };
-  const [row, file] = [rowTrial, fileTrial].map((trial) => h("div.stack", {}, trial({ ...context, copiedQuery })));
-  const show = (chosen) => [row, file].forEach((pane) => (pane.hidden = pane !== chosen));
-  show(row);
-  return [
-    h(
-      "div.row",
-      {},
-      segments(
-        "What to classify",
-        [
-          [row, "Type a row"],
-          [file, "Drop a file"],
-        ],
-        row,
-        show,
-      ),
-    ),
-    row,
-    file,
-  ];
+  const trials = Object.entries(TRIALS);
+  const panes = trials.map(([key, [, trial]]) => h("div.stack", {}, trial({ ...context, copiedQuery }, entered[key])));
+  function show(chosen) {
+    entered.shown = chosen;
+    trials.forEach(([key], at) => (panes[at].hidden = key !== chosen));
+  }
+  show(entered.shown);
+  const choices = trials.map(([key, [text]]) => [key, text]);
+  return [h("div.row", {}, segments("What to classify", choices, entered.shown, show)), panes];
 }

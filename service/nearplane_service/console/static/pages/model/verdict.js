@@ -1,13 +1,13 @@
 // One prediction, and why.
 
-import { call } from "../../api.js";
-import { fill, h } from "../../dom.js";
+import { call, send } from "../../api.js";
+import { fill, h, saveFile } from "../../dom.js";
 import { number, percent } from "../../format.js";
 import { segments } from "../../parts/controls.js";
 import { badge, card, table } from "../../parts/layout.js";
 import { barPlot } from "../../plots/bars.js";
 
-const EXPLAINING_OUTPUTS = "class,unit,distance,distances,probabilities,novelty,contributions";
+const EXPLAINING_OUTPUTS = "row,class,unit,distance,distances,probabilities,novelty,contributions";
 
 /** With each class's p-value too, unless the version comes from a release that kept none. */
 export async function classifyExplained(path, { query, ...request }) {
@@ -18,6 +18,12 @@ export async function classifyExplained(path, { query, ...request }) {
     if (error.code !== "no_class_p_values") throw error;
     return ask(EXPLAINING_OUTPUTS);
   }
+}
+
+/** Excel takes a CSV file for UTF-8 only if it begins with a byte order mark. */
+export async function saveResults(path, request, name) {
+  const table = await (await send(path, { ...request, accept: "text/csv" })).blob();
+  saveFile(new Blob(["\ufeff", table], { type: table.type }), name);
 }
 
 // The service's default, which the console leaves as it is.

@@ -9,8 +9,8 @@ import { parameter, readAll } from "./parameter.js";
 const RANGE = /^\s*(-?\d+(?:\.\d+)?)\s*(?:\.\.|to|[-–])\s*(-?\d+(?:\.\d+)?)\s*$/;
 const RANGES_HINT = "Write ranges as 1100..1350, 1600..1850. Or drag across the first plot.";
 
-function rangesParameter() {
-  const input = h("input", { required: true, oninput: check });
+function rangesParameter(given = []) {
+  const input = h("input", { required: true, value: describeRanges(given), oninput: check });
   const matches = () => input.value.match(/[^,;\s][^,;]*/g)?.map((text) => RANGE.exec(text)) ?? [];
   const read = () => matches().flatMap((match) => (match ? [match.slice(1).map(Number)] : []));
   function check() {
@@ -23,36 +23,35 @@ function rangesParameter() {
   return { name: "ranges", element: field("Ranges", input, RANGES_HINT), read, add };
 }
 
-export function chainEditor({ items, maxItems }, onChange) {
+export function chainEditor({ items, maxItems }, start, onChange) {
   const kinds = new Map(items.oneOf.map((schema) => [schema.properties.step.const, schema]));
   const list = h("ol.chain", { onchange: onChange });
-  // Enter would start the training.
-  list.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || !event.target.matches("input")) return;
-    event.preventDefault();
-    onChange();
-  });
   const adder = select([...kinds.keys()].map((name) => [name, name]), "snv", { "aria-label": "Step to add" });
   const add = h("button", { type: "button", onclick: () => arrange([...steps, newStep(adder.value)]) }, "Add step");
-  let steps = [];
+  let steps = start.map((given) => newStep(given.step, given));
+  draw();
 
-  function arrange(arranged) {
-    const focused = document.activeElement;
-    steps = arranged;
+  function draw() {
     fill(
       list,
       steps.map(({ element }) => element),
     );
     add.disabled = steps.length >= maxItems;
+  }
+
+  function arrange(arranged) {
+    const focused = document.activeElement;
+    steps = arranged;
+    draw();
     (focused.isConnected ? focused : add).focus({ preventScroll: true });
     onChange();
   }
 
-  function newStep(name) {
+  function newStep(name, given = {}) {
     const { description, properties } = kinds.get(name);
     const settings = Object.entries(properties)
       .filter(([key]) => key !== "step")
-      .map(([key, schema]) => (key === "ranges" ? rangesParameter() : parameter(key, schema)));
+      .map(([key, schema]) => (key === "ranges" ? rangesParameter(given.ranges) : parameter(key, schema, given[key])));
     const others = () => steps.filter((one) => one !== step);
     const moved = (by) => others().toSpliced(Math.max(0, steps.indexOf(step) + by), 0, step);
     const tool = (text, arranged) => {
@@ -78,7 +77,6 @@ export function chainEditor({ items, maxItems }, onChange) {
     read: () => steps.map(({ name, settings }) => ({ step: name, ...readAll(settings) })),
     /** What is wrong with a field, if anything. */
     fault: () => list.querySelector(":invalid"),
-    clear: () => steps.length > 0 && arrange([]),
     ranges: () => firstCut()?.settings[0].read(),
     /** To the first cut, or to a new one at the start. */
     keep(range) {

@@ -1,119 +1,71 @@
-// Which column is the label, which the group, and which are left out.
+// The card in which each column is given its role.
 
 import { fill, h } from "../../dom.js";
-import { count, whole } from "../../format.js";
-import { field, select } from "../../parts/controls.js";
-import { badge, card } from "../../parts/layout.js";
+import { count } from "../../format.js";
+import { field, removable, select } from "../../parts/controls.js";
+import { card } from "../../parts/layout.js";
+import { warnings } from "../../parts/states.js";
+import { LABELS, namesField } from "../../wording.js";
+import { featureList } from "./features.js";
+import { ROLES } from "./roles.js";
 
-const MOST_LISTED = 300;
-const FEW = 12;
+const HINTS = {
+  group: "Rows that share its value, such as repeat scans of one sample, stay together when scored.",
+  weight: "How much each row counts. 0 leaves a row out.",
+};
 
-/** Whether it looks like part of a spectrum. The service has the last word on that. */
-export const isPlace = ({ name, kind }) => kind === "numeric" && /^(x|nm|wl|wn)?[ _]?-?\d[\d.,]{2}/i.test(name);
+const GAP_ADVICE = "; if that stands for no value, add it to `missing`";
 
-export function columnChooser({ columns }, onChange) {
+const describeLabel = (label) =>
+  label
+    ? `The column to predict. It has ${count(label.distinct, "different value")}.`
+    : "Choose the column to predict. With none, rows can only be accepted or rejected, as one class.";
+
+/** What the page does other than the user would expect, as the service's warnings are. */
+function surprises(columns, roles) {
+  const faulty = columns.filter((column) => roles.barOf(column) === "fault" && roles.isTicked(column));
+  return [
+    ...roles.lost().map(([role, name]) => `The file as read has no column “${name}”, which was the ${role}.`),
+    ...faulty.map(({ name, fault }) => `“${name}” is left out: ${fault}${namesField(fault) ? "" : GAP_ADVICE}`),
+  ].map((detail) => ({ detail }));
+}
+
+/** `footer` ends the card. */
+export function columnsCard({ columns }, roles, onChange, footer) {
   const options = columns.map(({ name }, at) => [at, name]);
-  const endsInSpectrum = columns.length > FEW && columns.slice(-2).every(isPlace);
-  const label = select([[-1, "None"], ...options], endsInSpectrum ? -1 : columns.length - 1, { onchange: draw });
-  const group = select([[-1, "None"], ...options], -1, { onchange: draw });
-  const filter = h("input", {
-    type: "search",
-    placeholder: "Find columns",
-    "aria-label": "Find columns",
-    oninput: draw,
-  });
-  // Enter would start the training.
-  filter.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
-  const [list, tally, labelHint] = [h("div.columns"), h("span.muted", { role: "status" }), h("span")];
-  const ignored = new Set();
-
-  const chosen = (choice) => columns[choice.value];
-  const roleOf = (column) =>
-    column === chosen(label) ? "label" : column === chosen(group) ? "group" : column.left_out ? "id" : null;
-  const isFeature = (column) => !roleOf(column) && !ignored.has(column);
-  const matching = () => columns.filter(({ name }) => name.toLowerCase().includes(filter.value.trim().toLowerCase()));
-
-  function announce() {
-    fill(tally, `${whole(columns.filter(isFeature).length)} of ${count(columns.length, "column")}`);
+  const features = featureList(columns, roles, onChange);
+  const [labelHint, chips, notes] = [h("span"), h("div.row.tight"), h("div.stack")];
+  const changing = (change) => () => {
+    change();
+    draw();
     onChange();
-  }
+  };
 
-  function use(column, isUsed) {
-    if (isUsed) ignored.delete(column);
-    else ignored.add(column);
-  }
-
-  function item(column) {
-    const role = roleOf(column);
-    const box = h("input", { type: "checkbox", checked: isFeature(column), disabled: role !== null });
-    box.addEventListener("change", () => {
-      use(column, box.checked);
-      announce();
-    });
-    const kind = column.kind === "numeric" ? "numbers" : count(column.distinct, "category", "categories");
-    const about = h("small", {}, kind, column.missing > 0 && `, ${whole(column.missing)} missing`);
-    const name = h("bdi", { title: column.name }, column.name);
-    return h(
-      "label.check",
-      {},
-      box,
-      h("span", {}, name, about),
-      role && badge(role, role === "id" ? "plain" : "accent"),
-    );
-  }
+  const choices = ROLES.map((role) => {
+    const onchange = changing(() => roles.assign(role, columns[choice.value]?.name ?? null));
+    const choice = select([[-1, "None"], ...options], columns.indexOf(roles.columnOf(role)), { onchange });
+    return choice;
+  });
+  const categories = select([[-1, "Add a column"], ...options], -1, {
+    onchange: changing(() => roles.setCategorical(columns[categories.value], true)),
+  });
 
   function draw() {
-    const found = matching();
-    const rest = found.length - MOST_LISTED;
-    const note =
-      found.length === 0
-        ? "No column has that in its name."
-        : rest > 0 && `And ${whole(rest)} more: find them by name.`;
-    fill(list, found.slice(0, MOST_LISTED).map(item), note && h("p.muted", {}, note));
-    const hint = chosen(label)
-      ? `The column to predict. It has ${count(chosen(label).distinct, "different value")}.`
-      : "Without a label, all rows are of one class, against which new ones are accepted or rejected.";
-    fill(labelHint, hint);
-    const isBoth = chosen(group) && chosen(group) === chosen(label);
-    group.setCustomValidity(isBoth ? "The label can't also be the group." : "");
-    announce();
-  }
-
-  function useAll(text, isUsed) {
-    const onclick = () => {
-      for (const column of matching()) use(column, isUsed);
-      draw();
-    };
-    return h("button.small", { type: "button", onclick }, text);
+    ROLES.forEach((role, at) => {
+      const first = roles.columnOf(role) && roles.barOf(roles.columnOf(role));
+      choices[at].setCustomValidity(first && first !== role ? `The ${first} can't also be the ${role}.` : "");
+    });
+    categories.value = -1;
+    const remove = (column) => changing(() => (categories.focus(), roles.setCategorical(column, false)));
+    fill(chips, columns.filter(roles.isCategorical).map((column) => removable(column.name, remove(column))));
+    fill(labelHint, describeLabel(roles.columnOf("label")));
+    fill(notes, warnings(surprises(columns, roles)));
+    features.draw();
   }
 
   draw();
-  const tools = h("div.row.tight", {}, columns.length > FEW && filter, useAll("All", true), useAll("None", false));
-  return {
-    element: card(
-      { title: "Columns" },
-      h(
-        "div.fields.wide",
-        {},
-        field("Label", label, labelHint),
-        field(
-          "Group",
-          group,
-          "Rows that share its value, such as repeat scans of one sample, stay together when scored.",
-        ),
-      ),
-      h("div.row.apart", {}, h("h3", {}, "Features ", tally), tools),
-      list,
-    ),
-    values() {
-      const names = (some) => some.map(({ name }) => name);
-      const ignore = names([...ignored].filter((column) => !roleOf(column)));
-      const values = { label: chosen(label)?.name, group: chosen(group)?.name, ignore };
-      // Left unnamed, words in the last column would be taken for the label.
-      const last = columns.at(-1);
-      if (chosen(label) || last.kind === "numeric") return values;
-      if (roleOf(last) === "id") return { ...values, ignore: [...ignore, last.name] };
-      return isFeature(last) ? { ...values, categorical: [last.name] } : values;
-    },
-  };
+  const fields = ROLES.map((role, at) => field(LABELS[role], choices[at], HINTS[role] ?? labelHint));
+  const asCategories = field(LABELS.categorical, categories, "Their numbers are names, such as the codes of sites.");
+  categories.after(chips);
+  return card({ title: "Columns" }, h("div.fields", {}, fields, asCategories), notes, features.content, footer);
 }

@@ -5,11 +5,12 @@ import { fill, h } from "../../dom.js";
 import { setting } from "../../format.js";
 import { HOLDS_ROWS } from "../../parts/blend.js";
 import { field, select } from "../../parts/controls.js";
+import { folded } from "../../parts/layout.js";
 import { withCode } from "../../parts/states.js";
 import { parameter, readAll } from "./parameter.js";
 
 // These have places of their own on the page.
-const APART = ["preprocess", "target"];
+const APART = ["preprocess", "target", "class_weight"];
 
 /** Each method's schema, with blend first, to be preselected, and then the service's default. */
 export async function loadMethods(signal) {
@@ -21,20 +22,21 @@ export async function loadMethods(signal) {
   return new Map(["blend", method.default, ...method.enum].map((name) => [name, schemaOf(name)]));
 }
 
-export function methodChooser(methods, onChange) {
+/** `start` may have a `method`, its `params` and a `seed`. */
+export function methodChooser(methods, start, onChange) {
   const method = select(
     [...methods.keys()].map((name) => [name, name]),
-    null,
-    { onchange: () => set({ method: method.value }) },
+    start.method,
+    { onchange: () => draw({}) },
   );
-  const seed = h("input", { type: "number", min: 0, max: 2 ** 32 - 1, placeholder: "Default: 0" });
+  const seed = h("input", { type: "number", min: 0, max: 2 ** 32 - 1, placeholder: "Default: 0", value: start.seed || null });
   const [about, grid, summary] = [h("span"), h("div.fields"), h("span.muted")];
   const caution = h("p.notice", {}, `${HOLDS_ROWS} The method `, h("code", {}, "auto"), " holds none.");
   let parameters = [];
 
   function summarise() {
     const given = Object.entries(readAll(parameters)).map(([name, value]) => `${name} ${setting(value)}`);
-    fill(summary, [method.value, ...given].join(", "));
+    fill(summary, [method.value, ...given, ...(seed.value ? [`seed ${seed.value}`] : [])].join(", "));
     caution.hidden = method.value !== "blend";
   }
 
@@ -54,27 +56,23 @@ export function methodChooser(methods, onChange) {
       parameters.map(({ element }) => element),
     );
     summarise();
-  }
-
-  /** Without a preset, the defaults. */
-  function set(preset) {
-    method.value = preset?.method ?? method.options[0].value;
-    draw(preset?.params ?? {});
     onChange(method.value);
   }
 
-  draw({});
+  draw(start.params ?? {});
   const head = h(
     "div.fields.wide",
     {},
     field("Method", method, about),
     field("Seed", seed, "The same data and seed give the same model."),
   );
+  const details = folded(["Method and parameters ", summary], h("div.stack", { oninput: summarise }, head, grid));
   return {
-    element: h("div.stack", { oninput: summarise }, head, grid),
-    summary,
-    caution,
+    element: [details, caution],
     values: () => ({ method: method.value, params: readAll(parameters), seed: Number(seed.value) }),
-    set,
+    choose(name) {
+      method.value = name;
+      draw({});
+    },
   };
 }

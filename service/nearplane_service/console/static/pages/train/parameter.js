@@ -11,7 +11,6 @@ function mapParameter(name, { propertyNames, additionalProperties }, description
   const entries = propertyNames.enum.map((key) => parameter(key, additionalProperties, given[key], ""));
   const fields = entries.map(({ element }) => element);
   const element = folded(words(name), h("small.muted", {}, withCode(description)), h("div.fields", {}, fields));
-  element.addEventListener("invalid", () => (element.open = true), true);
   const read = () => (Object.keys(readAll(entries)).length > 0 ? readAll(entries) : undefined);
   return { name, element, read };
 }

@@ -1,27 +1,27 @@
 // The spectra by class, before and after a chain that is built here and applied by the service.
 
 import { fill, h } from "../../dom.js";
-import { count } from "../../format.js";
+import { count, setting } from "../../format.js";
 import { legend, palette } from "../../parts/classes.js";
 import { folded } from "../../parts/layout.js";
 import { failed, loading } from "../../parts/states.js";
 import { spectraPlot } from "../../plots/spectra.js";
 import { chainEditor } from "./chain.js";
-import { isPlace } from "./columns.js";
+import { isPlace } from "./roles.js";
 
 const FEWEST_COLUMNS = 8;
 
-/** `look(chain, signal)` asks the service. */
-export function spectraCard(schema, look) {
-  const chain = chainEditor(schema, refresh);
-  const [key, first, second] = [h("div"), h("div"), h("div")];
+/** `start` is the chain to begin with, and `look(chain, signal)` asks the service. */
+export function spectraCard(schema, start, look) {
+  const chain = chainEditor(schema, start, refresh);
+  const [key, first, second, summary] = [h("div"), h("div"), h("div"), h("span.muted")];
   const before = spectraPlot("Spectra as read", () => ({ ...seen.before, ranges: chain.ranges() }), keep);
   const after = spectraPlot("Spectra after the chain", () => seen.after);
   const pane = (title, content) => h("div", {}, h("h3", {}, title), content);
   const panes = h("div.halves", {}, pane("As read", first), pane("After the chain", second));
-  const details = folded("Spectra and preprocessing", key, panes, chain.element);
+  const details = folded(["Spectra and preprocessing ", summary], key, panes, chain.element);
   const element = h("section.card", { "aria-label": "Spectra" }, details);
-  let [seen, attempt] = [{}, new AbortController()];
+  let [seen, attempt, hasData] = [{}, new AbortController(), false];
 
   /** The ends move to the nearest columns, which makes them short to write. */
   function keep(range) {
@@ -39,7 +39,8 @@ export function spectraCard(schema, look) {
 
   async function refresh() {
     attempt.abort();
-    if (element.hidden || !details.open) return;
+    fill(summary, chain.read().length > 0 && setting(chain.read()));
+    if (!hasData || element.hidden || !details.open) return;
     const { signal } = (attempt = new AbortController());
     const [fault, steps] = [chain.fault(), chain.read()];
     const note = (text) => h("p.placeholder", {}, text);
@@ -69,17 +70,17 @@ export function spectraCard(schema, look) {
   }
 
   details.addEventListener("toggle", refresh);
-  details.addEventListener("invalid", () => (details.open = true), true);
   return {
     element,
     refresh,
-    /** It unfolds where the names look like an axis. The chain stays only for another table of spectra. */
-    offer({ columns }) {
+    /** It unfolds where the names look like an axis. While there is a chain, it is never hidden. */
+    offer(dataset) {
       attempt.abort();
-      const numeric = columns.filter(({ kind }) => kind === "numeric");
-      element.hidden = numeric.length < FEWEST_COLUMNS;
+      hasData = dataset !== null;
+      if (!hasData) return;
+      const numeric = dataset.columns.filter(({ kind }) => kind === "numeric");
+      element.hidden = numeric.length < FEWEST_COLUMNS && chain.read().length === 0;
       details.open = !element.hidden && 2 * numeric.filter(isPlace).length > numeric.length;
-      if (!details.open) chain.clear();
       [key, second].forEach((place) => fill(place));
       fill(first, loading());
     },

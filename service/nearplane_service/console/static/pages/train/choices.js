@@ -1,0 +1,116 @@
+// Everything that is chosen for one file. Another file gets another of these, so nothing carries over.
+
+import { call, route } from "../../api.js";
+import { fill, h } from "../../dom.js";
+import { form, occupy } from "../../parts/controls.js";
+import { card } from "../../parts/layout.js";
+import { failed } from "../../parts/states.js";
+import { Problem } from "../../problem.js";
+import { columnsCard } from "./columns.js";
+import { methodChooser } from "./method.js";
+import { nameChooser } from "./name.js";
+import { reviewer } from "./review.js";
+import { columnRoles } from "./roles.js";
+import { validationCard } from "./source.js";
+import { spectraCard } from "./spectra.js";
+import { submitter } from "./submit.js";
+import { taskChooser } from "./task.js";
+
+const SETTLING = 250;
+
+/** `start` fills the fields: the `name`, and perhaps the `columns`' roles, a `method`, `params` and a `seed`. */
+export function choicesForm(methods, data, start, onJob) {
+  const life = new AbortController();
+  const params = start.params ?? {};
+  const roles = columnRoles(start.columns);
+  const name = nameChooser(start.name);
+  const look = (preprocess, signal) =>
+    call(route("datasets", data.dataset.id, "spectra"), { json: { ...roles.values(), preprocess }, signal });
+  const spectra = spectraCard(methods.get("auto").properties.preprocess, params.preprocess ?? [], look);
+  const task = taskChooser(params, (chosen) => method.choose(chosen));
+  const method = methodChooser(methods, start, task.follow);
+  const review = reviewer(life.signal, task.offer);
+  const validation = validationCard(data.options);
+  const submit = submitter();
+  const [columnsPlace, trouble] = [h("div"), h("div.stack")];
+  let [timer, reviewing] = [null, null];
+
+  function check() {
+    clearTimeout(timer);
+    spectra.refresh();
+    reviewing = review.check(data.dataset, roles.values());
+  }
+
+  /** Ticking several columns in a row reads the file once. */
+  function checkSoon() {
+    stopChecking();
+    timer = setTimeout(check, SETTLING);
+  }
+
+  function stopChecking() {
+    clearTimeout(timer);
+    reviewing = null;
+    review.clear();
+    fill(trouble);
+  }
+
+  async function train() {
+    fill(trouble);
+    // The class to learn and the costs are those of the label as it is now.
+    if (reviewing === null) check();
+    const awaited = reviewing;
+    await awaited;
+    if (awaited !== reviewing || !element.reportValidity()) return;
+    const [columns, chosen] = [roles.values(), method.values()];
+    if (columns.label === undefined && chosen.method !== "one_class")
+      throw new Problem("no_labels", "Choose a label, or the task “Accept or reject, against one class”.");
+    const job = await submit(name.value(), {
+      dataset: data.dataset.id,
+      ...columns,
+      ...chosen,
+      params: { ...chosen.params, ...spectra.values(), ...task.values() },
+      ...validation.values(),
+    });
+    if (job) onJob(job);
+  }
+
+  // It is no submit button, so that Enter in a field or on a tick box never starts a training.
+  const onclick = () => occupy(button, train, (error) => fill(trouble, failed(error)));
+  const button = h("button.primary", { type: "button", onclick }, "Train");
+  const training = card(
+    { title: "Training" },
+    h("div.fields.wide", {}, name.element),
+    name.notice,
+    task.element,
+    method.element,
+    trouble,
+    h("div.row", {}, button),
+  );
+  const element = form("form.stack", () => {}, columnsPlace, spectra.element, validation.element, training);
+  element.addEventListener("input", () => fill(trouble));
+
+  return {
+    element,
+    name: name.value,
+    refresh: name.refresh,
+    /** To be called whenever the data set changes. */
+    follow(isReading) {
+      const { dataset } = data;
+      stopChecking();
+      spectra.offer(dataset);
+      element.inert = isReading;
+      if (!isReading) element.hidden = dataset === null;
+      if (dataset === null) return;
+      roles.follow(dataset);
+      fill(columnsPlace, columnsCard(dataset, roles, checkSoon, review.element));
+      name.refresh();
+      check();
+    },
+    close() {
+      stopChecking();
+      life.abort();
+      spectra.offer(null);
+      validation.close();
+    },
+  };
+}

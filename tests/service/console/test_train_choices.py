@@ -1,0 +1,156 @@
+"""The Train page trains what it shows."""
+
+import io
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from browsing import button, card, choose, drop, link, request_to_train
+from instruments import AXIS, oil
+from live import QUICK, XOR
+
+pytestmark = pytest.mark.lengthy
+
+PLOTS = pd.DataFrame(
+    {
+        "kind": ["ab"[row % 2] for row in range(24)],
+        "x": [row % 2 + row % 5 / 10 for row in range(24)],
+        "y": [row % 7 / 2 for row in range(24)],
+        "site, coded": [row % 3 for row in range(24)],
+        "note": ["spilt" if row == 9 else row * 7 % 23 / 4 for row in range(24)],
+        "batch": [f"b{row // 4}" for row in range(24)],
+        "yield": [row * 5 % 24 + 0.25 for row in range(24)],
+    }
+)
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True)
+
+
+def chosen(page, label):
+    return field(page, label).locator("option:checked")
+
+
+def test_choices_outlast_another_reading_and_the_sheet_shown_is_the_one_trained(server, visit):
+    book = io.BytesIO()
+    with pd.ExcelWriter(book) as writer:
+        PLOTS.to_excel(writer, sheet_name="2023", index=False)
+        PLOTS[:16].drop(columns="batch").iloc[:, ::-1].to_excel(writer, sheet_name="2024", index=False)
+    page = visit(server, "train")
+    choose(page.locator(".drop input"), "plots.xlsx", book.getvalue())
+    expect(chosen(page, "Label")).to_have_text("None")
+    expect(card(page, "Columns")).to_contain_text("“note” is left out")
+    expect(card(page, "Columns")).to_contain_text("spilt")
+    field(page, "Label").select_option(label="kind")
+    field(page, "Group").select_option(label="batch")
+    field(page, "Weight").select_option(label="yield")
+    field(page, "Columns of categories").select_option(label="site, coded")
+    page.get_by_role("checkbox", name="y numbers").uncheck()
+    expect(card(page, "Columns")).to_contain_text("Rows by classa 12b 12")
+
+    sheet = field(card(page, "plots.xlsx"), "Sheet")
+    expect(sheet.locator("option")).to_have_text(["2023", "2024"])
+    sheet.select_option("2024")
+    expect(card(page, "Columns")).to_contain_text("has no column “batch”, which was the group")
+    expect(card(page, "Columns")).to_contain_text("Rows by classa 8b 8")
+    page.get_by_text("Read it differently").first.click()
+    button(page, "Read again").click()
+    field(page, "Class weight").select_option("costs")
+    field(page, "Cost of missing b").fill("5")
+    page.get_by_text("Method and parameters").click()
+    field(page, "Method").select_option("flats")
+    button(page, "Train").click()
+    page.wait_for_url("**/plots/overview?version=1")
+    version = server.get("models/plots/versions/1")
+    assert (version["reading"]["sheet"], version["rows"], version["label"]) == ("2024", 16, "kind")
+    assert {one["name"]: one["kind"] for one in version["features"]} == {"site, coded": "categorical", "x": "numeric"}
+    assert version["params"]["class_weight"] == {"a": 1, "b": 5}
+
+
+def test_a_stray_word_is_mended_by_the_advice_and_a_bad_label_is_refused_at_once(server, visit, errors):
+    page = visit(server, "train")
+    drop(page, "stray.csv", PLOTS.drop(columns="batch").to_csv(index=False))
+    expect(chosen(page, "Label")).to_have_text("kind")
+    field(page, "Label").select_option(label="yield")
+    expect(card(page, "Columns").get_by_role("alert")).to_contain_text("looks continuous")
+    assert "status of 422" in errors.pop()
+    field(page, "Label").select_option(label="kind")
+
+    expect(card(page, "Columns")).to_contain_text("“Words that mean a gap”")
+    page.get_by_text("Read it differently").first.click()
+    field(card(page, "stray.csv"), "Words that mean a gap").fill("spilt")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("checkbox", name="note numbers, 1 missing")).to_be_checked()
+
+    held = card(page, "Validation")
+    drop(held.locator(".slot").first, "held.csv", "Trial 2\n" + PLOTS[:6].to_csv(index=False, sep=";"), itself=True)
+    expect(held).to_contain_text("6 rows, 7 columns")
+    expect(held).to_contain_text("Words that mean a gap: spilt")
+    expect(card(page, "stray.csv")).to_contain_text("24 rows")
+    sent = request_to_train(page)
+    assert server.get(f"datasets/{sent['validation']['dataset']}")["reading"]["delimiter"] == ";"
+    button(held, "Remove: held.csv").click()
+    assert "validation" not in request_to_train(page)
+
+
+def test_a_range_is_chosen_and_nothing_carries_over_to_another_file(server, visit):
+    server.train("taken", XOR | QUICK)
+    wide = pd.DataFrame([[*oil("olive", row)] * 8 for row in range(8)], columns=range(1000, 1000 + 8 * len(AXIS)))
+    wide = wide.assign(kind=list("ab") * 4).to_csv(index=False)
+    page = visit(server, "train")
+    drop(page, "wide.csv", wide)
+    field(page, "From column").select_option(label="1340")
+    field(page, "To column").select_option(label="1380")
+    button(page, "Use only these").click()
+    page.get_by_role("checkbox", name="1002").check()
+    page.get_by_role("checkbox", name="1005").click(modifiers=["Shift"])
+    expect(card(page, "Columns")).to_contain_text("1002 to 1005, 1340 to 1380")
+    page.get_by_role("button", name="Show more").click()
+    expect(page.get_by_role("checkbox", name="1380")).to_be_checked()
+    button(page, "Add step").click()
+    field(page, "Model name").fill("taken")
+    expect(card(page, "Training")).to_contain_text("replaces version 1 as the served one")
+    first = request_to_train(page)
+    assert len(first["ignore"]) == 8 * len(AXIS) - 45
+    assert first["params"] == {"preprocess": [{"step": "snv"}]}
+
+    choose(field(page, "Choose another file"), "wide.csv", wide)
+    assert request_to_train(page) | {"dataset": first["dataset"]} == first
+    choose(field(page, "Choose another file"), "other.csv", wide)
+    expect(field(page, "Model name")).to_have_value("other")
+    sent = request_to_train(page)
+    assert (sent["ignore"], sent["params"]) == ([], {})
+
+
+def test_only_the_button_trains_and_a_lost_answer_makes_no_second_job(server, visit, errors):
+    def lose(route):
+        route.fetch()
+        route.abort()
+
+    def jobs():
+        return [job for job in server.get("jobs")["items"] if job["model"] == "console-once"]
+
+    page = visit(server, "train?name=console-once")
+    button(page, "Two crossing lines, by the paper's rule").click()
+    page.get_by_role("checkbox", name="x numbers").press("Enter")
+    field(page, "Model name").press("Enter")
+    expect(card(page, "Columns")).to_contain_text("Rows by class")
+    assert jobs() == []
+
+    page.route("**/train*", lose, times=1)
+    button(page, "Train").click()
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    assert "ERR_FAILED" in errors.pop()
+    button(page, "Train").click()
+    page.wait_for_url("**/console-once/overview?version=1")
+    (job,) = jobs()
+
+    link(page, "Jobs").click()
+    expect(page.get_by_role("row", name=job["id"][:8])).to_contain_text("served")
+    server.http.delete("/api/v1/models/console-once")
+    page.reload()
+    expect(page.get_by_role("row", name=job["id"][:8])).to_contain_text("since deleted")
+    link(page, job["id"][:8]).click()
+    expect(card(page, "Progress")).to_contain_text("has since been deleted")
