@@ -1,6 +1,6 @@
 """Serving speed beside MLServer and an empty FastAPI route, each in one process on loopback. Needs wrk.
 
-The models are fitted to the same rows of 60 features and 20 classes: 20 flats, and a logistic regression.
+All models are fitted to the same 2,000 rows of 60 features and 20 classes. MLServer's is a logistic regression.
 """
 
 import argparse
@@ -25,6 +25,14 @@ from service import HEADERS, connect, free_port, serve
 
 JSON = {"Content-Type": "application/json"}
 
+# What `auto` picks for skewed columns: 20 refined flats of dimension 20, with quantiles and mixing.
+SKEWED = {"scaling": "quantile", "whitening": 0.3, "units_per_class": 1, "dimension": 20, "softness": 3}
+MODELS = {
+    "m": ("flats", SKEWED | {"refine_steps": 16}),
+    "auto": ("auto", {}),
+    "blend": ("blend", {"view_weights": {"landmarks": 1}}),
+}
+
 
 def draw(count: int) -> tuple[np.ndarray, np.ndarray]:
     labels = np.arange(count) % 20
@@ -38,15 +46,23 @@ def train(client: httpx.Client, name: str, wait: int, method: str, **params: obj
     return client.post(f"/api/v1/models/{name}/train", params={"wait": wait}, json=body).raise_for_status().json()
 
 
+def describe(client: httpx.Client, name: str) -> str:
+    found = client.get(f"/api/v1/models/{name}/versions/latest/units").raise_for_status().json()
+    parts = [f"{len(found['items'])} flats of dimension {len(found['items'][0]['basis'][0])}"]
+    parts += [step for step in ("quantiles", "mixing") if found["preprocessing"][step]]
+    steps = [step for view in found.get("views", ()) for step in view["steps"]]
+    return ", ".join([*parts, *(f"{len(step['points']):,} landmarks" for step in steps if "points" in step)])
+
+
 def checked(call: Call, count: int, classes: Callable[[httpx.Response], list[int]]) -> Call:
     if classes(call.send()) != draw(count)[1].tolist():
         raise SystemExit(f"{call.url} gave wrong classes")
     return call
 
 
-def rows_call(port: int, count: int, query: str = "") -> Call:
+def rows_call(port: int, count: int, query: str = "", model: str = "m") -> Call:
     body = json.dumps({"rows": draw(count)[0].tolist()}).encode()
-    return Call(f"http://127.0.0.1:{port}/api/v1/models/m/classify{query}", body, JSON | HEADERS)
+    return Call(f"http://127.0.0.1:{port}/api/v1/models/{model}/classify{query}", body, JSON | HEADERS)
 
 
 def tensor_call(port: int, count: int, binary: bool = False) -> Call:
@@ -116,13 +132,16 @@ def report(results: dict[str, Result]) -> None:
         ("1 row", "MLServer, 1 row"),
         ("1 row", "empty route"),
         ("1 row, /v2", "MLServer, 1 row"),
+        ("1 row, auto", "MLServer, 1 row"),
+        ("1 row, blend", "MLServer, 1 row"),
         ("1,000 rows, outputs=class", "MLServer, 1,000 rows"),
+        ("1,000 rows, default outputs", "MLServer, 1,000 rows"),
         ("1,000 rows, binary", "MLServer, 1,000 rows"),
         ("1 row, during training", "1 row"),
         ("1 row, during 20 MB calls", "1 row"),
     ]:
         rate, p99, _ = np.divide(results[ours], results[theirs])
-        print(f"{ours + '  /  ' + theirs:55} rate × {rate:5.2f}   p99 × {p99:5.2f}")
+        print(f"{ours + '  /  ' + theirs:56} rate × {rate:5.2f}   p99 × {p99:5.2f}")
 
 
 def main() -> None:
@@ -137,7 +156,9 @@ def main() -> None:
         serving_peers.store_regression(environment, Path(folder), *draw(2000), theirs)
         mlserver = partial(serving_peers.mlserver, environment, Path(folder), theirs)
         with serve(home, ours) as process, mlserver(), serving_peers.empty_route(empty):
-            train(client, "m", 120, "flats", units_per_class=1, dimension=5)
+            for name, (method, params) in MODELS.items():
+                train(client, name, 300, method, **params)
+                print(f"{name}: {describe(client, name)}")
             one = checked(rows_call(ours, 1), 1, of_predictions)
             large = checked(rows_call(ours, 42_000), 42_000, of_predictions)
             calls = {
@@ -145,7 +166,10 @@ def main() -> None:
                 "MLServer, 1 row": checked(tensor_call(theirs, 1), 1, of_tensors),
                 "empty route": Call(f"http://127.0.0.1:{empty}/", one.body, JSON),
                 "1 row, /v2": checked(tensor_call(ours, 1), 1, of_tensors),
+                "1 row, auto": checked(rows_call(ours, 1, model="auto"), 1, of_predictions),
+                "1 row, blend": checked(rows_call(ours, 1, model="blend"), 1, of_predictions),
                 "1,000 rows, outputs=class": checked(rows_call(ours, 1000, "?outputs=class"), 1000, of_predictions),
+                "1,000 rows, default outputs": checked(rows_call(ours, 1000), 1000, of_predictions),
                 "1,000 rows, binary": checked(tensor_call(ours, 1000, binary=True), 1000, of_tensors),
                 "MLServer, 1,000 rows": checked(tensor_call(theirs, 1000), 1000, of_tensors),
             }
