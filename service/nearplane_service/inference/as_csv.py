@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,6 +17,8 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 # A spreadsheet that expects semicolons or tabs must not find the start of a cell in the middle of one.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _WARNINGS_A_ROW = 5
+_ROW_END = b"\xff"
+"""No text in UTF-8 has this byte."""
 
 
 def as_cell(value: object) -> str:
@@ -34,17 +37,28 @@ def _titles(array: Array, model: Model) -> list[str]:
     return [f"{title}_{str(name).lower() if isinstance(name, bool) else name}" for name in array.across(model)]
 
 
-def _cells(array: Array, part: Part, classes: Sequence[str]) -> list[str]:
-    """Each row's cells, with commas between. JSON's encoder writes numbers ten times faster than repr."""
+def _as_raw(value: object, end: bytes = b"") -> msgspec.Raw:
+    return msgspec.Raw(as_cell(value).encode() + end)
+
+
+def _columns(array: Array, part: Part, classes: Sequence[msgspec.Raw]) -> list[list[Any]]:
     values = array.compute(part)
     if array.kind is str:
-        return list(values)
+        return [list(map(msgspec.Raw, values))]
     if array.kind is Label:
-        return [classes[target] for target in values.tolist()]
-    return msgspec.json.encode(values.reshape(len(values), -1).tolist()).decode()[2:-2].split("],[")
+        return [list(map(classes.__getitem__, values.tolist()))]
+    return list(values.reshape(len(values), -1).T.tolist())
 
 
-def _warnings(part: Part, general: Sequence[str]) -> list[str]:
+def _join(columns: Sequence[list[Any]]) -> bytes:
+    """As one JSON array, whose encoder writes numbers ten times faster than repr, and commas between the cells."""
+    cells: list[Any] = [None] * (len(columns) * len(columns[0]))
+    for at, column in enumerate(columns):
+        cells[at :: len(columns)] = column
+    return msgspec.json.encode(cells)[1:-1].replace(_ROW_END + b",", b"\r\n")[:-1] + b"\r\n"
+
+
+def _warnings(part: Part, general: Sequence[str]) -> list[msgspec.Raw]:
     """Warnings about the table as a whole go on its first row."""
     result, batch, alpha = part.result, part.batch, part.options.alpha
     assert batch is not None
@@ -61,7 +75,10 @@ def _warnings(part: Part, general: Sequence[str]) -> list[str]:
             listed.append(f"{code}: {batch.block.names[column]}")
         if len(columns) > _WARNINGS_A_ROW:
             listed.append(f"and {len(columns) - _WARNINGS_A_ROW} more")
-    return [as_cell(" | ".join(notes[row])) if row in notes else "" for row in range(len(batch.rows))]
+    cells = [msgspec.Raw(_ROW_END)] * len(batch.rows)
+    for row, listed in notes.items():
+        cells[row] = _as_raw(" | ".join(listed), _ROW_END)
+    return cells
 
 
 def write_csv(results: Results) -> Iterator[bytes]:
@@ -73,11 +90,10 @@ def write_csv(results: Results) -> Iterator[bytes]:
     header.insert(0, header.pop(first))
     yield (",".join(map(as_cell, header)) + "\r\n").encode()
 
-    classes = [as_cell(label) for label in model.classes]
+    classes = list(map(_as_raw, model.classes))
     general = [f"{warning.code}: {warning.detail}" for warning in results.warnings]
     for part in results:
-        columns = [list(map(as_cell, cells)) for cells in part.kept().T.tolist()]
-        columns += [_cells(array, part, classes) for array in arrays]
+        columns = [list(map(_as_raw, cells)) for cells in part.kept().T.tolist()]
+        columns += [column for array in arrays for column in _columns(array, part, classes)]
         columns.insert(0, columns.pop(first))
-        columns.append(_warnings(part, general))
-        yield "".join(",".join(row) + "\r\n" for row in zip(*columns, strict=True)).encode()
+        yield _join([*columns, _warnings(part, general)])

@@ -18,6 +18,7 @@ from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.files import is_small_text
+from nearplane_service.tables.formats.delimited import SMALL_TEXT
 
 
 class Place(IntEnum):
@@ -40,7 +41,6 @@ CAPACITY = {
     Place.THREAD: Capacity(2 * MEGABYTE, 300_000, 8192 * MEGABYTE),
     Place.PROCESS: Capacity(math.inf, math.inf, math.inf),
 }
-_SMALL_FILE = MEGABYTE // 4
 _READS_PER_VIEW_VALUE = 400
 """A landmark's root and exponential take as long as reading so many bytes, however few columns the landmark has."""
 _READS_PER_OPERATION = 16
@@ -79,7 +79,7 @@ def place_for_describing(served: Served) -> Place:
 def place_for_reading(*data: IO[bytes] | Upload) -> Place:
     """For JSON bodies and table files: a thread if reading them is sure to be quick, or else a process."""
     quick = (
-        is_small_text(item.file, _SMALL_FILE)
+        is_small_text(item.file, SMALL_TEXT)
         if isinstance(item, Upload)
         else place_for_body(item.seek(0, os.SEEK_END)) < Place.PROCESS
         for item in data

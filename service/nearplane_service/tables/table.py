@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from nearplane.data import Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import enumerate_some
 from nearplane_service.platform.limits import Limits
@@ -75,6 +76,22 @@ class Table(ABC):
     @abstractmethod
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         """Read the given columns from the first row on. It may be called again."""
+
+    def quick_blocks(self, columns: Sequence[int], numeric: Sequence[int]) -> Iterator[tuple[Block, Floats | None]]:
+        """As `blocks`, for distinct columns, of which those at the places `numeric` should hold numbers.
+
+        A block may come with those numbers, if each is ordinary or missing. Their cells are then None.
+        """
+        return ((block, None) for block in self.blocks(columns))
+
+
+def spread_cells(cells: Cells, places: Sequence[int], width: int) -> Cells:
+    """With None in all other columns."""
+    if not places:
+        return np.broadcast_to(np.array(None), (len(cells), width))
+    spread = np.empty((len(cells), width), dtype=object)
+    spread[:, places] = cells
+    return spread
 
 
 def gather_cells(rows: Iterable[Iterable[object]], height: int, width: int) -> Cells:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nearplane.data import Floats
 from nearplane.errors import Notice
 from nearplane_service.platform.errors import quote
 from nearplane_service.tables.cells.values import read_plain_numbers
@@ -29,6 +30,10 @@ class Gaps:
     def as_categories(self, block: Block) -> Block:
         """Among categories, `<30` is one of them."""
         return self._rewrite(block, False)
+
+    def blank(self, numbers: Floats) -> Floats:
+        """For cells that are numbers already."""
+        return np.where(np.isin(numbers, self._numbers), np.nan, numbers) if self._numbers else numbers
 
     def _rewrite(self, block: Block, limits: bool) -> Block:
         if not (self._words or limits):

@@ -11,7 +11,6 @@ from nearplane.data import Floats
 
 def as_matrix(columns: Sequence[Any]) -> Floats:
     """(rows, columns), with NaN for null. A column's own `to_numpy` would import pandas, wherever that is installed."""
-    batch = pa.RecordBatch.from_arrays(
-        [column.cast(pa.float64(), safe=False) for column in columns], [""] * len(columns)
-    )
-    return np.asarray(batch.to_tensor(null_to_nan=True))
+    kind = pa.float64()
+    doubles = [column if column.type == kind else column.cast(kind, safe=False) for column in columns]
+    return np.asarray(pa.RecordBatch.from_arrays(doubles, [""] * len(columns)).to_tensor(null_to_nan=True))

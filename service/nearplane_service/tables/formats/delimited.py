@@ -1,18 +1,24 @@
 """Text in which a delimiter parts the cells: CSV, TSV, or columns set off by spaces."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from itertools import dropwhile, islice
 
 from nearplane_service.platform.errors import Unreadable, quote
+from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.tables.formats.dialect import Dialect, guess_dialect
 from nearplane_service.tables.formats.foreign import refuse_libsvm
 from nearplane_service.tables.formats.text import TextFile
-from nearplane_service.tables.layout.grid import Grid, Record, is_comment
+from nearplane_service.tables.layout.grid import Grid, Record, Run, Wanted, is_comment
 from nearplane_service.tables.notation import is_number_with, is_word
 from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.signature import Signature
 
+SMALL_TEXT = MEGABYTE // 4
+"""A file of up to so many bytes is soon read cell by cell."""
+
+_CHUNK, _CHUNK_A_COLUMN = 2 * MEGABYTE, 4096
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 1_000_000
 
@@ -45,6 +51,20 @@ class DelimitedGrid(Grid):
 
     def records(self) -> Iterator[Record]:
         return self._dialect.split(self._lines(), above=self._skipped)
+
+    def records_from(self, line: int) -> Iterator[Record]:
+        return self._dialect.split(islice(self._text.lines(), line - 1, None), above=line - 1)
+
+    def runs_from(self, line: int, wanted: Wanted) -> Generator[Run | None]:
+        dialect = self._dialect
+        if self._text.size <= SMALL_TEXT or dialect.padded or dialect.delimiter not in (",", ";", "\t", "|"):
+            yield None
+            return
+        # pyarrow is large, and most processes never need it.
+        from nearplane_service.tables.formats.plain_text import read_runs
+
+        with closing(self._text.chunks(line, max(_CHUNK, _CHUNK_A_COLUMN * wanted.width))) as chunks:
+            yield from read_runs(chunks, dialect, wanted)
 
     def is_past(self, size: int) -> bool:
         return self._text.is_past(size)

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from nearplane.data import LARGEST_VALUE, Floats
 from nearplane.errors import InvalidInput
 from nearplane.spelling import spell_time
 from nearplane_service.platform.errors import TooLarge, Unreadable, quote
@@ -18,7 +19,15 @@ from nearplane_service.platform.limits import LONGEST_CELL, MEGABYTE, Limits
 from nearplane_service.tables.formats.arrow import as_matrix
 from nearplane_service.tables.formats.parquet_sizes import measure_cells, stated_size
 from nearplane_service.tables.options import Reading
-from nearplane_service.tables.table import Block, Table, block_height, refuse_duplicates, refuse_wide
+from nearplane_service.tables.table import (
+    Block,
+    Table,
+    block_height,
+    gather_cells,
+    refuse_duplicates,
+    refuse_wide,
+    spread_cells,
+)
 
 _SMALLEST_BATCH = 64
 _BATCH_BYTES = 16 * MEGABYTE
@@ -47,16 +56,19 @@ class ParquetTable(Table):
         self._wanted = self._rows if byte_limit is None else self._rows * byte_limit // size
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        return (block for block, _ in self.quick_blocks(columns, []))
+
+    def quick_blocks(self, columns: Sequence[int], numeric: Sequence[int]) -> Iterator[tuple[Block, Floats | None]]:
         names = [self.names[column] for column in columns]
-        start = 0
+        others, start = sorted({*range(len(names))} - {*numeric}), 0
         with _reporting_damage():
             distinct = list(dict.fromkeys(names))
             height = min(max(_SMALLEST_BATCH, block_height(len(columns))), self._fitting_rows(distinct))
             for batch in self._file.iter_batches(height, columns=distinct, use_threads=False):
-                cells = np.empty((batch.num_rows, len(names)), dtype=object)
-                for position, name in enumerate(names):
-                    cells[:, position] = np.fromiter(_as_values(batch.column(name)), object, batch.num_rows)
-                yield Block(cells, names, start)
+                numbers = _as_numbers([batch.column(names[at]) for at in numeric])
+                places = range(len(names)) if numbers is None else others
+                cells = gather_cells((_as_values(batch.column(names[at])) for at in places), len(places), len(batch)).T
+                yield Block(spread_cells(cells, places, len(names)), names, start), numbers
                 start += batch.num_rows
                 if self._wanted < start < self._rows:
                     self.cut = True
@@ -85,6 +97,20 @@ def _find_index(schema: Any) -> list[str]:
     return []
 
 
+def _as_numbers(columns: list[Any]) -> Floats | None:
+    """None unless every value is an ordinary number, or is missing."""
+    kinds = {column.type for column in columns}
+    if not kinds or not all(pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in kinds):
+        return None
+    numbers = as_matrix(list(map(_widen, columns)))
+    return None if (np.abs(numbers) > LARGEST_VALUE).any() else numbers
+
+
+def _widen(column: Any) -> Any:
+    """Widened as it is, a 32-bit 0.1 would be 0.10000000149, and not the value that a text file has."""
+    return column.cast(pa.large_string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column
+
+
 def _as_values(column: Any) -> list[object]:
     """As JSON would hold them. Data frames write a missing number as NaN."""
     if pa.types.is_dictionary(column.type):
@@ -96,11 +122,8 @@ def _as_values(column: Any) -> list[object]:
         return _as_nested(column)
     if pa.types.is_decimal(kind):
         return [None if value is None else float(value) for value in column.to_pylist()]
-    if pa.types.is_float32(kind):
-        # Widened as it is, 0.1 would be 0.10000000149, and not the value that a text file has.
-        column = column.cast(pa.large_string()).cast(pa.float64())
     if pa.types.is_floating(kind):
-        numbers = as_matrix([column])[:, 0]
+        numbers = as_matrix([_widen(column)])[:, 0]
         return list(np.where(np.isnan(numbers), np.array(None), numbers))
     if pa.types.is_integer(kind) and not column.null_count:
         return list(np.from_dlpack(column).tolist())

@@ -66,7 +66,7 @@ def _sizes(column: Any) -> Indices:
         column = column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
     if pa.types.is_nested(kind):
         items = np.concatenate([[0], (_sizes(column.flatten()) + 1).cumsum()])
-        return np.diff(items[_whole(column.value_lengths()).cumsum()], prepend=0)
+        return np.asarray(np.diff(items[_whole(column.value_lengths()).cumsum()], prepend=0))
     if pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind):
         return nothing
     return _whole(pc.binary_length(column.cast(pa.large_binary())))

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 from typing import IO
 
@@ -22,7 +22,7 @@ class TextFile:
 
     def __init__(self, file: IO[bytes], encoding: str | None, limits: Limits) -> None:
         self._file = file
-        self._size = file.seek(0, os.SEEK_END)
+        self.size = file.seek(0, os.SEEK_END)
         self._longest_line = max(MEGABYTE, 1000 * limits.max_columns)
         self.warnings: list[Notice] = []
         if encoding is None:
@@ -63,6 +63,23 @@ class TextFile:
             if not text.closed:
                 text.detach()
 
+    def chunks(self, line: int, size: int) -> Generator[bytes | None]:
+        """From a line on, whole lines of about `size` characters together, in UTF-8. None where `lines` may refuse."""
+        self._file.seek(0)
+        text = io.TextIOWrapper(self._file, encoding=self.encoding, newline="")
+        try:
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            for _ in range(line - 1):
+                text.readline()
+            while chunk := text.read(min(size, self._longest_line // 2)) + text.readline(self._longest_line):
+                yield chunk.encode() if len(chunk) < self._longest_line else None
+        except UnicodeError:
+            yield None
+        finally:
+            if not text.closed:
+                text.detach()
+
     def is_past(self, size: int) -> bool:
         """Whether the pass under way has read beyond this many bytes. It reads a little ahead."""
-        return self._size > size and self._file.tell() > size + io.DEFAULT_BUFFER_SIZE
+        return self.size > size and self._file.tell() > size + io.DEFAULT_BUFFER_SIZE

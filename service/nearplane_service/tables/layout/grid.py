@@ -3,15 +3,17 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import dropwhile, islice, takewhile
+from typing import NamedTuple
 
+from nearplane.data import Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import count
 from nearplane_service.platform.limits import Limits
-from nearplane_service.tables.options import Reading
-from nearplane_service.tables.table import refuse_wide
+from nearplane_service.tables.options import Decimal, Reading
+from nearplane_service.tables.table import Cells, refuse_wide
 
 Row = list[str]
 
@@ -31,6 +33,22 @@ class Declared:
     unused: Sequence[int] = ()
 
 
+class Wanted(NamedTuple):
+    """The columns to read as numbers and as text, from rows of `width` cells."""
+
+    width: int
+    numbers: Sequence[int]
+    texts: Sequence[int]
+    decimal: Decimal
+
+
+class Run(NamedTuple):
+    """The wanted columns of rows that take one line each, with no line between them."""
+
+    numbers: Floats
+    texts: Cells
+
+
 class Grid(ABC):
     reading: Reading
     """It has a `decimal` only if the grid has settled that itself."""
@@ -45,8 +63,16 @@ class Grid(ABC):
     def records(self) -> Iterator[Record]:
         """Start a pass from the top, or from below the rows that the user skips."""
 
-    def filled_records(self) -> Iterator[Record]:
-        return (record for record in self.records() if any(map(str.strip, record[1])))
+    def records_from(self, line: int) -> Iterator[Record]:
+        return dropwhile(lambda record: record[0] < line, self.records())
+
+    def runs_from(self, line: int, wanted: Wanted) -> Generator[Run | None]:
+        """The quick way through the rows. None says that the rest must be read as records."""
+        yield None
+
+    def filled_records(self, line: int | None = None) -> Iterator[Record]:
+        records = self.records() if line is None else self.records_from(line)
+        return (record for record in records if any(map(str.strip, record[1])))
 
     def data_records(self) -> Iterator[Record]:
         """The filled records, where a cell that is merged over several samples counts for each."""

@@ -2,18 +2,37 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 
+from nearplane.data import Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.layout.decimals import detect_decimal
-from nearplane_service.tables.layout.grid import SAMPLE_CELLS, Grid, Record, Row, fit_row, used_width, usual_width
+from nearplane_service.tables.layout.grid import (
+    SAMPLE_CELLS,
+    Grid,
+    Record,
+    Row,
+    Wanted,
+    fit_row,
+    used_width,
+    usual_width,
+)
 from nearplane_service.tables.layout.header_rows import Header, read_header
-from nearplane_service.tables.notation import Written, either_number
-from nearplane_service.tables.options import SPACES, ReadOptions
+from nearplane_service.tables.notation import Written, either_number, is_word
+from nearplane_service.tables.options import SPACES, Decimal, ReadOptions
 from nearplane_service.tables.signature import Signature
-from nearplane_service.tables.table import Block, Table, block_height, gather_cells, make_up_names, refuse_duplicates
+from nearplane_service.tables.table import (
+    Block,
+    Table,
+    block_height,
+    gather_cells,
+    make_up_names,
+    refuse_duplicates,
+    spread_cells,
+)
 
 _INDEX_NAMES = ("", "Unnamed: 0")
 _NEAR_THE_TOP = 3
@@ -45,6 +64,7 @@ class GriddedTable(Table):
             remedy = "; if it is data, set `header` to false" * (grid.declared is None and header.height is None)
             raise InvalidInput("no_rows", f"the file has a header, but no rows{remedy}")
         self._top = 0 if grid.declared else sample[: self._above + _NEAR_THE_TOP][-1][0]
+        self._first_line = sample[self._above][0]
         self._never_data: Row | None = None
         if header.names is not None:
             self._read_header(header.names, body)
@@ -55,9 +75,10 @@ class GriddedTable(Table):
         hint = signature.decimal if signature else None
         decimal = options.decimal or grid.reading.decimal or detect_decimal(self._texts(), grid.reading.delimiter, hint)
         self.notation = Written(decimal)
+        self._decimal: Decimal = decimal or "."
         skipped = sample[header.start][0] - 1 if header.start else grid.reading.skipped_rows
         self.reading = replace(
-            grid.reading, decimal=decimal or ".", header=self.named, skipped_rows=skipped, header_rows=header.height
+            grid.reading, decimal=self._decimal, header=self.named, skipped_rows=skipped, header_rows=header.height
         )
 
     def _read_header(self, header: Row, body: Sequence[Row]) -> None:
@@ -94,10 +115,41 @@ class GriddedTable(Table):
                 return
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        return self._gather(self._within_limit(islice(self._grid.data_records(), self._above, None)), 0, columns)
+
+    def quick_blocks(self, columns: Sequence[int], numeric: Sequence[int]) -> Iterator[tuple[Block, Floats | None]]:
+        line, start = self._first_line, 0
+        if numeric and self._byte_limit is None:
+            names, places = [self.names[column] for column in columns], sorted({*range(len(columns))} - {*numeric})
+            numbers, texts = [columns[at] for at in numeric], [columns[at] for at in places]
+            with closing(self._grid.runs_from(line, Wanted(len(self.names), numbers, texts, self._decimal))) as runs:
+                for run in runs:
+                    if run is None or self._may_repeat_header(run.numbers, numbers):
+                        break
+                    lines = range(line, line + len(run.numbers))
+                    yield Block(spread_cells(run.texts, places, len(columns)), names, start, lines), run.numbers
+                    line, start = lines.stop, start + len(lines)
+                else:
+                    return
+        rest = self._gather(self._grid.filled_records(line), start, columns) if start else self.blocks(columns)
+        yield from ((block, None) for block in rest)
+
+    def _may_repeat_header(self, values: Floats, columns: Sequence[int]) -> bool:
+        """A header of wavelengths passes for a row of numbers."""
+        if self._never_data is None or len(self._never_data) != len(self.names):
+            return False
+        for at, column in enumerate(columns):
+            if is_word(name := self._never_data[column]):
+                return False
+            if (number := self.notation.number(name)) is not None:
+                values = values[values[:, at] == number]
+            if not len(values):
+                return False
+        return True
+
+    def _gather(self, records: Iterator[Record], start: int, columns: Sequence[int]) -> Iterator[Block]:
         names = [self.names[column] for column in columns]
         width = len(self.names)
-        records = self._within_limit(islice(self._grid.data_records(), self._above, None))
-        start = 0
         while batch := list(islice(records, block_height(width))):
             cells = gather_cells(map(self._fit, batch), len(batch), width)
             yield Block(cells[:, columns], names, start, [line for line, _ in batch], self._grid.line_noun)

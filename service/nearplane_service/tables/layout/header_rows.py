@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, dropwhile, islice, zip_longest
+from itertools import accumulate, islice, zip_longest
 
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import Unreadable, enumerate_some
@@ -40,7 +40,7 @@ def read_header(grid: Grid, sample: Sequence[Record], options: ReadOptions, sign
     rows = [*(row for _, row in sample[:top]), start.header, *(row for _, row in sample[top + 1 :])]
 
     def end_of(first: int) -> int:
-        records = islice(dropwhile(lambda record: record[0] < sample[first][0], grid.records()), options.header_rows)
+        records = islice(grid.records_from(sample[first][0]), options.header_rows)
         last = max(line for line, _ in records)
         return sum(line <= last for line, _ in sample)
 

@@ -23,7 +23,8 @@ MOST_WARNINGS = 100
 class Batch:
     """Rows for a model. `block` has the cells of its used features, followed by any other columns asked for.
 
-    `odd` (rows, used features) marks the values that are missing, or are a category never seen.
+    The cells of numeric features may be None. `odd` (rows, used features) marks the values that are missing, or are a
+    category never seen.
     """
 
     rows: Floats
@@ -69,6 +70,7 @@ class FeatureReader:
             for column, position in enumerate(self._positions)
             if (categories := self._features[position].categories) is not None
         }
+        self._numeric = [column for column in range(len(self._positions)) if column not in self._categories]
         self._listed: list[Notice] = []
         self._unlisted = 0
 
@@ -95,24 +97,24 @@ class FeatureReader:
         return ColumnIndex(table.names).require(name, role)
 
     def batches(self, others: Sequence[int] = ()) -> Iterator[Batch]:
-        for block in self._blocks([*self.columns, *others]):
-            batch = self._read(block)
+        for block, numbers in self._blocks([*self.columns, *others]):
+            batch = self._read(block, numbers)
             if odd := int(np.count_nonzero(batch.odd)):
                 room = min(odd, MOST_WARNINGS - len(self._listed))
                 self._listed += [notice for _, notice in zip(range(room), batch.notices(), strict=False)]
                 self._unlisted += odd - room
             yield batch
 
-    def _blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+    def _blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Floats | None]]:
         """A coarse grid's columns each serve many features, so its blocks are widened a few rows at a time."""
         if len(set(columns)) == len(columns):
-            yield from self._table.blocks(columns)
+            yield from self._table.quick_blocks(columns, [] if self._resampling else self._numeric)
             return
         distinct, spread = np.unique(columns, return_inverse=True)
         height = block_height(len(columns))
         for block in self._table.blocks(distinct.tolist()):
             for start in range(0, len(block.cells), height):
-                yield block.take(slice(start, start + height)).select(spread.tolist())
+                yield block.take(slice(start, start + height)).select(spread.tolist()), None
 
     @property
     def warnings(self) -> list[Notice]:
@@ -120,14 +122,16 @@ class FeatureReader:
         detail = f"{self._unlisted:,} more missing values or unseen categories are not listed"
         return [*self.general_warnings, *self._listed, *([Notice("more_warnings", detail)] if self._unlisted else [])]
 
-    def _read(self, block: Block) -> Batch:
+    def _read(self, block: Block, numbers: Floats | None) -> Batch:
         width, resampling = len(self._positions), self._resampling
         if not self._table.named:
             block = replace(block, names=[*(self._names[column] for column in self.columns), *block.names[width:]])
-        values = np.empty((len(block.cells), width))
+        if numbers is None:
+            numbers = read_numbers(self._gaps.as_numbers(block.select(self._numeric)), self._table.notation)
+        else:
+            numbers = self._gaps.blank(numbers)
+        values = _spread(numbers, self._numeric, width)
         unseen = np.zeros(values.shape, dtype=bool)
-        numeric = [column for column in range(width) if column not in self._categories]
-        values[:, numeric] = read_numbers(self._gaps.as_numbers(block.select(numeric)), self._table.notation)
         if resampling is not None:
             given = read_numbers(
                 self._gaps.as_numbers(block.select(range(width, len(self.columns)))), self._table.notation
@@ -142,8 +146,15 @@ class FeatureReader:
             values[:, column] = read_known_categories(cells, 0, self._table.notation, known)
             unseen[:, column] = values[:, column] == UNSEEN
         missing = np.isnan(values)
-        if len(empty := np.flatnonzero(missing.all(axis=1))):
+        if missing.any() and len(empty := np.flatnonzero(missing.all(axis=1))):
             raise InvalidInput("empty_row", f"{block.row(int(empty[0]))} has every feature missing")
-        rows = np.full((len(values), len(self._features)), np.nan)
-        rows[:, self._positions] = values
-        return Batch(rows, block, missing | unseen, missing)
+        return Batch(_spread(values, self._positions, len(self._features)), block, missing | unseen, missing)
+
+
+def _spread(values: Floats, places: Sequence[int], width: int) -> Floats:
+    """With NaN in all other columns. The `places` rise."""
+    if len(places) == width:
+        return values
+    spread = np.full((len(values), width), np.nan)
+    spread[:, places] = values
+    return spread
