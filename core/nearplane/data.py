@@ -50,7 +50,8 @@ class LabelledRows:
 
     `groups` (rows,) numbers the sets of rows that must stay together in a split. `subclasses` (rows,)
     numbers the known sub-classes; the same number in two classes is two sub-classes. `weights` (rows,)
-    are above 0 with mean 1, and None where all rows count alike.
+    are above 0 with mean 1, and None where all rows count alike. `unused` are the features that were
+    emptied on purpose.
     """
 
     features: tuple[Feature, ...]
@@ -60,6 +61,7 @@ class LabelledRows:
     groups: Indices | None = None
     subclasses: Indices | None = None
     weights: Floats | None = None
+    unused: tuple[int, ...] = ()
 
     @cached_property
     def row_weights(self) -> Floats:

@@ -20,7 +20,9 @@ def review_training(data: LabelledRows, duplicates: Indices, model: Model) -> li
 
 def review_features(data: LabelledRows, model: Model) -> Iterator[Notice]:
     names = np.array([feature.name for feature in data.features], dtype=object)
-    if unused := names[~model.used & model.preprocessing.encoding.reached].tolist():
+    constant = ~model.used & model.preprocessing.encoding.reached
+    constant[list(data.unused)] = False
+    if unused := names[constant].tolist():
         yield Notice(
             "constant_columns",
             f"left out, since they don't vary over the training rows: {name_some(unused)}",

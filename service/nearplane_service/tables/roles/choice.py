@@ -32,7 +32,10 @@ class Like:
 
 @dataclass(frozen=True)
 class Roles:
-    """What the user asked for, by name. Given `own`, rows may lack labels, and are then all of that class."""
+    """What the user asked for, by name. Given `own`, rows may lack labels, and are then all of that class.
+
+    `along_rows` says that steps will run along each row's numbers.
+    """
 
     label: str | None = None
     ignore: Sequence[str] = ()
@@ -43,17 +46,21 @@ class Roles:
     own: Label | None = None
     weight: str | None = None
     like: Like | None = None
+    along_rows: bool = False
 
 
 @dataclass(frozen=True)
 class Assigned:
     """The same, by position. `special` has the column of each of `label`, `group`, `subclass` and `weight`.
 
-    `indexes` are the table's index columns, where they were left out without the user asking.
+    `indexes` are the table's index columns, where they were left out without the user asking. `named` are the
+    columns that the user asked for one by one.
     """
 
     features: list[int]
     categorical: set[int]
+    named: set[int]
+    ignored: set[int]
     special: dict[str, int]
     indexes: list[int]
     warnings: list[Notice]
@@ -99,7 +106,8 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
     if not features:
         hint = "; the file reads as one column, so set `delimiter`" if len(names) == 1 and table.reading else ""
         raise InvalidInput("no_features", f"no column is left to be a feature{hint}")
-    return Assigned(features, categorical, special, indexes, warnings)
+    named = categorical | {at for at in map(index.find, roles.features) if at is not None}
+    return Assigned(features, categorical, named, ignored, special, indexes, warnings)
 
 
 def _find_present(index: ColumnIndex, names: Sequence[str]) -> set[int]:

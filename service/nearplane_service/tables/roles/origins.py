@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from nearplane.data import Indices
+import numpy as np
+
+from nearplane.data import Feature, Floats, Indices
 from nearplane.errors import InvalidInput
+from nearplane.spelling import as_text
 from nearplane_service.tables.cells.codes import NO_VALUE, Codes
 from nearplane_service.tables.cells.values import read_categories
 from nearplane_service.tables.table import Table
@@ -16,10 +19,18 @@ class Ids:
 
     texts: Sequence[str]
     codes: Indices
+    column: str
 
     @classmethod
-    def of(cls, codes: Codes[str]) -> "Ids":
-        return cls(codes.values, codes.recode(range(len(codes.values))))
+    def of(cls, codes: Codes[str], column: str) -> "Ids":
+        return cls(codes.values, codes.recode(range(len(codes.values))), column)
+
+    @classmethod
+    def of_feature(cls, feature: Feature, values: Floats) -> "Ids":
+        levels, codes = np.unique(values, return_inverse=True)
+        texts = feature.categories
+        known = [as_text(level) if texts is None else texts[int(level)] for level in levels[~np.isnan(levels)].tolist()]
+        return cls(known, np.where(np.isnan(values), NO_VALUE, codes), feature.name)
 
 
 @dataclass(frozen=True)
@@ -52,4 +63,4 @@ def read_ids(table: Table, column: int) -> Ids | None:
         codes = read_codes(table, column)
     except InvalidInput:
         return None
-    return Ids.of(codes) if codes.values else None
+    return Ids.of(codes, table.names[column]) if codes.values else None

@@ -23,7 +23,11 @@ def is_id(feature: Feature, values: Floats) -> bool:
     """Text that differs in nearly every row can say nothing about a new one."""
     if feature.categories is None:
         return False
-    return len(feature.categories) >= max(_ENOUGH_ROWS, _NEARLY_ALL * int(np.count_nonzero(~np.isnan(values))))
+    return is_nearly_unique(len(feature.categories), int(np.count_nonzero(~np.isnan(values))))
+
+
+def is_nearly_unique(distinct: int, rows: int) -> bool:
+    return distinct >= max(_ENOUGH_ROWS, _NEARLY_ALL * rows)
 
 
 def id_notice(name: str) -> Notice:
@@ -44,7 +48,7 @@ def refuse_header_among(rows: Floats, axis: Axis | None, start: int = 0) -> None
 
 def review_features(features: Sequence[Feature], rows: Floats) -> list[Notice]:
     notices = []
-    for at in _find_row_numbers(rows):
+    for at in counts_up(rows):
         if (feature := features[at]).categories is None:
             detail = f"column {quote(feature.name)} counts up like a row number; unless it is a feature, `ignore` it"
             notices.append(Notice("row_number_column", detail, column=feature.name))
@@ -58,7 +62,7 @@ def review_features(features: Sequence[Feature], rows: Floats) -> list[Notice]:
 def review_classes(classes: Sequence[Label], rows: int, column: str | None) -> list[Notice]:
     texts = [label for label in classes if isinstance(label, str)]
     notices = []
-    if len(classes) >= max(_ENOUGH_ROWS, _NEARLY_ALL * rows):
+    if is_nearly_unique(len(classes), rows):
         detail = f"{rows:,} rows have {len(classes):,} different labels, like ids; check `label`"
         notices.append(Notice("label_like_id", detail, column=column))
     if pair := _find_lookalikes(texts):
@@ -79,7 +83,8 @@ def review_repeat(like: Like, data: LabelledRows, has_weights: bool) -> list[Not
     ]
 
 
-def _find_row_numbers(rows: Floats) -> list[int]:
+def counts_up(rows: Floats) -> list[int]:
+    """The columns that do."""
     if len(rows) < _ENOUGH_ROWS:
         return []
     start = rows[:10_000]

@@ -1,7 +1,7 @@
 """A training table read into features, rows and classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from nearplane_service.tables.cells.columns import TypedColumns, type_columns
 from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.cells.values import read_categories
 from nearplane_service.tables.examples import Examples, inline_row
+from nearplane_service.tables.joined import FILE
 from nearplane_service.tables.options import Reading
 from nearplane_service.tables.roles import review
 from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles
+from nearplane_service.tables.roles.leaks import are_repeats, find_leaks, leave_unused, number_groups, review_leaks
 from nearplane_service.tables.roles.naming import names_an_id
 from nearplane_service.tables.roles.origins import Ids, Origins, read_ids
 from nearplane_service.tables.roles.unlabelled import review_unlabelled
@@ -27,7 +29,7 @@ from nearplane_service.tables.table import Block, Table, gather_cells
 
 @dataclass(frozen=True)
 class TrainingTable:
-    """`special` has the column of each role but that of a feature. `groups` are the names that `data` numbers."""
+    """`special` has the column of each role but that of a feature. `groups` are the names of those in `data`."""
 
     data: LabelledRows
     warnings: list[Notice]
@@ -87,9 +89,7 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     warnings += assigned.warnings
     insisted = {table.names[column] for column in assigned.categorical}
     features, rows, ids = _leave_out_ids(typed, insisted, warnings)
-    _refuse_many_categories(features, limits)
-    warnings += [*review.review_features(features, rows), *review.review_classes(classes, len(rows), label)]
-    warnings += [] if own is None else review_unlabelled(table, features, insisted, own)
+    of_classes = review.review_classes(classes, len(rows), label)
     kept, scaled = keep_labelled(targets, warnings), None
     if weights:
         given = np.concatenate(weights)
@@ -101,10 +101,9 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     data = LabelledRows(
         features, rows[kept], classes, targets[kept], numbered.get("group"), numbered.get("subclass"), scaled
     )
-    ids = ids or _find_ids(table, assigned) or (Ids.of(partitions["group"]) if "group" in partitions else None)
+    ids = ids or _find_ids(table, assigned) or (Ids.of(partitions["group"], "group") if "group" in partitions else None)
     origins = Origins(np.arange(1, len(rows) + 1), np.concatenate(lines) if lines else None, ids)
-    warnings += [] if roles.like is None else review.review_repeat(roles.like, data, bool(weights))
-    return TrainingTable(
+    found = TrainingTable(
         data,
         warnings,
         origins.take(kept),
@@ -114,6 +113,36 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
         reading=table.reading,
         cut=table.cut,
     )
+    named, ignored = ({table.names[column] for column in some} for some in (assigned.named, assigned.ignored))
+    found = _stop_leaks(found, named, {*ignored, FILE}, roles)
+    data = found.data
+    _refuse_many_categories(data.features, limits)
+    warnings = [*found.warnings, *review.review_features(data.features, data.rows), *of_classes]
+    warnings += [] if own is None else review_unlabelled(table, data.features, insisted, own)
+    warnings += [] if roles.like is None else review.review_repeat(roles.like, data, bool(weights))
+    return replace(found, warnings=[*warnings, *review_leaks(data, found.origins.ids)])
+
+
+def _stop_leaks(table: TrainingTable, insisted: set[str], ignored: set[str], roles: Roles) -> TrainingTable:
+    """An id that is no feature, as one from `labels_file`, may be the group too, unless the user `ignored` it."""
+    data, ids = table.data, table.origins.ids
+    leaks = find_leaks(data, insisted, roles.like)
+    group, named = (
+        None if at is None else Ids.of_feature(data.features[at], data.rows[:, at]) for at in (leaks.group, leaks.id)
+    )
+    is_free = ids is not None and ids.column not in ignored and data.groups is None and group is None
+    if is_free and ids and ((roles.like and roles.like.group == ids.column) or are_repeats(data, ids)):
+        detail = (
+            f"column {quote(ids.column)} seems to name repeat scans, so it is the `group`; if it doesn't, `ignore` it"
+        )
+        group, table = ids, replace(table, warnings=[Notice("group_found", detail, column=ids.column), *table.warnings])
+    table = replace(table, origins=replace(table.origins, ids=ids or named))
+    if group is not None:
+        data = replace(data, groups=number_groups(group))
+        table = replace(table, special=table.special | {"group": group.column}, groups=group.texts)
+    unused = {data.features[at].name for at in leaks.unused}
+    warnings = [*leaks.warnings, *(warning for warning in table.warnings if warning.column not in unused)]
+    return replace(table, data=leave_unused(data, leaks.unused, roles.along_rows), warnings=warnings)
 
 
 def read_groups(values: Sequence[object], table: Table) -> Codes[str]:
@@ -164,9 +193,8 @@ def _leave_out_ids(
             "no_features", f"no feature is left: {enumerate_some(ids)} holds different text in nearly every row"
         )
     first = next(at for at, feature in enumerate(typed.features) if feature.name in ids)
-    codes = np.nan_to_num(typed.rows[:, first], nan=NO_VALUE).astype(np.intp)
-    texts = typed.features[first].categories or ()
-    return tuple(typed.features[at] for at in kept), typed.rows.take(kept, axis=1), Ids(texts, codes)
+    texts = Ids.of_feature(typed.features[first], typed.rows[:, first])
+    return tuple(typed.features[at] for at in kept), typed.rows.take(kept, axis=1), texts
 
 
 def _refuse_many_categories(features: Sequence[Feature], limits: Limits) -> None:

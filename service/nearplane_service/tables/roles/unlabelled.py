@@ -29,7 +29,7 @@ def holds_labels(table: Table, column: int, own: Label) -> bool:
 
 def review_unlabelled(table: Table, features: Sequence[Feature], insisted: Collection[str], own: Label) -> list[Notice]:
     """Say what became of each column that could have been meant as the label."""
-    texts = [feature for feature in features if feature.categories is not None and feature.name not in insisted]
+    texts = [feature for feature in features if feature.categories and feature.name not in insisted]
     for feature in texts:
         if as_text(own) in (feature.categories or ()):
             raise InvalidInput(

@@ -85,11 +85,11 @@ def read_inputs(
 def _read_training(
     spec: TrainSpec, sources: Mapping[str, Source], own: Label | None, limits: Limits, byte_limit: int | None
 ) -> TrainingTable:
-    source, subclass, like = sources[DATA], spec.parse_params().subclass, spec.like or None
+    source, params, like = sources[DATA], spec.parse_params(), spec.like or None
     categorical = [*spec.categorical, *(source.options.categorical if isinstance(source, Upload) else ())]
-    roles = Roles(
-        spec.label, spec.ignore, spec.features, categorical, spec.group, subclass, own, spec.weight or None, like
-    )
+    columns = spec.label, spec.ignore, spec.features, categorical, spec.group, params.subclass
+    filters = params.row_transform != "none" or getattr(params, "slope_window", None)
+    roles = Roles(*columns, own, spec.weight or None, like, along_rows=bool(filters or params.preprocess))
     try:
         with open_examples(source, limits, byte_limit=byte_limit) as examples:
             return read_training_table(examples, roles, limits)

@@ -27,6 +27,7 @@ def record_provenance(spec: TrainSpec, inputs: Inputs) -> Provenance:
         group=table.special.get("group"),
         weight=table.special.get("weight"),
         ignored=table.ignored,
+        unused=[table.data.features[at].name for at in table.data.unused],
         choices=spec.choices(),
         like=spec.like.version if spec.like else None,
         validation=validation,

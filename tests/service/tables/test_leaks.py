@@ -1,0 +1,172 @@
+"""Columns and rows that would flatter a score, and those that only look like them."""
+
+import io
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.examples import Upload, open_examples
+from nearplane_service.tables.options import ReadOptions
+from nearplane_service.tables.roles.choice import Roles
+from nearplane_service.tables.roles.training import read_training_table
+
+ROWS = np.arange(120)
+SAMPLE = ROWS // 3
+SORTED = np.where(ROWS < 60, "ash", "oak")
+ERRATIC = np.random.default_rng(1).choice(["ash", "oak"], 40)[SAMPLE]
+MIXED = np.random.default_rng(2).choice(["ash", "oak"], 120)
+WORDS = np.array(
+    [a + b for a in ("Al", "Bo", "Ci", "Du", "Em", "Fa", "Go", "Hu") for b in ("na", "ke", "ri", "to", "x")]
+)
+DRAWN = np.random.default_rng(3).integers(12, size=120)
+
+
+def table(name, values, labels, scans=0.0):
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=(120, 6)) + scans * random.normal(size=(40, 6))[SAMPLE]
+    return pd.DataFrame({name: values, **dict(zip("abcdef", numbers.round(3).T, strict=True)), "kind": labels})
+
+
+def read(file, **roles):
+    content = file if isinstance(file, bytes) else file.to_csv(index=False).encode()
+    with open_examples(Upload(io.BytesIO(content), ReadOptions()), Limits()) as examples:
+        return read_training_table(examples, Roles(**roles), Limits())
+
+
+def codes(found):
+    return [warning.code for warning in found.warnings]
+
+
+def times(pattern, minutes=7):
+    start = datetime(2024, 5, 1, 8, tzinfo=UTC)
+    return [(start + timedelta(minutes=minutes * int(at))).strftime(pattern) for at in ROWS // 4]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        table("sample", [f"S{n}" for n in SAMPLE], ERRATIC),
+        table("x", [f"S{n}" for n in SAMPLE], SORTED).sample(frac=1, random_state=0),
+        table("x", WORDS[SAMPLE], ERRATIC),
+        table("x", WORDS[SAMPLE], ERRATIC, scans=3).sample(frac=1, random_state=0),
+        table("x", SAMPLE + 100, ERRATIC),
+        table("x", SAMPLE, SORTED, scans=3),
+        table("Sample no.", SAMPLE * 37 % 101, SORTED),
+        table("bottle", SAMPLE, SORTED),
+        table("PatientID", ROWS // 10, MIXED),
+        table("sample", [f"S{n}" for n in ROWS // 20], SORTED),
+        table("x", [f"S{n}" for n in SAMPLE], np.where(ROWS == 0, "elm", ERRATIC)),
+    ],
+)
+def test_a_column_that_names_repeat_scans_is_the_group_as_if_it_were_named(frame):
+    name = frame.columns[0]
+    found, named = read(frame), read(frame, group=name)
+    assert (codes(found), found.special["group"], found.data.unused) == (["group_found"], name, (0,))
+    assert found.data.groups.tolist() == named.data.groups.tolist()
+    assert (set(found.groups), found.origins.id(7)) == (set(named.groups), named.origins.id(7))
+    assert np.isnan(found.data.rows[:, 0]).all()
+    assert not found.data.features[0].categories
+    for overruled in (read(frame, categorical=[name]), read(frame, features=[name, "a..f"])):
+        assert (overruled.data.groups, overruled.data.unused) == (None, ())
+
+
+def test_the_coarsest_id_is_the_group_unless_one_is_named_and_a_row_without_one_stands_alone():
+    frame = table("sample", [f"S{n}" if n else None for n in SAMPLE], SORTED)
+    assert read(frame).data.groups[:7].tolist() == [0, 1, 2, 3, 3, 3, 4]
+    frame.insert(1, "patient", ROWS // 12)
+    assert (read(frame).special["group"], read(frame).data.unused) == ("patient", (0, 1))
+    assert (read(frame, group="a").special["group"], codes(read(frame, group="a"))) == ("a", ["id_column"] * 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("timestamp", 1714550004 + 61 * ROWS),
+        ("x", 1714550004.25 + 61.1 * ROWS),
+        ("x", 1714550004000 + 61_000 * (ROWS * 37 % 120)),
+        ("Date", 45413 + ROWS / 100),
+        ("measured_at", times("%Y%m%d%H%M%S")),
+        ("Time (s)", ROWS * 2.5),
+        *(("x", times(pattern)) for pattern in ("%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y %H:%M", "%m/%d/%y %I:%M %p", "%H:%M")),
+        *(("x", times(pattern, 600)) for pattern in ("%Y-%m-%d", "%d %b %Y", "%B %d, %Y")),
+    ],
+)
+def test_a_clock_is_left_unused_unless_it_is_named(name, values):
+    found = read(table(name, values, SORTED))
+    assert (codes(found), found.data.unused, found.data.groups) == (["clock_column"], (0,), None)
+    assert read(table(name, values, SORTED), features=[name, "a"]).data.unused == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "labels", "expected"),
+    [
+        ("town", WORDS[SAMPLE], MIXED, []),
+        ("site_id", [f"S{n}" for n in DRAWN], MIXED, []),
+        ("animal", WORDS[DRAWN], MIXED, []),
+        ("shift", [f"{hour:02}:00" for hour in DRAWN], MIXED, []),
+        ("Time", DRAWN * 6, MIXED, []),
+        ("retention_time", np.sqrt(ROWS), MIXED, []),
+        ("revenue", 1.1e9 + 7.3e6 * ROWS, MIXED, []),
+        ("mix", [f"10-10-{n + 10}" for n in DRAWN], MIXED, []),
+        ("breed", WORDS[DRAWN], DRAWN % 2, ["predicts_label"]),
+        ("ages", [f"{5 * n}-{5 * n + 4}" for n in DRAWN], DRAWN > 5, ["predicts_label"]),
+        ("dose", SAMPLE, SORTED, ["predicts_label"]),
+        ("moisture", np.sqrt(ROWS), SORTED, ["predicts_label"]),
+        ("code", np.char.upper(MIXED), np.where(ROWS == 5, "elm", MIXED), ["predicts_label"]),
+        ("refund", np.where(MIXED == "ash", np.nan, np.sqrt(DRAWN)), MIXED, ["predicts_label"]),
+    ],
+)
+def test_categories_and_sorted_measurements_stay_in_use(name, values, labels, expected):
+    found = read(table(name, values, labels))
+    assert (codes(found), found.data.unused, found.data.groups) == (expected, (), None)
+
+
+def test_a_number_that_is_named_an_id_is_unused_and_names_the_rows_but_a_lone_feature_stays():
+    found = read(table("id", ROWS + 1, SORTED))
+    assert (codes(found), found.data.unused, found.origins.id(4)) == (["row_number_column"], (0,), "5")
+    assert read(table("timestamp", 1714550004 + 61 * ROWS, SORTED)[["timestamp", "kind"]]).data.unused == ()
+
+
+def test_neighbours_that_are_alike_are_reported_until_they_have_a_group():
+    frame = table("sample", SAMPLE, SORTED, scans=3)
+    (warning,) = read(frame, ignore=["sample"]).warnings
+    assert (warning.code, warning.column) == ("repeat_scans", "sample")
+    assert codes(read(frame.drop(columns="sample"))) == ["repeat_scans"]
+    assert codes(read(frame, group="sample")) == []
+    assert read(frame, features=["a..f"]).special["group"] == "sample"
+    assert codes(read(table("x", MIXED, SORTED).sort_values(["kind", "a"]))) == []
+
+
+def test_no_column_of_the_field_is_taken_for_a_leak_and_its_known_repeats_are_reported(data_folder):
+    found = {path.name.partition(".")[0]: read(path.read_bytes()) for path in (data_folder / "field").glob("*.gz")}
+    assert [name for name, each in found.items() if each.data.unused or "predicts_label" in codes(each)] == []
+    repeated = {name for name, each in found.items() if "repeat_scans" in codes(each)}
+    assert {"mayonnaise_nir", "meat_ftir", "mice_protein"} <= repeated
+    assert repeated.isdisjoint({"adult", "banknote", "dry_bean", "wine_quality_white", "alzheimer_csf"})
+
+
+def test_noise_scores_as_noise_and_callers_may_send_or_leave_out_what_is_unused(server):
+    frame = table("sample", [f"S{n}" for n in SAMPLE], ERRATIC)
+    frame.insert(1, "timestamp", 1714550004 + 61 * ROWS)
+
+    def train(frame, **fields):
+        files = {"file": frame.to_csv(index=False).encode()}
+        job = server.post("models/leaky/train", files=files, data=fields, params={"wait": 60}).json()
+        return server.get(f"models/leaky/versions/{job['version']}")
+
+    version = train(frame, method="flats", params='{"row_transform": "snv"}')
+    assert version["metrics"]["cross_validation"]["accuracy"] < 0.7
+    assert [warning["code"] for warning in version["warnings"]] == ["group_found", "clock_column"]
+    assert [feature["used"] for feature in version["features"]] == [False] * 2 + [True] * 6
+    assert (version["provenance"]["group"], version["provenance"]["unused"]) == ("sample", ["sample", "timestamp"])
+    row = np.arange(6.0) ** 2
+    bodies = [[["S99", 1.8e9, *row]], [[None, None, *(2 * row + 5)]], [dict(zip("abcdef", row, strict=True))]]
+    answers = [server.post("models/leaky/classify", {"rows": rows}).json() for rows in bodies]
+    assert [answer["warnings"] for answer in answers] == [[]] * 3
+    assert np.ptp([answer["predictions"][0]["distances"] for answer in answers], axis=0).max() < 1e-9
+
+    few = train(frame.iloc[::3].assign(sample=lambda part: part["sample"].iloc[0]).iloc[:7], like=1)
+    assert (few["features"], few["provenance"]["group"]) == (version["features"], "sample")
