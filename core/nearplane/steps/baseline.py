@@ -11,8 +11,8 @@ from nearplane.steps.spectral import Layout, Request, Spectral, polynomials
 
 _Order = Annotated[int, Field(ge=0, le=10)]
 
-_ABOVE = 0.01
-_ROUNDS = 10
+ABOVE = 0.01
+ROUNDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +26,10 @@ class Baseline(Spectral):
     def along(self, piece: Floats) -> Floats:
         basis, size = polynomials(piece.shape[1], self.order), self.order + 1
         products, weights = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1), np.ones(piece.shape)
-        for _ in range(_ROUNDS):
+        for _ in range(ROUNDS):
             moments, pulls = (weights @ products).reshape(-1, size, size), (weights * piece) @ basis
             peaks: Floats = piece - np.linalg.solve(moments, pulls[:, :, None])[:, :, 0] @ basis.T
-            weights = np.where(peaks > 0, _ABOVE, 1.0)
+            weights = np.where(peaks > 0, ABOVE, 1.0)
         return peaks
 
     def width(self, columns: int) -> int:

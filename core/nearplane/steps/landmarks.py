@@ -8,7 +8,7 @@ import numpy as np
 from nearplane.data import Floats
 from nearplane.steps.step import Step, require_shape
 
-_FLOOR = 1e-6
+FLOOR = 1e-6
 """Under the root, it keeps rounding errors from being magnified for a row that lies on a landmark."""
 
 _FEW_ROWS = 32
@@ -26,7 +26,7 @@ class Landmarks(Step):
 
     @cached_property
     def _lengths(self) -> Floats:
-        return np.asarray(np.vecdot(self.points, self.points) + _FLOOR)
+        return np.asarray(np.vecdot(self.points, self.points) + FLOOR)
 
     def squares(self, columns: Floats) -> Floats:
         """(rows, landmarks): what is under the root."""
@@ -38,7 +38,7 @@ class Landmarks(Step):
             squares = (-2 * columns) @ self.points.T
             squares += self._lengths
         squares += np.vecdot(columns, columns)[:, None]
-        return np.maximum(squares, _FLOOR, out=squares)
+        return np.maximum(squares, FLOOR, out=squares)
 
     def apply(self, columns: Floats) -> Floats:
         values = self.squares(columns)

@@ -38,6 +38,13 @@ def write_export(catalog: Catalog, served: Served) -> bytes:
     return buffer.getvalue()
 
 
+def write_onnx(served: Served) -> bytes:
+    # Only the process that writes the file pays for the import.
+    from nearplane.onnx.export import to_onnx
+
+    return to_onnx(served.model, {"model": served.stored.model, "version": str(served.stored.version)})
+
+
 def read_export(file: IO[bytes], limits: Limits) -> Export:
     """Nothing in the file is trusted."""
     try:

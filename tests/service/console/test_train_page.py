@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
 from playwright.sync_api import expect
 
@@ -64,6 +65,8 @@ def test_a_blend_is_preselected_and_says_that_it_may_hold_rows(server, visit):
     button(page, "Export: version 2").click()
     expect(page.get_by_role("dialog")).to_contain_text("may hold training rows")
     assert "header" in np.load(download(page, "Export"))
+    button(page, "ONNX: version 2").click()
+    assert onnx.load(download(page, "Export"), "protobuf").graph.input[0].name == "rows"
 
 
 def test_a_folder_of_spectra_trains_and_several_files_are_classified(server, visit, tmp_path):

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel, Field
@@ -18,13 +18,13 @@ from nearplane_service.api.sources import read_json
 from nearplane_service.inference.placement import Place, place_for_reading
 from nearplane_service.platform.validation import JsonBody, parse_body
 from nearplane_service.registry.catalog import ALIAS
-from nearplane_service.registry.exports import read_export, write_export
+from nearplane_service.registry.exports import read_export, write_export, write_onnx
 from nearplane_service.registry.provenance import Description, Tags
 from nearplane_service.registry.report import WarningItem
 
 router = APIRouter(prefix="/api/v1/models", tags=["releases"])
 
-_NPZ = "application/octet-stream"
+_BINARY = "application/octet-stream"
 
 AliasName = Annotated[
     str,
@@ -85,16 +85,22 @@ def delete_alias(
 @router.get(
     "/{name}/versions/{version}/export",
     response_class=Response,
-    responses={200: {"content": {_NPZ: {"schema": {"type": "string", "format": "binary"}}}}},
+    responses={200: {"content": {_BINARY: {"schema": {"type": "string", "format": "binary"}}}}},
 )
-def export_version(service: TheService, name: Name, version: Reference) -> Response:
-    """An `.npz` file without pickle, for another service to import or for `nearplane.load`.
+async def export_version(
+    service: TheService, request: Request, name: Name, version: Reference, format: Literal["npz", "onnx"] = "npz"
+) -> Response:
+    """An `.npz` file without pickle, for another service to import or for `nearplane.load`. Or an ONNX graph.
 
-    A blend's may hold training rows.
+    ONNX is for models of numbers alone. A blend's export may hold training rows.
     """
-    served = service.cache.get(name, version)
-    headers = {"Content-Disposition": f'attachment; filename="{name}-{served.stored.version}.npz"'}
-    return Response(write_export(service.catalog, served), media_type=_NPZ, headers=headers)
+    served = await service.served(name, version)
+    if format == "onnx":
+        content = await service.runner.run(partial(write_onnx, served), Place.PROCESS, request.is_disconnected)
+    else:
+        content = await run_in_threadpool(write_export, service.catalog, served)
+    headers = {"Content-Disposition": f'attachment; filename="{name}-{served.stored.version}.{format}"'}
+    return Response(content, media_type=_BINARY, headers=headers)
 
 
 @router.post(

@@ -44,7 +44,8 @@ function actions(state, chosen) {
     {},
     isPinned ? button("button.small", "Unpin", unpin) : button("button.small", servingVerb(state, version), serve),
     button("button.small.quiet", "Alias", addAlias),
-    button("button.small.quiet", "Export", () => exportVersion(chosen)),
+    button("button.small.quiet", "Export", () => exportVersion(chosen, "npz")),
+    button("button.small.quiet", "ONNX", () => exportVersion(chosen, "onnx")),
     button("button.small.quiet.danger", "Delete", deleteVersion),
   );
 }

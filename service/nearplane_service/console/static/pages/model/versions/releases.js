@@ -132,10 +132,10 @@ export const deleteModel = (shown) =>
     };
   });
 
-export async function exportVersion(chosen) {
+export async function exportVersion(chosen, format) {
   const { model: name, version } = chosen;
   const caution = say("A blend may hold training rows. Share its file only with those who may see the data.");
   if (isBlend(chosen) && !(await ask(`Export version ${version} of ${name}?`, caution, "Export"))) return;
-  const response = await send(route("models", name, "versions", version, "export"), { accept: "*/*" });
-  saveFile(await response.blob(), `${name}-${version}.npz`);
+  const response = await send(route("models", name, "versions", version, "export"), { query: { format }, accept: "*/*" });
+  saveFile(await response.blob(), `${name}-${version}.${format}`);
 }
