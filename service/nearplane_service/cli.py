@@ -10,8 +10,11 @@ import typer
 from pydantic import ValidationError
 
 from nearplane.errors import NearplaneError
+from nearplane_service.commands.assess import compare, evaluate
 from nearplane_service.commands.classify import classify
+from nearplane_service.commands.datasets import datasets
 from nearplane_service.commands.lists import jobs, models
+from nearplane_service.commands.releases import export, import_, promote
 from nearplane_service.commands.train import train
 from nearplane_service.platform.logs import configure_logging
 from nearplane_service.platform.processes import follow_parent
@@ -25,6 +28,8 @@ app = typer.Typer(
     # Its tracebacks can show local variables, and keys among them.
     pretty_exceptions_enable=False,
 )
+
+_CLIENTS = "Clients of a running service"
 
 Home = Annotated[
     Path | None,
@@ -81,8 +86,9 @@ def worker(
         running.run()
 
 
-for command in (train, classify, models, jobs):
-    app.command(rich_help_panel="Clients of a running service")(command)
+for command in (train, classify, evaluate, compare, promote, export, import_, models, jobs):
+    app.command(command.__name__.rstrip("_"), rich_help_panel=_CLIENTS)(command)
+app.add_typer(datasets, name="datasets", rich_help_panel=_CLIENTS)
 
 
 def _settings(**options: Any) -> Settings:

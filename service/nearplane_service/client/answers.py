@@ -107,6 +107,47 @@ class Evaluation(Scores):
     warnings: list[Notice]
 
 
+class Changes(TypedDict):
+    features_added: list[str]
+    features_removed: list[str]
+    features_retyped: list[str]
+    features_needed: list[str]
+    features_reordered: bool
+    classes_added: list[Label]
+    classes_removed: list[Label]
+
+
+class Comparison(TypedDict):
+    model: str
+    baseline: Evaluation
+    candidate: Evaluation
+    difference: float
+    interval: list[float]
+    p_value: float
+    verdict: Literal["better", "worse", "unclear"]
+    changes: Changes
+    warnings: list[Notice]
+
+
+class Alias(TypedDict):
+    model: str
+    alias: str
+    version: int
+    warnings: list[Notice]
+
+
+class Dataset(TypedDict):
+    id: str
+    filename: str | None
+    created_at: str
+    rows: int
+    columns: list[dict[str, Any]]
+    preview: list[list[float | str | None]]
+    reading: dict[str, Any]
+    sheets: list[str]
+    warnings: list[Notice]
+
+
 class Feature(TypedDict):
     name: str
     kind: Literal["numeric", "categorical"]

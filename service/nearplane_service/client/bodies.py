@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
 
+from nearplane_service.client.answers import Dataset
 from nearplane_service.client.connection import ClientError
 from nearplane_service.client.files import File, Files, as_part
 from nearplane_service.client.files import is_file as is_file
@@ -27,7 +28,11 @@ class Frame(Protocol):
     def itertuples(self, index: bool, name: None) -> Iterable[tuple[Any, ...]]: ...
 
 
-Data = Files | Array | Frame | Sequence[Sequence[Any]] | Sequence[Mapping[str, Any]]
+class Stored(TypedDict):
+    dataset: str
+
+
+Data = Files | Dataset | Stored | Array | Frame | Sequence[Sequence[Any]] | Sequence[Mapping[str, Any]]
 Values = Array | Iterable[Any]
 
 
@@ -102,6 +107,15 @@ def plain_values(values: Any, what: str) -> list[Any] | None:
         return [_cell(value) for value in values]
     except ValueError as error:
         raise ClientError("invalid_value", f"among the {what}s, {error}") from None
+
+
+def labelled(data: Data, labels: Values | None) -> dict[str, Any]:
+    """Rows, or a stored data set: its record, or {"dataset": ID}."""
+    given: Any = data
+    if isinstance(data, Mapping) and (given.keys() == {"dataset"} or given.keys() >= {"id", "preview"}):
+        refuse_beside_file(labels=labels)
+        return {"dataset": given.get("dataset") or given["id"]}
+    return {"rows": plain_rows(data), "labels": plain_values(labels, "label")}
 
 
 def plain_rows(data: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The client: train, follow jobs, and reach models."""
+"""The client: train, follow jobs, store data sets, and reach models."""
 
 import math
 import re
@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, Unpack, cast
 
 from nearplane_service.client import bodies
-from nearplane_service.client.answers import Job, ModelSummary, Version
+from nearplane_service.client.answers import Alias, Dataset, Job, ModelSummary, Version
 from nearplane_service.client.bodies import Data, FileOptions, Values
 from nearplane_service.client.connection import ClientError, Connection, route
-from nearplane_service.client.handle import ModelHandle
+from nearplane_service.client.files import File, Files
+from nearplane_service.client.handle import ModelHandle, mind_callers
 
 _MODEL_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 
@@ -36,6 +37,7 @@ class TrainOptions(FileOptions, total=False):
     validation: Data | None
     validation_labels: Values | None
     idempotency_key: str | None
+    compatible: bool | None
 
 
 class Client:
@@ -75,10 +77,7 @@ class Client:
     def submit(self, name: str, data: Data, labels: Values | None = None, **options: Unpack[TrainOptions]) -> Job:
         """Start a job, and return at once."""
         path = route("models", name, "train")
-        if not _MODEL_NAME.fullmatch(name):
-            # The service would refuse it too, but only after the upload, and by quoting this pattern.
-            rule = "up to 64 lower-case letters, digits, dots, dashes and underscores, the first a letter or a digit"
-            raise ClientError("invalid_request", f"{name!r} can't be a model's name; use {rule}")
+        _check_name(name)
         fields: dict[str, Any] = dict(options)
         for option in ("ignore", "features", "categorical", "feature_names"):
             fields[option] = bodies.names(fields.get(option))
@@ -86,6 +85,8 @@ class Client:
         if key is not None and not (key.isascii() and key.isprintable() and key == key.strip()):
             raise ClientError("invalid_request", "idempotency_key must be printable ASCII, to fit in a header")
         headers = {} if key is None else {"Idempotency-Key": key}
+
+        query = mind_callers(fields.pop("compatible", None))
 
         validation, validation_labels = fields.pop("validation", None), fields.pop("validation_labels", None)
         if validation is not None and bodies.is_file(validation) != bodies.is_file(data):
@@ -95,16 +96,16 @@ class Client:
             bodies.refuse_beside_file(labels=labels, validation_labels=validation_labels, **apart)
             files = {"file": data} | ({} if validation is None else {"validation_file": validation})
             with bodies.form(files, fields | {"params": bodies.json_text(dict(fields.get("params") or {}))}) as request:
-                return cast(Job, self._connection.call("POST", path, headers=headers, **request))
+                return cast(Job, self._connection.call("POST", path, params=query, headers=headers, **request))
 
         bodies.refuse_file_options(fields)
-        fields |= _labelled_rows(data, labels)
+        fields |= bodies.labelled(data, labels)
         fields |= {f"{role}s": bodies.plain_values(fields.get(f"{role}s"), role) for role in ("group", "weight")}
         if validation is not None:
-            fields["validation"] = _labelled_rows(validation, validation_labels)
+            fields["validation"] = bodies.labelled(validation, validation_labels)
         request = bodies.json_body(fields)
         request["headers"] |= headers
-        return cast(Job, self._connection.call("POST", path, **request))
+        return cast(Job, self._connection.call("POST", path, params=query, **request))
 
     def wait(
         self, job: str, *, timeout: float | None = None, on_progress: Callable[[Job], object] | None = None
@@ -163,13 +164,45 @@ class Client:
     def aliases(self, name: str) -> dict[str, int]:
         return cast(ModelSummary, self._connection.call("GET", route("models", name)))["aliases"]
 
-    def set_alias(self, name: str, alias: str, version: int) -> None:
+    def set_alias(self, name: str, alias: str, version: int, *, compatible: bool = False) -> Alias:
         """Promote a version, or roll back to one."""
-        self.model(name, version).promote(alias)
+        return self.model(name, version).promote(alias, compatible=compatible)
 
-    def delete_alias(self, name: str, alias: str) -> None:
-        self._connection.call("DELETE", route("models", name, "aliases", alias))
+    def delete_alias(self, name: str, alias: str, *, compatible: bool = False) -> None:
+        self._connection.call("DELETE", route("models", name, "aliases", alias), params=mind_callers(compatible))
+
+    def import_version(self, name: str, file: File, *, compatible: bool = False) -> Version:
+        """Add an export, or the file of an estimator's `save`, as the model's next version."""
+        _check_name(name)
+        with bodies.form({"file": file}, {}) as request:
+            path, query = route("models", name, "versions"), mind_callers(compatible)
+            return cast(Version, self._connection.call("POST", path, params=query, **request))
+
+    def add_dataset(
+        self, file: Files | None = None, *, feedback: str | None = None, **options: Unpack[FileOptions]
+    ) -> Dataset:
+        """Store a file, or the logged rows of the model `feedback` that have labels. The answer serves as data."""
+        if feedback is not None and file is None:
+            bodies.refuse_file_options(options)
+            return cast(Dataset, self._connection.call("POST", "datasets", json={"feedback": feedback}))
+        if feedback is not None or not bodies.is_file(file):
+            raise ClientError("invalid_request", "give either a file or feedback; save a frame as Parquet first")
+        with bodies.form({"file": file}, options) as request:
+            return cast(Dataset, self._connection.call("POST", "datasets", **request))
+
+    def dataset(self, dataset: str) -> Dataset:
+        return cast(Dataset, self._connection.call("GET", route("datasets", dataset)))
+
+    def datasets(self) -> list[Dataset]:
+        """The newest first."""
+        return self._connection.list("datasets")
+
+    def delete_dataset(self, dataset: str) -> None:
+        self._connection.call("DELETE", route("datasets", dataset))
 
 
-def _labelled_rows(data: Data, labels: Values | None) -> dict[str, Any]:
-    return {"rows": bodies.plain_rows(data), "labels": bodies.plain_values(labels, "label")}
+def _check_name(name: str) -> None:
+    if not _MODEL_NAME.fullmatch(name):
+        # The service would refuse it too, but only after the upload, and by quoting this pattern.
+        rule = "up to 64 lower-case letters, digits, dots, dashes and underscores, the first a letter or a digit"
+        raise ClientError("invalid_request", f"{name!r} can't be a model's name; use {rule}")

@@ -4,20 +4,30 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Unpack, cast
+from typing import IO, Any, Literal, Unpack, cast
 
 from nearplane_service.client import bodies
-from nearplane_service.client.answers import Classification, Evaluation, Label, Version
+from nearplane_service.client.answers import Alias, Classification, Comparison, Evaluation, Label, Version
 from nearplane_service.client.bodies import Data, FileOptions, Values
 from nearplane_service.client.connection import Connection, route
+from nearplane_service.client.frames import as_frame, import_pandas
+
+Output = str | os.PathLike[str] | IO[bytes]
 
 
 class MatchOptions(FileOptions, total=False):
     resample: bool | None
+
+
+class ScoringOptions(MatchOptions, total=False):
+    """`group` names the column that marks repeats of one sample. Beside rows, `groups` may give it as a list."""
+
+    group: str | None
+    groups: Values | None
 
 
 class ClassifyOptions(MatchOptions, total=False):
@@ -44,16 +54,16 @@ class ModelHandle:
         """Only the class of each row, novel or not. Under `one_class` it is always the same: use `classify`."""
         return [prediction["class"] for prediction in self.classify(data, outputs="class", **options)["predictions"]]
 
-    def classify_to_csv(
-        self, data: Data, output: str | os.PathLike[str] | IO[bytes], **options: Unpack[ClassifyOptions]
-    ) -> None:
+    def classify_to_csv(self, data: Data, output: Output, **options: Unpack[ClassifyOptions]) -> None:
         """Nothing reaches `output` until the whole answer has arrived, so a part of one never passes for all."""
-        with self._question(data, options) as request, _all_or_nothing(output) as file:
+        with self._question(data, options) as request:
             request["headers"] = request.get("headers", {}) | {"Accept": "text/csv"}
-            with self._connection.stream("POST", self._route("classify"), **request) as response:
-                if not response.headers.get("content-type", "").startswith("text/csv"):
-                    raise self._connection.unexpected(response)
-                file.writelines(response.iter_bytes())
+            self._download("POST", self._route("classify"), output, "text/csv", **request)
+
+    def classify_to_frame(self, data: Data, **options: Unpack[ClassifyOptions]) -> Any:
+        """A pandas DataFrame with the CSV's columns, and the index of a frame that was sent. `attrs` has warnings."""
+        index = data.index if isinstance(data, import_pandas().DataFrame) else None
+        return as_frame(self.classify(data, **options), index)
 
     def evaluate(
         self,
@@ -62,30 +72,71 @@ class ModelHandle:
         *,
         label: str | None = None,
         alpha: float | None = None,
-        **options: Unpack[MatchOptions],
+        **options: Unpack[ScoringOptions],
     ) -> Evaluation:
         """Score on labelled data. Without `labels`, the column is `label`, or else the one that training took."""
-        path, query = self._route("evaluate"), self._query(alpha=alpha, resample=options.pop("resample", None) or None)
-        if bodies.is_file(data):
-            bodies.refuse_beside_file(labels=labels)
-            with bodies.form({"file": data}, {"label": label, **options}) as request:
-                return cast(Evaluation, self._connection.call("POST", path, params=query, **request))
-        bodies.refuse_file_options(options)
-        fields = {"rows": bodies.plain_rows(data), "labels": bodies.plain_values(labels, "label"), "label": label}
-        request = bodies.json_body({**fields, **options})
-        return cast(Evaluation, self._connection.call("POST", path, params=query, **request))
+        query = {"version": self.version, "alpha": alpha}
+        return cast(Evaluation, self._score("evaluate", query, data, labels, {"label": label, **options}))
+
+    def compare(
+        self,
+        data: Data,
+        labels: Values | None = None,
+        *,
+        baseline: int | str | None = None,
+        label: str | None = None,
+        alpha: float | None = None,
+        **options: Unpack[ScoringOptions],
+    ) -> Comparison:
+        """Test this version against `baseline`, by default the served one, on the same labelled rows."""
+        query = {"baseline": baseline, "candidate": self._reference(), "alpha": alpha}
+        return cast(Comparison, self._score("compare", query, data, labels, {"label": label, **options}))
 
     def describe(self) -> Version:
         """The version's method, parameters, features, classes and scores."""
-        version = self.version
-        if version is None:
-            version = self._connection.call("GET", self._route())["serving_version"]
-        return cast(Version, self._connection.call("GET", self._route("versions", version)))
+        return cast(Version, self._connection.call("GET", self._route("versions", self._reference())))
 
-    def promote(self, alias: str = "default") -> None:
-        """Point an alias at this version. `default` decides what is served when a request names no version."""
+    def report(self, output: Output) -> None:
+        """Save the validation report, which is one HTML page."""
+        self._download("GET", self._route("versions", self._reference(), "report"), output, "text/html")
+
+    def export(self, output: Output, format: Literal["npz", "onnx"] = "npz") -> None:
+        """Save the version. An npz is for `import_version` and `nearplane.load`. A blend's may hold training rows."""
+        path = self._route("versions", self._reference(), "export")
+        self._download("GET", path, output, "application/octet-stream", params={"format": format})
+
+    def promote(self, alias: str = "default", *, compatible: bool = False) -> Alias:
+        """Point an alias at this version. `default` decides what is served when a request names no version.
+
+        With `compatible`, other features or classes than its callers have now are an error, and not a warning.
+        """
         number = self.version if isinstance(self.version, int) else self.describe()["version"]
-        self._connection.call("PUT", self._route("aliases", alias), json={"version": number})
+        path, query = self._route("aliases", alias), mind_callers(compatible)
+        return cast(Alias, self._connection.call("PUT", path, params=query, json={"version": number}))
+
+    def _reference(self) -> int | str:
+        if self.version is not None:
+            return self.version
+        return int(self._connection.call("GET", self._route())["serving_version"])
+
+    def _download(self, method: str, path: str, output: Output, media_type: str, **request: Any) -> None:
+        with _all_or_nothing(output) as file, self._connection.stream(method, path, **request) as response:
+            if not response.headers.get("content-type", "").startswith(media_type):
+                raise self._connection.unexpected(response)
+            file.writelines(response.iter_bytes())
+
+    def _score(
+        self, verb: str, query: Mapping[str, object], data: Data, labels: Values | None, fields: dict[str, Any]
+    ) -> Any:
+        query = {**query, "resample": fields.pop("resample", None) or None}
+        query = {name: value for name, value in query.items() if value is not None}
+        if bodies.is_file(data):
+            bodies.refuse_beside_file(labels=labels, groups=fields.get("groups"))
+            with bodies.form({"file": data}, fields) as request:
+                return self._connection.call("POST", self._route(verb), params=query, **request)
+        bodies.refuse_file_options(fields)
+        fields |= bodies.labelled(data, labels) | {"groups": bodies.plain_values(fields.get("groups"), "group")}
+        return self._connection.call("POST", self._route(verb), params=query, **bodies.json_body(fields))
 
     def _route(self, *parts: str | int) -> str:
         return route("models", self.name, *parts)
@@ -108,8 +159,13 @@ class ModelHandle:
             yield bodies.json_body({"rows": bodies.plain_rows(data), **fields}) | {"params": query}
 
 
+def mind_callers(compatible: bool | None) -> dict[str, bool]:
+    """The query of a change. It is left out unless asked for, as an older service would refuse it."""
+    return {"compatible": True} if compatible else {}
+
+
 @contextmanager
-def _all_or_nothing(output: str | os.PathLike[str] | IO[bytes]) -> Iterator[IO[bytes]]:
+def _all_or_nothing(output: Output) -> Iterator[IO[bytes]]:
     if not isinstance(output, str | os.PathLike):
         with tempfile.TemporaryFile() as spool:
             yield spool

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nearplane_service.commands import options
-from nearplane_service.commands.session import fail, session, source
+from nearplane_service.commands.session import fail, session, source, writing
 from nearplane_service.commands.terminal import say, say_json
 
 if TYPE_CHECKING:
+    from nearplane_service.client.bodies import FileOptions
     from nearplane_service.client.handle import ClassifyOptions
 
 
+@options.reads_files
 def classify(
     name: options.Name,
     file: Annotated[
@@ -24,14 +26,10 @@ def classify(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the CSV here.", show_default="standard output")
     ] = None,
-    version: Annotated[
-        str | None, typer.Option(help="A number, an alias or latest.", show_default="the one that is served")
-    ] = None,
+    version: options.Version = None,
     keep: Annotated[list[str] | None, typer.Option(help="A column to copy into the answer. Repeat for more.")] = None,
     outputs: Annotated[str | None, typer.Option(help="The fields to give, such as row,class,probabilities.")] = None,
-    alpha: Annotated[
-        float | None, typer.Option(help="The share of ordinary rows to call novel.", show_default="0.01")
-    ] = None,
+    alpha: options.Alpha = None,
     claimed: Annotated[
         str | None, typer.Option(metavar="LABEL", help="Accept or reject each row as one of this class.")
     ] = None,
@@ -39,21 +37,10 @@ def classify(
         str | None, typer.Option(metavar="NAME", help="The same, with each row's claim from this column.")
     ] = None,
     resample: options.Resample = False,
-    labels_file: options.LabelsFile = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    skip_rows: options.SkipRows = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    transpose: options.Transpose = False,
-    format: options.Format = None,
-    block: options.Block = None,
-    header_rows: options.HeaderRows = None,
-    missing: options.Missing = None,
-    below_limit: options.BelowLimit = None,
     url: options.Url = None,
     as_json: options.Json = False,
+    *,
+    reading: "FileOptions",
 ) -> None:
     """Classify the rows of a table, or spectra, and write the answer as CSV."""
     asked: ClassifyOptions = {
@@ -63,19 +50,7 @@ def classify(
         "claimed": claimed,
         "claimed_column": claimed_column,
         "resample": resample,
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "header": header,
-        "skip_rows": skip_rows,
-        "encoding": encoding,
-        "sheet": sheet,
-        "transpose": transpose,
-        "format": format,
-        "block": block,
-        "header_rows": header_rows,
-        "missing": missing,
-        "below_limit": below_limit,
-        "labels_file": labels_file,
+        **reading,
     }
     if output is not None and as_json:
         fail("--output writes CSV; with --json, redirect standard output instead")
@@ -83,7 +58,7 @@ def classify(
         fail(f"--output names {output}, the file to classify, which would be lost")
     with session(url) as client:
         model = client.model(name, version)
-        try:
+        with writing(output or "the answer"):
             if as_json:
                 say_json(model.classify(source(file, more), **asked))
             elif output is not None or not sys.stdout.isatty():
@@ -93,9 +68,3 @@ def classify(
                 model.classify_to_csv(source(file, more), answer := io.BytesIO(), **asked)
                 for line in answer.getvalue().decode().removesuffix("\r\n").split("\r\n"):
                     say(line)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            # As after `| head`. Typer ends quietly on it.
-            raise
-        except OSError as error:
-            fail(f"can't write {output or 'the answer'}: {error.strerror}")

@@ -1,12 +1,28 @@
 """The options that several commands share."""
 
-from typing import Annotated, Literal
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, Literal
 
 import typer
 
 _READING = "Reading the file (worked out unless given)"
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
+LabelledFile = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help="A labelled table, a folder or zip of spectra, dataset:ID, or - for standard input."
+    ),
+]
+Version = Annotated[
+    str | None, typer.Option(help="A number, an alias or latest.", show_default="the one that is served")
+]
+Alpha = Annotated[float | None, typer.Option(help="The share of ordinary rows to call novel.", show_default="0.01")]
+Compatible = Annotated[
+    bool, typer.Option("--compatible", help="Fail rather than give callers other features or classes than they have.")
+]
 More = Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="More files, read as one table with it.")]
 LabelsFile = Annotated[
     str | None, typer.Option(metavar="FILE", help="A table with a column `file`, and each file's label.")
@@ -55,3 +71,40 @@ BelowLimit = Annotated[
 Transpose = Annotated[
     bool, typer.Option("--transpose", help="The file has one sample a column.", rich_help_panel=_READING)
 ]
+
+_FILE_OPTIONS = {
+    "labels_file": LabelsFile,
+    "delimiter": Delimiter,
+    "decimal": Decimal,
+    "header": Header,
+    "skip_rows": SkipRows,
+    "encoding": Encoding,
+    "sheet": Sheet,
+    "transpose": Transpose,
+    "format": Format,
+    "block": Block,
+    "header_rows": HeaderRows,
+    "missing": Missing,
+    "below_limit": BelowLimit,
+}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the options for reading a file, and hand those that are given to the command as `reading`."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        reading = {name: given.pop(name, None) for name in _FILE_OPTIONS}
+        reading["transpose"] = reading["transpose"] or None
+        command(**given, reading={name: value for name, value in reading.items() if value is not None})
+
+    own = [one for one in inspect.signature(command).parameters.values() if one.name != "reading"]
+    added = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=False if kind is Transpose else None, annotation=kind
+        )
+        for name, kind in _FILE_OPTIONS.items()
+    ]
+    run.__dict__["__signature__"] = inspect.Signature([*own, *added])
+    run.__annotations__ = {one.name: one.annotation for one in [*own, *added]}
+    return run

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
@@ -12,6 +12,8 @@ from nearplane_service.commands.terminal import note
 
 if TYPE_CHECKING:
     from nearplane_service.client import Client
+
+STORED = "dataset:"
 
 _REMEDIES = {
     "no_service": "start one with `nearplane serve`, or set --url",
@@ -25,8 +27,23 @@ def fail(detail: str, status: int = 1) -> NoReturn:
     raise typer.Exit(status)
 
 
-def source(file: str, more: list[str] | None = None) -> list[Path | IO[bytes]]:
+def source(file: str, more: list[str] | None = None) -> Any:
+    """A list of files, or a stored data set, as the client takes them."""
+    if file.startswith(STORED) and not more and not Path(file).exists():
+        return {"dataset": file.removeprefix(STORED)}
     return [sys.stdin.buffer if name == "-" else Path(name) for name in (file, *(more or ()))]
+
+
+@contextmanager
+def writing(target: object) -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # As after `| head`. Typer ends quietly on it.
+        raise
+    except OSError as error:
+        fail(f"can't write {target}: {error.strerror}")
 
 
 @contextmanager

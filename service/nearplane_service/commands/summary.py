@@ -1,5 +1,6 @@
-"""What `nearplane train` says of the version that it made."""
+"""What the commands say of a version, and of its scores."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from nearplane_service.commands.terminal import plain, say, say_table
@@ -34,44 +35,78 @@ def summarise(version: "Version", serving: bool, url: str) -> None:
         say("views   " + ", ".join(f"{view} × {weight:.3g}" for view, weight in weights.items()))
         say("        A blend may hold training rows, and so may its export.")
     say()
-    (_acceptance if is_one_class else _accuracy)(version)
+    measured = {title: version["metrics"][key] for key, title in _MEASURED_ON.items() if key in version["metrics"]}
+    if is_one_class:
+        say_acceptance("measured on", {title: of for title, of in measured.items() if title != _MEASURED_ON["train"]})
+    else:
+        say_accuracy("measured on", measured)
+        say()
+        title, best = next(iter(measured.items()))
+        say_classes(f"class ({title})", best)
     say()
     say(f"See it at {url}/#/models/{name}/overview?version={number}")
 
 
-def _acceptance(version: "Version") -> None:
+def say_acceptance(heading: str, measured: Mapping[str, "Scores"]) -> None:
     rows = [
         (title, f"{level['alpha']:g}", _share(level.get("sensitivity")), _share(level.get("specificity")))
-        for key, title in _MEASURED_ON.items()
-        if key != "train" and (scores := version["metrics"].get(key))
+        for title, scores in measured.items()
         for level in scores.get("levels") or (scores,)
     ]
-    say_table(("measured on", "alpha", "sensitivity", "specificity"), rows, numbers=(1, 2, 3))
+    say_table((heading, "alpha", "sensitivity", "specificity"), rows, numbers=(1, 2, 3))
     say()
     say("Sensitivity is the share of the class's own rows accepted; specificity, that of other rows rejected.")
+    for title, scores in measured.items():
+        if scores["roc_auc"] is not None:
+            say(f"ROC area, {title}: {_area(scores['roc_auc'])}")
+
+
+def say_accuracy(heading: str, measured: Mapping[str, "Scores"]) -> None:
+    rows = [
+        (
+            title,
+            f"{of['rows']:,}",
+            _share(of["accuracy"]),
+            " to ".join(map(_share, of["accuracy_interval"] or ())),
+            _share(of["balanced_accuracy"]),
+            _area(of["log_loss"]),
+            _area(of["roc_auc"]),
+            _area(of["average_precision"]),
+        )
+        for title, of in measured.items()
+    ]
+    header = (heading, "rows", "accuracy", "95% interval", "balanced", "log loss", "ROC area", "avg precision")
+    say_table(header, rows, numbers=range(1, len(header)))
+
+
+def say_classes(heading: str, scores: "Scores") -> None:
+    classes = scores["per_class"]
+    if len(classes) > _MOST_CLASSES:
+        heading += f", the weakest {_MOST_CLASSES}"
+        classes = sorted(classes, key=lambda of: (not of["support"], of["f1"]))[:_MOST_CLASSES]
+    rows = [
+        (
+            plain(of["class"]),
+            f"{of['support']:,}",
+            *map(_share, (of["precision"], of["recall"], of["specificity"])),
+            *map(_area, (of["roc_auc"], of["average_precision"])),
+        )
+        for of in classes
+    ]
+    header = (heading, "rows", "precision", "recall", "specificity", "ROC area", "avg precision")
+    say_table(header, rows, numbers=range(1, len(header)))
+
+
+def say_novelty(scores: "Scores") -> None:
+    accepted, rejected = scores["novelty"]["known_accepted"], scores["novelty"]["strangers_rejected"]
+    say(
+        f"At alpha {scores['alpha']:g}, known classes accepted: {_share(accepted)}; others rejected: {_share(rejected)}"
+    )
 
 
 def _share(share: float | None) -> str:
     return "no rows" if share is None else f"{share:.1%}"
 
 
-def _accuracy(version: "Version") -> None:
-    measured = {title: version["metrics"][key] for key, title in _MEASURED_ON.items() if key in version["metrics"]}
-    rows = [
-        (title, f"{of['rows']:,}", f"{of['accuracy']:.1%}", f"{of['balanced_accuracy']:.1%}", f"{of['log_loss']:.3f}")
-        for title, of in measured.items()
-    ]
-    say_table(("measured on", "rows", "accuracy", "balanced", "log loss"), rows, numbers=(1, 2, 3, 4))
-    say()
-    _per_class(*next(iter(measured.items())))
-
-
-def _per_class(title: str, scores: "Scores") -> None:
-    classes = scores["per_class"]
-    if len(classes) > _MOST_CLASSES:
-        title += f", the weakest {_MOST_CLASSES}"
-        classes = sorted(classes, key=lambda of: (not of["support"], of["f1"]))[:_MOST_CLASSES]
-    rows = [
-        (plain(of["class"]), f"{of['support']:,}", f"{of['precision']:.1%}", f"{of['recall']:.1%}") for of in classes
-    ]
-    say_table((f"class ({title})", "rows", "precision", "recall"), rows, numbers=(1, 2, 3))
+def _area(area: float | None) -> str:
+    return "-" if area is None else f"{area:.3f}"

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
 # Control characters, line separators, and the marks that reorder a line.
@@ -22,6 +22,11 @@ def say(line: str = "") -> None:
 def note(line: str) -> None:
     """To standard error, which a script's output does not include."""
     print(plain(line), file=sys.stderr)
+
+
+def warn(warnings: Iterable[Mapping[str, object]], about: str = "") -> None:
+    for warning in warnings:
+        note(f"warning: {about}{warning['detail']}")
 
 
 def say_json(content: object) -> None:

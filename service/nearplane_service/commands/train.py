@@ -10,11 +10,12 @@ import typer
 from nearplane_service.commands import options
 from nearplane_service.commands.session import fail, session, source
 from nearplane_service.commands.summary import summarise
-from nearplane_service.commands.terminal import note, plain, say, say_json
+from nearplane_service.commands.terminal import plain, say, say_json, warn
 
 if TYPE_CHECKING:
     from nearplane_service.client import Client
     from nearplane_service.client.answers import Job
+    from nearplane_service.client.bodies import FileOptions
 
 _COLUMNS = "Columns (a list takes names or ranges such as 400..700: repeat the option)"
 _METHOD = "Method"
@@ -25,17 +26,16 @@ _METHODS = (
 _STEP = "A step along each spectrum, as snv, 'cut 1100..1850' or 'savgol window=15 derivative=1'. Repeat it, in order."
 
 
+@options.reads_files
 def train(
     name: options.Name,
-    file: Annotated[
-        str,
-        typer.Argument(metavar="FILE", help="A labelled table, a folder or zip of spectra, or - for standard input."),
-    ],
+    file: options.LabelledFile,
     more: options.More = None,
     validation: Annotated[
         str | None, typer.Option(metavar="FILE", help="A labelled table that is scored, and never steers the fit.")
     ] = None,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Print the job's id, and leave it to run.")] = False,
+    compatible: options.Compatible = False,
     label: Annotated[
         str | None, typer.Option(help="The column of classes.", show_default="the last", rich_help_panel=_COLUMNS)
     ] = None,
@@ -64,21 +64,10 @@ def train(
     ] = None,
     step: Annotated[list[str] | None, typer.Option(help=_STEP, rich_help_panel=_METHOD)] = None,
     seed: Annotated[int, typer.Option(help="The same data and seed give the same model.", rich_help_panel=_METHOD)] = 0,
-    labels_file: options.LabelsFile = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    skip_rows: options.SkipRows = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    transpose: options.Transpose = False,
-    format: options.Format = None,
-    block: options.Block = None,
-    header_rows: options.HeaderRows = None,
-    missing: options.Missing = None,
-    below_limit: options.BelowLimit = None,
     url: options.Url = None,
     as_json: options.Json = False,
+    *,
+    reading: "FileOptions",
 ) -> None:
     """Train a version of a model on a table or on spectra, and say how well it does. Ctrl-C cancels the job."""
     parameters = _parse_params(params, param or [])
@@ -90,7 +79,7 @@ def train(
         job = client.submit(
             name,
             source(file, more),
-            validation=validation,
+            validation=None if validation is None else source(validation),
             label=label,
             ignore=ignore,
             features=features,
@@ -100,28 +89,16 @@ def train(
             method=method,
             params=parameters,
             seed=seed,
-            delimiter=delimiter,
-            decimal=decimal,
-            header=header,
-            skip_rows=skip_rows,
-            encoding=encoding,
-            sheet=sheet,
-            transpose=transpose,
-            format=format,
-            block=block,
-            header_rows=header_rows,
-            missing=missing,
-            below_limit=below_limit,
-            labels_file=labels_file,
+            compatible=compatible,
+            **reading,
         )
         if no_wait:
             return say_json(job) if as_json else say(job["id"])
         job = _follow(client, job)
         version = client.model(name, job["version"]).describe()
     if as_json:
-        return say_json({**version, "serving": job["serving"]})
-    for warning in version["warnings"]:
-        note(f"warning: {warning['detail']}")
+        return say_json({**version, "warnings": job["warnings"], "serving": job["serving"]})
+    warn(job["warnings"])
     return summarise(version, job["serving"], client.url)
 
 

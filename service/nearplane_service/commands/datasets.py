@@ -1,0 +1,85 @@
+"""`nearplane datasets`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nearplane_service.commands import options
+from nearplane_service.commands.session import STORED, fail, session, source
+from nearplane_service.commands.terminal import local_time, say, say_json, say_table, warn
+from nearplane_service.platform.errors import count
+
+if TYPE_CHECKING:
+    from nearplane_service.client.answers import Dataset
+    from nearplane_service.client.bodies import FileOptions
+
+_MOST_COLUMNS = 30
+
+datasets = typer.Typer(help=f"Store a table once, and name it as {STORED}ID in place of a FILE.", no_args_is_help=True)
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="As `datasets list` shows it.")]
+
+
+@datasets.command("list")
+def list_(url: options.Url = None, as_json: options.Json = False) -> None:
+    """List the data sets, the newest first."""
+    with session(url) as client:
+        found = client.datasets()
+    if as_json:
+        return say_json(found)
+    if not found:
+        return say("There are no data sets. Store one with `nearplane datasets add FILE`.")
+    rows = [
+        (one["id"], f"{one['rows']:,}", len(one["columns"]), local_time(one["created_at"]), one["filename"] or "")
+        for one in found
+    ]
+    return say_table(("data set", "rows", "columns", "created", "file"), rows, numbers=(1, 2))
+
+
+@datasets.command()
+@options.reads_files
+def add(
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE]...", help="A table, spectra, a folder, or -.")
+    ] = None,
+    feedback: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="In place of a file: this model's logged rows that have labels.")
+    ] = None,
+    url: options.Url = None,
+    as_json: options.Json = False,
+    *,
+    reading: "FileOptions",
+) -> None:
+    """Store a data set, and show how it was read."""
+    if bool(files) == bool(feedback):
+        fail("give either a FILE or --feedback MODEL", 2)
+    with session(url) as client:
+        added = client.add_dataset(source(files[0], files[1:]) if files else None, feedback=feedback, **reading)
+    (say_json if as_json else _describe)(added)
+
+
+@datasets.command()
+def show(dataset: Id, url: options.Url = None, as_json: options.Json = False) -> None:
+    """Show a data set's columns."""
+    with session(url) as client:
+        found = client.dataset(dataset.removeprefix(STORED))
+    (say_json if as_json else _describe)(found)
+
+
+@datasets.command()
+def delete(dataset: Id, url: options.Url = None) -> None:
+    """Delete a data set. The versions that were trained on it stay."""
+    with session(url) as client:
+        client.delete_dataset(dataset.removeprefix(STORED))
+    say(f"Deleted {dataset}")
+
+
+def _describe(dataset: "Dataset") -> None:
+    warn(dataset["warnings"])
+    columns = dataset["columns"]
+    say(f"{STORED}{dataset['id']} has {count(dataset['rows'], 'row')} and {count(len(columns), 'column')}.")
+    say()
+    rows = [(one["name"], one["kind"], f"{one['distinct']:,}", f"{one['missing']:,}") for one in columns]
+    if len(rows) > _MOST_COLUMNS:
+        rows[_MOST_COLUMNS // 2 : -_MOST_COLUMNS // 2] = [("…", "", "", "")]
+    say_table(("column", "kind", "distinct", "missing"), rows, numbers=(2, 3))

@@ -1,0 +1,87 @@
+"""From a stored data set to a served version, by the commands and the client that they use."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import nearplane
+from live import QUICK, XOR
+from nearplane_service import Client, ClientError
+from nearplane_service.cli import app
+
+POINTS = ("--method", "flats", "-p", "units_per_class=1", "-p", "dimension=0")
+
+
+@pytest.fixture
+def run(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments, status=0):
+        done = CliRunner().invoke(app, [*arguments, "--url", server.url], catch_exceptions=False)
+        assert done.exit_code == status, done.output
+        return done
+
+    return command
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.url) as connected:
+        yield connected
+
+
+def table(seed):
+    """`x` tells the class, and `noise` nothing."""
+    random, kinds = np.random.default_rng(seed), np.arange(60) % 2
+    return pd.DataFrame({"x": random.normal(kinds, 0.1), "noise": random.normal(size=60), "kind": kinds})
+
+
+def test_a_worse_version_is_found_out_and_kept_from_callers(run, client):
+    table(0).to_csv("old.csv", index=False, sep=";", decimal=",")
+    table(1).to_csv("new.csv", index=False)
+    stored = run("datasets", "add", "old.csv", "--decimal", ",").stdout.split()[0]
+    assert stored.removeprefix("dataset:") in run("datasets", "list").stdout
+    run("train", "gated", stored, "--features", "x", *POINTS)
+    worse = ("train", "gated", stored, "--features", "noise", *POINTS)
+    assert "drops the features 'x'" in run(*worse, "--compatible", status=1).stderr
+    assert "may break its callers" in run(*worse).stderr
+
+    told = run("compare", "gated", "new.csv", "--baseline", "1", status=1).stdout
+    assert "version 2 is worse than version 1" in told
+    assert "features removed: 'x'" in told
+    assert json.loads(run("compare", "gated", "new.csv", "--candidate", "1", "--json").stdout)["verdict"] == "better"
+    run("promote", "gated", "1", "--compatible", status=1)
+    assert client.aliases("gated") == {}
+    assert "may break its callers" in run("promote", "gated", "1").stderr
+    assert "version 1 60 100.0% 94.0% to 100.0%" in " ".join(run("evaluate", "gated", "new.csv").stdout.split())
+
+    record = json.loads(run("datasets", "show", stored, "--json").stdout)
+    assert client.model("gated").evaluate(record)["rows"] == 60
+    run("datasets", "delete", stored)
+    assert "no data set" in run("evaluate", "gated", stored, status=1).stderr
+
+
+def test_a_version_travels_as_a_file(run, client, xor, tmp_path):
+    assert run("export", xor).stdout == f"Wrote {xor}-1.npz\n"
+    assert list(nearplane.load(f"{xor}-1.npz").predict(XOR["rows"])) == XOR["labels"]
+    assert run("import", "travelled", f"{xor}-1.npz").stdout.startswith("Imported travelled, version 1. It is now")
+    assert client.model("travelled").predict(XOR["rows"]) == XOR["labels"]
+    assert "can't write" in run("export", xor, "-o", "absent/model.npz", status=1).stderr
+    with pytest.raises(ClientError, match="no version 9"):
+        client.model(xor, 9).export("none.npz")
+    assert [path.name for path in tmp_path.iterdir()] == [f"{xor}-1.npz"]
+
+
+def test_a_frame_of_answers_has_the_csvs_columns_and_the_labels_as_they_are(client, tmp_path):
+    model = client.train("framed", XOR["rows"], ["NA", "NA", "=1", "=1"], feature_names=["a", "b"], **QUICK)
+    rows = pd.DataFrame({"b": [0, 1], "a": [0, 0], "distance": ["far", "near"]}, index=["first", "second"])
+    outputs = "row,class,unit,distance,distances,probabilities,novelty,activations,contributions"
+    frame = model.classify_to_frame(rows, outputs=outputs, keep="distance")
+    assert frame["predicted_class"].to_dict() == {"first": "NA", "second": "=1"}
+    assert (frame["keep_distance"].tolist(), frame.attrs["version"]) == (["far", "near"], 1)
+    model.classify_to_csv(rows, tmp_path / "answer.csv", outputs=outputs, keep="distance")
+    written = pd.read_csv(tmp_path / "answer.csv").drop(columns=["warnings", "predicted_class"]).set_axis(rows.index)
+    pd.testing.assert_frame_equal(frame.drop(columns="predicted_class"), written, check_like=True)
