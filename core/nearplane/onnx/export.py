@@ -114,7 +114,7 @@ def _encode(rows: Value, encoding: Encoding) -> Value:
         return numbers
     # These are the 0/1 columns of categories that aren't used, so they are the same for every row.
     with np.errstate(all="ignore"):
-        flags = encoding.apply(encoding.fill[None])[0]
+        flags: Floats = encoding.apply(encoding.fill[None])[0]
     flags[: encoding.numeric_width] = 0
     return numbers.then("Pad", [0, 0, 0, encoding.width - encoding.numeric_width]) + flags
 

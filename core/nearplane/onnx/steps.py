@@ -77,7 +77,7 @@ def _write_step(step: Step, columns: Value, width: int) -> Value:
             ramps = (columns * float(step.count)).reshape_rows(width, 1) - np.arange(step.count, dtype=np.float64)
             return ramps.then("Clip", 0.0, 1.0).reshape_rows(step.width(width))
         case landmarks.Landmarks():
-            lengths = np.vecdot(step.points, step.points) + landmarks.FLOOR
+            lengths: Floats = np.vecdot(step.points, step.points) + landmarks.FLOOR
             squares = columns @ (-2 * step.points.T) + lengths + columns.reduce("SumSquare")
             return (-squares.then("Max", landmarks.FLOOR).then("Sqrt")).then("Exp")
     raise refuse_step(step.name)
