@@ -128,6 +128,7 @@ def test_from_an_upload_to_a_rollback(server, visit, tmp_path):
 
     # The form has kept the file and its columns.
     link(page, "Train a new version").click()
+    page.get_by_text("Method and parameters").click()
     page.get_by_label("Method", exact=True).select_option("auto")
     page.get_by_label("Effort").select_option(label="fast")
     button(page, "Train").click()

@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -154,3 +155,75 @@ def test_only_the_button_trains_and_a_lost_answer_makes_no_second_job(server, vi
     expect(page.get_by_role("row", name=job["id"][:8])).to_contain_text("since deleted")
     link(page, job["id"][:8]).click()
     expect(card(page, "Progress")).to_contain_text("has since been deleted")
+
+
+def scans(first):
+    """Four of each sample, as they were logged."""
+    random = np.random.default_rng(first)
+    samples = np.repeat(np.arange(first, first + 12), 4)
+    values = np.repeat(random.normal(size=(12, 3)), 4, axis=0) + random.normal(0, 0.01, (48, 3)) + samples[:, None] % 2
+    logged = {"sample_id": samples, "timestamp": 1_700_000_000 + 6000 * first + 61 * np.arange(48)}
+    return pd.DataFrame(
+        logged | dict(zip("xyz", values.T.round(3), strict=True)) | {"kind": np.take(["a", "b"], samples % 2)}
+    )
+
+
+def test_a_group_and_a_clock_that_were_found_are_shown_and_can_be_overruled(server, visit):
+    def reviewed():
+        sent = request_to_train(page)
+        roles = {name: sent[name] for name in ("label", "group", "features", "ignore") if name in sent}
+        found = server.post(f"datasets/{sent['dataset']}/review", roles).json()
+        return found["group"], [name for name in found["features"] if name not in found["unused"]]
+
+    page = visit(server, "train")
+    drop(page, "scans.csv", scans(0).to_csv(index=False))
+    expect(chosen(page, "Group")).to_have_text("sample_id")
+    expect(card(page, "Columns")).to_contain_text("is left unused; to use it, tick it")
+    button(page, "All").click()
+    assert reviewed() == ("sample_id", ["x", "y", "z"])
+    page.get_by_role("checkbox", name="timestamp numbers unused").click()
+    expect(page.get_by_role("checkbox", name="timestamp")).to_be_checked()
+    assert reviewed() == ("sample_id", ["timestamp", "x", "y", "z"])
+
+    choose(field(page, "Choose another file"), "more.csv", scans(20).to_csv(index=False))
+    expect(page.get_by_role("checkbox", name="timestamp numbers unused")).not_to_be_checked()
+    field(page, "Group").select_option(label="None")
+    assert reviewed() == (None, ["x", "y", "z"])
+    expect(chosen(page, "Group")).to_have_text("None")
+
+
+def test_a_new_version_begins_with_the_choices_of_the_one_before(server, visit, errors):
+    params = '{"dimension": 1, "units_per_class": 1, "class_weight": {"a": 3, "b": 1}}'
+    given = {"label": "kind", "ignore": "z", "missing": "lost", "method": "flats", "params": params, "seed": 7}
+    server.train("console-like", files={"file": ("week1.csv", scans(0).to_csv(index=False))}, data=given)
+    later = scans(20).iloc[:, ::-1].assign(extra=np.arange(48) % 5).astype({"x": object})
+    later.loc[3, "x"] = "lost"
+    page = visit(server, "models/console-like/versions")
+    link(page, "Train a new version").click()
+    drop(page, "week2.csv", later.to_csv(index=False))
+    expect(chosen(page, "Label")).to_have_text("kind")
+    expect(chosen(page, "Group")).to_have_text("sample_id")
+    expect(card(page, "Columns")).to_contain_text("2 of 7 columns")
+    expect(field(page, "Cost of missing a")).to_have_value("3")
+    page.get_by_text("Method and parameters").click()
+    field(page, "Dimension").clear()
+    page.get_by_text("Description and tags").click()
+    field(page, "Description").fill("The second week")
+    field(page, "Tags").fill("site=north; rule=a=b")
+    button(page, "Train").click()
+    page.wait_for_url("**/console-like/overview?version=2")
+    first, second = server.get("models/console-like/versions")["items"]
+    assert (second["features"], second["seed"], second["provenance"]["like"]) == (first["features"], 7, 1)
+    assert second["provenance"]["choices"]["params"] == {"units_per_class": 1, "class_weight": {"a": 3, "b": 1}}
+    assert (second["description"], second["tags"]) == ("The second week", {"site": "north", "rule": "a=b"})
+
+    link(page, "Train a new version").click()
+    expect(card(page, "Training")).to_contain_text("It follows version 2.")
+    page.get_by_role("checkbox", name="extra").check()
+    button(page, "Train").click()
+    expect(page.get_by_role("dialog")).to_contain_text("extra")
+    assert "status of 409" in errors.pop()
+    button(page.get_by_role("dialog"), "Cancel").click()
+    field(page, "Model name").fill("console-unlike")
+    sent = request_to_train(page)
+    assert ("like" in sent, sent["ignore"]) == (False, ["z"])

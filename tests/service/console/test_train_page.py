@@ -44,6 +44,7 @@ def test_a_blend_is_preselected_and_says_that_it_may_hold_rows(server, visit):
     expect(card(page, "Method")).to_contain_text("flats, set by auto")
 
     link(page, "Train a new version").click()
+    page.get_by_text("Method and parameters").click()
     page.get_by_label("Method", exact=True).select_option("blend")
     page.get_by_text("View weights", exact=True).click()
     page.get_by_label("Landmarks", exact=True).fill("2.5")

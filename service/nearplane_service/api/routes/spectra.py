@@ -50,6 +50,7 @@ class Spectra(BaseModel):
 @router.post("/{id}/spectra", response_model=Spectra, openapi_extra=request_body({bodies.JSON: SpectraRequest}))
 async def preview_spectra(service: TheService, request: Request, dataset: DatasetId) -> Spectra:
     """Up to 60 rows, taken evenly from the classes. Gaps are filled with the column's median."""
+    bodies.refuse_unknown_query(request)
     return await work_on_dataset(service, request, dataset, _preview)
 
 

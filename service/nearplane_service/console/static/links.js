@@ -5,7 +5,7 @@ export function modelLink(name, tab = "overview", version = null) {
 }
 
 export const jobLink = (id) => `#/jobs/${encodeURIComponent(id)}`;
-export const trainLink = (name) => `#/train?name=${encodeURIComponent(name)}`;
+export const trainLink = (name, like = null) => `#/train?${new URLSearchParams(like ? { name, like } : { name })}`;
 
 /** Draw the current page again, from fresh answers. */
 export const refresh = () => dispatchEvent(new Event("refresh"));

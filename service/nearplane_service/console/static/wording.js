@@ -31,6 +31,8 @@ const PHRASES = [
   [/(`decimal` to |for the first or )','/g, "$1“comma”"],
   [/(`decimal` to |for the first or )'\.'/g, "$1“point”"],
   ["`ignore` it", "untick it"],
+  ["name it in `features` with the others", "tick it"],
+  ["`features` or `ignore` chooses afresh", "tick what you want used"],
   ["or `ignore`", "or untick it"],
   ["`group` by it", "make it the `group`"],
   ["`resample` reaches", "resampling reaches"],

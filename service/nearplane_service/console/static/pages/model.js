@@ -59,8 +59,9 @@ export async function modelPage(name, tab, { query, signal }) {
   ];
   const [, draw] = TABS.get(tab);
   const fetchPart = (part, query) => call(route("models", name, "versions", version.version, part), { query, signal });
+  const retrain = h("a.button", { href: trainLink(name, version.version) }, "Train a new version");
   return [
-    pageHead(name, sizes.join(" · "), picker, h("a.button", { href: trainLink(name) }, "Train a new version")),
+    pageHead(name, sizes.join(" · "), picker, retrain),
     h("nav.tabs", { "aria-label": "Pages of the model" }, [...TABS].map(link)),
     draw({ model, versions, version, classes: palette(version.classes), fetchPart, signal }),
   ];

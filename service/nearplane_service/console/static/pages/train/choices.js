@@ -7,8 +7,10 @@ import { card } from "../../parts/layout.js";
 import { failed } from "../../parts/states.js";
 import { Problem } from "../../problem.js";
 import { columnsCard } from "./columns.js";
+import { withoutOthers } from "./earlier.js";
 import { methodChooser } from "./method.js";
 import { nameChooser } from "./name.js";
+import { notesChooser } from "./notes.js";
 import { reviewer } from "./review.js";
 import { columnRoles } from "./roles.js";
 import { validationCard } from "./source.js";
@@ -18,27 +20,30 @@ import { taskChooser } from "./task.js";
 
 const SETTLING = 250;
 
-/** `start` fills the fields: the `name`, and perhaps the `columns`' roles, a `method`, `params` and a `seed`. */
+/** `start` fills the fields: the `name`, and perhaps a `method` and `params`, or all that `startFrom` gives. */
 export function choicesForm(methods, data, start, onJob) {
   const life = new AbortController();
   const params = start.params ?? {};
   const roles = columnRoles(start.columns);
-  const name = nameChooser(start.name);
+  const name = nameChooser(start.name, start.earlier, checkSoon);
   const look = (preprocess, signal) =>
     call(route("datasets", data.dataset.id, "spectra"), { json: { ...roles.values(), preprocess }, signal });
   const spectra = spectraCard(methods.get("auto").properties.preprocess, params.preprocess ?? [], look);
   const task = taskChooser(params, (chosen) => method.choose(chosen));
   const method = methodChooser(methods, start, task.follow);
-  const review = reviewer(life.signal, task.offer);
+  const review = reviewer(life.signal, task.offer, (found) => roles.learn(found) && columnsShown.draw());
+  const notes = notesChooser();
   const validation = validationCard(data.options);
   const submit = submitter();
   const [columnsPlace, trouble] = [h("div"), h("div.stack")];
-  let [timer, reviewing] = [null, null];
+  let [timer, reviewing, columnsShown] = [null, null, null];
 
   function check() {
     clearTimeout(timer);
     spectra.refresh();
-    reviewing = review.check(data.dataset, roles.values());
+    const earlier = name.followed();
+    const query = earlier ? { model: earlier.model, like: earlier.version } : {};
+    reviewing = review.check(data.dataset, roles.values(earlier !== null), query);
   }
 
   /** Ticking several columns in a row reads the file once. */
@@ -61,14 +66,18 @@ export function choicesForm(methods, data, start, onJob) {
     const awaited = reviewing;
     await awaited;
     if (awaited !== reviewing || !element.reportValidity()) return;
-    const [columns, chosen] = [roles.values(), method.values()];
-    if (columns.label === undefined && chosen.method !== "one_class")
+    const earlier = name.followed();
+    const [columns, chosen] = [roles.values(earlier !== null), method.values()];
+    const shown = { ...chosen.params, ...spectra.values(), ...task.values() };
+    if (columns.label === null && chosen.method !== "one_class")
       throw new Problem("no_labels", "Choose a label, or the task “Accept or reject, against one class”.");
     const job = await submit(name.value(), {
       dataset: data.dataset.id,
       ...columns,
       ...chosen,
-      params: { ...chosen.params, ...spectra.values(), ...task.values() },
+      params: earlier ? withoutOthers(shown, params) : shown,
+      like: earlier?.version,
+      ...notes.values(),
       ...validation.values(),
     });
     if (job) onJob(job);
@@ -83,6 +92,7 @@ export function choicesForm(methods, data, start, onJob) {
     name.notice,
     task.element,
     method.element,
+    notes.element,
     trouble,
     h("div.row", {}, button),
   );
@@ -102,7 +112,8 @@ export function choicesForm(methods, data, start, onJob) {
       if (!isReading) element.hidden = dataset === null;
       if (dataset === null) return;
       roles.follow(dataset);
-      fill(columnsPlace, columnsCard(dataset, roles, checkSoon, review.element));
+      columnsShown = columnsCard(dataset, roles, checkSoon, review.element);
+      fill(columnsPlace, columnsShown.element);
       name.refresh();
       check();
     },

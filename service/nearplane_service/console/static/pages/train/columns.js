@@ -30,20 +30,20 @@ function surprises(columns, roles) {
   ].map((detail) => ({ detail }));
 }
 
-/** `footer` ends the card. */
+/** `footer` ends the card. `draw` shows the roles afresh. */
 export function columnsCard({ columns }, roles, onChange, footer) {
   const options = columns.map(({ name }, at) => [at, name]);
-  const features = featureList(columns, roles, onChange);
   const [labelHint, chips, notes] = [h("span"), h("div.row.tight"), h("div.stack")];
-  const changing = (change) => () => {
-    change();
+  const changing = (change) => (cause) => {
+    change(cause);
     draw();
     onChange();
   };
+  const features = featureList(columns, roles, onChange, changing(roles.insist));
 
   const choices = ROLES.map((role) => {
     const onchange = changing(() => roles.assign(role, columns[choice.value]?.name ?? null));
-    const choice = select([[-1, "None"], ...options], columns.indexOf(roles.columnOf(role)), { onchange });
+    const choice = select([[-1, "None"], ...options], null, { onchange });
     return choice;
   });
   const categories = select([[-1, "Add a column"], ...options], -1, {
@@ -52,6 +52,7 @@ export function columnsCard({ columns }, roles, onChange, footer) {
 
   function draw() {
     ROLES.forEach((role, at) => {
+      choices[at].value = columns.indexOf(roles.columnOf(role));
       const first = roles.columnOf(role) && roles.barOf(roles.columnOf(role));
       choices[at].setCustomValidity(first && first !== role ? `The ${first} can't also be the ${role}.` : "");
     });
@@ -67,5 +68,6 @@ export function columnsCard({ columns }, roles, onChange, footer) {
   const fields = ROLES.map((role, at) => field(LABELS[role], choices[at], HINTS[role] ?? labelHint));
   const asCategories = field(LABELS.categorical, categories, "Their numbers are names, such as the codes of sites.");
   categories.after(chips);
-  return card({ title: "Columns" }, h("div.fields", {}, fields, asCategories), notes, features.content, footer);
+  const content = [h("div.fields", {}, fields, asCategories), notes, features.content, footer];
+  return { element: card({ title: "Columns" }, content), draw };
 }

@@ -8,7 +8,7 @@ import { badge } from "../../parts/layout.js";
 const LISTED_AT_ONCE = 300;
 const FEW = 12;
 const MOST_RUNS = 6;
-const TONES = { id: "plain", fault: "warn" };
+const TONES = { id: "plain", unused: "plain", fault: "warn" };
 
 /** Such as “1100 to 1180, moisture”, since not all of a long list is in view. */
 function describeRuns(columns, isFeature) {
@@ -22,7 +22,8 @@ function describeRuns(columns, isFeature) {
   return runs.slice(0, MOST_RUNS).map((run) => run.join(" to ")).join(", ") + rest;
 }
 
-export function featureList(columns, roles, onChange) {
+/** `onInsist` is told of a column that is wanted although the service would leave it unused. */
+export function featureList(columns, roles, onChange, onInsist) {
   const filter = h("input", { type: "search", placeholder: "Find columns", "aria-label": "Find columns", oninput: draw });
   const [list, tally, runs] = [h("div.columns"), h("span.muted", { role: "status" }), h("p.muted")];
   const matching = () => columns.filter(({ name }) => name.toLowerCase().includes(filter.value.trim().toLowerCase()));
@@ -47,6 +48,10 @@ export function featureList(columns, roles, onChange) {
     const bar = roles.barOf(column);
     const box = h("input", { type: "checkbox", checked: roles.isFeature(column), disabled: bar !== undefined });
     box.addEventListener("click", ({ shiftKey }) => {
+      if (roles.isUnused(column)) {
+        onInsist(column);
+        return boxes.get(column).focus();
+      }
       tick(between(found, shiftKey ? (anchor ?? at) : at, at), box.checked);
       anchor = at;
     });
@@ -55,7 +60,8 @@ export function featureList(columns, roles, onChange) {
     const kind = isNumeric ? "numbers" : count(column.distinct, "category", "categories");
     const about = h("small", {}, kind, column.missing > 0 && `, ${whole(column.missing)} missing`);
     const name = h("bdi", { title: column.name }, column.name);
-    return h("label.check", {}, box, h("span", {}, name, about), bar && badge(bar, TONES[bar] ?? "accent"));
+    const mark = bar ?? (column === roles.columnOf("group") ? "group" : roles.isUnused(column) && "unused");
+    return h("label.check", {}, box, h("span", {}, name, about), mark && badge(mark, TONES[mark] ?? "accent"));
   }
 
   function draw() {

@@ -10,14 +10,17 @@ function consequence({ name, serving_version: served, aliases }) {
   return h("p.notice.warn", {}, `The model ${name} exists, and gets a new version. ${fate}.`);
 }
 
-export function nameChooser(start) {
+/** `earlier` is the version that the choices began as. `onChange` is told when the name leaves its model, or returns. */
+export function nameChooser(start, earlier, onChange) {
   const input = nameInput(start);
   const notice = h("div.stack", { role: "status" });
-  let models = [];
+  // An imported version has no choices that the service could repeat.
+  const followed = () => (earlier?.provenance && input.value === earlier.model ? earlier : null);
+  let [models, wasFollowed] = [[], followed()];
 
   function draw() {
     const model = models.find(({ name }) => name === input.value);
-    fill(notice, model && consequence(model));
+    fill(notice, model && consequence(model), followed() && h("p.muted", {}, `It follows version ${earlier.version}.`));
   }
 
   /** If the service can't be asked, Train will say so. */
@@ -26,7 +29,11 @@ export function nameChooser(start) {
     draw();
   }
 
-  input.addEventListener("input", draw);
+  input.addEventListener("input", () => {
+    draw();
+    if (followed() !== wasFollowed) onChange();
+    wasFollowed = followed();
+  });
   input.addEventListener("focus", refresh);
-  return { element: field("Model name", input, NAME_RULE), notice, refresh, value: () => input.value };
+  return { element: field("Model name", input, NAME_RULE), notice, refresh, followed, value: () => input.value };
 }

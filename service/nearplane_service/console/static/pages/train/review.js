@@ -18,18 +18,20 @@ function tally(classes) {
   ];
 }
 
-/** `onClasses` is told of the labels, which are none where the choices give none. */
-export function reviewer(signal, onClasses) {
+/** `onClasses` is told of the labels, which are none where the choices give none, and `onFound` of a whole review. */
+export function reviewer(signal, onClasses, onFound) {
   const { element, load, clear } = slot(signal);
 
-  function check(dataset, json) {
+  function check(dataset, json, query) {
     const said = new Set(dataset.warnings.filter(({ column }) => !column).map(({ detail }) => detail));
     async function make(signal) {
-      const found = await call(route("datasets", dataset.id, "review"), { json, signal }).catch((error) => {
+      const found = await call(route("datasets", dataset.id, "review"), { json, query, signal }).catch((error) => {
         if (!signal.aborted) onClasses([]);
         throw error;
       });
-      const classes = json.label === undefined ? [] : found.classes;
+      signal.throwIfAborted();
+      onFound(found);
+      const classes = json.label === null ? [] : found.classes;
       onClasses(classes.map((one) => String(one.class)));
       return [classes.length > 0 && tally(classes), warnings(found.warnings.filter(({ detail }) => !said.has(detail)))];
     }

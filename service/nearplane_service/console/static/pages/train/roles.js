@@ -19,51 +19,87 @@ function suggestLabel({ columns, rows, preview }) {
   return worded.length === 1 ? worded[0] : undefined;
 }
 
-/** `start` may name the `label`, `group` and `weight` (null for none), the `features`, and the `categorical` ones. */
+/**
+ * `start` may name the `label`, `group` and `weight` (null for none) and the `categorical` columns. From an earlier
+ * version it has the `features`, those of them that are `needed`, and those that were `worded`.
+ */
 export function columnRoles(start = {}) {
   const named = new Map(ROLES.filter((role) => start[role] !== undefined).map((role) => [role, start[role]]));
-  const categorical = new Set(start.categorical);
-  const ticks = new Map(start.ignored?.map((name) => [name, false]));
+  const [categorical, worded] = [new Map(start.categorical?.map((name) => [name, true])), new Set(start.worded)];
+  const ticks = new Map();
   let [columns, byName, suggested, wanted] = [[], new Map(), undefined, null];
+  // What the service would do unasked. Once that has been overruled, every feature is named, and it does nothing.
+  let [found, isInsistent] = [{ group: null, unused: [] }, false];
 
-  const columnOf = (role) => (named.has(role) ? byName.get(named.get(role)) : role === "label" ? suggested : undefined);
-  const roleOf = (column) => ROLES.find((role) => columnOf(role) === column);
-  const isCategorical = ({ name }) => categorical.has(name);
+  const givenAs = (role) => (named.has(role) ? byName.get(named.get(role)) : role === "label" ? suggested : undefined);
+  const columnOf = (role) => givenAs(role) ?? (role === "group" ? byName.get(found.group) : undefined);
+  const roleOf = (column) => ROLES.find((role) => givenAs(role) === column);
+  const isCategorical = ({ name, kind, fault, left_out }) =>
+    categorical.get(name) ?? (worded.has(name) && Boolean(kind === "numeric" || fault || left_out));
   /** Why it can't be a feature, if it can't. */
   const barOf = (column) =>
     roleOf(column) ?? (isCategorical(column) ? undefined : column.fault ? "fault" : column.left_out ? "id" : undefined);
   const isTicked = ({ name }) => ticks.get(name) ?? wanted?.has(name) ?? true;
-  const isFeature = (column) => !barOf(column) && isTicked(column);
+  const isOffered = (column) => !barOf(column) && isTicked(column);
+  const isUnused = ({ name }) => found.unused.includes(name);
+  const names = (test) => columns.filter(test).map(({ name }) => name);
+
+  /** All that was found stays, but now as the user's choice. */
+  function overrule() {
+    for (const name of found.unused) ticks.set(name, false);
+    if (found.group !== null && !givenAs("group")) named.set("group", found.group);
+    [found, isInsistent] = [{ group: null, unused: [] }, true];
+  }
 
   return {
     columnOf,
     barOf,
     isTicked,
-    isFeature,
+    isUnused,
     isCategorical,
+    isFeature: (column) => isOffered(column) && !isUnused(column),
     follow(dataset) {
       ({ columns } = dataset);
       byName = new Map(columns.map((column) => [column.name, column]));
       suggested = suggestLabel(dataset);
-      wanted = start.features?.every((name) => byName.has(name)) ? new Set(start.features) : null;
+      wanted = start.needed?.every((name) => byName.has(name)) ? new Set(start.features) : null;
+      found = { group: null, unused: [] };
     },
-    assign: (role, name) => named.set(role, name),
-    tick: (some, isUsed) => some.forEach(({ name }) => ticks.set(name, isUsed)),
-    setCategorical: ({ name }, is) => (is ? categorical.add(name) : categorical.delete(name)),
+    /** Takes the service's review, and says whether that changes what is to be shown. */
+    learn({ group, unused }) {
+      const before = JSON.stringify(found);
+      found = { group: unused.includes(group) ? group : null, unused };
+      return JSON.stringify(found) !== before;
+    },
+    assign(role, name) {
+      if (role === "group" && name === null && found.group !== null) overrule();
+      named.set(role, name);
+    },
+    /** An unused column is not swept along with others. It takes `insist`. */
+    tick: (some, isUsed) => some.forEach((column) => isUnused(column) || ticks.set(column.name, isUsed)),
+    insist({ name }) {
+      overrule();
+      if (named.get("group") === name) named.set("group", null);
+      ticks.set(name, true);
+    },
+    setCategorical: ({ name }, is) => categorical.set(name, is),
     /** The roles whose column the file doesn't have, with its name. */
     lost: () => [...named].filter(([, name]) => name !== null && !byName.has(name)),
-    /** Nothing is left to the service's defaults, which the page would not show. */
-    values() {
-      const [label, group, weight] = ROLES.map((role) => columnOf(role)?.name);
-      const names = (test) => columns.filter(test).map(({ name }) => name);
+    /** The request's fields. Under `like`, features that are still the version's are left to it, for their order. */
+    values(isLike = false) {
+      const [label, group, weight] = ROLES.map((role) => givenAs(role)?.name ?? null);
       // Left unnamed, words in the last column would be taken for the label.
-      const isLikeLabel = (column) => label === undefined && column === columns.at(-1) && column.kind !== "numeric";
+      const isLikeLabel = (column) => label === null && column === columns.at(-1) && column.kind !== "numeric";
+      const isRepeat = isLike && !isInsistent && columns.every((one) => isOffered(one) === wanted?.has(one.name));
       return {
         label,
-        group,
+        group: named.has("group") ? group : undefined,
         weight,
-        ignore: names((column) => !roleOf(column) && !isFeature(column)),
-        categorical: names((column) => isFeature(column) && (isCategorical(column) || isLikeLabel(column))),
+        categorical: names((column) => isOffered(column) && (isCategorical(column) || isLikeLabel(column))),
+        ...(isRepeat || {
+          features: isInsistent ? names(isOffered) : [],
+          ignore: names((column) => !roleOf(column) && !isOffered(column)),
+        }),
       };
     },
   };
