@@ -177,6 +177,29 @@ class Provenance(DataOrigin):
     validation: DataOrigin | None
 
 
+class ReviewCounts(TypedDict):
+    rows: int
+    labels: int
+    outliers: int
+
+
+class TrainingRow(TypedDict):
+    row: int
+    line: int | None
+    id: str | None
+    label: Label
+    held_out_class: Label
+    label_probability: float | None
+    p_value: float
+    suspect: Literal["label", "outlier"] | None
+
+
+class FeatureImportance(TypedDict):
+    feature: str
+    importance: float
+    place: float | None
+
+
 class Version(TypedDict):
     model: str
     version: int
@@ -200,6 +223,8 @@ class Version(TypedDict):
     data_hash: str
     libraries: dict[str, str]
     provenance: Provenance | None
+    review: ReviewCounts | None
+    importance: list[float] | None
     description: str | None
     tags: dict[str, str]
 

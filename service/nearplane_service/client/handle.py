@@ -11,7 +11,16 @@ from pathlib import Path
 from typing import IO, Any, Literal, Unpack, cast
 
 from nearplane_service.client import bodies
-from nearplane_service.client.answers import Alias, Classification, Comparison, Evaluation, Label, Version
+from nearplane_service.client.answers import (
+    Alias,
+    Classification,
+    Comparison,
+    Evaluation,
+    FeatureImportance,
+    Label,
+    TrainingRow,
+    Version,
+)
 from nearplane_service.client.bodies import Data, FileOptions, Values
 from nearplane_service.client.connection import Connection, route
 from nearplane_service.client.frames import as_frame, import_pandas
@@ -96,6 +105,17 @@ class ModelHandle:
         """The version's method, parameters, features, classes and scores."""
         return cast(Version, self._connection.call("GET", self._route("versions", self._reference())))
 
+    def training_rows(self, *, suspect: bool = False, limit: int | None = None) -> list[TrainingRow]:
+        """What a fit without each row says of it, the most suspect first. `suspect` leaves out the sound ones."""
+        # By number, so that an alias can't move between two pages.
+        path = self._route("versions", self._number(), "rows")
+        return self._connection.list(path, limit, suspect="true" if suspect else None)
+
+    def importance(self) -> list[FeatureImportance]:
+        """Each feature's share, in the order of the features."""
+        answer = self._connection.call("GET", self._route("versions", self._reference(), "importance"))
+        return cast(list[FeatureImportance], answer["items"])
+
     def report(self, output: Output) -> None:
         """Save the validation report, which is one HTML page."""
         self._download("GET", self._route("versions", self._reference(), "report"), output, "text/html")
@@ -110,9 +130,11 @@ class ModelHandle:
 
         With `compatible`, other features or classes than its callers have now are an error, and not a warning.
         """
-        number = self.version if isinstance(self.version, int) else self.describe()["version"]
         path, query = self._route("aliases", alias), mind_callers(compatible)
-        return cast(Alias, self._connection.call("PUT", path, params=query, json={"version": number}))
+        return cast(Alias, self._connection.call("PUT", path, params=query, json={"version": self._number()}))
+
+    def _number(self) -> int:
+        return self.version if isinstance(self.version, int) else self.describe()["version"]
 
     def _reference(self) -> int | str:
         if self.version is not None:

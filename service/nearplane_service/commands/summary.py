@@ -44,6 +44,8 @@ def summarise(version: "Version", serving: bool, url: str) -> None:
         title, best = next(iter(measured.items()))
         say_classes(f"class ({title})", best)
     say()
+    if (found := version.get("review")) and (suspects := found["labels"] + found["outliers"]):
+        say(f"Check {count(suspects, 'suspect row')}: nearplane review {name} --version {number}")
     say(f"See it at {url}/#/models/{name}/overview?version={number}")
 
 

@@ -1,11 +1,13 @@
 """The review of a version's training rows, and the importance of its features."""
 
 import io
+import subprocess
 
 import numpy as np
 import pytest
 
-from live import XOR, assert_problem
+from live import NEARPLANE, XOR, assert_problem
+from nearplane_service import Client
 from nearplane_service.jobs.janitor import sweep
 from nearplane_service.registry import review
 
@@ -102,3 +104,15 @@ def test_the_file_lasts_as_long_as_its_version(server):
     assert server.http.delete(f"/api/v1/{path}").status_code == 204
     with pytest.raises(FileNotFoundError):
         backend.storage.read(key)
+
+
+def test_the_client_and_the_command_list_the_same(server, path):
+    with Client(server.url) as client:
+        model = client.model("reviewed")
+        assert model.training_rows(suspect=True) == server.get(f"{path}/rows", suspect=True)["items"]
+        assert len(model.training_rows()) == 119
+        assert model.importance() == server.get(f"{path}/importance")["items"]
+    command = [NEARPLANE, "review", "reviewed", "--url", server.url]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout.splitlines()
+    assert ["20", "=é17", "label", "ash", "oak"] in [line.split()[:5] for line in lines[1:4]]
+    assert lines[6].startswith("1100 nm")

@@ -1,0 +1,77 @@
+"""Labels are flipped in public tables, and found again by the review and by cleanlab.
+
+    python benchmarks/review.py [SET ...]
+
+cleanlab gets held-out probabilities from a logistic regression, its own default, and from a calibrated SVC.
+"""
+
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from cleanlab.filter import find_label_issues
+from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from nearplane.data import Indices, LabelledRows
+from nearplane.params import AutoParams, BlendParams, Params
+from nearplane.training import train
+from public_data import list_sets, read_set
+
+ROWS, FLIPPED, SEEDS = 1500, 0.04, range(100, 103)
+
+
+def by_review(params: Params, data: LabelledRows) -> Indices:
+    review = train(data, params, reviewed=True).review
+    return review.positions[review.mislabelled]
+
+
+def by_cleanlab(classifier: BaseEstimator, data: LabelledRows) -> Indices:
+    pipeline = make_pipeline(SimpleImputer(), StandardScaler(), classifier)
+    probabilities = cross_val_predict(pipeline, data.rows, data.targets, cv=5, method="predict_proba")
+    return np.flatnonzero(find_label_issues(data.targets, probabilities, n_jobs=1))
+
+
+FINDERS: dict[str, Callable[[LabelledRows], Indices]] = {
+    "auto": partial(by_review, AutoParams()),
+    "blend": partial(by_review, BlendParams()),
+    "cleanlab, logistic": partial(by_cleanlab, LogisticRegression(max_iter=2000)),
+    "cleanlab, SVC": partial(by_cleanlab, CalibratedClassifierCV(SVC(C=10), cv=3, ensemble=False)),
+}
+
+
+def spoil(data: LabelledRows, seed: int) -> tuple[LabelledRows, Indices]:
+    random = np.random.default_rng(seed)
+    data = data.take(random.permutation(len(data.rows))[:ROWS])
+    flipped = random.choice(len(data.rows), round(FLIPPED * len(data.rows)), replace=False)
+    targets = data.targets.copy()
+    targets[flipped] = (targets[flipped] + random.integers(1, len(data.classes), len(flipped))) % len(data.classes)
+    return replace(data, targets=targets), flipped
+
+
+def main(names: list[str]) -> None:
+    print("| set | finder | found | precision | CPU seconds, with training |\n| --- | --- | --- | --- | --- |")
+    for name in list_sets(names):
+        sums = defaultdict(lambda: np.zeros(4))
+        for data, flipped in map(partial(spoil, read_set(name)), SEEDS):
+            for finder, find in FINDERS.items():
+                start = time.process_time()
+                found = find(data)
+                sums[finder] += np.isin(found, flipped).sum(), len(flipped), len(found), time.process_time() - start
+        for finder, (right, flips, named, seconds) in sums.items():
+            shares = f"{right / flips:.0%} | {right / max(named, 1):.0%}"
+            print(f"| {name} | {finder} | {shares} | {seconds / len(SEEDS):.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["pendigits", "segment", "digits", "satimage", "german_credit"])
