@@ -50,6 +50,13 @@ def trained(content, label=None, **options):
         return read_training_table(Examples(table), roles, Limits())
 
 
+def model_of(content, label=None, **options):
+    table = trained(content, label, **options)
+    features, classes = table.data.features, table.data.classes
+    used = np.ones(len(features), bool)
+    return Signature("the model", features, used, table.columns, table.label, table.reading, classes)
+
+
 def model(names, decimal="."):
     features = tuple(Feature(name, ("blue", "red") if name == "colour" else None) for name in names.split())
     return Signature("the model", features, np.ones(len(features), bool), reading=Reading("csv", decimal=decimal))

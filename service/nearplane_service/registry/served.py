@@ -47,7 +47,9 @@ class Served:
     @cached_property
     def signature(self) -> Signature:
         owner = f"model {self.stored.model}"
-        return Signature(owner, self.model.features, self.model.used, self.columns, self.label, self.reading)
+        return Signature(
+            owner, self.model.features, self.model.used, self.columns, self.label, self.reading, self.model.classes
+        )
 
     @cached_property
     def plain(self) -> PlainReader:

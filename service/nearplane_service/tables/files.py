@@ -10,7 +10,7 @@ from functools import partial
 from itertools import dropwhile, islice
 from typing import IO
 
-from nearplane.errors import InvalidInput
+from nearplane.errors import InvalidInput, NearplaneError
 from nearplane_service.platform.errors import TooLarge, Unreadable
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
@@ -22,7 +22,8 @@ from nearplane_service.tables.formats.foreign import refuse_foreign
 from nearplane_service.tables.formats.json_document import read_document
 from nearplane_service.tables.formats.jsonlines import JsonLinesTable
 from nearplane_service.tables.formats.orange import as_orange
-from nearplane_service.tables.formats.spectra.reader import Text, is_instrument_file, read_spectra
+from nearplane_service.tables.formats.spectra.pairs import Text
+from nearplane_service.tables.formats.spectra.reader import is_instrument_file, read_spectra
 from nearplane_service.tables.formats.spectra.spectra import Spectra
 from nearplane_service.tables.formats.text import TextFile
 from nearplane_service.tables.formats.workbook import WorkbookGrid
@@ -83,7 +84,10 @@ def open_table(
         assert table.reading is not None
         missing, below_limit = _gaps(options, signature)
         table.reading = replace(table.reading, missing=missing, below_limit=below_limit)
-        yield table
+        try:
+            yield table
+        except NearplaneError as error:
+            raise table.explain(error) from None
 
 
 def _gaps(options: ReadOptions, signature: Signature | None) -> tuple[tuple[str, ...], BelowLimit | None]:

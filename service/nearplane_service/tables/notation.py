@@ -10,7 +10,12 @@ import numpy as np
 from nearplane.data import Floats
 from nearplane_service.tables.options import Decimal
 
-MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "?", "nan", "NaN", "NAN", "null", "NULL"})
+# As a spreadsheet exports them in English, German, French, Spanish, Italian, Portuguese or Dutch.
+_FORMULA_ERRORS = (
+    "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #NV #WERT! #BEZUG! #ZAHL! #VALEUR! #NOMBRE! #NOM? "
+    "#N/D #¡DIV/0! #¡VALOR! #¡REF! #¡NUM! #VALORE! #RIF! #VALOR! #NÚM! #N/B #DEEL/0! #WAARDE! #VERW! #GETAL!"
+)
+MISSING = frozenset({"", "NA", "N/A", "n/a", "?", "nan", "NaN", "NAN", "null", "NULL", *_FORMULA_ERRORS.split()})
 
 
 def is_missing(cell: object) -> bool:
@@ -78,9 +83,15 @@ _TO_PLAIN: dict[Decimal | None, Mapping[int, int | None]] = {
     ",": str.maketrans("−,", "-.", ". " + _SPACING),
 }
 _DRESSED = re.compile(r"[$€£¥(]? ?(.*?[0-9]) ?[%$€£¥)]?")
+_WITH_ERROR = re.compile(r"\(?(\S+?) *(?:±|\+/?[-−]) *[.,]?[0-9].*|(\S*[.,][0-9]+) ?\([0-9.,]+\)")
 _WITH_UNIT = re.compile(r"[+-]?[0-9]+(?:(?:[.,][0-9]+)+ ?| )((?:°|[^\W\d])\S{0,7})")
 _BELOW_LIMIT = re.compile(
     r"(?:[<≤]=?|below )\s*(?:L?LO?[DQR]|[MIP]?[DRQ]L|limit|)[\s:(]*(?P<limit>[0-9.,][0-9.,e+-]*)?\)?|b\.?[dq]\.?l\.?",
+    re.IGNORECASE,
+)
+_SUMMARY = re.compile(
+    r"(?:grand |overall |sub)?(?:mean|average|avg|median|min(?:imum)?|max(?:imum)?|sum|total|count|variance|r?sd|sem"
+    r"|cv|st(?:an)?d?(?:ard)?\.? ?(?:dev(?:iation)?|err(?:or)?)|std|mittelwert|summe|moyenne|promedio)[.: (%)]*",
     re.IGNORECASE,
 )
 _JSON_NUMBERS = msgspec.json.Decoder(list[float | None])
@@ -153,9 +164,14 @@ def is_word(cell: str) -> bool:
 
 
 def is_dressed_number(text: str) -> bool:
-    """Such as 12% or $5, or a number with the other decimal mark: surely no category."""
-    bare = _DRESSED.fullmatch(text.strip()) if len(text) < 40 else None
-    return bare is not None and may_be_number(bare[1])
+    """Such as 12%, $5, 2.5 ± 0.1 or 2.51(3), or a number with the other decimal mark: surely no category."""
+    bare = (_WITH_ERROR.fullmatch(text.strip()) or _DRESSED.fullmatch(text.strip())) if len(text) < 60 else None
+    return bare is not None and may_be_number(bare[1] or bare[2])
+
+
+def is_summary(text: str) -> bool:
+    """Such as `Mean` or `Std. dev.`, which may head a row below the samples."""
+    return _SUMMARY.fullmatch(text.strip()) is not None
 
 
 def limit_of(text: str) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from nearplane.data import Feature, Flags
+from nearplane.data import Feature, Flags, Label
 from nearplane.steps.axis import Axis, find_axes
 from nearplane_service.tables.names import loosely
 from nearplane_service.tables.notation import may_be_number
@@ -25,6 +25,7 @@ class Signature:
     columns: Sequence[str] = ()
     label: str | None = None
     reading: Reading | None = None
+    classes: Sequence[Label] = ()
 
     @property
     def decimal(self) -> Decimal | None:

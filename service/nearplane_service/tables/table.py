@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearplane.data import Floats
-from nearplane.errors import InvalidInput, Notice
+from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane_service.platform.errors import enumerate_some
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.notation import Notation, Typed
@@ -76,6 +76,10 @@ class Table(ABC):
     @abstractmethod
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         """Read the given columns from the first row on. It may be called again."""
+
+    def explain(self, error: NearplaneError) -> NearplaneError:
+        """A refusal of the table, with its cause if that may lie in how the file was read."""
+        return error
 
     def quick_blocks(self, columns: Sequence[int], numeric: Sequence[int]) -> Iterator[tuple[Block, Floats | None]]:
         """As `blocks`, for distinct columns, of which those at the places `numeric` should hold numbers.

@@ -58,7 +58,7 @@ def tarred(content):
 
 @pytest.mark.parametrize("pack", [str, zipped, lambda text: zipped(bz2.compress(text.encode()))])
 def test_arff_has_its_names_and_types(pack):
-    data = trained(pack(ARFF)).data
+    data = trained(pack(ARFF), categorical=["cut"]).data
     assert [(feature.name, feature.categories) for feature in data.features] == [
         ("wood's weight", None),
         ("grade", ("1", "2", "3")),

@@ -7,12 +7,12 @@ import numpy as np
 
 from nearplane.data import Feature, Floats
 from nearplane.errors import InvalidInput, Notice
-from nearplane_service.platform.errors import quote
+from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.cells.codes import NO_VALUE, Codes
 from nearplane_service.tables.cells.gaps import Gaps
-from nearplane_service.tables.cells.kinds import Survey
-from nearplane_service.tables.cells.values import read_categories, read_numbers
-from nearplane_service.tables.notation import spells_number
+from nearplane_service.tables.cells.kinds import FEW_LEVELS, Survey
+from nearplane_service.tables.cells.values import BELOW_LIMIT, read_categories, read_numbers
+from nearplane_service.tables.notation import limit_of, spells_number
 from nearplane_service.tables.table import Block, Table
 
 
@@ -130,6 +130,22 @@ def _review_categories(name: str, categories: Sequence[str], mixed: bool) -> lis
             f"column {quote(name)} holds numbers as text, such as {quote(numbers[0])}; "
             "send them without quotes, or name the column in `categorical`",
         )
+    words = [category for category in categories if not spells_number(category)]
+    limits = [word for word in words if limit_of(word) is not None]
+    remedy = (
+        BELOW_LIMIT if limits else f"if {enumerate_some(words, 2)} means that there is no value, name it in `missing`"
+    )
+    # Levels such as <1, 1 and 2 are few, and whole.
+    fractions = not all(number.lstrip("-").isdigit() for number in numbers)
+    many = len(numbers) > FEW_LEVELS
+    measured = (fractions or many or "" in map(limit_of, limits)) if limits else fractions and many
+    if mixed and measured and len(words) - len(limits) <= 1:
+        raise InvalidInput(
+            "not_a_number",
+            f"column {quote(name)} holds both numbers and the likes of {quote((limits or words)[0])}; {remedy}; "
+            "or to train on each value as a category, name the column in `categorical`",
+        )
     cause = "mixes words with numbers" if mixed else "holds text that spells numbers"
     detail = f"column {quote(name)} {cause}, such as {quote(numbers[0])}; each is read as a category"
+    detail += f". For a column of numbers, {remedy}" if mixed and (limits or len(words) == 1) else ""
     return [Notice("numbers_as_categories", detail, column=name)]

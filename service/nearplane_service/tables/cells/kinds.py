@@ -9,7 +9,7 @@ from nearplane_service.tables.cells.values import read_plain_numbers
 from nearplane_service.tables.notation import Notation, is_dressed_number, is_missing, unit_of
 from nearplane_service.tables.table import Block
 
-_FEW_LEVELS = 10
+FEW_LEVELS = 10
 
 
 class Survey:
@@ -29,7 +29,7 @@ class Survey:
         """Count a block, and return its values if they are all plain numbers."""
         for column in list(self._few_levels):
             self._levels[column].update(map(str, block.cells[:, column].tolist()))
-            if len(self._levels[column]) > _FEW_LEVELS:
+            if len(self._levels[column]) > FEW_LEVELS:
                 self._few_levels.remove(column)
                 self._levels[column].clear()
         values = read_plain_numbers(block.cells, self._notation)

@@ -11,10 +11,20 @@ from nearplane.errors import InvalidInput
 from nearplane.spelling import Vocabulary, spell_category
 from nearplane.spelling import as_text as as_text
 from nearplane_service.platform.errors import quote
-from nearplane_service.tables.notation import Notation, is_dressed_number, is_missing, may_be_number, unit_of
+from nearplane_service.tables.notation import (
+    Notation,
+    is_dressed_number,
+    is_missing,
+    is_summary,
+    limit_of,
+    may_be_number,
+    unit_of,
+)
 from nearplane_service.tables.table import Block, Cells
 
 Value = TypeVar("Value")
+
+BELOW_LIMIT = "set `below_limit` to missing, zero or half to say what such values count as"
 
 
 def read_plain_numbers(cells: Cells, notation: Notation) -> Floats | None:
@@ -60,11 +70,24 @@ def _read_number(block: Block, row: int, column: int, notation: Notation) -> flo
 def _explain_text(block: Block, row: int, cell: str) -> str:
     if may_be_number(cell.strip()):
         return " as this file writes them; if the decimal mark was misjudged, set `decimal`"
+    if limit_of(cell) is not None:
+        return f"; {BELOW_LIMIT}"
     if is_dressed_number(cell) or unit_of(cell):
         return "; write bare numbers, such as -2.5, or train with the column named in `categorical`"
-    if block.start + row < 3 and block.lines is not None and block.lines[row] > 1:
-        return "; if this row is the header, set `skip_rows` to the number of lines above it"
-    return ""
+    if is_summary(cell):
+        return "; if this row sums up the others, remove it"
+    gap = "; if it means that there is no value, name it in `missing`"
+    cells = block.cells[row].tolist()
+    if block.lines is None or block.lines[row] == 1 or block.start + row >= 3 or not all(map(_is_no_number, cells)):
+        return gap
+    return (
+        f"; if this row is part of the header, set `header_rows` to the number of its rows; if the header starts here, "
+        f"set `skip_rows` to {block.lines[row] - 1}{gap}"
+    )
+
+
+def _is_no_number(cell: str) -> bool:
+    return not may_be_number(cell.strip())
 
 
 def read_categories(block: Block, column: int, notation: Notation) -> list[str | None]:

@@ -4,10 +4,11 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
 from nearplane.data import Floats
-from nearplane.errors import InvalidInput, Notice
+from nearplane.errors import InvalidInput, NearplaneError, Notice
+from nearplane_service.platform.errors import quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.layout.decimals import detect_decimal
 from nearplane_service.tables.layout.grid import (
@@ -21,6 +22,7 @@ from nearplane_service.tables.layout.grid import (
     usual_width,
 )
 from nearplane_service.tables.layout.header_rows import Header, read_header
+from nearplane_service.tables.layout.sideways import explain_sideways, refuse_features_in_rows
 from nearplane_service.tables.notation import Written, either_number, is_word
 from nearplane_service.tables.options import SPACES, Decimal, ReadOptions
 from nearplane_service.tables.signature import Signature
@@ -49,7 +51,20 @@ class GriddedTable(Table):
     ) -> None:
         self._grid = grid
         self._byte_limit = byte_limit
-        sample = grid.take_sample(limits)
+        self._sample = grid.take_sample(limits)
+        if signature is not None and not options.transpose:
+            refuse_features_in_rows([row for _, row in self._sample], signature)
+        try:
+            self._lay_out(options, signature)
+        except NearplaneError as error:
+            raise self.explain(error) from None
+
+    def explain(self, error: NearplaneError) -> NearplaneError:
+        settled = self._grid.reading.transpose or self._grid.declared
+        return error if settled else explain_sideways(error, [row for _, row in self._sample])
+
+    def _lay_out(self, options: ReadOptions, signature: Signature | None) -> None:
+        grid, sample = self._grid, self._sample
         if grid.declared is None:
             header = read_header(grid, sample, options, signature)
         else:
@@ -96,14 +111,16 @@ class GriddedTable(Table):
             self.index_columns = [0]
 
     def _lacks_cell_above_row_names(self, header: Row, body: Sequence[Row]) -> bool:
-        """As R's write.table leaves it out. Ragged rows have that shape too, so two of its other habits must show."""
+        """As R's write.table leaves it out. Ragged rows have that shape too, so its other habits must show."""
         firsts = [row[0].strip() for row in body]
         if len(header) < 2 or not _names_rows(firsts) or any(len(row) != len(header) + 1 for row in body):
             return False
         quoted = self._grid.quotes_first_cells
         counted = (quoted or len(body) >= 3) and firsts == [str(number + 1) for number in range(len(body))]
         spaced = self._grid.reading.delimiter in (SPACES, "\t")
-        return used_width(body) > len(header) and quoted + counted + spaced >= 2
+        # Decimal commas that lack their quotes lengthen a row too.
+        whole = quoted and not all(map(_may_be_cut_number, body))
+        return used_width(body) > len(header) and (whole or quoted + counted + spaced >= 2)
 
     def _texts(self) -> Iterator[Row]:
         """Where decimal commas are usual, the search for the mark goes on past any number of whole numbers."""
@@ -162,8 +179,20 @@ class GriddedTable(Table):
             raise InvalidInput("repeated_header", f"{noun} {line} repeats the header; remove it")
         if len(row) == len(self.names):
             return row
-        remedy = "; if the table starts lower down, set `skip_rows`, or else check `delimiter`" * (line <= self._top)
-        return fit_row(record, len(self.names), noun, "the header has" if self.named else "most rows have", remedy)
+        source = "the header has" if self.named else "most rows have"
+        return fit_row(record, len(self.names), noun, source, self._remedy_width(line, row))
+
+    def _remedy_width(self, line: int, row: Row) -> str:
+        if len(row) == 1 and line > self._top:
+            return f"; if {quote(row[0])} is a title or a note, remove it"
+        if line > self._top:
+            return ""
+        remedy = "; if the table starts lower down, set `skip_rows`, or else check `delimiter`"
+        if self.named and all(len(below) == len(self.names) + 1 for _, below in self._sample[self._above :]):
+            return (
+                "; if a column has no name, add one to the header; if numbers have decimal commas, quote them" + remedy
+            )
+        return remedy
 
     def _within_limit(self, records: Iterator[Record]) -> Iterator[Record]:
         if self._byte_limit is None:
@@ -174,6 +203,12 @@ class GriddedTable(Table):
                 self.cut = True
                 return
             yield record
+
+
+def _may_be_cut_number(row: Row) -> bool:
+    return any(left.lstrip("-").isdigit() and right.isdigit() for left, right in pairwise(row[1:])) and not any(
+        "." in cell and either_number(cell) is not None for cell in row
+    )
 
 
 def _names_rows(cells: Sequence[str]) -> bool:

@@ -50,7 +50,7 @@ class FirstRow:
         self._columns = list(zip(*self.body, strict=True)) or [()] * len(first)
         self.numeric = [at for at, cells in enumerate(self._columns) if _is_numeric(cells)]
         self._numbered = [at for at in self.numeric if either_number(first[at]) is not None]
-        self.numbers = _numbers([first[at] for at in self._numbered])
+        self.numbers = numbers_among([first[at] for at in self._numbered])
         """Its numbers above columns of numbers."""
         self.words = [first[at] for at in self.numeric if is_word(first[at]) and first[at] not in self._columns[at]]
         """Its words above columns of numbers."""
@@ -75,7 +75,7 @@ class FirstRow:
 
     def is_distant(self) -> bool:
         """Whether most of its numbers lie far from those below."""
-        below = [_numbers(self._columns[at]) for at in self._numbered]
+        below = [numbers_among(self._columns[at]) for at in self._numbered]
         if len(self.body) < _FEW_ROWS:
             # So few rows show no column's spread, only the size of the values.
             size = max((abs(value) for values in below for value in values), default=0)
@@ -83,14 +83,14 @@ class FirstRow:
         return sum(map(_is_outside, self.numbers, below)) * 2 > len(below)
 
     def is_whole_above_fractions(self) -> bool:
-        below = [value for at in self._numbered for value in _numbers(self._columns[at])]
+        below = [value for at in self._numbered for value in numbers_among(self._columns[at])]
         fractions = sum(not value.is_integer() for value in below)
         return len(self.body) >= _FEW_ROWS and all(map(float.is_integer, self.numbers)) and fractions * 2 > len(below)
 
     def is_ordered(self) -> bool:
         """Whether its numbers run in order, as those of most rows don't."""
-        alike = sum(_is_monotonic(_numbers([row[at] for at in self._numbered])) for row in self.body)
-        return len(self.numbers) >= 3 and _is_monotonic(self.numbers) and alike * 2 < len(self.body)
+        alike = sum(is_monotonic(numbers_among([row[at] for at in self._numbered])) for row in self.body)
+        return len(self.numbers) >= 3 and is_monotonic(self.numbers) and alike * 2 < len(self.body)
 
     def is_axis(self) -> bool:
         """Whether its numbers can only be the likes of wavelengths, whatever its other cells and a model suggest."""
@@ -152,7 +152,7 @@ def _judge_match(rows: Sequence[Row], signature: Signature) -> Verdict:
     if not first.recurring and (first.words or first.is_distant() or _judge_alone(first).header):
         return Verdict(True)
     doubt = f"the first row has the numbers {_show(first.numbers)}, which may be the features' names or their values"
-    return Verdict(True if _is_monotonic(first.numbers) and not first.recurring else None, doubt)
+    return Verdict(True if is_monotonic(first.numbers) and not first.recurring else None, doubt)
 
 
 def _judge_other_numbers(first: FirstRow, verdict: Verdict, signature: Signature) -> Verdict:
@@ -162,7 +162,7 @@ def _judge_other_numbers(first: FirstRow, verdict: Verdict, signature: Signature
         return verdict
     shared = len(signature.loose_names.intersection(numbers))
     alike = (shared >= 2 and shared * 2 > len(numbers)) or _are_names_in_other_units(numbers, signature)
-    if first.is_distant() or (_is_monotonic(numbers) and alike):
+    if first.is_distant() or (is_monotonic(numbers) and alike):
         return Verdict(None, f"the first row has the numbers {_show(numbers)}, which may be other features' names")
     return verdict
 
@@ -244,10 +244,10 @@ def _is_measure(word: str) -> bool:
 
 def _is_numeric(cells: Sequence[str]) -> bool:
     present = [cell for cell in cells if not is_missing(cell)]
-    return len(_numbers(present)) * 2 >= max(1, len(present))
+    return len(numbers_among(present)) * 2 >= max(1, len(present))
 
 
-def _numbers(cells: Sequence[str]) -> list[float]:
+def numbers_among(cells: Sequence[str]) -> list[float]:
     return [value for cell in cells if (value := either_number(cell)) is not None]
 
 
@@ -255,12 +255,12 @@ def _show(numbers: Sequence[float]) -> str:
     return enumerate_some([int(number) if number.is_integer() else number for number in numbers], 4)
 
 
-def _is_monotonic(values: Sequence[float]) -> bool:
+def is_monotonic(values: Sequence[float]) -> bool:
     return all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
 
 
 def _is_even(values: Sequence[float]) -> bool:
-    if not _is_monotonic(values) or (len(values) < 4 and values != [0, 1, 2]):
+    if not is_monotonic(values) or (len(values) < 4 and values != [0, 1, 2]):
         return False
     steps = [b - a for a, b in pairwise(values)]
     usual = median(steps)
@@ -269,8 +269,8 @@ def _is_even(values: Sequence[float]) -> bool:
 
 def _is_grid(cells: Sequence[str]) -> bool:
     """Large numbers at even steps, though rounded, or converted from wavenumbers. The last may be a label."""
-    numbers = _numbers(cells)[:-1]
-    if len(numbers) < 7 or not _is_monotonic(numbers) or median(numbers) < 100 or max(map(abs, numbers)) > 1e12:
+    numbers = numbers_among(cells)[:-1]
+    if len(numbers) < 7 or not is_monotonic(numbers) or median(numbers) < 100 or max(map(abs, numbers)) > 1e12:
         return False
     places = np.array(numbers)
     slack = 0.6 if len(places) >= 16 else 0.02

@@ -117,6 +117,10 @@ def _count_titles(sample: Sequence[Record], header: bool | None, signature: Sign
                 raise _refuse_rows_above(sample[data][0], sample[found][0], noun)
 
     misshapen = _count_leading(rows, is_misshapen)
+    if header is not False:
+        listed = [is_misshapen(row) or used_width([row]) < width or _is_key(row) for row in rows[:JUDGED_ROWS]]
+        if (preamble := _count_preamble(rows, listed, signature)) > misshapen:
+            return preamble
     if not misshapen:
         return 0
     body = rows[misshapen:]
@@ -129,6 +133,25 @@ def _count_titles(sample: Sequence[Record], header: bool | None, signature: Sign
         rows[: misshapen + 1],
         lambda row: len(filled_cells(row)) == 1 and is_word("".join(row[: left + 1])) and is_title(row, body[:10]),
     )
+
+
+def _is_key(row: Row) -> bool:
+    return [cell.strip().endswith((":", "=")) for cell in row[:2]] == [True, False]
+
+
+def _count_preamble(rows: Sequence[Row], listed: Sequence[bool], signature: Signature | None) -> int:
+    """An instrument's settings above a plain header. Most are `listed`, but some may fill the table's width."""
+    headers: list[int] = []
+    for at, (row, is_setting) in enumerate(zip(rows[:-1], listed, strict=False)):
+        if not is_setting and sum(listed[:at]) * 2 > at:
+            first = FirstRow(rows[at : at + 12], signature)
+            if first.is_axis() or (first.words and not (first.numbers or first.recurring)):
+                headers.append(at)
+        if row[0].strip() and not is_word(row[0]):
+            break
+    while len(headers) > 1 and headers[-2] == headers[-1] - 1:
+        headers.pop()
+    return headers[-1] if headers and rows[headers[-1]] not in rows[: headers[-1]] else 0
 
 
 def _is_no_data(row: Row, others: Sequence[Row], signature: Signature) -> bool:

@@ -8,10 +8,11 @@ import numpy as np
 from nearplane.data import UNSEEN, Flags, Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import Vocabulary
-from nearplane_service.platform.errors import count, quote
+from nearplane_service.platform.errors import quote
 from nearplane_service.tables.cells.gaps import Gaps
 from nearplane_service.tables.cells.values import read_known_categories, read_numbers
 from nearplane_service.tables.matching.columns import match_columns
+from nearplane_service.tables.matching.position import name_by_position
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Cells, Table, block_height
@@ -58,8 +59,8 @@ class FeatureReader:
         self._gaps = Gaps(table.reading or signature.reading, table.notation)
         self._features = signature.features
         self._positions: list[int] = np.flatnonzero(signature.used).tolist()
-        self.general_warnings = list(table.warnings)
-        self._names = table.names if table.named else self._name_by_position(signature, resample)
+        self._names, doubts = (table.names, []) if table.named else name_by_position(table, signature, resample)
+        self.general_warnings = [*table.warnings, *doubts]
         sources = match_columns(self._names, signature, table.reading, resample)
         self.general_warnings += sources.warnings
         self._resampling = sources.resampling
@@ -73,21 +74,6 @@ class FeatureReader:
         self._numeric = [column for column in range(len(self._positions)) if column not in self._categories]
         self._listed: list[Notice] = []
         self._unlisted = 0
-
-    def _name_by_position(self, signature: Signature, resample: bool) -> Sequence[str]:
-        width = len(self._table.names)
-        names = signature.names_by_position(width)
-        if names is None or (resample and len(names) < width):
-            raise InvalidInput(
-                "wrong_width",
-                f"the file has no header and {count(width, 'column')}; "
-                f"{signature.owner} expects {len(signature.features)}"
-                + ("; `resample` needs a header that gives each column's place" if resample else ""),
-            )
-        if len(names) < width:
-            detail = f"the file has no header: the first {len(names)} of its {width} columns were read as the features"
-            self.general_warnings.append(Notice("matched_by_position", detail))
-        return names
 
     def find_column(self, name: str, role: str) -> int:
         """A column that has no header goes by `column_N`, or else by the name that it had in training."""

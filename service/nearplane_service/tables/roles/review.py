@@ -9,14 +9,17 @@ from nearplane.data import Feature, Floats, Label, LabelledRows
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import meaning
 from nearplane.steps.axis import Axis
-from nearplane_service.platform.errors import quote
-from nearplane_service.tables.notation import MISSING
+from nearplane_service.platform.errors import enumerate_some, quote
+from nearplane_service.tables.cells.codes import NO_VALUE
+from nearplane_service.tables.notation import MISSING, is_summary
 from nearplane_service.tables.roles.choice import Like
+from nearplane_service.tables.roles.origins import Ids
 
 _ENOUGH_ROWS = 8
 """In fewer, it is no surprise that every value differs, or that a column counts upwards."""
 
 _NEARLY_ALL = 0.9
+_MOST_ALIKE = 50
 
 
 def is_id(feature: Feature, values: Floats) -> bool:
@@ -53,8 +56,8 @@ def review_features(features: Sequence[Feature], rows: Floats) -> list[Notice]:
             detail = f"column {quote(feature.name)} counts up like a row number; unless it is a feature, `ignore` it"
             notices.append(Notice("row_number_column", detail, column=feature.name))
     for feature in features:
-        if pair := _find_lookalikes(feature.categories or ()):
-            detail = f"column {quote(feature.name)} has both {pair}, which count as two categories"
+        if alike := _find_lookalikes(feature.categories or ()):
+            detail = f"column {quote(feature.name)} has categories that look alike, but count apart: {alike}"
             notices.append(Notice("similar_categories", detail, column=feature.name))
     return notices
 
@@ -65,12 +68,26 @@ def review_classes(classes: Sequence[Label], rows: int, column: str | None) -> l
     if is_nearly_unique(len(classes), rows):
         detail = f"{rows:,} rows have {len(classes):,} different labels, like ids; check `label`"
         notices.append(Notice("label_like_id", detail, column=column))
-    if pair := _find_lookalikes(texts):
-        notices.append(Notice("similar_classes", f"the labels {pair} count as two classes", column=column))
+    if alike := _find_lookalikes(texts):
+        notices.append(
+            Notice("similar_classes", f"these labels look alike, but count as classes apart: {alike}", column=column)
+        )
     if marker := next((text for text in texts if text in MISSING), None):
         detail = f"the label {quote(marker)} is a class of its own; leave a label empty to leave its row out"
         notices.append(Notice("missing_as_class", detail, column=column))
     return notices
+
+
+def review_summaries(data: LabelledRows, ids: Ids | None) -> list[Notice]:
+    """Rows such as `Mean` and `SD`, by their label or their id. There may be one of each for every class."""
+    sizes = np.bincount(data.targets, minlength=len(data.classes))
+    most = max(1, min(len(sizes), sizes.max() // 3))
+    rare = [str(label) for label, size in zip(data.classes, sizes, strict=True) if size <= most]
+    named = [] if ids is None else [ids.texts[code] for code in np.unique(ids.codes[-10_000:]) if code != NO_VALUE]
+    if not (found := list(dict.fromkeys(filter(is_summary, [*rare, *named])))):
+        return []
+    detail = f"the rows named {enumerate_some(found)} look like summary rows, but were trained on; if so, remove them"
+    return [Notice("summary_rows", detail)]
 
 
 def review_repeat(like: Like, data: LabelledRows, has_weights: bool) -> list[Notice]:
@@ -93,11 +110,11 @@ def counts_up(rows: Floats) -> list[int]:
     return [int(at) for at in np.flatnonzero(counting)]
 
 
-def _find_lookalikes(texts: Iterable[str]) -> str | None:
-    """Two texts that differ only in case, width, outer spaces, a last full stop or the spelling of a number."""
-    seen: dict[Hashable, str] = {}
+def _find_lookalikes(texts: Iterable[str]) -> str:
+    """Texts that differ only in case, width, outer spaces, a last full stop or the spelling of a number."""
+    seen: dict[Hashable, list[str]] = {}
     for text in texts:
-        first = seen.setdefault(meaning(unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()), text)
-        if first != text:
-            return f"{quote(first)} and {quote(text)}"
-    return None
+        seen.setdefault(meaning(unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()), []).append(text)
+    alike = [" and ".join(map(quote, some[:_MOST_ALIKE])) for some in seen.values() if len(some) > 1]
+    more = len(alike) - _MOST_ALIKE
+    return "; ".join(alike[:_MOST_ALIKE]) + (f"; and {more:,} more" if more > 0 else "")

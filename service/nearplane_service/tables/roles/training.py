@@ -118,6 +118,7 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     data = found.data
     _refuse_many_categories(data.features, limits)
     warnings = [*found.warnings, *review.review_features(data.features, data.rows), *of_classes]
+    warnings += review.review_summaries(data, found.origins.ids)
     warnings += [] if own is None else review_unlabelled(table, data.features, insisted, own)
     warnings += [] if roles.like is None else review.review_repeat(roles.like, data, bool(weights))
     return replace(found, warnings=[*warnings, *review_leaks(data, found.origins.ids)])

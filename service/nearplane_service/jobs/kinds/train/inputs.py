@@ -76,7 +76,7 @@ def read_inputs(
         return Inputs(table)
 
     own = data.classes[find_target(data, params)] if isinstance(params, OneClassParams) else None
-    signature = Signature("the model", data.features, needed, table.columns, table.label, table.reading)
+    signature = Signature("the model", data.features, needed, table.columns, table.label, table.reading, data.classes)
     sent, reader = spec.sending(VALIDATION), ValidationReader(table, signature, own, limits, byte_limit)
     with _naming("validation", sent.file):
         return Inputs(table, reader.read(sources[VALIDATION], sent.options_are_borrowed))

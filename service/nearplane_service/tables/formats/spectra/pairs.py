@@ -4,6 +4,7 @@ import io
 import re
 from dataclasses import replace
 from itertools import islice, takewhile
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +15,14 @@ from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.cells.values import read_numbers
 from nearplane_service.tables.formats.delimited import DelimitedGrid
 from nearplane_service.tables.formats.dialect import Dialect
-from nearplane_service.tables.formats.spectra.spectra import Spectra, damaged, known_unit, runs_one_way, unknown_block
+from nearplane_service.tables.formats.spectra.spectra import (
+    X_UNITS,
+    Spectra,
+    damaged,
+    known_unit,
+    runs_one_way,
+    unknown_block,
+)
 from nearplane_service.tables.formats.text import TextFile
 from nearplane_service.tables.layout.grid import used_width
 from nearplane_service.tables.layout.gridded import GriddedTable
@@ -22,17 +30,20 @@ from nearplane_service.tables.notation import may_be_number
 from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.table import make_up_names, refuse_wide
 
+Text = Literal["table", "spectrum", "either"]
+
 _FEWEST_POINTS = 10
+_SHORTEST_PREAMBLE = 3
 _LONGEST_PREAMBLE = 1000
 _STARTS_WITH_NUMBER = re.compile(r"""[\s"']*[+\-−]?[.,]?[0-9]""")
 
 
-def read_pairs(text: TextFile, options: ReadOptions, limits: Limits, expected: bool) -> Spectra | None:
+def read_pairs(text: TextFile, options: ReadOptions, limits: Limits, guess: Text) -> Spectra | None:
     """None for text that is rather a table, unless `options` say that it is a spectrum.
 
-    Where a spectrum is `expected`, two columns of numbers can be nothing else.
+    Where the `guess` is a spectrum, two columns of numbers can be nothing else.
     """
-    sure = options.asks_for_spectra
+    expected = guess == "spectrum"
     gaps = re.compile(f"""[\\s,;|"'{re.escape(options.delimiter or "")}]+""")
 
     def count_numbers(line: str) -> int:
@@ -41,8 +52,11 @@ def read_pairs(text: TextFile, options: ReadOptions, limits: Limits, expected: b
 
     top = islice(enumerate(text.lines()), options.skip_rows, (options.skip_rows or 0) + _LONGEST_PREAMBLE)
     start, width = next(((at, width) for at, line in top if (width := count_numbers(line)) > 1), (0, 0))
+    lines_above = list(islice(text.lines(), options.skip_rows, start))
+    titled = _names_one_spectrum(lines_above) and (guess != "table" or len(lines_above) > _SHORTEST_PREAMBLE)
+    sure = options.asks_for_spectra or titled
     # Decimal commas make four of two.
-    if not sure and not 2 <= width <= 4:
+    if not sure and (guess == "table" or not 2 <= width <= 4):
         return None
     if not width:
         raise damaged("it is no JCAMP-DX, SPC or OPUS file, and has no lines of x and y")
@@ -84,9 +98,20 @@ def read_pairs(text: TextFile, options: ReadOptions, limits: Limits, expected: b
     reading = Reading("xy", text.encoding, table.reading.delimiter, table.reading.decimal, skipped_rows=start)
     reading = replace(reading, block=names[column][:60], x_unit=units[0], y_unit=units[1])
     if names[2:] and not options.block:
-        detail = f"read {quote(names[1])}; set `block` for one of {enumerate_some(names[2:])}, or `transpose` for all"
+        detail = f"read {quote(names[1])}; set `block` for one of {enumerate_some(names[2:])}"
+        detail += "" if titled else ", or `transpose` if each is a sample"
         warnings.append(Notice("several_blocks", detail))
     return Spectra(x, y[None], reading, warnings)
+
+
+def _names_one_spectrum(lines: list[str]) -> bool:
+    """Such as wavelength and absorbance, and then the raw signals that it came from."""
+    units = (
+        [known_unit(name[:100]) for name in re.split("[,;\t]", lines[-1].strip(",;\t\r\n"), maxsplit=9)]
+        if lines
+        else []
+    )
+    return 2 < len(units) < 10 and units[0] in X_UNITS and units[1] not in (None, *X_UNITS) and not any(units[2:])
 
 
 def _rows_above(lines: list[str], delimiter: str, width: int) -> list[list[str]]:

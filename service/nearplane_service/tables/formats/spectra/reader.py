@@ -1,20 +1,21 @@
 """Telling an instrument's file from a table, and reading it."""
 
+import re
 from collections.abc import Iterator
-from typing import IO, Literal
+from typing import IO
 
 import numpy as np
 
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.formats.spectra.jcamp import is_jcamp, read_jcamp
 from nearplane_service.tables.formats.spectra.opus import is_opus, read_opus
-from nearplane_service.tables.formats.spectra.pairs import read_pairs
+from nearplane_service.tables.formats.spectra.pairs import Text, read_pairs
 from nearplane_service.tables.formats.spectra.spc import is_spc, read_spc
 from nearplane_service.tables.formats.spectra.spectra import Spectra
 from nearplane_service.tables.formats.text import TextFile
 from nearplane_service.tables.options import ReadOptions
 
-Text = Literal["table", "spectrum", "either"]
+_MENTIONS_AXIS = re.compile(rb"wave ?(length|number)", re.IGNORECASE)
 
 
 def is_instrument_file(start: bytes) -> bool:
@@ -41,6 +42,6 @@ def _read(file: IO[bytes], start: bytes, options: ReadOptions, limits: Limits, t
         yield from read_spc(file.read(), limits)
     elif is_jcamp(start):
         yield from read_jcamp(file.read(), limits)
-    elif options.asks_for_spectra or not (options.transpose or text == "table"):
-        spectra = read_pairs(TextFile(file, options.encoding, limits), options, limits, expected=text == "spectrum")
+    elif options.asks_for_spectra or (not options.transpose and (text != "table" or _MENTIONS_AXIS.search(start))):
+        spectra = read_pairs(TextFile(file, options.encoding, limits), options, limits, text)
         yield from [spectra] if spectra else []

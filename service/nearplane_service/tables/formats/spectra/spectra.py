@@ -11,6 +11,8 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import Unreadable, enumerate_some, quote
 from nearplane_service.tables.options import Reading
 
+X_UNITS = ("cm-1", "nm", "µm")
+
 _UNITS = {
     "cm-1": r"1/cm|cm\^?-1|cm⁻¹|wavenumber",
     "nm": r"\bnm\b|nanomet",

@@ -1,0 +1,189 @@
+"""A message names the true cause, and whoever follows its advice gets the right table."""
+
+import re
+
+import numpy as np
+import pytest
+
+from nearplane.errors import NearplaneError
+from reading import assert_refused, classify, model_of, profile, read, sheet, trained
+
+KINDS = ["oak", "pine", "ash"] * 10
+VALUES = np.random.default_rng(0).uniform(1, 9, (30, 12)).round(3)
+ROWS = [[*row[:3], kind] for row, kind in zip(VALUES.tolist(), KINDS, strict=True)]
+NAMES = ["moisture", "density", "hardness", "species"]
+SPECTRA = [[*map(str, range(1100, 1124, 2)), "species"], *zip(*VALUES.T.tolist(), KINDS, strict=True)]
+
+
+def csv(*rows, delimiter=","):
+    return "".join(delimiter.join(map(str, row)) + "\n" for row in rows)
+
+
+def with_density(cell, rows):
+    return csv(NAMES, *([row[0], cell, *row[2:]] if at in rows else row for at, row in enumerate(ROWS)))
+
+
+def advice(work):
+    """The refusal, or else the warnings."""
+    try:
+        return " ".join(warning.detail for warning in work().warnings)
+    except NearplaneError as error:
+        return error.detail
+
+
+def assert_is_clean(table):
+    assert [feature.name for feature in table.data.features] == NAMES[:3]
+    assert table.data.rows.tolist() == VALUES[:, :3].tolist()
+    assert [table.data.classes[target] for target in table.data.targets] == KINDS
+
+
+CLEAN = csv(NAMES, *ROWS)
+FOLLOWED = {
+    "units as names": (csv(NAMES, ["%", "g/cm3", "N", "-"], *ROWS), "`header_rows` to 2", {"header_rows": 2}),
+    "names below words": (csv(["A", "B", "C", "D"], NAMES, *ROWS), "`skip_rows` to 1", {"skip_rows": 1}),
+    "one unit": (csv(NAMES, ["%", "", "", "oak"], *ROWS), "`header_rows`", {"header_rows": 2}),
+    "a title with a quote": ('"Trial" 4\n' + CLEAN, "`skip_rows`", {"skip_rows": 1}),
+    "thousands or fractions": (
+        csv(NAMES, *[[*(f"{x:.3f}".replace(".", ",") for x in row[:3]), row[3]] for row in ROWS], delimiter=";"),
+        "`decimal` to ','",
+        {"decimal": ","},
+    ),
+    "another delimiter": (csv(NAMES, *ROWS, delimiter=":"), "`delimiter`", {"delimiter": ":"}),
+}
+
+
+@pytest.mark.parametrize("case", FOLLOWED)
+def test_an_option_that_a_message_names_gives_the_clean_table(case):
+    content, words, options = FOLLOWED[case]
+    assert words in advice(lambda: trained(content))
+    assert_is_clean(trained(content, **options))
+
+
+@pytest.mark.parametrize("rows", [{1}, {4, 17}, set(range(3, 30)), set(range(18))], ids=len)
+@pytest.mark.parametrize(
+    ("cell", "option", "value", "expected"),
+    [
+        ("< LOD", "below_limit", "zero", 0),
+        ("<0.5", "below_limit", "half", 0.25),
+        ("<1", "below_limit", "missing", np.nan),
+        ("n.d.", "missing", ["n.d."], np.nan),
+    ],
+)
+def test_what_stands_for_a_measurement_is_named_with_its_option(cell, option, value, expected, rows):
+    content = with_density(cell, rows)
+    message = advice(lambda: trained(content))
+    assert re.findall("`(below_limit|missing|skip_rows|header_rows)`", message) == [option]
+    column = trained(content, **{option: value}).data.rows[:, 1]
+    np.testing.assert_array_equal(column, [expected if at in rows else VALUES[at, 1] for at in range(30)])
+
+
+@pytest.mark.parametrize("levels", [["<1", "1", "2"], ["<30", "30-40", ">40"], ["<0.01", "<0.05", "<0.1"]])
+def test_levels_that_look_like_limits_stay_categories(levels):
+    content = csv(["age", "kind"], *zip(levels * 10, KINDS, strict=True))
+    assert trained(content).data.features[0].categories == tuple(sorted(levels))
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#VALUE!", "#WERT!"])
+def test_a_formulas_error_is_a_gap_as_in_a_workbook(cell):
+    assert read(with_density(cell, {0, 5})) == read(with_density("", {0, 5}))
+
+
+@pytest.mark.parametrize("form", ["{} ± 0.2", "{:.0f}±1", "{} +/- .2 mg", "{}(3)", "{} (0.25)"])
+def test_a_number_with_its_error_is_refused_unless_it_is_a_category(form):
+    content = csv(NAMES, *([form.format(row[0]), *row[1:]] for row in ROWS))
+    assert_refused(lambda: trained(content), "not_a_number", "'moisture'", "bare numbers", "`categorical`")
+    assert form.format(ROWS[0][0]) in trained(content, categorical=["moisture"]).data.features[0].categories
+
+
+SETTINGS = [["Mode:", "Scan", "", ""], ["Gain:", 32, "", ""], ["Fit terms", 0.5, 1.2, 0.03], ["Repeats", 6, "", ""]]
+
+
+@pytest.mark.parametrize("write", [csv, sheet])
+@pytest.mark.parametrize("units", [[], [["%", "g/cm3", "N", ""]]])
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [0, 1, 3, 2], [2, 0, 1], [0, 2, 1, 3, 2, 1]], ids=str)
+def test_an_instruments_settings_are_no_header(order, units, write):
+    table = trained(write(*(SETTINGS[at] for at in order), NAMES, *units, *ROWS))
+    assert_is_clean(table)
+    assert (table.reading.skipped_rows, table.warnings[0].code) == (len(order), "title_skipped")
+
+
+def test_sparse_samples_above_a_repeated_header_are_no_settings():
+    header = ["id", "x", "y", "kind"]
+    content = csv(header, *([f"s{n}", n, "", ""] for n in range(4)), header, *([f"t{n}", n, 1, "a"] for n in range(9)))
+    assert_refused(lambda: read(content), "repeated_header", "line 6")
+
+
+@pytest.mark.parametrize("name", ['"{}"', '"B{}"'])
+def test_rs_row_names_need_not_count_from_one(name):
+    rows = ([name.format(140 + 3 * at), *row[:3], f'"{row[3]}"'] for at, row in enumerate(ROWS))
+    assert_is_clean(trained(csv([f'"{name}"' for name in NAMES], *rows)))
+
+
+def test_a_header_that_lacks_a_name_is_told_to_add_one():
+    content = csv(NAMES, *([f"B{at}", *row] for at, row in enumerate(ROWS)))
+    assert_refused(lambda: trained(content), "wrong_width", "add one to the header")
+    assert_is_clean(trained("id," + content))
+
+
+def test_a_title_in_the_middle_is_named():
+    content = csv(NAMES, *ROWS[:9], ["Second site"], NAMES, *ROWS[9:])
+    assert_refused(lambda: trained(content), "wrong_width", "line 11", "'Second site' is a title")
+    assert_refused(lambda: trained(content.replace("Second site\n", "")), "repeated_header", "line 11")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[row[-1], *row[:-1]] for row in SPECTRA],
+        SPECTRA,
+        [NAMES, *ROWS],
+        [["id", *SPECTRA[0]], *([f"s{at}", *row] for at, row in enumerate(SPECTRA[1:]))],
+    ],
+    ids=["classes first", "classes last", "named features", "ids"],
+)
+def test_samples_in_columns_are_told_to_be_transposed(rows):
+    content, expected = csv(*zip(*rows, strict=True)), trained(csv(*rows), "species").data
+    assert "set `transpose`, and to train, `label` to 'species'" in advice(lambda: trained(content))
+    assert trained(content, "species", transpose=True).data.rows.tolist() == expected.rows.tolist()
+    signature = model_of(csv(*rows), "species")
+    assert_refused(lambda: classify(content, signature), "missing_column", "`transpose`")
+    assert classify(content, signature, transpose=True) == expected.rows.tolist()
+
+
+def test_one_spectrum_beside_its_raw_signals_is_read():
+    header = ["Wavelength (nm)", "Absorbance (AU)", "Reference Signal", "Sample Signal"]
+    points = [[place, value, 900, 800] for place, value in zip(SPECTRA[0][:-1], VALUES[0], strict=True)]
+    assert profile(csv(*SETTINGS, header, *points))["rows"] == 1
+    assert classify(csv(header, *points), model_of(csv(*SPECTRA))) == VALUES[:1].tolist()
+    assert profile(csv(header, *points))["rows"] == 12
+
+
+@pytest.mark.parametrize("classes", [KINDS, [1, 2, 3] * 10], ids=["words", "numbers"])
+@pytest.mark.parametrize("height", [1, 30])
+def test_an_id_before_features_without_a_header_is_refused(classes, height):
+    signature = model_of(csv(NAMES, *([*row[:3], label] for row, label in zip(ROWS, classes, strict=True))))
+    features = VALUES[:height, :3].tolist()
+    content = csv(*([at, *row] for at, row in enumerate(features, 1)))
+    assert_refused(lambda: classify(content, signature), "ambiguous_column", "none of the classes", "in a header")
+    assert classify(csv(["id", *NAMES[:3]]) + content, signature) == features
+    for label in ([], [classes[0]], ["?"], ["unknown"], [-1]):
+        assert classify(csv(*([*row, *label] for row in features)), signature) == features
+
+
+def test_an_id_may_stand_where_a_first_label_stood():
+    signature = model_of(csv(*([row[3], *row[:3]] for row in [NAMES, *ROWS])), "species")
+    assert classify("7,1.5,2.5,3.5\n", signature) == [[1.5, 2.5, 3.5]]
+
+
+def test_summary_rows_are_named():
+    by_label = csv(NAMES, *ROWS, [5, 5, 5, "Mean"], [2, 2, 2, "Std. dev."])
+    assert "'Mean', 'Std. dev.' look like summary rows" in advice(lambda: trained(by_label))
+    by_id = csv(["id", *NAMES], *([f"B{at}", *row] for at, row in enumerate(ROWS)), ["Average", 5, 5, 5, "oak"])
+    assert "'Average' look like summary rows" in advice(lambda: trained(by_id))
+    assert_refused(lambda: trained(CLEAN + "Total,5,5,oak\n"), "not_a_number", "sums up the others")
+    assert advice(lambda: trained(CLEAN.replace("pine", "average"))) == ""
+
+
+def test_every_pair_of_labels_that_look_alike_is_named():
+    content = csv(NAMES, *ROWS, *([1, 2, 3, kind.title()] for kind in KINDS[:3]))
+    assert "'Ash' and 'ash'; 'Oak' and 'oak'; 'Pine' and 'pine'" in advice(lambda: trained(content))
