@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from types import FrameType
 
+from anyio import to_thread
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
@@ -48,6 +49,8 @@ from nearplane_service.protocols.v2 import routes as v2
 logger = logging.getLogger(__name__)
 
 _REFRESH_EVERY = 0.5
+_THREADS = 1000
+"""Calls that wait for a hanging store hold a thread each, and must leave some to the rest."""
 
 _DESCRIPTION = """
 Trains and serves classifiers made of representing hyperplanes: each class is fitted by a few units, and a row
@@ -112,6 +115,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     if threading.current_thread() is threading.main_thread():
         _drain_on_signal(service)
+    to_thread.current_default_thread_limiter().total_tokens = _THREADS
     refresher = asyncio.create_task(_keep_fresh(service))
     # The products of one request are too small to gain from BLAS threads, which then only compete.
     with threadpool_limits(1), service.recorder.running():
@@ -136,6 +140,6 @@ async def _keep_fresh(service: Service) -> None:
     while True:
         await asyncio.sleep(_REFRESH_EVERY)
         try:
-            await asyncio.to_thread(service.cache.refresh)
+            await to_thread.run_sync(service.cache.refresh)
         except Exception:
             logger.exception("the cache of models could not be refreshed")

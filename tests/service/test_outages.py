@@ -25,7 +25,8 @@ def prepare(server):
 
 
 def check_degraded(server, part):
-    assert server.classes("loaded", XOR["rows"]) == XOR["labels"]
+    for reference in ({}, {"version": 1}, {"version": "latest"}):
+        assert server.classes("loaded", XOR["rows"], **reference) == XOR["labels"]
     assert_problem(server.post("models/stored/classify", {"rows": XOR["rows"]}), 503, f"{part}_unavailable")
     assert_problem(server.post("models/refused/train", XOR | QUICK), 503, f"{part}_unavailable")
     ready = server.http.get("/readyz")

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel, Field
-from starlette.concurrency import run_in_threadpool
 
 from nearplane_service.api.metrics import Metrics
 from nearplane_service.api.shortcut import Shortcuts
@@ -17,8 +16,12 @@ from nearplane_service.inference.results import Counts
 from nearplane_service.jobs.store import JobStore
 from nearplane_service.jobs.submit import Submitter
 from nearplane_service.monitoring.recorder import Recorder
+from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.isolation import Isolation
 from nearplane_service.platform.settings import Settings
+from nearplane_service.platform.shared_work import SharedWork
+from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.cache import ModelCache
 from nearplane_service.registry.catalog import MODEL_NAME, REFERENCE
 from nearplane_service.registry.served import Served
@@ -30,7 +33,7 @@ class Service(Backend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.settings = settings
-        self.cache = ModelCache(self.catalog, self.storage, settings.cache_bytes)
+        self.cache = ModelCache(self.catalog, self.storage, settings.cache_bytes, settings.store_timeout)
         self.jobs = JobStore(self)
         self.submitter = Submitter(self, settings.max_queued_jobs)
         self.metrics = Metrics(self)
@@ -39,11 +42,18 @@ class Service(Backend):
         self.runner = Runner(Isolation(settings, preload))
         self.classifier = Classifier(self.runner, settings, self._note_answer)
         self.shortcuts = Shortcuts()
-        self.probes: dict[Callable[[], None], asyncio.Future[bool]] = {}
+        self._probes = SharedWork[None]("probe")
         self.draining = False
 
     async def served(self, name: str, reference: str | None) -> Served:
-        return self.cache.peek(name, reference) or await run_in_threadpool(self.cache.get, name, reference)
+        return self.cache.peek(name, reference) or await self.cache.wait_for(name, reference)
+
+    async def answers(self, store: Database | Storage, seconds: float) -> bool:
+        try:
+            await asyncio.wait_for(asyncio.wrap_future(self._probes.start(store, store.probe)), seconds)
+        except (TimeoutError, Unavailable):
+            return False
+        return True
 
     def _note_answer(self, served: Served, counts: Counts) -> None:
         self.metrics.count_predictions(served, counts)

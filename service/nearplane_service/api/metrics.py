@@ -24,7 +24,7 @@ _JOB_BUCKETS = (1, 5, 15, 60, 300, 900, 3600)
 class Metrics:
     def __init__(self, backend: Backend) -> None:
         self._registry = CollectorRegistry()
-        self._registry.register(_JobCollector(backend))
+        self._backend = backend
         # With this variable, which `serve` sets for several processes, the library counts in files that all can read.
         shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
         if shared:
@@ -59,8 +59,9 @@ class Metrics:
         self._logged.labels(name).inc(written)
         self._dropped.labels(name).inc(dropped)
 
-    def render(self) -> bytes:
-        return generate_latest(self._registry)
+    def render(self, with_jobs: bool) -> bytes:
+        """Without jobs, the database isn't asked, and counts as down."""
+        return generate_latest(_JobCollector(self._backend, with_jobs)) + generate_latest(self._registry)
 
 
 def _by_model_and_version(
@@ -84,12 +85,13 @@ def _by_model_and_version(
 
 
 class _JobCollector(Collector):
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, may_ask: bool) -> None:
         self._backend = backend
+        self._may_ask = may_ask
 
     def collect(self) -> Iterator[Metric]:
         try:
-            found = list(self._query())
+            found = list(self._query()) if self._may_ask else []
         except Unavailable:
             found = []
         yield GaugeMetricFamily("nearplane_database_up", "Whether the database answers.", bool(found))

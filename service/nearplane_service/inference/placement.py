@@ -11,7 +11,7 @@ from enum import IntEnum
 from functools import partial
 from typing import IO, NamedTuple, TypeVar
 
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 
 from nearplane_service.platform.isolation import Isolation
 from nearplane_service.platform.limits import MEGABYTE
@@ -98,10 +98,13 @@ class Runner:
         self._isolation = isolation
         # One can be in numpy while the other has the interpreter's lock. More would only take that from the event loop.
         self._writers = ThreadPoolExecutor(2, "classifier")
+        self._readers = CapacityLimiter(40)
 
     async def run(self, task: Callable[[], Result], place: Place, abandoned: Abandoned) -> Result:
         """Off the event loop."""
-        return await (self._isolation.run(task, abandoned) if place is Place.PROCESS else to_thread.run_sync(task))
+        if place is Place.PROCESS:
+            return await self._isolation.run(task, abandoned)
+        return await to_thread.run_sync(task, limiter=self._readers)
 
     async def write(
         self, writer: Writer[Result], place: Place, abandoned: Abandoned

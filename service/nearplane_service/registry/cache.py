@@ -1,42 +1,59 @@
 """Loaded models, so that classifying touches neither the database nor the storage."""
 
+import asyncio
 import itertools
 import threading
 from collections.abc import Collection
+from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from nearplane_service.platform.errors import NotFound, Unavailable
+from nearplane_service.platform.settings import STORE_TIMEOUT
+from nearplane_service.platform.shared_work import SharedWork
 from nearplane_service.platform.storage import Storage
-from nearplane_service.registry.catalog import Catalog
+from nearplane_service.registry.catalog import LATEST, Catalog
 from nearplane_service.registry.files import Damaged, load_model
 from nearplane_service.registry.served import Served, StoredVersion
 
 _Key = tuple[str, str | None]
 
+_GLANCE = 0.25
+"""How long a call waits for the database, if its version is loaded under another reference."""
+
 
 @dataclass
 class _Entry:
-    """What a reference meant at a revision of its model, or later."""
+    """What a reference meant at a revision of its model, or later, and all the references that meant the same."""
 
     served: Served
     revision: int
+    references: frozenset[str | None]
     used: int
+    is_stuck: bool = False
 
 
 class ModelCache:
-    """Maps a name and a reference to a loaded version. `refresh` follows the references that have moved."""
+    """Maps a name and a reference to a loaded version. `refresh` follows the references that have moved.
 
-    def __init__(self, catalog: Catalog, storage: Storage, most_bytes: int) -> None:
+    No lock is held while a store is asked, so one that hangs holds up only those who need it.
+    """
+
+    def __init__(self, catalog: Catalog, storage: Storage, most_bytes: int, timeout: float = STORE_TIMEOUT) -> None:
+        """`timeout` is that of the stores. A call may meet it twice: on an old connection, and on a new one."""
         self._catalog = catalog
         self._storage = storage
         self._most_bytes = most_bytes
+        self._patience = 2 * timeout + 1
         self._entries: dict[_Key, _Entry] = {}
+        self._revisions: dict[str, tuple[int, int]] = {}
+        """For each model, when the latest question for its revision was put, and the answer."""
         self._clock = itertools.count()
         self._changing = threading.Lock()
-        # A look-up holds its name's lock to the end, so that an older answer never replaces a newer one, and a
-        # file is loaded once however many requests wait for it. Names share locks, to bound their number.
-        self._looking = [threading.Lock() for _ in range(64)]
+        self._look_ups = SharedWork[Served]("look-up")
+        self._loads = SharedWork[Served]("load")
+        self._moves = SharedWork[None]("move")
 
     def peek(self, name: str, reference: str | None) -> Served | None:
         """Never blocks."""
@@ -47,54 +64,109 @@ class ModelCache:
         return entry.served
 
     def get(self, name: str, reference: str | None) -> Served:
-        with self._lock_of(name):
-            return self.peek(name, reference) or self._look_up((name, reference))
+        """For a thread."""
+        return self.peek(name, reference) or self._look_up((name, reference))
+
+    async def wait_for(self, name: str, reference: str | None) -> Served:
+        """For the event loop. Callers share one look-up, which goes on when they have given up."""
+        key = name, reference
+        try:
+            async with asyncio.timeout(self._patience):
+                # One that began earlier may have missed a version that the caller knows of.
+                if key in self._look_ups:
+                    with suppress(NotFound):
+                        return await self._share_look_up(key)
+                return await self._share_look_up(key)
+        except TimeoutError:
+            raise Unavailable("model_loading", f"model {name} is still being loaded; try again") from None
+
+    async def _share_look_up(self, key: _Key) -> Served:
+        look_up = self._look_ups.start(key, partial(self.get, *key))
+        with suppress(TimeoutError, Unavailable):
+            return await asyncio.wait_for(asyncio.wrap_future(look_up), _GLANCE)
+        return self._find_synonym(key) or await asyncio.wrap_future(look_up)
+
+    def _find_synonym(self, key: _Key) -> Served | None:
+        with self._changing:
+            for (name, _), entry in self._entries.items():
+                if name == key[0] and key[1] in entry.references:
+                    return self._entries.setdefault(key, replace(entry, used=next(self._clock))).served
+        return None
 
     def refresh(self, names: Collection[str] | None = None) -> None:
         """Catch up with some models, or with all that are loaded. In an outage, what is loaded stays."""
         names = names or {name for name, _ in self._entries.copy()}
-        with suppress(Unavailable):
-            revisions = self._catalog.revisions(names) if names else {}
-            for name in names:
-                with self._lock_of(name):
-                    for key, entry in self._entries.copy().items():
-                        # A revision falls when the database is restored, or fails over to a replica that lags.
-                        if key[0] == name and entry.revision != revisions.get(name, 0):
-                            self._follow(key, entry)
+        try:
+            revisions = self._read_revisions(names) if names else {}
+        except Unavailable:
+            return
+        moves: list[Future[None]] = []
+        for key, entry in self._entries.copy().items():
+            # A revision falls when the database is restored, or fails over to a replica that lags.
+            if (revision := revisions.get(key[0], entry.revision)) != entry.revision:
+                move = self._moves.start((key, revision), partial(self._follow, key, entry))
+                if not entry.is_stuck:
+                    moves.append(move)
+        for move in wait(moves, self._patience).done:
+            move.result()
 
-    def _lock_of(self, name: str) -> threading.Lock:
-        return self._looking[hash(name) % len(self._looking)]
+    def _read_revisions(self, names: Collection[str]) -> dict[str, int]:
+        asked = next(self._clock)
+        found = self._catalog.revisions(names)
+        revisions = {name: found.get(name, 0) for name in names}
+        with self._changing:
+            for name, revision in revisions.items():
+                if name in found or name in self._revisions:
+                    self._revisions[name] = max((asked, revision), self._revisions.get(name, (-1, 0)))
+        return revisions
 
     def _follow(self, key: _Key, entry: _Entry) -> None:
-        """The new version is loaded before the old one goes."""
-        try:
-            self._look_up(key, entry.used)
-            return
-        except (NotFound, Damaged):
-            pass
-        except Unavailable:
-            # With the storage away, the old version serves on, but not if it was deleted.
-            with suppress(NotFound):
-                self._catalog.resolve(key[0], str(entry.served.stored.version))
+        """The new version is loaded before the old one goes. With the storage away that serves on, unless deleted."""
+        with suppress(NotFound, Damaged):
+            try:
+                self._look_up(key, entry.used)
+                return
+            except Damaged:
+                raise
+            except Unavailable:
+                entry.is_stuck = True
+                with suppress(Unavailable):
+                    self._catalog.resolve(key[0], str(entry.served.stored.version))
                 return
         with self._changing:
-            self._entries.pop(key, None)
+            if self._entries.get(key) is entry:
+                del self._entries[key]
 
     def _look_up(self, key: _Key, used: int | None = None) -> Served:
-        revision = self._catalog.revisions([key[0]]).get(key[0], 0)
-        stored = self._catalog.resolve(*key)
-        loaded = (entry.served for entry in self._entries.copy().values())
-        try:
-            served = next((served for served in loaded if served.stored == stored), None) or self._load(stored)
-        except (NotFound, Damaged):
-            # The version may have been deleted just now, and the reference may mean another.
-            if self._catalog.resolve(*key) == stored:
-                raise
-            return self._look_up(key, used)
-        with self._changing:
-            self._entries[key] = _Entry(served, revision, next(self._clock) if used is None else used)
-            self._evict(keep=served)
-        return served
+        name, served = key[0], None
+        while True:
+            revision = self._read_revisions([name])[name]
+            stored = self._catalog.resolve(*key)
+            references = self._references(stored)
+            try:
+                served = served if served and served.stored == stored else self._load_once(stored)
+            except (NotFound, Damaged):
+                # The version may have been deleted just now, and the reference may mean another.
+                if self._catalog.resolve(*key) == stored:
+                    raise
+                continue
+            with self._changing:
+                # An older answer must never replace a newer one, nor outlast a refresh that has passed meanwhile.
+                if name in self._revisions and self._revisions[name][1] == revision:
+                    self._entries[key] = _Entry(served, revision, references, used or next(self._clock))
+                    self._evict(keep=served)
+                    return served
+
+    def _references(self, stored: StoredVersion) -> frozenset[str | None]:
+        model = self._catalog.summarise(stored.model)
+        meanings = {**model["aliases"], LATEST: model["latest_version"], None: model["serving_version"]}
+        return frozenset([str(stored.version), *(word for word in meanings if meanings[word] == stored.version)])
+
+    def _load_once(self, stored: StoredVersion) -> Served:
+        for entry in self._entries.copy().values():
+            if entry.served.stored == stored:
+                return entry.served
+        return self._loads.start(stored, partial(self._load, stored)).result()
 
     def _load(self, stored: StoredVersion) -> Served:
         report = self._catalog.report(stored.model, str(stored.version))

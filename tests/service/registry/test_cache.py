@@ -1,10 +1,12 @@
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
 
-from live import QUICK, XOR
+from live import QUICK, XOR, eventually
 from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.cache import ModelCache
 from nearplane_service.registry.catalog import Catalog
@@ -52,3 +54,43 @@ def test_the_cache_follows_a_database_back_to_its_backup(server, back_up, open_c
     back_up(source=backup)
     cache.refresh()
     assert (cache.peek("restored", None).stored.version, cache.peek("after-the-backup", None)) == (1, None)
+
+
+def test_a_load_that_a_refresh_has_overtaken_does_not_bring_back_the_old_version(
+    server, back_up, open_cache, monkeypatch
+):
+    server.train("overtaken", XOR | QUICK)
+    back_up()
+    server.train("overtaken", XOR | QUICK)
+    cache, read = open_cache(), Storage.read
+
+    def read_slowly(storage, key):
+        back_up()
+        cache.refresh(["overtaken"])
+        return read(storage, key)
+
+    monkeypatch.setattr(Storage, "read", read_slowly)
+    assert cache.get("overtaken", None).stored.version == 2
+
+
+def test_no_refresh_waits_twice_for_a_version_that_the_storage_withholds(server, back_up, open_cache, monkeypatch):
+    server.train("withheld", XOR | QUICK)
+    back_up()
+    cache, thawed, reads, read = open_cache(), threading.Event(), [], Storage.read
+    cache.get("withheld", None)
+    server.train("withheld", XOR | QUICK)
+    back_up()
+
+    def fail_and_then_hang(storage, key):
+        reads.append(key)
+        if len(reads) == 1 or not thawed.wait(5):
+            raise Unavailable("storage_unavailable", "no answer")
+        return read(storage, key)
+
+    monkeypatch.setattr(Storage, "read", fail_and_then_hang)
+    for _ in range(5):
+        cache.refresh()
+        assert cache.peek("withheld", None).stored.version == 1
+    thawed.set()
+    eventually(lambda: cache.peek("withheld", None).stored.version == 2)
+    assert len(reads) == 2

@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.concurrency import run_in_threadpool
 
 from nearplane_service.api.context import TheService
 
@@ -10,6 +11,7 @@ router = APIRouter(tags=["health"])
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def get_metrics(service: TheService) -> Response:
+async def get_metrics(service: TheService) -> Response:
     """For Prometheus. Either key may read them."""
-    return Response(service.metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    with_jobs = await service.answers(service.database, service.settings.store_timeout / 2)
+    return Response(await run_in_threadpool(service.metrics.render, with_jobs), media_type=CONTENT_TYPE_PLAIN_0_0_4)

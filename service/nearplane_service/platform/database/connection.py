@@ -49,11 +49,12 @@ class Database:
 
     def _connect(self) -> sa.Connection:
         """Wait in line for a connection, for as long as the line moves."""
+        start = time.monotonic()
         while True:
             try:
                 connection = self.engine.connect()
             except sa.exc.TimeoutError:
-                if time.monotonic() - self._lent_at > self._patience:
+                if time.monotonic() - max(start, self._lent_at) > self._patience:
                     cause = "every connection to it waits for an answer"
                     raise Unavailable("database_unavailable", f"the database is not available: {cause}") from None
             else:

@@ -1,0 +1,86 @@
+"""A store that takes connections and then says nothing, as a hung server does."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+
+import pytest
+
+from in_process import InProcess
+from live import QUICK, XOR, assert_problem, eventually
+from stores import S3, frozen
+
+pytestmark = pytest.mark.lengthy
+
+CSV = {"content": "a,b\n0,0\n0,1\n", "headers": {"Content-Type": "text/csv", "Accept": "text/csv"}}
+
+
+@pytest.fixture(scope="module")
+def export(server, xor):
+    return {"file": server.http.get(f"/api/v1/models/{xor}/versions/1/export").content}
+
+
+@contextmanager
+def prepared(folder, export, **settings):
+    """The model `loaded` is in memory, by no other reference than the default."""
+    with InProcess(folder, no_worker=True, store_timeout=3, **settings) as service:
+        for name in ("loaded", "stored"):
+            assert service.post(f"models/{name}/versions", files=export).status_code == 201
+        service.service.releases.set_alias("loaded", "stable", 1, compatible=False)
+        service.classify("loaded", XOR["rows"])
+        yield service
+
+
+@contextmanager
+def crowd(service, code):
+    """More callers than a pool has threads, who all wait throughout the block, and then get their 503."""
+
+    def call(path, body):
+        start = time.monotonic()
+        return service.post(path, body), time.monotonic() - start
+
+    calls = [("models/stored/classify", {"rows": XOR["rows"]}), ("models/new/train", XOR | QUICK)]
+    with ThreadPoolExecutor(90) as pool:
+        waiting = [pool.submit(call, *each) for each in 45 * calls]
+        time.sleep(0.5)
+        yield
+        assert not all(caller.done() for caller in waiting)
+        for caller in waiting:
+            response, seconds = caller.result()
+            assert_problem(response, 503, code)
+            assert seconds < 10
+
+
+def check_loaded_model_serves(service):
+    for reference in ({}, {"version": 1}, {"version": "latest"}, {"version": "stable"}):
+        assert service.post("models/loaded/classify", params=reference, **CSV).status_code == 200
+    assert service.http.get("/static/console/index.html").status_code == 200
+
+
+def test_a_frozen_s3_holds_up_only_those_who_need_it(tmp_path, export, monkeypatch):
+    s3 = S3()
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in s3.variables.items():
+        monkeypatch.setenv(name, value)
+    with s3.as_process() as process, prepared(tmp_path, export, storage_url=s3.create_bucket()) as service:
+        reads, read = [], service.service.storage.read
+        monkeypatch.setattr(service.service.storage, "read", lambda key: reads.append(key) or read(key))
+        with frozen(process), crowd(service, "storage_unavailable"):
+            assert service.post("models/loaded/classify", **CSV).status_code == 200
+            assert service.get("jobs")["items"] == []
+            assert service.metrics()["nearplane_database_up",] == 1
+            assert len(reads) == 1
+        assert service.classes("stored", XOR["rows"]) == XOR["labels"]
+
+
+def test_a_frozen_postgresql_holds_up_only_those_who_need_it(tmp_path, export, postgres):
+    with prepared(tmp_path, export, database_url=postgres.create_database()) as service:
+        with postgres.frozen(), crowd(service, "database_unavailable"), ThreadPoolExecutor(1) as pool:
+            metrics = pool.submit(service.metrics)
+            check_loaded_model_serves(service)
+            assert metrics.result()["nearplane_database_up",] == 0
+        classify = partial(service.post, "models/stored/classify", {"rows": XOR["rows"]})
+        eventually(lambda: classify().status_code == 200)
