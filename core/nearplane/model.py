@@ -11,11 +11,13 @@ from nearplane.drift.baseline import DriftBaseline
 from nearplane.errors import InvalidInput
 from nearplane.novelty import Novelty
 from nearplane.preprocessing import Preprocessing
-from nearplane.units import Units, activate
+from nearplane.units import Flats, Units, activate
 from nearplane.views import View
 
 LARGEST_DISTANCE = 1e150
 """Probabilities need the square of a distance, which overflows soon after this."""
+
+_MANY_ROWS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,7 @@ class Model:
     def nbytes(self) -> int:
         """The size of the model's arrays, with those that classifying derives from them."""
         _ = self.classify(np.empty((0, len(self.features)))).p_value
+        _ = isinstance(self.units, Flats) and self.units.can_screen
         return _count_bytes(self)
 
     @property
@@ -82,11 +85,7 @@ class Model:
 
     def classify(self, rows: Floats, first_row: int = 1) -> "Classification":
         """Measure (rows, features) against every unit. `first_row` numbers the rows in an error."""
-        if rows.ndim != 2 or rows.shape[1] != len(self.features):
-            raise InvalidInput(
-                "wrong_width",
-                f"the rows have shape {rows.shape}; the model expects {len(self.features)} values a row",
-            )
+        self._check_width(rows)
         with np.errstate(all="ignore"):
             distances = self._measure(rows)
         if not distances.max(initial=0.0) < LARGEST_DISTANCE:
@@ -98,6 +97,30 @@ class Model:
                 "its values are on the scale that the model was trained on",
             )
         return Classification(self, rows, distances)
+
+    def find_winners(self, rows: Floats, first_row: int = 1) -> "Classification":
+        """As `classify`, and quicker if no distance is asked for. Only close calls are measured in full."""
+        self._check_width(rows)
+        units = self.units
+        if len(rows) < _MANY_ROWS or self.views or self.delta or not (isinstance(units, Flats) and units.can_screen):
+            return self.classify(rows, first_row)
+        with np.errstate(all="ignore"):
+            blocks = row_blocks(len(rows), max(self.values_per_row, units.values_per_row // 2))
+            parts = [units.screen(self.preprocessing.apply(rows[block])) for block in blocks]
+            winners, doubtful = map(np.concatenate, zip(*parts, strict=True))
+            if doubtful.any():
+                distances = self._measure(rows[doubtful])
+                if not distances.max() < LARGEST_DISTANCE:
+                    return self.classify(rows, first_row)
+                winners[doubtful] = distances.argmin(axis=1)
+        return _Winners(self, rows, winners)
+
+    def _check_width(self, rows: Floats) -> None:
+        if rows.ndim != 2 or rows.shape[1] != len(self.features):
+            raise InvalidInput(
+                "wrong_width",
+                f"the rows have shape {rows.shape}; the model expects {len(self.features)} values a row",
+            )
 
     @cached_property
     def values_per_row(self) -> int:
@@ -221,6 +244,15 @@ class Classification:
         shares[~shares.any(axis=1)] = model.used
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
+
+
+class _Winners(Classification):
+    def __init__(self, model: Model, rows: Floats, unit: Indices) -> None:
+        self.model, self._rows, self.unit, self.target = model, rows, unit, model.unit_classes[unit]
+
+    @cached_property
+    def distances(self) -> Floats:  # type: ignore[override]
+        return self.model.classify(self._rows).distances
 
 
 def nearest_scores(distances: Floats, starts: Indices) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearplane.data import Feature, Flags, Floats, Indices, row_blocks
+from nearplane.data import LARGEST_VALUE, Feature, Flags, Floats, Indices, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.params import RowTransform
 from nearplane.steps.cut import Cut
@@ -140,20 +140,38 @@ class Preprocessing:
         )
 
     def apply(self, rows: Floats) -> Floats:
-        """(rows, features) to (rows, columns)."""
-        columns = self.encoding.apply(rows)
-        if self.quantiles is not None:
-            numbers = columns[:, : self.encoding.numeric_width]
-            numbers[:] = self.quantiles.apply(numbers)
-        columns -= self.shift
-        columns /= self.scale
-        return columns if self.mixing is None else self.mixing.apply(columns)
+        """(rows, features) to (rows, columns), for classifying."""
+        if self._folded is None:
+            return self._scale_and_mix(self._shifted(rows))
+        # Column by column in memory, as flats take it.
+        return (self._folded @ self._shifted(rows).T).T
 
     def apply_in_blocks(self, rows: Floats) -> Floats:
+        """The same for fitting, step by step."""
         columns = np.empty((len(rows), self.encoding.width))
         for block in row_blocks(len(rows), self.values_per_row):
-            columns[block] = self.apply(rows[block])
+            columns[block] = self._scale_and_mix(self._shifted(rows[block]))
         return columns
+
+    @cached_property
+    def _folded(self) -> Floats | None:
+        """Scaling and mixing as one matrix."""
+        if self.mixing is None or self.mixing.matrix is None or self.scale.min() < 1 / LARGEST_VALUE:
+            return None
+        return np.ascontiguousarray(self.mixing.matrix.T / self.scale)
+
+    def _shifted(self, rows: Floats) -> Floats:
+        columns, numeric = self.encoding.apply(rows), self.encoding.numeric_width
+        if self.quantiles is not None and numeric == self.encoding.width:
+            columns = self.quantiles.apply(columns)
+        elif self.quantiles is not None:
+            columns[:, :numeric] = self.quantiles.apply(columns[:, :numeric])
+        columns -= self.shift
+        return columns
+
+    def _scale_and_mix(self, columns: Floats) -> Floats:
+        columns /= self.scale
+        return columns if self.mixing is None else self.mixing.apply(columns)
 
     def describe(self) -> dict[str, Any]:
         """The steps as plain values, for applying them elsewhere."""

@@ -6,11 +6,18 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearplane.data import BLOCK_VALUES, Flags, Floats, Indices, row_blocks
 
 _CANCELLED = 1e-5
 """A squared distance this far below the terms that it is the difference of has lost too many digits."""
+
+_WORTH_SCREENING = 8000
+"""Multiplications a row."""
+_ROUGHEST = 0.01
+_SINGLE_RANGE = 1e25
+"""Squares within this of 1 neither overflow nor vanish in single precision."""
 
 
 def net_input(rows: Floats, weights: Floats, bias: Floats) -> Floats:
@@ -131,19 +138,50 @@ class Flats:
         nearest: Floats = np.minimum.reduce(self._expand(rows)[0] * self.gains[:, None])
         return nearest
 
+    @cached_property
+    def _rough(self) -> tuple[NDArray[np.float32], float, float] | None:
+        """The matrix in single precision, its error, and the largest ‖c‖². None where that would save no time.
+
+        A squared distance is out by less than error·(‖x‖² + ‖c‖²): a sum of n products is out by n·2⁻²⁴ of their
+        sizes at most, and a square doubles that.
+        """
+        matrix, (units, dimension, columns) = self._all_at_once[1], self.bases.shape
+        reach = 2 + 3 * np.square(self.bases).sum(axis=(1, 2))
+        error = (columns + dimension + 8) * 2.0**-23 * float((self.gains * reach).max())
+        farthest = float(matrix[:units, -2].max())
+        if matrix.size < _WORTH_SCREENING or error > _ROUGHEST * self.gains.min() or not farthest < _SINGLE_RANGE:
+            return None
+        return matrix.astype(np.float32), error, farthest
+
+    @property
+    def can_screen(self) -> bool:
+        return self._rough is not None
+
+    def screen(self, rows: Floats) -> tuple[Indices, Flags]:
+        """The nearest unit in half the time, and the rows for which rounding leaves that in doubt."""
+        assert self._rough is not None
+        matrix, error, farthest = self._rough
+        squared, lengths = self._expand(rows, matrix)
+        squared = squared * self.gains[:, None]
+        squared += self.offsets[:, None]
+        sizes = lengths + (farthest + 1 / _SINGLE_RANGE)
+        close = squared <= squared.min(axis=0) * (1 + 1e-12) + 2 * error * sizes
+        return close.argmax(axis=0), (close.sum(axis=0) != 1) | ~(sizes < _SINGLE_RANGE)
+
     def residuals(self, rows: Floats, unit: int) -> Floats:
         """The way to each row from the point of the flat that it is measured from."""
         away = rows - self.centers[unit]
         return np.asarray(away - (away @ self.bases[unit].T) @ self.bases[unit])
 
-    def _expand(self, rows: Floats) -> tuple[Floats, Floats]:
+    def _expand(self, rows: Floats, rough: NDArray[np.float32] | None = None) -> tuple[Floats, Floats]:
         """‖r‖² − ‖basis·r‖² as (units, rows), and the rows' squared distances from the origin as (rows,).
 
         The rows run along the last axis, where numpy is quickest, as they are more than the units.
         """
-        origin, matrix = self._all_at_once
+        origin, exact = self._all_at_once
+        matrix: NDArray[Any] = exact if rough is None else rough
         units, dimension, columns = self.bases.shape
-        extended = np.empty((columns + 2, len(rows)))
+        extended = np.empty((columns + 2, len(rows)), matrix.dtype)
         centered = np.subtract(rows.T, origin, out=extended[:columns])
         extended[columns] = 1
         lengths = np.einsum("cr,cr->r", centered, centered, out=extended[-1])

@@ -22,14 +22,14 @@ class Mixing(Step):
     up: Floats
 
     @cached_property
-    def _matrix(self) -> Floats | None:
+    def matrix(self) -> Floats | None:
         """The whole map, where that is no larger than its factors."""
         columns, rank = self.down.shape
         return np.eye(columns) + self.down @ self.up if columns <= 2 * rank else None
 
     def apply(self, columns: Floats) -> Floats:
-        if self._matrix is not None:
-            return columns @ self._matrix
+        if self.matrix is not None:
+            return columns @ self.matrix
         mixed = (columns @ self.down) @ self.up
         mixed += columns
         return mixed
