@@ -25,6 +25,8 @@ def test_a_released_home_opens_and_answers_as_it_did(tmp_path, archive):
             assert_same(classify("kept", version=answer["version"]), answer)
             for part in ("history", "units", "sample"):
                 assert "items" in server.get(f"models/kept/versions/{answer['version']}/{part}")
+            report = server.http.get(f"/api/v1/models/kept/versions/{answer['version']}/report")
+            assert (report.status_code, "not recorded" in report.text) == (200, True)
         assert server.wait(expected["queued"])["status"] == "succeeded"
         assert server.classes("queued", XOR["rows"]) == XOR["labels"]
 

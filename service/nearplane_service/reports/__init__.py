@@ -1,0 +1,1 @@
+"""The validation report: all that is recorded about a version, as one page for an auditor."""
