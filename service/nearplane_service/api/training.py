@@ -57,12 +57,25 @@ class _Options(BaseModel):
         "and given params stand where the request is silent.",
         json_schema_extra=BLANK,
     )
+    keep_data: bool = Field(False, description="Keep the rows, as the data set that the version's `dataset` names.")
+    extend: _Reference | None = Field(
+        None,
+        description="As `like`, and the rows that this version kept come before the new ones. All are kept again.",
+        json_schema_extra=BLANK,
+    )
     description: Description | None = Field(None, description="Text, kept with the version.", json_schema_extra=BLANK)
 
+    @model_validator(mode="after")
+    def _check_one_precedent(self) -> Self:
+        if self.like is not None and self.extend is not None:
+            raise ValueError("give either like or extend, not both; extend repeats the choices too")
+        return self
+
     @property
-    def earlier(self) -> str | None:
-        """The reference of the version to follow."""
-        return None if self.like is None else str(self.like)
+    def earlier(self) -> tuple[str, bool] | None:
+        """The reference of the version to follow, and whether its rows are wanted."""
+        reference = self.like or self.extend
+        return None if reference is None else (str(reference), self.extend is not None)
 
 
 class TrainRequest(_Options, Data):
@@ -145,6 +158,8 @@ def make_spec(given: dict[str, Any], sent: dict[str, Sent], precedent: Precedent
         group=fields.get("group"),
         weight=fields.get("weight") or (UNSET if fields.get("weights") is None else None),
         like=precedent.columns(given) if precedent else UNSET,
+        keep_data=bool(fields.get("keep_data") or fields.get("extend")) or UNSET,
+        extend=precedent.extension(given) if precedent and fields.get("extend") else UNSET,
         description=fields.get("description") or UNSET,
         tags=fields.get("tags") or UNSET,
         sent=sent,

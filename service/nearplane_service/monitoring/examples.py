@@ -43,7 +43,7 @@ def write_examples(backend: Backend, period: Period, file: IO[bytes]) -> tuple[U
         label += "_"
     values = labels if len(set(map(type, labels))) == 1 else list(map(as_text, labels))
     pq.write_table(table.append_column(label, pa.array(values)), file)
-    categorical = [feature.name for feature in features if feature.categories is not None]
+    categorical = [feature.name for feature in features if feature.categories]
     return Upload(file, ReadOptions(categorical=categorical), f"{period.model}-feedback.parquet"), warnings
 
 

@@ -23,13 +23,8 @@ class Datasets:
     def add(self, upload: Upload, filename: str | None, profile: dict[str, Any]) -> dict[str, Any]:
         dataset = uuid.uuid4().hex
         self._storage.write(DATASETS.key(dataset), upload.file)
-        described = profile | {"filename": filename}
         with self._database.write() as connection:
-            connection.execute(
-                datasets.insert().values(
-                    id=dataset, created_at=now(), options=upload.options.model_dump(), profile=described
-                )
-            )
+            list_dataset(connection, dataset, upload.options, profile | {"filename": filename})
         return self.describe(dataset)
 
     def describe(self, dataset: str) -> dict[str, Any]:
@@ -63,6 +58,12 @@ class Datasets:
         if row is None:
             raise NotFound("unknown_dataset", f"there is no data set {quote(dataset)}")
         return row
+
+
+def list_dataset(connection: sa.Connection, dataset: str, options: ReadOptions, profile: dict[str, Any]) -> None:
+    """Within the caller's transaction. Its file must be stored already."""
+    row = {"id": dataset, "created_at": now(), "options": options.model_dump(), "profile": profile}
+    connection.execute(datasets.insert().values(row))
 
 
 def _flatten(row: sa.RowMapping) -> dict[str, Any]:

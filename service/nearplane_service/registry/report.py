@@ -134,6 +134,7 @@ class VersionReport(BaseModel):
     provenance: Provenance | None = Field(None, description="Null where it was not recorded, as by earlier releases.")
     review: ReviewCounts | None = Field(None, description="What `…/rows` lists. Null where it was not recorded.")
     importance: list[float] | None = Field(None, description="Each feature's share. Null where it was not recorded.")
+    dataset: str | None = Field(None, description="The data set that keeps its rows, after `keep_data` or `extend`.")
     description: Description | None = None
     tags: Tags = {}
 

@@ -1,6 +1,8 @@
 """The train route: a request becomes a job."""
 
+import tempfile
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
@@ -17,7 +19,7 @@ from nearplane_service.api.training import TrainForm, TrainRequest, make_spec
 from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.jobs.kinds.train.like import Precedent, find_precedent
 from nearplane_service.jobs.kinds.train.request import check_training, files_of
-from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, Sent
+from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, VALIDATION, Sent
 from nearplane_service.jobs.submit import NewJob
 from nearplane_service.tables.examples import Inline, Upload
 from nearplane_service.tables.options import ReadOptions
@@ -75,9 +77,9 @@ async def _submit_json(
 ) -> str:
     precedents: list[Precedent] = []
 
-    def look_up(reference: str) -> list[str]:
-        precedents.append(find_precedent(service.database, name, reference))
-        return []
+    def look_up(earlier: tuple[str, bool]) -> list[str]:
+        precedents.append(find_precedent(service.database, name, *earlier))
+        return [kept] if (kept := precedents[0].kept) else []
 
     task = partial(_check_json, check, precedents)
     async with work_on_data(service, request, TrainRequest, task, look_up) as (checked, stored):
@@ -100,6 +102,8 @@ def _check_json(
     sources = {DATA: asked.source(stored, spec.label, spec.method, asked.groups, asked.weights)}
     if asked.validation is not None:
         sources[VALIDATION] = asked.validation.source(stored, spec.label, spec.method)
+    if precedent and precedent.kept:
+        sources[KEPT], datasets[KEPT] = stored[precedent.kept], precedent.kept
     if precedent and isinstance(rows := sources[DATA], Inline):
         sources[DATA] = precedent.name_columns(rows)
     bare = precedent and {key: value for key, value in given.items() if key not in ("rows", "validation")}
@@ -109,13 +113,16 @@ def _check_json(
 async def _submit_form(
     service: Service, request: Request, name: str, check: _Check, idempotency_key: str | None
 ) -> str:
-    async with bodies.read_form(request, TrainForm, service.settings) as form:
+    async with bodies.read_form(request, TrainForm, service.settings) as form, AsyncExitStack() as files:
         given, precedent = form.given(service.settings), None
         uploads = {DATA: form.upload()}
         if form.earlier:
-            precedent = await run_in_threadpool(find_precedent, service.database, name, form.earlier)
+            precedent = await run_in_threadpool(find_precedent, service.database, name, *form.earlier)
             options = ReadOptions.model_validate(precedent.choices.reading | given)
             uploads[DATA] = replace(uploads[DATA], options=options)
+        if precedent and precedent.kept:
+            copy = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            uploads[KEPT] = await run_in_threadpool(service.datasets.fetch, precedent.kept, copy)
         sent = {DATA: Sent(form.file.filename)}
         if (file := form.validation_file) is not None:
             own = given.get("validation_reading")

@@ -54,7 +54,7 @@ def read_scored_table(
     if examples.labels is not None:
         labels.extend(examples.labels, inline_row)
     parts = []
-    column = _find_label(table, reader, label, signature, own) if examples.labels is None else None
+    column = find_label(table, reader, label, signature, own) if examples.labels is None else None
     for batch in reader.batches([] if column is None else [column]):
         refuse_header_among(batch.rows, signature.axis, batch.block.start)
         parts.append(batch.rows)
@@ -88,7 +88,7 @@ def read_scored_table(
     return ScoredTable(data, warnings, None if column is None else table.names[column], groups or (), ignored)
 
 
-def _find_label(
+def find_label(
     table: Table, reader: FeatureReader, label: str | None, signature: Signature, own: Label | None
 ) -> int | None:
     """By default, the column that training took, or else the last. Rows for one class may have none."""

@@ -1,6 +1,7 @@
 """Training: labelled data in, a new version of the model out."""
 
 from dataclasses import asdict
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -9,21 +10,29 @@ from nearplane_service.jobs.kind import Kind
 from nearplane_service.jobs.kinds.train.spec import TrainSpec
 from nearplane_service.jobs.running import RunningJob
 from nearplane_service.jobs.store import Claim
+from nearplane_service.registry.datasets import list_dataset
 from nearplane_service.registry.report import NewVersion
+from nearplane_service.tables.options import ReadOptions
 
 
-def _run(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, bool]:
+class _Result(NamedTuple):
+    new: NewVersion
+    kept: dict[str, Any] | None
+    compatible: bool
+
+
+def _run(spec: TrainSpec, job: RunningJob) -> _Result:
     # Imported here, to keep scikit-learn out of the API and the worker.
     from nearplane_service.jobs.kinds.train.fit import fit_version
 
-    return fit_version(spec, job), bool(spec.compatible)
+    return _Result(*fit_version(spec, job), bool(spec.compatible))
 
 
-def _publish(
-    result: tuple[NewVersion, bool], claim: Claim, backend: Backend, connection: sa.Connection
-) -> dict[str, object]:
-    new, compatible = result
+def _publish(result: _Result, claim: Claim, backend: Backend, connection: sa.Connection) -> dict[str, object]:
+    new, kept, compatible = result
     number, warnings = backend.releases.add(connection, claim.model, new, claim.job, compatible)
+    if kept is not None:
+        list_dataset(connection, claim.job, ReadOptions(), kept | {"filename": f"{claim.model}-{number}.parquet"})
     return {
         "version": number,
         "warnings": [*map(asdict, warnings), *(warning.model_dump() for warning in new.report.warnings)],

@@ -1,7 +1,9 @@
 """What a training job's process does: read the data, fit, and store the model's file."""
 
+import tempfile
 from contextlib import ExitStack
 from dataclasses import asdict
+from typing import Any
 
 import joblib
 
@@ -14,6 +16,7 @@ from nearplane_service.jobs.kinds.train.spec import TrainSpec
 from nearplane_service.jobs.queue import JOBS_AT_ONCE
 from nearplane_service.jobs.running import RunningJob
 from nearplane_service.platform.settings import Settings
+from nearplane_service.registry.datasets import DATASETS
 from nearplane_service.registry.files import save_model
 from nearplane_service.registry.report import (
     NewVersion,
@@ -25,11 +28,15 @@ from nearplane_service.registry.report import (
     library_versions,
 )
 from nearplane_service.registry.review import save_review
+from nearplane_service.tables.files import open_table
+from nearplane_service.tables.options import ReadOptions
+from nearplane_service.tables.profile import profile_table
 
 _READ, _FITTED = 0.02, 0.98
 
 
-def fit_version(spec: TrainSpec, job: RunningJob) -> NewVersion:
+def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str, Any] | None]:
+    """Also returns the profile of the rows, if they are kept."""
     settings = job.settings
     steps: list[Progress] = []
 
@@ -39,7 +46,7 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> NewVersion:
         job.report(_READ + (_FITTED - _READ) * float(progress.fraction), progress.stage, progress.point)
 
     job.report(0.0, "reading the data")
-    inputs = job.outlast_outage(lambda: _read(spec, job))
+    inputs, profile = job.outlast_outage(lambda: _read(spec, job))
     planar = is_planar(inputs.data)
     params, threads = spec.parse_params(), count_threads(settings)
     trained = train(
@@ -62,6 +69,7 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> NewVersion:
         warnings=[WarningItem(**asdict(warning)) for warning in [*inputs.warnings, *trained.warnings]],
         libraries=library_versions(),
         provenance=record_provenance(spec, inputs),
+        dataset=job.id if spec.keep_data else None,
         description=spec.description or None,
         tags=spec.tags or {},
     )
@@ -69,9 +77,8 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> NewVersion:
     if trained.review is not None:
         columns = tabulate_review(trained.review, inputs.origins)
         job.outlast_outage(lambda: save_review(job.storage, file.key, columns))
-    return NewVersion(
-        file, trained.model.method, report, list(trained.history), take_sample(trained.model, inputs.data, steps)
-    )
+    sample = take_sample(trained.model, inputs.data, steps)
+    return NewVersion(file, trained.model.method, report, list(trained.history), sample), profile
 
 
 def count_threads(settings: Settings) -> int:
@@ -79,7 +86,14 @@ def count_threads(settings: Settings) -> int:
     return settings.training_threads or max(1, int(joblib.cpu_count()) // JOBS_AT_ONCE)
 
 
-def _read(spec: TrainSpec, job: RunningJob) -> Inputs:
+def _read(spec: TrainSpec, job: RunningJob) -> tuple[Inputs, dict[str, Any] | None]:
     with ExitStack() as files:
         sources = {part: spec.source(part, files.enter_context(job.open_upload(part))) for part in spec.parts}
-        return read_inputs(spec, sources, job.settings)
+        if not spec.keep_data:
+            return read_inputs(spec, sources, job.settings), None
+        kept = files.enter_context(tempfile.TemporaryFile())
+        inputs = read_inputs(spec, sources, job.settings, keep=kept)
+        # Named after the job, so that the janitor leaves it while that runs, and removes it if that fails.
+        job.storage.write(DATASETS.key(job.id), kept)
+        with open_table(kept, ReadOptions(), job.settings) as table:
+            return inputs, profile_table(table, (), lenient=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import IO
 
 import numpy as np
 
@@ -49,13 +50,20 @@ class Inputs:
 
 
 def read_inputs(
-    spec: TrainSpec, sources: Mapping[str, Source], limits: Limits, byte_limit: int | None = None
+    spec: TrainSpec,
+    sources: Mapping[str, Source],
+    limits: Limits,
+    byte_limit: int | None = None,
+    keep: IO[bytes] | None = None,
 ) -> Inputs:
-    """With `byte_limit`, only the start of each file is read, and only what that shows is refused."""
+    """With `byte_limit`, only the start of each file is read, and only what that shows is refused.
+
+    The training rows are written to `keep`.
+    """
     params = spec.parse_params()
     own = (UNLABELLED if params.target is None else params.target) if isinstance(params, OneClassParams) else None
     with _naming("training", spec.sending(DATA).file) if VALIDATION in sources else nullcontext():
-        table = _read_training(spec, sources, own, limits, byte_limit)
+        table = _read_training(spec, sources, own, limits, byte_limit, keep)
     data = table.data
     check_units(_count_units(data, params), limits)
     if table.cut:
@@ -83,7 +91,12 @@ def read_inputs(
 
 
 def _read_training(
-    spec: TrainSpec, sources: Mapping[str, Source], own: Label | None, limits: Limits, byte_limit: int | None
+    spec: TrainSpec,
+    sources: Mapping[str, Source],
+    own: Label | None,
+    limits: Limits,
+    byte_limit: int | None,
+    keep: IO[bytes] | None,
 ) -> TrainingTable:
     source, params, like = sources[DATA], spec.parse_params(), spec.like or None
     categorical = [*spec.categorical, *(source.options.categorical if isinstance(source, Upload) else ())]
@@ -91,6 +104,11 @@ def _read_training(
     filters = params.row_transform != "none" or getattr(params, "slope_window", None)
     roles = Roles(*columns, own, spec.weight or None, like, along_rows=bool(filters or params.preprocess))
     try:
+        if spec.extend or keep:
+            # Imported here, as it needs pyarrow.
+            from nearplane_service.jobs.kinds.train.keeping import read_keeping
+
+            return read_keeping(spec, sources, roles, limits, byte_limit, keep)
         with open_examples(source, limits, byte_limit=byte_limit) as examples:
             return read_training_table(examples, roles, limits)
     except InvalidInput as error:
@@ -101,13 +119,13 @@ def _read_training(
 
 
 def _check_params(data: LabelledRows, params: Params) -> Flags:
-    """Also tries the steps that need no fit on the rows. Returns which features are left after the first cuts."""
+    """Also tries the steps that need no fit on the rows. Returns the features in use after the first cuts."""
     check_params(data, params)
     steps = tuple(takewhile(lambda step: step.name != "msc", outline_chain(data, params).steps))
     used, fill = np.ones(len(data.features), dtype=bool), np.nan_to_num(np.fmax.reduce(data.rows), nan=1.0)
     encoding = Encoding(data.features, used, fill, "none", steps)
     encoding.check_rows(data.rows)
-    return encoding.reached
+    return encoding.reached & ~np.isin(np.arange(len(used)), data.unused)
 
 
 def _count_units(data: LabelledRows, params: Params) -> int:

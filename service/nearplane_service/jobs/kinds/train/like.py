@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
+from nearplane.data import Feature
 from nearplane.errors import InvalidInput
 from nearplane.params import PARAMS_BY_METHOD
-from nearplane_service.jobs.kinds.train.spec import TrainSpec
+from nearplane_service.jobs.kinds.train.spec import Extension, TrainSpec
 from nearplane_service.platform.database.connection import Database
-from nearplane_service.platform.database.schema import jobs, versions
+from nearplane_service.platform.database.schema import datasets, has_id, jobs, versions
 from nearplane_service.registry.catalog import find_version
 from nearplane_service.registry.provenance import Choices
 from nearplane_service.registry.report import VersionReport
@@ -24,6 +25,8 @@ class Precedent:
     version: int
     report: VersionReport
     choices: Choices
+    kept: str | None = None
+    """The data set of its rows, if they are wanted."""
 
     def fields(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The request's fields that it stands in for, and `params` merged. `given` has those that the request set."""
@@ -60,6 +63,14 @@ class Precedent:
             weighted=bool(provenance and provenance.weighted) and "weight" not in given,
         )
 
+    def extension(self, given: Mapping[str, Any]) -> Extension:
+        report, ignored = self.report, given.get("ignore", ())
+        features = tuple(
+            Feature(each.name, None if each.categories is None else tuple(each.categories)) for each in report.features
+        )
+        needed = [each.used and each.name not in ignored for each in report.features]
+        return Extension(features, needed, report.columns, report.label, report.reading, self.choices.reading)
+
     def name_columns(self, inline: Inline) -> Inline:
         """Arrays that come without names are taken in the version's order, as classify takes them."""
         report, first = self.report, inline.rows[0] if inline.rows else None
@@ -70,15 +81,24 @@ class Precedent:
         return replace(inline, feature_names=next((order for order in orders if len(order) == len(first)), None))
 
 
-def find_precedent(database: Database, model: str, reference: str) -> Precedent:
+def find_precedent(database: Database, model: str, reference: str, with_rows: bool = False) -> Precedent:
     with database.read() as connection:
         found = find_version(connection, model, reference, versions.c.version, versions.c.job, versions.c.report)
         recipe = connection.scalar(sa.select(jobs.c.recipe).where(jobs.c.id == found["job"]))
-    report = VersionReport.model_validate(found["report"])
+        report = VersionReport.model_validate(found["report"])
+        if with_rows:
+            _require_rows(connection, found["version"], report.dataset)
     if report.provenance is not None:
-        return Precedent(found["version"], report, report.provenance.choices)
+        return Precedent(found["version"], report, report.provenance.choices, report.dataset if with_rows else None)
     if recipe is None:
         detail = f"the choices of version {found['version']} were not recorded; give them in the request"
         raise InvalidInput("not_recorded", detail)
     # Earlier releases left a version's choices only in its job.
     return Precedent(found["version"], report, msgspec.convert(recipe, TrainSpec).choices())
+
+
+def _require_rows(connection: sa.Connection, version: int, dataset: str | None) -> None:
+    if dataset is None or not connection.scalar(sa.select(sa.exists().where(has_id(datasets, dataset)))):
+        cause = "kept no rows" if dataset is None else "kept its rows in a data set that is gone"
+        detail = f"version {version} {cause}; send all the rows with `like` and `keep_data`, and extend that version"
+        raise InvalidInput("no_kept_data", detail)

@@ -30,6 +30,7 @@ def record_provenance(spec: TrainSpec, inputs: Inputs) -> Provenance:
         unused=[table.data.features[at].name for at in table.data.unused],
         choices=spec.choices(),
         like=spec.like.version if spec.like else None,
+        extends=spec.like.version if spec.like and spec.extend else None,
         validation=validation,
     )
 

@@ -11,7 +11,7 @@ from nearplane.checks import find_target
 from nearplane.data import varying_features
 from nearplane.params import OneClassParams, Params
 from nearplane_service.jobs.kinds.train.inputs import Inputs, read_inputs
-from nearplane_service.jobs.kinds.train.spec import TrainSpec
+from nearplane_service.jobs.kinds.train.spec import KEPT, TrainSpec
 from nearplane_service.jobs.submit import NewJob, fingerprint
 from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.registry.compatibility import Incumbent, Interface
@@ -49,7 +49,8 @@ def check_training(
         "warnings": [asdict(warning) for warning in inputs.warnings],
     }
     asked = asked or msgspec.structs.replace(spec, sent=msgspec.UNSET)
-    digest = fingerprint(model, asked, inline.values(), files_of(sources).values())
+    sent = [file for part, file in files_of(sources).items() if part != KEPT]
+    digest = fingerprint(model, asked, inline.values(), sent)
     return NewJob("train", model, spec, digest, inline, findings)
 
 

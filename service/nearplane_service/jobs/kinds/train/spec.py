@@ -5,14 +5,15 @@ from typing import IO, Any
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from nearplane.data import Feature
 from nearplane.params import Params, parse_params
 from nearplane_service.jobs.kind import JobSpec
 from nearplane_service.registry.provenance import Choices
 from nearplane_service.tables.examples import Inline, Source, Upload
-from nearplane_service.tables.options import ReadOptions
+from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.roles.choice import Like
 
-DATA, VALIDATION = "data", "validation"
+DATA, VALIDATION, KEPT = "data", "validation", "kept"
 
 
 class Sent(msgspec.Struct, frozen=True):
@@ -23,8 +24,19 @@ class Sent(msgspec.Struct, frozen=True):
     options_are_borrowed: bool = False
 
 
+class Extension(msgspec.Struct, frozen=True):
+    """What the version that is extended expects of new rows, and the reading `options` that it was given."""
+
+    features: tuple[Feature, ...]
+    needed: list[bool]
+    columns: list[str]
+    label: str | None
+    reading: Reading | None
+    options: dict[str, Any]
+
+
 class TrainSpec(JobSpec, frozen=True):
-    """`parts` has DATA and perhaps VALIDATION: for a file its reading options, and for inline rows None."""
+    """`parts` has DATA, perhaps VALIDATION and KEPT: for a file its reading options, and for inline rows None."""
 
     method: str
     params: dict[str, Any]
@@ -38,6 +50,8 @@ class TrainSpec(JobSpec, frozen=True):
     weight: str | UnsetType | None = UNSET
     """None where the weights are beside inline rows, which an older worker would overlook."""
     like: Like | UnsetType = UNSET
+    keep_data: bool | UnsetType = UNSET
+    extend: Extension | UnsetType = UNSET
     description: str | UnsetType = UNSET
     tags: dict[str, str] | UnsetType = UNSET
     compatible: bool | UnsetType = UNSET
@@ -47,7 +61,7 @@ class TrainSpec(JobSpec, frozen=True):
     def check(self) -> None:
         self.parse_params()
         for part, options in self.parts.items():
-            if part not in (DATA, VALIDATION):
+            if part not in (DATA, VALIDATION, KEPT):
                 raise ValueError(f"there is no part {part}")
             ReadOptions.model_validate(options or {}, extra="forbid")
 
@@ -65,6 +79,8 @@ class TrainSpec(JobSpec, frozen=True):
 
     def choices(self) -> Choices:
         reading = ReadOptions.model_validate(self.parts[DATA] or {}).model_dump(exclude_defaults=True)
+        if self.extend and (self.parts[DATA] is None or self.sending(DATA).dataset):
+            reading = self.extend.options | reading
         like = self.like or Like(0)
         return Choices(
             method=self.method,
