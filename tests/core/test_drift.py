@@ -82,7 +82,16 @@ def test_features_that_no_longer_vary_together_have_drifted():
     rows = random.normal(size=(400, 1)) + 0.1 * random.normal(size=(400, 5))
     found = drift(plain(labelled(rows[:300], np.arange(300) % 2)), random.permuted(rows[300:], axis=0))
     assert found.pattern_p_value < 1e-6
-    assert min(moved.p_value for moved in found.features) > 0.01
+    assert {moved.change for moved in found.features} == {"pattern"}
+
+
+def test_a_feature_that_parts_from_the_others_is_named_though_it_stays_in_its_range():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(340, 1)) + 0.02 * random.normal(size=(340, 30))
+    rows[300:, 7] -= 0.1
+    first = drift(plain(labelled(rows[:300], np.arange(300) % 2)), rows[300:]).features[0]
+    assert (first.feature, first.change, first.shift) == ("x7", "pattern", pytest.approx(-5, abs=1.5))
+    assert first.p_value < 1e-6
 
 
 def test_what_the_preprocessing_removes_is_no_drift():
@@ -141,6 +150,14 @@ def test_the_baseline_is_stored_whole_and_holds_no_row(model):
     kept = np.concatenate([array.ravel() for name, array in state.items() if name.startswith("drift_")])
     assert not np.isin(rows, kept).any()
     assert from_arrays({name: state[name] for name in state if not name.startswith("drift_")}).baseline is None
+
+
+def test_no_cut_traces_a_spectrum_that_lies_above_or_below_the_others():
+    data = spectra(30)
+    data.rows[:] += 5 * np.arange(30)[:, None]
+    shares = plain(data).baseline.column_shares
+    for cuts in shares.cuts[shares.columns < 60].reshape(7, 60):
+        assert np.abs(np.diff(cuts) - np.diff(data.rows)).mean(axis=1).min() > 0.5 * np.abs(np.diff(data.rows)).mean()
 
 
 @pytest.mark.parametrize("name", ["column_shares", "pattern_shares", "column_counts", "deviations", "repeats"])

@@ -55,14 +55,22 @@ class Pattern:
         along /= self.deviations
         return np.column_stack([across, np.vecdot(along, along), rows @ self.directions.T, along])
 
+    def residuals(self, encoded: Floats) -> Floats:
+        """(rows, columns): how far each column is from what the others predict, by a ridge regression on them."""
+        rows = self.standardize(encoded)
+        return np.asarray(
+            rows - (rows @ self.axes.T * (1 - np.square(self.deviations[-1] / self.deviations))) @ self.axes
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class DriftBaseline:
     """`means`, `deviations` and `column_shares` are of the columns that `watch` gives.
 
-    `pattern_shares` are of what `pattern` measures, in rows that it was not fitted to. Where `repeats_are_natural`,
-    as with a few categories, equal rows are no sign that a sample was sent twice. `group_size` is of all the
-    training rows, of which the shares may have seen a sample.
+    `pattern_shares` are of what `pattern` measures, in rows that it was not fitted to. So are `residual_shares` and
+    `residual_moments` (2, columns), the means and deviations, of its residuals. Where `repeats_are_natural`, as with a
+    few categories, equal rows are no sign that a sample was sent twice. `group_size` is of all the training rows, of
+    which the shares may have seen a sample.
     """
 
     means: Floats
@@ -70,6 +78,8 @@ class DriftBaseline:
     column_shares: Shares
     pattern: Pattern
     pattern_shares: Shares
+    residual_shares: Shares
+    residual_moments: Floats
     repeats_are_natural: bool
     group_size: float
 

@@ -11,14 +11,14 @@ from typing import Literal
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, row_blocks
+from nearplane.data import Flags, Floats, Indices, row_blocks
 from nearplane.drift.baseline import DriftBaseline, Shares, find_owners, mean_size, summarize, watch
 from nearplane.preprocessing import Encoding
 
 LEVEL = 0.01
 """The p-value at or below which a batch has drifted."""
 
-Change = Literal["mean", "spread", "gaps", "category", "unseen"]
+Change = Literal["mean", "spread", "gaps", "category", "unseen", "pattern"]
 
 _FAMILIES = 3
 """Of tests: the features, the pattern and novelty."""
@@ -54,19 +54,29 @@ def compare(
     baseline: DriftBaseline, encoding: Encoding, rows: Floats, novelty: Floats, groups: Indices | None = None
 ) -> Drift:
     """`novelty` has the rows' own p-values. Without `groups`, the rows are taken to be grouped as in training."""
-    known, owners = baseline.column_shares, find_owners(encoding)
+    owners = find_owners(encoding)
     hashes = np.array([zlib.crc32(row.tobytes()) for row in np.nan_to_num(rows + 0.0, nan=_LARGEST)])
     copies = 1.0 if baseline.repeats_are_natural else mean_size(hashes)
     size = min(baseline.group_size, len(rows)) if groups is None else mean_size(groups)
     listed = np.intersect1d(owners[: encoding.width], np.flatnonzero(encoding.used))
-    p_values = np.ones(len(encoding.features))
+
+    def test_features(known: Shares, values: Floats) -> Floats:
+        p_values = np.ones(len(encoding.features))
+        by_feature = _combine(_test(known, values, size, copies), owners[known.columns], len(p_values))
+        p_values[listed] = _adjust(by_feature[listed])
+        return p_values
+
     with np.errstate(all="ignore"):
         watched = np.clip(np.nan_to_num(watch(encoding, rows)), -_LARGEST, _LARGEST)
-        by_feature = _combine(_test(known, watched, size, copies), owners[known.columns], len(p_values))
-        p_values[listed] = _adjust(by_feature[listed])
-        measured, shares = baseline.pattern.measure(watched[:, : encoding.width]), baseline.pattern_shares
+        p_values, encoded = test_features(baseline.column_shares, watched), watched[:, : encoding.width]
+        measured, shares = baseline.pattern.measure(encoded), baseline.pattern_shares
         pattern = _adjust(_combine(_test(shares, measured, size, copies), shares.columns, measured.shape[1])).min()
         moved = _describe(baseline, encoding, *summarize(encoding, rows, watched), p_values, listed)
+        # Each feature can stay in its range while some part from the others, as when a spectrum slips along its axis.
+        if pattern <= LEVEL < p_values.min():
+            residuals = baseline.pattern.residuals(encoded)
+            if (parted := test_features(baseline.residual_shares, residuals)).min() <= p_values.min():
+                moved = _describe_residuals(baseline, encoding, residuals, parted, listed)
     # Twice the median of p-values is one too, however the rows depend on each other. It serves a handful of rows.
     far_out = _FAMILIES * 2 * np.quantile(novelty, 0.5, method="higher")
     samples = round(len(rows) / max(size, copies))
@@ -91,12 +101,29 @@ def _describe(
     changes += [("unseen", None)] * (len(means) - len(changes))
     changes += [("spread", None)] * len(old)
     eligible = np.isin(owners, listed) & ((np.arange(len(owners)) < encoding.width) | (p_values[owners] <= LEVEL))
-    # Of two categories that trade places, the one that grew is named.
-    order = np.flatnonzero(eligible)[np.lexsort((shifts[eligible] < 0, -np.abs(shifts[eligible]).round(12)))]
     return [
         Moved(encoding.features[owners[at]].name, float(shifts[at]), float(p_values[owners[at]]), *changes[at])
-        for at in order[np.sort(np.unique(owners[order], return_index=True)[1])]
+        for at in _rank(shifts, owners, eligible)
     ]
+
+
+def _describe_residuals(
+    baseline: DriftBaseline, encoding: Encoding, residuals: Floats, p_values: Floats, listed: Indices
+) -> list[Moved]:
+    """By the change of their mean, or of their spread if that grew by more."""
+    (means, deviations), owners = baseline.residual_moments, np.tile(find_owners(encoding)[: encoding.width], 2)
+    changes = np.array([residuals.mean(axis=0) - means, np.maximum(residuals.std(axis=0) - deviations, 0)])
+    shifts = np.clip(np.nan_to_num(changes / np.where(deviations > 1e-9, deviations, 1)), -_LARGEST, _LARGEST).ravel()
+    return [
+        Moved(encoding.features[owners[at]].name, float(shifts[at]), float(p_values[owners[at]]), "pattern", None)
+        for at in _rank(shifts, owners, np.isin(owners, listed))
+    ]
+
+
+def _rank(shifts: Floats, owners: Indices, eligible: Flags) -> Indices:
+    """The place of each owner's largest shift, the largest first. Of two categories that trade, the one that grew."""
+    order = np.flatnonzero(eligible)[np.lexsort((shifts[eligible] < 0, -np.abs(shifts[eligible]).round(12)))]
+    return order[np.sort(np.unique(owners[order], return_index=True)[1])]
 
 
 def _test(known: Shares, values: Floats, group_size: float, copies: float) -> Floats:

@@ -28,8 +28,10 @@ def write_baseline(baseline: DriftBaseline) -> dict[str, NDArray[Any]]:
         "axes": pattern.axes,
         "deviations": pattern.deviations,
         "directions": pattern.directions,
+        "residual_moments": baseline.residual_moments,
     }
-    for name, shares in (("column", baseline.column_shares), ("pattern", baseline.pattern_shares)):
+    kinds = {"column": baseline.column_shares, "pattern": baseline.pattern_shares, "residual": baseline.residual_shares}
+    for name, shares in kinds.items():
         arrays[f"{name}_shares"] = np.array([shares.columns, shares.cuts, shares.above, shares.kinship])
         arrays[f"{name}_counts"] = np.array([shares.rows, shares.group_size, shares.copies])
     arrays["repeats"] = np.array([baseline.repeats_are_natural, baseline.group_size], dtype=np.float64)
@@ -51,10 +53,12 @@ def read_baseline(read: ReadFloats, require: Require, encoding: Encoding) -> Dri
     means, deviations = read("drift_moments", 2, watched)
     center, factor = read("drift_scaling", 2, width)
     along = read("drift_deviations", None)
-    require((along > 0).all(), "drift_deviations must be positive")
+    require(len(along) > 0 and (along > 0).all(), "drift_deviations must be one or more positive values")
     axes, directions = read("drift_axes", len(along), width), read("drift_directions", None, width)
     require(len(axes) + len(directions) <= 100, "drift_axes and drift_directions are too many")
     pattern_shares = read_shares("pattern", 2 + len(directions) + len(axes))
     pattern, (natural, size) = Pattern(center, factor, axes, along, directions), read("drift_repeats", 2).tolist()
     require(size >= 1, "drift_repeats has a value out of range")
-    return DriftBaseline(means, deviations, read_shares("column", watched), pattern, pattern_shares, natural > 0, size)
+    columns = means, deviations, read_shares("column", watched)
+    residuals = read_shares("residual", width), read("drift_residual_moments", 2, width)
+    return DriftBaseline(*columns, pattern, pattern_shares, *residuals, natural > 0, size)

@@ -13,6 +13,7 @@ from nearplane.training.numerics.axes import leading_axes
 from nearplane.training.validation.folds import bundle_rows, deal_folds, number_duplicates
 
 _LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+_MEDIAN = np.array([0.5])
 _ROUNDING = 1e-6
 """A value that went through 32 bits must stay on its side of a cut."""
 
@@ -57,11 +58,14 @@ def _fit_baseline(data: LabelledRows, groups: Indices, group_size: float, encodi
     held = np.flatnonzero(~np.isin(bundles, bundles[fitted]))
     held = held if len(held) else fitted
     pattern = _fit_pattern(encoded[fitted], data.targets[fitted], len(np.unique(bundles[fitted])))
+    residuals = pattern.residuals(encoded[held])
     return DriftBaseline(
         *summarize(encoding, data.rows, watched),
         _count_shares(watched, encoding.numeric_width, groups, copies),
         pattern,
         _count_shares(measured := pattern.measure(encoded[held]), measured.shape[1], groups[held], copies[held]),
+        _count_shares(residuals, encoding.width, groups[held], copies[held], _MEDIAN),
+        np.array([residuals.mean(axis=0), residuals.std(axis=0)]),
         natural,
         group_size,
     )
@@ -82,21 +86,18 @@ def _fit_pattern(encoded: Floats, targets: Indices, samples: int) -> Pattern:
     variances, axes = leading_axes(rows, min(_MOST_AXES, (samples + 1) // 2, rows.shape[1]))
     variances = variances + 1e-6
     classes = np.argsort(-np.bincount(targets), kind="stable")[: min(_MOST_DIRECTIONS, len(np.unique(targets)) - 1)]
-    members = targets == classes[:, None]
+    # The direction of a class with fewer rows would give them away.
+    members = targets == classes[np.bincount(targets)[classes] >= 3, None]
     pulls = (members - members.mean(axis=1, keepdims=True)) @ rows / len(rows)
     # A ridge, under which whatever the axes leave has the variance of the last.
     directions = pulls / variances[-1] + (pulls @ axes.T * (1 / variances - 1 / variances[-1])) @ axes
     return replace(plain, axes=axes, deviations=np.sqrt(variances), directions=directions)
 
 
-def _count_shares(values: Floats, numeric: int, groups: Indices, copies: Indices) -> Shares:
+def _count_shares(values: Floats, numeric: int, groups: Indices, copies: Indices, levels: Floats = _LEVELS) -> Shares:
     """The first `numeric` columns are cut at their quantiles and beyond their ends. The others are 0 or 1."""
-    count, ordered = len(values), np.sort(values[:, :numeric], axis=0)
-    margin = _ROUNDING * np.maximum(np.abs(ordered[0]), np.abs(ordered[-1])) + 1e-100
-    below = np.array([(ordered <= ordered[int(level * (count - 1))]).sum(axis=0) for level in _LEVELS])
-    below = np.vstack([np.zeros(numeric, dtype=np.intp), below, np.full(numeric, count)])
-    padded = np.vstack([ordered[0] - 2 * margin, ordered, ordered[-1] + 2 * margin])
-    cuts = (np.take_along_axis(padded, below, 0) + np.take_along_axis(padded, below + 1, 0)) / 2
+    count, cuts = len(values), _place_cuts(values[:, :numeric], levels)
+    below = np.array([(values[:, :numeric] <= cut).sum(axis=0) for cut in cuts])
     distinct = np.diff(below, axis=0, prepend=-1) > 0
     flags, group_size = values[:, numeric:], mean_size(groups)
     columns = np.r_[np.nonzero(distinct)[1], np.arange(numeric, values.shape[1])]
@@ -112,6 +113,17 @@ def _count_shares(values: Floats, numeric: int, groups: Indices, copies: Indices
         group_size,
         mean_size(copies),
     )
+
+
+def _place_cuts(values: Floats, levels: Floats) -> Floats:
+    """(levels + 2, columns), rounded: among spectra, the largest values of all columns can be one row."""
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], axis=0)
+    margin = _ROUNDING * np.abs(middle) + 1e-100
+    spread = np.where(high - low > margin, high - low, np.abs(values - middle).mean(axis=0))
+    step = np.exp2(np.ceil(np.log2(np.maximum(spread / 8, margin))))
+    cuts = np.quantile(values, [0, *levels, 1], axis=0, method="lower")
+    cuts = (cuts + np.c_[[-1, *np.ones(len(levels) + 1)]] * (_ROUNDING * np.abs(cuts) + margin)) / step
+    return np.asarray(np.vstack([np.floor(cuts[:1]), np.ceil(cuts[1:])]) * step)
 
 
 def _correlate_within(values: Floats, groups: Indices) -> Floats:
