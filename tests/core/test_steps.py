@@ -9,6 +9,7 @@ from nearplane.data import Floats
 from nearplane.errors import InvalidInput
 from nearplane.format import from_arrays, to_arrays
 from nearplane.steps.step import Step, require_shape
+from nearplane.training.columns import ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,3 +65,10 @@ def test_a_damaged_or_unknown_step_is_refused(plain, stored, slopes, words):
     state |= {"header": json.dumps(json.loads(state["header"]) | {"chain": [stored]}), "chain_0_slopes": slopes}
     with pytest.raises(InvalidInput, match=words):
         from_arrays(state)
+
+
+def test_quantiles_of_very_many_columns_interpolate_as_those_of_few_do():
+    random = np.random.default_rng(0)
+    step, rows = ranks(random.integers(9, size=(40, 1200)).astype(float)), random.uniform(-1, 10, (5, 1200))
+    few = replace(step, knots=step.knots[:50], levels=step.levels[:50])
+    np.testing.assert_array_equal(step.apply(rows)[:, :50], few.apply(rows[:, :50]))

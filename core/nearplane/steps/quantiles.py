@@ -12,6 +12,8 @@ from nearplane.steps.step import Step, require_shape
 _BUCKETS_AN_OCTAVE = 1 << 15
 """Over all columns, which bounds the table of a wide model."""
 _OCTAVES = 12
+_WIDEST = 1000
+"""A lookup takes six times the memory of the knots, and a search holds several. Beyond this it isn't worth that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,8 @@ class Quantiles(Step):
 
     def apply(self, numbers: Floats) -> Floats:
         """np.interp for all columns at once, since a call a column would dominate a one-row request."""
+        if len(self.knots) > _WIDEST:
+            return self._compare(numbers)
         lookup = self._lookup
         values = np.maximum(numbers, lookup.lowest)
         np.minimum(values, lookup.highest, out=values)
@@ -41,6 +45,13 @@ class Quantiles(Step):
         values *= pieces[..., 2]
         values += pieces[..., 3]
         return values
+
+    def _compare(self, numbers: Floats) -> Floats:
+        values, points = np.clip(numbers, self.knots[:, 0], self.knots[:, -1]), self.knots.shape[1]
+        left = np.arange(0, self.knots.size, points) + (values[..., None] >= self.knots[:, 1:-1]).sum(axis=2)
+        start, level = self.knots.take(left), self.levels.take(left)
+        lengths, rises = self.knots.take(left + 1) - start, self.levels.take(left + 1) - level
+        return np.asarray((values - start) / np.where(lengths > 0, lengths, 1.0) * rises + level)
 
     def width(self, columns: int) -> int:
         require_shape("quantile_knots", self.knots, columns, None)
