@@ -59,7 +59,7 @@ def train_from_a_file(page):
     page.get_by_label("Epochs").fill("200")
     validation = {"name": "held.csv", "mimeType": "text/csv", "buffer": crossing_lines().encode()}
     page.get_by_label("Validation file").set_input_files(validation)
-    with page.expect_request("**/train") as sent:
+    with page.expect_request("**/train?*") as sent:
         button(page, "Train").click()
     assert sent.value.post_data_json["group"] == "batch"
     page.wait_for_url("**/console-lines/overview?version=1")

@@ -36,7 +36,7 @@ def test_a_blend_is_preselected_and_says_that_it_may_hold_rows(server, visit):
     page.get_by_label("Method", exact=True).select_option("auto")
     expect(caution).to_be_hidden()
     expect(page.get_by_label("Row transform").locator("option:checked")).to_have_text("Searched")
-    with page.expect_request("**/train") as sent:
+    with page.expect_request("**/train?*") as sent:
         page.get_by_label("Effort").select_option(label="fast")
         button(page, "Train").click()
     assert sent.value.post_data_json["params"] == {"effort": "fast"}

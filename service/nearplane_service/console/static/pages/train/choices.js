@@ -7,12 +7,12 @@ import { card } from "../../parts/layout.js";
 import { failed } from "../../parts/states.js";
 import { Problem } from "../../problem.js";
 import { columnsCard } from "./columns.js";
+import { reviewer } from "./columns/review.js";
+import { columnRoles } from "./columns/roles.js";
 import { withoutOthers } from "./earlier.js";
 import { methodChooser } from "./method.js";
 import { nameChooser } from "./name.js";
 import { notesChooser } from "./notes.js";
-import { reviewer } from "./review.js";
-import { columnRoles } from "./roles.js";
 import { validationCard } from "./source.js";
 import { spectraCard } from "./spectra.js";
 import { submitter } from "./submit.js";
@@ -75,7 +75,7 @@ export function choicesForm(methods, data, start, onJob) {
       dataset: data.dataset.id,
       ...columns,
       ...chosen,
-      params: earlier ? withoutOthers(shown, params) : shown,
+      params: earlier ? withoutOthers(shown, params, methods.get(chosen.method)) : shown,
       like: earlier?.version,
       ...notes.values(),
       ...validation.values(),

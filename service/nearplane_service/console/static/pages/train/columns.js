@@ -6,8 +6,8 @@ import { field, removable, select } from "../../parts/controls.js";
 import { card } from "../../parts/layout.js";
 import { warnings } from "../../parts/states.js";
 import { LABELS, namesField } from "../../wording.js";
-import { featureList } from "./features.js";
-import { ROLES } from "./roles.js";
+import { featureList } from "./columns/features.js";
+import { ROLES } from "./columns/roles.js";
 
 const HINTS = {
   group: "Rows that share its value, such as repeat scans of one sample, stay together when scored.",

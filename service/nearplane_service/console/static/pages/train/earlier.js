@@ -31,7 +31,7 @@ export function startFrom(version) {
 }
 
 /** Under `like`, a parameter that is left out would stand, so one that the page no longer shows is taken back. */
-export const withoutOthers = (params, earlier) => ({
-  ...Object.fromEntries(Object.keys(earlier).map((name) => [name, null])),
-  ...params,
-});
+export function withoutOthers(params, earlier, { properties }) {
+  const standing = Object.keys(earlier).filter((name) => name in properties);
+  return { ...Object.fromEntries(standing.map((name) => [name, null])), ...params };
+}

@@ -7,7 +7,7 @@ import { folded } from "../../parts/layout.js";
 import { failed, loading } from "../../parts/states.js";
 import { spectraPlot } from "../../plots/spectra.js";
 import { chainEditor } from "./chain.js";
-import { isPlace } from "./roles.js";
+import { isPlace } from "./columns/roles.js";
 
 const FEWEST_COLUMNS = 8;
 

@@ -46,8 +46,8 @@ export function columnRoles(start = {}) {
 
   /** All that was found stays, but now as the user's choice. */
   function overrule() {
-    for (const name of found.unused) ticks.set(name, false);
-    if (found.group !== null && !givenAs("group")) named.set("group", found.group);
+    for (const name of [...found.unused, found.group]) ticks.set(name, false);
+    if (found.group !== null) named.set("group", found.group);
     [found, isInsistent] = [{ group: null, unused: [] }, true];
   }
 
@@ -68,7 +68,7 @@ export function columnRoles(start = {}) {
     /** Takes the service's review, and says whether that changes what is to be shown. */
     learn({ group, unused }) {
       const before = JSON.stringify(found);
-      found = { group: unused.includes(group) ? group : null, unused };
+      found = { group: givenAs("group") ? null : group, unused };
       return JSON.stringify(found) !== before;
     },
     assign(role, name) {
@@ -90,6 +90,8 @@ export function columnRoles(start = {}) {
       const [label, group, weight] = ROLES.map((role) => givenAs(role)?.name ?? null);
       // Left unnamed, words in the last column would be taken for the label.
       const isLikeLabel = (column) => label === null && column === columns.at(-1) && column.kind !== "numeric";
+      // The service leaves an id out by itself, and may find that it is the group. With no label, it might be that.
+      const isLeftAlone = (column) => label !== null && barOf(column) === "id" && ticks.get(column.name) !== false;
       const isRepeat = isLike && !isInsistent && columns.every((one) => isOffered(one) === wanted?.has(one.name));
       return {
         label,
@@ -98,7 +100,7 @@ export function columnRoles(start = {}) {
         categorical: names((column) => isOffered(column) && (isCategorical(column) || isLikeLabel(column))),
         ...(isRepeat || {
           features: isInsistent ? names(isOffered) : [],
-          ignore: names((column) => !roleOf(column) && !isOffered(column)),
+          ignore: names((column) => !roleOf(column) && !isOffered(column) && !isLeftAlone(column)),
         }),
       };
     },

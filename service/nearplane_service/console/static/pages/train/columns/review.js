@@ -1,10 +1,10 @@
 // What the service makes of the chosen columns, before any training: the classes, and what is wrong or doubtful.
 
-import { call, route } from "../../api.js";
-import { h } from "../../dom.js";
-import { count, whole } from "../../format.js";
-import { palette } from "../../parts/classes.js";
-import { slot, warnings } from "../../parts/states.js";
+import { call, route } from "../../../api.js";
+import { h } from "../../../dom.js";
+import { count, whole } from "../../../format.js";
+import { palette } from "../../../parts/classes.js";
+import { slot, warnings } from "../../../parts/states.js";
 
 const MOST_SHOWN = 20;
 

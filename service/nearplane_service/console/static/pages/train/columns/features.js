@@ -1,9 +1,9 @@
 // The list of columns, in which the features are ticked: one by one, by their names, or as a range.
 
-import { fill, h } from "../../dom.js";
-import { count, whole } from "../../format.js";
-import { field, select } from "../../parts/controls.js";
-import { badge } from "../../parts/layout.js";
+import { fill, h } from "../../../dom.js";
+import { count, whole } from "../../../format.js";
+import { field, select } from "../../../parts/controls.js";
+import { badge } from "../../../parts/layout.js";
 
 const LISTED_AT_ONCE = 300;
 const FEW = 12;
