@@ -1,13 +1,15 @@
 """Nearplane as a scikit-learn estimator. It trains by the same path as the service."""
 
+import io
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
+import msgspec
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
@@ -16,7 +18,7 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearplane.archive import read_archive
+from nearplane.archive import read_archive, write_archive
 from nearplane.checks import spell_label
 from nearplane.data import UNLABELLED, Feature, Floats, Indices, LabelledRows
 from nearplane.dataframes import find_categories, is_dataframe, read_rows
@@ -24,6 +26,7 @@ from nearplane.errors import InvalidInput
 from nearplane.metrics import DEFAULT_ALPHA
 from nearplane.model import Classification, Model
 from nearplane.params import HYPERPLANES, Effort, FlatsScaling, Method, Params, RowTransform, parse_params
+from nearplane.record import describe_data, library_versions
 from nearplane.steps.axis import respell
 from nearplane.training import train
 
@@ -36,6 +39,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     """Reading rows, training and classifying, as both estimators do them."""
 
     model_: Model
+    report_: dict[str, Any]
     _by_name: bool
 
     # For estimators that were pickled before these were parameters.
@@ -65,6 +69,17 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             validate_data(self, X, reset=False, skip_check_array=True)
         return self.model_.classify(check_array(read_rows(X, features), **_NUMBERS))
 
+    def save(self, file: str | PathLike[str] | IO[bytes]) -> None:
+        """Write the model as an export, for a service to import or for `load`. A blend's may hold training rows."""
+        check_is_fitted(self)
+        # An estimator knows of no file, and one from an earlier release recorded less.
+        columns = [feature.name for feature in self.model_.features]
+        report = {"label": None, "columns": columns, "reading": None, "data_hash": "", "libraries": {}, **self.report_}
+        about = {"history": report.pop("history"), "report": report}
+        write_archive(archive := io.BytesIO(), self.model_, msgspec.json.encode(about, enc_hook=_plain))
+        write = Path(file).write_bytes if isinstance(file, str | PathLike) else file.write
+        write(archive.getvalue())
+
     def _read_training_rows(self, X: Any, y: ArrayLike | None) -> tuple[tuple[Feature, ...], Floats]:
         validate_data(self, X, y, skip_check_array=True)
         if not is_dataframe(X):
@@ -90,7 +105,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         trained = train(data, params, seed, threads=effective_n_jobs(self.n_jobs or 1))
         report = {name: getattr(trained, name) for name in ("params", "metrics", "search", "calibration", "history")}
         warnings = [asdict(notice) for notice in trained.warnings]
-        return trained.model, report | {"seed": seed, "rows": len(data.rows), "warnings": warnings}
+        return trained.model, report | describe_data(data) | {
+            "seed": seed,
+            "warnings": warnings,
+            "libraries": library_versions(),
+        }
 
 
 class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, _Estimator):  # type: ignore[misc]

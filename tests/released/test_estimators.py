@@ -1,5 +1,6 @@
 """What each release pickled or exported must open in every later one, and answer as it did."""
 
+import io
 import json
 import pickle
 from pathlib import Path
@@ -10,6 +11,8 @@ from sklearn import clone
 from sklearn.utils import estimator_html_repr
 
 import nearplane
+from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.exports import read_export
 from released.comparison import assert_same
 from released.estimators import answers, as_given
 
@@ -51,3 +54,9 @@ def test_it_can_be_printed_cloned_and_refitted(kept):
     before = estimator.score(rows, labels)
     assert estimator.fit(rows, labels).predict(rows).tolist() == copy.fit(rows, labels).predict(rows).tolist()
     assert estimator.score(rows, labels) >= before - 0.1
+
+
+def test_it_can_be_saved_for_a_service_to_import(kept):
+    estimator, _ = kept
+    estimator.save(file := io.BytesIO())
+    assert read_export(file, Limits()).report.params == estimator.report_["params"]

@@ -69,6 +69,10 @@ def test_a_version_travels_as_a_file(run, client, xor, tmp_path):
     assert list(nearplane.load(f"{xor}-1.npz").predict(XOR["rows"])) == XOR["labels"]
     assert run("import", "travelled", f"{xor}-1.npz").stdout.startswith("Imported travelled, version 1. It is now")
     assert client.model("travelled").predict(XOR["rows"]) == XOR["labels"]
+    run("report", "travelled")
+    page = tmp_path / "travelled-1.html"
+    assert "<h1>travelled, version 1</h1>" in page.read_text(encoding="utf-8")
+    page.unlink()
     assert "can't write" in run("export", xor, "-o", "absent/model.npz", status=1).stderr
     with pytest.raises(ClientError, match="no version 9"):
         client.model(xor, 9).export("none.npz")
@@ -85,3 +89,22 @@ def test_a_frame_of_answers_has_the_csvs_columns_and_the_labels_as_they_are(clie
     model.classify_to_csv(rows, tmp_path / "answer.csv", outputs=outputs, keep="distance")
     written = pd.read_csv(tmp_path / "answer.csv").drop(columns=["warnings", "predicted_class"]).set_axis(rows.index)
     pd.testing.assert_frame_equal(frame.drop(columns="predicted_class"), written, check_like=True)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [nearplane.NearestPlaneClassifier("blend", effort="fast"), nearplane.NearestPlaneDetector()],
+    ids=["classifier", "detector"],
+)
+def test_an_estimator_that_was_fitted_here_is_served_there(client, estimator, tmp_path):
+    rows = table(0).assign(site=["north", "south", None] * 20)
+    labels = rows.pop("kind").astype(bool)
+    estimator.fit(rows, labels).save(path := tmp_path / "local.model")
+    nearplane.load(path).save(path)
+    added = client.import_version("fitted-locally", path)
+    assert (added["rows"], added["libraries"]["numpy"]) == (60, np.__version__)
+    assert (
+        added["metrics"]["cross_validation"]["accuracy"] == estimator.report_["metrics"]["cross_validation"]["accuracy"]
+    )
+    served, local = client.model("fitted-locally").classify_to_frame(rows), estimator.classify(rows)
+    assert np.allclose(served[["distance", "p_value"]].T, [local.distance, local.p_value])

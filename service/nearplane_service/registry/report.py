@@ -1,16 +1,11 @@
 """What is recorded about a version, beside its file."""
 
-import hashlib
-import platform
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from typing import Any, Literal, Self
 
-import msgspec
-import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
-from nearplane.data import Label, LabelledRows
+from nearplane.data import Label
 from nearplane.model import Model
 from nearplane_service.registry.files import ModelFile
 from nearplane_service.registry.provenance import Description, Provenance, Tags
@@ -175,19 +170,3 @@ def describe_model(model: Model) -> dict[str, Any]:
         "classes": list(model.classes),
         "unit_classes": [model.classes[index] for index in model.unit_classes],
     }
-
-
-def describe_data(data: LabelledRows) -> dict[str, Any]:
-    """The hash is of the typed table, so it is the same in whatever form the rows were sent."""
-    digest = hashlib.sha256(msgspec.json.encode([data.features, data.classes]))
-    digest.update(np.ascontiguousarray(data.rows, dtype="<f8").data)
-    for numbers in (data.targets, data.groups, data.subclasses):
-        digest.update(b"-" if numbers is None else numbers.astype("<i8").tobytes())
-    if data.weights is not None:
-        digest.update(data.weights.astype("<f8").tobytes())
-    return {"data_hash": digest.hexdigest(), "rows": len(data.rows)}
-
-
-def library_versions() -> dict[str, str]:
-    names = ("nearplane", "numpy", "scipy", "scikit-learn", "joblib")
-    return {"python": platform.python_version()} | {name: version(name) for name in names}

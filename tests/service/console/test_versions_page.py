@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from browsing import button, card, confirm, figure, link
+from browsing import button, card, confirm, drop, figure, link
 from live import QUICK, XOR, slow
 
 
@@ -94,3 +94,31 @@ def test_a_narrow_window_keeps_names_and_buttons_in_view(server, visit):
     page.goto(f"{server.url}/#/jobs")
     expect(page.locator(f"#cancel-{job}")).to_be_in_viewport(ratio=1)
     server.post(f"jobs/{job}/cancel")
+
+
+def test_a_version_is_tested_on_a_file_and_promoted_only_after_a_second_question(server, visit, errors):
+    noise = np.random.default_rng(0).normal(size=(2, 40))
+    old, new = ([{"x": at % 2 + at / 999, "noise": part[at], "y": at % 2} for at in range(40)] for part in noise)
+    for feature in ("x", "noise"):
+        params = {"units_per_class": 1, "dimension": 0}
+        server.train("tried", {"rows": old, "label": "y", "features": [feature], "method": "flats", "params": params})
+    page = visit(server, "models/tried/versions")
+    drop(page, "new.csv", "x,noise,y\n" + "".join("{x},{noise},{y}\n".format(**row) for row in new))
+    results = card(page, "Results for new.csv")
+    expect(results).to_contain_text("Version 2 is worse than version 1.")
+    page.get_by_label("Against").select_option("2")
+    page.get_by_label("Test", exact=True).select_option("1")
+    expect(results).to_contain_text("Version 1 is better than version 2.")
+    expect(card(page, "Version 1")).to_contain_text("100% accuracy · 95%: 91.2% to 100%")
+    expect(figure(page, "ROC curves")).to_be_visible()
+
+    confirm(page, "Roll back version 1", "Roll back")
+    expect(page.get_by_role("dialog")).to_contain_text("drops the features 'noise'")
+    assert server.get("models/tried")["serving_version"] == 2
+    button(page, "Roll back anyway").click()
+    expect(page.locator("#toast")).to_have_text("Version 1 of tried is served.")
+    assert "status of 409" in errors.pop()
+
+    with page.expect_popup() as opened:
+        link(page, "Validation report").click()
+    expect(opened.value.get_by_role("heading", level=1)).to_contain_text("tried, version")

@@ -9,6 +9,7 @@ import { select } from "../parts/controls.js";
 import { pageHead } from "../parts/layout.js";
 import { Problem } from "../problem.js";
 import { overviewTab } from "./model/overview.js";
+import { reportLink } from "./model/report.js";
 import { reviewTab } from "./model/review.js";
 import { tryTab } from "./model/try.js";
 import { unitsTab } from "./model/units.js";
@@ -61,7 +62,7 @@ export async function modelPage(name, tab, { query, signal }) {
   const fetchPart = (part, query) => call(route("models", name, "versions", version.version, part), { query, signal });
   const retrain = h("a.button", { href: trainLink(name, version.version) }, "Train a new version");
   return [
-    pageHead(name, sizes.join(" · "), picker, retrain),
+    pageHead(name, sizes.join(" · "), picker, reportLink(version), retrain),
     h("nav.tabs", { "aria-label": "Pages of the model" }, [...TABS].map(link)),
     draw({ model, versions, version, classes: palette(version.classes), fetchPart, signal }),
   ];

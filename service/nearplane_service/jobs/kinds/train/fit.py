@@ -7,6 +7,7 @@ from typing import Any
 
 import joblib
 
+from nearplane.record import describe_data, library_versions
 from nearplane.training import Progress, train
 from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_inputs
 from nearplane_service.jobs.kinds.train.provenance import record_provenance
@@ -18,15 +19,7 @@ from nearplane_service.jobs.running import RunningJob
 from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.datasets import DATASETS
 from nearplane_service.registry.files import save_model
-from nearplane_service.registry.report import (
-    NewVersion,
-    Scores,
-    VersionReport,
-    WarningItem,
-    describe_data,
-    describe_model,
-    library_versions,
-)
+from nearplane_service.registry.report import NewVersion, Scores, VersionReport, WarningItem, describe_model
 from nearplane_service.registry.review import save_review
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.options import ReadOptions

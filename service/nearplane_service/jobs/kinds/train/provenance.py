@@ -3,10 +3,10 @@
 from typing import Any
 
 from nearplane.data import LabelledRows
+from nearplane.record import describe_data
 from nearplane_service.jobs.kinds.train.inputs import Inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, Sent, TrainSpec
 from nearplane_service.registry.provenance import DataOrigin, Provenance
-from nearplane_service.registry.report import describe_data
 
 
 def record_provenance(spec: TrainSpec, inputs: Inputs) -> Provenance:

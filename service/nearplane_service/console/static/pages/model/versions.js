@@ -19,6 +19,7 @@ import {
   unpin,
 } from "./versions/releases.js";
 import { dataNames, sideBySide } from "./versions/side-by-side.js";
+import { trialCard } from "./versions/trial.js";
 
 const FIRST_COMPARED = 3;
 
@@ -29,8 +30,7 @@ function aliasBadges(state, version) {
     });
     return badge([alias, remove]);
   };
-  const served =
-    version.version === state.served && badge(state.pinned ? "served, pinned" : "served", "good");
+  const served = version.version === state.served && badge(state.pinned ? "served, pinned" : "served", "good");
   return [served, version.aliases.filter((alias) => alias !== "default").map(removable)];
 }
 
@@ -97,6 +97,7 @@ export function versionsTab({ model, versions, signal }) {
   return [
     card({ title: "Versions", text, tools: importButton(model.name) }, list),
     card({ title: "Side by side", text: "The ticked versions. Settings in which they differ are shaded." }, comparison),
+    trialCard(state, versions, signal),
     card({
       title: "Delete the model",
       text: "Every version goes, its jobs are cancelled, and its endpoint stops answering.",

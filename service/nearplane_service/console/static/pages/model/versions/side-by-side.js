@@ -9,7 +9,7 @@ import { MEASURES, briefScores, isOneClass } from "../../../parts/scores.js";
 /** Equal for scores that can be compared. Validation data that was not recorded is like no other. */
 function basis(version, key) {
   const hash = key === "validation" ? version.provenance?.validation?.hash : version.data_hash;
-  return JSON.stringify([hash ?? version.version, isOneClass(version) && version.classes]);
+  return JSON.stringify([hash || version.version, isOneClass(version) && version.classes]);
 }
 
 /** Gives the name of the data behind a version's score, such as "data B", or null where all have the same. */
