@@ -11,11 +11,12 @@ from nearplane.data import Floats
 from nearplane_service.tables.options import Decimal
 
 # As a spreadsheet exports them in English, German, French, Spanish, Italian, Portuguese or Dutch.
-_FORMULA_ERRORS = (
+_ERRORS = (
     "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #NV #WERT! #BEZUG! #ZAHL! #VALEUR! #NOMBRE! #NOM? "
     "#N/D #¡DIV/0! #¡VALOR! #¡REF! #¡NUM! #VALORE! #RIF! #VALOR! #NÚM! #N/B #DEEL/0! #WAARDE! #VERW! #GETAL!"
 )
-MISSING = frozenset({"", "NA", "N/A", "n/a", "?", "nan", "NaN", "NAN", "null", "NULL", *_FORMULA_ERRORS.split()})
+FORMULA_ERRORS = frozenset(_ERRORS.split())
+MISSING = frozenset({"", "NA", "N/A", "n/a", "?", "nan", "NaN", "NAN", "null", "NULL", *FORMULA_ERRORS})
 
 
 def is_missing(cell: object) -> bool:

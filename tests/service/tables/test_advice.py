@@ -39,8 +39,15 @@ def assert_is_clean(table):
 
 CLEAN = csv(NAMES, *ROWS)
 FOLLOWED = {
-    "units as names": (csv(NAMES, ["%", "g/cm3", "N", "-"], *ROWS), "`header_rows` to 2", {"header_rows": 2}),
+    "units as names": (csv(NAMES, ["ppm", "kg", "N", "-"], *ROWS), "`header_rows` to 2", {"header_rows": 2}),
     "names below words": (csv(["A", "B", "C", "D"], NAMES, *ROWS), "`skip_rows` to 1", {"skip_rows": 1}),
+    "the same units": (csv(NAMES, ["%", "%", "%", "-"], *ROWS), "`header_rows`", {"header_rows": 2}),
+    "units of one": (csv(NAMES, ["%", 1, 1, ""], *ROWS), "`header_rows`", {"header_rows": 2}),
+    "wide settings": (
+        csv(["Make", "X", "No", 12], ["Gain", 2, "Lamp", 3], NAMES, *ROWS),
+        "`skip_rows`",
+        {"skip_rows": 2},
+    ),
     "one unit": (csv(NAMES, ["%", "", "", "oak"], *ROWS), "`header_rows`", {"header_rows": 2}),
     "a title with a quote": ('"Trial" 4\n' + CLEAN, "`skip_rows`", {"skip_rows": 1}),
     "thousands or fractions": (
@@ -86,6 +93,7 @@ def test_levels_that_look_like_limits_stay_categories(levels):
 @pytest.mark.parametrize("cell", ["#DIV/0!", "#VALUE!", "#WERT!"])
 def test_a_formulas_error_is_a_gap_as_in_a_workbook(cell):
     assert read(with_density(cell, {0, 5})) == read(with_density("", {0, 5}))
+    assert_is_clean(trained(f"{CLEAN}1,2,3,{cell}\n"))
 
 
 @pytest.mark.parametrize("form", ["{} ± 0.2", "{:.0f}±1", "{} +/- .2 mg", "{}(3)", "{} (0.25)"])
@@ -168,6 +176,43 @@ def test_an_id_before_features_without_a_header_is_refused(classes, height):
     assert classify(csv(["id", *NAMES[:3]]) + content, signature) == features
     for label in ([], [classes[0]], ["?"], ["unknown"], [-1]):
         assert classify(csv(*([*row, *label] for row in features)), signature) == features
+
+
+def test_row_numbers_before_features_and_labels_are_refused():
+    signature, content = model_of(CLEAN), csv(*([at, *row] for at, row in enumerate(ROWS, 1)))
+    assert_refused(lambda: classify(content, signature), "ambiguous_column", "counts the rows", "in a header")
+    assert classify(csv(["id", *NAMES]) + content, signature) == VALUES[:, :3].tolist()
+    assert classify(csv(*([*row, "a remark"] for row in ROWS)), signature) == VALUES[:, :3].tolist()
+
+
+@pytest.mark.parametrize("above", [[], [["Trial 4"], []]])
+@pytest.mark.parametrize(
+    "header", [[["a", "b", "c"]], [[1100, 1200, 1300]], [["a", "b", "c"], ["%", "%", "N"]]], ids=str
+)
+def test_other_names_are_matched_by_position_as_told(above, header):
+    signature, rows = model_of(csv(["400", "500", "600", "species"], *ROWS)), VALUES[:, :3].tolist()
+    signature = signature if header[0][0] == "a" else model_of(CLEAN)
+    content = csv(*above, *header, *rows)
+    skipped = re.search(
+        r"`header` to false and `skip_rows` to (\d)", advice(lambda: classify(content, signature, header=True))
+    )
+    assert classify(content, signature, header=False, skip_rows=int(skipped[1])) == rows
+
+
+def test_one_column_of_values_is_told_to_be_transposed():
+    signature, content = model_of(CLEAN), "1.5\n2.5\n3.5\n"
+    assert_refused(lambda: classify(content, signature), "wrong_width", "`transpose`")
+    assert classify(content, signature, transpose=True) == [[1.5, 2.5, 3.5]]
+
+
+def test_evident_units_are_read_as_such():
+    assert_is_clean(trained(csv(NAMES, ["[%]", "[g/cm3]", "[N]", "[-]"], *ROWS)))
+
+
+@pytest.mark.parametrize("cell", [">100", "about 5"])
+def test_a_value_in_words_is_not_advised_away(cell):
+    message = advice(lambda: trained(with_density(cell, {7})))
+    assert ("bare number" in message, "`missing`" in message) == (True, False)
 
 
 def test_an_id_may_stand_where_a_first_label_stood():

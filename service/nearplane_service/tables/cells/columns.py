@@ -132,9 +132,7 @@ def _review_categories(name: str, categories: Sequence[str], mixed: bool) -> lis
         )
     words = [category for category in categories if not spells_number(category)]
     limits = [word for word in words if limit_of(word) is not None]
-    remedy = (
-        BELOW_LIMIT if limits else f"if {enumerate_some(words, 2)} means that there is no value, name it in `missing`"
-    )
+    remedy = BELOW_LIMIT if limits else f"if {enumerate_some(words, 2)} stands for no value, name it in `missing`"
     # Levels such as <1, 1 and 2 are few, and whole.
     fractions = not all(number.lstrip("-").isdigit() for number in numbers)
     many = len(numbers) > FEW_LEVELS

@@ -8,7 +8,7 @@ from nearplane.errors import InvalidInput
 from nearplane.spelling import Vocabulary, as_integer, as_text
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.cells.codes import Codes
-from nearplane_service.tables.notation import Notation, either_number
+from nearplane_service.tables.notation import FORMULA_ERRORS, Notation, either_number
 
 INT64 = range(-(2**63), 2**63)
 
@@ -17,7 +17,7 @@ _FEW_CLASSES = 20
 
 
 class Labels:
-    """Gathers a column of labels. Null and the empty text mean that a row has none."""
+    """Gathers a column of labels. Null, the empty text and a formula's error mean that a row has none."""
 
     def __init__(self, notation: Notation) -> None:
         self._notation = notation
@@ -31,7 +31,7 @@ class Labels:
         if self._typed:
             self._codes.extend(self._check(cell, index, place) for index, cell in enumerate(cells))
         else:
-            self._codes.extend(as_text(cell) or None for cell in cells)
+            self._codes.extend(None if text in FORMULA_ERRORS else text or None for text in map(as_text, cells))
 
     def _check(self, cell: object, index: int, place: Callable[[int], str]) -> Label | None:
         if cell is None or cell == "":

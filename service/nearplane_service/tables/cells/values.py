@@ -76,18 +76,21 @@ def _explain_text(block: Block, row: int, cell: str) -> str:
         return "; write bare numbers, such as -2.5, or train with the column named in `categorical`"
     if is_summary(cell):
         return "; if this row sums up the others, remove it"
-    gap = "; if it means that there is no value, name it in `missing`"
-    cells = block.cells[row].tolist()
-    if block.lines is None or block.lines[row] == 1 or block.start + row >= 3 or not all(map(_is_no_number, cells)):
-        return gap
+    others = [other for other in block.cells[row].tolist() if not is_missing(other)]
+    is_alone = len(others) == 1 < block.cells.shape[1]
+    if any(map(str.isdigit, cell)):
+        remedy = "; if this row is a note, remove it" if is_alone else "; write a bare number, such as -2.5"
+    else:
+        remedy = "; if it stands for no value, name it in `missing`"
+    is_wordy = not any(may_be_number(other.strip()) for other in others)
+    if block.lines is None or block.start + row >= (3 if is_wordy else 1):
+        return remedy
+    if block.lines[row] == 1:
+        return remedy if not is_wordy else "; if this row is a header, set `header` to true, or `skip_rows` to 1"
     return (
-        f"; if this row is part of the header, set `header_rows` to the number of its rows; if the header starts here, "
-        f"set `skip_rows` to {block.lines[row] - 1}{gap}"
+        "; if this row is part of the header, as units are, set `header_rows` to the number of its rows; "
+        f"if the names are in it or further down, set `skip_rows` to the number of lines above them{remedy}"
     )
-
-
-def _is_no_number(cell: str) -> bool:
-    return not may_be_number(cell.strip())
 
 
 def read_categories(block: Block, column: int, notation: Notation) -> list[str | None]:

@@ -119,7 +119,8 @@ class GriddedTable(Table):
         counted = (quoted or len(body) >= 3) and firsts == [str(number + 1) for number in range(len(body))]
         spaced = self._grid.reading.delimiter in (SPACES, "\t")
         # Decimal commas that lack their quotes lengthen a row too.
-        whole = quoted and not all(map(_may_be_cut_number, body))
+        cut = self._grid.reading.delimiter == "," and all(map(_may_be_cut_number, body))
+        whole = quoted and (not cut or all(map(str.isdigit, firsts)))
         return used_width(body) > len(header) and (whole or quoted + counted + spaced >= 2)
 
     def _texts(self) -> Iterator[Row]:
@@ -188,11 +189,10 @@ class GriddedTable(Table):
         if line > self._top:
             return ""
         remedy = "; if the table starts lower down, set `skip_rows`, or else check `delimiter`"
-        if self.named and all(len(below) == len(self.names) + 1 for _, below in self._sample[self._above :]):
-            return (
-                "; if a column has no name, add one to the header; if numbers have decimal commas, quote them" + remedy
-            )
-        return remedy
+        if not self.named or any(len(below) != len(self.names) + 1 for _, below in self._sample[self._above :]):
+            return remedy
+        commas = "; if numbers have decimal commas, quote them" * (self._grid.reading.delimiter == ",")
+        return f"; if a column has no name, add one to the header{commas}{remedy}"
 
     def _within_limit(self, records: Iterator[Record]) -> Iterator[Record]:
         if self._byte_limit is None:

@@ -1,5 +1,6 @@
 """A header of several rows: names above units or a second axis, or groups above names."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.signature import Signature
 
 _MOST_GUESSED = 4
+_UNIT = re.compile(r"%|°.?|\[.*\]|\(.*\)|[µμkm]?[glmL]/[a-zA-Z]{1,2}\^?[23²³]?")
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ def _count_plain_rows(records: Sequence[Record], signature: Signature | None, no
         row, line = FirstRow(rows[height:], signature), records[height][0]
         is_units = row.is_units()
         could_name = all(len(set(filled_cells(one))) == used_width(rows) for one in (rows[0], rows[height]))
+        could_name = could_name and not any(map(_UNIT.fullmatch, filled_cells(rows[height])))
         if not known and (could_name if is_units else header is None and row.is_lone_grid() and not row.recurring):
             raise Unreadable(
                 "ambiguous_header",

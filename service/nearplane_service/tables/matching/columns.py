@@ -61,13 +61,25 @@ def match_columns(names: Sequence[str], signature: Signature, reading: Reading |
     used = signature.used
     if absent := [features[position] for position in np.flatnonzero(used & (columns < 0))]:
         if not hint and len(absent) == used.sum() and reading is not None and reading.header:
-            hint = "; if that row is data, set `header` to false, or if it is a title, `skip_rows`"
-            hint += "; to match by position, do both" if find_axes(names) else ""
+            hint = _explain_other_names(names, signature, reading)
         raise InvalidInput(
             "missing_column",
             f"{signature.owner} needs {enumerate_some(absent)}; the data has {enumerate_some(names)}{hint}",
         )
     return replace(sources, columns=columns[used])
+
+
+def _explain_other_names(names: Sequence[str], signature: Signature, reading: Reading) -> str:
+    """With `header` false alone, a row of wavelengths would be classified."""
+    hint = "" if find_axes(names) else "; if that row is data, set `header` to false, or if it is a title, `skip_rows`"
+    if (
+        reading.format in ("csv", "workbook")
+        and not reading.transpose
+        and len(names) in map(len, signature.known_orders())
+    ):
+        above = reading.skipped_rows + (reading.header_rows or 1)
+        hint += f"; to match by position, set both `header` to false and `skip_rows` to {above}"
+    return hint
 
 
 def _match_axis(axes: list[Axis], wanted: Axis, signature: Signature, resample: bool) -> Sources | str:

@@ -18,12 +18,28 @@ def name_by_position(table: Table, signature: Signature, resample: bool) -> tupl
         raise InvalidInput(
             "wrong_width",
             f"the file has no header and {count(width, 'column')}; {signature.owner} expects {len(signature.features)}"
-            + ("; `resample` needs a header that gives each column's place" if resample else ""),
+            + ("; `resample` needs a header that gives each column's place" if resample else "")
+            + ("; if that column is one sample, set `transpose`" if width == 1 and table.reading else ""),
         )
     if len(names) < width:
+        _refuse_row_numbers(table, signature)
         detail = f"the file has no header: the first {len(names)} of its {width} columns were read as the features"
         return names, [Notice("matched_by_position", detail)]
     return names, _review_labels(table, signature, names)
+
+
+def _refuse_row_numbers(table: Table, signature: Signature) -> None:
+    """In the first of too many columns, unless the one after the features has classes."""
+    numbers = [table.notation.number(cell) for cell in _first_cells(table, 0)]
+    if len(numbers) < 3 or not signature.used[0] or (first := numbers[0]) is None or first % 1:
+        return
+    counts = numbers == [first + step for step in range(len(numbers))]
+    if counts and not _has_class(_first_cells(table, len(signature.features)), table, signature):
+        detail = (
+            f"without a header, column 1 would be the feature {quote(signature.features[0].name)}, but it counts the "
+            f"rows, and the file has more columns than {signature.owner} has features; {_remedy(signature)}"
+        )
+        raise InvalidInput("ambiguous_column", detail)
 
 
 def _review_labels(table: Table, signature: Signature, names: list[str]) -> list[Notice]:
@@ -31,9 +47,8 @@ def _review_labels(table: Table, signature: Signature, names: list[str]) -> list
     if signature.label not in names or not signature.classes:
         return []
     column, notation = names.index(signature.label), table.notation
-    cells = [cell for cell in next(table.blocks([column])).cells[:_JUDGED_ROWS, 0].tolist() if not is_missing(cell)]
-    classes = Vocabulary([as_text(label) for label in signature.classes])
-    if not cells or any(classes.find(cell, notation.plain) is not None for cell in cells):
+    cells = _first_cells(table, column)
+    if not cells or _has_class(cells, table, signature):
         return []
     numbers = [number for cell in cells if (number := notation.number(cell)) is not None]
     whole = all(number % 1 == 0 for number in numbers)
@@ -45,8 +60,21 @@ def _review_labels(table: Table, signature: Signature, names: list[str]) -> list
         f"without a header, column {column + 1} would be the label {quote(signature.label)}, but its "
         f"{shown} are none of the classes {enumerate_some(signature.classes, 3)}"
     )
-    remedy = f"name the columns in a header, or leave only the features: {enumerate_some(signature.known_orders()[0])}"
+    remedy = _remedy(signature)
     repeating = len(set(numbers)) <= max(1, len(numbers) // 2)
     if numbers and whole and repeating and (type(signature.classes[0]) is int or set(numbers) <= _PLACEHOLDERS):
         return [Notice("matched_by_position", f"{doubt}; if it is a feature, {remedy}")]
     raise InvalidInput("ambiguous_column", f"{doubt}; {remedy}")
+
+
+def _first_cells(table: Table, column: int) -> list[object]:
+    return [cell for cell in next(table.blocks([column])).cells[:_JUDGED_ROWS, 0].tolist() if not is_missing(cell)]
+
+
+def _has_class(cells: list[object], table: Table, signature: Signature) -> bool:
+    classes = Vocabulary([as_text(label) for label in signature.classes])
+    return any(classes.find(cell, table.notation.plain) is not None for cell in cells)
+
+
+def _remedy(signature: Signature) -> str:
+    return f"name the columns in a header, or leave only the features: {enumerate_some(signature.known_orders()[0])}"

@@ -1,5 +1,6 @@
 """What a user should know about the columns and the classes of a table before trusting a model of it."""
 
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 
@@ -20,6 +21,7 @@ _ENOUGH_ROWS = 8
 
 _NEARLY_ALL = 0.9
 _MOST_ALIKE = 50
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])")
 
 
 def is_id(feature: Feature, values: Floats) -> bool:
@@ -111,10 +113,11 @@ def counts_up(rows: Floats) -> list[int]:
 
 
 def _find_lookalikes(texts: Iterable[str]) -> str:
-    """Texts that differ only in case, width, outer spaces, a last full stop or the spelling of a number."""
+    """Texts that differ only in case, width, spacing, a last full stop or the spelling of a number."""
     seen: dict[Hashable, list[str]] = {}
     for text in texts:
-        seen.setdefault(meaning(unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()), []).append(text)
+        plain = _BETWEEN_WORDS.sub(" ", unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold())
+        seen.setdefault(meaning(plain), []).append(text)
     alike = [" and ".join(map(quote, some[:_MOST_ALIKE])) for some in seen.values() if len(some) > 1]
     more = len(alike) - _MOST_ALIKE
     return "; ".join(alike[:_MOST_ALIKE]) + (f"; and {more:,} more" if more > 0 else "")

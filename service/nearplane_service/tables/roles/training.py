@@ -66,7 +66,7 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
         weights.append(read_weights(_as_block(examples.weights, "weights"), table.notation))
 
     def visit(block: Block) -> None:
-        if block.lines is not None and table.reading and table.reading.format in ("csv", "workbook", "jsonl"):
+        if block.lines is not None and table.reading and table.reading.format in ("csv", "workbook", "jsonl", "arff"):
             lines.append(np.asarray(block.lines, dtype=np.intp))
         for position, role in enumerate(special):
             if role == "label":
