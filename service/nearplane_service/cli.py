@@ -14,6 +14,7 @@ from nearplane_service.commands.assess import compare, evaluate
 from nearplane_service.commands.classify import classify
 from nearplane_service.commands.datasets import datasets
 from nearplane_service.commands.lists import jobs, models
+from nearplane_service.commands.notes import annotate, describe
 from nearplane_service.commands.releases import export, import_, promote, report
 from nearplane_service.commands.review import review
 from nearplane_service.commands.train import train
@@ -87,7 +88,21 @@ def worker(
         running.run()
 
 
-for command in (train, review, classify, evaluate, compare, report, promote, export, import_, models, jobs):
+for command in (
+    train,
+    describe,
+    annotate,
+    review,
+    classify,
+    evaluate,
+    compare,
+    report,
+    promote,
+    export,
+    import_,
+    models,
+    jobs,
+):
     app.command(command.__name__.rstrip("_"), rich_help_panel=_CLIENTS)(command)
 app.add_typer(datasets, name="datasets", rich_help_panel=_CLIENTS)
 

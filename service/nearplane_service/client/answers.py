@@ -225,6 +225,7 @@ class Version(TypedDict):
     provenance: Provenance | None
     review: ReviewCounts | None
     importance: list[float] | None
+    dataset: str | None
     description: str | None
     tags: dict[str, str]
 

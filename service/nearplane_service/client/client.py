@@ -15,6 +15,8 @@ from nearplane_service.client.handle import ModelHandle, mind_callers
 
 _MODEL_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 
+_MAPS = ("params", "tags", "validation_reading")
+
 _OUTAGE_SECONDS = 30
 """A job survives a restart of the service, so waiting for one does too."""
 
@@ -36,6 +38,12 @@ class TrainOptions(FileOptions, total=False):
     feature_names: Sequence[str] | None
     validation: Data | None
     validation_labels: Values | None
+    validation_reading: bodies.ReadOptions | None
+    like: int | str | None
+    keep_data: bool | None
+    extend: int | str | None
+    description: str | None
+    tags: Mapping[str, str] | None
     idempotency_key: str | None
     compatible: bool | None
 
@@ -81,6 +89,7 @@ class Client:
         fields: dict[str, Any] = dict(options)
         for option in ("ignore", "features", "categorical", "feature_names"):
             fields[option] = bodies.names(fields.get(option))
+        maps = {name: dict(fields[name]) for name in _MAPS if fields.get(name) is not None}
         key = fields.pop("idempotency_key", None)
         if key is not None and not (key.isascii() and key.isprintable() and key == key.strip()):
             raise ClientError("invalid_request", "idempotency_key must be printable ASCII, to fit in a header")
@@ -95,11 +104,12 @@ class Client:
             apart = {option: fields.get(option) for option in ("groups", "weights", "feature_names")}
             bodies.refuse_beside_file(labels=labels, validation_labels=validation_labels, **apart)
             files = {"file": data} | ({} if validation is None else {"validation_file": validation})
-            with bodies.form(files, fields | {"params": bodies.json_text(dict(fields.get("params") or {}))}) as request:
+            texts = {name: bodies.json_text(value) for name, value in maps.items()}
+            with bodies.form(files, fields | texts) as request:
                 return cast(Job, self._connection.call("POST", path, params=query, headers=headers, **request))
 
         bodies.refuse_file_options(fields)
-        fields |= bodies.labelled(data, labels)
+        fields |= bodies.labelled(data, labels) | maps
         fields |= {f"{role}s": bodies.plain_values(fields.get(f"{role}s"), role) for role in ("group", "weight")}
         if validation is not None:
             fields["validation"] = bodies.labelled(validation, validation_labels)

@@ -105,6 +105,12 @@ class ModelHandle:
         """The version's method, parameters, features, classes and scores."""
         return cast(Version, self._connection.call("GET", self._route("versions", self._reference())))
 
+    def annotate(self, *, description: str | None = None, tags: Mapping[str, str] | None = None) -> Version:
+        """What is not given stays. `tags` replace all the earlier ones, and an empty `description` removes it."""
+        notes: dict[str, object] = {} if tags is None else {"tags": dict(tags)}
+        notes |= {} if description is None else {"description": description or None}
+        return cast(Version, self._connection.call("PATCH", self._route("versions", self._reference()), json=notes))
+
     def training_rows(self, *, suspect: bool = False, limit: int | None = None) -> list[TrainingRow]:
         """What a fit without each row says of it, the most suspect first. `suspect` leaves out the sound ones."""
         # By number, so that an alias can't move between two pages.

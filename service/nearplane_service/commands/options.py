@@ -36,6 +36,8 @@ Url = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for a script.")]
+Description = Annotated[str | None, typer.Option(help="Text, kept with the version.")]
+Tag = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Kept with the version. Repeat for more.")]
 Resample = Annotated[bool, typer.Option("--resample", help="Interpolate spectra onto the model's axis.")]
 
 Delimiter = Annotated[

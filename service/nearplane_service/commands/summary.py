@@ -1,10 +1,10 @@
 """What the commands say of a version, and of its scores."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from nearplane_service.commands.terminal import plain, say, say_table
-from nearplane_service.platform.errors import count
+from nearplane_service.platform.errors import count, enumerate_some
 
 if TYPE_CHECKING:
     from nearplane_service.client.answers import Scores, Version
@@ -14,9 +14,8 @@ _MEASURED_ON = {"validation": "validation data", "cross_validation": "cross-vali
 _MOST_CLASSES = 12
 
 
-def summarise(version: "Version", serving: bool, url: str) -> None:
+def summarise(version: "Version", url: str) -> None:
     name, number = version["model"], version["version"]
-    say(f"Trained {name}, version {number}. " + ("It is now served." if serving else "Another version is served."))
     say()
     features = count(sum(feature["used"] for feature in version["features"]), "feature")
     is_one_class = version["method"] == "one_class"
@@ -25,6 +24,8 @@ def summarise(version: "Version", serving: bool, url: str) -> None:
     )
     say(f"data    {count(version['rows'], 'row')}, {features}, {classes}")
     say(f"label   {version['label'] or 'none'}")
+    for title, text in _describe_origin(version):
+        say(f"{title:<7} {plain(text)}")
     if steps := version["params"].get("preprocess"):
         say("steps   " + ", ".join(step["step"] for step in steps))
     is_blend = version["method"] == "blend"
@@ -112,3 +113,26 @@ def _share(share: float | None) -> str:
 
 def _area(area: float | None) -> str:
     return "-" if area is None else f"{area:.3f}"
+
+
+def _describe_origin(version: "Version") -> Iterator[tuple[str, str]]:
+    if made := version.get("provenance"):
+        if made["groups"]:
+            yield "group", f"{made['group'] or 'given beside the rows'}, with {count(made['groups'], 'group')}"
+        sheet = (made["reading"] or {}).get("sheet")
+        held, earlier = made["validation"], "extends" if made["extends"] else "like"
+        lines = {
+            "weight": made["weight"],
+            "ignored": made["ignored"] and enumerate_some(made["ignored"]),
+            "unused": made["unused"] and enumerate_some(made["unused"]),
+            "file": made["file"] and made["file"] + (f", sheet {sheet}" if sheet else ""),
+            "tested": held and f"on {count(held['rows'], 'row')} of {held['file'] or 'JSON'}, hash {held['hash'][:12]}",
+            earlier: made["like"] and f"version {made['like']}",
+        }
+        yield from ((title, str(text)) for title, text in lines.items() if text)
+    if version.get("dataset"):
+        yield "kept", f"as data set {version['dataset']}"
+    if description := version.get("description"):
+        yield "about", description
+    if tags := version.get("tags"):
+        yield "tags", " ".join(f"{name}={value}" for name, value in tags.items())

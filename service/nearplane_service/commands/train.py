@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nearplane_service.commands import options
+from nearplane_service.commands.notes import parse_tags
 from nearplane_service.commands.session import fail, session, source
 from nearplane_service.commands.summary import summarise
 from nearplane_service.commands.terminal import plain, say, say_json, warn
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _COLUMNS = "Columns (a list takes names or ranges such as 400..700: repeat the option)"
 _METHOD = "Method"
+_HISTORY = "Building on a version (a number, an alias or latest)"
 _METHODS = (
     "blend, auto, flats, planes, paper or one_class. A blend is the most accurate, and may hold training rows. "
     "one_class learns good samples alone: all rows, or those of -p target=LABEL."
@@ -28,12 +30,31 @@ _STEP = "A step along each spectrum, as snv, 'cut 1100..1850' or 'savgol window=
 
 @options.reads_files
 def train(
+    context: typer.Context,
     name: options.Name,
     file: options.LabelledFile,
     more: options.More = None,
     validation: Annotated[
         str | None, typer.Option(metavar="FILE", help="A labelled table that is scored, and never steers the fit.")
     ] = None,
+    validation_reading: Annotated[
+        str | None, typer.Option(metavar="JSON", help='Its own reading options, such as {"sheet": "2"}.')
+    ] = None,
+    like: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Repeat its choices, but for those given here.", rich_help_panel=_HISTORY),
+    ] = None,
+    keep_data: Annotated[
+        bool, typer.Option("--keep-data", help="Keep the rows in the service, for --extend.", rich_help_panel=_HISTORY)
+    ] = False,
+    extend: Annotated[
+        str | None,
+        typer.Option(
+            metavar="VERSION", help="As --like, and add FILE to the rows that it kept.", rich_help_panel=_HISTORY
+        ),
+    ] = None,
+    description: options.Description = None,
+    tag: options.Tag = None,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Print the job's id, and leave it to run.")] = False,
     compatible: options.Compatible = False,
     label: Annotated[
@@ -75,6 +96,14 @@ def train(
         if "preprocess" in parameters:
             fail("give either --step or the parameter preprocess, not both")
         parameters["preprocess"] = list(map(_parse_step, step))
+    own_reading: Any = validation_reading and _parse_object(
+        validation_reading, "--validation-reading", '{"sheet": "2"}'
+    )
+
+    def is_given(option: str) -> bool:
+        """A default that was sent would overrule --like."""
+        return (found := context.get_parameter_source(option)) is not None and found.name != "DEFAULT"
+
     with session(url) as client:
         job = client.submit(
             name,
@@ -86,9 +115,15 @@ def train(
             categorical=categorical,
             group=group,
             weight=weight,
-            method=method,
+            validation_reading=own_reading,
+            like=like,
+            keep_data=keep_data or None,
+            extend=extend,
+            description=description,
+            tags=parse_tags(tag) or None,
+            method=method if is_given("method") else None,
             params=parameters,
-            seed=seed,
+            seed=seed if is_given("seed") else None,
             compatible=compatible,
             **reading,
         )
@@ -99,16 +134,19 @@ def train(
     if as_json:
         return say_json({**version, "warnings": job["warnings"], "serving": job["serving"]})
     warn(job["warnings"])
-    return summarise(version, job["serving"], client.url)
+    served = "It is now served." if job["serving"] else "Another version is served."
+    say(f"Trained {name}, version {job['version']}. {served}")
+    return summarise(version, client.url)
+
+
+def _parse_object(text: str, option: str, example: str) -> dict[str, Any]:
+    if not isinstance(found := _parse_value(text), dict):
+        fail(f"{option} must be a JSON object, such as {example}")
+    return found
 
 
 def _parse_params(text: str, pairs: list[str]) -> dict[str, Any]:
-    try:
-        params = json.loads(text)
-    except (ValueError, RecursionError):
-        params = None
-    if not isinstance(params, dict):
-        fail('--params must be a JSON object, such as {"units_per_class": 2}')
+    params = _parse_object(text, "--params", '{"units_per_class": 2}')
     for pair in pairs:
         name, equals, value = pair.partition("=")
         if not equals:
