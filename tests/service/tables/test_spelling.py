@@ -55,7 +55,7 @@ PADDED = ("%.4f", "%.3e")
 
 @pytest.mark.parametrize("form", SAVED)
 def test_dates_fractions_and_labels_are_spelt_one_way(form):
-    data = train(SAVED[form](FRAME), categorical=["dose"]).data
+    data = train(SAVED[form](FRAME), categorical=["day", "moment", "dose"]).data
     assert [feature.categories for feature in data.features] == [
         ("2024-01-01", "2024-02-03"),
         ("2024-01-01", "2024-01-01 10:30:00"),
@@ -69,7 +69,7 @@ def test_a_model_of_one_format_reads_every_other():
     for labels in (FRAME["kind"], FRAME["day"]):
         files = [save(FRAME.assign(kind=labels)) for save in formats]
         for first, second in itertools.product(files, repeat=2):
-            data = train(first, categorical=["dose"]).data
+            data = train(first, categorical=["day", "moment", "dose"]).data
             scored = score(second, data)
             assert (scored.rows.tolist(), scored.targets.tolist()) == (data.rows.tolist(), data.targets.tolist())
 

@@ -12,6 +12,7 @@ const FORMATS = {
   parquet: "Parquet",
   jsonl: "JSON Lines",
   json: "JSON",
+  arff: "ARFF",
   jcamp: "JCAMP-DX",
   spc: "SPC",
   opus: "OPUS",
