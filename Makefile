@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: run test lint install pins
 
 run: $(VENV)/.runtime
-	$(BIN)/nearplane serve --demo $(ARGS)
+	NEARPLANE_LOG_FORMAT=$${NEARPLANE_LOG_FORMAT:-text} $(BIN)/nearplane serve --demo $(ARGS)
 
 test: install
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)

@@ -11,7 +11,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 
 import msgspec
 import pytest
@@ -19,6 +19,7 @@ import sqlalchemy as sa
 import uvicorn
 
 from live import Calls, child_in, eventually
+from nearplane_service.api.connections import ImpatientProtocol
 from nearplane_service.api.context import Service
 from nearplane_service.app import create_app
 from nearplane_service.backend import Backend, prepare_stores
@@ -98,8 +99,9 @@ def _in_a_thread(work, stop):
 
 @contextmanager
 def _serving(service):
+    http = partial(ImpatientProtocol, service.settings.client_timeout)
     server = uvicorn.Server(
-        uvicorn.Config(create_app(service), lifespan="on", ws="none", log_config=None, access_log=False)
+        uvicorn.Config(create_app(service), http=http, lifespan="on", ws="none", log_config=None, access_log=False)
     )
 
     def stop():

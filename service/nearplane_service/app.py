@@ -14,11 +14,13 @@ from types import FrameType
 from anyio import to_thread
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
 from nearplane_service.api.context import Service
 from nearplane_service.api.middleware.access import STATIC_DOCS, Guard, is_open
+from nearplane_service.api.middleware.addresses import with_root, without_root
 from nearplane_service.api.middleware.observe import Observer
 from nearplane_service.api.openapi import complete_openapi
 from nearplane_service.api.problems import handle_problems
@@ -98,8 +100,13 @@ def create_app(service: Service) -> ASGIApp:
     add_console(app)
     handle_problems(app)
     complete_openapi(app, is_open)
-    guarded = Guard(service.shortcuts.before(app), service.settings)
-    return Observer(guarded, service.metrics, service.settings.log_all_requests)
+    settings = service.settings
+    guarded: ASGIApp = Guard(service.shortcuts.before(with_root(app, settings.root_path)), settings)
+    if origins := settings.cors_origins.split():
+        guarded = CORSMiddleware(
+            guarded, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"], allow_private_network=True
+        )
+    return without_root(Observer(guarded, service.metrics, settings.log_all_requests), settings.root_path)
 
 
 def create_app_from_environment() -> ASGIApp:

@@ -1,4 +1,4 @@
-"""`serve --demo`: train on Fisher's irises, once, and print a call that classifies one.
+"""`serve --demo`: train on Fisher's irises, once, and say that all is ready when a call has classified one.
 
 It is a process of its own, so that the HTTP process needn't import scikit-learn for the data.
 """
@@ -6,6 +6,8 @@ It is a process of its own, so that the HTTP process needn't import scikit-learn
 import json
 import os
 import time
+
+import httpx
 
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.kinds.train.request import check_training
@@ -37,6 +39,21 @@ def _curl_line(settings: Settings) -> str:
     return f"curl {settings.url}/api/v1/models/{NAME}/classify{key} -H 'Content-Type: application/json' -d '{body}'"
 
 
+def _let_the_worker_start(backend: Backend) -> None:
+    """Its line in the log follows its first heartbeat, and would push the message up."""
+    while not backend.heartbeat.alive(here=True):
+        time.sleep(0.1)
+    time.sleep(0.5)
+
+
+def _classify(settings: Settings) -> httpx.Response:
+    """The port is open already, so the call waits there until the service has started."""
+    key = settings.api_key or settings.read_key
+    headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+    url = f"{settings.url}/api/v1/models/{NAME}/classify"
+    return httpx.post(url, json={"rows": [FLOWER]}, headers=headers, timeout=None, trust_env=False)
+
+
 def main() -> None:
     follow_parent(lambda: os._exit(0))
     settings = Settings()
@@ -50,7 +67,16 @@ def main() -> None:
         if found["status"] != "succeeded":
             print(f"The demo's job ended as {found['status']}: see {settings.url}/api/v1/jobs/{job}", flush=True)
             return
-    print(f"\nThe model {NAME} is ready. Classify an iris:\n\n{_curl_line(settings)}\n", flush=True)
+    elif not settings.no_worker:
+        _let_the_worker_start(backend)
+    answer = _classify(settings)
+    if answer.is_error:
+        print(f"The model {NAME} can't classify: {answer.text}", flush=True)
+        return
+    print(
+        f"\nNearplane is ready at {settings.url}\nClassify an iris with the model {NAME}:\n\n{_curl_line(settings)}\n",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":

@@ -5,18 +5,20 @@ import os
 import signal
 import socket
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from nearplane.errors import NearplaneError
+from nearplane_service.api.connections import ImpatientProtocol
 from nearplane_service.backend import prepare_stores
 from nearplane_service.platform.processes import end_follower, start_follower
+from nearplane_service.platform.scratch import own_folder
 from nearplane_service.platform.settings import Settings, is_loopback
 from nearplane_service.platform.startup import keep_freed_memory, loading
 
@@ -37,20 +39,22 @@ def serve(settings: Settings) -> None:
     with ExitStack() as running:
         listener = running.enter_context(_bind(settings))
         prepare_stores(settings)
+        # The HTTP processes inherit it.
+        scratch = own_folder()
         os.environ.update(settings.as_environment())
         if not settings.no_worker:
             running.enter_context(_kept_worker(settings))
         if settings.demo:
             running.callback(end_follower, start_follower(settings, "nearplane_service.demo"), 5)
         if settings.processes > 1:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = running.enter_context(
-                tempfile.TemporaryDirectory(prefix="nearplane-")
-            )
+            (counts := scratch / "metrics").mkdir()
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(counts)
         config = uvicorn.Config(
             f"{__name__}:load_app",
             factory=True,
             workers=settings.processes,
             lifespan="on",
+            http=partial(ImpatientProtocol, settings.client_timeout),  # type: ignore[arg-type]
             ws="none",
             log_config=None,
             access_log=False,

@@ -1,4 +1,4 @@
-"""Removing the files that nothing refers to, which a crash between a file and its row leaves behind."""
+"""Removing old jobs, and the files that nothing refers to, which a crash between a file and its row leaves behind."""
 
 import logging
 from collections.abc import Iterable
@@ -13,6 +13,17 @@ from nearplane_service.jobs.store import ACTIVE, UPLOADS
 from nearplane_service.platform.database.schema import installation, jobs, now
 
 logger = logging.getLogger(__name__)
+
+
+def prune_jobs(backend: Backend, days: float) -> None:
+    """A few at a time, so that the first pruning of a large table holds up no other write."""
+    is_old = jobs.c.status.not_in(ACTIVE) & (jobs.c.finished_at < now() - timedelta(days=days))
+    delete = jobs.delete().where(jobs.c.number.in_(sa.select(jobs.c.number).where(is_old).limit(500)))
+    while True:
+        with backend.database.write() as connection:
+            if not (removed := connection.execute(delete).rowcount):
+                return
+        logger.info("removed %d jobs that ended more than %g days ago", removed, days)
 
 
 def sweep(backend: Backend, kinds: Iterable[Kind[Any, Any]], age: float) -> None:

@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import NoReturn
@@ -18,7 +19,7 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 from nearplane.errors import NearplaneError
 from nearplane_service.backend import Backend
 from nearplane_service.jobs import queue
-from nearplane_service.jobs.janitor import sweep
+from nearplane_service.jobs.janitor import prune_jobs, sweep
 from nearplane_service.jobs.kind import JobSpec, find_kinds
 from nearplane_service.jobs.store import JobStore
 from nearplane_service.jobs.stranded import ENDED, Rescuer, list_workflows
@@ -57,8 +58,11 @@ class Worker:
         self._heartbeat.beat(self._id)
         self._launch()
         logger.info("worker %s is waiting for jobs, in process %d", self._id, os.getpid())
-        threading.Thread(target=self._keep_tidy, name="janitor", daemon=True).start()
-        threading.Thread(target=self._keep_rescuing, name="rescuer", daemon=True).start()
+        self._repeat("clean-up", self._tidy, self._settings.cleanup_age / 6)
+        self._repeat("search for stranded jobs", self._rescuer.rescue, _RESCUE_EVERY)
+        if days := self._settings.job_retention_days:
+            every = min(60, self._settings.cleanup_age / 6, 1 + days * 86_400)
+            self._repeat("removal of old jobs", partial(prune_jobs, self._backend, days), every)
         self._keep_beating()
         self._stop()
 
@@ -78,24 +82,21 @@ class Worker:
                 logger.warning("no heartbeat: %s", error)
             self.stopping.wait(min(1.0, timeout / 5))
 
-    def _keep_rescuing(self) -> None:
-        while not self.stopping.wait(_RESCUE_EVERY):
-            try:
-                self._rescuer.rescue()
-            except Exception as error:
-                logger.warning("the search for stranded jobs was put off: %s", str(error).partition("\n")[0])
+    def _repeat(self, title: str, work: Callable[[], None], seconds: float) -> None:
+        def keep() -> None:
+            while not self.stopping.wait(seconds):
+                try:
+                    work()
+                except Exception as error:
+                    logger.warning("the %s was put off: %s", title, str(error).partition("\n")[0])
 
-    def _keep_tidy(self) -> None:
-        age = self._settings.cleanup_age
-        while not self.stopping.wait(age / 6):
-            try:
-                sweep(self._backend, self._kinds.values(), age)
-                self._backend.database.keep_reserve()
-                # The jobs table has all that is worth keeping of a workflow that has ended.
-                ended = list_workflows(status=ENDED, limit=10_000)
-                DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
-            except Exception as error:
-                logger.warning("the clean-up was put off: %s", error)
+        threading.Thread(target=keep, name=title, daemon=True).start()
+
+    def _tidy(self) -> None:
+        sweep(self._backend, self._kinds.values(), self._settings.cleanup_age)
+        self._backend.database.keep_reserve()
+        # The jobs table has all that is worth keeping of a workflow that has ended.
+        DBOS.delete_workflows([workflow.workflow_id for workflow in list_workflows(status=ENDED, limit=10_000)])
 
     def _launch(self) -> None:
         config: DBOSConfig = {

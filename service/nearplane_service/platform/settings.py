@@ -43,6 +43,9 @@ class Settings(BaseSettings, Limits):
     processes: PositiveInt = 1
     no_worker: bool = False
     demo: bool = False
+    root_path: str = ""
+    cors_origins: str = ""
+    client_timeout: PositiveFloat = 50
 
     api_key: SecretStr | None = None
     read_key: SecretStr | None = None
@@ -55,6 +58,7 @@ class Settings(BaseSettings, Limits):
     training_threads: PositiveInt | None = None
     max_queued_jobs: PositiveInt = 1000
     cleanup_age: PositiveFloat = 3600
+    job_retention_days: float | None = Field(default=None, gt=0, le=36_500)
 
     cache_bytes: PositiveInt = 512 * MEGABYTE
     log_buffer_bytes: PositiveInt = 128 * MEGABYTE
@@ -67,6 +71,23 @@ class Settings(BaseSettings, Limits):
     def _make_absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
 
+    @field_validator("root_path")
+    @classmethod
+    def _check_root(cls, root: str) -> str:
+        root = f"/{root.strip('/')}".rstrip("/")
+        if not re.fullmatch(r"(/(?!\.\.?(/|$))[\w.~@+-]+)*", root, re.ASCII):
+            raise ValueError("it must be a path such as /nearplane, of letters, digits and . _ ~ @ + -")
+        return root
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _check_origins(cls, given: str) -> str:
+        """As a browser sends them: in lower case, without a slash or the default port."""
+        origins = [origin.rstrip("/") for origin in given.lower().replace(",", " ").split()]
+        if not all(re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[\w.:\[\]-]+", origin, re.ASCII) for origin in origins):
+            raise ValueError("it must be *, or origins such as https://app.example.com with commas between them")
+        return " ".join(re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin) for origin in origins)
+
     @field_validator("api_key", "read_key")
     @classmethod
     def _check_key(cls, key: SecretStr | None) -> SecretStr | None:
@@ -78,6 +99,12 @@ class Settings(BaseSettings, Limits):
     def _check_keys_differ(self) -> Self:
         if self.api_key is not None and self.api_key == self.read_key:
             raise ValueError("NEARPLANE_READ_KEY must differ from NEARPLANE_API_KEY")
+        return self
+
+    @model_validator(mode="after")
+    def _check_any_origin(self) -> Self:
+        if "*" in self.cors_origins.split() and not (self.has_key or self.no_auth):
+            raise ValueError("NEARPLANE_CORS_ORIGINS=* lets in every web page: set NEARPLANE_API_KEY, or --no-auth")
         return self
 
     @property

@@ -31,6 +31,7 @@ class Guard:
         )
         self._has_key = settings.has_key
         self._no_auth = settings.no_auth
+        self._origins = settings.cors_origins.split()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None
@@ -38,7 +39,7 @@ class Guard:
             if self._has_key:
                 refusal = self._check_key(scope)
             elif not self._no_auth:
-                refusal = _check_local(scope)
+                refusal = _check_local(scope, self._origins)
         await (refusal or self._app)(scope, receive, send)
 
     def _check_key(self, scope: Scope) -> Response | None:
@@ -58,7 +59,7 @@ class Guard:
         )
 
 
-def _check_local(scope: Scope) -> Response | None:
+def _check_local(scope: Scope, origins: list[str]) -> Response | None:
     """A web page can reach loopback too: by its own name, rebound in DNS, or by a request across origins."""
     headers: dict[bytes, bytes] = dict(scope["headers"])
     remedy = "set NEARPLANE_API_KEY, or start with --no-auth"
@@ -72,7 +73,8 @@ def _check_local(scope: Scope) -> Response | None:
             scope["path"], 403, "foreign_host", f"without a key, the Host {quote(host)} is refused; {remedy}"
         )
     origin = headers.get(b"origin", b"").decode("latin-1")
-    if origin and origin.partition("://")[2].lower() != host.lower():
+    if origin and origin not in origins and origin.partition("://")[2].lower() != host.lower():
+        remedy = f"list it in NEARPLANE_CORS_ORIGINS, {remedy}"
         return problem(
             scope["path"], 403, "foreign_origin", f"without a key, the Origin {quote(origin)} is refused; {remedy}"
         )

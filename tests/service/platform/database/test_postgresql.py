@@ -70,7 +70,7 @@ def test_of_several_hosts_the_one_that_takes_writes_is_used(postgres, form):
     [
         ("nearplane:secret@127.0.0.1:{closed},127.0.0.1:{closed}/postgres", "refused"),
         ("nearplane:secret@127.0.0.1:{open}", 'database "nearplane" does not exist'),
-        ("nearplane:secret@127.0.0.1:port,127.0.0.1:{closed}/postgres", "port"),
+        ("nearplane:secret@127.0.0.1:port,127.0.0.1/postgres", "port"),
         ("nearplane:secret@127.0.0.1:{open}/postgres?colour=red", "colour"),
     ],
 )

@@ -1,0 +1,82 @@
+"""Clients that stall, and clients that are only slow."""
+
+import json
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from in_process import InProcess
+from live import QUICK, XOR
+
+PATIENCE = 1
+HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+BODY = json.dumps(XOR | QUICK).encode()
+TRAIN = b"POST /api/v1/models/slow/train%s HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n%s\r\n\r\n"
+LENGTH = b"Content-Length: %d" % len(BODY)
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with InProcess(tmp_path_factory.mktemp("impatient"), client_timeout=PATIENCE, no_worker=True) as running:
+        yield running
+
+
+def converse(service, steps):
+    """Send bytes and sleep for seconds, and then read until the service closes the connection."""
+    received = bytearray()
+    with socket.create_connection(("127.0.0.1", service.port), timeout=30) as connection, suppress(ConnectionError):
+        for step in steps:
+            connection.sendall(step) if isinstance(step, bytes) else time.sleep(step)
+        while piece := connection.recv(1 << 20):
+            received += piece
+    return bytes(received)
+
+
+def converse_at_once(service, *talks):
+    with ThreadPoolExecutor(len(talks)) as pool:
+        return list(pool.map(lambda steps: converse(service, steps), talks))
+
+
+def trickle(content, seconds, pieces=15):
+    size = -(-len(content) // pieces)
+    return [
+        step for start in range(0, len(content), size) for step in (content[start : start + size], seconds / pieces)
+    ]
+
+
+def test_a_request_that_stalls_anywhere_is_dropped(service):
+    silent, line, endless_head, second, blank, body, chunks = converse_at_once(
+        service,
+        [],
+        [HEALTH[:9]],
+        trickle(HEALTH, 6 * PATIENCE),
+        [HEALTH, 0.2, HEALTH[:9]],
+        [HEALTH, 0.5, b"\r\n"],
+        [TRAIN % (b"", LENGTH), BODY[:9]],
+        [TRAIN % (b"", b"Transfer-Encoding: chunked"), b"1\r\n{\r\n"],
+    )
+    assert silent == line == endless_head == b""
+    assert second.count(b"HTTP/1.1") == blank.count(b"HTTP/1.1") == 1
+    for answer in (body, chunks):
+        assert answer.startswith(b"HTTP/1.1 408")
+        assert json.loads(answer.partition(b"\r\n\r\n")[2])["code"] == "request_timeout"
+    assert "Traceback" not in service.log
+
+
+def test_a_client_that_takes_no_answer_is_dropped(service):
+    request = b"GET /static/console/plotly/plotly.min.js HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    assert converse(service, [10 * request, 3 * PATIENCE]).count(b"HTTP/1.1 200") < 10
+
+
+def test_slow_bodies_held_answers_and_idle_connections_stay(service):
+    slow, held, idle = converse_at_once(
+        service,
+        [TRAIN % (b"", LENGTH), *trickle(BODY, 2 * PATIENCE)],
+        [TRAIN % (b"?wait=%d" % (2 * PATIENCE), LENGTH), BODY],
+        [HEALTH, 2 * PATIENCE, HEALTH.replace(b"Host", b"Connection: close\r\nHost")],
+    )
+    assert slow[:12] == held[:12] == b"HTTP/1.1 202"
+    assert idle.count(b"HTTP/1.1 200") == 2
