@@ -1,8 +1,7 @@
 // How well a version does, and how it came about.
 
 import { h } from "../../dom.js";
-import { count, moment, percent, setting, whole, words } from "../../format.js";
-import { jobLink } from "../../links.js";
+import { count, percent, setting, words } from "../../format.js";
 import { HOLDS_ROWS, isBlend, methodOf } from "../../parts/blend.js";
 import { badge, card, facts, folded, table } from "../../parts/layout.js";
 import { isOneClass, measured, scoreCard } from "../../parts/scores.js";
@@ -10,6 +9,7 @@ import { later, warnings } from "../../parts/states.js";
 import { acceptanceCard } from "../../plots/acceptance.js";
 import { learningCurves } from "../../plots/curves.js";
 import { performanceCards } from "../../plots/performance.js";
+import { notesCard, originCard } from "./origin.js";
 
 export function overviewTab({ version, classes, fetchPart, signal }) {
   const measures = measured(version);
@@ -31,6 +31,7 @@ export function overviewTab({ version, classes, fetchPart, signal }) {
         ],
     isBlend(version) && viewsCard(version),
     h("div.halves", {}, parametersCard(version), originCard(version)),
+    notesCard(version),
     version.search && searchCard(version.search, isBlend(version)),
   ];
 }
@@ -61,43 +62,6 @@ function viewsCard({ params, search }) {
 function parametersCard(version) {
   const pairs = Object.entries(version.params).map(([name, value]) => [words(name), setting(value)]);
   return card({ title: "Method" }, facts([["Method", methodOf(version)], ...pairs, ["Seed", String(version.seed)]]));
-}
-
-function originCard(version) {
-  const unused = version.features.filter(({ used }) => !used).length;
-  const columns = [
-    { title: "Feature", cell: ({ name }) => h("bdi", {}, name) },
-    {
-      title: "Holds",
-      cell: ({ categories }) => (categories ? count(categories.length, "category", "categories") : "numbers"),
-    },
-    unused > 0 && { title: "Effect", cell: ({ used }) => (used ? "" : "none") },
-  ];
-  return card(
-    { title: "Origin" },
-    facts([
-      [
-        "Created",
-        [
-          moment(version.created_at),
-          version.job && [", by job ", h("a", { href: jobLink(version.job) }, version.job.slice(0, 8))],
-        ],
-      ],
-      version.label !== null && ["Label", h("bdi", {}, version.label)],
-      ["Aliases", version.aliases.join(", ") || "–"],
-      ["Data's SHA-256", h("code", {}, version.data_hash)],
-      [
-        "Libraries",
-        Object.entries(version.libraries)
-          .map((pair) => pair.join(" "))
-          .join(", "),
-      ],
-    ]),
-    folded(
-      count(version.features.length, "feature") + (unused ? `, ${whole(unused)} without effect` : ""),
-      table("Features", columns, version.features, { tall: true }),
-    ),
-  );
 }
 
 const score = (name, value) =>
