@@ -1,6 +1,6 @@
 """Finding where a grid's table starts: below any title, with a header or without."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -117,10 +117,9 @@ def _count_titles(sample: Sequence[Record], header: bool | None, signature: Sign
                 raise _refuse_rows_above(sample[data][0], sample[found][0], noun)
 
     misshapen = _count_leading(rows, is_misshapen)
-    if header is not False:
-        listed = [is_misshapen(row) or used_width([row]) < width or _is_key(row) for row in rows[:JUDGED_ROWS]]
-        if (preamble := _count_preamble(rows, listed, signature)) > misshapen:
-            return preamble
+    listed = (is_misshapen(row) or used_width([row]) < width or _is_key(row) for row in rows[:JUDGED_ROWS])
+    if header is not False and (preamble := _count_preamble(rows, listed, signature)) > misshapen:
+        return preamble
     if not misshapen:
         return 0
     body = rows[misshapen:]
@@ -139,11 +138,13 @@ def _is_key(row: Row) -> bool:
     return [cell.strip().endswith((":", "=")) for cell in row[:2]] == [True, False]
 
 
-def _count_preamble(rows: Sequence[Row], listed: Sequence[bool], signature: Signature | None) -> int:
+def _count_preamble(rows: Sequence[Row], listed: Iterable[bool], signature: Signature | None) -> int:
     """An instrument's settings above a plain header. Most are `listed`, but some may fill the table's width."""
     headers: list[int] = []
+    settings = 0
     for at, (row, is_setting) in enumerate(zip(rows[:-1], listed, strict=False)):
-        if not is_setting and sum(listed[:at]) * 2 > at:
+        settings += is_setting
+        if not is_setting and settings * 2 > at:
             first = FirstRow(rows[at : at + 12], signature)
             if first.is_axis() or (first.words and not (first.numbers or first.recurring)):
                 headers.append(at)
