@@ -227,3 +227,26 @@ def test_a_new_version_begins_with_the_choices_of_the_one_before(server, visit, 
     field(page, "Model name").fill("console-unlike")
     sent = request_to_train(page)
     assert ("like" in sent, sent["ignore"]) == (False, ["z"])
+
+
+def test_rows_are_kept_and_a_later_file_with_a_new_class_is_added_to_them(server, visit):
+    page = visit(server, "train?name=console-kept")
+    drop(page, "week1.csv", scans(0).to_csv(index=False))
+    field(page, "This file's rows").select_option("keep")
+    page.get_by_text("Method and parameters").click()
+    field(page, "Method").select_option("flats")
+    button(page, "Train").click()
+    page.wait_for_url("**/console-kept/overview?version=1")
+
+    link(page, "Train a new version").click()
+    expect(card(page, "Training")).to_contain_text("It follows version 1.")
+    expect(field(page, "This file's rows")).not_to_contain_text("Add them")
+    choose(field(page, "Choose another file"), "week2.csv", scans(20)[:12].assign(kind="c").to_csv(index=False))
+    expect(chosen(page, "This file's rows")).to_have_text("Choose")
+    field(page, "This file's rows").select_option(label="Add them to the 48 rows of version 1")
+    expect(card(page, "Columns")).to_contain_text("Rows by classa 24b 24c 12")
+    expect(chosen(page, "Group")).to_have_text("sample_id")
+    sent = request_to_train(page)
+    assert server.train("console-kept", sent)["version"] == 2
+    version = server.get("models/console-kept/versions/2")
+    assert (version["rows"], version["classes"], version["provenance"]["extends"]) == (60, ["a", "b", "c"], 1)

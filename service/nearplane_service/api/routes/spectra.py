@@ -1,5 +1,6 @@
 """A look at a data set's spectra, before and after a preprocessing chain."""
 
+from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from nearplane_service.api import bodies
 from nearplane_service.api.context import TheService
 from nearplane_service.api.openapi import request_body
 from nearplane_service.api.routes.datasets import DatasetId
-from nearplane_service.api.routes.review import ColumnRoles, work_on_dataset
+from nearplane_service.api.routes.review import ColumnRoles, work_on_datasets
+from nearplane_service.jobs.kinds.train.spec import DATA
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import parse_body
 from nearplane_service.tables.examples import Upload
@@ -51,13 +53,13 @@ class Spectra(BaseModel):
 async def preview_spectra(service: TheService, request: Request, dataset: DatasetId) -> Spectra:
     """Up to 60 rows, taken evenly from the classes. Gaps are filled with the column's median."""
     bodies.refuse_unknown_query(request)
-    return await work_on_dataset(service, request, dataset, _preview)
+    return await work_on_datasets(service, request, {DATA: dataset}, _preview)
 
 
-def _preview(body: IO[bytes], upload: Upload, limits: Limits) -> Spectra:
+def _preview(body: IO[bytes], uploads: Mapping[str, Upload], limits: Limits) -> Spectra:
     asked = parse_body(SpectraRequest, body, limits)
     requests = parse_params("auto", {"preprocess": asked.preprocess}).preprocess
-    data = asked.read(upload, limits).data
+    data = asked.read(uploads, limits, params={"preprocess": asked.preprocess}).data
     if len(data.rows) == 0:
         raise InvalidInput("no_rows", "no row has a label; check `label`")
     numeric = np.array([feature.categories is None for feature in data.features])

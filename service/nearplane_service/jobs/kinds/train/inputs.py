@@ -63,7 +63,7 @@ def read_inputs(
     params = spec.parse_params()
     own = (UNLABELLED if params.target is None else params.target) if isinstance(params, OneClassParams) else None
     with _naming("training", spec.sending(DATA).file) if VALIDATION in sources else nullcontext():
-        table = _read_training(spec, sources, own, limits, byte_limit, keep)
+        table = read_training(spec, sources, own, limits, byte_limit, keep)
     data = table.data
     check_units(_count_units(data, params), limits)
     if table.cut:
@@ -90,7 +90,7 @@ def read_inputs(
         return Inputs(table, reader.read(sources[VALIDATION], sent.options_are_borrowed))
 
 
-def _read_training(
+def read_training(
     spec: TrainSpec,
     sources: Mapping[str, Source],
     own: Label | None,

@@ -10,6 +10,7 @@ import { columnsCard } from "./columns.js";
 import { reviewer } from "./columns/review.js";
 import { columnRoles } from "./columns/roles.js";
 import { withoutOthers } from "./earlier.js";
+import { keepingChooser } from "./keeping.js";
 import { methodChooser } from "./method.js";
 import { nameChooser } from "./name.js";
 import { notesChooser } from "./notes.js";
@@ -32,18 +33,23 @@ export function choicesForm(methods, data, start, onJob) {
   const task = taskChooser(params, (chosen) => method.choose(chosen));
   const method = methodChooser(methods, start, task.follow);
   const review = reviewer(life.signal, task.offer, (found) => roles.learn(found) && columnsShown.draw());
+  const keeping = keepingChooser(checkSoon);
   const notes = notesChooser();
   const validation = validationCard(data.options);
   const submit = submitter();
   const [columnsPlace, trouble] = [h("div"), h("div.stack")];
   let [timer, reviewing, columnsShown] = [null, null, null];
 
+  /** The field of the request that names the version to follow, if one is followed. */
+  const following = () => name.followed() && (keeping.isExtending() ? "extend" : "like");
+  const reference = () => following() && { [following()]: start.earlier.version };
+
   function check() {
     clearTimeout(timer);
     spectra.refresh();
-    const earlier = name.followed();
-    const query = earlier ? { model: earlier.model, like: earlier.version } : {};
-    reviewing = review.check(data.dataset, roles.values(earlier !== null), query);
+    keeping.offer(name.followed(), data.dataset);
+    const query = following() ? { model: name.value(), ...reference() } : {};
+    reviewing = review.check(data.dataset, roles.values(following()), query);
   }
 
   /** Ticking several columns in a row reads the file once. */
@@ -66,8 +72,7 @@ export function choicesForm(methods, data, start, onJob) {
     const awaited = reviewing;
     await awaited;
     if (awaited !== reviewing || !element.reportValidity()) return;
-    const earlier = name.followed();
-    const [columns, chosen] = [roles.values(earlier !== null), method.values()];
+    const [columns, chosen] = [roles.values(following()), method.values()];
     const shown = { ...chosen.params, ...spectra.values(), ...task.values() };
     if (columns.label === null && chosen.method !== "one_class")
       throw new Problem("no_labels", "Choose a label, or the task “Accept or reject, against one class”.");
@@ -75,8 +80,9 @@ export function choicesForm(methods, data, start, onJob) {
       dataset: data.dataset.id,
       ...columns,
       ...chosen,
-      params: earlier ? withoutOthers(shown, params, methods.get(chosen.method)) : shown,
-      like: earlier?.version,
+      params: following() ? withoutOthers(shown, params, methods.get(chosen.method)) : shown,
+      ...reference(),
+      ...keeping.values(),
       ...notes.values(),
       ...validation.values(),
     });
@@ -88,7 +94,7 @@ export function choicesForm(methods, data, start, onJob) {
   const button = h("button.primary", { type: "button", onclick }, "Train");
   const training = card(
     { title: "Training" },
-    h("div.fields.wide", {}, name.element),
+    h("div.fields.wide", {}, name.element, keeping.element),
     name.notice,
     task.element,
     method.element,

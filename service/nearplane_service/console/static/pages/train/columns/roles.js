@@ -85,18 +85,20 @@ export function columnRoles(start = {}) {
     setCategorical: ({ name }, is) => categorical.set(name, is),
     /** The roles whose column the file doesn't have, with its name. */
     lost: () => [...named].filter(([, name]) => name !== null && !byName.has(name)),
-    /** The request's fields. Under `like`, features that are still the version's are left to it, for their order. */
-    values(isLike = false) {
+    /** The request's fields. `following` a version, features that are still its own are left to it, for their order. */
+    values(following = null) {
       const [label, group, weight] = ROLES.map((role) => givenAs(role)?.name ?? null);
       // Left unnamed, words in the last column would be taken for the label.
       const isLikeLabel = (column) => label === null && column === columns.at(-1) && column.kind !== "numeric";
       // The service leaves an id out by itself, and may find that it is the group. With no label, it might be that.
       const isLeftAlone = (column) => label !== null && barOf(column) === "id" && ticks.get(column.name) !== false;
-      const isRepeat = isLike && !isInsistent && columns.every((one) => isOffered(one) === wanted?.has(one.name));
+      const isRepeat = following && !isInsistent && columns.every((one) => isOffered(one) === wanted?.has(one.name));
+      // Kept rows have their groups and weights, even where the new ones lack the column.
+      const isKept = (role) => following === "extend" && named.get(role) && !givenAs(role);
       return {
         label,
-        group: named.has("group") ? group : undefined,
-        weight,
+        group: named.has("group") && !isKept("group") ? group : undefined,
+        weight: isKept("weight") ? undefined : weight,
         categorical: names((column) => isOffered(column) && (isCategorical(column) || isLikeLabel(column))),
         ...(isRepeat || {
           features: isInsistent ? names(isOffered) : [],
