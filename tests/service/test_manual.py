@@ -63,6 +63,11 @@ def test_the_page_on_spectra(run):
     assert [line.split(",")[-2] for line in claimed.splitlines()[-3:]] == ["claim_accepted", "false", "true"]
 
 
+def test_the_page_on_provenance(run):
+    split = "head -101 table.csv > may.csv; sed 2,101d table.csv > june.csv\n"
+    assert "178 rows" in run(["sh", "-ec"], split + examples("docs/provenance.md", "sh")[0])
+
+
 @pytest.mark.parametrize(
     ("page", "printed"), [("client", "[0, 0]"), ("estimator", "[0 0]"), ("serving", "[b'versicolor']")]
 )
