@@ -1,19 +1,23 @@
-"""Large and wide CSV files through HTTP: how time and memory grow, and reading beside pandas."""
+"""Large and wide files through HTTP: how time and memory grow, and speed beside pyarrow and pandas. Needs curl."""
 
+import argparse
 import statistics
+import subprocess
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import httpx
 import numpy as np
 import pandas as pd
 import psutil
+from pyarrow import csv, parquet
 
-from service import nearplane
+from service import KEY, nearplane
 
 SIZES = (100_000, 1_000_000)
 
@@ -81,13 +85,53 @@ def upload(client: httpx.Client, path: Path) -> None:
         client.post("/api/v1/datasets", files={"file": file}).raise_for_status()
 
 
+def post(url: str, path: Path, answer: Path) -> None:
+    """By curl, as httpx would take a good part of the time itself."""
+    headers = ["-H", f"Authorization: Bearer {KEY}", "-H", "Accept: text/csv"]
+    subprocess.run(["curl", "-fsS", "--noproxy", "*", *headers, "-F", f"file=@{path}", "-o", answer, url], check=True)
+
+
+def beside_pyarrow(client: httpx.Client, folder: Path, rows: int, rounds: int) -> None:
+    """pyarrow only reads the file and writes an answer that it is given, on one thread."""
+    train(client, write_table(folder / "train.csv", 5000, 50))
+    path, answer = write_table(folder / "rows.csv", rows, 50), folder / "answer.csv"
+    one_thread = csv.ReadOptions(use_threads=False)
+    parquet.write_table(csv.read_csv(path), path.with_suffix(".parquet"))
+    url = str(client.base_url.join("/api/v1/models/large/classify"))
+    post(url, path, answer)
+    predictions = csv.read_csv(answer)
+    if len(predictions) != rows:
+        raise SystemExit(f"{len(predictions)} predictions for {rows} rows")
+
+    def copy() -> None:
+        csv.read_csv(path, one_thread)
+        csv.write_csv(predictions, folder / "copy.csv")
+
+    works = [copy, *(partial(post, url, path.with_suffix(suffix), answer) for suffix in (".csv", ".parquet"))]
+    theirs, *ours = map(statistics.median, zip(*[list(map(seconds, works)) for _ in range(rounds)], strict=True))
+    for name, own in zip(("CSV", "Parquet"), ours, strict=True):
+        print(f"{rows:,} × 50, {name} to CSV: {own:.2f} s, pyarrow on CSV {theirs:.2f} s: {own / theirs:.2f} times")
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=300_000, help="of the file that is classified beside pyarrow")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument(
+        "--no-growth", action="store_true", help="leave out training on long files, which takes minutes"
+    )
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, nearplane() as (client, server):
+        beside_pyarrow(client, Path(folder), options.rows, options.rounds)
         wide = write_table(Path(folder, "wide.csv"), 200, 10_000)
         upload(client, wide)
-        rounds = [(seconds(lambda: upload(client, wide)), seconds(lambda: pd.read_csv(wide))) for _ in range(5)]
+        rounds = [
+            (seconds(lambda: upload(client, wide)), seconds(lambda: pd.read_csv(wide))) for _ in range(options.rounds)
+        ]
         ours, theirs = map(statistics.median, zip(*rounds, strict=True))
         print(f"200 × 10,000: upload and read {ours:.2f} s, pandas.read_csv {theirs:.2f} s: {ours / theirs:.2f} times")
+        if options.no_growth:
+            return
 
         print("| rows | file | train | classify | HTTP process, peak | slowest health check |")
         times = []
