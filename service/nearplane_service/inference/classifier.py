@@ -25,7 +25,8 @@ from nearplane_service.inference.placement import (
     place_for_rows,
 )
 from nearplane_service.inference.results import Counts, Results
-from nearplane_service.platform.json_text import refuse_crowded
+from nearplane_service.platform.errors import TooLarge
+from nearplane_service.platform.json_text import count_at_depth, count_openings, refuse_crowded
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import JsonBody, Rows, parse_body, read_all
 from nearplane_service.registry.served import Served
@@ -90,6 +91,12 @@ def _write_rows(
 ) -> Written[Reading | None] | Place:
     text = read_all(body)
     refuse_crowded(text, limits)
+    if place is Place.PROCESS and not as_csv:
+        # Millions of rows would take a gigabyte to parse, only to be refused. The first count is the quicker.
+        try:
+            options.check_size(count_openings(text), served.model, limits)
+        except TooLarge:
+            options.check_size(count_at_depth(text, 3), served.model, limits)
     plain = None if as_csv or options.needs_cells else served.plain.read_json(text, limits.max_columns)
     rows = parse_body(ClassifyRequest, text, limits).rows if plain is None else plain
     if not as_csv:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pydantic_core
+from numpy.typing import NDArray
 
 from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import TooLarge, Unreadable
@@ -19,9 +20,9 @@ _SHORTEST_EXAMPLE = len("[1,0],")
 def refuse_crowded(text: bytes, limits: Limits, what: str = "the body") -> None:
     """Parsed, an array takes some 80 bytes however short it is. No body of labelled rows has too many."""
     most = limits.max_json_bytes // _SHORTEST_EXAMPLE + limits.max_json_depth
-    if len(text) <= 2 * most or _count_openings(text) <= most:
+    if len(text) <= 2 * most or count_openings(text) <= most:
         return
-    if (found := _count_openings(_STRING.sub(b"", text))) > most:
+    if (found := count_openings(_STRING.sub(b"", text))) > most:
         raise TooLarge(
             "body_too_large",
             f"{what} has {found:,} arrays and objects, more than the limit of {most:,} "
@@ -29,16 +30,27 @@ def refuse_crowded(text: bytes, limits: Limits, what: str = "the body") -> None:
         )
 
 
-def _count_openings(text: bytes) -> int:
+def count_openings(text: bytes) -> int:
+    """No fewer than it has arrays and objects."""
     return text.count(b"[") + text.count(b"{")
+
+
+def count_at_depth(text: bytes, depth: int) -> int:
+    """Of its arrays and objects. The outermost is at depth 1."""
+    steps = _steps(text)
+    return int(np.count_nonzero((steps.cumsum(dtype=np.int32) == depth) & (steps > 0)))
+
+
+def _steps(text: bytes) -> NDArray[np.int8]:
+    """1 for each bracket that opens, and −1 for each that closes."""
+    return np.frombuffer(_STRING.sub(b"", text).translate(_AS_STEPS, _NO_BRACKET), np.int8)
 
 
 def parse_json(text: bytes, limits: Limits, what: str = "the body") -> Any:
     """NaN and Infinity pass here, so that their refusal can name a row and a column."""
     refuse_crowded(text, limits, what)
-    if _count_openings(text) > limits.max_json_depth:
-        steps = np.frombuffer(_STRING.sub(b"", text).translate(_AS_STEPS, _NO_BRACKET), np.int8)
-        depth = int(steps.cumsum(dtype=np.int32).max(initial=0))
+    if count_openings(text) > limits.max_json_depth:
+        depth = int(_steps(text).cumsum(dtype=np.int32).max(initial=0))
         if excess := limits.excess("max_json_depth", depth):
             raise InvalidInput("too_deep", f"{what} nests {depth:,} levels deep, {excess}")
     try:

@@ -26,3 +26,10 @@ def test_each_limit_is_a_setting(tmp_path):
         assert_problem(server.post("models/small/train", XOR | {"method": "paper"}), 422, "too_many_units", "10 units")
         ids = {"rows": rows, "labels": list(range(6))}
         assert_problem(server.post("models/small/evaluate", ids), 422, "too_many_classes", "4 unknown")
+
+
+def test_too_many_rows_are_refused_before_they_are_parsed(server):
+    server.train("counted", XOR | QUICK)
+    unfinished = b'{"rows": [' + b"[]," * 5_000_001
+    answer = server.http.post("/api/v1/models/counted/classify", content=unfinished)
+    assert_problem(answer, 413, "answer_too_large", "5,000,001 rows")

@@ -1,14 +1,16 @@
 """Small files and bodies that would unpack to gigabytes."""
 
 import io
+import zipfile
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from nearplane_service.platform.errors import TooLarge
-from nearplane_service.platform.json_text import parse_json
+from nearplane_service.platform.json_text import count_at_depth, parse_json
 from nearplane_service.platform.limits import LONGEST_CELL, MEGABYTE, Limits
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.options import ReadOptions
@@ -77,3 +79,27 @@ def test_json_has_room_for_the_shortest_rows_and_no_more():
     assert parse_json(b'"' + b"[]" * 2000 + b'"', limits) == "[]" * 2000
     with pytest.raises(TooLarge, match="1,502 arrays and objects"):
         parse_json(b"[" + b"[],{}," * 750 + b"[]]", limits)
+
+
+def workbook_of_shared_text(length, times):
+    plain, file = io.BytesIO(), io.BytesIO()
+    book = openpyxl.Workbook()
+    for row in [["text", "n"], *(["long", row] for row in range(times))]:
+        book.active.append(row)
+    book.save(plain)
+    with zipfile.ZipFile(plain) as source, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as target:
+        for name in set(source.namelist()) - {"xl/sharedStrings.xml"}:
+            target.writestr(name, source.read(name).replace(b'"inlineStr"><is><t>long</t></is>', b'"s"><v>1</v>'))
+        target.writestr("xl/sharedStrings.xml", f"<sst><si><t>a</t></si><si><t>{'x' * length}</t></si></sst>")
+    return file
+
+
+def test_a_text_counts_as_often_as_a_workbook_repeats_it():
+    limits = Limits(max_file_bytes=MEGABYTE)
+    assert profile(workbook_of_shared_text(10_000, 100), limits)["preview"][0] == ["x" * 199 + "…", 0]
+    with pytest.raises(TooLarge, match="unpacked, the file has 1,100,000 bytes"):
+        profile(workbook_of_shared_text(10_000, 110), limits)
+
+
+def test_rows_are_counted_without_parsing():
+    assert count_at_depth(b'{"rows": [[], {"a": [1], "[": "\\"{"}, [[2]]]}', 3) == 3

@@ -3,10 +3,13 @@
 Only text cells can show a decimal mark. Number cells are then written with that mark, so each keeps its value.
 """
 
+import re
 import zipfile
-from collections import defaultdict
+import zlib
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
+from lzma import LZMAError
 from typing import IO
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -18,6 +21,11 @@ from nearplane_service.tables.layout.decimals import detect_decimal
 from nearplane_service.tables.layout.grid import Grid, Record
 from nearplane_service.tables.options import Decimal, Reading, ReadOptions
 
+_END_OF_TEXT = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si\s*/>")
+_USE_OF_TEXT = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>([0-9]{1,10})""")
+_TAG = re.compile(rb"<[^<>]*>")
+_SHORTEST_CELL = len('<c t="s"><v>0</v></c>')
+
 
 class WorkbookGrid(Grid):
     line_noun = "sheet row"
@@ -28,6 +36,7 @@ class WorkbookGrid(Grid):
             if zipfile.is_zipfile(file):
                 with zipfile.ZipFile(file) as archive:
                     limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
+                    limits.check_unpacked(_shared_text_size(archive, limits.max_file_bytes))
             file.seek(0)
             book = CalamineWorkbook.from_filelike(file)
             sheets = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
@@ -35,7 +44,7 @@ class WorkbookGrid(Grid):
             wanted = visible if sheet is None else [_find_sheet(sheet, [about.name for about in sheets])]
             # Beside its data, a workbook often has a cover or notes.
             filled = max(map(book.get_sheet_by_name, wanted), key=lambda one: one.height * one.width, default=None)
-        except (CalamineError, zipfile.BadZipFile, OSError) as error:
+        except (CalamineError, zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError, OSError) as error:
             raise Unreadable("unreadable_file", f"the file is no workbook that can be read: {error}") from None
         if filled is None or not filled.height:
             raise InvalidInput("no_rows", "the workbook is empty" if sheet is None else "the sheet is empty")
@@ -74,6 +83,17 @@ class WorkbookGrid(Grid):
                 elif left < len(row):
                     above[left] = row[left], bottom
             yield number, row
+
+
+def _shared_text_size(archive: zipfile.ZipFile, harmless: int) -> int:
+    """An xlsx file stores a text once, but calamine copies it into every cell. Up to `harmless`, this may give 0."""
+    sheets = [member for member in archive.infolist() if member.filename.lower().startswith("xl/worksheets/")]
+    stores = [name for name in archive.namelist() if name.lower() == "xl/sharedstrings.xml"]
+    texts = _END_OF_TEXT.split(archive.read(stores[0])) if stores else [b""]
+    if max(map(len, texts)) * sum(sheet.file_size for sheet in sheets) // _SHORTEST_CELL <= harmless:
+        return 0
+    uses = Counter(int(found[1]) for sheet in sheets for found in _USE_OF_TEXT.finditer(archive.read(sheet)))
+    return sum(times * len(_TAG.sub(b"", texts[at]).strip()) for at, times in uses.items() if at < len(texts))
 
 
 def _find_sheet(wanted: str, names: list[str]) -> str:

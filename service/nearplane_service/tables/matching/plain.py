@@ -3,6 +3,7 @@
 It refuses nothing. Whatever it doesn't take goes to the general reader, which words every error and warning.
 """
 
+import re
 import struct
 import sys
 from collections.abc import Callable
@@ -26,6 +27,7 @@ class _Body(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _DECODER = msgspec.json.Decoder(_Body)
+_OF_ARRAYS = re.compile(rb'\s*\{\s*"rows"\s*:\s*\[\s*\[')
 
 
 @lru_cache(256)
@@ -59,8 +61,9 @@ class PlainReader:
         return values if _is_ordinary(values) else None
 
     def read_json(self, body: bytes, most_columns: int) -> Floats | None:
-        if (values := _read_matrix(body, len(self._names))) is not None:
-            return values if self.takes(values, most_columns) else None
+        if sys.version_info < (3, 14) and _OF_ARRAYS.match(body):
+            values = _read_matrix(body, len(self._names)) if self._numeric else None
+            return values if values is not None and self.takes(values, most_columns) else None
         packed = self.pack_json(body, most_columns)
         return None if packed is None else self.join(packed)
 
