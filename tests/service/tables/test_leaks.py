@@ -1,6 +1,7 @@
 """Columns and rows that would flatter a score, and those that only look like them."""
 
 import io
+import zipfile
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -140,6 +141,17 @@ def test_neighbours_that_are_alike_are_reported_until_they_have_a_group():
     assert codes(read(table("x", MIXED, SORTED).sort_values(["kind", "a"]))) == []
 
 
+def test_a_sample_column_of_the_labels_file_is_the_group(server):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for row in range(36):
+            values = np.random.default_rng(row).normal(size=12)
+            archive.writestr(f"{row}.txt", "".join(f"{1000 + 2 * at},{value:.4f}\n" for at, value in enumerate(values)))
+    labels = "file,sample,kind\n" + "".join(f"{row},s{row // 3},{row // 3 % 2}\n" for row in range(36))
+    files = {"file": packed.getvalue(), "labels_file": labels}
+    job = server.post("models/listed/train", files=files, data={"method": "flats"}).json()
+    assert [(warning["code"], warning["column"]) for warning in job["warnings"]][0] == ("group_found", "sample")
+
+
 def test_no_column_of_the_field_is_taken_for_a_leak_and_its_known_repeats_are_reported(data_folder):
     found = {path.name.partition(".")[0]: read(path.read_bytes()) for path in (data_folder / "field").glob("*.gz")}
     assert [name for name, each in found.items() if each.data.unused or "predicts_label" in codes(each)] == []
@@ -153,7 +165,8 @@ def test_noise_scores_as_noise_and_callers_may_send_or_leave_out_what_is_unused(
     frame.insert(1, "timestamp", 1714550004 + 61 * ROWS)
 
     def train(frame, **fields):
-        files = {"file": frame.to_csv(index=False).encode()}
+        bare = frame.drop(columns=["sample", "timestamp"])
+        files = {"file": frame.to_csv(index=False).encode(), "validation_file": bare.to_csv(index=False).encode()}
         job = server.post("models/leaky/train", files=files, data=fields, params={"wait": 60}).json()
         return server.get(f"models/leaky/versions/{job['version']}")
 
@@ -168,5 +181,5 @@ def test_noise_scores_as_noise_and_callers_may_send_or_leave_out_what_is_unused(
     assert [answer["warnings"] for answer in answers] == [[]] * 3
     assert np.ptp([answer["predictions"][0]["distances"] for answer in answers], axis=0).max() < 1e-9
 
-    few = train(frame.iloc[::3].assign(sample=lambda part: part["sample"].iloc[0]).iloc[:7], like=1)
+    few = train(frame.iloc[:30:3], like=1)
     assert (few["features"], few["provenance"]["group"]) == (version["features"], "sample")

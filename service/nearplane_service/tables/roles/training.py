@@ -20,7 +20,7 @@ from nearplane_service.tables.options import Reading
 from nearplane_service.tables.roles import review
 from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles
 from nearplane_service.tables.roles.leaks import are_repeats, find_leaks, leave_unused, number_groups, review_leaks
-from nearplane_service.tables.roles.naming import names_an_id
+from nearplane_service.tables.roles.naming import names_a_batch, names_an_id
 from nearplane_service.tables.roles.origins import Ids, Origins, read_ids
 from nearplane_service.tables.roles.unlabelled import review_unlabelled
 from nearplane_service.tables.roles.weights import keep_weighted, read_weights, scale_weights
@@ -88,7 +88,7 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     warnings = [*table.warnings, *(review.index_notice(table.names[column]) for column in assigned.indexes)]
     warnings += assigned.warnings
     insisted = {table.names[column] for column in assigned.categorical}
-    features, rows, ids = _leave_out_ids(typed, insisted, warnings)
+    features, rows, ids = _leave_out_ids(typed, {*insisted, *(roles.like.unused if roles.like else ())}, warnings)
     of_classes = review.review_classes(classes, len(rows), label)
     kept, scaled = keep_labelled(targets, warnings), None
     if weights:
@@ -113,31 +113,32 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
         reading=table.reading,
         cut=table.cut,
     )
-    named, ignored = ({table.names[column] for column in some} for some in (assigned.named, assigned.ignored))
-    found = _stop_leaks(found, named, {*ignored, FILE}, roles)
+    samples = None if data.groups is not None else _find_samples(table, assigned, origins.ids)
+    samples = samples and replace(samples, codes=samples.codes[kept])
+    is_ignored = samples is not None and table.names.index(samples.column) in assigned.ignored
+    found = _stop_leaks(found, {table.names[at] for at in assigned.named}, None if is_ignored else samples, roles)
     data = found.data
     _refuse_many_categories(data.features, limits)
     warnings = [*found.warnings, *review.review_features(data.features, data.rows), *of_classes]
     warnings += review.review_summaries(data, found.origins.ids)
     warnings += [] if own is None else review_unlabelled(table, data.features, insisted, own)
     warnings += [] if roles.like is None else review.review_repeat(roles.like, data, bool(weights))
-    return replace(found, warnings=[*warnings, *review_leaks(data, found.origins.ids)])
+    return replace(found, warnings=[*review_leaks(data, samples), *warnings])
 
 
-def _stop_leaks(table: TrainingTable, insisted: set[str], ignored: set[str], roles: Roles) -> TrainingTable:
-    """An id that is no feature, as one from `labels_file`, may be the group too, unless the user `ignored` it."""
-    data, ids = table.data, table.origins.ids
+def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles: Roles) -> TrainingTable:
+    """`ids` are of a column that is no feature, as one from `labels_file`, and may be the group too."""
+    data = table.data
     leaks = find_leaks(data, insisted, roles.like)
     group, named = (
         None if at is None else Ids.of_feature(data.features[at], data.rows[:, at]) for at in (leaks.group, leaks.id)
     )
-    is_free = ids is not None and ids.column not in ignored and data.groups is None and group is None
-    if is_free and ids and ((roles.like and roles.like.group == ids.column) or are_repeats(data, ids)):
+    if ids and group is None and ((roles.like and roles.like.group == ids.column) or are_repeats(data, ids)):
         detail = (
             f"column {quote(ids.column)} seems to name repeat scans, so it is the `group`; if it doesn't, `ignore` it"
         )
         group, table = ids, replace(table, warnings=[Notice("group_found", detail, column=ids.column), *table.warnings])
-    table = replace(table, origins=replace(table.origins, ids=ids or named))
+    table = replace(table, origins=replace(table.origins, ids=table.origins.ids or named))
     if group is not None:
         data = replace(data, groups=number_groups(group))
         table = replace(table, special=table.special | {"group": group.column}, groups=group.texts)
@@ -164,6 +165,15 @@ def _find_ids(table: Table, assigned: Assigned) -> Ids | None:
     # A file's name tells its spectra apart, but not its table's rows.
     found = sorted(named, key=lambda at: at in table.added_columns) or assigned.indexes
     return read_ids(table, found[0]) if found else None
+
+
+def _find_samples(table: Table, assigned: Assigned, known: Ids | None) -> Ids | None:
+    """A column that has no part in training, and might name samples. A file may hold any number of them."""
+    taken = {*assigned.features, *assigned.special.values()}
+    for at, name in enumerate(table.names):
+        if at not in taken and name != FILE and (names_an_id(name) or names_a_batch(name)):
+            return known if known and known.column == name else read_ids(table, at)
+    return None
 
 
 def keep_labelled(targets: Indices, warnings: list[Notice]) -> Indices | slice:
