@@ -13,6 +13,7 @@ from nearplane.errors import NearplaneError
 from nearplane_service.commands.assess import compare, evaluate
 from nearplane_service.commands.classify import classify
 from nearplane_service.commands.datasets import datasets
+from nearplane_service.commands.drift import drift
 from nearplane_service.commands.lists import jobs, models
 from nearplane_service.commands.notes import annotate, describe
 from nearplane_service.commands.releases import export, import_, promote, report
@@ -96,6 +97,7 @@ for command in (
     classify,
     evaluate,
     compare,
+    drift,
     report,
     promote,
     export,

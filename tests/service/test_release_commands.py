@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -37,6 +38,22 @@ def table(seed):
     """`x` tells the class, and `noise` nothing."""
     random, kinds = np.random.default_rng(seed), np.arange(60) % 2
     return pd.DataFrame({"x": random.normal(kinds, 0.1), "noise": random.normal(size=60), "kind": kinds})
+
+
+def test_drift_is_told_and_a_model_leaves_as_onnx(run, client):
+    client.train("watched", table(0), label="kind", **QUICK)
+    moved = table(1).assign(noise=lambda frame: frame["noise"] + 2)
+    table(1).to_csv("same.csv", index=False)
+    moved.drop(columns="kind").to_csv("moved.csv", index=False, sep=";")
+    assert "No drift found" in run("drift", "watched", "same.csv", "--check").stdout
+    told = run("drift", "watched", "moved.csv", "--check", status=1).stdout
+    assert "Features that moved: 1." in told
+    assert told.splitlines()[-1].split()[:2] == ["noise", "mean"]
+    found = client.model("watched").drift(moved)
+    assert json.loads(run("drift", "watched", "moved.csv", "--json").stdout)["p_value"] == found["p_value"] < 1e-6
+    assert client.model("watched").drift(moved, groups=np.arange(60) // 3)["samples"] == 20
+    run("export", "watched", "-o", "watched.onnx")
+    assert onnx.load("watched.onnx").graph.input[0].name == "rows"
 
 
 def test_a_worse_version_is_found_out_and_kept_from_callers(run, client):

@@ -194,6 +194,30 @@ class TrainingRow(TypedDict):
     suspect: Literal["label", "outlier"] | None
 
 
+class MovedFeature(TypedDict):
+    feature: str
+    shift: float
+    p_value: float
+    moved: bool
+    change: Literal["mean", "spread", "gaps", "category", "unseen", "pattern"]
+    category: str | None
+    place: float | None
+
+
+class Drift(TypedDict):
+    model: str
+    version: int
+    drifted: bool
+    p_value: float
+    pattern_p_value: float
+    rows: int
+    samples: int
+    novel_share: float
+    features: list[MovedFeature]
+    reading: dict[str, Any] | None
+    warnings: list[Notice]
+
+
 class FeatureImportance(TypedDict):
     feature: str
     importance: float

@@ -15,6 +15,7 @@ from nearplane_service.client.answers import (
     Alias,
     Classification,
     Comparison,
+    Drift,
     Evaluation,
     FeatureImportance,
     Label,
@@ -100,6 +101,10 @@ class ModelHandle:
         """Test this version against `baseline`, by default the served one, on the same labelled rows."""
         query = {"baseline": baseline, "candidate": self._reference(), "alpha": alpha}
         return cast(Comparison, self._score("compare", query, data, labels, {"label": label, **options}))
+
+    def drift(self, data: Data, *, alpha: float | None = None, **options: Unpack[ScoringOptions]) -> Drift:
+        """Test whether rows differ from the training rows, and in which features. They need no labels."""
+        return cast(Drift, self._score("drift", {"version": self.version, "alpha": alpha}, data, None, {**options}))
 
     def describe(self) -> Version:
         """The version's method, parameters, features, classes and scores."""

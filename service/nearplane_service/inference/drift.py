@@ -1,6 +1,8 @@
 """Rows tested for drift against a version. However many they are, only a bounded sample of them is held."""
 
 import zlib
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -8,15 +10,19 @@ import numpy as np
 
 from nearplane.data import Floats, Indices, row_blocks
 from nearplane.drift.baseline import most_rows
-from nearplane.drift.comparison import compare
-from nearplane.errors import InvalidInput
-from nearplane_service.platform.errors import NotFound
+from nearplane.drift.comparison import LEVEL, compare
+from nearplane.errors import InvalidInput, Notice
+from nearplane_service.platform.errors import NotFound, count
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.cells.values import read_categories
 from nearplane_service.tables.examples import Source, open_examples
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.roles.review import refuse_header_among
+from nearplane_service.tables.roles.training import number_sets, read_groups
+from nearplane_service.tables.table import Block
+
+_FEWEST_SAMPLES = 10
 
 
 class DriftTest:
@@ -36,13 +42,16 @@ class DriftTest:
         self.rows = self._novel = 0
         self._random = np.random.default_rng(0)
         self._parts: list[tuple[Floats, Floats, Floats, Indices]] = []
-        self._held, self._grouped = 0, False
+        self._held, self._grouped, self._served = 0, True, served
 
     def add(self, rows: Floats, p_values: Floats, alpha: float | Floats, groups: Indices | None = None) -> None:
-        """`rows` are as the model takes them, and `p_values` their novelty. Equal `groups` mark one sample's rows."""
+        """`rows` are as the model takes them, and `p_values` their novelty.
+
+        Equal `groups` mark one sample's rows. They count only if every part has them.
+        """
         self.rows += len(rows)
         self._novel += int(np.count_nonzero(p_values <= alpha))
-        self._grouped = groups is not None
+        self._grouped &= groups is not None
         lots = self._random.random(len(rows))
         self._parts.append((lots, rows, p_values, np.zeros(len(rows), np.intp) if groups is None else groups))
         self._held += len(rows)
@@ -57,7 +66,13 @@ class DriftTest:
             return heading | {"drifted": False, "p_value": 1.0, "pattern_p_value": 1.0} | nothing
         _, rows, p_values, groups = self._thin_out()
         drift = compare(self._baseline, self._encoding, rows, p_values, groups if self._grouped else None)
-        return heading | {"drifted": drift.drifted, "novel_share": self._novel / self.rows} | asdict(drift)
+        names, axis = [feature.name for feature in self._encoding.features], self._served.signature.axis
+        places = dict(zip((names[at] for at in axis.columns), axis.places.tolist(), strict=True)) if axis else {}
+        features = [
+            vars(one) | {"moved": one.p_value <= LEVEL, "place": places.get(one.feature)} for one in drift.features
+        ]
+        found = {"drifted": drift.drifted, "novel_share": self._novel / self.rows, "features": features}
+        return heading | vars(drift) | found
 
     def _thin_out(self) -> tuple[Floats, Floats, Floats, Indices]:
         lots, rows, p_values, groups = map(np.concatenate, zip(*self._parts, strict=True))
@@ -69,19 +84,37 @@ class DriftTest:
 def find_drift(
     served: Served, source: Source, group: str | None, limits: Limits, resample: bool, alpha: float
 ) -> dict[str, Any]:
-    """`group` names the column that the rows of one sample share."""
+    """`group` names the column that the rows of one sample share. By default training's does, if the data has it."""
     test, signature = DriftTest(served), served.signature
     with open_examples(source, limits, signature, resample=resample) as examples:
-        table = examples.table
+        table, columns, given = examples.table, [], None
         reader = FeatureReader(table, signature, resample)
-        for batch in reader.batches([] if group is None else [reader.find_column(group, "group")]):
+        if examples.groups is not None:
+            given = number_sets(read_groups(examples.groups, table), "group", slice(None))
+        elif (name := group or served.group) is not None:
+            with nullcontext() if group else suppress(InvalidInput):
+                columns = [reader.find_column(name, "group")]
+        for batch in reader.batches(columns):
             for part in map(batch.take, row_blocks(len(batch.rows), len(served.model.units))):
-                block, groups = part.block, None
+                block = part.block
                 refuse_header_among(part.rows, signature.axis, block.start)
-                if group is not None:
-                    texts = enumerate(read_categories(block, len(block.names) - 1, table.notation), block.start + 1)
-                    groups = np.array([-row if text is None else zlib.crc32(text.encode()) for row, text in texts])
+                groups = None if given is None else given[block.start : block.start + len(part.rows)]
+                if columns:
+                    groups = _hash_groups(read_categories(block, len(block.names) - 1, table.notation), block, group)
                 test.add(part.rows, served.model.classify(part.rows, block.start + 1).p_value, alpha, groups)
     if test.rows == 0:
         raise InvalidInput("no_rows", "the data has no rows; send some to test")
-    return test.answer() | {"reading": table.reading, "warnings": [asdict(warning) for warning in reader.warnings]}
+    answer, warnings = test.answer(), reader.warnings
+    if answer["samples"] < _FEWEST_SAMPLES and not answer["drifted"]:
+        detail = f"the data counts as {count(answer['samples'], 'sample')}, in which only gross drift would show"
+        warnings.append(Notice("few_samples", detail))
+    return answer | {"reading": table.reading, "warnings": list(map(asdict, warnings))}
+
+
+def _hash_groups(names: Sequence[str | None], block: Block, asked: str | None) -> Indices | None:
+    """A gap is refused in the column that was `asked` for. Any other is then of no use."""
+    if None not in names:
+        return np.array([zlib.crc32(str(name).encode()) for name in names], dtype=np.intp)
+    if asked:
+        raise InvalidInput("missing_group", f"{block.row(names.index(None))} has no group; every row needs one")
+    return None

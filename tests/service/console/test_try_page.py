@@ -30,6 +30,22 @@ def test_a_file_on_another_grid_can_be_resampled(server, visit, errors):
     assert "status of 422" in errors.pop()
 
 
+def test_a_file_is_checked_for_drift(server, visit):
+    names = [*map(str, range(400, 430)), MARKUP]
+    old, new = (pd.DataFrame(np.random.default_rng(seed).normal(size=(80, 31)), columns=names) for seed in (0, 1))
+    server.train("console-drift", {"rows": old.to_dict("records"), "labels": [0, 1] * 40} | QUICK)
+    page = visit(server, "models/console-drift/try")
+    page.get_by_role("radio", name="Check for drift").check()
+    drop(zone := page.locator(".drop:visible"), "same.csv", new.to_csv(index=False), itself=True)
+    expect(card(page, "Drift in")).to_contain_text("No drift found")
+    new[[MARKUP, "410"]] += [4, 3]
+    drop(zone, "moved.csv", new.to_csv(index=False), itself=True)
+    expect(card(page, "Drift in").locator("tr:has(.badge) td:first-child")).to_have_text(
+        [f"{MARKUP} moved", "410 moved"]
+    )
+    assert traces(page, "Shift along the axis")[1]["x"] == [410]
+
+
 def test_claims_are_tested_and_a_chain_draws_no_regions(server, visit):
     noise = np.random.default_rng(0).normal(0, 0.1, (400, 2))
     rows = (noise + np.repeat([[2, 5], [5, 2]], 200, axis=0)).tolist()

@@ -9,40 +9,42 @@ from pydantic import BaseModel, Field
 from nearplane.drift.comparison import LEVEL, Change
 from nearplane.metrics import DEFAULT_ALPHA
 from nearplane_service.api import bodies
-from nearplane_service.api.bodies import TableForm
 from nearplane_service.api.context import Name, OptionalReference, TheService
 from nearplane_service.api.openapi import query_parameters, request_body
-from nearplane_service.api.sources import Data, work_on_data
+from nearplane_service.api.routes.evaluate import EvaluateForm, EvaluateRequest
+from nearplane_service.api.sources import work_on_data
 from nearplane_service.inference.drift import find_drift
 from nearplane_service.inference.options import Alpha, Resample
 from nearplane_service.inference.placement import place_for_file
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.report import WarningItem
 from nearplane_service.registry.served import Served
-from nearplane_service.tables.examples import Inline, Upload
+from nearplane_service.tables.examples import Inline, Source, Upload
 from nearplane_service.tables.options import BLANK, Reading, ReadOptions
 
 router = APIRouter(prefix="/api/v1/models", tags=["monitoring"])
 
-_GROUP = "A column that the rows of one sample share. Without it, rows are taken to be grouped as in training."
+_NO_LABEL = "Labels have no effect. They are taken so that evaluate's request will do."
 
 
-class DriftRequest(Data):
-    label: str | None = Field(None, description="Like `labels`, it has no effect, so that evaluate's body will do.")
-    group: str | None = Field(None, description=_GROUP)
+class DriftRequest(EvaluateRequest):
+    label: str | None = Field(None, description=_NO_LABEL)
 
 
-class DriftForm(TableForm):
-    label: str | None = Field(None, description="It has no effect.", json_schema_extra=BLANK)
-    group: str | None = Field(None, description=_GROUP, json_schema_extra=BLANK)
-    resample: Resample = False
+class DriftForm(EvaluateForm):
+    label: str | None = Field(None, description=_NO_LABEL, json_schema_extra=BLANK)
 
 
 class MovedFeature(BaseModel):
     feature: str
     shift: float = Field(description="The size of the `change`, with its sign, in the training rows' deviations.")
-    p_value: float = Field(description=f"Corrected for the number of features. At {LEVEL} or less, it has moved.")
-    change: Change = Field(description="What changed most: the mean, the spread, or the share of gaps or categories.")
+    p_value: float = Field(description="Corrected for the number of features.")
+    moved: bool = Field(description=f"Whether `p_value` is {LEVEL} or less.")
+    change: Change = Field(
+        description="What changed most: the mean, the spread, the share of gaps, of a category or of unseen ones, or "
+        "its `pattern`, which is how far it lies from what the other features predict."
+    )
+    place: float | None = Field(description="Where the name is a place on an axis, such as a wavelength.")
     category: str | None = Field(description="For a `change` of `category`, which one.")
 
 
@@ -73,7 +75,7 @@ async def check_drift(
     request: Request,
     name: Name,
     version: OptionalReference = None,
-    group: Annotated[str | None, Query(description=_GROUP)] = None,
+    group: Annotated[str | None, Query(description="As the body's `group`, for a file that is the body.")] = None,
     resample: Resample = False,
     alpha: Alpha = DEFAULT_ALPHA,
 ) -> dict[str, Any]:
@@ -109,5 +111,9 @@ def _test_json(
     asked: DriftRequest,
     stored: dict[str, Upload],
 ) -> dict[str, Any]:
-    source = stored[str(asked.dataset)] if asked.rows is None else Inline(asked.rows, None, asked.feature_names)
+    source: Source = (
+        stored[str(asked.dataset)]
+        if asked.rows is None
+        else Inline(asked.rows, None, asked.feature_names, asked.groups)
+    )
     return find_drift(served, source, asked.group or group, limits, resample, alpha)

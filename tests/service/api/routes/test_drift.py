@@ -69,6 +69,28 @@ def test_the_rows_of_a_group_count_once(server, path):
     assert server.post(path, files=as_file(frame)).json()["drifted"]
     answer = server.post(path, files=as_file(frame), data={"group": "sample"}).json()
     assert (answer["drifted"], answer["samples"]) == (False, 8)
+    assert [warning["code"] for warning in answer["warnings"]] == ["few_samples"]
+    inline = {"rows": frame[["a", "b", "c"]].to_numpy().tolist(), "groups": frame["sample"].tolist()}
+    assert server.post(path, inline).json()["samples"] == 8
+    frame.iloc[3, -1] = None
+    assert_problem(server.post(f"{path}?group=sample", files=as_file(frame)), 422, "missing_group", "line 5")
+
+
+def test_spectra_that_slip_by_an_eighth_of_a_column_have_drifted_where_they_are_steep(server, data_folder):
+    scans = pd.read_csv(data_folder / "mayonnaise_scans.csv.gz")
+    held, columns = pd.factorize(scans["sample"])[0] % 4 == 0, scans.columns[1:-1]
+    asked = {"group": "sample", "method": "flats", "params": {"row_transform": "snv"}}
+    server.train("mayonnaise", {"rows": scans[~held].to_dict("records"), "label": "label"} | asked)
+    clean, axis = scans[held], columns.astype(float)
+    slipped = pd.DataFrame([np.interp(axis + 0.5, axis, row) for row in clean[columns].to_numpy()], columns=columns)
+    path = "models/mayonnaise/drift"
+    assert not server.post(path, files=as_file(clean)).json()["drifted"]
+    assert server.post(path, files=as_file(clean.drop_duplicates("sample"))).json()["samples"] == 14
+    found = server.post(path, files=as_file(slipped)).json()
+    assert (found["drifted"], found["samples"], found["novel_share"] < 0.1) == (True, 14, True)
+    slopes = pd.Series(np.abs(np.gradient(clean[columns].mean())), index=axis).rank(pct=True)
+    assert all(feature["moved"] for feature in found["features"][:10])
+    assert np.median([slopes[feature["place"]] for feature in found["features"][:10]]) > 0.7
 
 
 def test_the_baseline_travels_in_an_export_and_its_absence_is_told(server, path):
