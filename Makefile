@@ -31,4 +31,7 @@ $(VENV)/.runtime: pyproject.toml constraints.txt
 
 $(VENV)/.development: $(VENV)/.runtime
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	@# A test generates a client with it. It needs an older typer than the service does.
+	test -x $(VENV)/generator/bin/python || $(BIN)/python -m venv --without-pip $(VENV)/generator
+	$(BIN)/python -m pip --python $(VENV)/generator/bin/python install openapi-python-client==0.29.1
 	touch $@

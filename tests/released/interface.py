@@ -57,7 +57,7 @@ def _values(place, schema, document, verb, within=()):
     if schema in within:
         return
     yield place
-    if "default" in schema and verb == "requires":
+    if schema.get("default", {}) != {} and verb == "requires":
         yield f"{place} defaults to {json.dumps(schema['default'])}"
     options = list(_options(schema, document))
     for option in options:

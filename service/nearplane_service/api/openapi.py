@@ -80,6 +80,7 @@ def _complete(document: dict[str, Any], is_open: Callable[[str], bool]) -> None:
         for operation in operations.values():
             for media in operation.get("requestBody", {}).get("content", {}).values():
                 schemas.update(media["schema"].pop("$defs", {}))
+                _drop_harmful_defaults(media["schema"].get("properties", {}), operation.get("parameters", []))
             for parameter in operation.get("parameters", []):
                 if "examples" in parameter:
                     # /docs would fill the field with the default, and not with the example.
@@ -90,3 +91,13 @@ def _complete(document: dict[str, Any], is_open: Callable[[str], bool]) -> None:
                 operation["responses"]["503"] = error
             if not is_open(path):
                 operation["security"] = [{"key": []}, {}]
+
+
+def _drop_harmful_defaults(fields: dict[str, Any], parameters: list[dict[str, Any]]) -> None:
+    """Generators of clients drop a body for a default of `{}`. They and /docs send the others, perhaps twice."""
+    in_query = {parameter["name"]: parameter["schema"] for parameter in parameters if parameter["in"] == "query"}
+    for name, field in fields.items():
+        if field.get("default") == {}:
+            del field["default"]
+        if isinstance(field.get("default"), int | float) and "default" in in_query.get(name, {}):
+            del field["default"], in_query[name]["default"]

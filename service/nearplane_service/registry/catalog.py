@@ -43,7 +43,7 @@ class Catalog:
 
     def describe(self, name: str, reference: str | None) -> dict[str, Any]:
         with self._database.read() as connection:
-            return _describe(connection, name, [find_version(connection, name, reference, *_DESCRIPTION)])[0]
+            return describe_version(connection, name, reference)
 
     def document(self, name: str, reference: str, column: str) -> Any:
         """One of a version's JSON columns."""
@@ -126,6 +126,10 @@ def find_version(
         noun = "version" if reference is None or reference.isdigit() else "alias"
         raise NotFound(f"unknown_{noun}", f"model {name} has no {noun} {reference}")
     return row
+
+
+def describe_version(connection: sa.Connection, name: str, reference: str | None) -> dict[str, Any]:
+    return _describe(connection, name, [find_version(connection, name, reference, *_DESCRIPTION)])[0]
 
 
 def find_monitoring(connection: sa.Connection, name: str) -> Monitoring:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -10,7 +11,7 @@ from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import aliases, feedback, log_files, logs, models, now, versions
 from nearplane_service.platform.errors import Conflict
 from nearplane_service.platform.storage import Storage
-from nearplane_service.registry.catalog import DEFAULT, LATEST, find_version
+from nearplane_service.registry.catalog import DEFAULT, LATEST, describe_version, find_version
 from nearplane_service.registry.compatibility import Incumbent, find_incumbent
 from nearplane_service.registry.exports import Export
 from nearplane_service.registry.files import save_model
@@ -52,12 +53,14 @@ class Releases:
             connection.execute(insert)
         return number, warnings
 
-    def add_imported(self, name: str, export: Export, compatible: bool) -> tuple[int, list[Notice]]:
+    def add_imported(self, name: str, export: Export, compatible: bool) -> tuple[dict[str, Any], list[Notice]]:
+        """Describe the new version, while no delete can yet have come between."""
         file = save_model(self._storage, export.model, "import")
         new = NewVersion(file, export.model.method, export.report, export.history)
         try:
             with self._database.write() as connection:
-                return self.add(connection, name, new, None, compatible)
+                number, warnings = self.add(connection, name, new, None, compatible)
+                return describe_version(connection, name, str(number)), warnings
         except Conflict:
             self._storage.discard(file.key)
             raise
@@ -68,14 +71,14 @@ class Releases:
         with self._database.read() as connection:
             return None if connection.scalar(sa.select(pinned)) else find_incumbent(connection, name)
 
-    def annotate(self, name: str, reference: str, notes: Mapping[str, object]) -> int:
-        """Replace a version's `description` or `tags`, and return its number."""
+    def annotate(self, name: str, reference: str, notes: Mapping[str, object]) -> dict[str, Any]:
+        """Replace a version's `description` or `tags`, and describe it."""
         with self._database.write() as connection:
             hold(connection, name)
             found = find_version(connection, name, reference, versions.c.version, versions.c.report)
             update = versions.update().where(versions.c.model == name, versions.c.version == found["version"])
             connection.execute(update.values(report={**found["report"], **notes}))
-        return int(found["version"])
+            return describe_version(connection, name, str(found["version"]))
 
     def set_alias(self, name: str, alias: str, version: int, compatible: bool) -> list[Notice]:
         _refuse_latest(alias)

@@ -114,10 +114,9 @@ async def import_version(
     async with bodies.read_form(request, ImportForm, service.settings) as form:
         read = partial(read_export, form.file.file, service.settings)
         export = await service.runner.run(read, Place.PROCESS, request.is_disconnected)
-    number, warnings = await run_in_threadpool(service.releases.add_imported, name, export, compatible)
+    added, warnings = await run_in_threadpool(service.releases.add_imported, name, export, compatible)
     await run_in_threadpool(service.cache.refresh, [name])
-    response.headers["Location"] = f"{router.prefix}/{name}/versions/{number}"
-    added = await run_in_threadpool(service.catalog.describe, name, str(number))
+    response.headers["Location"] = f"{router.prefix}/{name}/versions/{added['version']}"
     return added | {"warnings": [*map(asdict, warnings), *added["warnings"]]}
 
 
@@ -129,8 +128,7 @@ async def import_version(
 async def annotate_version(service: TheService, request: Request, name: Name, version: Reference) -> dict[str, Any]:
     """Change what is said of a version. A field that is left out stays as it is."""
     notes = (await read_json(service, request, Notes)).model_dump(exclude_unset=True)
-    number = await run_in_threadpool(service.releases.annotate, name, version, notes)
-    return await run_in_threadpool(service.catalog.describe, name, str(number))
+    return await run_in_threadpool(service.releases.annotate, name, version, notes)
 
 
 @router.delete("/{name}/versions/{version}", status_code=204)

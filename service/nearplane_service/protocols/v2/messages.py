@@ -36,14 +36,14 @@ class Input(Message):
     data: list[Any] | None = Field(None, description="Flat or nested. `null` is a missing value.")
 
 
-class OutputParameters(Message):
+class RequestedOutputParameters(Message):
     binary_data: bool | None = Field(None, description="Overrides `binary_data_output`.")
     classification: int = Field(0, description="Not supported: ask for `class` and `probabilities`.")
 
 
 class RequestedOutput(Message):
     name: str = Field(description=f"One of {', '.join(TENSORS)}.")
-    parameters: OutputParameters | None = None
+    parameters: RequestedOutputParameters | None = None
 
 
 class InferParameters(Message):

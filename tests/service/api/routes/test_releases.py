@@ -2,6 +2,7 @@ import io
 import json
 import pickle
 import zipfile
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -127,3 +128,23 @@ def test_an_import_is_not_trusted(server, export, tmp_path):
         assert_problem(server.post("models/untrusted/versions", files={"file": content}), 422, "invalid_model", words)
     assert not payload.path.exists()
     assert_problem(server.http.get("/api/v1/models/untrusted"), 404, "unknown_model")
+
+
+def test_an_import_or_a_note_that_a_delete_follows_at_once_is_still_answered(server, xor, monkeypatch):
+    export = {"file": server.http.get(f"/api/v1/models/{xor}/versions/1/export").content}
+    write = server.service.database.write
+
+    @contextmanager
+    def write_and_delete():
+        with write() as connection:
+            yield connection
+        monkeypatch.undo()
+        assert server.http.delete("/api/v1/models/raced").status_code == 204
+
+    monkeypatch.setattr(server.service.database, "write", write_and_delete)
+    imported = server.post("models/raced/versions", files=export)
+    assert (imported.status_code, imported.json()["version"]) == (201, 1)
+    server.post("models/raced/versions", files=export).raise_for_status()
+    monkeypatch.setattr(server.service.database, "write", write_and_delete)
+    noted = server.http.patch("/api/v1/models/raced/versions/2", json={"description": "Gone"})
+    assert (noted.status_code, noted.json()["description"]) == (200, "Gone")
