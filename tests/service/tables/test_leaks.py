@@ -149,7 +149,7 @@ def test_a_sample_column_of_the_labels_file_is_the_group(server):
     labels = "file,sample,kind\n" + "".join(f"{row},s{row // 3},{row // 3 % 2}\n" for row in range(36))
     files = {"file": packed.getvalue(), "labels_file": labels}
     job = server.post("models/listed/train", files=files, data={"method": "flats"}).json()
-    assert [(warning["code"], warning["column"]) for warning in job["warnings"]][0] == ("group_found", "sample")
+    assert (job["warnings"][0]["code"], job["warnings"][0]["column"]) == ("group_found", "sample")
 
 
 def test_no_column_of_the_field_is_taken_for_a_leak_and_its_known_repeats_are_reported(data_folder):
