@@ -46,6 +46,8 @@ class InProcess(Calls):
             for name in [name for name in os.environ if name.startswith("NEARPLANE_")]:
                 patch.delenv(name)
             self._settings = Settings(**{"home": folder / "home", "worker_timeout": _A_DAY} | settings)
+        # A job's child lacks the AWS_* variables that are set once the forkserver runs, and would look for the real S3.
+        assert self._settings.no_worker or not self._settings.storage.startswith("s3://"), "use a real worker"
         self.home = self._settings.home
         self._api_key = settings.get("api_key")
 

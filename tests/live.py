@@ -64,8 +64,8 @@ def is_gone(process):
 
 
 def child_in(read_log, job, attempt):
-    """The process that trains a job, once the log names it."""
-    pids = eventually(lambda: re.findall(rf"job {job}: training .* in process (\d+)", read_log())[attempt:])
+    """The process that runs a job, once the log names it."""
+    pids = eventually(lambda: re.findall(rf"job {job}: \w+ing .* in process (\d+)", read_log())[attempt:])
     return psutil.Process(int(pids[0]))
 
 

@@ -39,6 +39,7 @@ from nearplane_service.api.routes import (
     releases,
     report,
     review,
+    score,
     spectra,
     train,
     training_rows,
@@ -79,6 +80,7 @@ def create_app(service: Service) -> ASGIApp:
     for resource in (
         train,
         classify,
+        score,
         evaluate,
         preview,
         jobs,

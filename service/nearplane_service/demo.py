@@ -60,7 +60,7 @@ def main() -> None:
     backend = Backend(settings)
     jobs = JobStore(backend)
     if not backend.catalog.serving({NAME}):
-        pending = [job["id"] for job in jobs.newest(NAME, None, None, 1) if job["status"] in ACTIVE]
+        pending = [job["id"] for job in jobs.newest(None, 1, model=NAME, kind="train") if job["status"] in ACTIVE]
         job = pending[0] if pending else _submit(backend, settings)
         while (found := jobs.get(job))["status"] in ACTIVE:
             time.sleep(0.1)

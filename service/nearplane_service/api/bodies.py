@@ -105,13 +105,13 @@ async def read_body(request: Request, limits: Limits, setting: str = "max_json_b
     return file
 
 
-def read_options(request: Request) -> ReadOptions:
+def read_options(request: Request, **fixed: object) -> ReadOptions:
     """For a file that is the body itself."""
     headers = MimeHeaders()
     headers["content-type"] = request.headers["content-type"]
     given = {name: value for name, value in request.query_params.items() if value and name != "categorical"}
     missing = [word for word in request.query_params.getlist("missing") if word]
-    return validate(ReadOptions, {"encoding": headers.get_content_charset(), **given, "missing": missing})
+    return validate(ReadOptions, {"encoding": headers.get_content_charset(), **given, "missing": missing, **fixed})
 
 
 @asynccontextmanager

@@ -28,7 +28,7 @@ def request_body(
     return {"requestBody": {"required": True, "content": content}}
 
 
-def query_parameters(schema: type[BaseModel], leave_out: str) -> dict[str, Any]:
+def query_parameters(schema: type[BaseModel], leave_out: str | tuple[str, ...]) -> dict[str, Any]:
     """For a route's `openapi_extra`. They go without defaults, which /docs would send with every kind of body."""
     return {
         "parameters": [
@@ -39,7 +39,7 @@ def query_parameters(schema: type[BaseModel], leave_out: str) -> dict[str, Any]:
                 "schema": {key: field[key] for key in ("type", "items", "anyOf") if key in field},
             }
             for name, field in schema.model_json_schema()["properties"].items()
-            if name != leave_out
+            if name not in ([leave_out] if isinstance(leave_out, str) else leave_out)
         ]
     }
 

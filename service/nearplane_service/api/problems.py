@@ -22,6 +22,7 @@ _STATUSES: dict[type[NearplaneError], int] = {
     errors.Unreadable: 400,
     errors.NotFound: 404,
     errors.Conflict: 409,
+    errors.Gone: 410,
     errors.TooLarge: 413,
     errors.UnsupportedMediaType: 415,
     InvalidInput: 422,

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
 from nearplane.data import Label
 from nearplane.model import Model
-from nearplane_service.inference.options import Array, Part
+from nearplane_service.inference.options import Array, Options, Part
 from nearplane_service.inference.results import Results
 from nearplane_service.tables.notation import may_be_number
+
+Column = TypeVar("Column")
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 # A spreadsheet that expects semicolons or tabs must not find the start of a cell in the middle of one.
@@ -58,8 +60,8 @@ def _join(columns: Sequence[list[Any]]) -> bytes:
     return msgspec.json.encode(cells)[1:-1].replace(_ROW_END + b",", b"\r\n")[:-1] + b"\r\n"
 
 
-def _warnings(part: Part, general: Sequence[str]) -> list[msgspec.Raw]:
-    """Warnings about the table as a whole go on its first row."""
+def row_warnings(part: Part, general: Sequence[str]) -> dict[int, str]:
+    """By the row's place in the part. Warnings about the table as a whole go on its first row."""
     result, batch, alpha = part.result, part.batch, part.options.alpha
     assert batch is not None
     notes: dict[int, list[str]] = {0: list(general)} if general and batch.block.start == 0 else {}
@@ -75,25 +77,36 @@ def _warnings(part: Part, general: Sequence[str]) -> list[msgspec.Raw]:
             listed.append(f"{code}: {batch.block.names[column]}")
         if len(columns) > _WARNINGS_A_ROW:
             listed.append(f"and {len(columns) - _WARNINGS_A_ROW} more")
-    cells = [msgspec.Raw(_ROW_END)] * len(batch.rows)
-    for row, listed in notes.items():
-        cells[row] = _as_raw(" | ".join(listed), _ROW_END)
+    return {row: " | ".join(listed) for row, listed in notes.items()}
+
+
+def in_order(columns: list[Column], options: Options) -> list[Column]:
+    """The kept columns come before the outputs, but `row` before all."""
+    first = len(options.keep) if "row" in options.outputs else 0
+    return [columns[first], *columns[:first], *columns[first + 1 :]]
+
+
+def column_names(results: Results) -> list[str]:
+    model, options = results.served.model, results.options
+    titles = [*(title for array in options.arrays() for title in _titles(array, model)), "warnings"]
+    return in_order([*(f"keep_{name}" if name in titles else name for name in options.keep), *titles], options)
+
+
+def _warnings(part: Part, general: Sequence[str]) -> list[msgspec.Raw]:
+    cells = [msgspec.Raw(_ROW_END)] * len(part.result.target)
+    for row, text in row_warnings(part, general).items():
+        cells[row] = _as_raw(text, _ROW_END)
     return cells
 
 
 def write_csv(results: Results) -> Iterator[bytes]:
     """The results must be those of a table."""
     model, arrays = results.served.model, results.options.arrays()
-    titles = [*(title for array in arrays for title in _titles(array, model)), "warnings"]
-    header = [*(f"keep_{name}" if name in titles else name for name in results.options.keep), *titles]
-    first = len(results.options.keep) if "row" in results.options.outputs else 0
-    header.insert(0, header.pop(first))
-    yield (",".join(map(as_cell, header)) + "\r\n").encode()
+    yield (",".join(map(as_cell, column_names(results))) + "\r\n").encode()
 
     classes = list(map(_as_raw, model.classes))
     general = [f"{warning.code}: {warning.detail}" for warning in results.warnings]
     for part in results:
         columns = [list(map(_as_raw, cells)) for cells in part.kept().T.tolist()]
         columns += [column for array in arrays for column in _columns(array, part, classes)]
-        columns.insert(0, columns.pop(first))
-        yield _join([*columns, _warnings(part, general)])
+        yield _join([*in_order(columns, results.options), _warnings(part, general)])

@@ -24,14 +24,13 @@ from nearplane_service.inference.placement import (
     place_for_file,
     place_for_rows,
 )
-from nearplane_service.inference.results import Counts, Results
+from nearplane_service.inference.results import Counts, Results, open_results
 from nearplane_service.platform.errors import TooLarge
 from nearplane_service.platform.json_text import count_at_depth, count_openings, refuse_crowded
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import JsonBody, Rows, parse_body, read_all
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Upload
-from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.inline import InlineTable
 from nearplane_service.tables.options import Reading
 
@@ -110,12 +109,8 @@ def _write_rows(
 def _write_file(
     served: Served, upload: Upload, options: Options, as_csv: bool, limits: Limits, send: Send
 ) -> Written[Reading | None]:
-    with open_table(
-        upload.file, upload.options, limits, served.signature, None, upload.name, options.resample
-    ) as table:
-        if table.file_column is not None:
-            options = options.model_copy(update={"keep": tuple(dict.fromkeys((table.file_column, *options.keep)))})
-        return _write(Results(served, table, options), as_csv, send)
+    with open_results(served, upload, options, limits) as (results, _):
+        return _write(results, as_csv, send)
 
 
 def _write(results: Results, as_csv: bool, send: Send) -> Written[Reading | None]:

@@ -4,6 +4,7 @@ Every answer comes from here, whichever route or format asked for it.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane_service.inference.claims import find_claim, read_claims
 from nearplane_service.inference.logged import Logged
 from nearplane_service.inference.options import Options, Part
+from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.served import Served
+from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.matching.features import Batch, FeatureReader
 from nearplane_service.tables.notation import Typed
 from nearplane_service.tables.roles.review import refuse_header_among
@@ -90,3 +93,15 @@ class Results:
         if self.counts.logged is not None:
             self.counts.logged.add(self.served, rows, part, self._notation)
         return part
+
+
+@contextmanager
+def open_results(
+    served: Served, upload: Upload, options: Options, limits: Limits, byte_limit: int | None = None
+) -> Iterator[tuple[Results, Table]]:
+    """Those of a file, and its table."""
+    with open_examples(upload, limits, served.signature, byte_limit, options.resample) as examples:
+        table = examples.table
+        if table.file_column is not None:
+            options = options.model_copy(update={"keep": tuple(dict.fromkeys((table.file_column, *options.keep)))})
+        yield Results(served, table, options), table

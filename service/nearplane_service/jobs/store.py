@@ -61,12 +61,10 @@ class JobStore:
             raise NotFound("unknown_job", f"there is no job {quote(job)}")
         return self._explain_waiting([dict(row)])[0]
 
-    def newest(self, model: str | None, status: Status | None, before: int | None, limit: int) -> list[Job]:
-        query = sa.select(*_PUBLIC).order_by(jobs.c.number.desc()).limit(limit)
-        if model is not None:
-            query = query.where(jobs.c.model == model)
-        if status is not None:
-            query = query.where(jobs.c.status == status)
+    def newest(self, before: int | None, limit: int, **columns: str | None) -> list[Job]:
+        """Those that have the values in `columns`, where None is any."""
+        wanted = [jobs.c[name] == value for name, value in columns.items() if value is not None]
+        query = sa.select(*_PUBLIC).where(*wanted).order_by(jobs.c.number.desc()).limit(limit)
         if before is not None:
             query = query.where(jobs.c.number < before)
         with self._database.read() as connection:

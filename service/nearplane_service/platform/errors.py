@@ -17,6 +17,10 @@ class Conflict(NearplaneError):
     """The request is sound, but the state of its target forbids it."""
 
 
+class Gone(NearplaneError):
+    pass
+
+
 class TooLarge(NearplaneError):
     pass
 

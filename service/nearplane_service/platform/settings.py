@@ -56,6 +56,7 @@ class Settings(BaseSettings, Limits):
     job_time_limit: PositiveFloat = 3600
     job_memory_limit: PositiveInt = 8192 * MEGABYTE
     training_threads: PositiveInt | None = None
+    result_retention_days: float = Field(default=7, gt=0, le=36_500)
     max_queued_jobs: PositiveInt = 1000
     cleanup_age: PositiveFloat = 3600
     job_retention_days: float | None = Field(default=None, gt=0, le=36_500)

@@ -90,6 +90,11 @@ class Storage:
         with self._reading():
             return self._store.get(self._path(key)).bytes().to_bytes()
 
+    def read_part(self, key: str, start: int, length: int) -> bytes:
+        """It ends where the file does."""
+        with self._reading():
+            return self._store.get_range(self._path(key), start=start, length=length).to_bytes()
+
     def copy_to(self, key: str, target: IO[bytes]) -> None:
         with self._reading():
             for chunk in self._store.get(self._path(key)).stream():

@@ -78,10 +78,12 @@ class Catalog:
         """The version that each model serves when a request names none."""
         return {model["name"]: model["serving_version"] for model in self._summarise(versions.c.model.in_(names))}
 
-    def made_by(self, jobs: Collection[str]) -> set[str]:
-        """Those of the jobs whose versions are still there."""
+    def existing(self, named: Collection[tuple[str, int]]) -> set[tuple[str, int]]:
+        """Those of the pairs of a model and a version's number that are still there."""
+        pair = versions.c.model, versions.c.version
         with self._database.read() as connection:
-            return set(connection.scalars(sa.select(versions.c.job).where(versions.c.job.in_(jobs))))
+            rows = connection.execute(sa.select(*pair).where(sa.tuple_(*pair).in_(list(named))))
+            return {(row.model, row.version) for row in rows}
 
     def revisions(self, names: Collection[str]) -> dict[str, int]:
         """For each model, a number that rises whenever a reference may have moved."""

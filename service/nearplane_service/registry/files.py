@@ -28,11 +28,15 @@ class ModelFile:
     sha256: str
 
 
-def save_model(storage: Storage, model: Model, origin: str) -> ModelFile:
-    """`origin` starts the file's name. While it is the id of a job under way, the janitor leaves the file alone."""
+def dump_model(model: Model) -> bytes:
     buffer = io.BytesIO()
     joblib.dump(to_arrays(model), buffer)
-    content = buffer.getvalue()
+    return buffer.getvalue()
+
+
+def save_model(storage: Storage, model: Model, origin: str) -> ModelFile:
+    """`origin` starts the file's name. While it is the id of a job under way, the janitor leaves the file alone."""
+    content = dump_model(model)
     file = ModelFile(MODELS.key(f"{origin}.{uuid.uuid4().hex[:16]}.joblib"), hashlib.sha256(content).hexdigest())
     storage.write(file.key, content)
     return file

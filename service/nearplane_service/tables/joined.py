@@ -55,6 +55,7 @@ class JoinedTable(Table):
         self._alike = len({(part.notation.typed, getattr(part.notation, "decimal", None)) for part in parts}) == 1
         self.notation = parts[0].notation if self._alike else Written(".")
         self.reading = _common_reading(parts)
+        self._parts_read = 0.0
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         names = [self.names[column] for column in columns]
@@ -74,9 +75,13 @@ class JoinedTable(Table):
                         cells[:, at] = values[number]
                     lines = block.lines or range(block.start + 1, block.start + len(cells) + 1)
                     noun = f"{quote(part.file)}, {block.line_noun if block.lines else 'row'}"
+                    self._parts_read = number + table.share_read(block.start + len(cells))
                     yield Block(cells, names, start, lines, noun)
                     start += len(cells)
                 self.cut = self.cut or table.cut
+
+    def share_read(self, rows: int) -> float:
+        return self._parts_read / len(self._parts)
 
 
 def folder_of(file: str) -> str:

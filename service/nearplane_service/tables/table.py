@@ -81,6 +81,10 @@ class Table(ABC):
         """A refusal of the table, with its cause if that may lie in how the file was read."""
         return error
 
+    def share_read(self, rows: int) -> float:
+        """About how far the pass under way has come, from 0 to 1, now that it has given so many rows. 0 if unknown."""
+        return 0.0
+
     def quick_blocks(self, columns: Sequence[int], numeric: Sequence[int]) -> Iterator[tuple[Block, Floats | None]]:
         """As `blocks`, for distinct columns, of which those at the places `numeric` should hold numbers.
 

@@ -37,6 +37,9 @@ def test_every_example_works_as_it_stands(server):
             for example in content["application/json"]["examples"].values() if content else [{"value": None}]:
                 if path.endswith("/feedback") and content:
                     example["value"]["items"][0]["id"] = server.classify("xor", [[0, 1]])["predictions"][0]["id"]
+                if path.endswith("/score"):
+                    query["wait"] = 60
+                    example["value"]["dataset"] = server.post("datasets", files={"file": b"a,b\n0,1\n"}).json()["id"]
                 response = server.http.request(method, path.format(**values), params=query, json=example["value"])
                 assert response.is_success, (path, response.text)
                 if response.status_code == 202:

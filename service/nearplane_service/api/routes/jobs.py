@@ -5,9 +5,9 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Path, Query, Request
+from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
@@ -28,7 +28,7 @@ from nearplane_service.tables.options import Reading
 
 router = APIRouter(prefix="/api/v1/jobs", tags=["jobs"])
 
-JobId = Annotated[str, Path(alias="id", description="The `id` that the train call answered with.")]
+JobId = Annotated[str, Path(alias="id", description="The `id` that the train or score call answered with.")]
 Wait = Annotated[
     float,
     Query(
@@ -37,6 +37,9 @@ Wait = Annotated[
         description="Hold the answer until the job ends, for at most this many seconds.",
         openapi_examples={"a minute": {"value": 60}},
     ),
+]
+IdempotencyKey = Annotated[
+    str | None, Header(min_length=1, max_length=255, description="A repeated key returns the first job.")
 ]
 
 _POLL_EVERY = 0.1
@@ -47,19 +50,28 @@ class JobError(BaseModel):
     detail: str
 
 
+class JobResult(BaseModel):
+    format: Literal["csv", "parquet"]
+    rows: int
+    bytes: int
+    expires_at: datetime
+
+
 class Job(BaseModel):
     id: str
+    kind: str = Field(description="`train` or `score`.")
     model: str
     status: Status
     progress: float = Field(description="From 0 to 1.")
     stage: str
     label: str | None = Field(description="The column that was taken as the label.")
     reading: Reading | None = Field(description="For a file, how it was read.")
-    version: int | None = Field(description="The version that the job made.")
+    version: int | None = Field(description="The version that the job made, or scores with.")
     serving: bool = Field(description="Whether classify now gives this version.")
     version_deleted: bool = Field(False, description="Whether this version has been deleted since.")
     warnings: list[WarningItem]
     error: JobError | None
+    result: JobResult | None = Field(description="Once a job has scored, its file at `/jobs/{id}/result`.")
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
@@ -67,16 +79,18 @@ class Job(BaseModel):
 
 def _complete(service: Service, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Add what the jobs' rows can't know: whether a version is served, or is gone."""
-    names = {job["model"] for job in jobs if job["status"] == "succeeded"}
+    names = {job["model"] for job in jobs if job["version"] is not None}
     serving, gone = {}, set()
     if names:
         serving = service.catalog.serving(names)
-        made = {job["id"] for job in jobs if job["version"] is not None}
-        gone = made - service.catalog.made_by(made)
+        named = {(job["model"], job["version"]) for job in jobs if job["version"] is not None}
+        gone = named - service.catalog.existing(named)
         # A process that reports a success must also serve its result.
         service.cache.refresh(names)
     return [
-        job | {"serving": serving.get(job["model"], 0) == job["version"], "version_deleted": job["id"] in gone}
+        job
+        | {"serving": serving.get(job["model"], 0) == job["version"]}
+        | {"version_deleted": (job["model"], job["version"]) in gone}
         for job in jobs
     ]
 
@@ -103,13 +117,14 @@ def list_jobs(
     service: TheService,
     model: Annotated[str | None, Query(pattern=MODEL_NAME)] = None,
     status: Status | None = None,
+    kind: Literal["train", "score"] | None = None,
     limit: Limit = 100,
     cursor: NumberCursor = None,
 ) -> dict[str, Any]:
     """The newest first."""
     before = int(cursor) if cursor else None
     return paginate(
-        lambda most: _complete(service, service.jobs.newest(model, status, before, most)),
+        lambda most: _complete(service, service.jobs.newest(before, most, model=model, status=status, kind=kind)),
         limit,
         "number",
     )

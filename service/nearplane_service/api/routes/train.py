@@ -5,15 +5,15 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from nearplane_service.api import bodies
 from nearplane_service.api.context import Compatible, Name, Service, TheService
 from nearplane_service.api.openapi import request_body
-from nearplane_service.api.routes.jobs import Job, Wait, wait_for_job
+from nearplane_service.api.routes.jobs import IdempotencyKey, Job, Wait, wait_for_job
 from nearplane_service.api.sources import Data, Wanted, work_on_data
 from nearplane_service.api.training import TrainForm, TrainRequest, make_spec
 from nearplane_service.inference.placement import place_for_reading
@@ -56,9 +56,7 @@ async def train(
     name: Name,
     wait: Wait = 0,
     compatible: Compatible = False,
-    idempotency_key: Annotated[
-        str | None, Header(min_length=1, max_length=255, description="A repeated key returns the first job.")
-    ] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> dict[str, Any]:
     """Start a job that trains a new version of the model. Once answered with 202, it survives any restart."""
     as_json = bodies.choose_media_type(request, bodies.JSON, bodies.FORM) == bodies.JSON

@@ -96,6 +96,7 @@ jobs = sa.Table(
     sa.Column("started_at", Instant),
     sa.Column("finished_at", Instant),
     sa.Column("seconds", sa.Double),
+    sa.Column("result", sa.JSON(none_as_null=True)),
     sa.Index("jobs_status", "status", "seconds"),
     sa.UniqueConstraint("id", name="jobs_id"),
     sa.UniqueConstraint("idempotency_key", name="jobs_idempotency_key"),

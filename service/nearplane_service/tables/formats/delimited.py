@@ -69,6 +69,9 @@ class DelimitedGrid(Grid):
     def is_past(self, size: int) -> bool:
         return self._text.is_past(size)
 
+    def share_read(self, rows: int) -> float:
+        return self._text.share_read()
+
 
 def _is_one_column_with_commas(sample: list[str], options: ReadOptions, signature: Signature | None) -> bool:
     """Lines such as `1,5` are one number or two."""

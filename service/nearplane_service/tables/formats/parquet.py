@@ -74,6 +74,9 @@ class ParquetTable(Table):
                     self.cut = True
                     return
 
+    def share_read(self, rows: int) -> float:
+        return rows / int(self._rows)
+
     def _fitting_rows(self, names: list[str]) -> int:
         """How many rows a batch has room for. Cells that are too long, each or together, are refused here."""
         longest, total = Counter[str](), 0

@@ -80,6 +80,9 @@ class TextFile:
             if not text.closed:
                 text.detach()
 
+    def share_read(self) -> float:
+        return self._file.tell() / self.size
+
     def is_past(self, size: int) -> bool:
         """Whether the pass under way has read beyond this many bytes. It reads a little ahead."""
         return self.size > size and self._file.tell() > size + io.DEFAULT_BUFFER_SIZE

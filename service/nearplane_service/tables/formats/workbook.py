@@ -84,6 +84,9 @@ class WorkbookGrid(Grid):
                     above[left] = row[left], bottom
             yield number, row
 
+    def share_read(self, rows: int) -> float:
+        return rows / self._sheet.height
+
 
 def _shared_text_size(archive: zipfile.ZipFile, harmless: int) -> int:
     """An xlsx file stores a text once, but calamine copies it into every cell. Up to `harmless`, this may give 0."""

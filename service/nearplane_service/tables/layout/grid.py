@@ -86,6 +86,10 @@ class Grid(ABC):
         """Whether the pass under way has read beyond this many bytes."""
         return False
 
+    def share_read(self, rows: int) -> float:
+        """As for a table."""
+        return 0.0
+
     def take_sample(self, limits: Limits | None) -> list[Record]:
         sample: list[Record] = []
         cells = 0

@@ -1,0 +1,91 @@
+"""Results as Parquet, with the columns of a CSV answer."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nearplane.data import Label
+from nearplane_service.inference.as_csv import column_names, in_order, row_warnings
+from nearplane_service.inference.options import Part
+from nearplane_service.inference.results import Results
+from nearplane_service.platform.limits import MEGABYTE
+from nearplane_service.tables.matching.features import FeatureReader
+from nearplane_service.tables.table import Table
+
+_GROUP_BYTES = 16 * MEGABYTE
+
+
+def write_parquet(results: Results, table: Table, file: IO[bytes]) -> Iterator[None]:
+    """`table` is the one that the results are of. It pauses after each part, for the caller to note the progress."""
+    names, kept_types = column_names(results), _kept_types(results, table)
+    classes = results.served.model.classes
+    labels = _as_column(classes, _common_type(map(_kind, classes)))
+    general = [f"{warning.code}: {warning.detail}" for warning in results.warnings]
+    group: list[Any] = []
+    writer, size = None, 0
+    with ExitStack() as closing:
+        for part in results:
+            columns = [*map(_as_column, part.kept().T.tolist(), kept_types), *_outputs(part, labels)]
+            warnings = map(row_warnings(part, general).get, range(len(part.result.target)))
+            piece = pa.table([*in_order(columns, part.options), pa.array(warnings, pa.string())], names)
+            writer = writer or closing.enter_context(pq.ParquetWriter(file, piece.schema))
+            if size > _GROUP_BYTES:
+                writer.write_table(pa.concat_tables(group))
+                group, size = [], 0
+            group.append(piece)
+            size += piece.get_total_buffer_size()
+            yield
+        assert writer is not None
+        writer.write_table(pa.concat_tables(group))
+
+
+def _outputs(part: Part, labels: Any) -> Iterator[Any]:
+    for array in part.options.arrays():
+        values = array.compute(part)
+        if array.kind is Label:
+            yield labels.take(values)
+        else:
+            yield from map(pa.array, np.ascontiguousarray(values.reshape(len(values), -1).T))
+
+
+def _kept_types(results: Results, table: Table) -> list[Any]:
+    """A file states its types before its first row, so where the cells have types, all are looked at first."""
+    kinds: list[set[type]] = [set() for _ in results.options.keep]
+    if kinds and table.notation.typed:
+        reader = FeatureReader(table, results.served.signature, results.options.resample)
+        for block in table.blocks([reader.find_column(name, "keep") for name in results.options.keep]):
+            for found, cells in zip(kinds, block.cells.T.tolist(), strict=True):
+                found.update(map(_kind, cells))
+    return list(map(_common_type, kinds))
+
+
+class _Long:
+    """An integer that a float would round."""
+
+
+def _kind(value: object) -> type:
+    if type(value) is int and abs(value) > 2**53:
+        return _Long if -(2**63) <= value < 2**63 else str
+    return type(value)
+
+
+def _common_type(kinds: Iterable[type]) -> Any:
+    """Text, unless a narrower type holds every value exactly."""
+    found = set(kinds) - {type(None)}
+    fitting = ({bool}, pa.bool_()), ({int, _Long}, pa.int64()), ({int, float}, pa.float64())
+    return next((arrow for allowed, arrow in fitting if found and found <= allowed), pa.string())
+
+
+def _as_column(values: Sequence[object], arrow: Any) -> Any:
+    if arrow == pa.string():
+        values = [value if value is None or isinstance(value, str) else _as_json(value) for value in values]
+    return pa.array(values, arrow)
+
+
+def _as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
