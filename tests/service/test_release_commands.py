@@ -77,6 +77,8 @@ def test_a_worse_version_is_found_out_and_kept_from_callers(run, client):
 
     record = json.loads(run("datasets", "show", stored, "--json").stdout)
     assert client.model("gated").evaluate(record)["rows"] == 60
+    assert "no stored data set" in run("classify", "gated", stored, status=1).stderr
+    assert "can't read" in run("import", "gated", stored, status=1).stderr
     run("datasets", "delete", stored)
     assert "no data set" in run("evaluate", "gated", stored, status=1).stderr
 

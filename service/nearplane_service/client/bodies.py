@@ -111,15 +111,22 @@ def plain_values(values: Any, what: str) -> list[Any] | None:
 
 def labelled(data: Data, labels: Values | None) -> dict[str, Any]:
     """Rows, or a stored data set: its record, or {"dataset": ID}."""
-    given: Any = data
-    if isinstance(data, Mapping) and (given.keys() == {"dataset"} or given.keys() >= {"id", "preview"}):
+    if (dataset := _dataset_id(data)) is not None:
         refuse_beside_file(labels=labels)
-        return {"dataset": given.get("dataset") or given["id"]}
+        return {"dataset": dataset}
     return {"rows": plain_rows(data), "labels": plain_values(labels, "label")}
+
+
+def _dataset_id(data: Any) -> Any:
+    if not isinstance(data, Mapping):
+        return None
+    return data["dataset"] if data.keys() == {"dataset"} else data.get("id") if "preview" in data else None
 
 
 def plain_rows(data: Any) -> list[Any]:
     """Rows as JSON takes them. A frame's become objects, unless its columns are merely numbered from 0."""
+    if _dataset_id(data) is not None:
+        raise ClientError("invalid_request", "this call takes rows or a file, and no stored data set")
     if isinstance(data, Frame):
         rows: Iterable[Any] = data.itertuples(index=False, name=None)
         if list(data.columns) != list(range(len(data.columns))):

@@ -99,7 +99,8 @@ class Client:
 
         validation, validation_labels = fields.pop("validation", None), fields.pop("validation_labels", None)
         if validation is not None and bodies.is_file(validation) != bodies.is_file(data):
-            raise ClientError("invalid_request", "the data and the validation data must both be files, or both rows")
+            detail = "the data and the validation data must both be files, or both rows or data sets"
+            raise ClientError("invalid_request", detail)
         if bodies.is_file(data):
             apart = {option: fields.get(option) for option in ("groups", "weights", "feature_names")}
             bodies.refuse_beside_file(labels=labels, validation_labels=validation_labels, **apart)

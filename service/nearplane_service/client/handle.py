@@ -98,7 +98,10 @@ class ModelHandle:
         alpha: float | None = None,
         **options: Unpack[ScoringOptions],
     ) -> Comparison:
-        """Test this version against `baseline`, by default the served one, on the same labelled rows."""
+        """Test this version against `baseline`, on the same labelled rows.
+
+        By default that is the served version, or the one before it if this one is served.
+        """
         query = {"baseline": baseline, "candidate": self._reference(), "alpha": alpha}
         return cast(Comparison, self._score("compare", query, data, labels, {"label": label, **options}))
 

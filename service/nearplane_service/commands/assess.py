@@ -7,7 +7,7 @@ import typer
 from nearplane_service.commands import options
 from nearplane_service.commands.session import session, source
 from nearplane_service.commands.summary import say_acceptance, say_accuracy, say_classes, say_novelty
-from nearplane_service.commands.terminal import plain, say, say_json, warn
+from nearplane_service.commands.terminal import say, say_json, warn
 from nearplane_service.platform.errors import count, enumerate_some
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def compare(
     name: options.Name,
     file: options.LabelledFile,
     more: options.More = None,
-    baseline: Annotated[str | None, typer.Option(help=_REFERENCE, show_default="the one that is served")] = None,
+    baseline: Annotated[str | None, typer.Option(help=_REFERENCE, show_default="served, or the one before")] = None,
     candidate: Annotated[str, typer.Option(help=_REFERENCE)] = "latest",
     label: Label = None,
     group: Group = None,
@@ -99,7 +99,7 @@ def _say_comparison(found: "Comparison") -> None:
     for kind, change in found["changes"].items():
         if change:
             listed = f": {enumerate_some(change)}" if isinstance(change, list) else ""
-            say(plain(f"Callers would notice {kind.replace('_', ' ')}{listed}"))
+            say(f"Callers would notice {kind.replace('_', ' ')}{listed}")
 
 
 def _size(scores: "Evaluation") -> str:

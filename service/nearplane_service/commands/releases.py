@@ -9,7 +9,7 @@ from typing import IO, Annotated, Literal
 import typer
 
 from nearplane_service.commands import options
-from nearplane_service.commands.session import session, source, writing
+from nearplane_service.commands.session import session, writing
 from nearplane_service.commands.terminal import note, say, say_json, warn
 
 Output = Annotated[
@@ -67,7 +67,7 @@ def import_(
 ) -> None:
     """Add an export, or a saved estimator, as a model's next version."""
     with session(url) as client:
-        added = client.import_version(name, source(file)[0], compatible=compatible)
+        added = client.import_version(name, sys.stdin.buffer if file == "-" else Path(file), compatible=compatible)
         serving = client.model(name).describe()["version"] == added["version"]
     if as_json:
         return say_json({**added, "serving": serving})

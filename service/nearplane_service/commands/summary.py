@@ -91,7 +91,7 @@ def say_classes(heading: str, scores: "Scores") -> None:
         (
             plain(of["class"]),
             f"{of['support']:,}",
-            *map(_share, (of["precision"], of["recall"], of["specificity"])),
+            *map(_share, (of["precision"], of["recall"] if of["support"] else None, of["specificity"])),
             *map(_area, (of["roc_auc"], of["average_precision"])),
         )
         for of in classes

@@ -31,6 +31,7 @@ router = APIRouter(prefix="/api/v1/models", tags=["classify"])
 
 _LABEL = "The column of classes. By default, the one that training took, or else the last."
 _GROUP = "The column whose equal values mark repeats of one sample. By default, the one that training took, if any."
+_BASELINE = "A number or an alias. By default the served version, or the one before it if that is the candidate."
 
 _Task = Callable[[Source, ScoringOptions], dict[str, Any]]
 
@@ -98,7 +99,7 @@ async def compare(
     service: TheService,
     request: Request,
     name: Name,
-    baseline: OptionalReference = None,
+    baseline: Annotated[str | None, Query(pattern=REFERENCE, description=_BASELINE)] = None,
     candidate: Annotated[str, Query(pattern=REFERENCE, description="A version's number, or an alias.")] = LATEST,
     resample: Resample = False,
     alpha: Alpha = DEFAULT_ALPHA,
@@ -106,12 +107,21 @@ async def compare(
     """Test whether the candidate is more accurate than the baseline, on the same labelled rows. Nothing is stored."""
     _check_query(request, "baseline", "candidate")
     old, new = await service.served(name, baseline), await service.served(name, candidate)
+    if baseline is None and old.stored.version == new.stored.version:
+        old = await service.served(name, await run_in_threadpool(_version_before, service, name, new.stored.version))
     hashes = {
         number: (await run_in_threadpool(service.catalog.report, name, str(number))).data_hash
         for number in (old.stored.version, new.stored.version)
     }
     task = partial(evaluation.compare, old, new, hashes, service.settings)
     return await _run(service, request, task, new, resample, alpha)
+
+
+def _version_before(service: Service, name: str, version: int) -> str:
+    if not (earlier := [number for number in service.catalog.numbers(name) if number < version]):
+        detail = f"version {version} is both the candidate and the served one, and has none before it; name a baseline"
+        raise InvalidInput("no_baseline", detail)
+    return str(earlier[-1])
 
 
 def _is_json(request: Request) -> bool:

@@ -44,6 +44,7 @@ def test_versions_with_other_features_are_tested_on_the_same_rows(server, compar
     assert (answer["verdict"], answer["warnings"]) == ("better", [])
     assert (answer["changes"]["features_added"], answer["changes"]["features_removed"]) == (["x"], ["noise"])
     assert compare(files=file, baseline="latest", candidate=1).json()["verdict"] == "worse"
+    assert server.post(f"models/{NAME}/compare", files=file).json() == answer
     assert compare(files=file, baseline=2).json()["p_value"] == 1
 
 
@@ -77,5 +78,6 @@ def test_what_cannot_be_compared_is_refused(server, compare):
     assert_problem(compare({"rows": rows}, version=1), 422, "unknown_field")
     assert compare({"rows": [{"x": 0, "y": 0}]}).json()["detail"].startswith("version 1: ")
     server.train("two-tasks", XOR | QUICK)
+    assert_problem(server.post("models/two-tasks/compare", XOR), 422, "no_baseline")
     server.train("two-tasks", {"rows": [[row["x"], row["noise"]] for row in samples(4, 20)], "method": "one_class"})
     assert_problem(server.post("models/two-tasks/compare?baseline=1", XOR), 422, "not_comparable")
