@@ -115,7 +115,8 @@ def summarize(encoding: Encoding, rows: Floats, watched: Floats) -> tuple[Floats
     away = np.where(low < high, np.clip(ordered, low, high), ordered) - low
     means = np.nansum(away, axis=0) / known
     deviations = np.sqrt(np.nansum(np.square(away - means), axis=0) / known)
-    return np.r_[low + means, watched[:, width:].mean(axis=0)], np.r_[deviations, watched[:, width:].std(axis=0)]
+    means += np.nan_to_num(low)
+    return np.r_[means, watched[:, width:].mean(axis=0)], np.r_[deviations, watched[:, width:].std(axis=0)]
 
 
 def mean_size(keys: Indices) -> float:

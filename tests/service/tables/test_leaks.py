@@ -160,6 +160,14 @@ def test_no_column_of_the_field_is_taken_for_a_leak_and_its_known_repeats_are_re
     assert repeated.isdisjoint({"adult", "banknote", "dry_bean", "wine_quality_white", "alzheimer_csf"})
 
 
+def test_a_model_with_an_unused_number_loads_and_takes_any_value_there(server):
+    frame = table("timestamp", 1714550004 + 61 * ROWS, SORTED)
+    rows = frame.iloc[:, :-1].values.tolist()
+    server.train("clocked", {"rows": rows, "labels": SORTED.tolist(), "method": "flats"})
+    answer = server.post("models/clocked/classify", {"rows": [rows[0], [1.9e9, *rows[0][1:]]]}).json()
+    assert answer["predictions"][0] == answer["predictions"][1]
+
+
 def test_noise_scores_as_noise_and_callers_may_send_or_leave_out_what_is_unused(server):
     frame = table("sample", [f"S{n}" for n in SAMPLE], ERRATIC)
     frame.insert(1, "timestamp", 1714550004 + 61 * ROWS)
