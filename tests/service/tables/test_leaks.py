@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nearplane.params import parse_params
+from nearplane.training.scaling import fit_encoding
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.options import ReadOptions
@@ -158,6 +160,16 @@ def test_no_column_of_the_field_is_taken_for_a_leak_and_its_known_repeats_are_re
     repeated = {name for name, each in found.items() if "repeat_scans" in codes(each)}
     assert {"mayonnaise_nir", "meat_ftir", "mice_protein"} <= repeated
     assert repeated.isdisjoint({"adult", "banknote", "dry_bean", "wine_quality_white", "alzheimer_csf"})
+
+
+@pytest.mark.parametrize(("names", "kind"), [("abcdef", "categorical"), (range(1100, 1106), "numeric")])
+def test_an_unused_number_has_no_say_in_a_chain(names, kind):
+    frame = table("timestamp", 1714550004 + 61 * ROWS, SORTED).set_axis(["timestamp", *names, "kind"], axis=1)
+    params = parse_params("flats", {"preprocess": [{"step": "snv"}]})
+    found, without = read(frame, chained=True).data, read(frame, ignore=["timestamp"]).data
+    assert found.features[0].kind == kind
+    encoded = [fit_encoding(data, params).apply(data.rows)[:, :6] for data in (found, without)]
+    np.testing.assert_allclose(*encoded)
 
 
 def test_a_model_with_an_unused_number_loads_and_takes_any_value_there(server):

@@ -34,7 +34,7 @@ class Like:
 class Roles:
     """What the user asked for, by name. Given `own`, rows may lack labels, and are then all of that class.
 
-    `along_rows` says that steps will run along each row's numbers.
+    `filtered` says that a step will run along all of a row's numbers, and `chained` that one will along its spectrum.
     """
 
     label: str | None = None
@@ -46,7 +46,8 @@ class Roles:
     own: Label | None = None
     weight: str | None = None
     like: Like | None = None
-    along_rows: bool = False
+    filtered: bool = False
+    chained: bool = False
 
 
 @dataclass(frozen=True)

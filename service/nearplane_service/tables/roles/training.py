@@ -7,7 +7,8 @@ import numpy as np
 
 from nearplane.data import Feature, Floats, Indices, LabelledRows
 from nearplane.errors import InvalidInput, Notice
-from nearplane.steps.axis import find_axes
+from nearplane.steps.axis import find_axes, read_axis
+from nearplane.steps.chain import find_spectrum
 from nearplane_service.platform.errors import count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.cells.codes import NO_VALUE, Codes
@@ -144,7 +145,9 @@ def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles
         table = replace(table, special=table.special | {"group": group.column}, groups=group.texts)
     unused = {data.features[at].name for at in leaks.unused}
     warnings = [*leaks.warnings, *(warning for warning in table.warnings if warning.column not in unused)]
-    return replace(table, data=leave_unused(data, leaks.unused, roles.along_rows), warnings=warnings)
+    numeric = [feature.name for feature in data.features if feature.categories is None]
+    along_rows = roles.filtered or (roles.chained and np.isnan(find_spectrum(read_axis(numeric))[1].places).all())
+    return replace(table, data=leave_unused(data, leaks.unused, bool(along_rows)), warnings=warnings)
 
 
 def read_groups(values: Sequence[object], table: Table) -> Codes[str]:

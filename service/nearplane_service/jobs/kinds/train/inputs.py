@@ -102,7 +102,7 @@ def read_training(
     categorical = [*spec.categorical, *(source.options.categorical if isinstance(source, Upload) else ())]
     columns = spec.label, spec.ignore, spec.features, categorical, spec.group, params.subclass
     filters = params.row_transform != "none" or getattr(params, "slope_window", None)
-    roles = Roles(*columns, own, spec.weight or None, like, along_rows=bool(filters or params.preprocess))
+    roles = Roles(*columns, own, spec.weight or None, like, filtered=bool(filters), chained=bool(params.preprocess))
     try:
         if spec.extend or keep:
             # Imported here, as it needs pyarrow.
