@@ -66,6 +66,15 @@ def test_a_stuck_sensor_and_a_failing_one_are_named(model):
         assert (first.feature, first.change, first.p_value < 0.01) == ("x2", change, True)
 
 
+def test_a_column_with_no_values_has_no_mean_to_shift():
+    data = blobs(200)
+    data.rows[:, 2] += 1000
+    model, rows = plain(data), data.rows[:50].copy()
+    rows[:, 2] = np.nan
+    first = drift(model, rows).features[0]
+    assert (first.feature, first.change, first.shift) == ("x2", "gaps", pytest.approx(np.pi))
+
+
 def test_categories_that_grow_or_are_new_are_named():
     model = plain(mixed())
     for value, expected in ((1, ("category", "green")), (UNSEEN, ("unseen", None))):

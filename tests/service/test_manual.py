@@ -68,8 +68,15 @@ def test_the_page_on_provenance(run):
     assert "178 rows" in run(["sh", "-ec"], split + examples("docs/provenance.md", "sh")[0])
 
 
+def test_the_page_on_drift(run):
+    printed = run(["sh", "-ec"], "head -41 table.csv > new.csv\n" + examples("docs/drift.md", "sh")[0])
+    assert "Features that moved" in printed
+    assert json.loads(printed.splitlines()[-1])["drifted"]
+
+
 @pytest.mark.parametrize(
-    ("page", "printed"), [("client", "[0, 0]"), ("estimator", "[0 0]"), ("serving", "[b'versicolor']")]
+    ("page", "printed"),
+    [("client", "[0, 0]"), ("estimator", "[0 0]"), ("serving", "[b'versicolor']"), ("onnx", "[0, 0]")],
 )
 def test_the_first_python_example_of_a_page(run, page, printed):
     assert run([sys.executable, "-c"], examples(f"docs/{page}.md", "python")[0]).splitlines()[0] == printed

@@ -52,6 +52,9 @@ def test_drift_is_told_and_a_model_leaves_as_onnx(run, client):
     found = client.model("watched").drift(moved)
     assert json.loads(run("drift", "watched", "moved.csv", "--json").stdout)["p_value"] == found["p_value"] < 1e-6
     assert client.model("watched").drift(moved, groups=np.arange(60) // 3)["samples"] == 20
+    moved.assign(noise=None).to_csv("gaps.csv", index=False)
+    done = run("drift", "watched", "gaps.csv")
+    assert ("share of gaps" in done.stdout, len(done.stderr.splitlines())) == (True, 11)
     run("export", "watched", "-o", "watched.onnx")
     assert onnx.load("watched.onnx").graph.input[0].name == "rows"
 

@@ -93,6 +93,8 @@ def _describe(
     scale = np.where(old > 1e-9 * sizes, old, np.where(sizes > 0, sizes, 1.0))
     # Cohen's h, which measures the change of a share as a deviation does that of a mean.
     angles = 2 * np.arcsin(np.sqrt(means[shares])) - 2 * np.arcsin(np.sqrt(baseline.means[shares]))
+    gaps = encoding.width + owners[numbers]
+    scale[(means[gaps] == 1) | (baseline.means[gaps] == 1)] = np.inf
     shifts = np.r_[(means - baseline.means)[numbers] / scale, angles, (deviations[numbers] - old) / scale]
     shifts, owners = np.clip(np.nan_to_num(shifts), -_LARGEST, _LARGEST), np.r_[owners, owners[numbers]]
     changes: list[tuple[Change, str | None]] = [("mean", None)] * len(old)

@@ -8,6 +8,7 @@ from datetime import datetime
 
 # Control characters, line separators, and the marks that reorder a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_MOST_ROW_WARNINGS = 10
 
 
 def plain(value: object) -> str:
@@ -25,8 +26,14 @@ def note(line: str) -> None:
 
 
 def warn(warnings: Iterable[Mapping[str, object]], about: str = "") -> None:
+    """Of those about single rows, only the first few, which would otherwise bury the result."""
+    of_rows = 0
     for warning in warnings:
-        note(f"warning: {about}{warning['detail']}")
+        of_rows += (is_of_row := warning.get("row") is not None)
+        if not is_of_row or of_rows <= _MOST_ROW_WARNINGS:
+            note(f"warning: {about}{warning['detail']}")
+    if of_rows > _MOST_ROW_WARNINGS:
+        note(f"warning: {about}of {of_rows} warnings about single rows, the first are shown; --json has them all")
 
 
 def say_json(content: object) -> None:

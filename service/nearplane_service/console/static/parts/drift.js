@@ -35,7 +35,7 @@ function alongAxis(placed) {
       { ...trace(sorted), mode: "lines", line: { color: colors.muted, width: 1.5 } },
       { ...trace(sorted.filter(({ moved }) => moved)), mode: "markers", marker: { color: colors.accent, size: 6 } },
     ],
-    layout: { yaxis: { title: { text: "Shift in deviations" } }, showlegend: false },
+    layout: { yaxis: { title: "Shift in deviations" }, showlegend: false },
   }));
 }
 
