@@ -18,6 +18,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 import psutil
+from threadpoolctl import threadpool_info
 
 import serving_peers
 from load import Call, Result, alternate
@@ -25,7 +26,7 @@ from service import HEADERS, connect, free_port, serve
 
 JSON = {"Content-Type": "application/json"}
 
-# What `auto` picks for skewed columns: 20 refined flats of dimension 20, with quantiles and mixing.
+# Among the costliest that `auto` tries: a refined flat of dimension 20 for each class, with quantiles and mixing.
 SKEWED = {"scaling": "quantile", "whitening": 0.3, "units_per_class": 1, "dimension": 20, "softness": 3}
 MODELS = {
     "m": ("flats", SKEWED | {"refine_steps": 16}),
@@ -110,10 +111,8 @@ def during_calls(large: Call, measure: Callable[[], Result]) -> Result:
     return result
 
 
-def memory_over(call: Call, process: psutil.Process, requests: int) -> str:
-    before, sent = process.memory_info().rss, 0.0
-    while sent < requests:
-        sent += call.load(5).requests
+def memory_over(call: Call, process: psutil.Process, seconds: int) -> str:
+    before, sent = process.memory_info().rss, call.load(seconds).requests
     return f"{before / 2**20:.1f} MB, and {process.memory_info().rss / 2**20:.1f} MB after {sent:,.0f} more requests"
 
 
@@ -152,6 +151,7 @@ def main() -> None:
     options = parser.parse_args()
     environment, ours, theirs, empty = options.mlserver.resolve(), free_port(), free_port(), free_port()
     serving_peers.install_mlserver(environment)
+    print("BLAS kernels:", *(pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"))
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder, connect(ours) as client:
         serving_peers.store_regression(environment, Path(folder), *draw(2000), theirs)
         mlserver = partial(serving_peers.mlserver, environment, Path(folder), theirs)
@@ -179,7 +179,7 @@ def main() -> None:
             measures["1 row, during training"] = partial(during_training, client, measures["1 row"])
             measures["1 row, during 20 MB calls"] = partial(during_calls, large, measures["1 row"])
             report(alternate(measures, options.rounds))
-            print(f"\nmemory: {memory_over(one, process, 200_000)}")
+            print(f"\nmemory: {memory_over(one, process, options.rounds * options.seconds)}")
 
         starts = {
             "MLServer": (mlserver, calls["MLServer, 1 row"]),
