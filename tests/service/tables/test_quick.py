@@ -11,6 +11,7 @@ import pytest
 from nearplane.data import Feature
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.limits import LONGEST_CELL, Limits
+from nearplane_service.tables.cells.columns import type_columns
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats import delimited, parquet
 from nearplane_service.tables.matching.features import FeatureReader
@@ -64,6 +65,16 @@ def read(content, options):
     return (np.where(np.isnan(rows), None, rows).tolist(), kept, reader.warnings), quick
 
 
+def read_to_train(content, options):
+    visited = []
+    try:
+        with open_table(io.BytesIO(content), options, Limits(), SIGNATURE) as table:
+            typed = type_columns(table, [0, 2], [], [3, 1], lambda block: visited.extend(block.cells.tolist()))
+    except NearplaneError as error:
+        return error.code, error.detail
+    return np.where(np.isnan(typed.rows), None, typed.rows).tolist(), typed.features, typed.warnings, visited
+
+
 def write_text(draw, fault):
     delimiter, end = draw.choice(",;\t|"), draw.choice(["\n", "\r\n"])
     mark, quote = draw.choice(".,") if delimiter != "," else ".", draw.choice(["", '"'])
@@ -100,11 +111,11 @@ def test_text_is_read_alike_either_way(monkeypatch, seed):
     for fault in FAULTS:
         content, options = write_text(draw, fault)
         monkeypatch.setattr(delimited, "SMALL_TEXT", len(content))
-        expected, _ = read(content, options)
+        expected = read(content, options)[0], read_to_train(content, options)
         monkeypatch.setattr(delimited, "SMALL_TEXT", 0)
         monkeypatch.setattr(delimited, "_CHUNK", draw.choice([1, 300, 10_000]))
         found, quick = read(content, options)
-        assert found == expected, fault
+        assert (found, read_to_train(content, options)) == expected, fault
         assert fault or quick == 40
 
 

@@ -11,7 +11,7 @@ from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.cells.codes import NO_VALUE, Codes
 from nearplane_service.tables.cells.gaps import Gaps
 from nearplane_service.tables.cells.kinds import FEW_LEVELS, Survey
-from nearplane_service.tables.cells.values import BELOW_LIMIT, read_categories, read_numbers
+from nearplane_service.tables.cells.values import BELOW_LIMIT, read_categories, read_numbers, read_plain_numbers
 from nearplane_service.tables.notation import limit_of, spells_number
 from nearplane_service.tables.table import Block, Table
 
@@ -33,34 +33,22 @@ def type_columns(
     label: int | None = None,
     lenient: bool = False,
 ) -> TypedColumns:
-    """Reads the table twice, unless it holds nothing but numbers. `visit` gets the `others` in the first pass.
+    """Reads the table twice, unless it holds nothing but numbers. `visit` gets the `others`, once.
 
     `label` is a column that is likely to become the label, where one word among a few numbers is no fault.
     With `lenient`, a column that would be refused is read as categories, and `faults` has the refusal by its name.
     """
     categorical = {*categorical, *table.category_columns}
-    survey, gaps = Survey(len(columns), table.notation), Gaps(table.reading, table.notation)
-    plain: list[Floats] | None = None if set(columns) & set(categorical) else []
-    height = 0
-    for block in table.blocks([*columns, *others]):
-        values = survey.add(gaps.as_numbers(block.select(range(len(columns)))))
-        if values is None:
-            plain = None
-        elif plain is not None:
-            plain.append(values)
-        visit(block.select(range(len(columns), len(block.names))))
-        height += len(block.cells)
-
-    features = [Feature(table.names[column]) for column in columns]
-    rows = np.empty((height, len(columns)))
-    if plain is not None:
-        # Unlike np.concatenate, this frees each part as it goes, and never holds the table twice.
-        while plain:
-            part = plain.pop()
-            rows[height - len(part) : height] = part
-            height -= len(part)
+    gaps, features = Gaps(table.reading, table.notation), [Feature(table.names[column]) for column in columns]
+    if categorical.isdisjoint(columns) and (rows := _read_if_numeric(table, columns, others, visit, gaps)) is not None:
         return TypedColumns(tuple(features), rows, gaps.warnings)
 
+    survey, height = Survey(len(columns), table.notation), 0
+    for block in table.blocks([*columns, *others]):
+        survey.add(gaps.as_numbers(block.select(range(len(columns)))))
+        visit(block.select(range(len(columns), len(block.names))))
+        height += len(block.cells)
+    rows = np.empty((height, len(columns)))
     chosen = [
         at for at, column in enumerate(columns) if column in categorical or survey.is_categorical(at, column == label)
     ]
@@ -77,6 +65,30 @@ def type_columns(
                 raise
             faults[at] = error.detail
     return TypedColumns(tuple(features), rows, warnings, {features[at].name: fault for at, fault in faults.items()})
+
+
+def _read_if_numeric(
+    table: Table, columns: Sequence[int], others: Sequence[int], visit: Callable[[Block], object], gaps: Gaps
+) -> Floats | None:
+    """None, with nothing visited, unless every cell is a plain number or is missing."""
+    parts, beside, places = [], [], range(len(columns))
+    for block, numbers in table.quick_blocks([*columns, *others], places if set(columns).isdisjoint(others) else []):
+        if numbers is not None:
+            parts.append(gaps.blank(numbers))
+        elif (plain := read_plain_numbers(gaps.as_numbers(block.select(places)).cells, table.notation)) is not None:
+            parts.append(plain)
+        else:
+            return None
+        beside.append(block.select(range(len(columns), len(block.names))))
+    for block in beside:
+        visit(block)
+    rows = np.empty((end := sum(map(len, parts)), len(columns)))
+    # Unlike np.concatenate, this frees each part as it goes, and never holds the table twice.
+    while parts:
+        part = parts.pop()
+        rows[end - len(part) : end] = part
+        end -= len(part)
+    return rows
 
 
 def _find_faults(table: Table, columns: Sequence[int], chosen: Sequence[int], gaps: Gaps) -> dict[int, str]:

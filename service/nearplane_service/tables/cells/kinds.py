@@ -4,7 +4,6 @@ from collections import Counter
 
 import numpy as np
 
-from nearplane.data import Floats
 from nearplane_service.tables.cells.values import read_plain_numbers
 from nearplane_service.tables.notation import Notation, is_dressed_number, is_missing, unit_of
 from nearplane_service.tables.table import Block
@@ -25,8 +24,7 @@ class Survey:
         self._units: list[set[str | None]] = [set() for _ in range(width)]
         """What follows the number in each word, until a second kind shows. None is for a word of another form."""
 
-    def add(self, block: Block) -> Floats | None:
-        """Count a block, and return its values if they are all plain numbers."""
+    def add(self, block: Block) -> None:
         for column in list(self._few_levels):
             self._levels[column].update(map(str, block.cells[:, column].tolist()))
             if len(self._levels[column]) > FEW_LEVELS:
@@ -35,13 +33,12 @@ class Survey:
         values = read_plain_numbers(block.cells, self._notation)
         if values is not None:
             self._numbers += np.count_nonzero(~np.isnan(values), axis=0)
-            return values
+            return
         for column, cells in enumerate(block.cells.T):
             if (plain := read_plain_numbers(cells, self._notation)) is not None:
                 self._numbers[column] += np.count_nonzero(~np.isnan(plain))
             else:
                 self._count(column, cells.tolist())
-        return None
 
     def _count(self, column: int, cells: list[object]) -> None:
         numbers = words = dressed = 0
