@@ -22,15 +22,19 @@ install: $(VENV)/.development
 pins: install
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate --no-header \
 		--output-file constraints.txt $(ARGS) pyproject.toml
+	@# On the newest Python too, `make run` must need no compiler.
+	$(BIN)/uv pip compile --quiet --python-version 3.15 --only-binary :all: --constraint constraints.txt pyproject.toml >/dev/null
 
 $(VENV)/.runtime: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Nearplane needs Python 3.11 or later: set PYTHON")'
+	@echo "Installing Nearplane in $(VENV). This takes a minute or two, once."
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --constraint constraints.txt --editable .
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
 $(VENV)/.development: $(VENV)/.runtime
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --constraint constraints.txt --no-deps tritonclient
 	@# A test generates a client with it. It needs an older typer than the service does.
 	test -x $(VENV)/generator/bin/python || $(BIN)/python -m venv --without-pip $(VENV)/generator
 	$(BIN)/python -m pip --python $(VENV)/generator/bin/python install openapi-python-client==0.29.1
