@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -32,8 +32,10 @@ class Labelled:
     labels: list[Label]
 
 
-def record_labels(backend: Backend, name: str, items: Sequence[tuple[str, Label]]) -> dict[str, Any]:
-    """Of several labels for an id, the last stands. Each may be spelt as for evaluate."""
+def record_labels(
+    backend: Backend, name: str, items: Sequence[tuple[str, Label]], locate: Callable[[int], str]
+) -> dict[str, Any]:
+    """Of several labels for an id, the last stands. Each may be spelt as for evaluate. `locate` names an item."""
     salt, oldest = backend.logs.settings(name).salt, backend.logs.period(name, None, None).start
     known: dict[int, dict[str, tuple[Origin, int]]] = defaultdict(dict)
     unknown = []
@@ -44,7 +46,8 @@ def record_labels(backend: Backend, name: str, items: Sequence[tuple[str, Label]
             known[origin.version][given] = origin, place
     rows, warnings = [], []
     for version, found in known.items():
-        labels, strangers = _spell(backend, name, version, {place: items[place][1] for _, place in found.values()})
+        sent = {place: items[place][1] for _, place in found.values()}
+        labels, strangers = _spell(backend, name, version, sent, locate)
         for (given, (origin, _)), label in zip(found.items(), labels, strict=True):
             rows.append({"id": given, "version": version, "predicted_at": origin.seconds, "label": label})
         if strangers:
@@ -57,14 +60,16 @@ def record_labels(backend: Backend, name: str, items: Sequence[tuple[str, Label]
     return {"accepted": len(rows), "unknown": unknown, "warnings": list(map(asdict, warnings))}
 
 
-def _spell(backend: Backend, name: str, version: int, given: dict[int, Label]) -> tuple[list[Label], Sequence[Label]]:
+def _spell(
+    backend: Backend, name: str, version: int, given: dict[int, Label], locate: Callable[[int], str]
+) -> tuple[list[Label], Sequence[Label]]:
     """The labels in the type of the version's classes, and those among them that are a surprise."""
     try:
         described = backend.catalog.describe(name, str(version))
     except NotFound:
         described = backend.catalog.describe(name, None)
     labels, places = Labels(Typed()), list(given)
-    labels.extend(list(given.values()), lambda index: f"item {places[index] + 1}")
+    labels.extend(list(given.values()), lambda index: locate(places[index]))
     classes, targets = labels.as_classes_of(described["classes"])
     strangers = () if described["method"] == "one_class" else classes[len(described["classes"]) :]
     return [classes[target] for target in targets.tolist()], strangers

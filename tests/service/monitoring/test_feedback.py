@@ -1,29 +1,11 @@
 import time
 from datetime import UTC, datetime
 
-import numpy as np
 import pytest
 
 from in_process import InProcess
 from live import QUICK, XOR, assert_problem, eventually
-from watching import ids_of, tell, watch
-
-
-def sample(seed, count=60, kinds=("a", "b", "c")):
-    random = np.random.default_rng(seed)
-    targets = np.arange(count) % len(kinds)
-    rows = [
-        {"x": target + random.normal(0, 0.5), "y": random.normal(), "site": str(random.integers(1, 3))}
-        for target in targets.tolist()
-    ]
-    return rows, [kinds[target] for target in targets]
-
-
-def train(server, name, **fields):
-    rows, labels = sample(0)
-    body = {"rows": [row | {"kind": label} for row, label in zip(rows, labels, strict=True)], "label": "kind"}
-    server.train(name, body | {"method": "flats", "categorical": ["site"]} | fields)
-    watch(server, name)
+from watching import ids_of, sample, tell, train, watch
 
 
 def serve(server, name, rows, labels, **params):
@@ -92,6 +74,28 @@ def test_labelled_rows_make_a_data_set_that_trains(server):
     assert (version["classes"], version["features"][2]["categories"]) == (["a", "b", "c", "new"], ["1", "2", "9"])
 
 
+def test_labels_come_in_a_file_as_a_spreadsheet_saves_the_answer(server):
+    train(server, name := "live-file", keep_data=True)
+    rows, labels = sample(4, count=6)
+    ids, path = ids_of(server.classify(name, rows)), f"models/{name}/feedback"
+    lines = [f"{given};a;{label};" for given, label in zip(ids, labels, strict=True)]
+    lines = ["ID;predicted_class;Kind;warnings", *lines[:5], f"{ids[5]};a;;", ";a;b;", "gone;a;b;"]
+    receipt = server.post(path, files={"file": "\r\n".join(lines).encode("utf-8-sig")}).json()
+    assert (receipt["accepted"], receipt["unknown"]) == (5, ["gone"])
+    assert [one["support"] for one in server.get(path)["per_class"]] == [2, 2, 1]
+    assert (
+        server.post(f"{path}?label=truth", files={"file": f"truth,id\nc,{ids[5]}\n".encode()}).json()["accepted"] == 1
+    )
+    for content, code in [
+        (f"id,predicted_class\n{ids[0]},a\n", "unknown_column"),
+        ("row,label\n1,a\n", "unknown_column"),
+        (f"id,label\n{ids[0]},\n", "no_labels"),
+    ]:
+        assert_problem(server.post(path, files={"file": content.encode()}), 422, code)
+    server.train(name, {"dataset": server.post("datasets", {"feedback": name}).json()["id"], "extend": "1"})
+    assert server.get(f"models/{name}/versions/2")["rows"] == 66
+
+
 def test_any_replica_takes_feedback_early_or_twice_and_reports_unknown_ids(stores, tmp_path, server, xor):
     export = {"file": server.http.get(f"/api/v1/models/{xor}/versions/1/export").content}
     settings = stores.settings | {"no_worker": True}
@@ -109,6 +113,8 @@ def test_any_replica_takes_feedback_early_or_twice_and_reports_unknown_ids(store
             assert_problem(other.post("models/xor/feedback", {"items": [{"id": ids[1], "label": label}]}), 422, code)
         live = other.get("models/xor/feedback")
         assert (live["rows"], live["accuracy"], live["warnings"]) == (4, 0.75, [])
+        assert other.get("models/xor/drift", since="1h")["rows"] == 5
+        assert other.post("datasets", {"feedback": "xor"}).json()["rows"] == 4
 
         assert other.http.delete("/api/v1/models/xor").status_code == 204
         assert other.service.storage.older_than("logs", datetime.max.replace(tzinfo=UTC)) == []

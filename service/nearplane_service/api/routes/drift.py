@@ -5,17 +5,20 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
 
 from nearplane.drift.comparison import LEVEL, Change
 from nearplane.metrics import DEFAULT_ALPHA
 from nearplane_service.api import bodies
 from nearplane_service.api.context import Name, OptionalReference, TheService
 from nearplane_service.api.openapi import query_parameters, request_body
+from nearplane_service.api.periods import PeriodQuery
 from nearplane_service.api.routes.evaluate import EvaluateForm, EvaluateRequest
 from nearplane_service.api.sources import work_on_data
 from nearplane_service.inference.drift import find_drift
 from nearplane_service.inference.options import Alpha, Resample
 from nearplane_service.inference.placement import place_for_file
+from nearplane_service.monitoring.drift import find_logged_drift
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.report import WarningItem
 from nearplane_service.registry.served import Served
@@ -100,6 +103,14 @@ async def check_drift(
     task = partial(_test_json, served, group, limits, resample, alpha)
     async with work_on_data(service, request, DriftRequest, task) as (answer, _):
         return answer
+
+
+@router.get("/{name}/drift", response_model=DriftAnswer)
+async def check_logged_drift(service: TheService, name: Name, query: Annotated[PeriodQuery, Query()]) -> dict[str, Any]:
+    """The same test, of the logged rows that a version answered: by default, the one that is served."""
+    served = await service.served(name, query.version)
+    period = await run_in_threadpool(query.period, service, name)
+    return await run_in_threadpool(find_logged_drift, service, served, period)
 
 
 def _test_json(

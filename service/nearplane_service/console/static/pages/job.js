@@ -8,11 +8,14 @@ import { action } from "../parts/controls.js";
 import { cancelJob, isActive, statusBadge } from "../parts/job-status.js";
 import { card, facts, pageHead } from "../parts/layout.js";
 import { describeReading } from "../parts/reading.js";
+import { scoredEnding } from "../parts/scoring.js";
 import { failed, toast, warnings } from "../parts/states.js";
 import { learningCurves } from "../plots/curves.js";
 import { Problem } from "../problem.js";
 
 function ending(job) {
+  const fault = job.error && failed(new Problem(job.error.code, job.error.detail));
+  if (job.kind === "score") return fault ?? (job.result ? scoredEnding(job) : h("p", {}, "The job was cancelled."));
   if (job.version_deleted) return h("p", {}, `The job made version ${job.version}, which has since been deleted.`);
   if (job.status === "succeeded") {
     const text = `Version ${job.version} is ready${job.serving ? ", and is served" : ""}.`;
@@ -23,15 +26,14 @@ function ending(job) {
       h("a.button.primary", { href: modelLink(job.model, "overview", job.version) }, "See the model"),
     );
   }
-  const reason = job.error
-    ? failed(new Problem(job.error.code, job.error.detail))
-    : h("p", {}, "The job was cancelled, and made no version.");
+  const reason = fault ?? h("p", {}, "The job was cancelled, and made no version.");
   return [reason, h("div.row", {}, h("a.button", { href: trainLink(job.model) }, "Train again"))];
 }
 
 function details(job) {
   return facts([
     ["Job", h("code", {}, job.id)],
+    job.kind === "score" && ["Version", String(job.version)],
     ["Created", moment(job.created_at)],
     job.started_at && job.finished_at && ["Took", duration(job.started_at, job.finished_at)],
     job.label !== null && ["Label", job.label],
@@ -102,7 +104,7 @@ export async function jobPage(id, { query, signal }) {
   show(job);
   follow();
   return [
-    pageHead(`Job for ${job.model}`, null, status),
+    pageHead(`${job.kind === "score" ? "Scoring job" : "Job"} for ${job.model}`, null, status),
     trouble,
     h("section.card.stack", { "aria-label": "Progress" }, running, outcome),
     curveCard,

@@ -7,6 +7,7 @@ import { jobLink, modelLink } from "../links.js";
 import { action, select } from "../parts/controls.js";
 import { STATUSES, cancelJob, isActive, statusBadge } from "../parts/job-status.js";
 import { meter, pageHead, table } from "../parts/layout.js";
+import { describeScored } from "../parts/scoring.js";
 import { empty, failed } from "../parts/states.js";
 
 const PAGE = 50;
@@ -14,6 +15,8 @@ const PAGE = 50;
 function outcome(job) {
   if (isActive(job)) return h("span.row.tight", {}, meter(job.progress), job.stage);
   if (job.error) return h("span.prose", {}, shorten(sentence(job.error.detail), 140));
+  if (job.kind === "score")
+    return job.result && h("a", { id: `result-${job.id}`, href: jobLink(job.id) }, describeScored(job));
   if (job.version === null) return "";
   if (job.version_deleted) return h("span.muted", {}, `version ${job.version}, since deleted`);
   const link = h(
@@ -33,6 +36,7 @@ export async function jobsPage({ query, signal }) {
   const columns = [
     { title: "Job", cell: ({ id }) => h("a", { id: `job-${id}`, href: jobLink(id) }, h("code", {}, id.slice(0, 8))) },
     { title: "Model", cell: (job) => h("b.name", {}, job.model) },
+    { title: "Kind", cell: (job) => job.kind },
     { title: "Status", cell: statusBadge },
     { title: "Outcome", isLong: true, cell: outcome },
     { title: "Created", cell: (job) => moment(job.created_at) },
@@ -91,5 +95,5 @@ export async function jobsPage({ query, signal }) {
     "aria-label": "Status",
     onchange: () => (location.hash = linkTo({ status: filter.value })),
   });
-  return [pageHead("Jobs", "Every training, the newest first.", filter), trouble, list];
+  return [pageHead("Jobs", "Every training and scoring, the newest first.", filter), trouble, list];
 }

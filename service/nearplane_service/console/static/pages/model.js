@@ -8,6 +8,7 @@ import { palette } from "../parts/classes.js";
 import { select } from "../parts/controls.js";
 import { pageHead } from "../parts/layout.js";
 import { Problem } from "../problem.js";
+import { monitoringTab } from "./model/monitoring.js";
 import { overviewTab } from "./model/overview.js";
 import { reportLink } from "./model/report.js";
 import { reviewTab } from "./model/review.js";
@@ -20,6 +21,7 @@ const TABS = new Map([
   ["units", ["Units", unitsTab]],
   ["review", ["Review", reviewTab]],
   ["try", ["Try it", tryTab]],
+  ["monitoring", ["Monitoring", monitoringTab]],
   ["versions", ["Versions", versionsTab]],
 ]);
 

@@ -7,6 +7,7 @@ import { action, dropZone, field, nameFiles, select } from "../../parts/controls
 import { curlCard, curlForFiles } from "../../parts/curl.js";
 import { badge, card, table } from "../../parts/layout.js";
 import { describeReading, readingOptions } from "../../parts/reading.js";
+import { startScoring } from "../../parts/scoring.js";
 import { slot, warnings } from "../../parts/states.js";
 import { LABELS } from "../../wording.js";
 import { classifyExplained, outcome, saveResults, verdict } from "./verdict.js";
@@ -144,7 +145,10 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }, ente
     const options = { ...entered.options, keep: copies, outputs: SAVED_OUTPUTS };
     const request = { form, query: { ...query, ...options } };
     const saved = `${model.name}-results.csv`;
-    const tools = action("button.primary", "Download CSV", () => saveResults(path, request, saved));
+    const tools = [
+      action("button", "Score as a job", () => startScoring(model.name, request)),
+      action("button.primary", "Download CSV", () => saveResults(path, request, saved)),
+    ];
     const heading = { title: `Results for ${nameFiles(files)}`, tools };
     const names = files.map(({ name }) => name);
     const curl = curlCard(
@@ -153,7 +157,7 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }, ente
     );
     const ask = askerFor(seen.rows, version);
     if (ask === null)
-      return [card({ ...heading, text: "The file is too large to show here. Download its results." }), curl];
+      return [card({ ...heading, text: "The file is too large to show here. Download its results, or score it as a job." }), curl];
     return [results(await ask(path, { ...request, signal }), classes, heading), curl];
   }
 

@@ -1,0 +1,54 @@
+"""A model's monitoring page, and scoring as a job."""
+
+import pyarrow.parquet as pq
+from playwright.sync_api import expect
+
+from browsing import MARKUP, button, card, confirm, download, drop, link, traces
+from live import eventually
+from watching import ids_of, sample, train
+
+
+def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit):
+    train(server, name := "console-watched", keep_data=True)
+    server.http.delete(f"/api/v1/models/{name}/monitoring")
+    page = visit(server, f"models/{name}/monitoring")
+    expect(page.get_by_role("heading", name="No logged rows")).to_be_visible()
+    button(page, "Turn on").click()
+    expect(card(page, "Prediction log")).to_contain_text("Every prediction is kept for 30 days")
+
+    rows, labels = sample(1)
+    ids = ids_of(server.classify(name, [row | {"y": row["y"] + 3} for row in rows]))
+    button(page, "Refresh").click()
+    assert sum(traces(page, "Rows over time")[0]["y"]) == 60
+    assert round(sum(trace["y"][-1] for trace in traces(page, "Classes over time")), 9) == 1
+    expect(card(page, "Drift")).to_contain_text("These rows have drifted")
+    assert "Most shifted: y" in eventually(lambda: traces(page, "Drift over time")[1]["hovertext"])[0]
+
+    lines = [f"{given},{label}\n" for given, label in zip(ids, [MARKUP, *labels[1:]], strict=True)]
+    drop(card(page, "Live accuracy"), "labels.csv", "id,kind\n" + "".join(lines))
+    expect(card(page, "Live accuracy")).to_contain_text("Took 60 labels")
+    expect(card(page, "Live accuracy")).to_contain_text(MARKUP)
+    assert traces(page, "Live accuracy by day")[0]["y"] == [server.get(f"models/{name}/feedback")["accuracy"]]
+    confirm(page, "Train with these rows", "Train")
+    expect(page.locator(".page-head")).to_contain_text("120 rows")
+
+    link(page, "Monitoring").click()
+    card(page, "Prediction log").get_by_text("Settings").click()
+    confirm(page, "Erase the log", "Erase")
+    expect(page.get_by_role("heading", name="No logged rows")).to_be_visible()
+
+
+def test_a_file_is_scored_as_a_job(server, visit, xor):
+    page = visit(server, f"models/{xor}/try")
+    page.get_by_role("radio", name="Drop a file").check()
+    drop(page, "new.csv", "name,a,b\nfirst,0,1\nsecond,1,1\n")
+    button(page, "Score as a job").click()
+    page.get_by_role("dialog").get_by_label("Format").select_option("parquet")
+    button(page, "Start").click()
+    expect(card(page, "Progress")).to_contain_text("2 rows scored with version 1")
+    saved = pq.read_table(download(page, "Download Parquet")).to_pydict()
+    assert (saved["name"], saved["predicted_class"]) == (["first", "second"], [1, 0])
+    confirm(page, "Delete the result", "Delete")
+    expect(card(page, "Progress")).to_contain_text("no longer kept")
+    link(page, "Jobs").click()
+    expect(page.get_by_role("row").nth(1)).to_contain_text("2 rows scored")
