@@ -41,7 +41,10 @@ def visit(browser, errors):
             dialog.dismiss()
 
         page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on(
+            "console",
+            lambda message: message.type == "error" and errors.append(f"{message.text} {message.location['url']}"),
+        )
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("request", watch)
         page.on("dialog", dismiss)

@@ -111,7 +111,7 @@ export function choicesForm(methods, data, start, onJob) {
     refresh: name.refresh,
     /** To be called whenever the data set changes. */
     follow(isReading) {
-      const { dataset } = data;
+      const dataset = isReading ? null : data.dataset;
       stopChecking();
       spectra.offer(dataset);
       element.inert = isReading;
