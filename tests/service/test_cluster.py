@@ -137,3 +137,11 @@ def test_the_log_is_json_with_the_request_id_and_no_key(cluster):
     assert lines[0]["job"] == response.json()["id"]
     assert (lines[1]["path"], lines[1]["status"]) == ("/api/v1/models/logged/train", 202)
     assert "secret-key" not in server.log
+
+
+def test_rows_kept_through_one_replica_are_extended_through_another(cluster):
+    one, other = cluster[:2]
+    one.train("growing", XOR | QUICK | {"keep_data": True})
+    other.train("growing", {"rows": [[5, 5], [6, 5]], "labels": [2, 2], "extend": 1})
+    grown = one.get("models/growing/versions/2")
+    assert (grown["classes"], other.get(f"datasets/{grown['dataset']}")["rows"]) == ([0, 1, 2], 6)
