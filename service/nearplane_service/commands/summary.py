@@ -60,8 +60,9 @@ def say_acceptance(heading: str, measured: Mapping[str, "Scores"]) -> None:
     say()
     say("Sensitivity is the share of the class's own rows accepted; specificity, that of other rows rejected.")
     for title, scores in measured.items():
-        if scores["roc_auc"] is not None:
-            say(f"ROC area, {title}: {_area(scores['roc_auc'])}")
+        area = "" if scores["roc_auc"] is None else f", ROC area {_area(scores['roc_auc'])}"
+        right = f"{_share(scores['accuracy'])} right at alpha {scores['alpha']:g} (95%: {_interval(scores)})"
+        say(f"{title.capitalize()}: {right}{area}")
 
 
 def say_accuracy(heading: str, measured: Mapping[str, "Scores"]) -> None:
@@ -70,7 +71,7 @@ def say_accuracy(heading: str, measured: Mapping[str, "Scores"]) -> None:
             title,
             f"{of['rows']:,}",
             _share(of["accuracy"]),
-            " to ".join(map(_share, of["accuracy_interval"] or ())),
+            _interval(of),
             _share(of["balanced_accuracy"]),
             _area(of["log_loss"]),
             _area(of["roc_auc"]),
@@ -105,6 +106,10 @@ def say_novelty(scores: "Scores") -> None:
     say(
         f"At alpha {scores['alpha']:g}, known classes accepted: {_share(accepted)}; others rejected: {_share(rejected)}"
     )
+
+
+def _interval(scores: "Scores") -> str:
+    return " to ".join(map(_share, scores["accuracy_interval"] or ()))
 
 
 def _share(share: float | None) -> str:

@@ -26,7 +26,7 @@ export function describeAcceptance({ sensitivity, specificity }) {
   return [own, specificity !== null && `${percent(specificity)} of others rejected`].filter(Boolean).join(", ");
 }
 
-const interval = ({ accuracy_interval: range }) => range && `95%: ${range.map(percent).join(" to ")}`;
+const interval = ({ accuracy_interval: range }) => range && `95% interval: ${range.map(percent).join(" to ")}`;
 const join = (parts) => parts.filter(Boolean).join(" · ");
 const areas = ({ roc_auc: roc, average_precision: precision }) =>
   roc !== null && `ROC area ${roc.toFixed(3)} · average precision ${precision.toFixed(3)}`;
@@ -38,10 +38,12 @@ function figures(scores, isAcceptance) {
       large(scores.sensitivity, "sensitivity: own rows accepted"),
       large(scores.specificity, "specificity: other rows rejected"),
       h("p", {}, `At alpha ${scores.alpha}.`, scores.specificity === null && " No other class was there to reject."),
+      h("p", {}, join([`${percent(scores.accuracy)} of all decisions right`, interval(scores)])),
       h("p", {}, areas(scores)),
     ];
   return [
-    large(scores.accuracy, join(["accuracy", interval(scores)])),
+    large(scores.accuracy, "accuracy"),
+    h("p", {}, interval(scores)),
     h("p", {}, `${percent(scores.balanced_accuracy)} balanced · log loss ${scores.log_loss.toFixed(3)}`),
     h("p", {}, areas(scores)),
   ];
