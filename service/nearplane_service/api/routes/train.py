@@ -28,7 +28,8 @@ router = APIRouter(prefix="/api/v1/models", tags=["train"])
 
 _Check = Callable[..., NewJob]
 
-_XOR = {"rows": [[0, 0], [1, 1], [0, 1], [1, 0]], "labels": [0, 0, 1, 1], "feature_names": ["a", "b"]}
+_CORNERS = [[0, 0], [1, 1], [0, 1], [1, 0]]
+_XOR = {"rows": _CORNERS, "labels": [0, 0, 1, 1], "feature_names": ["a", "b"]}
 _PAPER = {"units_per_class": 1, "learning_rate": 0.01, "epochs": 500, "batch": "sum", "scaling": "none"}
 _EXAMPLES = {
     "XOR, by the paper's rule": _XOR | {"method": "paper", "params": _PAPER},
@@ -39,7 +40,12 @@ _EXAMPLES = {
         "params": {"units_per_class": 1},
     },
     "XOR, by the default method": _XOR,
-    "XOR, by a blend": _XOR | {"method": "blend"},
+    "XOR with rows enough to hold out, by a blend": {
+        "rows": [[a + slip, b - slip] for slip in (0, 0.125, -0.125) for a, b in _CORNERS],
+        "labels": [0, 0, 1, 1] * 3,
+        "feature_names": ["a", "b"],
+        "method": "blend",
+    },
 }
 
 
