@@ -10,10 +10,12 @@ import numpy as np
 from nearplane.data import Floats
 from nearplane_service.tables.options import Decimal
 
-# As a spreadsheet exports them in English, German, French, Spanish, Italian, Portuguese or Dutch.
+# As spreadsheets export them, in ten languages.
 _ERRORS = (
     "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #NV #WERT! #BEZUG! #ZAHL! #VALEUR! #NOMBRE! #NOM? "
-    "#N/D #¡DIV/0! #¡VALOR! #¡REF! #¡NUM! #VALORE! #RIF! #VALOR! #NÚM! #N/B #DEEL/0! #WAARDE! #VERW! #GETAL!"
+    "#N/D #¡DIV/0! #¡VALOR! #¡REF! #¡NUM! #VALORE! #RIF! #VALOR! #NÚM! #N/B #DEEL/0! #WAARDE! #VERW! #GETAL! "
+    "#¿NOMBRE? #NOME? #NAAM? #DIVISION/0! #SAKNAS! #VÄRDEFEL! #DZIEL/0! #N/D! #ARG! #ADR! #ДЕЛ/0! #Н/Д #ЗНАЧ! #ССЫЛКА! "
+    "#ERROR!"
 )
 FORMULA_ERRORS = frozenset(_ERRORS.split())
 MISSING = frozenset({"", "NA", "N/A", "n/a", "?", "nan", "NaN", "NAN", "null", "NULL", *FORMULA_ERRORS})
@@ -85,14 +87,17 @@ _TO_PLAIN: dict[Decimal | None, Mapping[int, int | None]] = {
 }
 _DRESSED = re.compile(r"[$€£¥(]? ?(.*?[0-9]) ?[%$€£¥)]?")
 _WITH_ERROR = re.compile(r"\(?(\S+?) *(?:±|\+/?[-−]) *[.,]?[0-9].*|(\S*[.,][0-9]+) ?\([0-9.,]+\)")
-_WITH_UNIT = re.compile(r"[+-]?[0-9]+(?:(?:[.,][0-9]+)+ ?| )((?:°|[^\W\d])\S{0,7})")
+_WITH_UNIT = re.compile(r"[+-]?[0-9]+(?:(?:[.,][0-9]+)+ ?| )((?:[°‰*]|[^\W\d])\S{0,7}(?:(?<=/100) \w+)?)")
 _BELOW_LIMIT = re.compile(
-    r"(?:[<≤]=?|below )\s*(?:L?LO?[DQR]|[MIP]?[DRQ]L|limit|)[\s:(]*(?P<limit>[0-9.,][0-9.,e+-]*)?\)?|b\.?[dq]\.?l\.?",
+    r"(?:[<≤＜]=?|below )\s*(?:L\.?L?O?\.?[DQR]\.?|[MIP]?[DRQ]\.?L\.?|NW?G|BG|limit|)[\s:(]*"
+    r"(?P<limit>[0-9.,][0-9.,e+-]*)?\)?|b\.?[dq]\.?l\.?|BLO?[DQ]",
     re.IGNORECASE,
 )
+_IN_PLACE_OF_A_NUMBER = re.compile(r"[<>≤≥]=? ?[0-9.,]+|[nN]\. ?[a-zA-Z]\.?|[-–—.*]+|#[A-Z/0]+[!?]")
 _SUMMARY = re.compile(
-    r"(?:grand |overall |sub)?(?:mean|average|avg|median|min(?:imum)?|max(?:imum)?|sum|total|count|variance|r?sd|sem"
-    r"|cv|st(?:an)?d?(?:ard)?\.? ?(?:dev(?:iation)?|err(?:or)?)|std|mittelwert|summe|moyenne|promedio)[.: (%)]*",
+    r"\b(?:grand |overall |sub)?(?:means?|averages?|avg|median|min(?:imum)?|max(?:imum)?|sum|total[se]?|count|variance"
+    r"|r?s\.?d|sem|cv|st(?:an)?d?(?:ard)?\.? ?(?:dev(?:iation)?|err(?:or)?)|std|mittelwert|summe|gesamt|stabw|Ø"
+    r"|standardabweichung|moyenne|[ée]cart.type|promedio|m[ée]dia|desviación|desvio|gemiddelde)\b[.: (%)]*",
     re.IGNORECASE,
 )
 _JSON_NUMBERS = msgspec.json.Decoder(list[float | None])
@@ -173,6 +178,16 @@ def is_dressed_number(text: str) -> bool:
 def is_summary(text: str) -> bool:
     """Such as `Mean` or `Std. dev.`, which may head a row below the samples."""
     return _SUMMARY.fullmatch(text.strip()) is not None
+
+
+def mentions_summary(text: str) -> bool:
+    """Such as `Mean (n=30)` or `oak total`."""
+    return _SUMMARY.search(text) is not None
+
+
+def stands_for_number(text: str) -> bool:
+    """Such as `n.d.`, `-` or `>100`."""
+    return bool(_IN_PLACE_OF_A_NUMBER.fullmatch(text)) or limit_of(text) is not None
 
 
 def limit_of(text: str) -> str | None:

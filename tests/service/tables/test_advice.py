@@ -1,6 +1,8 @@
 """A message names the true cause, and whoever follows its advice gets the right table."""
 
+import io
 import re
+import zipfile
 
 import numpy as np
 import pytest
@@ -232,3 +234,97 @@ def test_summary_rows_are_named():
 def test_every_pair_of_labels_that_look_alike_is_named():
     content = csv(NAMES, *ROWS, *([1, 2, 3, kind.title()] for kind in KINDS[:3]))
     assert "'Ash' and 'ash'; 'Oak' and 'oak'; 'Pine' and 'pine'" in advice(lambda: trained(content))
+
+
+@pytest.mark.parametrize("save", [csv, sheet])
+def test_a_model_classifies_the_file_with_settings_that_it_was_trained_on(save):
+    content = save(*SETTINGS, NAMES, *ROWS)
+    assert classify(content, model_of(content)) == VALUES[:, :3].tolist()
+
+
+@pytest.mark.parametrize("width", [6, 12])
+def test_a_model_classifies_the_file_with_two_axes_that_it_was_trained_on(width):
+    names, *rows = ([*row[:width], row[-1]] for row in SPECTRA)
+    content = csv(names, [*(round(1e7 / int(name), 1) for name in names[:-1]), "species"], *rows)
+    signature = model_of(content, header=True, header_rows=2)
+    assert classify(content, signature) == VALUES[:, :width].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "delimiter"),
+    [("B{}", "{}", "\t"), ("B{}", "{}", " "), ("{}", "{}", "\t"), ('"B{}"', '"{}"', ",")],
+)
+def test_rs_row_names_are_read_with_any_quoting(name, cell, delimiter):
+    rows = ([name.format(140 + 3 * at), *map(cell.format, row)] for at, row in enumerate(ROWS))
+    content = csv(map(cell.format, NAMES), *rows, delimiter=delimiter)
+    assert_is_clean(trained(content))
+    assert classify(content, model_of(CLEAN)) == VALUES[:, :3].tolist()
+
+
+def test_a_header_that_names_the_ids_lacks_another_name():
+    content = csv(["sample", *NAMES[:3]], *([f"B{at}", *row] for at, row in enumerate(ROWS)), delimiter="\t")
+    assert_refused(lambda: trained(content), "wrong_width", "add one to the header")
+
+
+def test_quoted_measurements_are_no_row_names():
+    content = csv(*([f'"{cell}"' for cell in row] for row in [NAMES[:3], *VALUES[:, :4]]))
+    assert_refused(lambda: classify(content, model_of(CLEAN)), "wrong_width", "add one to the header")
+
+
+@pytest.mark.parametrize("word", ["n.d.", "-", "ND", "Err:502", "<NA>"])
+def test_a_gap_in_the_first_sample_is_not_called_a_header(word):
+    content = with_density(word, {0, 7})
+    assert "`header_rows`" not in (told := advice(lambda: trained(content)))
+    assert "`missing`" in told
+    assert np.flatnonzero(np.isnan(trained(content, missing=[word]).data.rows[:, 1])).tolist() == [0, 7]
+
+
+def test_a_few_measurements_among_gaps_are_told_of_missing():
+    content = with_density("n.d.", set(range(5, 30)))
+    assert "`missing`" in advice(lambda: trained(content))
+    assert trained(content, missing=["n.d."]).data.rows[:5].tolist() == VALUES[:5, :3].tolist()
+
+
+@pytest.mark.parametrize("word", ["<NWG", "< BG", "<L.D.", "BLQ", "＜0.01"])
+def test_other_laboratories_limits_are_known(word):
+    assert_refused(lambda: trained(with_density(word, {3})), "not_a_number", "`below_limit`")
+    assert trained(with_density(word, {3}), below_limit="zero").data.rows[3, 1] == 0
+
+
+@pytest.mark.parametrize("form", ["{} mg/100 g", "{}*"])
+def test_marked_measurements_are_no_ids(form):
+    content = csv(NAMES, *([form.format(row[0]), *row[1:]] for row in ROWS))
+    assert_refused(lambda: trained(content), "not_a_number", "bare numbers")
+
+
+def test_a_note_below_the_table_is_to_be_removed():
+    assert_refused(lambda: trained(CLEAN + "Exported by hand,,,\n"), "not_a_number", "is a note, remove it")
+
+
+@pytest.mark.parametrize("name", ["Mean (n=30)", "oak total", "S.D.", "Écart-type", "Gesamt", "Desviación estándar"])
+def test_summary_rows_are_named_in_other_spellings(name):
+    assert f"{name!r} look like summary rows" in advice(lambda: trained(csv(NAMES, *ROWS, [4, 5, 6, name])))
+
+
+@pytest.mark.parametrize("form", ["{}", "B{}"])
+def test_shuffled_ids_before_the_features_shift_nothing(form):
+    content = csv(*([form.format(at * 37 % 101), *row] for at, row in enumerate(ROWS)))
+    assert_refused(lambda: classify(content, model_of(CLEAN)), "ambiguous_column", "name the rows")
+    assert classify(csv(["id", *NAMES]) + content, model_of(CLEAN)) == VALUES[:, :3].tolist()
+
+
+def test_one_named_column_of_values_is_told_to_be_transposed():
+    signature, content = model_of(CLEAN), "board 7\n1.5\n2.5\n3.5\n"
+    assert_refused(lambda: classify(content, signature), "missing_column", "`transpose`, and `skip_rows` to 1")
+    assert classify(content, signature, transpose=True, skip_rows=1) == [[1.5, 2.5, 3.5]]
+
+
+def test_libsvm_is_known_with_words_for_labels():
+    assert_refused(lambda: trained("oak 1:10 2:5.5 3:8\nash 1:9 3:7\n"), "unreadable_file", "LIBSVM")
+
+
+def test_a_readme_beside_a_zipped_table_is_skipped():
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("README.txt", "Boards, as measured in May.\n")
+        archive.writestr("boards.csv", CLEAN)
+    assert_is_clean(trained(buffer.getvalue()))

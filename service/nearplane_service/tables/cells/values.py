@@ -18,6 +18,7 @@ from nearplane_service.tables.notation import (
     is_summary,
     limit_of,
     may_be_number,
+    stands_for_number,
     unit_of,
 )
 from nearplane_service.tables.table import Block, Cells
@@ -55,7 +56,7 @@ def _read_number(block: Block, row: int, column: int, notation: Notation) -> flo
         return math.nan
     value = notation.number(cell)
     if value is None:
-        hint = "" if notation.typed else _explain_text(block, row, cell)
+        hint = "" if notation.typed else _explain_text(block, row, column)
         raise _refuse(block, row, column, "not_a_number", f"{_describe(cell)} is not a number{hint}")
     if isinstance(value, float) and not math.isfinite(value):
         name = "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
@@ -67,7 +68,8 @@ def _read_number(block: Block, row: int, column: int, notation: Notation) -> flo
     return float(value)
 
 
-def _explain_text(block: Block, row: int, cell: str) -> str:
+def _explain_text(block: Block, row: int, column: int) -> str:
+    cell = block.cells[row, column]
     if may_be_number(cell.strip()):
         return " as this file writes them; if the decimal mark was misjudged, set `decimal`"
     if limit_of(cell) is not None:
@@ -77,13 +79,15 @@ def _explain_text(block: Block, row: int, cell: str) -> str:
     if is_summary(cell):
         return "; if this row sums up the others, remove it"
     others = [other for other in block.cells[row].tolist() if not is_missing(other)]
-    is_alone = len(others) == 1 < block.cells.shape[1]
-    if any(map(str.isdigit, cell)):
-        remedy = "; if this row is a note, remove it" if is_alone else "; write a bare number, such as -2.5"
+    if len(others) == 1 < block.cells.shape[1] and not stands_for_number(cell.strip()):
+        remedy = "; if this row is a note, remove it"
+    elif any(word.lstrip("<>≤≥=~≈+-")[:1].isdigit() for word in cell.split()):
+        remedy = "; write a bare number, such as -2.5"
     else:
         remedy = "; if it stands for no value, name it in `missing`"
     is_wordy = not any(may_be_number(other.strip()) for other in others)
-    if block.lines is None or block.start + row >= (3 if is_wordy else 1):
+    is_sample = not is_wordy and (stands_for_number(cell.strip()) or cell in block.cells[row + 1 :, column].tolist())
+    if block.lines is None or is_sample or block.start + row >= (3 if is_wordy else 1):
         return remedy
     if block.lines[row] == 1:
         return remedy if not is_wordy else "; if this row is a header, set `header` to true, or `skip_rows` to 1"

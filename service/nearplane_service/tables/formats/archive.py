@@ -25,7 +25,7 @@ _LABELS = ".nearplane/labels"
 _OF_WORKBOOKS = {"[Content_Types].xml", "xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
 _CLUTTER = re.compile(
     r"\..*|~\$.*|__MACOSX|Icon\r|(eh)?Thumbs\.db|desktop\.ini|\$RECYCLE\.BIN|System Volume Information"
-    r"|.*:Zone\.Identifier",
+    r"|.*:Zone\.Identifier|(README|LICEN[CS]E)(\.(txt|md))?",
     re.IGNORECASE | re.DOTALL,
 )
 _DEEPEST = 3

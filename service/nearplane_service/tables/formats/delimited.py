@@ -41,7 +41,7 @@ class DelimitedGrid(Grid):
             dialect = guess_dialect(sample)
         # In a file of one column, a delimiter further down is to show as a ragged row.
         self._dialect = dialect or Dialect.fit(spare, sample)
-        self.quotes_first_cells = bool(sample) and self._dialect.quotes_first_cell(sample[-1])
+        self.quotes_first_cells = bool(sample) and sample[-1].startswith(self._dialect.quote)
         delimiter = dialect.delimiter if dialect else None
         self.reading = Reading("csv", text.encoding, delimiter, skipped_rows=self._skipped)
         self.warnings = text.warnings

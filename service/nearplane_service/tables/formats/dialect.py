@@ -64,10 +64,6 @@ class Dialect:
                 f"the row at line {line} has a stray or unclosed quote, or too long a cell ({error}){remedy}",
             ) from None
 
-    def quotes_first_cell(self, line: str) -> bool:
-        """And not every other one."""
-        return line.startswith(self.quote) and line.count(self.quote) < 2 * (line.count(self.delimiter) + 1)
-
 
 class _Trial:
     """A sample, as one delimiter splits it."""

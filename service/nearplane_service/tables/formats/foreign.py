@@ -25,7 +25,7 @@ _STARTS = {
     rb"SQLite format 3\0": ("an SQLite database", _EXPORT),
     rb"(?i:(\xef\xbb\xbf)?\s*<(!doctype html|html[\s>]|table[\s>]|\?xml ))": ("HTML or XML", _EXPORT),
 }
-_LIBSVM = re.compile(r"(?:[-+0-9.,]+\s+)?(?:qid:[0-9]+\s+)?(?:[0-9]{1,9}:[-+0-9.eE]+\s+)*(?:#.*\s)?")
+_LIBSVM = re.compile(r"(?:[-+\w.,]+\s+)?(?:qid:[0-9]+\s+)?(?:[0-9]{1,9}:[-+0-9.eE]+\s+)*(?:#.*\s)?")
 _PAIR = re.compile(r"([0-9]{1,9}):(\S+)")
 _MINUTES = re.compile(r"[0-5][0-9]")
 

@@ -57,7 +57,7 @@ class Grid(ABC):
     declared: Declared | None = None
     line_noun = "line"
     quotes_first_cells = False
-    """Whether rows start with a quoted cell although not all cells are quoted, as R writes its row names."""
+    """Whether rows start with a quoted cell, as R writes its row names."""
 
     @abstractmethod
     def records(self) -> Iterator[Record]:

@@ -21,10 +21,12 @@ from nearplane_service.tables.layout.grid import (
     used_width,
     usual_width,
 )
+from nearplane_service.tables.layout.header import is_monotonic, numbers_among
 from nearplane_service.tables.layout.header_rows import Header, read_header
 from nearplane_service.tables.layout.sideways import explain_sideways, refuse_features_in_rows
 from nearplane_service.tables.notation import Written, either_number, is_word
 from nearplane_service.tables.options import SPACES, Decimal, ReadOptions
+from nearplane_service.tables.roles.naming import names_an_id
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import (
     Block,
@@ -112,16 +114,21 @@ class GriddedTable(Table):
 
     def _lacks_cell_above_row_names(self, header: Row, body: Sequence[Row]) -> bool:
         """As R's write.table leaves it out. Ragged rows have that shape too, so its other habits must show."""
-        firsts = [row[0].strip() for row in body]
-        if len(header) < 2 or not _names_rows(firsts) or any(len(row) != len(header) + 1 for row in body):
+        firsts, delimiter = [row[0].strip() for row in body], self._grid.reading.delimiter
+        if len(header) < 2 or any(len(row) != len(header) + 1 for row in body):
             return False
-        quoted = self._grid.quotes_first_cells
-        counted = (quoted or len(body) >= 3) and firsts == [str(number + 1) for number in range(len(body))]
-        spaced = self._grid.reading.delimiter in (SPACES, "\t")
-        # Decimal commas that lack their quotes lengthen a row too.
-        cut = self._grid.reading.delimiter == "," and all(map(_may_be_cut_number, body))
-        whole = quoted and (not cut or all(map(str.isdigit, firsts)))
-        return used_width(body) > len(header) and (whole or quoted + counted + spaced >= 2)
+        if used_width(body) <= len(header) or not _names_rows(firsts):
+            return False
+        numbered = all(map(str.isdigit, firsts))
+        if self._grid.quotes_first_cells:
+            # Decimal commas that lack their quotes lengthen a row too.
+            return numbered or not (delimiter == "," and all(map(_may_be_cut_number, body)))
+        if delimiter not in (SPACES, "\t") or len(body) < 3:
+            return False
+        if firsts == [str(number + 1) for number in range(len(body))]:
+            return True
+        rising = numbered and len(body) >= 8 and is_monotonic(numbers_among(firsts))
+        return (rising or all(map(is_word, firsts))) and not names_an_id(header[0])
 
     def _texts(self) -> Iterator[Row]:
         """Where decimal commas are usual, the search for the mark goes on past any number of whole numbers."""
@@ -195,7 +202,7 @@ class GriddedTable(Table):
         if not self.named or any(len(below) != len(self.names) + 1 for _, below in self._sample[self._above :]):
             return remedy
         commas = "; if numbers have decimal commas, quote them" * (self._grid.reading.delimiter == ",")
-        return f"; if a column has no name, add one to the header{commas}{remedy}"
+        return f"; if a column has no name, add one to the header, at the start for row names{commas}{remedy}"
 
     def _within_limit(self, records: Iterator[Record]) -> Iterator[Record]:
         if self._byte_limit is None:

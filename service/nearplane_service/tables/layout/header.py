@@ -1,7 +1,6 @@
 """Whether a table's first row names its columns."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,14 +11,20 @@ import numpy as np
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.layout.grid import Row, used_width, usual_width
 from nearplane_service.tables.names import loosely
-from nearplane_service.tables.notation import either_number, is_dressed_number, is_missing, is_word, limit_of, unit_of
+from nearplane_service.tables.notation import (
+    either_number,
+    is_dressed_number,
+    is_missing,
+    is_word,
+    stands_for_number,
+    unit_of,
+)
 from nearplane_service.tables.signature import Signature
 
 JUDGED_ROWS = 100
 _JUDGED_COLUMNS = 200
 _FEW_ROWS = 3
 _ENOUGH_TEXT_ROWS = 10
-_IN_PLACE_OF_A_NUMBER = re.compile(r"[<>≤≥]=? ?[0-9.,]+|[nN]\. ?[a-zA-Z]\.?|[-–—.*]+|#[A-Z/0]+[!?]")
 _UNLIKE = "the first row is unlike the rest"
 
 
@@ -68,7 +73,7 @@ class FirstRow:
 
     def is_units(self) -> bool:
         """Whether it has words above numbers, and nothing that a sample would have."""
-        words = [word for word in self.words if not _stands_for_number(word)]
+        words = [word for word in self.words if not stands_for_number(word)]
         # Beside an id, one word is as likely `failed`.
         enough = len(set(words)) > bool(self.texts) and len(words) > 4 * len(self.numbers)
         return enough and not self.recurring and not any(map(_is_measure, words))
@@ -149,6 +154,8 @@ def _judge_match(rows: Sequence[Row], signature: Signature) -> Verdict:
     if len(rows) == 1 or any(isinstance(name, str) and name in signature.loose_names for name in map(loosely, rows[0])):
         return Verdict(True)
     first = FirstRow(rows, signature)
+    if first.is_lone_grid() or (is_word(signature.label or "") and signature.label in first.cells):
+        return Verdict(True)
     if not first.recurring and (first.words or first.is_distant() or _judge_alone(first).header):
         return Verdict(True)
     doubt = f"the first row has the numbers {_show(first.numbers)}, which may be the features' names or their values"
@@ -192,7 +199,7 @@ def _judge_text(first: FirstRow) -> Verdict:
 
 def _judge_words(first: FirstRow) -> Verdict:
     """Words above numbers are names, unless the rest of the row looks like data and they may be strays."""
-    names = {word for word in first.words if not _stands_for_number(word)}
+    names = {word for word in first.words if not stands_for_number(word)}
     if len(names) > max(1, len(first.numbers)):
         return Verdict(True, _recurrence(first))
     if not first.recurring:
@@ -232,10 +239,6 @@ def _fits(row: Row, signature: Signature) -> bool:
     if numbers:
         return sum(map(is_word, numbers)) * 2 <= len(numbers)
     return any(cell.strip() in signature.categories or not is_word(cell) for cell in row if cell.strip())
-
-
-def _stands_for_number(word: str) -> bool:
-    return bool(_IN_PLACE_OF_A_NUMBER.fullmatch(word)) or limit_of(word) is not None
 
 
 def _is_measure(word: str) -> bool:

@@ -107,18 +107,19 @@ def _count_titles(sample: Sequence[Record], header: bool | None, signature: Sign
             return len(row) == 1 < width
         return not first.recurring and (is_misshapen(row) or len(first.words) >= max(1, len(first.numbers)))
 
+    listed = (is_misshapen(row) or used_width([row]) < width or _is_key(row) for row in rows[:JUDGED_ROWS])
+    preamble = 0 if header is False else _count_preamble(rows, listed, signature)
     if header is not False and signature is not None:
         found = next((at for at, row in enumerate(rows[:JUDGED_ROWS]) if names_features(row, signature)), None)
         if found is not None:
             data = next((at for at in range(found) if not is_title(rows[at], rows[found + 1 :][:10])), None)
-            if data is None:
+            if data is None or found == preamble:
                 return found
             if _is_no_data(rows[found], [*rows[:found], *rows[found + 1 :]], signature):
                 raise _refuse_rows_above(sample[data][0], sample[found][0], noun)
 
     misshapen = _count_leading(rows, is_misshapen)
-    listed = (is_misshapen(row) or used_width([row]) < width or _is_key(row) for row in rows[:JUDGED_ROWS])
-    if header is not False and (preamble := _count_preamble(rows, listed, signature)) > misshapen:
+    if preamble > misshapen:
         return preamble
     if not misshapen:
         return 0

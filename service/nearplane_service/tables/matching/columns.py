@@ -72,13 +72,13 @@ def match_columns(names: Sequence[str], signature: Signature, reading: Reading |
 def _explain_other_names(names: Sequence[str], signature: Signature, reading: Reading) -> str:
     """With `header` false alone, a row of wavelengths would be classified."""
     hint = "" if find_axes(names) else "; if that row is data, set `header` to false, or if it is a title, `skip_rows`"
-    if (
-        reading.format in ("csv", "workbook")
-        and not reading.transpose
-        and len(names) in map(len, signature.known_orders())
-    ):
-        above = reading.skipped_rows + (reading.header_rows or 1)
-        hint += f"; to match by position, set both `header` to false and `skip_rows` to {above}"
+    if reading.format not in ("csv", "workbook") or reading.transpose:
+        return hint
+    above = reading.skipped_rows + (reading.header_rows or 1)
+    if len(names) in map(len, signature.known_orders()):
+        return f"{hint}; to match by position, set both `header` to false and `skip_rows` to {above}"
+    if len(names) == 1:
+        return f"; if that column is one sample, set `transpose`, and `skip_rows` to {above}"
     return hint
 
 

@@ -1,5 +1,7 @@
 """Columns without a header, named by their position. A column too many at the left would shift all the others."""
 
+from itertools import pairwise
+
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import Vocabulary, as_text
 from nearplane_service.platform.errors import count, enumerate_some, quote
@@ -8,6 +10,7 @@ from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
 
 _JUDGED_ROWS = 200
+_MANY_IDS = 8
 _PLACEHOLDERS = {0, -1}
 
 
@@ -22,22 +25,29 @@ def name_by_position(table: Table, signature: Signature, resample: bool) -> tupl
             + ("; if that column is one sample, set `transpose`" if width == 1 and table.reading else ""),
         )
     if len(names) < width:
-        _refuse_row_numbers(table, signature)
+        _refuse_ids(table, signature)
         detail = f"the file has no header: the first {len(names)} of its {width} columns were read as the features"
         return names, [Notice("matched_by_position", detail)]
     return names, _review_labels(table, signature, names)
 
 
-def _refuse_row_numbers(table: Table, signature: Signature) -> None:
+def _refuse_ids(table: Table, signature: Signature) -> None:
     """In the first of too many columns, unless the one after the features has classes."""
-    numbers = [table.notation.number(cell) for cell in _first_cells(table, 0)]
-    if len(numbers) < 3 or not signature.used[0] or (first := numbers[0]) is None or first % 1:
+    feature, cells = signature.features[0], _first_cells(table, 0)
+    after = _first_cells(table, len(signature.features))
+    if len(cells) < 3 or not signature.used[0] or _has_class(after, table, signature):
         return
-    counts = numbers == [first + step for step in range(len(numbers))]
-    if counts and not _has_class(_first_cells(table, len(signature.features)), table, signature):
+    numbers = [number for cell in cells if (number := table.notation.number(cell)) is not None]
+    whole = len(numbers) == len(cells) and not any(number % 1 for number in numbers)
+    counts = whole and all(right - left == 1 for left, right in pairwise(numbers))
+    # Whole numbers that all differ may be measurements too, so a measurement must be left over.
+    differs = whole and len(set(numbers)) == len(numbers) >= _MANY_IDS
+    left_over = any((table.notation.number(cell) or 0) % 1 for cell in after)
+    if counts or (differs and left_over) or (not numbers and feature.categories is None and len(set(cells)) > 2):
         detail = (
-            f"without a header, column 1 would be the feature {quote(signature.features[0].name)}, but it counts the "
-            f"rows, and the file has more columns than {signature.owner} has features; {_remedy(signature)}"
+            f"without a header, column 1 would be the feature {quote(feature.name)}, but it "
+            f"{'counts' if counts else 'seems to name'} the rows, and the file has more columns than {signature.owner} "
+            f"has features; {_remedy(signature)}"
         )
         raise InvalidInput("ambiguous_column", detail)
 

@@ -12,7 +12,7 @@ from nearplane.spelling import meaning
 from nearplane.steps.axis import Axis
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.cells.codes import NO_VALUE
-from nearplane_service.tables.notation import MISSING, is_summary
+from nearplane_service.tables.notation import MISSING, is_summary, mentions_summary
 from nearplane_service.tables.roles.choice import Like
 from nearplane_service.tables.roles.origins import Ids
 
@@ -86,7 +86,7 @@ def review_summaries(data: LabelledRows, ids: Ids | None) -> list[Notice]:
     most = max(1, min(len(sizes), sizes.max() // 3))
     rare = [str(label) for label, size in zip(data.classes, sizes, strict=True) if size <= most]
     named = [] if ids is None else [ids.texts[code] for code in np.unique(ids.codes[-10_000:]) if code != NO_VALUE]
-    if not (found := list(dict.fromkeys(filter(is_summary, [*rare, *named])))):
+    if not (found := list(dict.fromkeys([*filter(mentions_summary, rare), *filter(is_summary, named)]))):
         return []
     detail = f"the rows named {enumerate_some(found)} look like summary rows, but were trained on; if so, remove them"
     return [Notice("summary_rows", detail)]
