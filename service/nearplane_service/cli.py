@@ -15,9 +15,11 @@ from nearplane_service.commands.classify import classify
 from nearplane_service.commands.datasets import datasets
 from nearplane_service.commands.drift import drift
 from nearplane_service.commands.lists import jobs, models
+from nearplane_service.commands.monitoring import feedback, monitoring
 from nearplane_service.commands.notes import annotate, describe
 from nearplane_service.commands.releases import export, import_, promote, report
 from nearplane_service.commands.review import review
+from nearplane_service.commands.score import cancel, result, score
 from nearplane_service.commands.train import train
 from nearplane_service.platform.logs import configure_logging
 from nearplane_service.platform.processes import follow_parent
@@ -95,15 +97,20 @@ for command in (
     annotate,
     review,
     classify,
+    score,
+    result,
     evaluate,
     compare,
     drift,
+    monitoring,
+    feedback,
     report,
     promote,
     export,
     import_,
     models,
     jobs,
+    cancel,
 ):
     app.command(command.__name__.rstrip("_"), rich_help_panel=_CLIENTS)(command)
 app.add_typer(datasets, name="datasets", rich_help_panel=_CLIENTS)

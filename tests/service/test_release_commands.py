@@ -1,6 +1,7 @@
 """From a stored data set to a served version, by the commands and the client that they use."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import onnx
@@ -130,3 +131,50 @@ def test_an_estimator_that_was_fitted_here_is_served_there(client, estimator, tm
     )
     served, local = client.model("fitted-locally").classify_to_frame(rows), estimator.classify(rows)
     assert np.allclose(served[["distance", "p_value"]].T, [local.distance, local.p_value])
+
+
+def test_a_job_scores_a_file_or_a_data_set_as_classify_would(run, client, xor, tmp_path):
+    pd.DataFrame({"b": [0, 1], "a": [0, 0], "tag": ["p", "q"]}).to_csv("rows.csv", index=False)
+    asked = (xor, "rows.csv", "--keep", "tag", "--outputs", "row,class", "--format", "table")
+    assert run("score", *asked).stdout_bytes == run("classify", *asked).stdout_bytes
+    job = json.loads(run("score", xor, "rows.csv", "--format", "parquet", "--no-wait", "--json").stdout)["id"]
+    assert run("result", job, "-o", "answer").stdout.startswith(f"Scored 2 rows with {xor}, version 1")
+    assert "2 rows scored with version 1" in run("jobs", "--kind", "score").stdout
+    done = client.model(xor).score(client.add_dataset("rows.csv"), tmp_path / "stored.parquet")
+    assert (done["kind"], done["result"]["format"]) == ("score", "parquet")
+    assert pd.read_parquet("answer")["predicted_class"].tolist() == [0, 1]
+    pd.testing.assert_frame_equal(pd.read_parquet("answer"), pd.read_parquet("stored.parquet"))
+
+    client.delete_result(job)
+    assert "has expired or was deleted" in run("result", job, status=1).stderr
+    assert "succeeded" in run("cancel", job, status=1).stderr
+    assert "would be lost" in run("score", xor, "rows.csv", "-o", "rows.csv", status=1).stderr
+    assert "can't write" in run("score", xor, "rows.csv", "-o", "absent/answer.csv", status=1).stderr
+    with pytest.raises(ClientError, match="a file or a data set"):
+        client.model(xor).submit_scoring(XOR["rows"])
+    assert client.jobs(kind="score")[0]["id"] == done["id"]
+
+
+def test_logged_rows_are_labelled_scored_and_tested_for_drift(run, client):
+    model, rows = client.train("followed", table(0), label="kind", **QUICK), table(1)
+    assert "is off" in run("monitoring", "followed").stdout
+    assert "kept for 2 days" in run("monitoring", "followed", "--log", "--retention-days", "2").stdout
+    assert "No logged row" in run("feedback", "followed").stdout
+    assert not run("drift", "followed", "--since", "24h").stdout.count("No drift found")
+    ids = model.classify_to_frame(rows.assign(noise=rows["noise"] + 3))["id"]
+    assert "noise" in run("drift", "followed", "--since", "24h", "--check", status=1).stdout
+    assert model.log.drift(until=datetime.now(UTC) - timedelta(hours=1))["rows"] == 0
+
+    receipt = model.log.feedback([*ids[:40], None, "typo"], [*1 - rows["kind"][:40], 0, 0])
+    assert (receipt["accepted"], receipt["unknown"]) == (40, ["typo"])
+    pd.DataFrame({"id": ids, "truth": rows["kind"]})[:30].to_csv("labels.csv", index=False)
+    assert run("feedback", "followed", "labels.csv", "--label", "truth").stdout == "Took 30 labels.\n"
+    right = model.classify_to_frame(rows.assign(noise=rows["noise"] + 3))["predicted_class"] == rows["kind"]
+    live = model.log.scores(since=datetime.now(UTC).date() - timedelta(days=1))
+    assert live["accuracy"] == pytest.approx(np.mean([*right[:30], *~right[30:40]]))
+    assert f"version 1 40 {live['accuracy']:.1%}" in " ".join(run("feedback", "followed").stdout.split())
+    assert "has 40 rows" in run("datasets", "add", "--feedback", "followed", "--since", "1h").stdout
+    assert "has a label yet" in run("datasets", "add", "--feedback", "followed", "--until", "1h", status=1).stderr
+    assert sum(item["rows"] for item in model.log.traffic("hour")) == 120
+    assert "It has no rows." in run("monitoring", "followed", "--erase").stdout
+    assert not model.log.settings()["log"]

@@ -16,8 +16,16 @@ class Notice(Fault):
     column: str | None
 
 
+class JobResult(TypedDict):
+    format: Literal["csv", "parquet"]
+    rows: int
+    bytes: int
+    expires_at: str
+
+
 class Job(TypedDict):
     id: str
+    kind: Literal["train", "score"]
     model: str
     status: Status
     progress: float
@@ -29,6 +37,7 @@ class Job(TypedDict):
     version_deleted: bool
     warnings: list[Notice]
     error: Fault | None
+    result: JobResult | None
     created_at: str
     started_at: str | None
     finished_at: str | None
@@ -218,6 +227,47 @@ class Drift(TypedDict):
     warnings: list[Notice]
 
 
+class Monitoring(TypedDict):
+    log: bool
+    sample: float
+    retention_days: float
+
+
+class Receipt(TypedDict):
+    accepted: int
+    unknown: list[str]
+    warnings: list[Notice]
+
+
+class Traffic(TypedDict):
+    start: str
+    version: int
+    rows: int
+    novel: int
+    classes: list[dict[str, Any]]
+
+
+class VersionScores(Scores):
+    version: int
+
+
+class DayScores(TypedDict):
+    day: str
+    rows: int
+    accuracy: float
+    accuracy_interval: list[float]
+    versions: list[dict[str, Any]]
+
+
+class LiveScores(Scores):
+    """While `rows` is 0, `accuracy` is None and the other scores are absent."""
+
+    model: str
+    versions: list[VersionScores]
+    days: list[DayScores]
+    warnings: list[Notice]
+
+
 class FeatureImportance(TypedDict):
     feature: str
     importance: float
@@ -265,6 +315,7 @@ Claim = TypedDict("Claim", {"class": Label, "p_value": float, "accepted": bool})
 Prediction = TypedDict(
     "Prediction",
     {
+        "id": str | None,
         "row": int,
         "unit": int,
         "class": Label,

@@ -111,13 +111,13 @@ def plain_values(values: Any, what: str) -> list[Any] | None:
 
 def labelled(data: Data, labels: Values | None) -> dict[str, Any]:
     """Rows, or a stored data set: its record, or {"dataset": ID}."""
-    if (dataset := _dataset_id(data)) is not None:
+    if (dataset := dataset_id(data)) is not None:
         refuse_beside_file(labels=labels)
         return {"dataset": dataset}
     return {"rows": plain_rows(data), "labels": plain_values(labels, "label")}
 
 
-def _dataset_id(data: Any) -> Any:
+def dataset_id(data: Any) -> Any:
     if not isinstance(data, Mapping):
         return None
     return data["dataset"] if data.keys() == {"dataset"} else data.get("id") if "preview" in data else None
@@ -125,7 +125,7 @@ def _dataset_id(data: Any) -> Any:
 
 def plain_rows(data: Any) -> list[Any]:
     """Rows as JSON takes them. A frame's become objects, unless its columns are merely numbered from 0."""
-    if _dataset_id(data) is not None:
+    if dataset_id(data) is not None:
         raise ClientError("invalid_request", "this call takes rows or a file, and no stored data set")
     if isinstance(data, Frame):
         rows: Iterable[Any] = data.itertuples(index=False, name=None)

@@ -1,24 +1,22 @@
 """The client: train, follow jobs, store data sets, and reach models."""
 
-import math
 import re
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, Unpack, cast
 
 from nearplane_service.client import bodies
 from nearplane_service.client.answers import Alias, Dataset, Job, ModelSummary, Version
 from nearplane_service.client.bodies import Data, FileOptions, Values
 from nearplane_service.client.connection import ClientError, Connection, route
+from nearplane_service.client.downloads import Output
 from nearplane_service.client.files import File, Files
 from nearplane_service.client.handle import ModelHandle, mind_callers
+from nearplane_service.client.jobs import OnProgress, idempotency_header, save_result, wait_for
+from nearplane_service.client.log import Moment, period_fields
 
 _MODEL_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 
 _MAPS = ("params", "tags", "validation_reading")
-
-_OUTAGE_SECONDS = 30
-"""A job survives a restart of the service, so waiting for one does too."""
 
 
 class TrainOptions(FileOptions, total=False):
@@ -56,7 +54,6 @@ class Client:
 
     def __init__(self, url: str | None = None, key: str | None = None, *, timeout: float | None = 600) -> None:
         self._connection = Connection(url, key, timeout)
-        self._longest_hold = min(20, (timeout or math.inf) / 2)
         self.url = self._connection.url
 
     def __enter__(self) -> Self:
@@ -75,7 +72,7 @@ class Client:
         labels: Values | None = None,
         *,
         timeout: float | None = None,
-        on_progress: Callable[[Job], object] | None = None,
+        on_progress: OnProgress | None = None,
         **options: Unpack[TrainOptions],
     ) -> ModelHandle:
         """Train a version and wait for it. The handle stays with that version, whatever is trained later."""
@@ -90,11 +87,7 @@ class Client:
         for option in ("ignore", "features", "categorical", "feature_names"):
             fields[option] = bodies.names(fields.get(option))
         maps = {name: dict(fields[name]) for name in _MAPS if fields.get(name) is not None}
-        key = fields.pop("idempotency_key", None)
-        if key is not None and not (key.isascii() and key.isprintable() and key == key.strip()):
-            raise ClientError("invalid_request", "idempotency_key must be printable ASCII, to fit in a header")
-        headers = {} if key is None else {"Idempotency-Key": key}
-
+        headers = idempotency_header(fields.pop("idempotency_key", None))
         query = mind_callers(fields.pop("compatible", None))
 
         validation, validation_labels = fields.pop("validation", None), fields.pop("validation_labels", None)
@@ -118,48 +111,28 @@ class Client:
         request["headers"] |= headers
         return cast(Job, self._connection.call("POST", path, params=query, **request))
 
-    def wait(
-        self, job: str, *, timeout: float | None = None, on_progress: Callable[[Job], object] | None = None
-    ) -> Job:
+    def wait(self, job: str, *, timeout: float | None = None, on_progress: OnProgress | None = None) -> Job:
         """Return the job once it has succeeded. One that fails raises its own `code` and `detail`."""
-        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        found = self.job(job)
-        while True:
-            if on_progress is not None:
-                on_progress(found)
-            if found["status"] == "succeeded":
-                return found
-            if found["status"] == "cancelled":
-                raise ClientError("cancelled", f"job {job} was cancelled")
-            if found["status"] == "failed" and (error := found["error"]):
-                raise ClientError(error["code"], error["detail"])
-            if (left := deadline - time.monotonic()) <= 0:
-                raise ClientError("timeout", f"job {job} is still {found['status']} after {timeout:g} s, and goes on")
-            found = self._look_again(job, min(left, 0.25 if on_progress else self._longest_hold), deadline)
-
-    def _look_again(self, job: str, hold: float, deadline: float) -> Job:
-        give_up = deadline
-        while True:
-            try:
-                return cast(Job, self._connection.call("GET", route("jobs", job), params={"wait": f"{hold:.3f}"}))
-            except ClientError as error:
-                if error.status not in (None, 502, 503, 504):
-                    raise
-                give_up = min(give_up, time.monotonic() + _OUTAGE_SECONDS)
-                if time.monotonic() >= give_up:
-                    detail = f"{error.detail}; job {job} is stored, and goes on when the service does"
-                    raise ClientError(error.code, detail, error.status) from error
-            time.sleep(0.5)
+        return wait_for(self._connection, job, timeout, on_progress)
 
     def job(self, job: str) -> Job:
         return cast(Job, self._connection.call("GET", route("jobs", job)))
 
-    def jobs(self, *, model: str | None = None, status: str | None = None, limit: int | None = 100) -> list[Job]:
+    def jobs(
+        self, *, model: str | None = None, status: str | None = None, kind: str | None = None, limit: int | None = 100
+    ) -> list[Job]:
         """The newest first. A `limit` of None gives all."""
-        return self._connection.list("jobs", limit, model=model, status=status)
+        return self._connection.list("jobs", limit, model=model, status=status, kind=kind)
 
     def cancel(self, job: str) -> Job:
         return cast(Job, self._connection.call("POST", route("jobs", job, "cancel")))
+
+    def save_result(self, job: str, output: Output) -> None:
+        """The predictions of a scoring job that has succeeded."""
+        save_result(self._connection, job, output)
+
+    def delete_result(self, job: str) -> None:
+        self._connection.call("DELETE", route("jobs", job, "result"))
 
     def model(self, name: str, version: int | str | None = None) -> ModelHandle:
         """A handle on a version by its number or alias, or by default on whichever is served."""
@@ -190,14 +163,24 @@ class Client:
             return cast(Version, self._connection.call("POST", path, params=query, **request))
 
     def add_dataset(
-        self, file: Files | None = None, *, feedback: str | None = None, **options: Unpack[FileOptions]
+        self,
+        file: Files | None = None,
+        *,
+        feedback: str | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+        version: int | str | None = None,
+        **options: Unpack[FileOptions],
     ) -> Dataset:
         """Store a file, or the logged rows of the model `feedback` that have labels. The answer serves as data."""
+        period = period_fields(version, {"since": since, "until": until})
         if feedback is not None and file is None:
             bodies.refuse_file_options(options)
-            return cast(Dataset, self._connection.call("POST", "datasets", json={"feedback": feedback}))
+            return cast(Dataset, self._connection.call("POST", "datasets", json={"feedback": feedback} | period))
         if feedback is not None or not bodies.is_file(file):
             raise ClientError("invalid_request", "give either a file or feedback; save a frame as Parquet first")
+        if period:
+            raise ClientError("invalid_request", f"{next(iter(period))} picks logged rows, and goes with feedback")
         with bodies.form({"file": file}, options) as request:
             return cast(Dataset, self._connection.call("POST", "datasets", **request))
 

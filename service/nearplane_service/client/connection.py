@@ -33,6 +33,10 @@ def route(*parts: str | int) -> str:
     return "/".join(quote(str(part), safe="", errors="replace") for part in parts)
 
 
+def given(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def _parse_url(url: str) -> httpx.URL:
     with suppress(httpx.InvalidURL):
         parsed = httpx.URL(url if "://" in url else f"http://{url}")
@@ -49,6 +53,7 @@ class Connection:
             raise ClientError("invalid_key", "a key must be printable ASCII without spaces, to fit in a header")
         # Messages show this one, so it leaves out any password.
         self.url = str(base.copy_with(userinfo=b"")).rstrip("/")
+        self.timeout = timeout
         self._http = httpx.Client(
             base_url=f"{str(base).rstrip('/')}/api/v1/",
             headers={"Authorization": f"Bearer {key}"} if key else {},
@@ -86,7 +91,7 @@ class Connection:
 
     def list(self, path: str, limit: int | None = None, **filters: str | None) -> list[Any]:
         """The items of every page, or the first `limit`."""
-        query = {name: value for name, value in filters.items() if value is not None}
+        query = given(**filters)
         items: list[Any] = []
         while limit is None or len(items) < limit:
             most = 1000 if limit is None else min(1000, limit - len(items))

@@ -1,14 +1,9 @@
 """One model of a service: classify with it, evaluate it, release it."""
 
-import os
-import shutil
-import tempfile
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import IO, Any, Literal, Unpack, cast
+from typing import Any, Literal, Unpack, cast
 
 from nearplane_service.client import bodies
 from nearplane_service.client.answers import (
@@ -18,15 +13,19 @@ from nearplane_service.client.answers import (
     Drift,
     Evaluation,
     FeatureImportance,
+    Job,
     Label,
     TrainingRow,
     Version,
 )
 from nearplane_service.client.bodies import Data, FileOptions, Values
-from nearplane_service.client.connection import Connection, route
+from nearplane_service.client.connection import ClientError, Connection, given, route
+from nearplane_service.client.downloads import Output, download
 from nearplane_service.client.frames import as_frame, import_pandas
+from nearplane_service.client.jobs import OnProgress, idempotency_header, save_result, wait_for
+from nearplane_service.client.log import PredictionLog
 
-Output = str | os.PathLike[str] | IO[bytes]
+ResultFormat = Literal["csv", "parquet"]
 
 
 class MatchOptions(FileOptions, total=False):
@@ -56,6 +55,10 @@ class ModelHandle:
     name: str
     version: int | str | None
 
+    @property
+    def log(self) -> PredictionLog:
+        return PredictionLog(self._connection, self.name, self.version)
+
     def classify(self, data: Data, **options: Unpack[ClassifyOptions]) -> Classification:
         with self._question(data, options) as request:
             return cast(Classification, self._connection.call("POST", self._route("classify"), **request))
@@ -68,12 +71,50 @@ class ModelHandle:
         """Nothing reaches `output` until the whole answer has arrived, so a part of one never passes for all."""
         with self._question(data, options) as request:
             request["headers"] = request.get("headers", {}) | {"Accept": "text/csv"}
-            self._download("POST", self._route("classify"), output, "text/csv", **request)
+            download(self._connection, "POST", self._route("classify"), output, "text/csv", **request)
 
     def classify_to_frame(self, data: Data, **options: Unpack[ClassifyOptions]) -> Any:
         """A pandas DataFrame with the CSV's columns, and the index of a frame that was sent. `attrs` has warnings."""
         index = data.index if isinstance(data, import_pandas().DataFrame) else None
         return as_frame(self.classify(data, **options), index)
+
+    def score(
+        self,
+        data: Data,
+        output: Output,
+        result_format: ResultFormat | None = None,
+        *,
+        timeout: float | None = None,
+        on_progress: OnProgress | None = None,
+        **options: Unpack[ClassifyOptions],
+    ) -> Job:
+        """Classify a file or a data set as a job, wait for it, and save its result."""
+        started = self.submit_scoring(data, result_format or format_of(output), **options)
+        job = wait_for(self._connection, started["id"], timeout, on_progress)
+        save_result(self._connection, job["id"], output)
+        return job
+
+    def submit_scoring(
+        self,
+        data: Data,
+        result_format: ResultFormat = "csv",
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[ClassifyOptions],
+    ) -> Job:
+        """Start that job, and return at once. The client's `wait` and `save_result` do the rest."""
+        path, headers = self._route("score"), idempotency_header(idempotency_key)
+        query, fields = self._split(options)
+        if bodies.is_file(data):
+            fields["format"] = [one for one in (result_format, fields.get("format")) if one]
+            with bodies.form({"file": data}, fields) as request:
+                return cast(Job, self._connection.call("POST", path, params=query, headers=headers, **request))
+        if (dataset := bodies.dataset_id(data)) is None:
+            raise ClientError("invalid_request", "a job scores a file or a data set; save a frame as Parquet first")
+        bodies.refuse_file_options(fields)
+        request = bodies.json_body({"dataset": dataset, "format": result_format, **fields})
+        request["headers"] |= headers
+        return cast(Job, self._connection.call("POST", path, params=query, **request))
 
     def evaluate(
         self,
@@ -132,12 +173,12 @@ class ModelHandle:
 
     def report(self, output: Output) -> None:
         """Save the validation report, which is one HTML page."""
-        self._download("GET", self._route("versions", self._reference(), "report"), output, "text/html")
+        download(self._connection, "GET", self._route("versions", self._reference(), "report"), output, "text/html")
 
     def export(self, output: Output, format: Literal["npz", "onnx"] = "npz") -> None:
         """Save the version. An npz is for `import_version` and `nearplane.load`. A blend's may hold training rows."""
         path = self._route("versions", self._reference(), "export")
-        self._download("GET", path, output, "application/octet-stream", params={"format": format})
+        download(self._connection, "GET", path, output, "application/octet-stream", params={"format": format})
 
     def promote(self, alias: str = "default", *, compatible: bool = False) -> Alias:
         """Point an alias at this version. `default` decides what is served when a request names no version.
@@ -155,17 +196,10 @@ class ModelHandle:
             return self.version
         return int(self._connection.call("GET", self._route())["serving_version"])
 
-    def _download(self, method: str, path: str, output: Output, media_type: str, **request: Any) -> None:
-        with _all_or_nothing(output) as file, self._connection.stream(method, path, **request) as response:
-            if not response.headers.get("content-type", "").startswith(media_type):
-                raise self._connection.unexpected(response)
-            file.writelines(response.iter_bytes())
-
     def _score(
         self, verb: str, query: Mapping[str, object], data: Data, labels: Values | None, fields: dict[str, Any]
     ) -> Any:
-        query = {**query, "resample": fields.pop("resample", None) or None}
-        query = {name: value for name, value in query.items() if value is not None}
+        query = given(**query, resample=fields.pop("resample", None) or None)
         if bodies.is_file(data):
             bodies.refuse_beside_file(labels=labels, groups=fields.get("groups"))
             with bodies.form({"file": data}, fields) as request:
@@ -177,16 +211,17 @@ class ModelHandle:
     def _route(self, *parts: str | int) -> str:
         return route("models", self.name, *parts)
 
-    def _query(self, **given: object) -> dict[str, object]:
-        return {name: value for name, value in ({"version": self.version} | given).items() if value is not None}
-
-    @contextmanager
-    def _question(self, data: Data, options: ClassifyOptions) -> Iterator[dict[str, Any]]:
+    def _split(self, options: ClassifyOptions) -> tuple[dict[str, object], dict[str, Any]]:
+        """Those for the query, and those for the body."""
         fields: dict[str, Any] = dict(options)
         outputs, keep = bodies.names(fields.pop("outputs", None)), bodies.names(fields.pop("keep", None))
         plain = {name: fields.pop(name, None) for name in ("alpha", "claimed", "claimed_column")}
-        query = self._query(outputs=outputs, keep=keep, **plain)
-        query |= self._query(resample=fields.pop("resample", None) or None)
+        resample = fields.pop("resample", None) or None
+        return given(version=self.version, outputs=outputs, keep=keep, resample=resample, **plain), fields
+
+    @contextmanager
+    def _question(self, data: Data, options: ClassifyOptions) -> Iterator[dict[str, Any]]:
+        query, fields = self._split(options)
         if bodies.is_file(data):
             with bodies.form({"file": data}, fields) as request:
                 yield request | {"params": query}
@@ -195,30 +230,10 @@ class ModelHandle:
             yield bodies.json_body({"rows": bodies.plain_rows(data), **fields}) | {"params": query}
 
 
+def format_of(output: object) -> ResultFormat:
+    return "parquet" if str(getattr(output, "name", output)).lower().endswith(".parquet") else "csv"
+
+
 def mind_callers(compatible: bool | None) -> dict[str, bool]:
     """The query of a change. It is left out unless asked for, as an older service would refuse it."""
     return {"compatible": True} if compatible else {}
-
-
-@contextmanager
-def _all_or_nothing(output: Output) -> Iterator[IO[bytes]]:
-    if not isinstance(output, str | os.PathLike):
-        with tempfile.TemporaryFile() as spool:
-            yield spool
-            spool.seek(0)
-            shutil.copyfileobj(spool, output)
-    elif Path(output).exists() and not Path(output).is_file():
-        # A pipe or a device must be written to, not replaced.
-        with Path(output).open("wb") as device, _all_or_nothing(device) as file:
-            yield file
-    else:
-        target = Path(output).resolve()
-        partial = target.with_name(f".nearplane-{uuid.uuid4().hex}.part")
-        try:
-            with partial.open("xb") as file:
-                if target.exists():
-                    shutil.copymode(target, partial)
-                yield file
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)

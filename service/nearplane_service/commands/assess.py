@@ -6,7 +6,7 @@ import typer
 
 from nearplane_service.commands import options
 from nearplane_service.commands.session import session, source
-from nearplane_service.commands.summary import say_acceptance, say_accuracy, say_classes, say_novelty
+from nearplane_service.commands.summary import is_acceptance, say_acceptance, say_accuracy, say_classes, say_novelty
 from nearplane_service.commands.terminal import say, say_json, warn
 from nearplane_service.platform.errors import count, enumerate_some
 
@@ -47,7 +47,7 @@ def evaluate(
     warn(scores["warnings"])
     say(f"{name}, version {scores['version']}, on {_size(scores)}")
     say()
-    if _is_acceptance(scores):
+    if is_acceptance(scores):
         return say_acceptance("scores of", {f"version {scores['version']}": scores})
     say_accuracy("scores of", {f"version {scores['version']}": scores})
     say()
@@ -86,7 +86,7 @@ def _say_comparison(found: "Comparison") -> None:
     for scores in (baseline, candidate):
         warn(scores["warnings"], f"version {scores['version']}: ")
     old, new = (f"version {scores['version']}" for scores in (baseline, candidate))
-    say_scores = say_acceptance if _is_acceptance(candidate) else say_accuracy
+    say_scores = say_acceptance if is_acceptance(candidate) else say_accuracy
     say_scores(f"on {_size(candidate)}", {f"{old} (baseline)": baseline, f"{new} (candidate)": candidate})
     say()
     low, high = (f"{100 * bound:+.1f}" for bound in found["interval"])
@@ -104,7 +104,3 @@ def _say_comparison(found: "Comparison") -> None:
 
 def _size(scores: "Evaluation") -> str:
     return count(scores["rows"], "row") + (f" in {count(groups, 'group')}" if (groups := scores["groups"]) else "")
-
-
-def _is_acceptance(scores: "Evaluation") -> bool:
-    return scores.get("sensitivity") is not None or scores.get("specificity") is not None

@@ -1,15 +1,14 @@
 """`nearplane classify`."""
 
-import io
-import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nearplane_service.commands import options
-from nearplane_service.commands.session import fail, session, source, writing
-from nearplane_service.commands.terminal import say, say_json
+from nearplane_service.commands.session import fail, refuse_overwriting, session, source, writing
+from nearplane_service.commands.terminal import say_json, standard_output
 
 if TYPE_CHECKING:
     from nearplane_service.client.bodies import FileOptions
@@ -27,15 +26,11 @@ def classify(
         Path | None, typer.Option("--output", "-o", help="Write the CSV here.", show_default="standard output")
     ] = None,
     version: options.Version = None,
-    keep: Annotated[list[str] | None, typer.Option(help="A column to copy into the answer. Repeat for more.")] = None,
-    outputs: Annotated[str | None, typer.Option(help="The fields to give, such as row,class,probabilities.")] = None,
+    keep: options.Keep = None,
+    outputs: options.Outputs = None,
     alpha: options.Alpha = None,
-    claimed: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="Accept or reject each row as one of this class.")
-    ] = None,
-    claimed_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The same, with each row's claim from this column.")
-    ] = None,
+    claimed: options.Claimed = None,
+    claimed_column: options.ClaimedColumn = None,
     resample: options.Resample = False,
     url: options.Url = None,
     as_json: options.Json = False,
@@ -54,17 +49,12 @@ def classify(
     }
     if output is not None and as_json:
         fail("--output writes CSV; with --json, redirect standard output instead")
-    if output is not None and output.resolve() in [Path(given).resolve() for given in (file, *(more or ()))]:
-        fail(f"--output names {output}, the file to classify, which would be lost")
+    refuse_overwriting(output, file, more)
     with session(url) as client:
         model = client.model(name, version)
         with writing(output or "the answer"):
             if as_json:
                 say_json(model.classify(source(file, more), **asked))
-            elif output is not None or not sys.stdout.isatty():
-                model.classify_to_csv(source(file, more), output or sys.stdout.buffer, **asked)
             else:
-                # A terminal would obey any escape sequence in a label or a kept column.
-                model.classify_to_csv(source(file, more), answer := io.BytesIO(), **asked)
-                for line in answer.getvalue().decode().removesuffix("\r\n").split("\r\n"):
-                    say(line)
+                with nullcontext(output) if output else standard_output() as target:
+                    model.classify_to_csv(source(file, more), target, **asked)

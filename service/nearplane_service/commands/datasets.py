@@ -45,6 +45,9 @@ def add(
     feedback: Annotated[
         str | None, typer.Option(metavar="MODEL", help="In place of a file: this model's logged rows that have labels.")
     ] = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    version: options.LoggedVersion = None,
     url: options.Url = None,
     as_json: options.Json = False,
     *,
@@ -54,7 +57,8 @@ def add(
     if bool(files) == bool(feedback):
         fail("give either a FILE or --feedback MODEL", 2)
     with session(url) as client:
-        added = client.add_dataset(source(files[0], files[1:]) if files else None, feedback=feedback, **reading)
+        data = source(files[0], files[1:]) if files else None
+        added = client.add_dataset(data, feedback=feedback, since=since, until=until, version=version, **reading)
     (say_json if as_json else _describe)(added)
 
 

@@ -6,7 +6,7 @@ import typer
 
 from nearplane_service.commands import options
 from nearplane_service.commands.assess import Group
-from nearplane_service.commands.session import session, source
+from nearplane_service.commands.session import fail, session, source
 from nearplane_service.commands.terminal import say, say_json, say_table, warn
 from nearplane_service.platform.errors import count
 
@@ -21,13 +21,14 @@ _CHANGES = {"gaps": "share of gaps", "unseen": "share of new categories", "patte
 @options.reads_files
 def drift(
     name: options.Name,
-    file: Annotated[
-        str,
+    files: Annotated[
+        list[str] | None,
         typer.Argument(
-            metavar="FILE", help="A table, a folder or zip of spectra, dataset:ID, or - for standard input."
+            metavar="[FILE]...", help="A table, spectra, a folder, dataset:ID, or -.", show_default="the prediction log"
         ),
-    ],
-    more: options.More = None,
+    ] = None,
+    since: options.Since = None,
+    until: options.Until = None,
     version: options.Version = None,
     group: Group = None,
     alpha: options.Alpha = None,
@@ -39,15 +40,24 @@ def drift(
     reading: "FileOptions",
 ) -> None:
     """Test whether new rows differ from the training rows, and name the features that moved. They need no labels."""
+    if files and (since or until):
+        fail("--since and --until pick logged rows; give them or a FILE", 2)
+    if not files and (group or alpha is not None or resample or reading):
+        fail("--group, --alpha, --resample and the reading options need a FILE", 2)
     with session(url) as client:
         model = client.model(name, version)
-        found = model.drift(source(file, more), group=group, alpha=alpha, resample=resample, **reading)
+        if files:
+            found = model.drift(source(files[0], files[1:]), group=group, alpha=alpha, resample=resample, **reading)
+        else:
+            found = model.log.drift(since=since, until=until)
     (say_json if as_json else _say_drift)(found)
     raise typer.Exit(int(check and found["drifted"]))
 
 
 def _say_drift(found: "Drift") -> None:
     warn(found["warnings"])
+    if not found["rows"]:
+        return
     worth = f", taken as {count(found['samples'], 'sample')}" if found["samples"] < found["rows"] else ""
     say(f"{found['model']}, version {found['version']}, on {count(found['rows'], 'row')}{worth}")
     verdict = "Drifted" if found["drifted"] else "No drift found"

@@ -7,6 +7,7 @@ import typer
 from nearplane_service.commands.options import Json, Url
 from nearplane_service.commands.session import session
 from nearplane_service.commands.terminal import local_time, say, say_json, say_table
+from nearplane_service.platform.errors import count
 
 if TYPE_CHECKING:
     from nearplane_service.client.answers import Job
@@ -39,22 +40,25 @@ def jobs(
     status: Annotated[
         Literal["queued", "running", "succeeded", "failed", "cancelled"] | None, typer.Option(help="Only these.")
     ] = None,
+    kind: Annotated[Literal["train", "score"] | None, typer.Option(help="Only these.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 20,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """List the training jobs of a running service, the newest first."""
+    """List the jobs of a running service, the newest first."""
     with session(url) as client:
-        found = client.jobs(model=model, status=status, limit=limit)
+        found = client.jobs(model=model, status=status, kind=kind, limit=limit)
     if as_json:
         return say_json(found)
     if not found:
-        return say("No job matches." if model or status else "There are no jobs yet.")
+        return say("No job matches." if model or status or kind else "There are no jobs yet.")
     rows = [(job["id"], job["model"], job["status"], local_time(job["created_at"]), _outcome(job)) for job in found]
     return say_table(("job", "model", "status", "created", "outcome"), rows)
 
 
 def _outcome(job: "Job") -> str:
+    if result := job.get("result"):
+        return f"{count(result['rows'], 'row')} scored with version {job['version']}"
     if job["status"] == "succeeded":
         return f"version {job['version']}" + (", served" if job["serving"] else "")
     if job["error"] is not None:

@@ -16,6 +16,10 @@ LabelledFile = Annotated[
         metavar="FILE", help="A labelled table, a folder or zip of spectra, dataset:ID, or - for standard input."
     ),
 ]
+UnlabelledFile = Annotated[
+    str,
+    typer.Argument(metavar="FILE", help="A table, a folder or zip of spectra, dataset:ID, or - for standard input."),
+]
 Version = Annotated[
     str | None, typer.Option(help="A number, an alias or latest.", show_default="the one that is served")
 ]
@@ -38,6 +42,17 @@ Url = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for a script.")]
 Description = Annotated[str | None, typer.Option(help="Text, kept with the version.")]
 Tag = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Kept with the version. Repeat for more.")]
+Keep = Annotated[list[str] | None, typer.Option(help="A column to copy into the answer. Repeat for more.")]
+Outputs = Annotated[str | None, typer.Option(help="The fields to give, such as row,class,probabilities.")]
+Claimed = Annotated[str | None, typer.Option(metavar="LABEL", help="Accept or reject each row as one of this class.")]
+ClaimedColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The same, with each row's claim from this column.")
+]
+Since = Annotated[
+    str | None, typer.Option(help="Logged rows from this time on: so long ago, as 24h or 7d, or a date in UTC.")
+]
+Until = Annotated[str | None, typer.Option(help="Logged rows before this time.")]
+LoggedVersion = Annotated[str | None, typer.Option(help="Only the logged rows of this version.")]
 Resample = Annotated[bool, typer.Option("--resample", help="Interpolate spectra onto the model's axis.")]
 
 Delimiter = Annotated[
@@ -92,20 +107,24 @@ _FILE_OPTIONS = {
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer the options for reading a file, and hand those that are given to the command as `reading`."""
+    """Offer the options for reading a file, and hand those that are given to the command as `reading`.
+
+    One that the command declares itself is left to it.
+    """
+    own = [one for one in inspect.signature(command).parameters.values() if one.name != "reading"]
+    offered = {name: kind for name, kind in _FILE_OPTIONS.items() if name not in {one.name for one in own}}
 
     @wraps(command)
     def run(**given: Any) -> None:
-        reading = {name: given.pop(name, None) for name in _FILE_OPTIONS}
+        reading = {name: given.pop(name, None) for name in offered}
         reading["transpose"] = reading["transpose"] or None
         command(**given, reading={name: value for name, value in reading.items() if value is not None})
 
-    own = [one for one in inspect.signature(command).parameters.values() if one.name != "reading"]
     added = [
         inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=False if kind is Transpose else None, annotation=kind
         )
-        for name, kind in _FILE_OPTIONS.items()
+        for name, kind in offered.items()
     ]
     run.__dict__["__signature__"] = inspect.Signature([*own, *added])
     run.__annotations__ = {one.name: one.annotation for one in [*own, *added]}

@@ -34,6 +34,11 @@ def source(file: str, more: list[str] | None = None) -> Any:
     return [sys.stdin.buffer if name == "-" else Path(name) for name in (file, *(more or ()))]
 
 
+def refuse_overwriting(output: Path | None, file: str, more: list[str] | None) -> None:
+    if output is not None and output.resolve() in [Path(given).resolve() for given in (file, *(more or ()))]:
+        fail(f"--output names {output}, the file to classify, which would be lost")
+
+
 @contextmanager
 def writing(target: object) -> Iterator[None]:
     try:

@@ -1,7 +1,7 @@
 """What the commands say of a version, and of its scores."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nearplane_service.commands.terminal import plain, say, say_table
 from nearplane_service.platform.errors import count, enumerate_some
@@ -50,9 +50,13 @@ def summarise(version: "Version", url: str) -> None:
     say(f"See it at {url}/#/models/{name}/overview?version={number}")
 
 
+def is_acceptance(scores: "Scores") -> bool:
+    return scores.get("sensitivity") is not None or scores.get("specificity") is not None
+
+
 def say_acceptance(heading: str, measured: Mapping[str, "Scores"]) -> None:
     rows = [
-        (title, f"{level['alpha']:g}", _share(level.get("sensitivity")), _share(level.get("specificity")))
+        (title, _alpha(level), _share(level.get("sensitivity")), _share(level.get("specificity")))
         for title, scores in measured.items()
         for level in scores.get("levels") or (scores,)
     ]
@@ -61,7 +65,7 @@ def say_acceptance(heading: str, measured: Mapping[str, "Scores"]) -> None:
     say("Sensitivity is the share of the class's own rows accepted; specificity, that of other rows rejected.")
     for title, scores in measured.items():
         area = "" if scores["roc_auc"] is None else f", ROC area {_area(scores['roc_auc'])}"
-        right = f"{_share(scores['accuracy'])} right at alpha {scores['alpha']:g} (95%: {_interval(scores)})"
+        right = f"{_share(scores['accuracy'])} right at alpha {_alpha(scores)} (95%: {_interval(scores)})"
         say(f"{title.capitalize()}: {right}{area}")
 
 
@@ -106,6 +110,11 @@ def say_novelty(scores: "Scores") -> None:
     say(
         f"At alpha {scores['alpha']:g}, known classes accepted: {_share(accepted)}; others rejected: {_share(rejected)}"
     )
+
+
+def _alpha(scores: Mapping[str, Any]) -> str:
+    """Logged rows each have that of their own call."""
+    return "as called" if scores.get("alpha") is None else f"{scores['alpha']:g}"
 
 
 def _interval(scores: "Scores") -> str:

@@ -1,10 +1,13 @@
 """Printing, such that a user's text is never taken for markup or an escape sequence."""
 
+import io
 import json
 import re
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
+from typing import IO
 
 # Control characters, line separators, and the marks that reorder a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -18,6 +21,17 @@ def plain(value: object) -> str:
 
 def say(line: str = "") -> None:
     print(plain(line).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+
+
+@contextmanager
+def standard_output() -> Iterator[IO[bytes]]:
+    """For CSV. A terminal would obey any escape sequence in a label or a kept column."""
+    if not sys.stdout.isatty():
+        yield sys.stdout.buffer
+        return
+    yield (answer := io.BytesIO())
+    for line in answer.getvalue().decode().removesuffix("\r\n").split("\r\n"):
+        say(line)
 
 
 def note(line: str) -> None:

@@ -1,8 +1,6 @@
 """`nearplane train`."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,11 +9,10 @@ from nearplane_service.commands import options
 from nearplane_service.commands.notes import parse_tags
 from nearplane_service.commands.session import fail, session, source
 from nearplane_service.commands.summary import summarise
-from nearplane_service.commands.terminal import plain, say, say_json, warn
+from nearplane_service.commands.terminal import say, say_json, warn
+from nearplane_service.commands.waiting import follow
 
 if TYPE_CHECKING:
-    from nearplane_service.client import Client
-    from nearplane_service.client.answers import Job
     from nearplane_service.client.bodies import FileOptions
 
 _COLUMNS = "Columns (a list takes names or ranges such as 400..700: repeat the option)"
@@ -129,7 +126,7 @@ def train(
         )
         if no_wait:
             return say_json(job) if as_json else say(job["id"])
-        job = _follow(client, job)
+        job = follow(client, job)
         version = client.model(name, job["version"]).describe()
     if as_json:
         return say_json({**version, "warnings": job["warnings"], "serving": job["serving"]})
@@ -176,35 +173,3 @@ def _parse_step(text: str) -> dict[str, Any]:
         else:
             fail(f"after a step's name, --step takes NAME=VALUE or a range such as 1100..1850, not {word!r}")
     return {**settings, "ranges": ranges} if ranges else settings
-
-
-def _follow(client: "Client", job: "Job") -> "Job":
-    try:
-        with _progress_bar() as show:
-            return client.wait(job["id"], on_progress=show)
-    except KeyboardInterrupt:
-        client.cancel(job["id"])
-        fail(f"job {job['id']} was cancelled", 130)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[["Job"], None]]:
-    """On standard error, and only if that is a terminal."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-    columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    told: set[str] = set()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("queued", total=1)
-
-        def show(job: "Job") -> None:
-            bar.update(task, completed=job["progress"], description=plain(job["stage"]))
-            for warning in job["warnings"]:
-                # The other warnings can wait for the summary. This one explains why none comes.
-                if warning["code"] == "no_worker" and warning["code"] not in told:
-                    told.add(warning["code"])
-                    console.print(plain(f"warning: {warning['detail']}"), soft_wrap=True)
-
-        yield show
