@@ -74,6 +74,11 @@ def test_the_page_on_drift(run):
     assert json.loads(printed.splitlines()[-1])["drifted"]
 
 
+def test_the_page_on_monitoring(run):
+    printed = run(["sh", "-ec"], "head -41 table.csv > new.csv\n" + examples("docs/monitoring.md", "sh")[0])
+    assert all(words in printed for words in ("Drifted", "Took 40 labels", "live scores", "has 40 rows"))
+
+
 @pytest.mark.parametrize(
     ("page", "printed"),
     [("client", "[0, 0]"), ("estimator", "[0 0]"), ("serving", "[b'versicolor']"), ("onnx", "[0, 0]")],
