@@ -56,7 +56,6 @@ def test_choices_outlast_another_reading_and_the_sheet_shown_is_the_one_trained(
     sheet.select_option("2024")
     expect(card(page, "Columns")).to_contain_text("has no column “batch”, which was the group")
     expect(card(page, "Columns")).to_contain_text("Rows by classa 8b 8")
-    page.get_by_text("Read it differently").first.click()
     button(page, "Read again").click()
     field(page, "Class weight").select_option("costs")
     field(page, "Cost of missing b").fill("5")
@@ -80,7 +79,6 @@ def test_a_stray_word_is_mended_by_the_advice_and_a_bad_label_is_refused_at_once
     field(page, "Label").select_option(label="kind")
 
     expect(card(page, "Columns")).to_contain_text("“Words that mean a gap”")
-    page.get_by_text("Read it differently").first.click()
     field(card(page, "stray.csv"), "Words that mean a gap").fill("spilt")
     page.keyboard.press("Enter")
     expect(page.get_by_role("checkbox", name="note numbers, 1 missing")).to_be_checked()

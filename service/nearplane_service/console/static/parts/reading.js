@@ -118,6 +118,8 @@ export function readingOptions(title, verb, onChange, own = []) {
       fold.summarise();
     },
     follow(found) {
+      // A column that can't be read is usually mended here.
+      if (found.columns?.some(({ fault }) => fault)) fold.element.open = true;
       if (reading.offerSheets(found) && !inView.firstChild) inView.append(sheet);
       fold.summarise();
     },

@@ -33,7 +33,9 @@ export function reviewer(signal, onClasses, onFound) {
       onFound(found);
       const classes = json.label === null ? [] : found.classes;
       onClasses(classes.map((one) => String(one.class)));
-      return [classes.length > 0 && tally(classes), warnings(found.warnings.filter(({ detail }) => !said.has(detail)))];
+      // What no label means depends on the task, and is said beside its field.
+      const news = found.warnings.filter(({ code, detail }) => code !== "no_label_column" && !said.has(detail));
+      return [classes.length > 0 && tally(classes), warnings(news)];
     }
     return load(make, "Checking the columns…");
   }
