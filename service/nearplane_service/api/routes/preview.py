@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
+from itertools import compress
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from nearplane.data import UNSEEN, Feature
+from nearplane.errors import InvalidInput
 from nearplane.spelling import as_text
 from nearplane.steps.axis import find_axes
 from nearplane_service.api import bodies
@@ -33,12 +35,15 @@ _SHOWN_ROWS = 20
 
 class PreviewForm(TableForm):
     resample: Resample = False
+    lenient: bool = Field(False, description="Unlike in classify, rows with no header may lack the unused features.")
 
 
 class Preview(BaseModel):
     rows: int = Field(description="How many the file has.")
     preview: list[dict[str, float | str | None]] = Field(description="The first 20, as classify takes them in JSON.")
-    other_columns: list[str] = Field(description="Those named like an id, then those that are no features or spectrum.")
+    other_columns: list[str] = Field(
+        description="Those named like an id, then the rest that is unused, bar a spectrum."
+    )
     sheets: list[str] = Field(description="All of a workbook's.")
     reading: Reading | None
     warnings: list[WarningItem] = Field(description="Those about the file as a whole.")
@@ -52,8 +57,25 @@ async def preview_rows(service: TheService, request: Request, name: Name, versio
     served = await service.served(name, version)
     async with bodies.read_form(request, PreviewForm, service.settings) as form:
         upload = form.upload()
-        task = partial(_preview, upload, served.signature, form.resample, service.settings)
+        task = partial(
+            _preview_leniently if form.lenient else _preview, upload, served.signature, form.resample, service.settings
+        )
         return await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
+
+
+def _preview_leniently(upload: Upload, signature: Signature, resample: bool, limits: Limits) -> Preview:
+    try:
+        return _preview(upload, signature, resample, limits)
+    except InvalidInput as error:
+        if error.code != "wrong_width" or signature.used.all():
+            raise
+        features = tuple(compress(signature.features, signature.used))
+        bare = replace(signature, features=features, used=signature.used[signature.used])
+        found = _preview(upload, bare, resample, limits)
+        # With a few values too many, there is no telling which are the unused ones.
+        if found.other_columns:
+            raise
+        return found
 
 
 def _preview(upload: Upload, signature: Signature, resample: bool, limits: Limits) -> Preview:
@@ -82,8 +104,8 @@ def _preview(upload: Upload, signature: Signature, resample: bool, limits: Limit
 def _name_others(names: Sequence[str], passed: Sequence[int], signature: Signature) -> list[str]:
     taken = {*passed, *(column for axis in find_axes(names) if signature.axis for column in axis.columns.tolist())}
     features = {feature.name for feature in signature.features}
-    others = [name for column, name in enumerate(names) if column not in taken and name not in features]
-    return list(dict.fromkeys([*filter(names_an_id, names), *others]))
+    others = [name for column, name in enumerate(names) if column not in taken]
+    return list(dict.fromkeys([*filter(names_an_id, names), *sorted(others, key=features.__contains__)]))
 
 
 def _as_value(feature: Feature, value: float, cell: object) -> float | str | None:

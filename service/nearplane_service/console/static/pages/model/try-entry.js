@@ -13,10 +13,10 @@ const ONE_NUMBER = /^[+-]?\d+,\d+$/;
 const asLine = (texts) => texts.map((text) => (/["\s]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text)).join("\t");
 
 /** A form for the service's reader. A line alone is no header. */
-export const asPasted = (text) => ({ file: new File([text], ""), header: /[\r\n]/.test(text.trim()) ? "" : false });
+export const asPasted = (text) =>
+  ({ file: new File([text], ""), header: /[\r\n]/.test(text.trim()) ? "" : false, lenient: true });
 
-function fieldEntry(all, onPaste) {
-  const features = all.filter(({ used }) => used);
+function fieldEntry(features, onPaste) {
   const controls = features.map(({ categories }) =>
     categories
       ? select([["", "missing"], ...categories.map((name) => [name, name])])
@@ -69,5 +69,7 @@ function lineEntry(features) {
 }
 
 /** `set` takes each feature's text by its name, and `table` gives the row as a form. `onPaste` gets a whole row. */
-export const rowEntry = (features, onPaste) =>
-  features.filter(({ used }) => used).length <= MOST_FIELDS ? fieldEntry(features, onPaste) : lineEntry(features);
+export function rowEntry(all, onPaste) {
+  const features = all.filter(({ used }) => used);
+  return features.length <= MOST_FIELDS ? fieldEntry(features, onPaste) : lineEntry(features);
+}

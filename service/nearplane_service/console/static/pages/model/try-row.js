@@ -48,7 +48,7 @@ export function rowTrial({ model, version, classes, fetchPart, copiedQuery, sign
     try {
       const found = await call(route("models", model.name, "preview"), { form, query, signal });
       if (found.rows === 1) return found;
-      throw new Problem("several_rows", `There are ${count(found.rows, "row")}. Paste one, or choose “Drop a file”.`);
+      throw new Problem("several_rows", `there are ${count(found.rows, "row")}; paste one, or choose “Drop a file”`);
     } catch (error) {
       if (error.code === "ambiguous_decimal") options.element.open = true;
       if (pasted === null || signal.aborted) throw error;
