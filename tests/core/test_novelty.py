@@ -38,6 +38,19 @@ def test_a_class_never_seen_is_novel():
     assert np.mean(model.classify(data.rows[data.targets == 0]).p_value <= ALPHA) > 0.95
 
 
+@pytest.mark.parametrize(("apart", "within"), [(0, 0.02), (1, 0.1)])
+def test_the_held_out_rates_foretell_those_of_new_rows_and_of_a_class_left_out(apart, within):
+    data, new = blobs(600, 6, apart=apart), blobs(1500, 6, seed=1, apart=apart)
+    run = fit(data, "flats")
+    rate = run.calibration["novelty"]["rates"][1]
+    lacking = [fit(data.take(np.flatnonzero(data.targets != target)), "flats").model for target in range(3)]
+    strangers = [model.classify(new.rows[new.targets == target]).p_value for target, model in enumerate(lacking)]
+    accepted = np.mean(run.model.classify(new.rows).p_value > rate["alpha"])
+    assert rate["known_accepted"] == pytest.approx(accepted, abs=0.03)
+    rejected = np.mean(np.concatenate(strangers) <= rate["alpha"])
+    assert rate["strangers_rejected"] == pytest.approx(rejected, abs=within)
+
+
 def test_fresh_samples_are_not_novel_once_repeat_scans_are_grouped():
     samples, fresh = blobs(120, 10), blobs(600, 10, seed=1)
     groups = np.arange(360) // 3

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearplane.data import Floats, Indices, LabelledRows
+from nearplane.metrics import score_novelty
 from nearplane.novelty import ClassTables, Novelty, class_squares
 from nearplane.preprocessing import Encoding
 from nearplane.sampling import rank_within_classes
@@ -30,6 +31,7 @@ _SMALLEST_P_VALUE = 1e-12
 _SMALLEST_SQUARE = 1e-9
 _CLASS_P_VALUES = np.r_[np.geomspace(1, 1e-4, 97), np.geomspace(1e-4, _SMALLEST_P_VALUE, 25)[1:]]
 _FEWEST_FOR_A_TABLE = 20
+_RATED_ALPHAS = (0.01, 0.05, 0.1)
 
 
 def fit_novelty(data: LabelledRows, encoding: Encoding, bundles: Indices, seed: int) -> tuple[Novelty, dict[str, Any]]:
@@ -73,7 +75,25 @@ def fit_novelty(data: LabelledRows, encoding: Encoding, bundles: Indices, seed: 
         *tabulate(squares.min(axis=1)),
         ClassTables(unit_classes, _tabulate_classes(squares, targets), _CLASS_P_VALUES),
     )
-    return novelty, report_novelty(source, len(held))
+    rates = _rate_held_out(squares, targets, bundles[held]) if folds else []
+    return novelty, report_novelty(source, len(held)) | {"rates": rates}
+
+
+def _rate_held_out(squares: Floats, targets: Indices, bundles: Indices) -> list[dict[str, float | None]]:
+    """Each half of the rows is judged by the other's table. Then each class is a stranger to the rest."""
+    odd = np.unique(bundles, return_inverse=True)[1] % 2 == 1
+    if not odd.any():
+        return []
+    nearest, second = np.partition(squares, 1, axis=1)[:, :2].T
+    winners = squares.argmin(axis=1)
+    parts = [np.interp(nearest[half], *tabulate(nearest[~half])) for half in (odd, ~odd)]
+    for target in np.unique(targets):
+        without = np.where(winners == target, second, nearest)
+        if len(others := without[(targets != target) & np.isfinite(without)]):
+            parts.append(np.interp(without[targets == target], *tabulate(others)))
+    p_values = np.concatenate(parts)
+    known = np.arange(len(p_values)) < len(targets)
+    return [{"alpha": alpha, **score_novelty(known, p_values > alpha)} for alpha in _RATED_ALPHAS]
 
 
 def report_novelty(source: str, rows: int) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def table(seed):
 
 @pytest.fixture(scope="module")
 def version(server):
-    files = {"file": ("a <b>&.csv", table(0)), "validation_file": ("held.csv", table(1))}
+    files = {"file": ("home/ann/a <b>&.csv", table(0)), "validation_file": ("held.csv", table(1))}
     fields = {"group": f"group {MARKUP}", "description": f"said {MARKUP}", "tags": json.dumps({MARKUP: MARKUP})}
     params = json.dumps({"units_per_class": 1, "dimension": 0, "class_weight": {f"label {MARKUP}": 2}})
     server.train("audited", files=files, data=fields | {"method": "flats", "params": params})
@@ -59,6 +59,7 @@ def test_it_has_the_record_and_users_text_stays_text(server, version):
     for kind in ("label", "feature", "said"):
         assert f"{kind} {MARKUP}" in page.text
     scores, origin = version["metrics"]["cross_validation"], version["provenance"]
+    rates = version["calibration"]["novelty"]["rates"]
     for expected in (
         "Cross-validation 120 {:.1%} {:.1%} to {:.1%}".format(scores["accuracy"], *scores["accuracy_interval"]),
         scores["obtained"],
@@ -67,6 +68,8 @@ def test_it_has_the_record_and_users_text_stays_text(server, version):
         origin["hash"],
         origin["validation"]["hash"],
         f"Validation data 0.01 {version['metrics']['validation']['novelty']['known_accepted']:.1%}",
+        "Held-out training rows 0.05 {known_accepted:.1%} {strangers_rejected:.1%}".format(**rates[1]),
+        "held out together. The interval allows for its 60 groups.",
         f"feature {MARKUP} {version['importance'][0]:.1%}",
         f"1 2 jar 0-0{MARKUP} label plain label {MARKUP}",
         f"numpy {np.__version__}",
@@ -78,7 +81,8 @@ def test_it_has_the_record_and_users_text_stays_text(server, version):
 def test_an_import_is_said_to_be_one_whatever_it_states(server, version):
     model, text = read_archive(io.BytesIO(server.http.get("/api/v1/models/audited/versions/1/export").content))
     about = json.loads(text)
-    about["report"] |= {"search": {"candidates": 3}, "calibration": {"novelty": MARKUP}, "importance": [0, 0]}
+    about["report"] |= {"search": {"candidates": 3}, "importance": [0, 0]}
+    about["report"]["calibration"] = {"novelty": {"held_out": MARKUP, "rates": [MARKUP, None, {"alpha": []}]}}
     about["report"]["metrics"]["validation"] |= {"confusion": {"classes": [1], "counts": [[0, 0], []]}, "obtained": [1]}
     write_archive(file := io.BytesIO(), model, json.dumps(about).encode())
     assert server.post("models/audited-copy/versions", files={"file": file.getvalue()}).status_code == 201

@@ -7,6 +7,7 @@ from nearplane.record import describe_data
 from nearplane_service.jobs.kinds.train.inputs import Inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, Sent, TrainSpec
 from nearplane_service.registry.provenance import DataOrigin, Provenance
+from nearplane_service.tables.formats.archive import tidy_path
 
 
 def record_provenance(spec: TrainSpec, inputs: Inputs) -> Provenance:
@@ -37,7 +38,7 @@ def record_provenance(spec: TrainSpec, inputs: Inputs) -> Provenance:
 
 def _describe(sent: Sent, data: LabelledRows) -> dict[str, Any]:
     return {
-        "file": sent.file,
+        "file": sent.file and tidy_path(sent.file).rpartition("/")[2],
         "dataset": sent.dataset,
         "groups": None if data.groups is None else len(set(data.groups.tolist())),
         "weighted": data.weights is not None,
