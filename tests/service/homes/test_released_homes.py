@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from live import XOR, Server
+from live import XOR, Server, assert_problem
 from released.comparison import assert_same
 
 HOMES = sorted(Path(__file__).parent.glob("*.zip"))
@@ -25,8 +25,13 @@ def test_a_released_home_opens_and_answers_as_it_did(tmp_path, archive):
             assert_same(classify("kept", version=answer["version"]), answer)
             for part in ("history", "units", "sample"):
                 assert "items" in server.get(f"models/kept/versions/{answer['version']}/{part}")
-            report = server.http.get(f"/api/v1/models/kept/versions/{answer['version']}/report")
-            assert (report.status_code, "not recorded" in report.text) == (200, True)
+            path = f"/api/v1/models/kept/versions/{answer['version']}"
+            report = server.http.get(f"{path}/report").raise_for_status()
+            if archive.stem == "0.1.0":
+                assert "not recorded" in report.text
+                assert server.http.get(path).json()["provenance"] is None
+                for part in ("rows", "importance"):
+                    assert_problem(server.http.get(f"{path}/{part}"), 404, "not_recorded", "was not recorded")
         assert server.wait(expected["queued"])["status"] == "succeeded"
         assert server.classes("queued", XOR["rows"]) == XOR["labels"]
 
