@@ -86,7 +86,7 @@ _TO_PLAIN: dict[Decimal | None, Mapping[int, int | None]] = {
     ",": str.maketrans("−,", "-.", ". " + _SPACING),
 }
 _DRESSED = re.compile(r"[$€£¥(]? ?(.*?[0-9]) ?[%$€£¥)]?")
-_WITH_ERROR = re.compile(r"\(?(\S+?) *(?:±|\+/?[-−]) *[.,]?[0-9].*|(\S*[.,][0-9]+) ?\([0-9.,]+\)")
+_WITH_ERROR = re.compile(r"\(?(\S+?) *\(?(?:±|\+/?[-−]) *[.,]?[0-9].*|(\S*[.,][0-9]+) ?\([0-9.,]+\)")
 _WITH_UNIT = re.compile(r"[+-]?[0-9]+(?:(?:[.,][0-9]+)+ ?| )((?:[°‰*]|[^\W\d])\S{0,7}(?:(?<=/100) \w+)?)")
 _BELOW_LIMIT = re.compile(
     r"(?:[<≤＜]=?|below )\s*(?:L\.?L?O?\.?[DQR]\.?|[MIP]?[DRQ]\.?L\.?|NW?G|BG|limit|)[\s:(]*"

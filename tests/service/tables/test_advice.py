@@ -5,10 +5,11 @@ import re
 import zipfile
 
 import numpy as np
+import openpyxl
 import pytest
 
 from nearplane.errors import NearplaneError
-from reading import assert_refused, classify, model_of, profile, read, sheet, trained
+from reading import assert_refused, classify, model_of, opened, profile, read, sheet, trained
 
 KINDS = ["oak", "pine", "ash"] * 10
 VALUES = np.random.default_rng(0).uniform(1, 9, (30, 12)).round(3)
@@ -98,7 +99,7 @@ def test_a_formulas_error_is_a_gap_as_in_a_workbook(cell):
     assert_is_clean(trained(f"{CLEAN}1,2,3,{cell}\n"))
 
 
-@pytest.mark.parametrize("form", ["{} ± 0.2", "{:.0f}±1", "{} +/- .2 mg", "{}(3)", "{} (0.25)"])
+@pytest.mark.parametrize("form", ["{} ± 0.2", "{:.0f}±1", "{} +/- .2 mg", "{}(3)", "{} (0.25)", "{} (±0.2)"])
 def test_a_number_with_its_error_is_refused_unless_it_is_a_category(form):
     content = csv(NAMES, *([form.format(row[0]), *row[1:]] for row in ROWS))
     assert_refused(lambda: trained(content), "not_a_number", "'moisture'", "bare numbers", "`categorical`")
@@ -328,3 +329,47 @@ def test_a_readme_beside_a_zipped_table_is_skipped():
         archive.writestr("README.txt", "Boards, as measured in May.\n")
         archive.writestr("boards.csv", CLEAN)
     assert_is_clean(trained(buffer.getvalue()))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("cp1250", "gęstość"), ("cp1251", "плотность"), ("shift_jis", "密度、"), ("cp850", "Güte")]
+)
+def test_another_code_page_is_told_to_set_the_encoding(encoding, name):
+    text = CLEAN.replace("density", name)
+    content, signature = text.encode(encoding), model_of(text)
+    assert "set `encoding`" in advice(lambda: trained(content))
+    assert "set `encoding`" in advice(lambda: classify(content, signature))
+    assert trained(content, encoding=encoding).data.features[1].name == name
+    assert classify(content, signature, encoding=encoding) == VALUES[:, :3].tolist()
+
+
+def test_a_refusal_of_the_largest_sheet_names_the_others():
+    book = openpyxl.load_workbook(io.BytesIO(sheet(NAMES, *ROWS)))
+    raw = book.create_sheet("Raw")
+    for row in [["a", "b", "c"], *VALUES.reshape(-1, 3).tolist()]:
+        raw.append(row)
+    book.save(buffer := io.BytesIO())
+    content, signature, told = buffer.getvalue(), model_of(CLEAN), "set `sheet` for another of 'Sheet', 'Raw'"
+    assert_refused(lambda: trained(content), "continuous_label", told)
+    assert_refused(lambda: classify(content, signature), "missing_column", told)
+    assert_is_clean(trained(content, sheet="Sheet"))
+    assert classify(content, signature, sheet="Sheet") == VALUES[:, :3].tolist()
+
+
+@pytest.mark.parametrize("header", [["nm", "raw", "abs"], ["nm", "Abs", "abs"], []], ids=str)
+def test_several_columns_of_a_spectrum_are_read_as_told(header):
+    content, signature = csv(header, *zip(SPECTRA[0], *VALUES[:2], strict=False)), model_of(csv(*SPECTRA))
+    with opened(content, {"format": "spectrum"}, signature) as table:
+        block = re.search("set `block` for one of '(.*)', or `transpose`", table.warnings[0].detail)[1]
+    assert classify(content, signature, format="spectrum", block=block) == VALUES[1:2].tolist()
+    assert classify(content, signature, format="spectrum", transpose=True) == VALUES[:2].tolist()
+
+
+def test_files_that_differ_in_their_columns_are_read_as_spectra_as_told():
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for at, (row, kind) in enumerate(zip(VALUES[:6], KINDS, strict=False)):
+            points = zip(SPECTRA[0], row, row / 100, strict=False)
+            archive.writestr(f"{kind}/{at}.csv", csv(["nm", f"scan {at}", "error"], *points))
+    assert_refused(lambda: trained(buffer.getvalue()), "mixed_columns", "set `format` to spectrum")
+    data = trained(buffer.getvalue(), format="spectrum").data
+    assert (data.rows.tolist(), [data.classes[at] for at in data.targets]) == (VALUES[:6].tolist(), KINDS[:6])

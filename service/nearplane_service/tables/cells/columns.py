@@ -144,7 +144,7 @@ def _review_categories(name: str, categories: Sequence[str], mixed: bool) -> lis
         )
     words = [category for category in categories if not spells_number(category)]
     limits = [word for word in words if limit_of(word) is not None]
-    remedy = BELOW_LIMIT if limits else f"if {enumerate_some(words, 2)} stands for no value, name it in `missing`"
+    remedy = BELOW_LIMIT if limits else f"if {enumerate_some(words, 3)} stands for no value, name it in `missing`"
     # Levels such as <1, 1 and 2 are few, and whole.
     fractions = not all(number.lstrip("-").isdigit() for number in numbers)
     many = len(numbers) > FEW_LEVELS
@@ -157,5 +157,5 @@ def _review_categories(name: str, categories: Sequence[str], mixed: bool) -> lis
         )
     cause = "mixes words with numbers" if mixed else "holds text that spells numbers"
     detail = f"column {quote(name)} {cause}, such as {quote(numbers[0])}; each is read as a category"
-    detail += f". For a column of numbers, {remedy}" if mixed and (limits or len(words) == 1) else ""
+    detail += f". For a column of numbers, {remedy}" if mixed and (limits or len(words) <= 3) else ""
     return [Notice("numbers_as_categories", detail, column=name)]

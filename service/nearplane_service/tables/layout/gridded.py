@@ -62,8 +62,13 @@ class GriddedTable(Table):
             raise self.explain(error) from None
 
     def explain(self, error: NearplaneError) -> NearplaneError:
-        settled = self._grid.reading.transpose or self._grid.declared
-        return error if settled else explain_sideways(error, [row for _, row in self._sample])
+        if not (self._grid.reading.transpose or self._grid.declared):
+            error = explain_sideways(error, [row for _, row in self._sample])
+        # A refusal carries no warnings, but the wrong sheet or code page may be its cause.
+        doubts = [
+            one.detail for one in self._grid.warnings if one.code == "several_sheets" or not error.detail.isascii()
+        ]
+        return type(error)(error.code, "; ".join([error.detail, *doubts])) if doubts else error
 
     def _lay_out(self, options: ReadOptions, signature: Signature | None) -> None:
         grid, sample = self._grid, self._sample

@@ -28,7 +28,7 @@ from nearplane_service.tables.layout.grid import used_width
 from nearplane_service.tables.layout.gridded import GriddedTable
 from nearplane_service.tables.notation import may_be_number
 from nearplane_service.tables.options import Reading, ReadOptions
-from nearplane_service.tables.table import make_up_names, refuse_wide
+from nearplane_service.tables.table import refuse_wide
 
 Text = Literal["table", "spectrum", "either"]
 
@@ -83,7 +83,10 @@ def read_pairs(text: TextFile, options: ReadOptions, limits: Limits, guess: Text
     if above and any(map(may_be_number, above[-1])):
         detail = f"{enumerate_some(above[-1], 3)} was skipped as a title, but might be a damaged point"
         above, warnings = [], [Notice("title_skipped", detail)]
-    names = [" ".join(cells) for cells in zip(*above, strict=True)] or make_up_names(len(table.names))
+    given_names = [" ".join(cells) for cells in zip(*above, strict=True)] or table.names
+    folded = [name.casefold() for name in given_names]
+    # `block` must be able to name each column.
+    names = [table.names[at] if folded[at] in folded[1:at] else name for at, name in enumerate(given_names)]
     column = _find_column(names, options.block)
     try:
         x, y = np.concatenate([read_numbers(block, table.notation) for block in table.blocks([0, column])]).T

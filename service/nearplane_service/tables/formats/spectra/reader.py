@@ -42,6 +42,6 @@ def _read(file: IO[bytes], start: bytes, options: ReadOptions, limits: Limits, t
         yield from read_spc(file.read(), limits)
     elif is_jcamp(start):
         yield from read_jcamp(file.read(), limits)
-    elif options.asks_for_spectra or (not options.transpose and (text != "table" or _MENTIONS_AXIS.search(start))):
+    elif not options.transpose and (options.asks_for_spectra or text != "table" or _MENTIONS_AXIS.search(start)):
         spectra = read_pairs(TextFile(file, options.encoding, limits), options, limits, text)
         yield from [spectra] if spectra else []
