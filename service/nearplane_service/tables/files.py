@@ -31,6 +31,7 @@ from nearplane_service.tables.gathering import Gathering
 from nearplane_service.tables.labels_file import read_labels
 from nearplane_service.tables.layout.grid import Grid
 from nearplane_service.tables.layout.gridded import GriddedTable
+from nearplane_service.tables.layout.sideways import refuse_features_in_rows
 from nearplane_service.tables.layout.transposed import TransposedGrid
 from nearplane_service.tables.options import BelowLimit, Reading, ReadOptions
 from nearplane_service.tables.signature import Signature
@@ -79,6 +80,8 @@ def open_table(
         else:
             with naming(name) if options.asks_for_spectra or is_instrument_file(_start(file)) else nullcontext():
                 spectra = _read_spectra(file, options, limits, _expect(signature))
+            if spectra and signature and not (options.asks_for_spectra or resample):
+                _refuse_sideways_table(spectra[0], signature)
             gathering.add_spectra(name, spectra)
             table = gathering.join() if spectra else _open(file, options, limits, signature, byte_limit)
         assert table.reading is not None
@@ -140,6 +143,13 @@ def _join(
 def _expect(signature: Signature | None) -> Text:
     """A model of many wavelengths can make nothing of two columns as a table."""
     return "spectrum" if signature and signature.axis and len(signature.axis.places) > 4 else "table"
+
+
+def _refuse_sideways_table(spectra: Spectra, signature: Signature) -> None:
+    """A plain table with the columns of a training table down its side is not transposed unasked."""
+    plain = spectra.reading.format == "xy" and spectra.reading.skipped_rows == 1 and not spectra.warnings
+    if plain and signature.reading and not signature.reading.files and set(spectra.x) <= signature.loose_names:
+        refuse_features_in_rows([[str(place).removesuffix(".0")] for place in spectra.x], signature)
 
 
 def _read_spectra(file: IO[bytes], options: ReadOptions, limits: Limits, text: Text) -> list[Spectra]:

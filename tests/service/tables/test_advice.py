@@ -373,3 +373,11 @@ def test_files_that_differ_in_their_columns_are_read_as_spectra_as_told():
     assert_refused(lambda: trained(buffer.getvalue()), "mixed_columns", "set `format` to spectrum")
     data = trained(buffer.getvalue(), format="spectrum").data
     assert (data.rows.tolist(), [data.classes[at] for at in data.targets]) == (VALUES[:6].tolist(), KINDS[:6])
+
+
+def test_one_spectrum_down_a_plain_table_is_told_to_be_transposed():
+    signature, points = model_of(csv(*SPECTRA)), csv(*zip(SPECTRA[0], VALUES[0], strict=False))
+    content = "nm,absorbance\n" + points
+    assert_refused(lambda: classify(content, signature), "missing_column", "set `transpose`")
+    assert classify(content, signature, transpose=True) == VALUES[:1].tolist()
+    assert classify(content, signature, format="spectrum") == classify(points, signature) == VALUES[:1].tolist()
