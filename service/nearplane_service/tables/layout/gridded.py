@@ -24,9 +24,9 @@ from nearplane_service.tables.layout.grid import (
 from nearplane_service.tables.layout.header import is_monotonic, numbers_among
 from nearplane_service.tables.layout.header_rows import Header, read_header
 from nearplane_service.tables.layout.sideways import explain_sideways, refuse_features_in_rows
+from nearplane_service.tables.naming import names_an_id
 from nearplane_service.tables.notation import Written, either_number, is_word
 from nearplane_service.tables.options import SPACES, Decimal, ReadOptions
-from nearplane_service.tables.roles.naming import names_an_id
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import (
     Block,

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from nearplane.data import Feature, Floats
-from nearplane_service.tables.roles.naming import mentions_time, names_a_clock
+from nearplane_service.tables.naming import mentions_time, names_a_clock
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"[0-2]?\d:[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:Z|[A-Z]{3,4}|[+-]\d\d(?::?\d\d)?)?"

@@ -9,9 +9,9 @@ from nearplane.data import Feature, Indices, LabelledRows, varying_features
 from nearplane.errors import Notice
 from nearplane_service.platform.errors import quote
 from nearplane_service.tables.cells.codes import NO_VALUE
+from nearplane_service.tables.naming import names_an_id
 from nearplane_service.tables.roles.choice import Like
 from nearplane_service.tables.roles.clocks import is_clock
-from nearplane_service.tables.roles.naming import names_an_id
 from nearplane_service.tables.roles.origins import Ids
 from nearplane_service.tables.roles.repeats import ALIKE, Likeness, names_repeats
 from nearplane_service.tables.roles.review import counts_up, is_nearly_unique

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from nearplane.data import Feature, Flags, Floats, Indices
-from nearplane_service.tables.roles.naming import names_a_batch, names_a_sample, names_an_id
+from nearplane_service.tables.naming import names_a_batch, names_a_sample, names_an_id
 
 ALIKE = 0.25
 """The share of rows, beyond chance, whose nearest must be a supposed repeat."""

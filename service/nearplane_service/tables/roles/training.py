@@ -17,11 +17,11 @@ from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.cells.values import read_categories
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.joined import FILE
+from nearplane_service.tables.naming import names_a_batch, names_an_id
 from nearplane_service.tables.options import Reading
 from nearplane_service.tables.roles import review
 from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles
 from nearplane_service.tables.roles.leaks import are_repeats, find_leaks, leave_unused, number_groups, review_leaks
-from nearplane_service.tables.roles.naming import names_a_batch, names_an_id
 from nearplane_service.tables.roles.origins import Ids, Origins, read_ids
 from nearplane_service.tables.roles.unlabelled import review_unlabelled
 from nearplane_service.tables.roles.weights import keep_weighted, read_weights, scale_weights
