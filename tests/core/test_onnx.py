@@ -95,7 +95,8 @@ def test_a_chain_is_part_of_the_graph(chain):
 
 def test_these_tests_cover_every_step():
     in_views = {"landmarks", "linear", "quantiles", "ramps", "scale", "tame"}
-    assert {step["step"] for chain in CHAINS for step in chain} | in_views | {"derivative", "mixing"} == {*step_kinds()}
+    shipped = {name for name, kind in step_kinds().items() if kind.__module__.startswith("nearplane.")}
+    assert {step["step"] for chain in CHAINS for step in chain} | in_views | {"derivative", "mixing"} == shipped
 
 
 def test_a_level_row_and_many_wide_flats():

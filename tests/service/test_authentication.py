@@ -123,7 +123,7 @@ def test_unlabelled_rows_train_alike_in_every_form(server):
 )
 def test_which_column_is_the_label(frame, params, label, classes, warnings):
     inputs = read(frame, **params)
-    assert (inputs.label, inputs.data.classes) == (label, classes)
+    assert (inputs.table.label, inputs.data.classes) == (label, classes)
     assert [warning.code for warning in inputs.warnings] == warnings
 
 

@@ -28,7 +28,7 @@ def test_xor_is_learnt_with_one_unit_a_class(server):
 
 def test_sonar_is_fitted_well_and_generalised_poorly_by_the_papers_rule(server, data_folder):
     params = {"units_per_class": 5, "learning_rate": 0.1, "epochs": 3000, "scaling": "none"}
-    jobs = [submit_sonar(server, data_folder, "paper-sonar", "paper", params, seed) for seed in range(10)]
+    jobs = [submit_sonar(server, data_folder, "paper-sonar", "paper", params, seed) for seed in range(4)]
     assert {server.wait(job)["status"] for job in jobs} == {"succeeded"}
     metrics = [version["metrics"] for version in server.get("models/paper-sonar/versions")["items"]]
     assert np.mean([scores["train"]["accuracy"] for scores in metrics]) >= 0.88

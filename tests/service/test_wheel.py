@@ -8,10 +8,11 @@ from live import QUICK, XOR, Server
 PROJECT = Path(__file__).parents[2]
 
 
-def test_the_wheel_trains_and_classifies_outside_the_checkout(tmp_path):
+def test_the_wheel_trains_and_classifies_outside_the_checkout(tmp_path, monkeypatch):
     def run(*command):
         return subprocess.run(command, check=True, cwd=tmp_path, stdout=subprocess.PIPE, text=True).stdout.strip()
 
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, PROJECT)
     run(sys.executable, "-m", "venv", "--without-pip", "venv")
     python = tmp_path / "venv/bin/python"

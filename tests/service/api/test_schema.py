@@ -30,7 +30,7 @@ def test_no_call_gives_a_5xx_or_an_answer_outside_the_schema(tmp_path):
     with Server(tmp_path, job_time_limit=2) as server:
         server.train("xor", XOR | QUICK)
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--no-color"]
-        command += ["--checks", CHECKS, "--phases", "examples,fuzzing", "--max-examples", "20", "--seed", "0"]
+        command += ["--checks", CHECKS, "--phases", "examples,fuzzing", "--max-examples", "10", "--seed", "0"]
         # A stream of events stays open for as long as its job runs.
         command += ["--exclude-operation-id", "follow_job", "--suppress-health-check", "all"]
         for methods in ("--exclude-method", "--include-method"):

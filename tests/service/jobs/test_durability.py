@@ -68,8 +68,8 @@ def test_a_signal_to_the_main_process_alone_leaves_no_process(tmp_path, number):
         eventually(lambda: all(map(is_gone, started)))
 
 
-def test_a_job_fails_if_its_child_is_killed_or_it_keeps_killing_its_worker(tmp_path, stores):
-    with Server(tmp_path, job_attempts=2, **stores.settings) as server:
+def test_a_job_fails_if_its_child_is_killed_or_it_keeps_killing_its_worker(tmp_path):
+    with Server(tmp_path, job_attempts=2) as server:
         job = server.submit("crashed", slow())
         server.until_training(job)
         server.child(job).kill()

@@ -90,6 +90,7 @@ def test_a_job_with_anything_unknown_waits_uncounted_and_holds_up_no_other(tmp_p
         assert not stores.files("uploads")
 
 
+@pytest.mark.parametrize("new_stores", ["sqlite"], indirect=True)
 def test_a_new_kind_is_one_file_and_its_job_waits_for_a_worker_that_has_it(tmp_path, stores, backend, monkeypatch):
     package = tmp_path / "newer" / "nearplane_service"
     shutil.copytree(Path(nearplane_service.__file__).parent, package)

@@ -59,18 +59,18 @@ def test_the_cache_follows_a_database_back_to_its_backup(server, back_up, open_c
 def test_a_load_that_a_refresh_has_overtaken_does_not_bring_back_the_old_version(
     server, back_up, open_cache, monkeypatch
 ):
-    server.train("overtaken", XOR | QUICK)
+    server.train("cache-overtaken", XOR | QUICK)
     back_up()
-    server.train("overtaken", XOR | QUICK)
+    server.train("cache-overtaken", XOR | QUICK)
     cache, read = open_cache(), Storage.read
 
     def read_slowly(storage, key):
         back_up()
-        cache.refresh(["overtaken"])
+        cache.refresh(["cache-overtaken"])
         return read(storage, key)
 
     monkeypatch.setattr(Storage, "read", read_slowly)
-    assert cache.get("overtaken", None).stored.version == 2
+    assert cache.get("cache-overtaken", None).stored.version == 2
 
 
 def test_no_refresh_waits_twice_for_a_version_that_the_storage_withholds(server, back_up, open_cache, monkeypatch):
