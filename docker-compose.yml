@@ -20,6 +20,8 @@ x-stores: &stores
   AWS_SECRET_ACCESS_KEY:
   AWS_REGION:
   AWS_ENDPOINT_URL:
+  AWS_ENDPOINT_URL_S3:
+  AWS_ALLOW_HTTP:
 
 services:
   database:

@@ -11,6 +11,7 @@ import pytest
 from in_process import InProcess
 from live import QUICK, XOR, assert_problem, eventually
 from stores import S3, frozen
+from watching import watch
 
 pytestmark = pytest.mark.lengthy
 
@@ -24,12 +25,14 @@ def export(server, xor):
 
 @contextmanager
 def prepared(folder, export, **settings):
-    """The model `loaded` is in memory, by no other reference than the default."""
+    """The model `loaded` is in memory, by no other reference than the default, and has a prediction log."""
     with InProcess(folder, no_worker=True, store_timeout=3, **settings) as service:
         for name in ("loaded", "stored"):
             assert service.post(f"models/{name}/versions", files=export).status_code == 201
         service.service.releases.set_alias("loaded", "stable", 1, compatible=False)
+        watch(service, "loaded")
         service.classify("loaded", XOR["rows"])
+        service.service.recorder.flush()
         yield service
 
 
@@ -37,13 +40,15 @@ def prepared(folder, export, **settings):
 def crowd(service, code):
     """More callers than a pool has threads, who all wait throughout the block, and then get their 503."""
 
-    def call(path, body):
+    def call(path, body=None):
         start = time.monotonic()
-        return service.post(path, body), time.monotonic() - start
+        return service.post(path, body) if body else service.http.get(f"/api/v1/{path}"), time.monotonic() - start
 
     calls = [("models/stored/classify", {"rows": XOR["rows"]}), ("models/new/train", XOR | QUICK)]
-    with ThreadPoolExecutor(90) as pool:
-        waiting = [pool.submit(call, *each) for each in 45 * calls]
+    # Those who read the log first wait for this row to be written.
+    service.classify("loaded", [[0, 0]])
+    with ThreadPoolExecutor(95) as pool:
+        waiting = [pool.submit(call, *each) for each in 5 * [("models/loaded/drift",)] + 45 * calls]
         time.sleep(0.5)
         yield
         assert not all(caller.done() for caller in waiting)
@@ -72,7 +77,7 @@ def test_a_frozen_s3_holds_up_only_those_who_need_it(tmp_path, export, monkeypat
             assert service.post("models/loaded/classify", **CSV).status_code == 200
             assert service.get("jobs")["items"] == []
             assert service.metrics()["nearplane_database_up",] == 1
-            assert len(reads) == 1
+            assert sum(key.startswith("models/") for key in reads) == 1
         assert service.classes("stored", XOR["rows"]) == XOR["labels"]
 
 

@@ -24,6 +24,8 @@ class ImpatientProtocol(HttpToolsProtocol):
         self._patience = patience
         self._received = self._idle_looks = 0
         self._progress: object = None
+        self._complete: object = None
+        """The scope of the last request that came whole."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -37,6 +39,10 @@ class ImpatientProtocol(HttpToolsProtocol):
         self._received += len(body)
         super().on_body(body)
 
+    def on_message_complete(self) -> None:
+        self._complete = self.scope
+        super().on_message_complete()
+
     def _look(self) -> None:
         unsent = self.transport.get_write_buffer_size()
         progress = (self.cycle, self._received, unsent) if unsent or self._waits_for_request() else None
@@ -48,7 +54,7 @@ class ImpatientProtocol(HttpToolsProtocol):
 
     def _waits_for_request(self) -> bool:
         if self.cycle is None or self.cycle.response_complete:
-            return self.timeout_keep_alive_task is None
+            return self.timeout_keep_alive_task is None or self.scope is not self._complete
         return self.cycle.more_body and not (self.flow.read_paused or self.cycle.waiting_for_100_continue)
 
     def _drop(self, unsent: int) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import time
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -10,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from nearplane.errors import InvalidInput
 from nearplane_service.api.context import Service
-from nearplane_service.platform.errors import Unavailable, quote
+from nearplane_service.platform.errors import quote
 from nearplane_service.registry.catalog import REFERENCE
 from nearplane_service.registry.logs import DAY, HOUR, Period
 
@@ -25,7 +24,7 @@ class PeriodQuery(BaseModel, extra="forbid"):
     version: Annotated[str | None, Field(pattern=REFERENCE, description="Only the rows of this version.")] = None
 
     def period(self, service: Service, name: str) -> Period:
-        """What this process has answered is in the log by then."""
+        """What this process has answered is in the log by then, unless a store is away."""
         start, end = _read_moment("since", self.since), _read_moment("until", self.until)
         if start is not None and end is not None and start >= end:
             raise InvalidInput("invalid_request", "since must be earlier than until")
@@ -35,9 +34,10 @@ class PeriodQuery(BaseModel, extra="forbid"):
             version = (
                 int(self.version) if self.version.isdigit() else service.catalog.resolve(name, self.version).version
             )
-        with suppress(Unavailable):
-            service.recorder.flush()
-        return service.logs.period(name, start, end, version)
+        # The database first: if it hangs, the caller waits for it only once.
+        period = service.logs.period(name, start, end, version)
+        service.recorder.catch_up()
+        return period
 
 
 def _read_moment(field: str, text: str | None) -> float | None:

@@ -29,6 +29,8 @@ class Recorder:
         self._count = count
         self._most_bytes = settings.log_buffer_bytes
         self._tidy_every = min(_TIDY_EVERY, settings.cleanup_age / 6)
+        self._patience = settings.store_timeout
+        self._readers: deque[threading.Event] = deque()
         self._entries: deque[tuple[Served, Entry]] = deque()
         # Each has one writer, so that an answer waits for no lock.
         self._added = self._removed = 0
@@ -57,6 +59,13 @@ class Recorder:
             self._send()
             self._groups = self._take_groups()
             self._send()
+
+    def catch_up(self) -> None:
+        """Wait until what has been answered is written, or can't be. All who wait share the writer's next try."""
+        if self._added != self._removed:
+            self._readers.append(tried := threading.Event())
+            self._due.set()
+            tried.wait(self._patience)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -104,11 +113,14 @@ class Recorder:
             self._due.wait(FLUSH_EVERY)
             self._due.clear()
             is_last = stopping.is_set()
+            readers = [self._readers.popleft() for _ in range(len(self._readers))]
             try:
                 self.flush()
             except Unavailable as error:
                 fate = "loses its last rows" if is_last else "waits"
                 logger.warning("the prediction log %s, as %s", fate, error.detail)
+            for reader in readers:
+                reader.set()
             if stopping.is_set():
                 self._due.set()
 

@@ -6,6 +6,7 @@ from typing import IO, Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, WithJsonSchema
 
 from nearplane.errors import InvalidInput
+from nearplane_service.platform.errors import TooLarge
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
 
@@ -17,6 +18,10 @@ _ROW = {"anyOf": [{"type": "array", "items": _VALUE}, {"type": "object", "additi
 # The tables package checks these cell by cell, as only it can name the row and the column.
 Rows = Annotated[list[Any], WithJsonSchema({"type": "array", "minItems": 1, "items": _ROW})]
 Values = Annotated[list[Any], WithJsonSchema({"type": "array", "items": _VALUE})]
+_UNCHECKED = {"rows", "labels", "groups", "weights", "data"}
+
+_MOST_CHECKED = 350_000
+"""Room for the largest feedback. Columns are named in so many places that their limit may raise it."""
 
 
 class JsonBody(BaseModel):
@@ -31,7 +36,24 @@ def validate(schema: type[Body], content: object) -> Body:
 
 
 def parse_body(schema: type[Body], body: bytes | IO[bytes], limits: Limits) -> Body:
-    return validate(schema, parse_json(body if isinstance(body, bytes) else read_all(body), limits))
+    text = body if isinstance(body, bytes) else read_all(body)
+    content, most = parse_json(text, limits), max(_MOST_CHECKED, 10 * limits.max_columns)
+    if len(text) > 2 * most:
+        _refuse_many_values(content, most)
+    return validate(schema, content)
+
+
+def _refuse_many_values(content: object, most: int) -> None:
+    """Pydantic lists every fault, and takes a kilobyte for each, where the body took two bytes."""
+    waiting, count = [content], 0
+    while waiting:
+        if isinstance(value := waiting.pop(), list | dict) and (count := count + len(value)) > most:
+            detail = f"beside its rows and their labels, the body has more than {most:,} values"
+            raise TooLarge("body_too_large", detail)
+        if isinstance(value, list):
+            waiting += value
+        elif isinstance(value, dict):
+            waiting += (value[field] for field in value.keys() - _UNCHECKED)
 
 
 def read_all(body: IO[bytes]) -> bytes:

@@ -19,6 +19,9 @@ from nearplane_service.registry.served import Monitoring
 LOGS = Folder("logs", sa.select(log_files.c.key))
 HOUR, DAY = 3600, 86_400
 
+_LABELS_AT_ONCE = 1000
+"""More might outlast the database's timeout, and would keep the log's writer waiting for its lock."""
+
 
 @dataclass(frozen=True)
 class Period:
@@ -125,9 +128,10 @@ class Logs:
         """Each has an `id` of its own, a `version`, a `predicted_at` and a `label`, which replaces any earlier one."""
         insert = self._database.upsert(feedback).values(model=name)
         upsert = insert.on_conflict_do_update(index_elements=["model", "id"], set_={"label": insert.excluded.label})
-        with self._database.write() as connection:
-            if labels and _hold_log(connection, name) == salt:
-                connection.execute(upsert, list(labels))
+        for start in range(0, len(labels), _LABELS_AT_ONCE):
+            with self._database.write() as connection:
+                if _hold_log(connection, name) == salt:
+                    connection.execute(upsert, list(labels[start : start + _LABELS_AT_ONCE]))
 
     def labels(self, period: Period) -> dict[str, Label]:
         """By the id of their prediction."""

@@ -33,3 +33,11 @@ def test_too_many_rows_are_refused_before_they_are_parsed(server):
     unfinished = b'{"rows": [' + b"[]," * 5_000_001
     answer = server.http.post("/api/v1/models/counted/classify", content=unfinished)
     assert_problem(answer, 413, "answer_too_large", "5,000,001 rows")
+
+
+def test_a_flood_of_wrong_values_is_refused_before_each_is_faulted_but_rows_do_not_count(server):
+    flood, path = [0] * 350_001, "models/flooded/train"
+    for fields in ({"features": flood}, {"params": {"preprocess": flood}}):
+        assert_problem(server.post(path, XOR | fields), 413, "body_too_large", "350,000 values")
+    many = {"validation": {"rows": [flood], "labels": flood}, "seed": -1}
+    assert_problem(server.post(path, XOR | many), 422, "invalid_request", "seed")

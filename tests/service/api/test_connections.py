@@ -48,18 +48,20 @@ def trickle(content, seconds, pieces=15):
 
 
 def test_a_request_that_stalls_anywhere_is_dropped(service):
-    silent, line, endless_head, second, blank, body, chunks = converse_at_once(
+    silent, line, endless_head, second, blank, joined, refused, body, chunks = converse_at_once(
         service,
         [],
         [HEALTH[:9]],
         trickle(HEALTH, 6 * PATIENCE),
         [HEALTH, 0.2, HEALTH[:9]],
         [HEALTH, 0.5, b"\r\n"],
+        [HEALTH + HEALTH[:9]],
+        [b"POST /absent HTTP/1.1\r\nHost: localhost\r\n%s\r\n\r\n" % LENGTH],
         [TRAIN % (b"", LENGTH), BODY[:9]],
         [TRAIN % (b"", b"Transfer-Encoding: chunked"), b"1\r\n{\r\n"],
     )
     assert silent == line == endless_head == b""
-    assert second.count(b"HTTP/1.1") == blank.count(b"HTTP/1.1") == 1
+    assert [answer.count(b"HTTP/1.1") for answer in (second, blank, joined, refused)] == [1] * 4
     for answer in (body, chunks):
         assert answer.startswith(b"HTTP/1.1 408")
         assert json.loads(answer.partition(b"\r\n\r\n")[2])["code"] == "request_timeout"

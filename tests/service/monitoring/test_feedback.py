@@ -121,3 +121,12 @@ def test_any_replica_takes_feedback_early_or_twice_and_reports_unknown_ids(store
         one.post("models/xor/versions", files=export)
         watch(one, "xor")
         assert tell(one, "xor", ids, XOR["labels"])["unknown"] == ids
+
+
+def test_labels_are_stored_in_parts_and_none_is_lost(server, xor, monkeypatch):
+    monkeypatch.setattr("nearplane_service.registry.logs._LABELS_AT_ONCE", 3)
+    name, export = "live-parts", server.http.get(f"/api/v1/models/{xor}/versions/1/export").content
+    server.post(f"models/{name}/versions", files={"file": export})
+    watch(server, name)
+    assert serve(server, name, 2 * XOR["rows"], 2 * XOR["labels"])["accepted"] == 8
+    assert server.get(f"models/{name}/feedback")["rows"] == 8
