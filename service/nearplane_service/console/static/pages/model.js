@@ -1,13 +1,14 @@
 // The frame of a model's pages: its name, the version that is looked at, and the tabs.
 
 import { call, listAll, route } from "../api.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { count } from "../format.js";
-import { modelLink, trainLink } from "../links.js";
+import { modelLink, refresh, trainLink } from "../links.js";
 import { palette } from "../parts/classes.js";
 import { select } from "../parts/controls.js";
 import { pageHead } from "../parts/layout.js";
 import { Problem } from "../problem.js";
+import { stateOf, whenOutdated } from "./model/change.js";
 import { monitoringTab } from "./model/monitoring.js";
 import { overviewTab } from "./model/overview.js";
 import { reportLink } from "./model/report.js";
@@ -24,6 +25,11 @@ const TABS = new Map([
   ["monitoring", ["Monitoring", monitoringTab]],
   ["versions", ["Versions", versionsTab]],
 ]);
+
+function outdated() {
+  const text = h("span", {}, "The model's versions or aliases have changed since this page was drawn.");
+  return h("div.notice.warn.row.apart", {}, text, h("button.small", { onclick: refresh }, "Bring it up to date"));
+}
 
 export async function modelPage(name, tab, { query, signal }) {
   if (!TABS.has(tab)) throw new Problem("not_found", "A model has no such page.", 404);
@@ -63,9 +69,13 @@ export async function modelPage(name, tab, { query, signal }) {
   const [, draw] = TABS.get(tab);
   const fetchPart = (part, query) => call(route("models", name, "versions", version.version, part), { query, signal });
   const retrain = h("a.button", { href: trainLink(name, version.version) }, "Train a new version");
+  const [state, news] = [stateOf(name, versions), h("div.stack", { role: "status" })];
+  // Drawing any other page unasked could swap its version under what the user is doing.
+  whenOutdated(state, signal, tab === "versions" ? refresh : () => fill(news, outdated()));
   return [
     pageHead(name, sizes.join(" · "), picker, reportLink(version), retrain),
     h("nav.tabs", { "aria-label": "Pages of the model" }, [...TABS].map(link)),
-    draw({ model, versions, version, classes: palette(version.classes), fetchPart, signal }),
+    news,
+    draw({ model, versions, state, version, classes: palette(version.classes), fetchPart, signal }),
   ];
 }

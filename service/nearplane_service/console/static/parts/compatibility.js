@@ -4,6 +4,10 @@ import { h } from "../dom.js";
 import { ask } from "./dialogs.js";
 import { explain } from "./states.js";
 
+/** What a new version does to the one that is served. */
+export const fateOfServed = (served, isPinned) =>
+  isPinned ? `Version ${served} is pinned, and stays served.` : `It replaces version ${served} as the served one.`;
+
 export const isIncompatible = (error) => error.code === "incompatible_version";
 
 /** Resolves to whether the user wants the change in spite of the service's refusal. */

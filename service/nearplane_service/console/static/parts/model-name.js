@@ -18,7 +18,7 @@ export function nameInput(value = "") {
 
 export function nameForFile(fileName) {
   const stem = fileName
-    .replace(/(\.\w+)?(\.gz)?$/, "")
+    .replace(/(\.\w+)?(\.(gz|bz2|xz|zip))?$/, "")
     .normalize("NFKD")
     .replace(/\p{M}/gu, "")
     .toLowerCase();

@@ -3,8 +3,9 @@
 import { call, route } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { count, percent } from "../../format.js";
+import { refresh } from "../../links.js";
 import { legend } from "../../parts/classes.js";
-import { action, segments } from "../../parts/controls.js";
+import { segments } from "../../parts/controls.js";
 import { describeDrift } from "../../parts/drift.js";
 import { card } from "../../parts/layout.js";
 import { empty, failed, later, slot } from "../../parts/states.js";
@@ -106,10 +107,11 @@ export function monitoringTab(context) {
   }
   show();
   const periods = PERIODS.map((period) => [period, period.title]);
+  const again = h("button", { id: "refresh", type: "button", onclick: refresh }, "Refresh");
   const note = h("span.muted", {}, "Times are UTC.");
   return [
     later(context.signal, (signal) => settingsCard(context.model.name, show, signal)),
-    h("div.row", {}, segments("Period", periods, chosen, show), action("button", "Refresh", show), note),
+    h("div.row", {}, segments("Period", periods, chosen, show), again, note),
     shown.element,
   ];
 }

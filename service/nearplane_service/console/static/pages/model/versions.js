@@ -7,7 +7,6 @@ import { action } from "../../parts/controls.js";
 import { importButton } from "../../parts/import.js";
 import { badge, card, table } from "../../parts/layout.js";
 import { headline } from "../../parts/scores.js";
-import { catchUp, stateOf } from "./versions/change.js";
 import {
   addAlias,
   deleteAlias,
@@ -50,10 +49,7 @@ function actions(state, chosen) {
   );
 }
 
-export function versionsTab({ model, versions, signal }) {
-  const state = stateOf(model.name, versions);
-  // A failure here is of no consequence: every change looks again.
-  addEventListener("focus", () => catchUp(state, signal).catch(() => {}), { signal });
+export function versionsTab({ model, versions, state, signal }) {
   const nameData = dataNames(versions);
   const newestFirst = versions.toReversed();
   const compared = new Set([

@@ -2,6 +2,7 @@
 
 import { call, route } from "../../api.js";
 import { fill, h } from "../../dom.js";
+import { addMindingCallers } from "../../parts/compatibility.js";
 import { form, occupy } from "../../parts/controls.js";
 import { card } from "../../parts/layout.js";
 import { failed } from "../../parts/states.js";
@@ -35,8 +36,8 @@ export function choicesForm(methods, data, start, onJob) {
   const review = reviewer(life.signal, task.offer, (found) => roles.learn(found) && columnsShown.draw());
   const keeping = keepingChooser(checkSoon);
   const notes = notesChooser();
-  const validation = validationCard(data.options);
-  const submit = submitter();
+  const validation = validationCard(data.options, () => fill(trouble));
+  const { submit, isUnanswered } = submitter();
   const [columnsPlace, trouble] = [h("div"), h("div.stack")];
   let [timer, reviewing, columnsShown] = [null, null, null];
 
@@ -67,6 +68,8 @@ export function choicesForm(methods, data, start, onJob) {
 
   async function train() {
     fill(trouble);
+    // After a lost answer, the change may be this very request's.
+    if (!isUnanswered()) await name.confirm();
     // The class to learn and the costs are those of the label as it is now.
     if (reviewing === null) check();
     const awaited = reviewing;
@@ -76,7 +79,7 @@ export function choicesForm(methods, data, start, onJob) {
     const shown = { ...chosen.params, ...spectra.values(), ...task.values() };
     if (columns.label === null && chosen.method !== "one_class")
       throw new Problem("no_labels", "Choose a label, or the task “Accept or reject, against one class”.");
-    const job = await submit(name.value(), {
+    const json = {
       dataset: data.dataset.id,
       ...columns,
       ...chosen,
@@ -85,7 +88,9 @@ export function choicesForm(methods, data, start, onJob) {
       ...keeping.values(),
       ...notes.values(),
       ...validation.values(),
-    });
+    };
+    const model = name.value();
+    const job = await addMindingCallers(model, "Train", (query) => submit(model, json, query));
     if (job) onJob(job);
   }
 

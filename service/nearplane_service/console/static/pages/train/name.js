@@ -2,13 +2,13 @@
 
 import { listAll, route } from "../../api.js";
 import { fill, h } from "../../dom.js";
+import { fateOfServed } from "../../parts/compatibility.js";
 import { field } from "../../parts/controls.js";
 import { NAME_RULE, nameInput } from "../../parts/model-name.js";
+import { Problem } from "../../problem.js";
 
-function consequence({ name, serving_version: served, aliases }) {
-  const fate = "default" in aliases ? `Version ${served} is pinned, and stays served` : `It replaces version ${served} as the served one`;
-  return h("p.notice.warn", {}, `The model ${name} exists, and gets a new version. ${fate}.`);
-}
+const consequence = ({ name, serving_version: served, aliases }) =>
+  `The model ${name} exists, and gets a new version. ${fateOfServed(served, "default" in aliases)}`;
 
 /** `earlier` is the version that the choices began as. `onChange` is told when the name leaves its model, or returns. */
 export function nameChooser(start, earlier, onChange) {
@@ -18,9 +18,11 @@ export function nameChooser(start, earlier, onChange) {
   const followed = () => (earlier?.provenance && input.value === earlier.model ? earlier : null);
   let [models, wasFollowed] = [[], followed()];
 
+  const warning = () => models.filter(({ name }) => name === input.value).map(consequence)[0];
+
   function draw() {
-    const model = models.find(({ name }) => name === input.value);
-    fill(notice, model && consequence(model), followed() && h("p.muted", {}, `It follows version ${earlier.version}.`));
+    const lineage = followed() && h("p.muted", {}, `It follows version ${earlier.version}.`);
+    fill(notice, warning() && h("p.notice.warn", {}, warning()), lineage);
   }
 
   /** If the service can't be asked, Train will say so. */
@@ -29,11 +31,19 @@ export function nameChooser(start, earlier, onChange) {
     draw();
   }
 
+  /** Throws if training would do other than the page has said. */
+  async function confirm() {
+    const said = warning();
+    await refresh();
+    if (warning() && warning() !== said)
+      throw new Problem("not_now", "That model was changed meanwhile. To go on even so, press Train again.");
+  }
+
   input.addEventListener("input", () => {
     draw();
     if (followed() !== wasFollowed) onChange();
     wasFollowed = followed();
   });
   input.addEventListener("focus", refresh);
-  return { element: field("Model name", input, NAME_RULE), notice, refresh, followed, value: () => input.value };
+  return { element: field("Model name", input, NAME_RULE), notice, refresh, confirm, followed, value: () => input.value };
 }

@@ -23,12 +23,13 @@ export function sourceCard(data, onChoose) {
   return element;
 }
 
-/** `inherited` gives the training file's options. */
-export function validationCard(inherited) {
-  const held = upload(() => {});
+/** `inherited` gives the training file's options. `onChange` is told of another file, or of another reading. */
+export function validationCard(inherited, onChange) {
+  const held = upload(onChange);
   const findings = h("div.stack", { hidden: true }, held.content);
   function choose(files) {
     findings.hidden = files === null;
+    onChange();
     if (files === null) return held.close();
     // These say what the cells mean. The rest is the layout of one file.
     const { missing, below_limit } = inherited();

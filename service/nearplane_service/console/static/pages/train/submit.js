@@ -1,20 +1,22 @@
 // Asking for a job, once.
 
 import { call, route } from "../../api.js";
-import { addMindingCallers } from "../../parts/compatibility.js";
 
 // crypto.randomUUID is there only with HTTPS or loopback.
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-/** A request that got no job keeps its key, since only its answer may have been lost. */
+/** A request that was neither taken nor refused keeps its key, since only its answer may have been lost. */
 export function submitter() {
   const keys = new Map();
   async function submit(name, json, query) {
     const asked = JSON.stringify([name, json, query]);
     if (!keys.has(asked)) keys.set(asked, newKey());
-    const job = await call(route("models", name, "train"), { json, query, once: keys.get(asked) });
+    const job = await call(route("models", name, "train"), { json, query, once: keys.get(asked) }).catch((error) => {
+      if (error.status >= 400 && error.status < 500) keys.delete(asked);
+      throw error;
+    });
     keys.delete(asked);
     return job;
   }
-  return (name, json) => addMindingCallers(name, "Train", (query) => submit(name, json, query));
+  return { submit, isUnanswered: () => keys.size > 0 };
 }

@@ -4,13 +4,15 @@ import { call, route } from "../../../api.js";
 import { fill, h } from "../../../dom.js";
 import { count, percent, whole } from "../../../format.js";
 import { jobLink } from "../../../links.js";
+import { fateOfServed } from "../../../parts/compatibility.js";
 import { action, dropZone } from "../../../parts/controls.js";
-import { ask } from "../../../parts/dialogs.js";
 import { card, folded, table } from "../../../parts/layout.js";
 import { headline } from "../../../parts/scores.js";
 import { slot, warnings, withCode } from "../../../parts/states.js";
 import { confusionPlot } from "../../../plots/confusion.js";
 import { accuracyPlot } from "../../../plots/timeline.js";
+import { submitter } from "../../train/submit.js";
+import { change } from "../change.js";
 
 function versionTable(live, versions) {
   const expected = (number) => versions.find(({ version }) => version === number);
@@ -29,8 +31,10 @@ function versionTable(live, versions) {
 }
 
 /** A version that kept its rows grows by the labelled ones. For any other, they are stored. */
-function learning({ model, version }, since) {
+function learning({ model, state, version }, since) {
   const outcome = h("div.stack");
+  const { submit, isUnanswered } = submitter();
+  let stored = null;
   const store = () => call(route("datasets"), { json: { feedback: model.name, since } });
 
   async function save() {
@@ -39,19 +43,31 @@ function learning({ model, version }, since) {
     fill(outcome, warnings(found), h("p.notice.good", { role: "status" }, withCode(text)));
   }
 
-  async function extend() {
-    const fate =
-      "default" in model.aliases ? "It is not served until you promote it." : "It is served once it is ready.";
-    const text = `A new version learns the rows of version ${version.version}, and this period's labelled rows. ${fate}`;
-    if (!(await ask("Train with the labelled rows?", h("p", {}, text), "Train"))) return;
-    const { id } = await store();
-    const json = { dataset: id, extend: String(version.version) };
-    // The job has a copy of its own.
-    const job = await call(route("models", model.name, "train"), { json }).finally(() =>
-      call(route("datasets", id), { method: "DELETE" }),
-    );
-    location.hash = `${jobLink(job.id)}?open`;
+  async function perform(query) {
+    stored ??= await store();
+    try {
+      const job = await submit(model.name, { dataset: stored.id, extend: String(version.version) }, query);
+      location.hash = `${jobLink(job.id)}?open`;
+    } finally {
+      // A job has a copy of its own. After a lost answer, the same request must be possible again.
+      if (!isUnanswered()) {
+        call(route("datasets", stored.id), { method: "DELETE" }).catch(() => {});
+        stored = null;
+      }
+    }
   }
+
+  const extend = () =>
+    change(state, ({ name, served, pinned }) => {
+      const text = `A new version learns the rows of version ${version.version}, and this period's labelled rows.`;
+      return {
+        title: `Train ${name} with the labelled rows?`,
+        body: h("p", {}, `${text} ${fateOfServed(served, pinned)}`),
+        verb: "Train",
+        perform,
+        report: () => `The training of ${name} has begun.`,
+      };
+    });
 
   const grow = version.dataset ? action("button.primary", "Train with these rows", extend) : null;
   return [h("div.row", {}, grow, action("button", "Store as a data set", save)), outcome];

@@ -19,6 +19,7 @@ export async function settingsCard(name, onChange, signal) {
   function show(found) {
     settings = found;
     [sample.value, days.value] = [number(100 * found.sample, 6), found.retention_days];
+    for (const input of [sample, days]) input.defaultValue = input.value;
     const share = found.sample === 1 ? "Every prediction is" : `${sample.value}% of the predictions are`;
     const on = `On. ${share} kept for ${count(found.retention_days, "day")}, with the row's values and an id for its label.`;
     fill(
@@ -35,15 +36,18 @@ export async function settingsCard(name, onChange, signal) {
     onChange();
   }
 
+  /** Only what was edited is sent, since the rest may have been changed elsewhere. */
   async function saveFields() {
+    const edited = (input, unit = 1) => (input.value === input.defaultValue ? undefined : input.valueAsNumber / unit);
+    const json = { sample: edited(sample, 100), retention_days: edited(days) };
     const loss = h(
       "p",
       {},
-      `Rows and labels older than ${count(days.valueAsNumber, "day")} are removed now, for good.`,
+      `Rows and labels of ${name} older than ${count(days.valueAsNumber, "day")} are removed now, for good.`,
     );
-    const isShorter = days.valueAsNumber < settings.retention_days;
+    const isShorter = json.retention_days < (await call(path, { signal })).retention_days;
     if (isShorter && !(await ask("Keep rows for less time?", loss, "Shorten", { destroys: true }))) return;
-    await change({ sample: sample.valueAsNumber / 100, retention_days: days.valueAsNumber });
+    await change(json);
     toast("Saved.");
   }
 

@@ -7,7 +7,7 @@ import { isBlend } from "../../../parts/blend.js";
 import { field } from "../../../parts/controls.js";
 import { ask } from "../../../parts/dialogs.js";
 import { Problem } from "../../../problem.js";
-import { change } from "./change.js";
+import { change } from "../change.js";
 
 const say = (...sentences) => h("p", {}, sentences.filter(Boolean).join(" "));
 const whatIsServed = ({ name, served }) => `Version ${served} of ${name} is served.`;
@@ -28,12 +28,15 @@ export function servingVerb({ served }, version) {
   return version > served ? "Promote" : "Roll back";
 }
 
+export const servingPhrase = (state, version) =>
+  `${servingVerb(state, version)}${version < state.served ? " to" : ""} version ${version}`;
+
 export const serve = (shown, version) =>
   change(shown, (state) => {
     needVersion(state, version);
     const [{ name, served }, verb] = [state, servingVerb(state, version)];
     return {
-      title: `${verb === "Roll back" ? "Roll back to" : verb} version ${version} of ${name}?`,
+      title: `${servingPhrase(state, version)} of ${name}?`,
       body: say(
         `Requests that name no version will get version ${version}, whatever is trained later.`,
         served !== version && `Now they get version ${served}.`,

@@ -11,7 +11,7 @@ import { isOneClass, scoreCard } from "../../../parts/scores.js";
 import { slot, warnings } from "../../../parts/states.js";
 import { performanceCards } from "../../../plots/performance.js";
 import { LABELS } from "../../../wording.js";
-import { serve, servingVerb } from "./releases.js";
+import { serve, servingPhrase } from "./releases.js";
 
 const MOST_NAMED = 12;
 const TONES = { better: "good", worse: "bad", unclear: "warn" };
@@ -64,7 +64,7 @@ export function trialCard(state, versions, signal) {
     const tested = paired ? paired.candidate : await post("evaluate", { version: candidate.value });
     reading.follow({ reading: tested.reading, sheets: [] });
     const measures = (paired ? [tested, paired.baseline] : [tested]).map(describe);
-    const verb = `${servingVerb(state, tested.version)} version ${tested.version}`;
+    const verb = servingPhrase(state, tested.version);
     const tools = tested.version !== state.served && action("button", verb, () => serve(state, tested.version));
     return [
       warnings([...(paired ? paired.warnings : []), ...tested.warnings]),

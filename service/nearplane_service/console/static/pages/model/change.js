@@ -1,11 +1,11 @@
 // How a change is made to a model, which others may be changing too. No question or report rests on what a page shows.
 
-import { listAll, route } from "../../../api.js";
-import { h } from "../../../dom.js";
-import { refresh } from "../../../links.js";
-import { askToBreak, isIncompatible } from "../../../parts/compatibility.js";
-import { ask } from "../../../parts/dialogs.js";
-import { toast } from "../../../parts/states.js";
+import { listAll, route } from "../../api.js";
+import { h } from "../../dom.js";
+import { refresh } from "../../links.js";
+import { askToBreak, isIncompatible } from "../../parts/compatibility.js";
+import { ask } from "../../parts/dialogs.js";
+import { toast } from "../../parts/states.js";
 
 /** All that a question may rest on. It comes from one list, so its parts agree. */
 export function stateOf(name, versions) {
@@ -23,9 +23,12 @@ async function fetchState(name) {
 
 const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
-/** Draw the page again if it is out of date. */
-export async function catchUp(shown, signal) {
-  if (!isSame(shown, await fetchState(shown.name)) && !signal.aborted) refresh();
+/** Looks whenever the user returns to the window. A failure is of no consequence: every change looks again. */
+export function whenOutdated(shown, signal, react) {
+  async function look() {
+    if (!isSame(shown, await fetchState(shown.name).catch(() => shown)) && !signal.aborted) react();
+  }
+  addEventListener("focus", look, { signal });
 }
 
 /**
