@@ -5,10 +5,10 @@ from playwright.sync_api import expect
 
 from browsing import MARKUP, button, card, confirm, download, drop, link, traces
 from live import eventually
-from watching import ids_of, sample, train
+from watching import ids_of, sample, train, watch
 
 
-def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit):
+def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit, errors):
     train(server, name := "console-watched", keep_data=True)
     server.http.delete(f"/api/v1/models/{name}/monitoring")
     page = visit(server, f"models/{name}/monitoring")
@@ -29,11 +29,21 @@ def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit):
     expect(card(page, "Live accuracy")).to_contain_text("Took 60 labels")
     expect(card(page, "Live accuracy")).to_contain_text(MARKUP)
     assert traces(page, "Live accuracy by day")[0]["y"] == [server.get(f"models/{name}/feedback")["accuracy"]]
-    confirm(page, "Train with these rows", "Train")
+    button(page, "Train with these rows").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("replaces version 1")
+    button(dialog, "Train").click()
+    expect(dialog).to_contain_text(MARKUP)
+    assert "status of 409" in errors.pop()
+    button(dialog, "Train anyway").click()
     expect(page.locator(".page-head")).to_contain_text("120 rows")
 
     link(page, "Monitoring").click()
     card(page, "Prediction log").get_by_text("Settings").click()
+    watch(server, name, retention_days=365)
+    page.get_by_label("Percent of predictions").fill("50")
+    button(page, "Save").click()
+    expect(card(page, "Prediction log")).to_contain_text("50% of the predictions are kept for 365 days")
     confirm(page, "Erase the log", "Erase")
     expect(page.get_by_role("heading", name="No logged rows")).to_be_visible()
 

@@ -122,6 +122,13 @@ def test_a_range_is_chosen_and_nothing_carries_over_to_another_file(server, visi
     sent = request_to_train(page)
     assert (sent["ignore"], sent["params"]) == ([], {})
 
+    field(page, "Model name").fill("taken")
+    expect(card(page, "Training")).to_contain_text("replaces version 1")
+    server.http.put("/api/v1/models/taken/aliases/default", json={"version": 1})
+    button(page, "Train").click()
+    expect(page.get_by_role("alert")).to_contain_text("changed meanwhile")
+    expect(card(page, "Training")).to_contain_text("Version 1 is pinned")
+
 
 def test_only_the_button_trains_and_a_lost_answer_makes_no_second_job(server, visit, errors):
     def lose(route):

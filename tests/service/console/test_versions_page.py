@@ -63,6 +63,13 @@ def test_a_question_names_its_model_and_goes_with_its_page(server, visit, add):
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert [server.get(f"models/stays-{name}")["version_count"] for name in ("first", "second")] == [2, 2]
 
+    link(page, "Try it").click()
+    expect(button(page, "Classify")).to_be_visible()
+    add("stays-first")
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    button(page, "Bring it up to date").click()
+    expect(page.get_by_label("Version", exact=True)).to_have_value("3")
+
 
 def test_scores_on_different_data_share_no_line(server, visit, add):
     add("other-data", 2)
@@ -86,6 +93,7 @@ def test_a_narrow_window_keeps_names_and_buttons_in_view(server, visit):
     matrix.get_by_role("cell").last.scroll_into_view_if_needed()
     assert matrix.get_by_role("group").evaluate("box => box.scrollLeft") > 0
     expect(matrix.get_by_role("rowheader").last).to_be_in_viewport(ratio=0.9)
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
 
     link(page, "Versions").click()
     button(page, "Delete the model").click()
@@ -112,7 +120,7 @@ def test_a_version_is_tested_on_a_file_and_promoted_only_after_a_second_question
     expect(card(page, "Version 1")).to_contain_text("95% interval: 91.2% to 100%")
     expect(figure(page, "ROC curves")).to_be_visible()
 
-    confirm(page, "Roll back version 1", "Roll back")
+    confirm(page, "Roll back to version 1", "Roll back")
     expect(page.get_by_role("dialog")).to_contain_text("drops the features 'noise'")
     assert server.get("models/tried")["serving_version"] == 2
     button(page, "Roll back anyway").click()

@@ -16,7 +16,8 @@ function overTime(label, { from, to, step }, yaxis, describe) {
     range,
     showgrid: false,
     showline: true,
-    ...(isDaily && { tickformat: "%e %b", dtick: Math.ceil((to - from) / step / 7) * step }),
+    // A slanted date would seem to belong to the next bar.
+    ...(isDaily && { tickformat: "%e<br>%b", tickangle: 0, dtick: Math.ceil((to - from) / step / 7) * step }),
   };
   return plot(label, HEIGHT, (colors) => {
     const { traces, ...layout } = describe(colors);

@@ -10,7 +10,7 @@ export const isPlace = ({ name, kind }) => kind === "numeric" && /^(x|nm|wl|wn)?
 
 /** The last column, or else the only one of words, if its values repeat as classes do. */
 function suggestLabel({ columns, rows, preview }) {
-  const repeats = ({ distinct, fault }) => !fault && distinct <= Math.max(2, rows / 2);
+  const repeats = ({ distinct, fault }) => !fault && distinct > 0 && distinct <= Math.max(2, rows / 2);
   const last = columns.at(-1);
   const isWhole = preview.every((row) => Number.isInteger(row.at(-1) ?? 0));
   const isCode = last.distinct <= FEW_CLASSES || (isWhole && rows >= ROWS_OF_A_CODE * last.distinct);
