@@ -38,6 +38,8 @@ def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit, err
     button(dialog, "Train anyway").click()
     expect(page.locator(".page-head")).to_contain_text("120 rows")
 
+    link(page, "Try it").click()
+    expect(page.get_by_role("main")).to_contain_text("The prediction log is on")
     link(page, "Monitoring").click()
     card(page, "Prediction log").get_by_text("Settings").click()
     watch(server, name, retention_days=365)

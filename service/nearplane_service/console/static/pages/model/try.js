@@ -1,5 +1,6 @@
 // Classifying with a version: a typed row, or a file. And testing a file for drift.
 
+import { call, route } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { segments } from "../../parts/controls.js";
 import { driftTrial } from "./try-drift.js";
@@ -14,6 +15,17 @@ const TRIALS = {
 
 // What was entered for a model, so that another of its versions can be tried on the same. Never a result.
 let entered = null;
+
+/** The page works without this, so a failure is passed over. */
+function logNotice({ model, signal }) {
+  const place = h("div");
+  const text = "The prediction log is on. Rows count as traffic there each time that they are classified or downloaded here.";
+  call(route("models", model.name, "monitoring"), { signal }).then(
+    ({ log }) => fill(place, log && h("p.notice", {}, text)),
+    () => {},
+  );
+  return place;
+}
 
 export function tryTab(context) {
   const { model, version } = context;
@@ -32,5 +44,5 @@ export function tryTab(context) {
   }
   show(entered.shown);
   const choices = trials.map(([key, [text]]) => [key, text]);
-  return [h("div.row", {}, segments("What to classify", choices, entered.shown, show)), panes];
+  return [h("div.row", {}, segments("What to classify", choices, entered.shown, show)), logNotice(context), panes];
 }

@@ -14,6 +14,9 @@ import { accuracyPlot } from "../../../plots/timeline.js";
 import { submitter } from "../../train/submit.js";
 import { change } from "../change.js";
 
+// A training whose answer was lost must be asked for in the same words, even from a page that was drawn again.
+const attempts = new Map();
+
 function versionTable(live, versions) {
   const expected = (number) => versions.find(({ version }) => version === number);
   const columns = [
@@ -31,10 +34,8 @@ function versionTable(live, versions) {
 }
 
 /** A version that kept its rows grows by the labelled ones. For any other, they are stored. */
-function learning({ model, state, version }, since) {
+function learning({ model, state, version }, since, labelled) {
   const outcome = h("div.stack");
-  const { submit, isUnanswered } = submitter();
-  let stored = null;
   const store = () => call(route("datasets"), { json: { feedback: model.name, since } });
 
   async function save() {
@@ -44,15 +45,17 @@ function learning({ model, state, version }, since) {
   }
 
   async function perform(query) {
-    stored ??= await store();
+    const asked = JSON.stringify([model.name, version.version, since, labelled]);
+    if (!attempts.has(asked)) attempts.set(asked, { dataset: (await store()).id, ...submitter() });
+    const { dataset, submit, isUnanswered } = attempts.get(asked);
     try {
-      const job = await submit(model.name, { dataset: stored.id, extend: String(version.version) }, query);
+      const job = await submit(model.name, { dataset, extend: String(version.version) }, query);
       location.hash = `${jobLink(job.id)}?open`;
     } finally {
-      // A job has a copy of its own. After a lost answer, the same request must be possible again.
+      // A job has a copy of its own.
       if (!isUnanswered()) {
-        call(route("datasets", stored.id), { method: "DELETE" }).catch(() => {});
-        stored = null;
+        attempts.delete(asked);
+        call(route("datasets", dataset), { method: "DELETE" }).catch(() => {});
       }
     }
   }
@@ -86,7 +89,7 @@ export function accuracyCard(context, since, span, signal) {
       accuracyPlot(live.days, span),
       versionTable(live, context.versions),
       folded("Confusion matrix", confusionPlot(live.confusion)),
-      learning(context, since),
+      learning(context, since, live.rows),
     ];
   }
 
