@@ -145,6 +145,7 @@ def test_a_job_scores_a_file_or_a_data_set_as_classify_would(run, client, xor, t
     assert pd.read_parquet("answer")["predicted_class"].tolist() == [0, 1]
     pd.testing.assert_frame_equal(pd.read_parquet("answer"), pd.read_parquet("stored.parquet"))
 
+    assert "name the file answer.parquet" in run("result", job, "-o", "answer.csv", status=1).stderr
     client.delete_result(job)
     assert "has expired or was deleted" in run("result", job, status=1).stderr
     assert "succeeded" in run("cancel", job, status=1).stderr
@@ -159,6 +160,7 @@ def test_logged_rows_are_labelled_scored_and_tested_for_drift(run, client):
     model, rows = client.train("followed", table(0), label="kind", **QUICK), table(1)
     assert "is off" in run("monitoring", "followed").stdout
     assert "kept for 2 days" in run("monitoring", "followed", "--log", "--retention-days", "2").stdout
+    assert "the whole log" in run("monitoring", "followed", "--no-log", "--version", "1", status=2).stderr
     assert "No logged row" in run("feedback", "followed").stdout
     assert not run("drift", "followed", "--since", "24h").stdout.count("No drift found")
     ids = model.classify_to_frame(rows.assign(noise=rows["noise"] + 3))["id"]

@@ -35,8 +35,10 @@ def monitoring(
 ) -> None:
     """Show a model's prediction log, or change its settings."""
     is_change = (log, sample, retention_days) != (None, None, None)
-    if erase and (is_change or since or until or version):
-        fail("--erase removes the whole log, and takes no setting, period or version", 2)
+    if erase and is_change:
+        fail("--erase removes the whole log, and takes no setting", 2)
+    if (erase or is_change) and (since or until or version):
+        fail("a change is to the whole log; --since, --until and --version only pick the rows to show", 2)
     with session(url) as client:
         own = client.model(name, version).log
         if erase:

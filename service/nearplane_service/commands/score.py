@@ -89,7 +89,12 @@ def result(job: JobId, output: Output = None, url: options.Url = None, as_json: 
         if (found := client.job(job))["kind"] != "score":
             fail(f"job {job} is of the kind {found['kind']}; only one that scores has a result")
         _check_output(output, None, as_json)
-        _save(client, follow(client, found, is_own=False), output, as_json)
+        found = follow(client, found, is_own=False)
+        format = found["result"]["format"] if found["result"] else None
+        if output is not None and output.suffix.lower() in {".csv", ".parquet"} - {f".{format}"}:
+            fail(f"the result of job {job} is {format}, so name the file {output.with_suffix(f'.{format}')}")
+        _check_output(output, format, as_json)
+        _save(client, found, output, as_json)
 
 
 def cancel(job: JobId, url: options.Url = None) -> None:
@@ -111,7 +116,6 @@ def _check_output(output: Path | None, format: str | None, as_json: bool) -> Non
 
 def _save(client: "Client", job: "Job", output: Path | None, as_json: bool) -> None:
     assert job["result"] is not None
-    _check_output(output, job["result"]["format"], as_json)
     with writing(output or "the result"), nullcontext(output) if output else standard_output() as target:
         client.save_result(job["id"], target)
     if as_json:

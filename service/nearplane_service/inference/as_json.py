@@ -64,8 +64,8 @@ def write_json(results: Results) -> Iterator[bytes]:
 
 
 def wrap_predictions(results: Results, predictions: list[msgspec.Struct]) -> bytes:
-    """The whole answer for some of the results of plain numbers, which give no warning."""
-    return b'%b,"predictions":%b,"warnings":[]}' % (_heading(results), _encode(predictions))
+    """The whole answer for some of the results of plain numbers, which give no warning about a row."""
+    return b'%b,"predictions":%b,"warnings":%b}' % (_heading(results), _encode(predictions), _encode(results.warnings))
 
 
 def _heading(results: Results) -> bytes:

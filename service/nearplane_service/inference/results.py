@@ -23,6 +23,7 @@ from nearplane_service.tables.table import Table
 
 _NO_CLAIMS = np.empty(0, dtype=np.intp)
 _TYPED = Typed()
+_LOG_OFF = Notice("log_off", "the model's prediction log is off, so `id` is empty")
 
 
 class Counts:
@@ -80,7 +81,8 @@ class Results:
     @property
     def warnings(self) -> Sequence[Notice]:
         """Before any row is read, those about the table as a whole."""
-        return [] if isinstance(self._rows, np.ndarray) else self._rows.warnings
+        found = [] if isinstance(self._rows, np.ndarray) else self._rows.warnings
+        return [_LOG_OFF, *found] if self.counts.logged is None and "id" in self.options.outputs else found
 
     def _classify(self, rows: Floats, start: int, batch: Batch | None) -> Part:
         refuse_header_among(rows, self.served.signature.axis, start)

@@ -1,5 +1,6 @@
 """A model's monitoring page, and scoring as a job."""
 
+import pandas as pd
 import pyarrow.parquet as pq
 from playwright.sync_api import expect
 
@@ -40,6 +41,11 @@ def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit, err
 
     link(page, "Try it").click()
     expect(page.get_by_role("main")).to_contain_text("The prediction log is on")
+    page.get_by_role("radio", name="Drop a file").check()
+    drop(page, "new.csv", pd.DataFrame(rows).assign(kind=labels).to_csv(index=False))
+    answers = download(page, "Download CSV").read_bytes()
+    assert server.post(f"models/{name}/feedback", files={"file": answers}).json()["accepted"] == 60
+
     link(page, "Monitoring").click()
     card(page, "Prediction log").get_by_text("Settings").click()
     watch(server, name, retention_days=365)

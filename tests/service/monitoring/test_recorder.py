@@ -40,11 +40,13 @@ def test_the_log_is_off_until_it_is_turned_on_and_keeps_what_is_left_out(server,
     name = copy(server)
     assert server.get(f"models/{name}/monitoring") == {"log": False, "sample": 1, "retention_days": 30}
     assert ids_of(server.classify(name, XOR["rows"])) == [None] * 4
+    assert [one["code"] for one in server.classify(name, XOR["rows"], outputs="id")["warnings"]] == ["log_off"]
     watch(server, name, retention_days=365)
+    assert server.classify(name, XOR["rows"], outputs="id")["warnings"] == []
     assert len(set(ids_of(server.classify(name, XOR["rows"])))) == 4
     assert watch(server, name, log=False) == {"log": False, "sample": 1, "retention_days": 365}
     assert ids_of(server.classify(name, XOR["rows"])) == [None] * 4
-    assert len(logged(server, name).ids) == 4
+    assert len(logged(server, name).ids) == 8
     for wrong in ({"sample": 1.5}, {"retention_days": 0}, {"log": "yes"}):
         assert_problem(server.http.put(f"/api/v1/models/{name}/monitoring", json=wrong), 422, "invalid_request")
     assert_problem(server.http.put("/api/v1/models/absent/monitoring", json={"log": True}), 404, "unknown_model")

@@ -144,15 +144,19 @@ export function fileTrial({ model, version, classes, copiedQuery, signal }, ente
     const copies = [...new Set([keep, ...seen.other_columns].filter(Boolean))].slice(0, MOST_COPIES);
     const options = { ...entered.options, keep: copies, outputs: SAVED_OUTPUTS };
     const request = { form, query: { ...query, ...options } };
+    // Labels are sent back by `id`, which a job's predictions lack.
+    const { log } = await call(route("models", model.name, "monitoring"), { signal });
+    const outputs = log ? `id,${SAVED_OUTPUTS}` : SAVED_OUTPUTS;
+    const logged = { form, query: { ...request.query, outputs } };
     const saved = `${model.name}-results.csv`;
     const tools = [
       action("button", "Score as a job", () => startScoring(model.name, request)),
-      action("button.primary", "Download CSV", () => saveResults(path, request, saved)),
+      action("button.primary", "Download CSV", () => saveResults(path, logged, saved)),
     ];
     const heading = { title: `Results for ${nameFiles(files)}`, tools };
     const names = files.map(({ name }) => name);
     const curl = curlCard(
-      curlForFiles(address(path, { ...copiedQuery, ...options }), names, saved),
+      curlForFiles(address(path, { ...copiedQuery, ...options, outputs }), names, saved),
       "Run it in the file's folder.",
     );
     const ask = askerFor(seen.rows, version);
