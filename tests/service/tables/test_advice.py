@@ -214,8 +214,8 @@ def test_evident_units_are_read_as_such():
 
 @pytest.mark.parametrize("cell", [">100", "about 5"])
 def test_a_value_in_words_is_not_advised_away(cell):
-    message = advice(lambda: trained(with_density(cell, {7})))
-    assert ("bare number" in message, "`missing`" in message) == (True, False)
+    message = advice(lambda: trained(with_density(cell, {0})))
+    assert message.endswith("is not a number; write a bare number, such as -2.5")
 
 
 def test_an_id_may_stand_where_a_first_label_stood():
@@ -309,9 +309,14 @@ def test_summary_rows_are_named_in_other_spellings(name):
 
 @pytest.mark.parametrize("form", ["{}", "B{}"])
 def test_shuffled_ids_before_the_features_shift_nothing(form):
-    content = csv(*([form.format(at * 37 % 101), *row] for at, row in enumerate(ROWS)))
+    content = csv(*([form.format(at * 37 % 101), *row] for at, row in enumerate(ROWS[:4])))
     assert_refused(lambda: classify(content, model_of(CLEAN)), "ambiguous_column", "name the rows")
-    assert classify(csv(["id", *NAMES]) + content, model_of(CLEAN)) == VALUES[:, :3].tolist()
+    assert classify(csv(["id", *NAMES]) + content, model_of(CLEAN)) == VALUES[:4, :3].tolist()
+
+
+def test_whole_measurements_before_spare_columns_are_no_ids():
+    rows = [[at * 37 % 101, *row[:4]] for at, row in enumerate(VALUES.tolist())]
+    assert classify(csv(*rows), model_of(CLEAN)) == [row[:3] for row in rows]
 
 
 def test_one_named_column_of_values_is_told_to_be_transposed():

@@ -93,7 +93,8 @@ class Labels:
     def _index(self, labels: Sequence[Label], classes: Sequence[Label]) -> Indices:
         if not labels:
             raise InvalidInput(
-                "no_labels", "no row has a label; a spectrum takes its own from its folder or `labels_file`"
+                "no_labels",
+                "no row has a label; check `label`. A spectrum takes its own from its folder or `labels_file`",
             )
         position = {label: index for index, label in enumerate(classes)}
         return self._codes.recode([position[label] for label in labels])

@@ -79,14 +79,16 @@ def _explain_text(block: Block, row: int, column: int) -> str:
     if is_summary(cell):
         return "; if this row sums up the others, remove it"
     others = [other for other in block.cells[row].tolist() if not is_missing(other)]
+    has_value = any(word.lstrip("<>≤≥=~≈+-")[:1].isdigit() for word in cell.split())
     if len(others) == 1 < block.cells.shape[1] and not stands_for_number(cell.strip()):
         remedy = "; if this row is a note, remove it"
-    elif any(word.lstrip("<>≤≥=~≈+-")[:1].isdigit() for word in cell.split()):
+    elif has_value:
         remedy = "; write a bare number, such as -2.5"
     else:
         remedy = "; if it stands for no value, name it in `missing`"
     is_wordy = not any(may_be_number(other.strip()) for other in others)
-    is_sample = not is_wordy and (stands_for_number(cell.strip()) or cell in block.cells[row + 1 :, column].tolist())
+    recurs = cell in block.cells[row + 1 :, column].tolist()
+    is_sample = not is_wordy and (has_value or recurs or stands_for_number(cell.strip()))
     if block.lines is None or is_sample or block.start + row >= (3 if is_wordy else 1):
         return remedy
     if block.lines[row] == 1:

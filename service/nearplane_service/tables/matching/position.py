@@ -10,7 +10,6 @@ from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
 
 _JUDGED_ROWS = 200
-_MANY_IDS = 8
 _PLACEHOLDERS = {0, -1}
 
 
@@ -40,10 +39,10 @@ def _refuse_ids(table: Table, signature: Signature) -> None:
     numbers = [number for cell in cells if (number := table.notation.number(cell)) is not None]
     whole = len(numbers) == len(cells) and not any(number % 1 for number in numbers)
     counts = whole and all(right - left == 1 for left, right in pairwise(numbers))
-    # Whole numbers that all differ may be measurements too, so a measurement must be left over.
-    differs = whole and len(set(numbers)) == len(numbers) >= _MANY_IDS
-    left_over = any((table.notation.number(cell) or 0) % 1 for cell in after)
-    if counts or (differs and left_over) or (not numbers and feature.categories is None and len(set(cells)) > 2):
+    # Whole numbers that all differ may be measurements too, so the classes must stand one column too far right.
+    later = _first_cells(table, len(signature.features) + 1) if len(table.names) > len(signature.features) + 1 else []
+    shifts = whole and len(set(numbers)) == len(numbers) and _has_class(later, table, signature)
+    if counts or shifts or (not numbers and feature.categories is None and len(set(cells)) > 2):
         detail = (
             f"without a header, column 1 would be the feature {quote(feature.name)}, but it "
             f"{'counts' if counts else 'seems to name'} the rows, and the file has more columns than {signature.owner} "
