@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.samples import QUICK, blobs, fit, labelled, mixed
+from core.samples import QUICK, blobs, codes, fit, labelled, mixed
 from nearplane.data import check_trainable
 from nearplane.format import from_arrays, to_arrays
 from nearplane.metrics import evaluate
@@ -44,6 +44,17 @@ def test_validation_is_scored_and_steers_nothing(method):
     assert watched.metrics["train"] == evaluate(watched.model, mixed())
     assert {point["validation_accuracy"] for point in alone.history} == {None}
     assert set(alone.metrics) == {"train", "cross_validation"}
+    assert codes(watched) == codes(alone)
+
+
+def test_training_rows_in_the_validation_data_are_named_but_not_those_that_recur_by_chance():
+    data = mixed()
+    leaking = replace(data, rows=np.vstack([data.rows[:10], mixed(seed=1).rows[10:]]))
+    leaking.rows[:, -1] = 7
+    assert "10 of its 90 rows" in fit(data, "flats", validation=leaking).warnings[-1].detail
+    assert "training_rows" in codes(train(blobs(), parse_params("one_class", {"target": 0}), 0, blobs()))
+    coarse, other = (replace(part, rows=part.rows.round()) for part in (blobs(width=2), blobs(width=2, seed=1)))
+    assert "training_rows" not in codes(fit(coarse, "flats", validation=other))
 
 
 @every_method

@@ -65,7 +65,7 @@ def load(server, name):
 def olive(server):
     request = form(TABLE, target="olive", preprocess=[CUT, {"step": "absorbance"}])
     request["files"]["validation_file"] = as_file(TABLE.drop(columns=["1000", "1058"]))
-    assert server.train("only-olive", **request)["warnings"] == []
+    assert [warning["code"] for warning in server.train("only-olive", **request)["warnings"]] == ["training_rows"]
     return "only-olive"
 
 

@@ -8,7 +8,7 @@ from nearplane.data import Indices, LabelledRows
 from nearplane.errors import Notice
 from nearplane.model import Model
 from nearplane.training.problem import name_some
-from nearplane.training.validation.folds import FOLDS
+from nearplane.training.validation.folds import FOLDS, digest_rows
 from nearplane.units import Hyperplanes
 
 _FEWEST_IDS = 20
@@ -16,6 +16,19 @@ _FEWEST_IDS = 20
 
 def review_training(data: LabelledRows, duplicates: Indices, model: Model) -> list[Notice]:
     return [*review_features(data, model), *_review_rows(data, duplicates), *_review_units(model)]
+
+
+def review_validation(data: LabelledRows, validation: LabelledRows | None, model: Model) -> Iterator[Notice]:
+    """Coarse values recur by chance, as often among new rows as among the training rows themselves."""
+    if validation is None:
+        return
+    known, sizes = np.unique(digest_rows(data.rows, model.used), return_counts=True)
+    copies, count = int(np.isin(digest_rows(validation.rows, model.used), known).sum()), len(validation.rows)
+    chance = sizes[sizes > 1].sum() / len(data.rows)
+    spread = np.sqrt(chance * (1 - chance) * (1 / count + 2 / len(data.rows)))
+    if copies > count * (chance + 3 * spread) + max(2, count / 50):
+        detail = f"validation data: {copies} of its {count} rows are training rows too, so its score flatters the model"
+        yield Notice("training_rows", detail)
 
 
 def review_features(data: LabelledRows, model: Model) -> Iterator[Notice]:

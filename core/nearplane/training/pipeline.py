@@ -22,7 +22,7 @@ from nearplane.training.drift_baseline import add_baseline
 from nearplane.training.fit import add_views, fit_model
 from nearplane.training.holding_out import fit_again, hold_out
 from nearplane.training.methods.one_class import ONE_CLASS_ROWS, fit_one_class, judge_held_out
-from nearplane.training.notices import review_features, review_training
+from nearplane.training.notices import review_features, review_training, review_validation
 from nearplane.training.novelty import fit_novelty
 from nearplane.training.numerics.temperature import fit_temperature
 from nearplane.training.outliers import Outliers, find_outliers
@@ -149,6 +149,7 @@ def _train_one_class(
     if validation is not None:
         metrics["validation"] = evaluate(model, validation.with_class_first(target))
     warnings = [*outliers.notices(data, _LEFT_OUT, members), *review_features(own, model)]
+    warnings += review_validation(own, validation, model)
     complete = params.model_dump(mode="json") | {"sigma": model.sigma, "target": model.classes[0]}
     Stage(report, "scoring", 0.9, 1.0).advance(1.0)
     calibration = {"temperature": {"held_out": False, "rows": 0}, "novelty": novelty}
@@ -215,6 +216,7 @@ def _train(
         metrics["validation"] = evaluate(model, validation, DEFAULT_ALPHA)
     outcome = "the paper's rule has used it all the same" if params.method == "paper" else _LEFT_OUT
     warnings = [*outliers.notices(whole, outcome), *review_training(whole, duplicates, model), *fit.warnings]
+    warnings += review_validation(whole, validation, model)
     if settings.row_transform != params.row_transform:
         warnings.append(_SNV_CHOSEN)
     if priors is not None and not can_favour(model):

@@ -192,7 +192,7 @@ def test_noise_scores_as_noise_and_callers_may_send_or_leave_out_what_is_unused(
 
     version = train(frame, method="flats", params='{"row_transform": "snv"}')
     assert version["metrics"]["cross_validation"]["accuracy"] < 0.7
-    assert [warning["code"] for warning in version["warnings"]] == ["group_found", "clock_column"]
+    assert [warning["code"] for warning in version["warnings"]] == ["group_found", "clock_column", "training_rows"]
     assert [feature["used"] for feature in version["features"]] == [False] * 2 + [True] * 6
     assert (version["provenance"]["group"], version["provenance"]["unused"]) == ("sample", ["sample", "timestamp"])
     row = np.arange(6.0) ** 2

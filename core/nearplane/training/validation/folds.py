@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from nearplane.data import Floats, Indices, LabelledRows, row_blocks
+from nearplane.data import Flags, Floats, Indices, LabelledRows, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.metrics import probability_of, summarize
 from nearplane.model import Model, softmax
@@ -47,6 +48,11 @@ class Scored:
 
 def number_duplicates(rows: Floats) -> Indices:
     """A number for each row, the same for rows that are exactly alike."""
+    return np.unique(digest_rows(rows), return_inverse=True)[1]
+
+
+def digest_rows(rows: Floats, columns: Flags | bool = True) -> NDArray[np.uint64]:
+    """A hash of each row's values in those `columns`."""
     salts = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64)
     digests = np.empty(len(rows), dtype=np.uint64)
     for block in row_blocks(*rows.shape):
@@ -55,8 +61,8 @@ def number_duplicates(rows: Floats) -> Indices:
         for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
             words ^= words >> 31
             words *= np.uint64(factor)
-        digests[block] = (words ^ words >> 31).sum(axis=1)
-    return np.unique(digests, return_inverse=True)[1]
+        digests[block] = (words ^ words >> 31).sum(axis=1, where=columns)
+    return digests
 
 
 def bundle_rows(duplicates: Indices, groups: Indices | None) -> Indices:
