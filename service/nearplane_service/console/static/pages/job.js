@@ -3,7 +3,8 @@
 import { call, events, pause, route } from "../api.js";
 import { fill, h } from "../dom.js";
 import { duration, moment, sentence } from "../format.js";
-import { modelLink, trainLink } from "../links.js";
+import { jobLink, modelLink, trainLink } from "../links.js";
+import { isIncompatible } from "../parts/compatibility.js";
 import { action } from "../parts/controls.js";
 import { cancelJob, isActive, statusBadge } from "../parts/job-status.js";
 import { card, facts, pageHead } from "../parts/layout.js";
@@ -12,6 +13,7 @@ import { scoredEnding } from "../parts/scoring.js";
 import { failed, toast, warnings } from "../parts/states.js";
 import { learningCurves } from "../plots/curves.js";
 import { Problem } from "../problem.js";
+import { insistence } from "./train/submit.js";
 
 function ending(job) {
   const fault = job.error && failed(new Problem(job.error.code, job.error.detail));
@@ -27,7 +29,15 @@ function ending(job) {
     );
   }
   const reason = fault ?? h("p", {}, "The job was cancelled, and made no version.");
-  return [reason, h("div.row", {}, h("a.button", { href: trainLink(job.model) }, "Train again"))];
+  const isRefused = job.error && isIncompatible(job.error);
+  const resend = isRefused && insistence.get(job.id);
+  const insist = async () => (location.hash = `${jobLink((await resend()).id)}?open`);
+  const again = h("a.button", { href: trainLink(job.model) }, "Train again");
+  return [
+    reason,
+    isRefused && h("p", {}, "Nothing was changed. To leave its callers as they are, first pin the served version."),
+    h("div.row", {}, again, resend && action("button", "Train anyway", insist)),
+  ];
 }
 
 function details(job) {

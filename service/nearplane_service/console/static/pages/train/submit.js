@@ -5,6 +5,9 @@ import { call, route } from "../../api.js";
 // crypto.randomUUID is there only with HTTPS or loopback.
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
+/** By job: the same request without `compatible`. A change may show only as the job ends, too late to ask first. */
+export const insistence = new Map();
+
 /** A request that was neither taken nor refused keeps its key, since only its answer may have been lost. */
 export function submitter() {
   const keys = new Map();
@@ -16,6 +19,7 @@ export function submitter() {
       throw error;
     });
     keys.delete(asked);
+    if (query.compatible) insistence.set(job.id, () => submit(name, json, {}));
     return job;
   }
   return { submit, isUnanswered: () => keys.size > 0 };
