@@ -82,6 +82,16 @@ def test_scores_on_different_data_share_no_line(server, visit, add):
     page.get_by_label("Compare version 3").uncheck()
     expect(card(page, "Side by side")).not_to_contain_text("not comparable")
 
+    def score_a_part(route):
+        listed = route.fetch().json()
+        for version in listed["items"]:
+            version["metrics"]["cross_validation"] = version["metrics"]["train"] | {"rows": 2 + version["version"] % 2}
+        route.fulfill(json=listed)
+
+    page.route("**/other-data/versions?*", score_a_part)
+    page.reload()
+    expect(card(page, "Side by side").get_by_role("row", name="Cross-validation")).to_have_count(3)
+
 
 def test_a_narrow_window_keeps_names_and_buttons_in_view(server, visit):
     name, labels = "n" * 64, np.arange(120) % 20

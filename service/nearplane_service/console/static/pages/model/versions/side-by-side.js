@@ -9,7 +9,10 @@ import { MEASURES, briefScores, isOneClass } from "../../../parts/scores.js";
 /** Equal for scores that can be compared. Validation data that was not recorded is like no other. */
 function basis(version, key) {
   const hash = key === "validation" ? version.provenance?.validation?.hash : version.data_hash;
-  return JSON.stringify([hash || version.version, isOneClass(version) && version.classes]);
+  const { rows } = version.metrics[key];
+  // A quick search scores only a part of the rows, which its seed picks.
+  const draw = key === "cross_validation" && rows < version.rows && version.seed;
+  return JSON.stringify([hash || version.version, rows, draw, isOneClass(version) && version.classes]);
 }
 
 /** Gives the name of the data behind a version's score, such as "data B", or null where all have the same. */
@@ -45,6 +48,7 @@ function propertyLines(versions) {
     ["File", recorded(({ file }) => file)],
     ["Label", ({ label }) => label ?? "–"],
     ["Group", recorded(({ group, groups }) => group ?? (groups && "sent beside the rows"))],
+    ["Weight", recorded(({ weight, weighted }) => weight ?? (weighted ? "sent beside the rows" : null))],
     ["Data's hash", (version) => version.data_hash.slice(0, 8)],
     ["Rows", (version) => whole(version.rows)],
     ["Features", (version) => whole(version.features.length)],
