@@ -66,6 +66,7 @@ def test_train_shows_a_bar_and_a_summary_whose_labels_stay_text(trained):
     assert "━" in trained
     assert "Trained commands, version 1. It is now served." in trained
     assert "4 rows, 2 features, 2 classes" in trained
+    assert "group   none" in trained
     assert "training rows     4    100.0%" in trained
     assert r"[bold]\x1b[2Jodd:smile:" in trained
     assert "\x1b[2J" not in trained
@@ -82,9 +83,10 @@ def test_train_prints_json_and_reads_a_pipe(server):
 
 def test_a_blend_takes_a_map_and_its_summary_names_the_views(server, table, trained):
     weights = 'view_weights={"landmarks": 2.5, "line": 1}'
-    done = run(server.url, "train", "commands-blend", table, *QUICK[:4], "--method", "blend", "-p", weights)
+    given = ("--method", "blend", "-p", weights, "-p", 'class_weight={"same": 2}')
+    done = run(server.url, "train", "commands-blend", table, *QUICK[:4], *given)
     assert done.returncode == 0, done.stderr
-    assert "method  blend, with" in done.stdout
+    assert "costs   same × 2\nmethod  blend, with" in done.stdout
     assert "views   flats × 1, landmarks × 2.5, line × 1\n" in done.stdout
     assert "may hold training rows" in done.stdout
     assert "may hold" not in trained

@@ -17,7 +17,8 @@ _MOST_CLASSES = 12
 def summarise(version: "Version", url: str) -> None:
     name, number = version["model"], version["version"]
     say()
-    features = count(sum(feature["used"] for feature in version["features"]), "feature")
+    used, width = sum(feature["used"] for feature in version["features"]), len(version["features"])
+    features = f"{used:,} of " * (used < width) + count(width, "feature")
     is_one_class = version["method"] == "one_class"
     classes = (
         f"learnt the class {plain(version['classes'][0])}" if is_one_class else f"{len(version['classes']):,} classes"
@@ -26,6 +27,9 @@ def summarise(version: "Version", url: str) -> None:
     say(f"label   {version['label'] or 'none'}")
     for title, text in _describe_origin(version):
         say(f"{title:<7} {plain(text)}")
+    if costs := version["params"].get("class_weight"):
+        each = () if isinstance(costs, str) else (f"{label} × {cost:g}" for label, cost in costs.items())
+        say(f"costs   {plain(', '.join(each) or costs)}")
     if steps := version["params"].get("preprocess"):
         say("steps   " + ", ".join(step["step"] for step in steps))
     is_blend = version["method"] == "blend"
@@ -133,10 +137,12 @@ def _describe_origin(version: "Version") -> Iterator[tuple[str, str]]:
     if made := version.get("provenance"):
         if made["groups"]:
             yield "group", f"{made['group'] or 'given beside the rows'}, with {count(made['groups'], 'group')}"
+        else:
+            yield "group", "none: each row counts as a sample of its own"
         sheet = (made["reading"] or {}).get("sheet")
         held, earlier = made["validation"], "extends" if made["extends"] else "like"
         lines = {
-            "weight": made["weight"],
+            "weight": made["weight"] or (made["weighted"] and "given beside the rows"),
             "ignored": made["ignored"] and enumerate_some(made["ignored"]),
             "unused": made["unused"] and enumerate_some(made["unused"]),
             "file": made["file"] and made["file"] + (f", sheet {sheet}" if sheet else ""),

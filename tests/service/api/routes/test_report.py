@@ -97,7 +97,9 @@ def test_one_class_on_spectra_and_many_classes(server):
     spectra = random.normal(size=(40, 30)).cumsum(axis=1).tolist()
     server.train("audited-one", {"rows": spectra, "feature_names": names, "method": "one_class"})
     level = server.get("models/audited-one/versions/1")["metrics"]["cross_validation"]["levels"][1]
-    assert f"Cross-validation 0.05 {level['sensitivity']:.1%} –" in report(server, "audited-one").text
+    text = report(server, "audited-one").text
+    assert f"Cross-validation 0.05 {level['sensitivity']:.1%} –" in text
+    assert "judged 40 rows. Outliers:" in text
 
     labels = np.arange(180) % 30
     rows = random.normal(labels[:, None], 2, (180, 30)).tolist()
