@@ -205,6 +205,7 @@ def test_a_new_version_begins_with_the_choices_of_the_one_before(server, visit, 
     later.loc[3, "x"] = "lost"
     page = visit(server, "models/console-like/versions")
     link(page, "Train a new version").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Train a new version")
     drop(page, "week2.csv", later.to_csv(index=False))
     expect(chosen(page, "Label")).to_have_text("kind")
     expect(chosen(page, "Group")).to_have_text("sample_id")

@@ -70,6 +70,7 @@ export function choicesForm(methods, data, start, onJob) {
     fill(trouble);
     // After a lost answer, the change may be this very request's.
     if (!isUnanswered()) await name.confirm();
+    await validation.settled();
     // The class to learn and the costs are those of the label as it is now.
     if (reviewing === null) check();
     const awaited = reviewing;

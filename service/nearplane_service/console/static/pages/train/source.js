@@ -27,18 +27,20 @@ export function sourceCard(data, onChoose) {
 export function validationCard(inherited, onChange) {
   const held = upload(onChange);
   const findings = h("div.stack", { hidden: true }, held.content);
+  let reading = null;
   function choose(files) {
     findings.hidden = files === null;
     onChange();
     if (files === null) return held.close();
     // These say what the cells mean. The rest is the layout of one file.
     const { missing, below_limit } = inherited();
-    held.open(files, { missing, below_limit });
+    reading = held.open(files, { missing, below_limit });
   }
   const hint = "Labelled rows that are scored and plotted, and never steer the fit.";
   const chooser = fileField("Validation file (optional)", hint, choose, { multiple: true });
   return {
     element: h("section.card.stack", { "aria-label": "Validation" }, chooser.element, findings),
+    settled: () => reading,
     values() {
       if (findings.hidden) return {};
       if (held.dataset) return { validation: { dataset: held.dataset.id } };
