@@ -100,7 +100,8 @@ def say_classes(heading: str, scores: "Scores") -> None:
         (
             plain(of["class"]),
             f"{of['support']:,}",
-            *map(_share, (of["precision"], of["recall"] if of["support"] else None, of["specificity"])),
+            *map(_share, (of["precision"], of["recall"] if of["support"] else None)),
+            "-" if of["specificity"] is None else _share(of["specificity"]),
             *map(_area, (of["roc_auc"], of["average_precision"])),
         )
         for of in classes
@@ -150,6 +151,8 @@ def _describe_origin(version: "Version") -> Iterator[tuple[str, str]]:
             earlier: made["like"] and f"version {made['like']}",
         }
         yield from ((title, str(text)) for title, text in lines.items() if text)
+    else:
+        yield "origin", "its file, group and weight were not recorded"
     if version.get("dataset"):
         yield "kept", f"as data set {version['dataset']}"
     if description := version.get("description"):

@@ -5,8 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from live import XOR, Server, assert_problem
+from nearplane_service.cli import app
 from released.comparison import assert_same
 
 HOMES = sorted(Path(__file__).parent.glob("*.zip"))
@@ -32,6 +34,9 @@ def test_a_released_home_opens_and_answers_as_it_did(tmp_path, archive):
                 assert server.http.get(path).json()["provenance"] is None
                 for part in ("rows", "importance"):
                     assert_problem(server.http.get(f"{path}/{part}"), 404, "not_recorded", "was not recorded")
+        said = CliRunner().invoke(app, ["describe", "kept", "--url", server.url]).stdout
+        assert "no rows" not in said
+        assert "not recorded" in said or archive.stem != "0.1.0"
         assert server.wait(expected["queued"])["status"] == "succeeded"
         assert server.classes("queued", XOR["rows"]) == XOR["labels"]
 
