@@ -217,7 +217,7 @@ def _train(
     outcome = "the paper's rule has used it all the same" if params.method == "paper" else _LEFT_OUT
     warnings = [*outliers.notices(whole, outcome), *review_training(whole, duplicates, model), *fit.warnings]
     warnings += review_validation(whole, validation, model)
-    if settings.row_transform != params.row_transform:
+    if settings.row_transform != params.row_transform and not any(step.step == "snv" for step in params.preprocess):
         warnings.append(_SNV_CHOSEN)
     if priors is not None and not can_favour(model):
         warnings.append(NO_OFFSETS)

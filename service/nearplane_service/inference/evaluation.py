@@ -1,5 +1,6 @@
 """Versions scored on labelled data: one alone, or one against another."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -35,16 +36,14 @@ class _Scored:
 
 
 def score(served: Served, limits: Limits, source: Source, options: ScoringOptions) -> dict[str, Any]:
-    return _score(served, limits, source, options, served.group).answer
+    scored = _score(served, limits, source, options, served.group)
+    return scored.answer | {"warnings": list(map(asdict, [*_notice_training(served, scored), *scored.table.warnings]))}
 
 
 def compare(
-    baseline: Served, candidate: Served, hashes: dict[int, str], limits: Limits, source: Source, options: ScoringOptions
+    baseline: Served, candidate: Served, limits: Limits, source: Source, options: ScoringOptions
 ) -> dict[str, Any]:
-    """Each version reads the data as evaluate would, but both by the same labels and groups.
-
-    `hashes` has each one's hash of its training data.
-    """
+    """Each version reads the data as evaluate would, but both by the same labels and groups."""
     if _own_class(baseline) != _own_class(candidate):
         raise InvalidInput(
             "not_comparable",
@@ -60,13 +59,7 @@ def compare(
             f"the baseline finds {len(old.right):,} labelled rows, and the candidate {len(new.right):,}; "
             "say how to read the file, with `header` or `skip_rows`",
         )
-    warnings = []
-    for number, scored in {baseline.stored.version: old, candidate.stored.version: new}.items():
-        if describe_data(scored.table.data)["data_hash"] == hashes[number]:
-            detail = (
-                f"version {number} was trained on these very rows, which flatters it; use rows that neither has seen"
-            )
-            warnings.append(Notice("training_rows", detail))
+    warnings = list(dict.fromkeys([*_notice_training(baseline, old), *_notice_training(candidate, new)]))
     if group is not None and new.table.data.groups is None:
         detail = (
             f"training kept rows together by {quote(group)}, which this data lacks or has gaps in, so each row counts "
@@ -102,6 +95,12 @@ def _score_naming(
         return _score(served, limits, source, options, usual)
     except InvalidInput as error:
         raise InvalidInput(error.code, f"version {served.stored.version}: {error.detail}") from error
+
+
+def _notice_training(served: Served, scored: _Scored) -> Iterator[Notice]:
+    if describe_data(scored.table.data)["data_hash"] == served.data_hash:
+        detail = "was trained on these very rows, which flatters it; use rows that it has not seen"
+        yield Notice("training_rows", f"version {served.stored.version} {detail}")
 
 
 def _own_class(served: Served) -> str | None:

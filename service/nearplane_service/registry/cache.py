@@ -178,6 +178,7 @@ class ModelCache:
             report.label,
             report.reading,
             report.provenance.group if report.provenance else None,
+            report.data_hash,
         )
 
     def _evict(self, keep: Served) -> None:

@@ -35,7 +35,7 @@ class StoredVersion:
 
 @dataclass(frozen=True, eq=False)
 class Served:
-    """`columns`, `label`, `reading` and `group` are those of the table that it was trained on."""
+    """`columns`, `label`, `reading`, `group` and `data_hash` are those of the table that it was trained on."""
 
     stored: StoredVersion
     model: Model
@@ -43,6 +43,7 @@ class Served:
     label: str | None
     reading: Reading | None
     group: str | None = None
+    data_hash: str | None = None
 
     @cached_property
     def signature(self) -> Signature:

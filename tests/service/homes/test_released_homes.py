@@ -34,6 +34,11 @@ def test_a_released_home_opens_and_answers_as_it_did(tmp_path, archive):
                 assert server.http.get(path).json()["provenance"] is None
                 for part in ("rows", "importance"):
                     assert_problem(server.http.get(f"{path}/{part}"), 404, "not_recorded", "was not recorded")
+        if archive.stem != "0.1.0":
+            for path, answer in expected["records"].items():
+                assert_same(server.get(path), answer)
+            server.train("watched", {"rows": expected["rows"], "labels": ["x", "y", "x"], "extend": 1})
+            assert server.get("models/watched/versions/2")["rows"] == 43
         said = CliRunner().invoke(app, ["describe", "kept", "--url", server.url]).stdout
         assert "no rows" not in said
         assert "not recorded" in said or archive.stem != "0.1.0"

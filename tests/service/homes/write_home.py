@@ -37,11 +37,25 @@ def table():
     return "\n".join(["a,b,c,color,class", *lines]).encode()
 
 
+def watch(server, dataset):
+    """A model with kept rows, a log and labels. Gives the answers of the routes that read them."""
+    notes = {"description": "The first", "tags": {"site": "north"}}
+    server.train("watched", {"dataset": dataset, "method": "flats", "keep_data": True} | notes)
+    server.http.put(
+        "/api/v1/models/watched/monitoring", json={"log": True, "retention_days": 36_500}
+    ).raise_for_status()
+    items = [{"id": answer["id"], "label": "x"} for answer in server.classify("watched", ROWS)["predictions"]]
+    server.post("models/watched/feedback", {"items": items}).raise_for_status()
+    parts = "monitoring", "traffic", "feedback", "drift", "versions/1", "versions/1/rows", "versions/1/importance"
+    return {path: server.get(path) for path in (f"models/watched/{part}" for part in parts)}
+
+
 def fill(folder):
     with Server(folder / "log", home=folder / "kept" / "home") as server:
         dataset = server.post("datasets", files={"file": table()}).json()["id"]
         for method, params in TRAININGS:
             server.train("kept", {"dataset": dataset, "method": method, "params": params})
+        records = watch(server, dataset)
         server.http.put("/api/v1/models/kept/aliases/default", json={"version": 3}).raise_for_status()
         outputs = "unit,class,distances,probabilities,novelty,activations,contributions"
         answers = [server.classify("kept", ROWS, version=at + 1, outputs=outputs) for at in range(len(TRAININGS))]
@@ -51,7 +65,7 @@ def fill(folder):
         queued = server.submit("queued", XOR | QUICK)
         server.interrupt()
     expected = {"rows": ROWS, "outputs": outputs, "answers": answers, "dataset": dataset, "queued": queued}
-    (folder / "kept" / "expected.json").write_text(json.dumps(expected))
+    (folder / "kept" / "expected.json").write_text(json.dumps(expected | {"records": records}))
     return server.home
 
 

@@ -109,12 +109,7 @@ async def compare(
     old, new = await service.served(name, baseline), await service.served(name, candidate)
     if baseline is None and old.stored.version == new.stored.version:
         old = await service.served(name, await run_in_threadpool(_version_before, service, name, new.stored.version))
-    hashes = {
-        number: (await run_in_threadpool(service.catalog.report, name, str(number))).data_hash
-        for number in (old.stored.version, new.stored.version)
-    }
-    task = partial(evaluation.compare, old, new, hashes, service.settings)
-    return await _run(service, request, task, new, resample, alpha)
+    return await _run(service, request, partial(evaluation.compare, old, new, service.settings), new, resample, alpha)
 
 
 def _version_before(service: Service, name: str, version: int) -> str:

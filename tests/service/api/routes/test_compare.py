@@ -63,7 +63,11 @@ def test_repeats_add_no_evidence(compare):
     assert compare(files=as_file(renamed), group="jar").json()["p_value"] == often["p_value"]
 
 
-def test_the_training_rows_are_noticed(compare):
+def test_the_training_rows_are_noticed(server, compare):
+    name = compare(files=as_file(samples(1, 30))).json()["model"]
+    for seed, expected in ((0, ["training_rows"]), (1, [])):
+        alone = server.post(f"models/{name}/evaluate", files=as_file(samples(seed, 30, 2))).json()
+        assert [one["code"] for one in alone["warnings"]] == expected
     assert [one["code"] for one in compare(files=as_file(samples(0, 30, 2))).json()["warnings"]] == [
         "training_rows"
     ] * 2
