@@ -27,6 +27,9 @@ UNSEEN = -1.0
 BLOCK_VALUES = 1 << 18
 """How many values a temporary array holds, about, where rows are worked through in blocks."""
 
+CLASSIFYING_VALUES = 1 << 19
+"""The same for classifying. In a server, each call to numpy gives up the interpreter's lock and then waits for it."""
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -104,9 +107,9 @@ class LabelledRows:
         return self if count <= most else self.take(np.random.default_rng(0).choice(count, most, replace=False))
 
 
-def row_blocks(count: int, width: int) -> Iterator[slice]:
+def row_blocks(count: int, width: int, values: int = BLOCK_VALUES) -> Iterator[slice]:
     """Cut `count` rows, each of which needs `width` temporary values, into blocks of bounded size."""
-    step = max(16, BLOCK_VALUES // max(1, width))
+    step = max(16, values // max(1, width))
     return (slice(start, start + step) for start in range(0, count, step))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearplane.data import BLOCK_VALUES, Feature, Flags, Floats, Indices, Label, row_blocks
+from nearplane.data import CLASSIFYING_VALUES, Feature, Flags, Floats, Indices, Label, row_blocks
 from nearplane.drift.baseline import DriftBaseline
 from nearplane.errors import InvalidInput
 from nearplane.novelty import Novelty
@@ -105,7 +105,7 @@ class Model:
         if len(rows) < _MANY_ROWS or self.views or self.delta or not (isinstance(units, Flats) and units.can_screen):
             return self.classify(rows, first_row)
         with np.errstate(all="ignore"):
-            blocks = row_blocks(len(rows), max(self.values_per_row, units.values_per_row // 2))
+            blocks = row_blocks(len(rows), max(self.values_per_row, units.values_per_row // 2), CLASSIFYING_VALUES)
             parts = [units.screen(self.preprocessing.apply(rows[block])) for block in blocks]
             winners, doubtful = map(np.concatenate, zip(*parts, strict=True))
             if doubtful.any():
@@ -129,10 +129,10 @@ class Model:
         return max([self.preprocessing.values_per_row, *(max(view.widths(encoding)) for view in self.views)])
 
     def _measure(self, rows: Floats) -> Floats:
-        if len(rows) * self.values_per_row <= BLOCK_VALUES:
+        if len(rows) * self.values_per_row <= CLASSIFYING_VALUES:
             return self._measure_block(rows)
         distances = np.empty((len(rows), len(self.units)))
-        for block in row_blocks(len(rows), self.values_per_row):
+        for block in row_blocks(len(rows), self.values_per_row, CLASSIFYING_VALUES):
             distances[block] = self._measure_block(rows[block])
         return distances
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearplane.data import BLOCK_VALUES, Floats, Indices, row_blocks
+from nearplane.data import CLASSIFYING_VALUES, Floats, Indices, row_blocks
 from nearplane.preprocessing import Preprocessing
 from nearplane.units import Flats
 
@@ -66,7 +66,7 @@ def class_squares(
 
 def nearest_squares(preprocessing: Preprocessing, flats: Flats, rows: Floats) -> Floats:
     """Each raw row's squared distance to the nearest flat."""
-    if len(rows) * flats.values_per_row <= BLOCK_VALUES:
+    if len(rows) * flats.values_per_row <= CLASSIFYING_VALUES:
         return flats.nearest_square(preprocessing.apply(rows))
-    blocks = row_blocks(len(rows), flats.values_per_row)
+    blocks = row_blocks(len(rows), flats.values_per_row, CLASSIFYING_VALUES)
     return np.concatenate([flats.nearest_square(preprocessing.apply(rows[block])) for block in blocks])

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearplane.data import BLOCK_VALUES, Flags, Floats, Indices, row_blocks
+from nearplane.data import CLASSIFYING_VALUES, Flags, Floats, Indices, row_blocks
 
 _CANCELLED = 1e-5
 """A squared distance this far below the terms that it is the difference of has lost too many digits."""
@@ -123,10 +123,10 @@ class Flats:
 
     def distances(self, rows: Floats) -> Floats:
         """(rows, columns) to (rows, units)."""
-        if len(rows) * self.values_per_row <= BLOCK_VALUES:
+        if len(rows) * self.values_per_row <= CLASSIFYING_VALUES:
             return np.ascontiguousarray(self._measure(rows).T)
         distances = np.empty((len(rows), len(self)))
-        for block in row_blocks(len(rows), self.values_per_row):
+        for block in row_blocks(len(rows), self.values_per_row, CLASSIFYING_VALUES):
             distances[block] = self._measure(rows[block]).T
         return distances
 
