@@ -1,15 +1,17 @@
 """What the prediction log costs: one-row calls to one server, with the log off and on in turn. Needs wrk.
 
-The models are those of serving.py. A round's time includes writing what its buffer still holds.
+The models are those of serving.py. A round's time includes writing what its buffer still holds. A shared
+machine's speed wanders by more than the cost, so each round with the log is set against the one just before it.
 """
 
 import argparse
+import statistics
 import time
 from functools import partial
 
 import httpx
 
-from load import Call, Result, alternate
+from load import Call, Result
 from service import nearplane
 from serving import MODELS, checked, of_predictions, rows_call, train
 
@@ -34,8 +36,8 @@ def measure(client: httpx.Client, model: str, call: Call, log: bool, seconds: in
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=MODELS, default="m")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=int, default=6)
+    parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--seconds", type=int, default=3)
     options = parser.parse_args()
     model, (method, params) = options.model, MODELS[options.model]
     with nearplane() as (client, _):
@@ -44,11 +46,9 @@ def main() -> None:
             call = checked(rows_call(client.base_url.port or 80, 1, query, model), 1, of_predictions)
             run = partial(measure, client, model, call)
             run(True, 1)
-            measures = {"off": partial(run, False, options.seconds), "on": partial(run, True, options.seconds)}
-            found = alternate(measures, options.rounds)
-            for name, result in found.items():
-                print(f"{outputs:16} log {name:3} {result.rate:8,.0f} requests/s   p99 {result.p99_ms:7.2f} ms")
-            print(f"{outputs:16} cost    {1 - found['on'].rate / found['off'].rate:8.1%}")
+            pairs = [(run(False, options.seconds), run(True, options.seconds)) for _ in range(options.rounds)]
+            low, middle, high = statistics.quantiles(1 - on.rate / off.rate for off, on in pairs)
+            print(f"{outputs:16} the log costs {middle:.1%}; half of the rounds gave {low:.1%} to {high:.1%}")
 
 
 if __name__ == "__main__":

@@ -146,8 +146,8 @@ def report(results: dict[str, Result]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mlserver", type=Path, default=Path(".venv-mlserver"), help="its environment; made if absent")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=13)
+    parser.add_argument("--seconds", type=int, default=2)
     options = parser.parse_args()
     environment, ours, theirs, empty = options.mlserver.resolve(), free_port(), free_port(), free_port()
     serving_peers.install_mlserver(environment)

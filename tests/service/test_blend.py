@@ -18,6 +18,8 @@ from nearplane_service import Client
 from nearplane_service.api.routes.models import Units
 from nearplane_service.inference.placement import Place, place_for_describing, place_for_rows
 
+pytestmark = pytest.mark.lengthy
+
 WEIGHTS = {"landmarks": 2.0, "ramps_line": 0.5}
 PARAMS = {"effort": "fast", "view_weights": WEIGHTS}
 ROWS = [[0.1, 0.2, "red"], [1.5, None, "blue"], [9, -2, "mauve"]]

@@ -10,6 +10,8 @@ import pytest
 
 from live import NEARPLANE, Server, environment, eventually, free_port
 
+pytestmark = pytest.mark.lengthy
+
 
 def refusal(*arguments, **settings):
     run = subprocess.run(

@@ -14,6 +14,8 @@ from browsing import AWKWARD, MARKUP, button, card, download, drop, figure, link
 from in_process import InProcess
 from live import QUICK, XOR
 
+pytestmark = pytest.mark.lengthy
+
 
 def test_a_file_on_another_grid_can_be_resampled(server, visit, errors):
     server.train(

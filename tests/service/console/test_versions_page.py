@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from browsing import button, card, confirm, drop, figure, link
 from live import QUICK, XOR, slow
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.fixture(scope="module")
 def add(server, xor):

@@ -11,6 +11,8 @@ from live import XOR, Server, assert_problem
 from nearplane_service.cli import app
 from released.comparison import assert_same
 
+pytestmark = pytest.mark.lengthy
+
 HOMES = sorted(Path(__file__).parent.glob("*.zip"))
 
 

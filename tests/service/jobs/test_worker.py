@@ -16,6 +16,8 @@ from nearplane_service.jobs.submit import NewJob, Submitter
 from nearplane_service.platform.database.schema import jobs
 from nearplane_service.platform.settings import Settings
 
+pytestmark = pytest.mark.lengthy
+
 SHOUT = """
 import sqlalchemy as sa
 

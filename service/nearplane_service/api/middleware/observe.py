@@ -1,7 +1,7 @@
 """What every request gets: an id, a count, and a line in the log."""
 
 import logging
-import os
+import random
 import re
 import time
 from http import HTTPMethod
@@ -30,7 +30,7 @@ class Observer:
             return await self._app(scope, receive, send)
         start, status = time.perf_counter(), 500
         given = dict(scope["headers"]).get(b"x-request-id")
-        identifier = given if given and _GIVEN_ID.fullmatch(given) else os.urandom(12).hex().encode()
+        identifier = given if given and _GIVEN_ID.fullmatch(given) else random.randbytes(12).hex().encode()
         logs.request_id.set(identifier.decode())
 
         async def send_with_id(message: Message) -> None:

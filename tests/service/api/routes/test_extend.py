@@ -9,6 +9,8 @@ import pytest
 
 from live import assert_problem
 
+pytestmark = pytest.mark.lengthy
+
 FLATS = {"method": "flats", "params": '{"units_per_class": 1}'}
 
 
