@@ -136,7 +136,7 @@ def test_folders_stay_the_labels_beside_a_file_of_groups(server):
 
 def test_what_is_refused_at_once(server):
     def refused(request, *expected):
-        assert_problem(server.post("models/refused/train", **request), 422, *expected)
+        assert_problem(server.post("models/one-refused/train", **request), 422, *expected)
 
     refused(form(TABLE[120:], "auto"), "one_class", 'the method "one_class"')
     refused(form(TABLE), "invalid_parameter", "target", "corn")

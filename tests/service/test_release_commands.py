@@ -157,26 +157,26 @@ def test_a_job_scores_a_file_or_a_data_set_as_classify_would(run, client, xor, t
 
 
 def test_logged_rows_are_labelled_scored_and_tested_for_drift(run, client):
-    model, rows = client.train("followed", table(0), label="kind", **QUICK), table(1)
-    assert "is off" in run("monitoring", "followed").stdout
-    assert "kept for 2 days" in run("monitoring", "followed", "--log", "--retention-days", "2").stdout
-    assert "the whole log" in run("monitoring", "followed", "--no-log", "--version", "1", status=2).stderr
-    assert "No logged row" in run("feedback", "followed").stdout
-    assert not run("drift", "followed", "--since", "24h").stdout.count("No drift found")
+    model, rows = client.train("logging", table(0), label="kind", **QUICK), table(1)
+    assert "is off" in run("monitoring", "logging").stdout
+    assert "kept for 2 days" in run("monitoring", "logging", "--log", "--retention-days", "2").stdout
+    assert "the whole log" in run("monitoring", "logging", "--no-log", "--version", "1", status=2).stderr
+    assert "No logged row" in run("feedback", "logging").stdout
+    assert not run("drift", "logging", "--since", "24h").stdout.count("No drift found")
     ids = model.classify_to_frame(rows.assign(noise=rows["noise"] + 3))["id"]
-    assert "noise" in run("drift", "followed", "--since", "24h", "--check", status=1).stdout
+    assert "noise" in run("drift", "logging", "--since", "24h", "--check", status=1).stdout
     assert model.log.drift(until=datetime.now(UTC) - timedelta(hours=1))["rows"] == 0
 
     receipt = model.log.feedback([*ids[:40], None, "typo"], [*1 - rows["kind"][:40], 0, 0])
     assert (receipt["accepted"], receipt["unknown"]) == (40, ["typo"])
     pd.DataFrame({"id": ids, "truth": rows["kind"]})[:30].to_csv("labels.csv", index=False)
-    assert run("feedback", "followed", "labels.csv", "--label", "truth").stdout == "Took 30 labels.\n"
+    assert run("feedback", "logging", "labels.csv", "--label", "truth").stdout == "Took 30 labels.\n"
     right = model.classify_to_frame(rows.assign(noise=rows["noise"] + 3))["predicted_class"] == rows["kind"]
     live = model.log.scores(since=datetime.now(UTC).date() - timedelta(days=1))
     assert live["accuracy"] == pytest.approx(np.mean([*right[:30], *~right[30:40]]))
-    assert f"version 1 40 {live['accuracy']:.1%}" in " ".join(run("feedback", "followed").stdout.split())
-    assert "has 40 rows" in run("datasets", "add", "--feedback", "followed", "--since", "1h").stdout
-    assert "has a label yet" in run("datasets", "add", "--feedback", "followed", "--until", "1h", status=1).stderr
+    assert f"version 1 40 {live['accuracy']:.1%}" in " ".join(run("feedback", "logging").stdout.split())
+    assert "has 40 rows" in run("datasets", "add", "--feedback", "logging", "--since", "1h").stdout
+    assert "has a label yet" in run("datasets", "add", "--feedback", "logging", "--until", "1h", status=1).stderr
     assert sum(item["rows"] for item in model.log.traffic("hour")) == 120
-    assert "It has no rows." in run("monitoring", "followed", "--erase").stdout
+    assert "It has no rows." in run("monitoring", "logging", "--erase").stdout
     assert not model.log.settings()["log"]

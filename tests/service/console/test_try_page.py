@@ -52,8 +52,10 @@ def test_claims_are_tested_and_a_chain_draws_no_regions(server, visit):
     noise = np.random.default_rng(0).normal(0, 0.1, (400, 2))
     rows = (noise + np.repeat([[2, 5], [5, 2]], 200, axis=0)).tolist()
     data = {"rows": rows, "labels": [MARKUP] * 200 + [AWKWARD] * 200, "feature_names": ["a", "b"]}
-    server.wait(server.submit("claims", data | {"method": "flats", "params": {"preprocess": [{"step": "absorbance"}]}}))
-    page = visit(server, "models/claims/units")
+    server.wait(
+        server.submit("console-claims", data | {"method": "flats", "params": {"preprocess": [{"step": "absorbance"}]}})
+    )
+    page = visit(server, "models/console-claims/units")
     expect(card(page, "Class against class")).to_be_visible()
     expect(page.locator(".loading")).to_have_count(0)
     expect(card(page, "Decision regions")).to_have_count(0)

@@ -83,11 +83,11 @@ def test_what_can_not_be_extended_is_refused_at_once(server, first):
     assert_problem(extend(month(24).assign(b=[1, "high"] * 12)), 422, "not_a_number", "row 2 (line 3)")
     assert_problem(extend(month(24).assign(w=[1, None] * 12)), 422, "missing_weight", "row 26", "24 rows of version 1")
     assert_problem(extend(month(24), like=1), 422, "invalid_request", "either like or extend")
-    bare = train(server, "bare", month(0), **CHOICES)
-    assert_problem(send(server, "bare", month(24), extend="latest"), 422, "no_kept_data", "keep_data")
-    gone = train(server, "bare", month(0), like=bare["version"], keep_data=True)
+    bare = train(server, "unkept", month(0), **CHOICES)
+    assert_problem(send(server, "unkept", month(24), extend="latest"), 422, "no_kept_data", "keep_data")
+    gone = train(server, "unkept", month(0), like=bare["version"], keep_data=True)
     server.http.delete(f"/api/v1/datasets/{gone['dataset']}")
-    assert_problem(send(server, "bare", month(24), extend="latest"), 422, "no_kept_data", "gone")
+    assert_problem(send(server, "unkept", month(24), extend="latest"), 422, "no_kept_data", "gone")
 
 
 @pytest.mark.parametrize("named", [True, False])

@@ -29,11 +29,11 @@ def test_a_fault_past_the_previewed_rows_is_refused(preview):
 
 def test_unused_features_are_other_columns_and_a_lenient_row_may_lack_them(server):
     def send(text, **data):
-        return server.post("models/clocked/preview", files={"file": ("new.csv", text)}, data=data)
+        return server.post("models/previewed-clock/preview", files={"file": ("new.csv", text)}, data=data)
 
     rows = "".join(f"{1_700_000_000 + 61 * row},3,{row % 7}.5,{row % 5}.5,{'ab'[row % 2]}\n" for row in range(24))
     table = f"timestamp,fixed,x,y,kind\n{rows}"
-    server.train("clocked", files={"file": ("table.csv", table)}, data={"method": QUICK["method"]})
+    server.train("previewed-clock", files={"file": ("table.csv", table)}, data={"method": QUICK["method"]})
     assert send(table).json()["other_columns"] == ["kind", "timestamp", "fixed"]
     assert_problem(send("1.5,2.5", header="false"), 422, "wrong_width")
     assert send("1.5,2.5", header="false", lenient="true").json()["preview"] == [{"x": 1.5, "y": 2.5}]

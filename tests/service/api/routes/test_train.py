@@ -57,7 +57,7 @@ def test_a_repeated_idempotency_key_returns_the_first_job(server):
     assert server.wait(job)["version"] == 1
     assert submit(None) == job
     assert len(server.get("jobs", model="repeated")["items"]) == 1
-    for name, data in (("repeated", FORM | {"seed": "1"}), ("elsewhere", FORM)):
+    for name, data in (("repeated", FORM | {"seed": "1"}), ("another-model", FORM)):
         response = server.post(
             f"models/{name}/train", files={"file": CSV}, data=data, headers={"Idempotency-Key": "once"}
         )

@@ -19,7 +19,7 @@ export function submitter() {
       throw error;
     });
     keys.delete(asked);
-    if (query.compatible) insistence.set(job.id, () => submit(name, json, {}));
+    if (query.compatible) insistence.set(job?.id, () => submit(name, json, {}));
     return job;
   }
   return { submit, isUnanswered: () => keys.size > 0 };
