@@ -5,7 +5,8 @@ rows. Each fault is made just strong enough to cost 10 points of accuracy there,
 Figures are percentages of batches: means over faults, and then over sets.
 
 --evidently adds Evidently's DataDriftPreset, with the training rows as its reference. Install it apart from Nearplane's
-pinned dependencies. It takes seconds for a batch of spectra, so it sees only the first --peer-batches of each kind.
+pinned dependencies, with pandas 2. It takes seconds for a batch of spectra, so it sees only the first
+--peer-batches of each kind.
 """
 
 import argparse
