@@ -151,6 +151,8 @@ def test_from_an_upload_to_a_rollback(server, visit, tmp_path):
     page.get_by_label("Import").set_input_files(exported)
     button(page.get_by_role("dialog"), "Import").click()
     page.wait_for_url("**/overview?version=3")
+    # Until the new page is drawn, the tabs are still those of version 2.
+    expect(link(page, "Units")).to_have_attribute("href", "#/models/console-lines/units?version=3")
     link(page, "Units").click()
     expect(page.get_by_role("main")).to_contain_text("no sample of its training rows")
 
