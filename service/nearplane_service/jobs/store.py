@@ -189,9 +189,10 @@ class JobStore:
         with self._database.write() as connection:
             connection.execute(update.values(stage="waiting for a free worker, as its own has died", progress=0.0))
 
-    def fail(self, claim: Claim, code: str, detail: str) -> None:
-        with self._ending(claim.holds, "failed", error={"code": code, "detail": detail}):
-            pass
+    def fail(self, claim: Claim, code: str, detail: str) -> bool:
+        """False if the claim lapsed."""
+        with self._ending(claim.holds, "failed", error={"code": code, "detail": detail}) as (_, ended):
+            return ended
 
     def succeed(self, claim: Claim, publish: Callable[[sa.Connection], Mapping[str, object]]) -> bool:
         """Publish the result and end the job together, so that a job has at most one. False if the claim lapsed."""

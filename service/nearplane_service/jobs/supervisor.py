@@ -91,7 +91,7 @@ class Supervisor:
             child.close()
         while True:
             try:
-                return self._record(outcome)
+                return self.record(outcome)
             except Conflict as refusal:
                 outcome = Failed(refusal.code, refusal.detail)
             except Unavailable:
@@ -140,11 +140,10 @@ class Supervisor:
             cause = f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
         return Failed(f"{activity}_crashed", f"the {activity} process {cause}")
 
-    def _record(self, outcome: Succeeded | Failed | None) -> None:
-        if isinstance(outcome, Failed):
-            self._jobs.fail(self._claim, outcome.code, outcome.detail)
+    def record(self, outcome: Succeeded | Failed | None) -> None:
+        if isinstance(outcome, Failed) and self._jobs.fail(self._claim, outcome.code, outcome.detail):
             self._log(f"failed: {outcome.code}")
-        elif outcome is not None and self._jobs.succeed(
+        elif isinstance(outcome, Succeeded) and self._jobs.succeed(
             self._claim, partial(self._kind.publish, outcome.result, self._claim, self._backend)
         ):
             self._log("succeeded")

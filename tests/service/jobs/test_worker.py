@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import threading
 from pathlib import Path
 
 import msgspec
@@ -11,8 +12,11 @@ import sqlalchemy as sa
 
 import nearplane_service
 from live import QUICK, XOR, Process, Server, eventually
-from nearplane_service.backend import Backend
+from nearplane_service.backend import Backend, prepare_stores
+from nearplane_service.jobs.running import Failed
+from nearplane_service.jobs.store import JobStore
 from nearplane_service.jobs.submit import NewJob, Submitter
+from nearplane_service.jobs.supervisor import Supervisor
 from nearplane_service.platform.database.schema import jobs
 from nearplane_service.platform.settings import Settings
 
@@ -113,3 +117,16 @@ def test_a_new_kind_is_one_file_and_its_job_waits_for_a_worker_that_has_it(tmp_p
 
             broken = submit(backend, "shout", {"parts": ["text"], "times": 0}, text=b"hey")
             assert server.wait(broken)["error"]["code"] == "shouting_failed"
+
+
+def test_a_failure_after_a_takeover_is_neither_recorded_nor_logged_as_the_jobs(backend, stores, caplog):
+    caplog.set_level("INFO", "nearplane_service.jobs.supervisor")
+    prepare_stores(settings := Settings(**stores.settings))
+    store, job = JobStore(backend), submit(backend, "train", TRAINING, data=b"")
+    lapsed, held = store.claim(job), store.claim(job)
+    for claim, status, event in (
+        (lapsed, "running", "cancelled, or taken over by another worker"),
+        (held, "failed", "failed: data_lost"),
+    ):
+        Supervisor(claim, backend, settings, threading.Event()).record(Failed("data_lost", "gone"))
+        assert (store.get(job)["status"], caplog.messages[-1]) == (status, f"job {job}: {event}")
