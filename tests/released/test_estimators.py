@@ -8,6 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 from sklearn import clone
+from sklearn.base import is_classifier
 from sklearn.utils import estimator_html_repr
 
 import nearplane
@@ -45,15 +46,16 @@ def test_it_answers_as_it_did_and_again_after_another_pickling(kept):
 
 def test_it_can_be_printed_cloned_and_refitted(kept):
     estimator, expected = kept
-    assert repr(estimator).startswith("NearestPlaneClassifier(")
-    assert "NearestPlaneClassifier" in estimator_html_repr(estimator)
+    assert repr(estimator).startswith(f"{type(estimator).__name__}(")
+    assert type(estimator).__name__ in estimator_html_repr(estimator)
     copy = clone(estimator)
     assert_same(copy.get_params(), expected["params"])
 
     rows, labels = as_given(expected["training"], expected["given_as"]), expected["labels"]
-    before = estimator.score(rows, labels)
+    before = is_classifier(estimator) and estimator.score(rows, labels)
     assert estimator.fit(rows, labels).predict(rows).tolist() == copy.fit(rows, labels).predict(rows).tolist()
-    assert estimator.score(rows, labels) >= before - 0.1
+    if is_classifier(estimator):
+        assert estimator.score(rows, labels) >= before - 0.1
 
 
 def test_it_can_be_saved_for_a_service_to_import(kept):
