@@ -1,6 +1,6 @@
 import os
 
-from nearplane_service.platform.startup import loading
+from nearplane_service.platform.processes import loading
 
 
 def main() -> None:

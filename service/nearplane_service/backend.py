@@ -1,5 +1,6 @@
 """The stores that the API and the workers share, opened from the settings."""
 
+import socket
 import sqlite3
 
 import sqlalchemy as sa
@@ -8,9 +9,8 @@ from obstore.exceptions import BaseError
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.migrate import migrate
-from nearplane_service.platform.database.schema import installation
+from nearplane_service.platform.database.schema import installation, workers
 from nearplane_service.platform.errors import Unavailable
-from nearplane_service.platform.heartbeat import Heartbeat
 from nearplane_service.platform.settings import Settings
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import Catalog
@@ -19,6 +19,45 @@ from nearplane_service.registry.files import MODELS
 from nearplane_service.registry.logs import LOGS, Logs
 from nearplane_service.registry.releases import Releases
 from nearplane_service.registry.review import REVIEWS
+
+
+class Heartbeat:
+    """Which workers are alive. DBOS leaves a dead worker's jobs pending until someone recovers them."""
+
+    def __init__(self, database: Database, timeout: float) -> None:
+        self._database = database
+        self._timeout = timeout
+
+    def beat(self, worker: str) -> None:
+        seen = {"seen_at": self._database.clock}
+        insert = self._database.upsert(workers).values(id=worker, host=socket.gethostname(), **seen)
+        with self._database.write() as connection:
+            connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=seen))
+
+    def retire(self, worker: str) -> None:
+        """Count as dead from now on, so that the next worker needn't wait for the timeout."""
+        with self._database.write() as connection:
+            connection.execute(workers.update().where(workers.c.id == worker).values(seen_at=0))
+
+    def alive(self, here: bool = False) -> int:
+        """How many live, in all or on this host."""
+        query = sa.select(sa.func.count()).select_from(workers).where(~self._is_stale)
+        with self._database.read() as connection:
+            return connection.execute(
+                query.where(workers.c.host == socket.gethostname()) if here else query
+            ).scalar_one()
+
+    def dead(self) -> list[str]:
+        with self._database.read() as connection:
+            return list(connection.scalars(sa.select(workers.c.id).where(self._is_stale)))
+
+    def forget(self, worker: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(workers.delete().where(workers.c.id == worker, self._is_stale))
+
+    @property
+    def _is_stale(self) -> sa.ColumnElement[bool]:
+        return workers.c.seen_at < self._database.clock - self._timeout
 
 
 class Backend:

@@ -22,9 +22,8 @@ from nearplane_service.commands.review import review
 from nearplane_service.commands.score import cancel, result, score
 from nearplane_service.commands.train import train
 from nearplane_service.platform.logs import configure_logging
-from nearplane_service.platform.processes import follow_parent
+from nearplane_service.platform.processes import follow_parent, loading
 from nearplane_service.platform.settings import Settings
-from nearplane_service.platform.startup import loading
 
 app = typer.Typer(
     help="Train and serve classifiers made of representing hyperplanes.",

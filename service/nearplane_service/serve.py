@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import socket
+import subprocess
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,10 +18,8 @@ from uvicorn.supervisors import Multiprocess
 from nearplane.errors import NearplaneError
 from nearplane_service.api.connections import ImpatientProtocol
 from nearplane_service.backend import prepare_stores
-from nearplane_service.platform.processes import end_follower, start_follower
-from nearplane_service.platform.scratch import own_folder
+from nearplane_service.platform.processes import keep_freed_memory, loading, own_folder
 from nearplane_service.platform.settings import Settings, is_loopback
-from nearplane_service.platform.startup import keep_freed_memory, loading
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +44,7 @@ def serve(settings: Settings) -> None:
         if not settings.no_worker:
             running.enter_context(_kept_worker(settings))
         if settings.demo:
-            running.callback(end_follower, start_follower(settings, "nearplane_service.demo"), 5)
+            running.callback(_end_follower, _start_follower(settings, "nearplane_service.demo"), 5)
         if settings.processes > 1:
             (counts := scratch / "metrics").mkdir()
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(counts)
@@ -97,10 +96,10 @@ def _kept_worker(settings: Settings) -> Iterator[None]:
 
     def keep() -> None:
         while not stopping.is_set():
-            worker = start_follower(settings, "nearplane_service", "worker", "--attached")
+            worker = _start_follower(settings, "nearplane_service", "worker", "--attached")
             while worker.poll() is None and not stopping.wait(0.2):
                 pass
-            end_follower(worker, 15)
+            _end_follower(worker, 15)
             if not stopping.wait(1):
                 logger.warning("the worker ended with status %d; starting another", worker.returncode)
 
@@ -111,3 +110,26 @@ def _kept_worker(settings: Settings) -> Iterator[None]:
     finally:
         stopping.set()
         keeper.join()
+
+
+def _start_follower(settings: Settings, module: str, *arguments: str) -> subprocess.Popen[bytes]:
+    """Run a module that calls `follow_parent`. Closing its standard input ends it.
+
+    It has a process group of its own, so that Ctrl-C reaches only the parent, which then ends it in good order.
+    """
+    return subprocess.Popen(
+        [sys.executable, "-m", module, *arguments],
+        stdin=subprocess.PIPE,
+        env=os.environ | settings.as_environment(),
+        process_group=0,
+    )
+
+
+def _end_follower(process: subprocess.Popen[bytes], patience: float) -> None:
+    assert process.stdin is not None
+    process.stdin.close()
+    try:
+        process.wait(patience)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()

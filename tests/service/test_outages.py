@@ -4,9 +4,9 @@ import subprocess
 import pytest
 
 from live import A_MOMENT, QUICK, XOR, Server, assert_problem, eventually
+from nearplane_service.backend import Heartbeat
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.migrate import migrate
-from nearplane_service.platform.heartbeat import Heartbeat
 from stores import Scaled
 
 pytestmark = pytest.mark.lengthy

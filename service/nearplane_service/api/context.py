@@ -20,7 +20,7 @@ from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.isolation import Isolation
 from nearplane_service.platform.settings import Settings
-from nearplane_service.platform.shared_work import SharedWork
+from nearplane_service.platform.single_flight import SingleFlight
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.cache import ModelCache
 from nearplane_service.registry.catalog import MODEL_NAME, REFERENCE
@@ -42,7 +42,7 @@ class Service(Backend):
         self.runner = Runner(Isolation(settings, preload))
         self.classifier = Classifier(self.runner, settings, self._note_answer)
         self.shortcuts = Shortcuts()
-        self._probes = SharedWork[None]("probe")
+        self._probes = SingleFlight[None]("probe")
         self.draining = False
 
     async def served(self, name: str, reference: str | None) -> Served:

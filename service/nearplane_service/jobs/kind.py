@@ -1,20 +1,80 @@
-"""What a kind of job supplies, and how the kinds are found."""
+"""What a kind of job supplies, what it is given while it runs, and how the kinds are found."""
 
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 import msgspec
 import sqlalchemy as sa
 
+from nearplane.errors import NearplaneError
 from nearplane_service.backend import Backend
-from nearplane_service.jobs.running import RunningJob
-from nearplane_service.jobs.store import Claim
-from nearplane_service.platform.storage import Folder
+from nearplane_service.jobs.store import Claim, upload_key
+from nearplane_service.platform.errors import DiskFull, Unavailable
+from nearplane_service.platform.settings import Settings
+from nearplane_service.platform.storage import Folder, Storage
+
+Result = TypeVar("Result")
 
 _KINDS = "nearplane_service.jobs.kinds"
+
+
+@dataclass(frozen=True)
+class Advanced:
+    progress: float
+    stage: str
+    point: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Succeeded:
+    result: object
+
+
+@dataclass(frozen=True)
+class Failed:
+    code: str
+    detail: str
+
+
+class RunningJob:
+    """While it runs, the janitor leaves the files whose names start with its id and a dot."""
+
+    def __init__(self, job: str, settings: Settings, send: Callable[[Advanced], None]) -> None:
+        self.id = job
+        self.settings = settings
+        self.storage = Storage(settings.storage, settings.background_timeout)
+        self._send = send
+        self._progress = 0.0
+
+    def report(self, progress: float, stage: str, point: dict[str, Any] | None = None) -> None:
+        self._progress = progress
+        self._send(Advanced(progress, stage, point))
+
+    def outlast_outage(self, step: Callable[[], Result]) -> Result:
+        """Wait for the storage, for as long as the job's time limit allows."""
+        while True:
+            try:
+                return step()
+            except DiskFull:
+                raise
+            except Unavailable:
+                self.report(self._progress, "waiting for the storage")
+                time.sleep(1)
+
+    @contextmanager
+    def open_upload(self, part: str) -> Iterator[IO[bytes]]:
+        with tempfile.TemporaryFile() as file:
+            try:
+                self.storage.copy_to(upload_key(self.id, part), file)
+            except FileNotFoundError:
+                raise NearplaneError("data_lost", "the job's data is gone from the storage; send it again") from None
+            yield file
 
 
 class JobSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -29,7 +89,6 @@ class JobSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 Spec = TypeVar("Spec", bound=JobSpec)
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""One attempt at a job: start the child, relay its progress, and record how it ended."""
+"""One attempt at a job: start its child process, relay its progress, and record how it ended."""
 
 import logging
 import multiprocessing
 import multiprocessing.forkserver
+import os
 import signal
 import threading
 import time
@@ -15,13 +16,13 @@ from typing import Any
 
 import psutil
 
+from nearplane.errors import NearplaneError
 from nearplane_service.backend import Backend
-from nearplane_service.jobs.child import run_child
-from nearplane_service.jobs.kind import JobSpec, load_kind
-from nearplane_service.jobs.running import Advanced, Failed, Succeeded
+from nearplane_service.jobs.kind import Advanced, Failed, JobSpec, RunningJob, Succeeded, load_kind
 from nearplane_service.jobs.store import Claim, JobStore
 from nearplane_service.platform.errors import Conflict, Unavailable
-from nearplane_service.platform.logs import fields
+from nearplane_service.platform.logs import configure_logging, fields
+from nearplane_service.platform.processes import follow_parent, give_way
 from nearplane_service.platform.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -153,3 +154,21 @@ class Supervisor:
     def _log(self, event: str) -> None:
         claim = self._claim
         logger.info("job %s: %s", claim.job, event, extra=fields(job=claim.job, model=claim.model))
+
+
+def run_child(job: str, kind_name: str, spec: JobSpec, settings: Settings, pipe: Connection) -> None:
+    # Ctrl-C is for the worker, which hands the job back before it ends this process.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    follow_parent(lambda: os._exit(1))
+    give_way()
+    kind = load_kind(kind_name)
+    try:
+        pipe.send(Succeeded(kind.run(spec, RunningJob(job, settings, pipe.send))))
+    except NearplaneError as error:
+        pipe.send(Failed(error.code, error.detail))
+    except MemoryError:
+        pipe.send(Failed("out_of_memory", f"{kind.activity} ran out of memory; {kind.memory_advice}"))
+    except Exception as error:
+        configure_logging(settings.log_format)
+        logging.getLogger(__name__).exception("job %s: %s broke off", job, kind.activity, extra=fields(job=job))
+        pipe.send(Failed(f"{kind.activity}_failed", f"{kind.activity} stopped on {type(error).__name__}: {error}"))

@@ -27,7 +27,7 @@ from nearplane_service.jobs.supervisor import Interrupted, Supervisor, warm_up
 from nearplane_service.platform.database.connection import Database, limit_idling
 from nearplane_service.platform.errors import DiskFull, Unavailable
 from nearplane_service.platform.logs import fields
-from nearplane_service.platform.scratch import own_folder, remove_abandoned
+from nearplane_service.platform.processes import own_folder, remove_abandoned
 from nearplane_service.platform.settings import Settings
 
 logger = logging.getLogger(__name__)

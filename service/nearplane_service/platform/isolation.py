@@ -25,8 +25,7 @@ from threadpoolctl import threadpool_limits
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.errors import TooLarge, Unavailable
 from nearplane_service.platform.limits import MEGABYTE, Limits
-from nearplane_service.platform.processes import follow_parent, give_way
-from nearplane_service.platform.startup import keep_freed_memory
+from nearplane_service.platform.processes import follow_parent, give_way, keep_freed_memory
 
 Result = TypeVar("Result")
 

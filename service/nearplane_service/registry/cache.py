@@ -11,7 +11,7 @@ from functools import partial
 
 from nearplane_service.platform.errors import NotFound, Unavailable
 from nearplane_service.platform.settings import STORE_TIMEOUT
-from nearplane_service.platform.shared_work import SharedWork
+from nearplane_service.platform.single_flight import SingleFlight
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import LATEST, Catalog
 from nearplane_service.registry.files import Damaged, load_model
@@ -51,9 +51,9 @@ class ModelCache:
         """For each model, when the latest question for its revision was put, and the answer."""
         self._clock = itertools.count()
         self._changing = threading.Lock()
-        self._look_ups = SharedWork[Served]("look-up")
-        self._loads = SharedWork[Served]("load")
-        self._moves = SharedWork[None]("move")
+        self._look_ups = SingleFlight[Served]("look-up")
+        self._loads = SingleFlight[Served]("load")
+        self._moves = SingleFlight[None]("move")
 
     def peek(self, name: str, reference: str | None) -> Served | None:
         """Never blocks."""

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 import nearplane_service
 from live import QUICK, XOR, Process, Server, eventually
 from nearplane_service.backend import Backend, prepare_stores
-from nearplane_service.jobs.running import Failed
+from nearplane_service.jobs.kind import Failed
 from nearplane_service.jobs.store import JobStore
 from nearplane_service.jobs.submit import NewJob, Submitter
 from nearplane_service.jobs.supervisor import Supervisor

@@ -1,7 +1,7 @@
 import pytest
 
 from live import assert_problem
-from nearplane_service.monitoring import drift, recorder
+from nearplane_service.monitoring import recorder, summaries
 from watching import sample, train, watch
 
 
@@ -27,7 +27,7 @@ def test_logged_rows_get_the_answer_that_they_would_get_if_sent(server, monkeypa
     assert [warning["code"] for warning in logged["warnings"]] == ["other_versions"]
     assert (server.get(path, version=1)["drifted"], server.get(path, until="1h")["rows"]) == (False, 0)
 
-    monkeypatch.setattr(drift, "MOST_VALUES", 600)
+    monkeypatch.setattr(summaries, "MOST_VALUES", 600)
     watch(server, name, log=False)
     part = server.get(path, version=2)
     assert (part["drifted"], part["rows"], part["novel_share"]) == (True, 90, logged["novel_share"])

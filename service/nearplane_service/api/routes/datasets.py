@@ -19,7 +19,7 @@ from nearplane_service.api.openapi import request_body
 from nearplane_service.api.periods import PeriodQuery
 from nearplane_service.api.sources import read_json
 from nearplane_service.inference.placement import place_for_reading
-from nearplane_service.monitoring.examples import write_examples
+from nearplane_service.monitoring.feedback import write_examples
 from nearplane_service.platform.errors import UnsupportedMediaType
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import JsonBody

@@ -18,7 +18,7 @@ from nearplane_service.api.sources import work_on_data
 from nearplane_service.inference.drift import find_drift
 from nearplane_service.inference.options import Alpha, Resample
 from nearplane_service.inference.placement import place_for_file
-from nearplane_service.monitoring.drift import find_logged_drift
+from nearplane_service.monitoring.summaries import find_logged_drift
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.report import WarningItem
 from nearplane_service.registry.served import Served

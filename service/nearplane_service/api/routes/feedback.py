@@ -15,9 +15,8 @@ from nearplane_service.api.openapi import request_body
 from nearplane_service.api.periods import PeriodQuery
 from nearplane_service.api.sources import read_json
 from nearplane_service.inference.placement import place_for_reading
-from nearplane_service.monitoring.accuracy import score_period
-from nearplane_service.monitoring.feedback import record_labels
-from nearplane_service.monitoring.feedback_file import LONGEST_LABEL, MOST_ITEMS, read_items
+from nearplane_service.monitoring.feedback import LONGEST_LABEL, MOST_ITEMS, read_items, record_labels
+from nearplane_service.monitoring.summaries import score_period
 from nearplane_service.platform.validation import JsonBody
 from nearplane_service.registry.report import Scores, WarningItem
 from nearplane_service.tables.options import BLANK

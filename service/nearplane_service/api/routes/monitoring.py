@@ -13,7 +13,7 @@ from nearplane_service.api.context import Name, TheService
 from nearplane_service.api.openapi import request_body
 from nearplane_service.api.periods import PeriodQuery
 from nearplane_service.api.sources import read_json
-from nearplane_service.monitoring.traffic import count_traffic
+from nearplane_service.monitoring.summaries import count_traffic
 from nearplane_service.platform.validation import JsonBody
 from nearplane_service.registry.logs import DAY, HOUR
 from nearplane_service.registry.served import Monitoring

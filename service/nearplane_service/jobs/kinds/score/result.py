@@ -10,7 +10,7 @@ from typing import IO, Any
 import sqlalchemy as sa
 
 from nearplane_service.backend import Backend
-from nearplane_service.jobs.running import RunningJob
+from nearplane_service.jobs.kind import RunningJob
 from nearplane_service.jobs.store import ACTIVE, Job
 from nearplane_service.platform.database.schema import jobs
 from nearplane_service.platform.errors import Conflict, Gone, NotFound

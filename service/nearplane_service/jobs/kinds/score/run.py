@@ -13,9 +13,9 @@ from nearplane.errors import NearplaneError
 from nearplane_service.inference.as_csv import write_csv
 from nearplane_service.inference.options import Options
 from nearplane_service.inference.results import Results, open_results
+from nearplane_service.jobs.kind import RunningJob
 from nearplane_service.jobs.kinds.score.result import store_result
 from nearplane_service.jobs.kinds.score.spec import DATA, MODEL, ScoreSpec
-from nearplane_service.jobs.running import RunningJob
 from nearplane_service.jobs.store import upload_key
 from nearplane_service.platform.errors import count
 from nearplane_service.registry.files import Damaged, ModelFile, load_model

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from nearplane_service.backend import Backend
-from nearplane_service.jobs.kind import Kind
+from nearplane_service.jobs.kind import Kind, RunningJob
 from nearplane_service.jobs.kinds.train.spec import TrainSpec
-from nearplane_service.jobs.running import RunningJob
 from nearplane_service.jobs.store import Claim
 from nearplane_service.registry.datasets import list_dataset
 from nearplane_service.registry.report import NewVersion

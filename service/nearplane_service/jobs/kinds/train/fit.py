@@ -1,4 +1,4 @@
-"""What a training job's process does: read the data, fit, and store the model's file."""
+"""What a training job's process does: read the data, fit, and store the model with its report, review and sample."""
 
 import tempfile
 from contextlib import ExitStack
@@ -6,26 +6,42 @@ from dataclasses import asdict
 from typing import Any
 
 import joblib
+import numpy as np
 
+from nearplane.data import Indices, LabelledRows
+from nearplane.model import Model
 from nearplane.record import describe_data, library_versions
-from nearplane.training import Progress, train
+from nearplane.sampling import rank_within_classes, spread_evenly
+from nearplane.training import Progress, Review, train
+from nearplane_service.jobs.kind import RunningJob
 from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_inputs
-from nearplane_service.jobs.kinds.train.provenance import record_provenance
-from nearplane_service.jobs.kinds.train.review import describe_review, tabulate_review
-from nearplane_service.jobs.kinds.train.sample import is_planar, take_sample
-from nearplane_service.jobs.kinds.train.spec import TrainSpec
+from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, Sent, TrainSpec
 from nearplane_service.jobs.queue import JOBS_AT_ONCE
-from nearplane_service.jobs.running import RunningJob
 from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.datasets import DATASETS
 from nearplane_service.registry.files import save_model
-from nearplane_service.registry.report import NewVersion, Scores, VersionReport, WarningItem, describe_model
+from nearplane_service.registry.provenance import DataOrigin, Provenance
+from nearplane_service.registry.report import (
+    NewVersion,
+    ReviewCounts,
+    Scores,
+    VersionReport,
+    WarningItem,
+    describe_model,
+)
 from nearplane_service.registry.review import save_review
 from nearplane_service.tables.files import open_table
+from nearplane_service.tables.formats.archive import tidy_path
 from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.profile import profile_table
+from nearplane_service.tables.roles.origins import Origins
 
 _READ, _FITTED = 0.02, 0.98
+
+# The bounds on the sample of training rows that a version keeps for its plots.
+_MOST_ROWS = 1000
+_MOST_DISTANCES = 50_000
+_MOST_SNAPSHOT_UNITS = 10_000
 
 
 def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str, Any] | None]:
@@ -40,7 +56,7 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
 
     job.report(0.0, "reading the data")
     inputs, profile = job.outlast_outage(lambda: _read(spec, job))
-    planar = is_planar(inputs.data)
+    planar = _is_planar(inputs.data)
     params, threads = spec.parse_params(), count_threads(settings)
     trained = train(
         inputs.data, params, spec.seed, inputs.validation, relay, settings.max_units, threads, reviewed=True
@@ -50,7 +66,7 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
     report = VersionReport(
         **describe_model(trained.model),
         **describe_data(inputs.data),
-        **describe_review(trained.review),
+        **_describe_review(trained.review),
         params=trained.params,
         seed=spec.seed,
         label=inputs.table.label,
@@ -61,16 +77,16 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
         search=trained.search,
         warnings=[WarningItem(**asdict(warning)) for warning in [*inputs.warnings, *trained.warnings]],
         libraries=library_versions(),
-        provenance=record_provenance(spec, inputs),
+        provenance=_record_provenance(spec, inputs),
         dataset=job.id if spec.keep_data else None,
         description=spec.description or None,
         tags=spec.tags or {},
     )
     file = job.outlast_outage(lambda: save_model(job.storage, trained.model, job.id))
     if trained.review is not None:
-        columns = tabulate_review(trained.review, inputs.origins)
+        columns = _tabulate_review(trained.review, inputs.origins)
         job.outlast_outage(lambda: save_review(job.storage, file.key, columns))
-    sample = take_sample(trained.model, inputs.data, steps)
+    sample = _take_sample(trained.model, inputs.data, steps)
     return NewVersion(file, trained.model.method, report, list(trained.history), sample), profile
 
 
@@ -90,3 +106,108 @@ def _read(spec: TrainSpec, job: RunningJob) -> tuple[Inputs, dict[str, Any] | No
         job.storage.write(DATASETS.key(job.id), kept)
         with open_table(kept, ReadOptions(), job.settings) as table:
             return inputs, profile_table(table, (), lenient=True)
+
+
+def _record_provenance(spec: TrainSpec, inputs: Inputs) -> Provenance:
+    table, held, validation = inputs.table, inputs.held, None
+    if held is not None:
+        validation = DataOrigin(
+            **_describe(spec.sending(VALIDATION), held.data),
+            reading=held.reading,
+            label=held.label,
+            group=held.group,
+            weight=None,
+            ignored=held.ignored,
+        )
+    return Provenance(
+        **_describe(spec.sending(DATA), table.data),
+        reading=table.reading,
+        label=table.label,
+        group=table.special.get("group"),
+        weight=table.special.get("weight"),
+        ignored=table.ignored,
+        unused=[table.data.features[at].name for at in table.data.unused],
+        choices=spec.choices(),
+        like=spec.like.version if spec.like else None,
+        extends=spec.like.version if spec.like and spec.extend else None,
+        validation=validation,
+    )
+
+
+def _describe(sent: Sent, data: LabelledRows) -> dict[str, Any]:
+    return {
+        "file": sent.file and tidy_path(sent.file).rpartition("/")[2],
+        "dataset": sent.dataset,
+        "groups": None if data.groups is None else len(set(data.groups.tolist())),
+        "weighted": data.weights is not None,
+        "rows": len(data.rows),
+        "hash": describe_data(data)["data_hash"],
+    }
+
+
+def _describe_review(review: Review | None) -> dict[str, Any]:
+    """The fields of a report."""
+    if review is None:
+        return {}
+    counts = ReviewCounts(rows=len(review.positions), labels=review.mislabelled.sum(), outliers=review.outlying.sum())
+    return {"review": counts, "importance": review.importance.tolist()}
+
+
+def _tabulate_review(review: Review, origins: Origins) -> dict[str, Any]:
+    origins, rows = origins.take(review.positions), len(review.positions)
+    return {
+        "row": origins.numbers,
+        "line": [None] * rows if origins.lines is None else origins.lines,
+        "id": [origins.id(row) for row in range(rows)],
+        "label": review.targets,
+        "held_out_class": review.held_out,
+        "label_probability": review.label_probabilities,
+        "p_value": review.p_values,
+        "suspect": np.array([None, "label", "outlier"])[review.mislabelled + 2 * review.outlying],
+    }
+
+
+def _is_planar(data: LabelledRows) -> bool:
+    """Whether the rows themselves can be drawn."""
+    return [feature.kind for feature in data.features] == ["numeric", "numeric"]
+
+
+def _take_sample(model: Model, data: LabelledRows, steps: list[Progress]) -> dict[str, Any]:
+    """`steps` are those of training that showed their units."""
+    chosen = _choose_rows(data.targets, min(_MOST_ROWS, _MOST_DISTANCES // len(model.classes)))
+    result = model.classify(data.rows[chosen])
+    nearest = np.minimum.reduceat(result.distances, model.class_starts[1], axis=1)
+    planar = _is_planar(data)
+    items = [
+        {
+            "class": data.classes[target],
+            "predicted": model.classes[predicted],
+            "distances": [float(f"{distance:.5g}") for distance in distances],
+            "row": [None if np.isnan(value) else value for value in row.tolist()] if planar else None,
+        }
+        for row, target, predicted, distances in zip(
+            data.rows[chosen], data.targets[chosen], result.target, nearest.tolist(), strict=True
+        )
+    ]
+    classes = [model.classes[target] for target in model.class_starts[0]]
+    return {"classes": classes, "items": items, "snapshots": _snapshots(model, steps)}
+
+
+def _choose_rows(targets: Indices, most: int) -> Indices:
+    """The classes take turns, so that a rare one shows too."""
+    by_class, turns = rank_within_classes(np.random.default_rng(0).permutation(len(targets)), targets)
+    return np.sort(by_class[np.argsort(turns, kind="stable")[:most]])
+
+
+def _snapshots(model: Model, steps: list[Progress]) -> list[dict[str, Any]]:
+    snapshots: list[dict[str, Any]] = []
+    for step in steps:
+        if step.point is not None and step.units is not None:
+            planes, targets = step.units
+            if step.point["epoch"] == 0:
+                # Training starts again after a rate that diverged.
+                snapshots.clear()
+            units = [{"class": model.classes[target], **planes.describe(unit)} for unit, target in enumerate(targets)]
+            snapshots.append({"epoch": step.point["epoch"], "units": units})
+    most = max(2, _MOST_SNAPSHOT_UNITS // len(model.unit_classes))
+    return [snapshots[index] for index in spread_evenly(len(snapshots) - 1, most)]

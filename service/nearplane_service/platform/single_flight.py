@@ -1,4 +1,4 @@
-"""Work that many callers wait for, and that is done once."""
+"""Duplicate call suppression: work that many callers wait for is done once."""
 
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 Result = TypeVar("Result")
 
 
-class SharedWork(Generic[Result]):
+class SingleFlight(Generic[Result]):
     """While a store hangs, it holds one thread for each key, and not one for each caller."""
 
     def __init__(self, name: str) -> None:
