@@ -77,7 +77,7 @@ def test_claims_are_tested_and_a_chain_draws_no_regions(server, visit):
 
 
 def test_a_version_of_the_first_release_is_tried_without_class_p_values(tmp_path, visit, errors):
-    shutil.unpack_archive(Path(__file__).parents[1] / "homes" / "0.1.0.zip", tmp_path)
+    shutil.unpack_archive(Path(__file__).parents[2] / "service" / "homes" / "0.1.0.zip", tmp_path)
     with InProcess(tmp_path) as server:
         page = visit(server, "models/kept/try")
         button(page, "Try typical values").click()
