@@ -1,9 +1,9 @@
 """Rows and labels, in the one form that training and classifying take."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,14 @@ BLOCK_VALUES = 1 << 18
 
 CLASSIFYING_VALUES = 1 << 19
 """The same for classifying. In a server, each call to numpy gives up the interpreter's lock and then waits for it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """A value that threads share. It is pickled by its fields, since another thread may be filling its caches."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearplane.data import CLASSIFYING_VALUES, Feature, Flags, Floats, Indices, Label, row_blocks
+from nearplane.data import CLASSIFYING_VALUES, Feature, Flags, Floats, Indices, Label, Shared, row_blocks
 from nearplane.drift.baseline import DriftBaseline
 from nearplane.errors import InvalidInput
 from nearplane.novelty import Novelty
@@ -29,7 +29,7 @@ class DeltaLayer:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Shared):
     """Units, each of which belongs to a class. A row takes the class of the nearest.
 
     `unit_classes` (units,) indexes `classes` and never falls, so that a class's units lie side by side.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearplane.data import LARGEST_VALUE, Feature, Flags, Floats, Indices, row_blocks
+from nearplane.data import LARGEST_VALUE, Feature, Flags, Floats, Indices, Shared, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.params import RowTransform
 from nearplane.steps.cut import Cut
@@ -20,7 +20,7 @@ __all__ = ["Encoding", "Mixing", "Preprocessing", "Quantiles", "check_row_transf
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class Encoding(Shared):
     """Turns features into columns: the numeric ones first, then a 0/1 column for each category.
 
     `fill` (features,) replaces a missing value, and every value of a feature that isn't `used`. The numbers then go
@@ -121,7 +121,7 @@ def _named_steps(transform: RowTransform) -> tuple[Step, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Preprocessing:
+class Preprocessing(Shared):
     """Every step from a raw row to z, in order. `shift` and `scale` are (columns,)."""
 
     encoding: Encoding

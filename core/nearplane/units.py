@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearplane.data import CLASSIFYING_VALUES, Flags, Floats, Indices, row_blocks
+from nearplane.data import CLASSIFYING_VALUES, Flags, Floats, Indices, Shared, row_blocks
 
 _CANCELLED = 1e-5
 """A squared distance this far below the terms that it is the difference of has lost too many digits."""
@@ -34,7 +34,7 @@ def activate(distances: Floats, sigma: float) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Hyperplanes:
+class Hyperplanes(Shared):
     """Equation 1: the points x with w·x − θ = 0. `weights` is (units, columns), `bias` (units,)."""
 
     kind: ClassVar[str] = "hyperplane"
@@ -72,7 +72,7 @@ class Hyperplanes:
 
 
 @dataclass(frozen=True, eq=False)
-class Flats:
+class Flats(Shared):
     """Flats of any dimension. With r = x − center, distance² = gain·(‖r‖² − ‖basis·r‖²) + offset.
 
     `centers` is (units, columns), and `gains` and `offsets` are (units,). `bases` is (units, dimension,

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,6 +12,7 @@ from hypothesis.extra.numpy import arrays
 from core.samples import blobs, fit, labelled, mixed, recompute
 from nearplane.data import LARGEST_VALUE, UNSEEN
 from nearplane.errors import InvalidInput
+from nearplane.format import from_arrays, to_arrays
 
 SETTINGS = [
     ("paper", {}),
@@ -140,6 +142,15 @@ def test_a_distance_that_would_overflow_names_its_row(method):
 def test_a_wrong_width_is_refused(model):
     with pytest.raises(InvalidInput, match="expects 6 values"):
         model.classify(np.zeros((2, 1)))
+
+
+def test_a_pickle_holds_nothing_that_classifying_fills_in(model):
+    """Another thread may classify while a model is pickled, and must not change what the pickler walks through."""
+    fresh = from_arrays(to_arrays(model))
+    before = pickle.dumps(fresh)
+    result = fresh.classify(mixed().rows)
+    assert min(result.p_value.size, result.contributions.size, fresh.nbytes) > 0
+    assert pickle.dumps(fresh) == before
 
 
 def test_nbytes_counts_the_arrays():

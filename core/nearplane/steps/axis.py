@@ -9,7 +9,7 @@ from itertools import permutations
 
 import numpy as np
 
-from nearplane.data import Flags, Floats, Indices
+from nearplane.data import Flags, Floats, Indices, Shared
 
 _PLACE = re.compile(
     r"(?P<prefix>X|nm|wl|wn)?[ _]?(?P<place>-?\d{1,12}(?:[.,]\d{1,20})?(?:e[+-]\d{1,2})?)"
@@ -35,7 +35,7 @@ def read_unit(name: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class Axis(Shared):
     """Two or more `columns` of a table, in the ascending order of their `places`."""
 
     columns: Indices

@@ -11,11 +11,11 @@ from typing import Any, ClassVar, get_type_hints
 import numpy as np
 from pydantic import TypeAdapter
 
-from nearplane.data import Floats
+from nearplane.data import Floats, Shared
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Step(Shared):
     """A map of each row on its own. A subclass is a frozen dataclass, whose fields are `Floats` or plain values.
 
     Files and `/units` hold its `name` and those of its fields, so they never change.
@@ -36,10 +36,6 @@ class Step:
     def credit(self, amounts: Floats) -> Floats:
         """Pass (rows, width) amounts back to the columns that they came from, for contributions."""
         return amounts
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without what it has cached, so that no pickle depends on how a release works that out."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def store(self) -> tuple[dict[str, Any], dict[str, Floats]]:
         """Its name and plain values, and its arrays."""
