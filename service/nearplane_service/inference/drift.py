@@ -18,7 +18,7 @@ from nearplane_service.registry.served import Served
 from nearplane_service.tables.cells.values import read_categories
 from nearplane_service.tables.examples import Source, open_examples
 from nearplane_service.tables.matching.features import FeatureReader
-from nearplane_service.tables.roles.review import refuse_header_among
+from nearplane_service.tables.roles.advice import refuse_header_among
 from nearplane_service.tables.roles.training import number_sets, read_groups
 from nearplane_service.tables.table import Block
 

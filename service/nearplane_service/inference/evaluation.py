@@ -15,7 +15,7 @@ from nearplane_service.registry.compatibility import Interface
 from nearplane_service.registry.report import describe_model
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Source, open_examples
-from nearplane_service.tables.matching.scoring import ScoredTable, read_scored_table
+from nearplane_service.tables.matching.labelled import LabelledTable, read_labelled_table
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class ScoringOptions:
 class _Scored:
     answer: dict[str, Any]
     right: Flags
-    table: ScoredTable
+    table: LabelledTable
 
 
 def score(served: Served, limits: Limits, source: Source, options: ScoringOptions) -> dict[str, Any]:
@@ -82,7 +82,7 @@ def _score(served: Served, limits: Limits, source: Source, options: ScoringOptio
     own = classes[0] if served.model.method == "one_class" else None
     with open_examples(source, limits, signature, resample=resample) as examples:
         group, insists = options.group or usual, options.group is not None
-        table = read_scored_table(examples, options.label, signature, classes, limits, resample, own, group, insists)
+        table = read_labelled_table(examples, options.label, signature, classes, limits, resample, own, group, insists)
     scores, right = judge(served.model, table.data, options.alpha)
     heading = {"model": served.stored.model, "version": served.stored.version, "reading": examples.table.reading}
     return _Scored(heading | scores | {"warnings": list(map(asdict, table.warnings))}, right, table)

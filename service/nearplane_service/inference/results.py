@@ -18,7 +18,7 @@ from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.matching.features import Batch, FeatureReader
 from nearplane_service.tables.notation import Typed
-from nearplane_service.tables.roles.review import refuse_header_among
+from nearplane_service.tables.roles.advice import refuse_header_among
 from nearplane_service.tables.table import Table
 
 _NO_CLAIMS = np.empty(0, dtype=np.intp)

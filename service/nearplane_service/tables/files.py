@@ -14,25 +14,29 @@ from nearplane.errors import InvalidInput, NearplaneError
 from nearplane_service.platform.errors import TooLarge, Unreadable
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
-from nearplane_service.tables.formats.archive import ZIP, Archive, Member, is_archive, naming, tidy_path
+from nearplane_service.tables.formats.archive import (
+    ZIP,
+    Archive,
+    Member,
+    compression_of,
+    expand,
+    is_archive,
+    naming,
+    tidy_path,
+)
 from nearplane_service.tables.formats.arff import ArffGrid, is_arff
-from nearplane_service.tables.formats.compressed import compression_of, expand
 from nearplane_service.tables.formats.delimited import DelimitedGrid
-from nearplane_service.tables.formats.foreign import refuse_foreign
-from nearplane_service.tables.formats.json_document import read_document
-from nearplane_service.tables.formats.jsonlines import JsonLinesTable
+from nearplane_service.tables.formats.json_rows import JsonLinesTable, read_document
 from nearplane_service.tables.formats.orange import as_orange
-from nearplane_service.tables.formats.spectra.pairs import Text
 from nearplane_service.tables.formats.spectra.reader import is_instrument_file, read_spectra
 from nearplane_service.tables.formats.spectra.spectra import Spectra
-from nearplane_service.tables.formats.text import TextFile
+from nearplane_service.tables.formats.spectra.xy import Text
+from nearplane_service.tables.formats.text import TextFile, refuse_foreign
 from nearplane_service.tables.formats.workbook import WorkbookGrid
-from nearplane_service.tables.gathering import Gathering
-from nearplane_service.tables.labels_file import read_labels
+from nearplane_service.tables.joined import Gathering, read_labels
 from nearplane_service.tables.layout.grid import Grid
 from nearplane_service.tables.layout.gridded import GriddedTable
-from nearplane_service.tables.layout.sideways import refuse_features_in_rows
-from nearplane_service.tables.layout.transposed import TransposedGrid
+from nearplane_service.tables.layout.transposed import TransposedGrid, refuse_features_in_rows
 from nearplane_service.tables.options import BelowLimit, Reading, ReadOptions
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table

@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from nearplane.data import Label
 from nearplane.errors import InvalidInput
 from nearplane.spelling import as_text
-from nearplane_service.tables.cells.gaps import Gaps
-from nearplane_service.tables.cells.values import read_categories, read_numbers, read_plain_numbers
-from nearplane_service.tables.formats.arrow import as_matrix
+from nearplane_service.tables.cells.values import MissingValues, read_categories, read_numbers, read_plain_numbers
+from nearplane_service.tables.formats.parquet import as_matrix
 from nearplane_service.tables.table import Block, Table
 
 Column = NDArray[Any]
@@ -70,7 +69,7 @@ def load_kept(file: IO[bytes]) -> KeptRows:
     return KeptRows(columns, layout)
 
 
-def read_columns(table: Table, gaps: Gaps, numeric: Mapping[int, bool | None]) -> dict[int, Column]:
+def read_columns(table: Table, missing: MissingValues, numeric: Mapping[int, bool | None]) -> dict[int, Column]:
     """Each as numbers, as text, or with None as whatever it holds. Such a column is never refused."""
     columns = list(numeric)
     found: dict[int, Column] = {}
@@ -84,9 +83,9 @@ def read_columns(table: Table, gaps: Gaps, numeric: Mapping[int, bool | None]) -
     others = [at for at, column in enumerate(columns) if not numeric[column]]
     matrix, parts = [], {at: list[Column]() for at in others}
     for block in table.blocks(columns):
-        matrix.append(read_numbers(gaps.as_numbers(block.select(numbers)), table.notation))
+        matrix.append(read_numbers(missing.as_numbers(block.select(numbers)), table.notation))
         for at in others:
-            cells = gaps.as_categories(block.select([at]))
+            cells = missing.as_categories(block.select([at]))
             is_free = numeric[columns[at]] is None
             parts[at].append(_read_freely(cells, table) if is_free else read_texts(cells, table))
     found |= {columns[at]: values for at, values in zip(numbers, np.concatenate(matrix).T, strict=True)}

@@ -1,13 +1,16 @@
 """How a source writes numbers: as JSON values, or as text with a decimal mark."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, Protocol
 
 import msgspec
 import numpy as np
 
 from nearplane.data import Floats
+from nearplane_service.platform.errors import Unreadable, quote
 from nearplane_service.tables.options import Decimal
 
 # As spreadsheets export them, in ten languages.
@@ -19,6 +22,10 @@ _ERRORS = (
 )
 FORMULA_ERRORS = frozenset(_ERRORS.split())
 MISSING = frozenset({"", "NA", "N/A", "n/a", "?", "nan", "NaN", "NAN", "null", "NULL", *FORMULA_ERRORS})
+
+_JUDGED_CELLS = 20_000
+_USUAL_WITH: dict[str | None, Decimal] = {",": ".", ";": ","}
+_OTHER: dict[Decimal, Decimal] = {".": ",", ",": "."}
 
 
 def is_missing(cell: object) -> bool:
@@ -200,3 +207,48 @@ def unit_of(text: str) -> str | None:
     """The `kg` of `2.5 kg`. A whole number needs the space, as `12A` is as likely a code."""
     measure = _WITH_UNIT.fullmatch(text.strip())
     return measure[1] if measure else None
+
+
+def detect_decimal(rows: Iterable[Sequence[str]], delimiter: str | None, hint: Decimal | None) -> Decimal | None:
+    """The mark that the cells show, or None if nothing speaks against a plain point.
+
+    `hint` is the mark of a model's training file. It settles the likes of 1,234 only where the delimiter agrees.
+    """
+    shown: Counter[Decimal] = Counter()
+    either: dict[Decimal, list[str]] = {".": [], ",": []}
+    for cell in islice(_marked_cells(rows), _JUDGED_CELLS):
+        point, comma = is_number_with(cell, "."), is_number_with(cell, ",")
+        if point and comma:
+            either["." if "." in cell else ","].append(cell)
+        elif point or comma:
+            shown["." if point else ","] += 1
+
+    usual = _USUAL_WITH.get(delimiter)
+    if shown:
+        mark, times = shown.most_common(1)[0]
+        # A few odd cells, perhaps of text, must not turn the fractions of a whole file into thousands.
+        if usual == _OTHER[mark] and len(either[_OTHER[mark]]) > times:
+            raise _refuse_ambiguous(either[_OTHER[mark]][0])
+        return mark
+    if either[","]:
+        if hint is None or hint != (usual or ","):
+            raise _refuse_ambiguous(either[","][0])
+        return hint
+    if either["."] and hint == "," and usual != ".":
+        raise _refuse_ambiguous(either["."][0])
+    return None
+
+
+def _marked_cells(rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    for row in rows:
+        if "," in (text := "".join(row)) or "." in text:
+            yield from (cell.strip() for cell in row if "," in cell or "." in cell)
+
+
+def _refuse_ambiguous(cell: str) -> Unreadable:
+    mark: Decimal = "," if "," in cell else "."
+    return Unreadable(
+        "ambiguous_decimal",
+        f"{quote(cell)} could be {cell.replace(mark, '.')} or {cell.replace(mark, '')}; "
+        f"set `decimal` to '{mark}' for the first or '{_OTHER[mark]}' for the second",
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from nearplane.data import Feature
 from nearplane_service.tables.cells.columns import type_columns
 from nearplane_service.tables.names import ColumnIndex
-from nearplane_service.tables.roles import review
+from nearplane_service.tables.roles import advice
 from nearplane_service.tables.table import Table
 
 _PREVIEW_ROWS = 20
@@ -25,15 +25,15 @@ def profile_table(table: Table, categorical: Sequence[str], lenient: bool = Fals
     for at, (feature, values) in enumerate(zip(typed.features, typed.rows.T, strict=True)):
         present = values[~np.isnan(values)]
         fault = typed.faults.get(feature.name)
-        is_id = fault is None and at not in insisted and review.is_id(feature, values)
+        is_id = fault is None and at not in insisted and advice.is_id(feature, values)
         is_index, is_added = at in table.index_columns, at in table.added_columns
         if (is_index or is_id) and not is_added:
-            warnings.append((review.index_notice if is_index else review.id_notice)(feature.name))
+            warnings.append((advice.index_notice if is_index else advice.id_notice)(feature.name))
         counts = {"missing": len(values) - len(present), "distinct": len(np.unique(present))}
         left_out = is_index or is_id or is_added
         columns.append({"name": feature.name, "kind": feature.kind, **counts, "left_out": left_out, "fault": fault})
     noted = {warning.column for warning in warnings}
-    warnings += [notice for notice in review.review_features(typed.features, typed.rows) if notice.column not in noted]
+    warnings += [notice for notice in advice.warn_of_features(typed.features, typed.rows) if notice.column not in noted]
     shown = typed.rows[: max(2, min(_PREVIEW_ROWS, _PREVIEW_CELLS // len(columns)))].tolist()
     return {
         "rows": len(typed.rows),

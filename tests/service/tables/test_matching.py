@@ -4,7 +4,7 @@ import pytest
 from nearplane.data import UNSEEN, Feature
 from nearplane.errors import InvalidInput
 from nearplane_service.platform.limits import Limits
-from nearplane_service.tables.formats.inline import InlineTable
+from nearplane_service.tables.formats.json_rows import InlineTable
 from nearplane_service.tables.matching.features import MOST_WARNINGS, FeatureReader
 from nearplane_service.tables.signature import Signature
 

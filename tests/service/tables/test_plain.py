@@ -8,7 +8,7 @@ from nearplane.data import Feature
 from nearplane_service.inference.classifier import ClassifyRequest
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import parse_body
-from nearplane_service.tables.formats.inline import InlineTable
+from nearplane_service.tables.formats.json_rows import InlineTable
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.matching.plain import PlainReader
 from nearplane_service.tables.signature import Signature

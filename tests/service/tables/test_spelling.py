@@ -16,7 +16,7 @@ from formats import FORMATS, text
 from nearplane.data import UNSEEN
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Upload, open_examples
-from nearplane_service.tables.matching.scoring import read_scored_table
+from nearplane_service.tables.matching.labelled import read_labelled_table
 from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.training import read_training_table
@@ -35,7 +35,7 @@ def train(content, **roles):
 def score(content, data):
     signature = Signature("the model", data.features, np.ones(len(data.features), bool))
     with opened(content, signature) as examples:
-        return read_scored_table(examples, None, signature, data.classes, Limits()).data
+        return read_labelled_table(examples, None, signature, data.classes, Limits()).data
 
 
 FRAME = pd.DataFrame(

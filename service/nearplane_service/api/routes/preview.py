@@ -23,7 +23,7 @@ from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.report import WarningItem
 from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.matching.features import FeatureReader
-from nearplane_service.tables.naming import names_an_id
+from nearplane_service.tables.names import names_an_id
 from nearplane_service.tables.options import Reading
 from nearplane_service.tables.profile import cut_short
 from nearplane_service.tables.signature import Signature

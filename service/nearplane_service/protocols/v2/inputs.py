@@ -14,7 +14,7 @@ from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import Unreadable, count, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.protocols.v2.messages import JSON_LENGTH, Datatype, Input
-from nearplane_service.tables.formats.inline import InlineTable
+from nearplane_service.tables.formats.json_rows import InlineTable
 from nearplane_service.tables.matching.plain import PlainReader
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.notation import Typed, Written, is_missing

@@ -1,5 +1,6 @@
 """Columns read into features and their values, when no model has yet said what they are."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,12 +9,84 @@ import numpy as np
 from nearplane.data import Feature, Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import enumerate_some, quote
-from nearplane_service.tables.cells.codes import NO_VALUE, Codes
-from nearplane_service.tables.cells.gaps import Gaps
-from nearplane_service.tables.cells.kinds import FEW_LEVELS, Survey
-from nearplane_service.tables.cells.values import BELOW_LIMIT, read_categories, read_numbers, read_plain_numbers
-from nearplane_service.tables.notation import limit_of, spells_number
+from nearplane_service.tables.cells.values import (
+    BELOW_LIMIT,
+    NO_VALUE,
+    Codes,
+    MissingValues,
+    read_categories,
+    read_numbers,
+    read_plain_numbers,
+)
+from nearplane_service.tables.notation import Notation, is_dressed_number, is_missing, limit_of, spells_number, unit_of
 from nearplane_service.tables.table import Block, Table
+
+FEW_LEVELS = 10
+
+
+class Survey:
+    """Counts the numbers and the words in each column."""
+
+    def __init__(self, width: int, notation: Notation) -> None:
+        self._notation = notation
+        self._numbers = np.zeros(width, dtype=np.intp)
+        self._words = np.zeros(width, dtype=np.intp)
+        self._dressed = np.zeros(width, dtype=np.intp)
+        self._levels: list[set[object]] = [set() for _ in range(width)]
+        self._few_levels = set(range(width))
+        self._units: list[set[str | None]] = [set() for _ in range(width)]
+        """What follows the number in each word, until a second kind shows. None is for a word of another form."""
+
+    def add(self, block: Block) -> None:
+        for column in list(self._few_levels):
+            self._levels[column].update(map(str, block.cells[:, column].tolist()))
+            if len(self._levels[column]) > FEW_LEVELS:
+                self._few_levels.remove(column)
+                self._levels[column].clear()
+        values = read_plain_numbers(block.cells, self._notation)
+        if values is not None:
+            self._numbers += np.count_nonzero(~np.isnan(values), axis=0)
+            return
+        for column, cells in enumerate(block.cells.T):
+            if (plain := read_plain_numbers(cells, self._notation)) is not None:
+                self._numbers[column] += np.count_nonzero(~np.isnan(plain))
+            else:
+                self._count(column, cells.tolist())
+
+    def _count(self, column: int, cells: list[object]) -> None:
+        numbers = words = dressed = 0
+        for cell, times in ((cell, 1) for cell in cells) if self._notation.typed else Counter(cells).items():
+            if is_missing(cell):
+                continue
+            if self._notation.number(cell) is not None:
+                numbers += times
+            elif not self._notation.typed and is_dressed_number(str(cell)):
+                dressed += times
+            else:
+                words += times
+                if len(self._units[column]) < 2:
+                    self._units[column].add(unit_of(str(cell)))
+        self._numbers[column] += numbers
+        self._words[column] += words
+        self._dressed[column] += dressed
+
+    def is_mixed(self, column: int) -> bool:
+        return bool(self._numbers[column] and self._words[column])
+
+    def is_categorical(self, column: int, may_be_label: bool) -> bool:
+        """A column of numbers with stray words counts as numeric, so that reading it names the first word."""
+        numbers, words = int(self._numbers[column] + self._dressed[column]), int(self._words[column])
+        if not (self._notation.typed or may_be_label) and self._has_measures(column):
+            return False
+        if self._notation.typed or not (numbers and words):
+            return words > 0 and numbers == 0
+        # Levels such as 2, 3, 4 and "5more": few in all, and the words are no accident.
+        return words > numbers or (column in self._few_levels and (may_be_label or words >= max(3, numbers / 8)))
+
+    def _has_measures(self, column: int) -> bool:
+        """Many values with one unit, such as `2.5 kg`. A few, such as `2 doors` and `4 doors`, do as categories."""
+        units = self._units[column]
+        return len(units) == 1 and None not in units and column not in self._few_levels
 
 
 @dataclass(frozen=True)
@@ -39,27 +112,33 @@ def type_columns(
     With `lenient`, a column that would be refused is read as categories, and `faults` has the refusal by its name.
     """
     categorical = {*categorical, *table.category_columns}
-    gaps, features = Gaps(table.reading, table.notation), [Feature(table.names[column]) for column in columns]
-    if categorical.isdisjoint(columns) and (rows := _read_if_numeric(table, columns, others, visit, gaps)) is not None:
-        return TypedColumns(tuple(features), rows, gaps.warnings)
+    missing, features = (
+        MissingValues(table.reading, table.notation),
+        [Feature(table.names[column]) for column in columns],
+    )
+    if (
+        categorical.isdisjoint(columns)
+        and (rows := _read_if_numeric(table, columns, others, visit, missing)) is not None
+    ):
+        return TypedColumns(tuple(features), rows, missing.warnings)
 
     survey, height = Survey(len(columns), table.notation), 0
     for block in table.blocks([*columns, *others]):
-        survey.add(gaps.as_numbers(block.select(range(len(columns)))))
+        survey.add(missing.as_numbers(block.select(range(len(columns)))))
         visit(block.select(range(len(columns), len(block.names))))
         height += len(block.cells)
     rows = np.empty((height, len(columns)))
     chosen = [
         at for at, column in enumerate(columns) if column in categorical or survey.is_categorical(at, column == label)
     ]
-    warnings = list(gaps.warnings)
-    faults = _find_faults(table, columns, chosen, gaps) if lenient else {}
-    for at, categories in _read_again(table, columns, sorted({*chosen, *faults}), rows, gaps, faults).items():
+    warnings = list(missing.warnings)
+    faults = _find_faults(table, columns, chosen, missing) if lenient else {}
+    for at, categories in _read_again(table, columns, sorted({*chosen, *faults}), rows, missing, faults).items():
         features[at] = Feature(features[at].name, categories)
         if columns[at] in categorical or at in faults:
             continue
         try:
-            warnings += _review_categories(features[at].name, categories, survey.is_mixed(at))
+            warnings += _warn_of_categories(features[at].name, categories, survey.is_mixed(at))
         except InvalidInput as error:
             if not lenient:
                 raise
@@ -68,14 +147,18 @@ def type_columns(
 
 
 def _read_if_numeric(
-    table: Table, columns: Sequence[int], others: Sequence[int], visit: Callable[[Block], object], gaps: Gaps
+    table: Table,
+    columns: Sequence[int],
+    others: Sequence[int],
+    visit: Callable[[Block], object],
+    missing: MissingValues,
 ) -> Floats | None:
     """None, with nothing visited, unless every cell is a plain number or is missing."""
     parts, beside, places = [], [], range(len(columns))
     for block, numbers in table.quick_blocks([*columns, *others], places if set(columns).isdisjoint(others) else []):
         if numbers is not None:
-            parts.append(gaps.blank(numbers))
-        elif (plain := read_plain_numbers(gaps.as_numbers(block.select(places)).cells, table.notation)) is not None:
+            parts.append(missing.blank(numbers))
+        elif (plain := read_plain_numbers(missing.as_numbers(block.select(places)).cells, table.notation)) is not None:
             parts.append(plain)
         else:
             return None
@@ -91,7 +174,7 @@ def _read_if_numeric(
     return rows
 
 
-def _find_faults(table: Table, columns: Sequence[int], chosen: Sequence[int], gaps: Gaps) -> dict[int, str]:
+def _find_faults(table: Table, columns: Sequence[int], chosen: Sequence[int], missing: MissingValues) -> dict[int, str]:
     faults: dict[int, str] = {}
     worded = set(chosen)
     for block in table.blocks(columns):
@@ -100,7 +183,7 @@ def _find_faults(table: Table, columns: Sequence[int], chosen: Sequence[int], ga
                 if at in worded:
                     read_categories(block, at, table.notation)
                 else:
-                    read_numbers(gaps.as_numbers(block.select([at])), table.notation)
+                    read_numbers(missing.as_numbers(block.select([at])), table.notation)
             except InvalidInput as error:
                 faults[at] = error.detail
     return faults
@@ -111,17 +194,22 @@ def _as_texts(block: Block) -> Block:
 
 
 def _read_again(
-    table: Table, columns: Sequence[int], chosen: Sequence[int], rows: Floats, gaps: Gaps, faulty: Collection[int]
+    table: Table,
+    columns: Sequence[int],
+    chosen: Sequence[int],
+    rows: Floats,
+    missing: MissingValues,
+    faulty: Collection[int],
 ) -> dict[int, tuple[str, ...]]:
     """Fill `rows`, and return the sorted categories of the chosen positions."""
     coded: dict[int, Codes[str]] = {at: Codes() for at in chosen}
     numeric = [at for at in range(len(columns)) if at not in coded]
     for block in table.blocks(columns):
         rows[block.start : block.start + len(block.cells), numeric] = read_numbers(
-            gaps.as_numbers(block.select(numeric)), table.notation
+            missing.as_numbers(block.select(numeric)), table.notation
         )
         for at, codes in coded.items():
-            cells = gaps.as_categories(block.select([at]))
+            cells = missing.as_categories(block.select([at]))
             codes.extend(read_categories(_as_texts(cells) if at in faulty else cells, 0, table.notation))
     categories = {}
     for at, codes in coded.items():
@@ -132,7 +220,7 @@ def _read_again(
     return categories
 
 
-def _review_categories(name: str, categories: Sequence[str], mixed: bool) -> list[Notice]:
+def _warn_of_categories(name: str, categories: Sequence[str], mixed: bool) -> list[Notice]:
     numbers = [category for category in categories if spells_number(category)]
     if not numbers:
         return []

@@ -7,7 +7,7 @@ from nearplane.data import Indices, Label
 from nearplane.errors import InvalidInput
 from nearplane.spelling import Vocabulary, as_integer, as_text
 from nearplane_service.platform.errors import enumerate_some, quote
-from nearplane_service.tables.cells.codes import Codes
+from nearplane_service.tables.cells.values import Codes
 from nearplane_service.tables.notation import FORMULA_ERRORS, Notation, either_number
 
 INT64 = range(-(2**63), 2**63)

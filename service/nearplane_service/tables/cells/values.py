@@ -1,31 +1,40 @@
 """Cells read as numbers or as categories. A missing value becomes NaN or None."""
 
 import math
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from nearplane.data import LARGEST_VALUE, UNSEEN, Floats
-from nearplane.errors import InvalidInput
+from nearplane.data import LARGEST_VALUE, UNSEEN, Floats, Indices
+from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import Vocabulary, spell_category
 from nearplane.spelling import as_text as as_text
 from nearplane_service.platform.errors import quote
 from nearplane_service.tables.notation import (
     Notation,
+    either_number,
     is_dressed_number,
     is_missing,
+    is_number_with,
     is_summary,
     limit_of,
     may_be_number,
     stands_for_number,
     unit_of,
 )
+from nearplane_service.tables.options import Reading
 from nearplane_service.tables.table import Block, Cells
 
 Value = TypeVar("Value")
 
 BELOW_LIMIT = "set `below_limit` to missing, zero or half to say what such values count as"
+
+
+Key = TypeVar("Key", bound=Hashable)
+
+NO_VALUE = -1
 
 
 def read_plain_numbers(cells: Cells, notation: Notation) -> Floats | None:
@@ -136,3 +145,77 @@ def _describe(cell: object) -> str:
 
 def _refuse(block: Block, row: int, column: int, code: str, problem: str) -> InvalidInput:
     return InvalidInput(code, f"{block.row(row)}, column {quote(block.names[column])}: {problem}")
+
+
+class MissingValues:
+    """Rewrites the cells of features. Labels and kept columns stay as they were written."""
+
+    def __init__(self, reading: Reading | None, notation: Notation) -> None:
+        self._notation = notation
+        self._words = frozenset(word.strip() for word in reading.missing) if reading else frozenset()
+        self._numbers = [number for word in self._words if (number := either_number(word)) is not None]
+        self._below_limit = reading.below_limit if reading else None
+        self._missing = None if notation.typed else ""
+        self.warnings: list[Notice] = []
+
+    def as_numbers(self, block: Block) -> Block:
+        return self._rewrite(block, self._below_limit is not None)
+
+    def as_categories(self, block: Block) -> Block:
+        """Among categories, `<30` is one of them."""
+        return self._rewrite(block, False)
+
+    def blank(self, numbers: Floats) -> Floats:
+        """For cells that are numbers already."""
+        return np.where(np.isin(numbers, self._numbers), np.nan, numbers) if self._numbers else numbers
+
+    def _rewrite(self, block: Block, limits: bool) -> Block:
+        if not (self._words or limits):
+            return block
+        cells = block.cells.copy()
+        for name, column in zip(block.names, cells.T, strict=True):
+            if (plain := read_plain_numbers(column, self._notation)) is not None:
+                column[np.isin(plain, self._numbers)] = self._missing
+                continue
+            for row, cell in enumerate(column.tolist()):
+                text = cell.strip() if isinstance(cell, str) else None
+                if text in self._words or (self._numbers and self._notation.number(cell) in self._numbers):
+                    column[row] = self._missing
+                elif limits and text and (limit := limit_of(text)) is not None:
+                    column[row] = self._substitute(text, limit, name)
+        return replace(block, cells=cells)
+
+    def _substitute(self, text: str, limit: str, name: str) -> object:
+        if self._below_limit != "half":
+            return self._notation.write(0.0) if self._below_limit == "zero" else self._missing
+        if not limit:
+            detail = (
+                f"{quote(text)} in column {quote(name)} states no limit to halve, so its like are missing values; "
+                "to count them as low, set `below_limit` to zero"
+            )
+            self.warnings = self.warnings or [Notice("limit_unstated", detail, column=name)]
+            return self._missing
+        value = self._notation.number(limit)
+        if value is None and not ("," in limit and is_number_with(limit, ".") and is_number_with(limit, ",")):
+            value = either_number(limit)
+        return text if value is None else self._notation.write(value / 2)
+
+
+class Codes(Generic[Key]):
+    def __init__(self) -> None:
+        self._numbers: dict[Key, int] = {}
+        self._parts: list[Indices] = []
+
+    def extend(self, values: Iterable[Key | None]) -> None:
+        numbers = self._numbers
+        codes = [NO_VALUE if value is None else numbers.setdefault(value, len(numbers)) for value in values]
+        self._parts.append(np.array(codes, dtype=np.intp))
+
+    @property
+    def values(self) -> list[Key]:
+        """The distinct values, in order of appearance."""
+        return list(self._numbers)
+
+    def recode(self, numbers: Sequence[int]) -> Indices:
+        """Each row's number, given one for each of `values`. A row without a value has NO_VALUE."""
+        return np.array([*numbers, NO_VALUE], dtype=np.intp)[np.concatenate(self._parts)]

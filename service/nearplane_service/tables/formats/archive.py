@@ -1,5 +1,8 @@
-"""Several files as one: a zip. A member's path is only ever a name, and nothing is written under it."""
+"""Zips and compressed files. A member's path is only ever a name, and nothing is written under it."""
 
+import bz2
+import gzip
+import lzma
 import re
 import shutil
 import tempfile
@@ -16,7 +19,6 @@ from typing import IO
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.errors import Unreadable, quote
 from nearplane_service.platform.limits import MEGABYTE, Limits
-from nearplane_service.tables.formats.compressed import compression_of, expand
 
 ZIP = b"PK\x03\x04"
 EMPTY_ZIP = b"PK\x05\x06"
@@ -31,6 +33,9 @@ _CLUTTER = re.compile(
 _DEEPEST = 3
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
+
+_START = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\0)")
+_MODULES = {"gzip": gzip, "bzip2": bz2, "xz": lzma}
 
 
 def pack(files: Sequence[tuple[str, IO[bytes]]], labels: IO[bytes] | None, target: IO[bytes]) -> None:
@@ -177,3 +182,24 @@ def _reporting_damage() -> Iterator[None]:
         if isinstance(error, NearplaneError):
             raise
         raise Unreadable("unreadable_file", f"the zip or workbook is damaged: {error}") from None
+
+
+def compression_of(file: IO[bytes]) -> str | None:
+    file.seek(0)
+    found = _START.match(file.read(10))
+    return found.lastgroup if found else None
+
+
+def expand(file: IO[bytes], compression: str, target: IO[bytes], limits: Limits, before: int = 0) -> None:
+    """`before` bytes of the same upload have been unpacked already."""
+    file.seek(0)
+    with _MODULES[compression].open(file, "rb") as packed:
+        while True:
+            try:
+                chunk = packed.read(MEGABYTE)
+            except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+                raise Unreadable("unreadable_file", f"the {compression} file is damaged: {error}") from None
+            if not chunk:
+                return
+            limits.check_unpacked(before + target.tell() + len(chunk))
+            target.write(chunk)

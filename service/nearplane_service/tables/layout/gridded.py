@@ -10,7 +10,6 @@ from nearplane.data import Floats
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane_service.platform.errors import quote
 from nearplane_service.platform.limits import Limits
-from nearplane_service.tables.layout.decimals import detect_decimal
 from nearplane_service.tables.layout.grid import (
     SAMPLE_CELLS,
     Grid,
@@ -21,11 +20,10 @@ from nearplane_service.tables.layout.grid import (
     used_width,
     usual_width,
 )
-from nearplane_service.tables.layout.header import is_monotonic, numbers_among
-from nearplane_service.tables.layout.header_rows import Header, read_header
-from nearplane_service.tables.layout.sideways import explain_sideways, refuse_features_in_rows
-from nearplane_service.tables.naming import names_an_id
-from nearplane_service.tables.notation import Written, either_number, is_word
+from nearplane_service.tables.layout.header import Header, is_monotonic, numbers_among, read_header
+from nearplane_service.tables.layout.transposed import explain_sideways, refuse_features_in_rows
+from nearplane_service.tables.names import names_an_id
+from nearplane_service.tables.notation import Written, detect_decimal, either_number, is_word
 from nearplane_service.tables.options import SPACES, Decimal, ReadOptions
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import (

@@ -1,6 +1,6 @@
-"""An instrument's export, with one sample a column."""
+"""An instrument's export, with one sample a column. Nothing is transposed unasked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
 from typing import Any
@@ -8,25 +8,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearplane.errors import Notice
-from nearplane_service.platform.errors import quote
+from nearplane.errors import InvalidInput, NearplaneError, Notice
+from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.layout.grid import (
     Grid,
     Record,
+    Row,
     filled_cells,
     fit_row,
     is_comment,
     used_width,
     usual_width,
 )
-from nearplane_service.tables.layout.start import has_number, title_notice
+from nearplane_service.tables.layout.header import has_number, is_monotonic, names_features, numbers_among, title_notice
 from nearplane_service.tables.names import loosely
 from nearplane_service.tables.notation import is_word
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import block_height, refuse_wide
 
 _REMEDY = "; if a title is above the table, set `skip_rows`"
+
+_SET_TRANSPOSE = "if the file has one sample a column, set `transpose`"
+_OF_NAMES = ("duplicate_column", "missing_column", "continuous_label")
+_OF_CELLS = ("ambiguous_header", "not_a_number")
 
 
 class TransposedGrid(Grid):
@@ -73,3 +78,31 @@ def _is_title(record: Record, width: int, signature: Signature | None) -> bool:
     if is_comment(row[0]) and len(row) != width:
         return True
     return width > 1 and (len(filled_cells(row)) == 1 or len(row) <= min(2, width - 1))
+
+
+def refuse_features_in_rows(rows: Sequence[Row], signature: Signature) -> None:
+    """Small numbers can be a model's names by chance, so they don't count."""
+    firsts = {name: row[0].strip() for row in rows if (name := loosely(row[0])) in signature.loose_names}
+    found = [text for name, text in firsts.items() if isinstance(name, str) or name >= 100]
+    if len(found) >= max(2, len(rows) / 2) and not any(names_features(row, signature) for row in rows):
+        detail = f"the first column has the features of {signature.owner}, {enumerate_some(found, 3)}"
+        raise InvalidInput("missing_column", f"{detail}; {_SET_TRANSPOSE}")
+
+
+def explain_sideways(error: NearplaneError, rows: Sequence[Row]) -> NearplaneError:
+    if error.code not in (*_OF_NAMES, *_OF_CELLS) or "`transpose`" in error.detail:
+        return error
+    firsts = [row[0].strip() for row in rows]
+    places = numbers_among(firsts)
+    is_axis = len(places) >= max(7, len(rows) / 2) and is_monotonic(places) and 100 <= max(places) < 100_000
+    labels = [row[0].strip() for row in rows if _holds_classes(filled_cells(row[1:100]))]
+    numeric = sum(not any(map(is_word, row[1:100])) for row in rows)
+    is_labelled = bool(labels) and len(set(firsts)) == len(firsts) and numeric * 2 >= len(rows)
+    if not ((is_labelled and (is_axis or not places)) or (is_axis and error.code in _OF_NAMES)):
+        return error
+    label = f", and to train, `label` to {quote(labels[-1] or 'column_1')}" if is_labelled else ""
+    return type(error)(error.code, f"{error.detail}; {_SET_TRANSPOSE}{label}")
+
+
+def _holds_classes(cells: Row) -> bool:
+    return all(map(is_word, cells)) and 1 < len(set(cells)) <= len(cells) / 2

@@ -9,10 +9,8 @@ from nearplane.data import UNSEEN, Flags, Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import Vocabulary
 from nearplane_service.platform.errors import quote
-from nearplane_service.tables.cells.gaps import Gaps
-from nearplane_service.tables.cells.values import read_known_categories, read_numbers
-from nearplane_service.tables.matching.columns import match_columns
-from nearplane_service.tables.matching.position import name_by_position
+from nearplane_service.tables.cells.values import MissingValues, read_known_categories, read_numbers
+from nearplane_service.tables.matching.columns import match_columns, name_by_position
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Cells, Table, block_height
@@ -56,7 +54,7 @@ class FeatureReader:
 
     def __init__(self, table: Table, signature: Signature, resample: bool = False) -> None:
         self._table = table
-        self._gaps = Gaps(table.reading or signature.reading, table.notation)
+        self._missing = MissingValues(table.reading or signature.reading, table.notation)
         self._features = signature.features
         self._positions: list[int] = np.flatnonzero(signature.used).tolist()
         self._names, doubts = (table.names, []) if table.named else name_by_position(table, signature, resample)
@@ -113,14 +111,14 @@ class FeatureReader:
         if not self._table.named:
             block = replace(block, names=[*(self._names[column] for column in self.columns), *block.names[width:]])
         if numbers is None:
-            numbers = read_numbers(self._gaps.as_numbers(block.select(self._numeric)), self._table.notation)
+            numbers = read_numbers(self._missing.as_numbers(block.select(self._numeric)), self._table.notation)
         else:
-            numbers = self._gaps.blank(numbers)
+            numbers = self._missing.blank(numbers)
         values = _spread(numbers, self._numeric, width)
         unseen = np.zeros(values.shape, dtype=bool)
         if resampling is not None:
             given = read_numbers(
-                self._gaps.as_numbers(block.select(range(width, len(self.columns)))), self._table.notation
+                self._missing.as_numbers(block.select(range(width, len(self.columns)))), self._table.notation
             )
             neighbours = given[:, resampling.neighbours.reshape(resampling.weights.shape)]
             values[:, resampling.features] = (neighbours * resampling.weights).sum(axis=2)
@@ -128,7 +126,7 @@ class FeatureReader:
         names = [self._features[position].name for position in self._positions]
         block = replace(block, names=[*names, *block.names[width:]])
         for column, known in self._categories.items():
-            cells = self._gaps.as_categories(block.select([column]))
+            cells = self._missing.as_categories(block.select([column]))
             values[:, column] = read_known_categories(cells, 0, self._table.notation, known)
             unseen[:, column] = values[:, column] == UNSEEN
         missing = np.isnan(values)

@@ -1,20 +1,57 @@
-"""What would let a model score well and be worthless: ids, clocks, repeat scans and copies of the label."""
+"""What would make a model look accurate and be worthless: ids, timestamps, repeat scans and copies of the label."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearplane.data import Feature, Indices, LabelledRows, varying_features
+from nearplane.data import Feature, Flags, Floats, Indices, LabelledRows, varying_features
 from nearplane.errors import Notice
 from nearplane_service.platform.errors import quote
-from nearplane_service.tables.cells.codes import NO_VALUE
-from nearplane_service.tables.naming import names_an_id
+from nearplane_service.tables.cells.values import NO_VALUE
+from nearplane_service.tables.names import mentions_time, names_a_batch, names_a_sample, names_a_time, names_an_id
+from nearplane_service.tables.roles.advice import counts_up, is_nearly_unique
 from nearplane_service.tables.roles.choice import Like
-from nearplane_service.tables.roles.clocks import is_clock
 from nearplane_service.tables.roles.origins import Ids
-from nearplane_service.tables.roles.repeats import ALIKE, Likeness, names_repeats
-from nearplane_service.tables.roles.review import counts_up, is_nearly_unique
+
+ALIKE = 0.25
+"""The share of rows, beyond chance, whose nearest must be a supposed repeat."""
+
+_FEWEST_NAMED, _FEWEST_SAMPLES = 4, 8
+_MOST_SCANS = 30
+"""Of one sample on average, unless the column's name says that it is an id."""
+
+_MOST_COMPARED, _MOST_COLUMNS, _MOST_AXES = 600, 200, 20
+_FEWEST_COMPARED, _FEWEST_COLUMNS = 24, 3
+_SERIAL = re.compile(r"(?![<>≤≥(\[]|[\d.]+ ?(?:-|–|to) ?[\d.]+$|[\d.]+ ).*\d.*")
+"""Such as S01, but not a range or an amount."""
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"[0-2]?\d:[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:Z|[A-Z]{3,4}|[+-]\d\d(?::?\d\d)?)?"
+_YEAR = r"(?:19|20)\d\d"
+_DAY = (
+    rf"{_YEAR}[-/.][01]?\d[-/.][0-3]?\d|[0-3]?\d[-/.][0-3]?\d[-/.]{_YEAR}|[0-3]?\d/[0-3]?\d/\d\d"
+    rf"|[0-3]?\d[- ]{_MONTH}[- ](?:{_YEAR}|\d\d)|{_MONTH} [0-3]?\d,? {_YEAR}"
+)
+_DATE = re.compile(
+    rf"(?:[a-z]{{3}},? )?(?:{_DAY})(?:,?[ T_]{_TIME})?|\d\d[-.]\d\d[-.]\d\d {_TIME}|{_YEAR}\d{{4}}[T_-]\d{{4,6}}Z?",
+    re.I,
+)
+_TIME_OF_DAY = re.compile(_TIME, re.I)
+
+_YEAR_SECONDS = 365 * 86_400
+_TICKS = (1, 1e3, 1e6, 1e9)
+_CALENDARS = (
+    *((6e8 * ticks, 4e9 * ticks) for ticks in _TICKS),  # Unix
+    (33_000, 73_000),  # spreadsheets
+    (727_000, 767_000),  # MATLAB
+    (2_447_000, 2_488_000),  # Julian days
+    *((1990 * 10**digits, 2100 * 10**digits) for digits in (4, 8, 10)),  # 20240501, perhaps with the time
+)
+_FEWEST_READINGS = 8
+_MOST_SLOTS = 48
+"""Times of day that recur, such as shifts or half hours, are categories."""
 
 _MOST_SORTED_CELLS = 1_000_000
 _TELLING, _STRONG = 0.08, 0.2
@@ -22,6 +59,113 @@ _TELLING, _STRONG = 0.08, 0.2
 
 _MOST_STRONG = 3
 """Where more columns than this are strong, or most are, the task is merely easy."""
+
+
+class Likeness:
+    """Which row of its class lies nearest to each of a stretch of rows, by their measurements."""
+
+    def __init__(self, features: tuple[Feature, ...], rows: Floats, targets: Indices) -> None:
+        numeric = [at for at, feature in enumerate(features) if feature.categories is None]
+        self._columns = np.array(numeric[:: len(numeric) // _MOST_COLUMNS + 1], dtype=np.intp)
+        self._rows, self._targets = rows[:_MOST_COMPARED], targets[:_MOST_COMPARED]
+
+    def share_nearest(self, sets: Floats | None = None, but: int = -1) -> float:
+        """The share of rows, beyond chance, whose nearest is in the same set, or without `sets` within two rows."""
+        count = len(self._rows)
+        numbers = self._measurements(but)
+        if count < _FEWEST_COMPARED or numbers.shape[1] < _FEWEST_COLUMNS:
+            return 0.0
+        rivals = (self._targets[:, None] == self._targets) & ~np.eye(count, dtype=bool)
+        if sets is None:
+            related = np.abs(np.arange(count)[:, None] - np.arange(count)) <= 2
+        else:
+            related = sets[:count, None] == sets[:count]
+        scores = _standardize(numbers)
+        # Scans of one sample may differ in level more than samples do. Whitened, the level is one direction of many.
+        squares, axes = np.linalg.eigh(scores.T @ scores)
+        whitened = _standardize(scores @ axes[:, squares > 1e-10 * squares[-1]][:, -_MOST_AXES:])
+        return max(_share_related(form, rivals, related) for form in (scores, whitened))
+
+    def _measurements(self, but: int) -> Floats:
+        """Without those that the rows are sorted by, in all or within their classes."""
+        numbers = self._rows[:, self._columns[self._columns != but]]
+        steps = np.nan_to_num(np.sign(np.diff(numbers, axis=0)))
+        return numbers[:, np.abs(steps.sum(axis=0)) < 0.8 * np.count_nonzero(steps, axis=0)]
+
+
+def _standardize(numbers: Floats) -> Floats:
+    known = ~np.isnan(numbers)
+    centered = np.nan_to_num(numbers - np.nansum(numbers, axis=0) / np.maximum(known.sum(axis=0), 1))
+    return np.asarray(centered / np.maximum(centered.std(axis=0), 1e-150))
+
+
+def _share_related(scores: Floats, rivals: Flags, related: Flags) -> float:
+    lengths = np.square(scores).sum(axis=1)
+    squares = lengths[:, None] + lengths - 2 * scores @ scores.T
+    # Exact copies stay together in every split anyway.
+    rivals = rivals & (squares > 1e-9 * scores.shape[1])
+    if len(rows := np.flatnonzero(rivals.sum(axis=1) >= 5)) < _FEWEST_COMPARED:
+        return 0.0
+    nearest = np.where(rivals, squares, np.inf).argmin(axis=1)
+    chance = ((rivals & related).sum(axis=1)[rows] / rivals.sum(axis=1)[rows]).mean()
+    # Less two standard errors, so that a few rows prove nothing.
+    share = related[rows, nearest[rows]].mean() - 2 * np.sqrt(2 * chance * (1 - chance) / len(rows))
+    return float((share - chance) / max(1 - chance, 1e-9))
+
+
+def names_repeats(at: int, feature: Feature, values: Floats, targets: Indices, likeness: Likeness) -> bool:
+    """Whether the rows that share a value are one sample's. A real category has few values, or mixes the classes."""
+    known, name, texts = ~np.isnan(values), feature.name, feature.categories
+    given, targets = values[known], targets[known]
+    levels = np.unique(given)
+    if 2 * len(given) < len(values) or (levels % 1).any() or not _FEWEST_NAMED <= len(levels) < 0.9 * len(given):
+        return False
+    is_serial, are_many = all(map(_SERIAL.fullmatch, texts or ())), len(levels) >= _FEWEST_SAMPLES
+    if is_serial and are_many and names_a_sample(name):
+        return True
+    classes = int(np.count_nonzero(np.bincount(targets)))
+    is_named = classes > 1 and (names_an_id(name) or (are_many and names_a_batch(name)))
+    could_be = are_many and max(2 * classes, len(given) / _MOST_SCANS) <= len(levels)
+    if not (is_named or (could_be and (texts or np.mean(np.diff(levels) == 1) >= 0.8))):
+        return False
+    _, first, sets, sizes = np.unique(given, return_index=True, return_inverse=True, return_counts=True)
+    if len(levels) <= classes or not _keeps_to_one_class(sets, targets):
+        return False
+    is_regular = np.count_nonzero(np.diff(sets)) < 1.1 * len(levels) and np.bincount(sizes).max() >= 0.8 * len(sizes)
+    if texts is None:
+        # A measurement that settles the class does so by a few thresholds.
+        is_erratic = np.count_nonzero(np.diff(targets[first])) >= max(2 * classes, len(levels) / 4)
+        return bool(is_named or is_erratic or (is_regular and likeness.share_nearest(values, at) > ALIKE))
+    is_plain = (is_serial or is_regular) if classes > 1 else is_serial and is_regular
+    return bool(is_named or is_plain or likeness.share_nearest(values) > ALIKE)
+
+
+def _keeps_to_one_class(sets: Indices, targets: Indices) -> bool:
+    """But for a few slips: rows of a set disagree a tenth as often as any two rows do."""
+    order = np.lexsort((np.random.default_rng(0).random(len(sets)), sets))
+    disagree = np.diff(targets[order])[np.diff(sets[order]) == 0] != 0
+    chance = 1 - np.square(np.bincount(targets) / len(targets)).sum()
+    return bool(chance == 0 or (chance * len(disagree) >= 4 and disagree.mean() <= 0.1 * chance))
+
+
+def is_timestamp(feature: Feature, values: Floats) -> bool:
+    """`values` have no gaps, and vary. Order alone proves nothing, as a file may be sorted by a measurement."""
+    if (texts := feature.categories) is not None:
+        if all(map(_DATE.fullmatch, texts)):
+            return True
+        recurs = np.count_nonzero(np.diff(values)) >= len(texts) and len(texts) <= _MOST_SLOTS
+        return len(texts) >= _FEWEST_READINGS and not recurs and all(map(_TIME_OF_DAY.fullmatch, texts))
+    low, high = values.min(), values.max()
+    if mentions_time(feature.name) and any(first <= low and high <= last for first, last in _CALENDARS):
+        return True
+    is_recent = any(
+        1.2e9 <= low / ticks < high / ticks <= min(2.2e9, low / ticks + 2 * _YEAR_SECONDS) for ticks in _TICKS
+    )
+    if not (is_recent or names_a_time(feature.name)) or len(np.unique(values)) < _FEWEST_READINGS:
+        return False
+    steps = np.sign(np.diff(values))
+    is_in_order = abs(steps.sum()) >= 0.9 * np.count_nonzero(steps)
+    return bool(is_in_order or (is_recent and not (values % 1).any()))
 
 
 @dataclass(frozen=True)
@@ -62,7 +206,7 @@ def find_leaks(data: LabelledRows, insisted: Collection[str], like: Like | None)
 def _judge(data: LabelledRows, at: int, likeness: Likeness) -> str | None:
     feature, values = data.features[at], data.rows[:, at]
     given = values[~np.isnan(values)]
-    if len(given) and is_clock(feature, given):
+    if len(given) and is_timestamp(feature, given):
         return "clock"
     if (given[:100] % 1).any():
         return None
@@ -111,7 +255,7 @@ def are_repeats(data: LabelledRows, ids: Ids) -> bool:
     return names_repeats(-1, feature, values, data.targets, Likeness(data.features, data.rows, data.targets))
 
 
-def review_leaks(data: LabelledRows, ids: Ids | None) -> list[Notice]:
+def warn_of_leaks(data: LabelledRows, ids: Ids | None) -> list[Notice]:
     """What only the user can judge."""
     notices = [
         Notice(

@@ -8,8 +8,7 @@ import numpy as np
 from nearplane.data import Feature, Floats, Indices
 from nearplane.errors import InvalidInput
 from nearplane.spelling import as_text
-from nearplane_service.tables.cells.codes import NO_VALUE, Codes
-from nearplane_service.tables.cells.values import read_categories
+from nearplane_service.tables.cells.values import NO_VALUE, Codes, read_categories
 from nearplane_service.tables.table import Table
 
 

@@ -1,30 +1,28 @@
-"""A training table read into features, rows and classes."""
+"""A training table read into features, rows, classes and weights."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearplane.data import Feature, Floats, Indices, LabelledRows
+from nearplane.data import Feature, Flags, Floats, Indices, LabelledRows
 from nearplane.errors import InvalidInput, Notice
 from nearplane.steps.axis import find_axes, read_axis
 from nearplane.steps.chain import find_spectrum
 from nearplane_service.platform.errors import count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
-from nearplane_service.tables.cells.codes import NO_VALUE, Codes
 from nearplane_service.tables.cells.columns import TypedColumns, type_columns
 from nearplane_service.tables.cells.labels import Labels
-from nearplane_service.tables.cells.values import read_categories
+from nearplane_service.tables.cells.values import NO_VALUE, Codes, read_categories, read_numbers
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.joined import FILE
-from nearplane_service.tables.naming import names_a_batch, names_an_id
+from nearplane_service.tables.names import names_a_batch, names_an_id
+from nearplane_service.tables.notation import Notation
 from nearplane_service.tables.options import Reading
-from nearplane_service.tables.roles import review
-from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles
-from nearplane_service.tables.roles.leaks import are_repeats, find_leaks, leave_unused, number_groups, review_leaks
+from nearplane_service.tables.roles import advice
+from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles, review_unlabelled
+from nearplane_service.tables.roles.leaks import are_repeats, find_leaks, leave_unused, number_groups, warn_of_leaks
 from nearplane_service.tables.roles.origins import Ids, Origins, read_ids
-from nearplane_service.tables.roles.unlabelled import review_unlabelled
-from nearplane_service.tables.roles.weights import keep_weighted, read_weights, scale_weights
 from nearplane_service.tables.table import Block, Table, gather_cells
 
 
@@ -79,18 +77,18 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
 
     typed = type_columns(table, assigned.features, assigned.categorical, list(special.values()), visit)
     for axis in find_axes([feature.name for feature in typed.features]):
-        review.refuse_header_among(typed.rows, axis)
+        advice.refuse_header_among(typed.rows, axis)
     label = table.names[special["label"]] if "label" in special else None
     own = roles.own if label is None and examples.labels is None else None
     classes, targets = labels.as_new_classes(label) if own is None else ((own,), np.zeros(len(typed.rows), np.intp))
     if excess := limits.excess("max_classes", len(classes)):
         raise InvalidInput("too_many_classes", f"the labels name {len(classes):,} classes, {excess}; check `label`")
 
-    warnings = [*table.warnings, *(review.index_notice(table.names[column]) for column in assigned.indexes)]
+    warnings = [*table.warnings, *(advice.index_notice(table.names[column]) for column in assigned.indexes)]
     warnings += assigned.warnings
     insisted = {table.names[column] for column in assigned.categorical}
     features, rows, ids = _leave_out_ids(typed, {*insisted, *(roles.like.unused if roles.like else ())}, warnings)
-    of_classes = review.review_classes(classes, len(rows), label)
+    of_classes = advice.warn_of_classes(classes, len(rows), label)
     kept, scaled = keep_labelled(targets, warnings), None
     if weights:
         given = np.concatenate(weights)
@@ -120,11 +118,11 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     found = _stop_leaks(found, {table.names[at] for at in assigned.named}, None if is_ignored else samples, roles)
     data = found.data
     _refuse_many_categories(data.features, limits)
-    warnings = [*found.warnings, *review.review_features(data.features, data.rows), *of_classes]
-    warnings += review.review_summaries(data, found.origins.ids)
+    warnings = [*found.warnings, *advice.warn_of_features(data.features, data.rows), *of_classes]
+    warnings += advice.warn_of_summaries(data, found.origins.ids)
     warnings += [] if own is None else review_unlabelled(table, data.features, insisted, own)
-    warnings += [] if roles.like is None else review.review_repeat(roles.like, data, bool(weights))
-    return replace(found, warnings=[*review_leaks(data, samples), *warnings])
+    warnings += [] if roles.like is None else advice.warn_of_repeat(roles.like, data, bool(weights))
+    return replace(found, warnings=[*warn_of_leaks(data, samples), *warnings])
 
 
 def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles: Roles) -> TrainingTable:
@@ -196,9 +194,9 @@ def _leave_out_ids(
     ids = [
         feature.name
         for feature, values in zip(typed.features, typed.rows.T, strict=True)
-        if feature.name not in insisted and review.is_id(feature, values)
+        if feature.name not in insisted and advice.is_id(feature, values)
     ]
-    warnings += [*map(review.id_notice, ids), *(notice for notice in typed.warnings if notice.column not in ids)]
+    warnings += [*map(advice.id_notice, ids), *(notice for notice in typed.warnings if notice.column not in ids)]
     if not ids:
         return typed.features, typed.rows, None
     kept = [at for at, feature in enumerate(typed.features) if feature.name not in ids]
@@ -230,3 +228,34 @@ def number_sets(codes: Codes[str], role: str, labelled: Indices | slice) -> Indi
     if len(lacking):
         raise InvalidInput(f"missing_{role}", f"row {lacking[0] + 1} has no {role}; every labelled row needs one")
     return numbers[labelled]
+
+
+def read_weights(block: Block, notation: Notation) -> Floats:
+    """From a block of one column. A missing weight is NaN."""
+    try:
+        weights = read_numbers(block, notation)[:, 0]
+    except InvalidInput as error:
+        raise InvalidInput("invalid_weight", f"{error.detail.partition(';')[0]}, so it can't be a weight") from None
+    if len(negative := np.flatnonzero(weights < 0)):
+        place = f"{block.row(negative[0])}, column {quote(block.names[0])}"
+        raise InvalidInput("invalid_weight", f"{place}: the weight {weights[negative[0]]:g} is below 0")
+    return weights
+
+
+def keep_weighted(weights: Floats, labelled: Flags, warnings: list[Notice]) -> Flags:
+    """The labelled rows that have weight. Those left out are counted in a warning."""
+    if len(lacking := np.flatnonzero(labelled & np.isnan(weights))):
+        detail = f"row {lacking[0] + 1} has no weight; every labelled row needs one, and 0 leaves it out"
+        raise InvalidInput("missing_weight", detail)
+    if not (largest := weights[labelled].max()):
+        raise InvalidInput("invalid_weight", "every weight is 0, which leaves no row to train on")
+    kept: Flags = labelled & (weights / largest > 0)
+    if len(weightless := np.flatnonzero(labelled & ~kept)):
+        detail = f"left out {count(len(weightless), 'row')} with the weight 0"
+        warnings.append(Notice("weightless_rows", detail, row=int(weightless[0]) + 1))
+    return kept
+
+
+def scale_weights(weights: Floats) -> Floats | None:
+    """As `LabelledRows` has them."""
+    return None if weights.min() == weights.max() else weights / weights.mean()

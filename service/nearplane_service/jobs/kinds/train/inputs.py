@@ -18,7 +18,7 @@ from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, TrainSpec
 from nearplane_service.platform.errors import count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.examples import Source, Upload, open_examples
-from nearplane_service.tables.matching.scoring import read_scored_table
+from nearplane_service.tables.matching.labelled import read_labelled_table
 from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.origins import Origins
@@ -74,7 +74,7 @@ class ValidationReader:
         training = self.training
         with open_examples(source, self.limits, self.signature, self.byte_limit) as examples:
             group = training.special.get("group")
-            scored = read_scored_table(
+            scored = read_labelled_table(
                 examples, None, self.signature, training.data.classes, self.limits, own=self.own, group=group
             )
         warnings = scored.warnings

@@ -16,8 +16,8 @@ from nearplane.params import OneClassParams
 from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, TrainSpec
 from nearplane_service.platform.errors import count, quote
 from nearplane_service.platform.limits import Limits
-from nearplane_service.tables.cells.gaps import Gaps
 from nearplane_service.tables.cells.labels import Labels
+from nearplane_service.tables.cells.values import MissingValues
 from nearplane_service.tables.examples import Examples, Source, Upload, inline_row, open_examples
 from nearplane_service.tables.formats.parquet import ParquetTable
 from nearplane_service.tables.kept import (
@@ -31,12 +31,10 @@ from nearplane_service.tables.kept import (
     read_texts,
 )
 from nearplane_service.tables.matching.features import FeatureReader
-from nearplane_service.tables.matching.scoring import find_label
+from nearplane_service.tables.matching.labelled import find_label
 from nearplane_service.tables.names import ColumnIndex
-from nearplane_service.tables.roles.choice import Roles
-from nearplane_service.tables.roles.training import TrainingTable, read_training_table
-from nearplane_service.tables.roles.unlabelled import unlabelled_notice
-from nearplane_service.tables.roles.weights import read_weights
+from nearplane_service.tables.roles.choice import Roles, unlabelled_notice
+from nearplane_service.tables.roles.training import TrainingTable, read_training_table, read_weights
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Table
 
@@ -100,7 +98,7 @@ def _gather_rows(examples: Examples, trained: TrainingTable, spec: TrainSpec, ow
     kinds: dict[int, bool | None] = {at: None for name, at in places.items() if name != trained.label}
     kinds |= {places[each.name]: each.categories is None for each in data.features if each.categories != ()}
     kinds |= {places[special["weight"]]: True} if "weight" in special else {}
-    read = read_columns(table, Gaps(table.reading, table.notation), kinds)
+    read = read_columns(table, MissingValues(table.reading, table.notation), kinds)
     columns = {table.names[at]: read[at] for at in sorted(read)}
     added = [table.names[at] for at in (*table.added_columns, *table.index_columns) if at in read]
     added = [name for name in added if all(name != feature.name for feature in data.features)]
@@ -122,7 +120,7 @@ def _join_rows(
 ) -> tuple[KeptRows, list[Notice]]:
     """The used features are matched as evaluate matches them. Of other columns, either side may lack some."""
     table, roles, added = examples.table, dict(kept.layout.roles), list(kept.layout.added)
-    reader, gaps = FeatureReader(table, signature), Gaps(table.reading or signature.reading, table.notation)
+    reader, gaps = FeatureReader(table, signature), MissingValues(table.reading or signature.reading, table.notation)
     own = kept.layout.own if spec.method == "one_class" else None
     asked = None if own is not None and spec.label == signature.label else spec.label
     label = None if examples.labels is not None else find_label(table, reader, asked, signature, own)

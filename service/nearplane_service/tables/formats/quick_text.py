@@ -14,7 +14,6 @@ import pyarrow.csv as csv
 
 from nearplane.data import LARGEST_VALUE
 from nearplane_service.platform.limits import LONGEST_CELL
-from nearplane_service.tables.formats.dialect import Dialect
 from nearplane_service.tables.layout.grid import Run, Wanted
 from nearplane_service.tables.notation import MISSING
 from nearplane_service.tables.table import gather_cells
@@ -22,7 +21,7 @@ from nearplane_service.tables.table import gather_cells
 _WINDOW = LONGEST_CELL // 2
 
 
-def read_runs(chunks: Iterable[bytes | None], dialect: Dialect, wanted: Wanted) -> Iterator[Run | None]:
+def read_runs(chunks: Iterable[bytes | None], delimiter: str, quote: str, wanted: Wanted) -> Iterator[Run | None]:
     """A run for each chunk of whole lines in UTF-8. The next is parsed while the caller works on this one."""
     kinds = {str(column): pa.float64() for column in wanted.numbers}
     kinds |= {str(column): pa.string() for column in wanted.texts}
@@ -30,19 +29,21 @@ def read_runs(chunks: Iterable[bytes | None], dialect: Dialect, wanted: Wanted) 
         column_types=kinds, include_columns=list(kinds), null_values=list(MISSING), decimal_point=wanted.decimal
     )
     with ThreadPoolExecutor(1) as thread:
-        started = (thread.submit(_read_run, dialect, wanted, converting, chunk) for chunk in chunks)
+        started = (thread.submit(_read_run, delimiter, quote, wanted, converting, chunk) for chunk in chunks)
         for run, _ in pairwise(chain(started, [None])):
             assert run is not None
             yield run.result()
 
 
-def _read_run(dialect: Dialect, wanted: Wanted, converting: csv.ConvertOptions, chunk: bytes | None) -> Run | None:
+def _read_run(
+    delimiter: str, quote: str, wanted: Wanted, converting: csv.ConvertOptions, chunk: bytes | None
+) -> Run | None:
     # pyarrow would drop a byte order mark, which is no part of a number in the middle of a file.
-    if chunk is None or chunk.startswith(BOM_UTF8) or not _is_plain(chunk, dialect):
+    if chunk is None or chunk.startswith(BOM_UTF8) or not _is_plain(chunk, delimiter.encode(), quote.encode()):
         return None
     names = list(map(str, range(wanted.width)))
     reading = csv.ReadOptions(use_threads=False, block_size=len(chunk) + 1, column_names=names)
-    parsing = csv.ParseOptions(delimiter=dialect.delimiter, quote_char=dialect.quote, ignore_empty_lines=False)
+    parsing = csv.ParseOptions(delimiter=delimiter, quote_char=quote, ignore_empty_lines=False)
     try:
         (batch,) = csv.read_csv(pa.BufferReader(chunk), reading, parsing, converting).combine_chunks().to_batches()
     except pa.ArrowInvalid:
@@ -60,9 +61,8 @@ def _read_run(dialect: Dialect, wanted: Wanted, converting: csv.ConvertOptions, 
     return Run(numbers, gather_cells(texts, len(texts), len(numbers)).T)
 
 
-def _is_plain(chunk: bytes, dialect: Dialect) -> bool:
+def _is_plain(chunk: bytes, delimiter: bytes, quote: bytes) -> bool:
     """Whether no cell is too long, and quotes only ever enclose a whole cell, within one line."""
-    delimiter, quote = dialect.delimiter.encode(), dialect.quote.encode()
     for start in range(0, len(chunk) - _WINDOW, _WINDOW):
         if all(chunk.find(end, start, start + _WINDOW) < 0 for end in (delimiter, b"\n")):
             return False

@@ -11,7 +11,7 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import meaning
 from nearplane.steps.axis import Axis
 from nearplane_service.platform.errors import enumerate_some, quote
-from nearplane_service.tables.cells.codes import NO_VALUE
+from nearplane_service.tables.cells.values import NO_VALUE
 from nearplane_service.tables.notation import MISSING, is_summary, mentions_summary
 from nearplane_service.tables.roles.choice import Like
 from nearplane_service.tables.roles.origins import Ids
@@ -51,7 +51,7 @@ def refuse_header_among(rows: Floats, axis: Axis | None, start: int = 0) -> None
         raise InvalidInput("repeated_header", detail)
 
 
-def review_features(features: Sequence[Feature], rows: Floats) -> list[Notice]:
+def warn_of_features(features: Sequence[Feature], rows: Floats) -> list[Notice]:
     notices = []
     for at in counts_up(rows):
         if (feature := features[at]).categories is None:
@@ -64,7 +64,7 @@ def review_features(features: Sequence[Feature], rows: Floats) -> list[Notice]:
     return notices
 
 
-def review_classes(classes: Sequence[Label], rows: int, column: str | None) -> list[Notice]:
+def warn_of_classes(classes: Sequence[Label], rows: int, column: str | None) -> list[Notice]:
     texts = [label for label in classes if isinstance(label, str)]
     notices = []
     if is_nearly_unique(len(classes), rows):
@@ -80,7 +80,7 @@ def review_classes(classes: Sequence[Label], rows: int, column: str | None) -> l
     return notices
 
 
-def review_summaries(data: LabelledRows, ids: Ids | None) -> list[Notice]:
+def warn_of_summaries(data: LabelledRows, ids: Ids | None) -> list[Notice]:
     """Rows such as `Mean` and `SD`, by their label or their id. There may be one of each for every class."""
     sizes = np.bincount(data.targets, minlength=len(data.classes))
     most = max(1, min(len(sizes), sizes.max() // 3))
@@ -92,7 +92,7 @@ def review_summaries(data: LabelledRows, ids: Ids | None) -> list[Notice]:
     return [Notice("summary_rows", detail)]
 
 
-def review_repeat(like: Like, data: LabelledRows, has_weights: bool) -> list[Notice]:
+def warn_of_repeat(like: Like, data: LabelledRows, has_weights: bool) -> list[Notice]:
     """Groups and weights that came beside a version's rows can't be repeated."""
     lost = {"group": like.grouped and data.groups is None, "weight": like.weighted and not has_weights}
     return [

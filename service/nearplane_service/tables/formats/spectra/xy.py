@@ -13,8 +13,7 @@ from nearplane.errors import NearplaneError, Notice
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.cells.values import read_numbers
-from nearplane_service.tables.formats.delimited import DelimitedGrid
-from nearplane_service.tables.formats.dialect import Dialect
+from nearplane_service.tables.formats.delimited import DelimitedGrid, Dialect
 from nearplane_service.tables.formats.spectra.spectra import (
     X_UNITS,
     Spectra,

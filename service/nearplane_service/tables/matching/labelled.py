@@ -1,4 +1,4 @@
-"""Labelled data read against a model, to be scored: for evaluate and for validation."""
+"""Labelled data read against a model, for evaluate and for validation."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
@@ -13,16 +13,16 @@ from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.matching.features import FeatureReader
+from nearplane_service.tables.roles.advice import refuse_header_among
+from nearplane_service.tables.roles.choice import holds_labels, unlabelled_notice
 from nearplane_service.tables.roles.origins import read_codes
-from nearplane_service.tables.roles.review import refuse_header_among
 from nearplane_service.tables.roles.training import keep_labelled, number_sets, read_groups
-from nearplane_service.tables.roles.unlabelled import holds_labels, unlabelled_notice
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
 
 
 @dataclass(frozen=True)
-class ScoredTable:
+class LabelledTable:
     """`groups` are the names that `data` numbers. `label` and `ignored` are names of columns."""
 
     data: LabelledRows
@@ -32,7 +32,7 @@ class ScoredTable:
     ignored: list[str]
 
 
-def read_scored_table(
+def read_labelled_table(
     examples: Examples,
     label: str | None,
     signature: Signature,
@@ -42,7 +42,7 @@ def read_scored_table(
     own: Label | None = None,
     group: str | None = None,
     insists: bool = False,
-) -> ScoredTable:
+) -> LabelledTable:
     """`label` names the column of labels, where they are not apart. `own` is the class of a one-class model.
 
     The column `group` counts if the table has it, and no labelled row lacks a value in it. If the caller `insists`,
@@ -85,7 +85,7 @@ def read_scored_table(
             data, groups = replace(data, groups=number_sets(codes, "group", labelled)), codes.values
             taken.add(at)
     ignored = [name for at, name in enumerate(table.names) if at not in taken]
-    return ScoredTable(data, warnings, None if column is None else table.names[column], groups or (), ignored)
+    return LabelledTable(data, warnings, None if column is None else table.names[column], groups or (), ignored)
 
 
 def find_label(
