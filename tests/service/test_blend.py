@@ -15,8 +15,8 @@ from nearplane.steps.landmarks import Landmarks
 from nearplane.steps.linear import Linear
 from nearplane.views import View
 from nearplane_service import Client
-from nearplane_service.api.routes.models import Units
 from nearplane_service.inference.placement import Place, place_for_describing, place_for_rows
+from nearplane_service.schemas.units import Units
 
 pytestmark = pytest.mark.lengthy
 

@@ -11,7 +11,7 @@ import pytest
 
 from live import QUICK, XOR, Server, free_port, slow
 from nearplane_service import Client, ClientError
-from nearplane_service.client import answers
+from nearplane_service.schemas import answers, scores, versions
 
 ROWS, LABELS = np.array(XOR["rows"], dtype=np.float32), np.array(XOR["labels"])
 
@@ -95,11 +95,10 @@ def test_the_types_name_the_fields_that_the_service_gives(client, xor):
     answer = model.classify(pd.DataFrame(ROWS))
     given = [
         (answers.Job, client.jobs(model=xor)[0]),
-        (answers.ModelSummary, client.models()[0]),
-        (answers.Version, model.describe()),
-        (answers.Evaluation, model.evaluate(ROWS, LABELS)),
+        (versions.ModelSummary, client.models()[0]),
+        (versions.Version, model.describe()),
+        (scores.Evaluation, model.evaluate(ROWS, LABELS)),
         (answers.Classification, answer),
-        (answers.Prediction, answer["predictions"][0]),
     ]
     for kind, content in given:
         assert kind.__required_keys__ <= set(content) <= set(get_type_hints(kind))

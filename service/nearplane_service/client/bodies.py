@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
 
-from nearplane_service.client.answers import Dataset
 from nearplane_service.client.connection import ClientError
 from nearplane_service.client.files import File, Files, as_part
 from nearplane_service.client.files import is_file as is_file
+from nearplane_service.schemas.answers import Dataset
 
 
 class Array(Protocol):

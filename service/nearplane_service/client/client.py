@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self, Unpack, cast
 
 from nearplane_service.client import bodies
-from nearplane_service.client.answers import Alias, Dataset, Job, ModelSummary, Version
 from nearplane_service.client.bodies import Data, FileOptions, Values
 from nearplane_service.client.connection import ClientError, Connection, route
 from nearplane_service.client.downloads import Output
@@ -13,6 +12,8 @@ from nearplane_service.client.files import File, Files
 from nearplane_service.client.handle import ModelHandle, mind_callers
 from nearplane_service.client.jobs import OnProgress, idempotency_header, save_result, wait_for
 from nearplane_service.client.log import Moment, period_fields
+from nearplane_service.schemas.answers import Dataset, Job
+from nearplane_service.schemas.versions import Alias, ModelSummary, Version
 
 _MODEL_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 

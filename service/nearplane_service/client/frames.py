@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
-from typing import Any, cast
+from typing import Any
 
-from nearplane_service.client.answers import Classification
 from nearplane_service.client.connection import ClientError
+from nearplane_service.schemas.answers import Classification
 
 _RENAMED = {"class": "predicted_class", "unit": "predicted_unit"}
 _PREFIXES = {"novelty": "", "claim": "claim_"}
@@ -21,7 +21,7 @@ def import_pandas() -> ModuleType:
 
 def as_frame(answer: Classification, index: Any = None) -> Any:
     """It is made from JSON and not from CSV, so that labels keep their types and their spelling."""
-    predictions = cast(list[dict[str, Any]], answer["predictions"])
+    predictions = answer["predictions"]
     classes = [str(label).lower() if isinstance(label, bool) else label for label in answer["classes"]]
     units = range(len(answer["unit_classes"]))
     spread: dict[str, tuple[str, Sequence[object]]] = {

@@ -6,24 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Unpack, cast
 
 from nearplane_service.client import bodies
-from nearplane_service.client.answers import (
-    Alias,
-    Classification,
-    Comparison,
-    Drift,
-    Evaluation,
-    FeatureImportance,
-    Job,
-    Label,
-    TrainingRow,
-    Version,
-)
 from nearplane_service.client.bodies import Data, FileOptions, Values
 from nearplane_service.client.connection import ClientError, Connection, given, route
 from nearplane_service.client.downloads import Output, download
 from nearplane_service.client.frames import as_frame, import_pandas
 from nearplane_service.client.jobs import OnProgress, idempotency_header, save_result, wait_for
 from nearplane_service.client.log import PredictionLog
+from nearplane_service.schemas.answers import Classification, Job, Label
+from nearplane_service.schemas.scores import Comparison, Drift, Evaluation
+from nearplane_service.schemas.versions import Alias, FeatureImportance, TrainingRow, Version
 
 ResultFormat = Literal["csv", "parquet"]
 

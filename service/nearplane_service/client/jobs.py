@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from typing import cast
 
-from nearplane_service.client.answers import Job
 from nearplane_service.client.connection import ClientError, Connection, route
 from nearplane_service.client.downloads import Output, download
+from nearplane_service.schemas.answers import Job
 
 OnProgress = Callable[[Job], object]
 

@@ -5,10 +5,10 @@ from datetime import date, datetime
 from typing import Any, Literal, TypedDict, Unpack, cast
 
 from nearplane_service.client import bodies
-from nearplane_service.client.answers import Drift, LiveScores, Monitoring, Receipt, Traffic
 from nearplane_service.client.bodies import FileOptions, Values
 from nearplane_service.client.connection import ClientError, Connection, given, route
 from nearplane_service.client.files import File
+from nearplane_service.schemas.scores import Drift, LiveScores, Monitoring, Receipt, TrafficItem
 
 Moment = str | date
 """So long ago, as "24h" or "7d", or a date or a time. Without a zone, text and dates are UTC, and a datetime local."""
@@ -69,9 +69,9 @@ class PredictionLog:
         """Test the logged rows of one version, by default the one that is served."""
         return cast(Drift, self._call("GET", "drift", params=period_fields(self.version, period)))
 
-    def traffic(self, step: Literal["hour", "day"] = "day", **period: Unpack[Period]) -> list[Traffic]:
+    def traffic(self, step: Literal["hour", "day"] = "day", **period: Unpack[Period]) -> list[TrafficItem]:
         query = period_fields(self.version, period) | {"step": step}
-        return cast(list[Traffic], self._call("GET", "traffic", params=query)["items"])
+        return cast(list[TrafficItem], self._call("GET", "traffic", params=query)["items"])
 
     def _call(self, method: str, part: str, **request: Any) -> Any:
         return self._connection.call(method, route("models", self.name, part), **request)

@@ -11,8 +11,8 @@ from nearplane_service.commands.terminal import say, say_json, warn
 from nearplane_service.platform.errors import count, enumerate_some
 
 if TYPE_CHECKING:
-    from nearplane_service.client.answers import Comparison, Evaluation
     from nearplane_service.client.bodies import FileOptions
+    from nearplane_service.schemas.scores import Comparison, Evaluation
 
 _REFERENCE = "A number, an alias or latest."
 

@@ -10,8 +10,8 @@ from nearplane_service.commands.terminal import local_time, say, say_json, say_t
 from nearplane_service.platform.errors import count
 
 if TYPE_CHECKING:
-    from nearplane_service.client.answers import Dataset
     from nearplane_service.client.bodies import FileOptions
+    from nearplane_service.schemas.answers import Dataset
 
 _MOST_COLUMNS = 30
 
@@ -83,7 +83,7 @@ def _describe(dataset: "Dataset") -> None:
     columns = dataset["columns"]
     say(f"{STORED}{dataset['id']} has {count(dataset['rows'], 'row')} and {count(len(columns), 'column')}.")
     say()
-    rows = [(one["name"], one["kind"], f"{one['distinct']:,}", f"{one['missing']:,}") for one in columns]
+    rows = [(one["name"], str(one["kind"]), f"{one['distinct']:,}", f"{one['missing']:,}") for one in columns]
     if len(rows) > _MOST_COLUMNS:
         rows[_MOST_COLUMNS // 2 : -_MOST_COLUMNS // 2] = [("…", "", "", "")]
     say_table(("column", "kind", "distinct", "missing"), rows, numbers=(2, 3))

@@ -11,8 +11,8 @@ from nearplane_service.commands.terminal import say, say_json, say_table, warn
 from nearplane_service.platform.errors import count
 
 if TYPE_CHECKING:
-    from nearplane_service.client.answers import Drift, MovedFeature
     from nearplane_service.client.bodies import FileOptions
+    from nearplane_service.schemas.scores import Drift, MovedFeature
 
 _MOST_FEATURES = 15
 _CHANGES = {"gaps": "share of gaps", "unseen": "share of new categories", "pattern": "against the other features"}

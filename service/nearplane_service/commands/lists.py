@@ -10,7 +10,7 @@ from nearplane_service.commands.terminal import local_time, say, say_json, say_t
 from nearplane_service.platform.errors import count
 
 if TYPE_CHECKING:
-    from nearplane_service.client.answers import Job
+    from nearplane_service.schemas.answers import Job
 
 
 def models(url: Url = None, as_json: Json = False) -> None:

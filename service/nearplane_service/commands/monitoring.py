@@ -12,8 +12,8 @@ from nearplane_service.commands.terminal import plain, say, say_json, say_table,
 from nearplane_service.platform.errors import count
 
 if TYPE_CHECKING:
-    from nearplane_service.client.answers import LiveScores, Scores, Traffic
     from nearplane_service.client.bodies import FileOptions
+    from nearplane_service.schemas.scores import LiveScores, Scores, TrafficItem
 
 _MOST_CLASSES = 4
 
@@ -56,7 +56,7 @@ def monitoring(
     return say_table((f"{step} (UTC)", "version", "rows", "novel", "classes"), lines, numbers=(1, 2, 3))
 
 
-def _traffic_line(item: "Traffic", step: str) -> tuple[object, ...]:
+def _traffic_line(item: "TrafficItem", step: str) -> tuple[object, ...]:
     rows, classes = item["rows"], sorted(item["classes"], key=lambda one: -one["rows"])
     shares = ", ".join(f"{plain(one['class'])} {one['rows'] / rows:.0%}" for one in classes[:_MOST_CLASSES])
     shares += ", …" * (len(classes) > _MOST_CLASSES)

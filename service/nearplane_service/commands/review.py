@@ -9,7 +9,7 @@ from nearplane_service.commands.session import session
 from nearplane_service.commands.terminal import say, say_json, say_table
 
 if TYPE_CHECKING:
-    from nearplane_service.client.answers import FeatureImportance, TrainingRow
+    from nearplane_service.schemas.versions import FeatureImportance, TrainingRow
 
 _MOST_FEATURES = 15
 

@@ -16,9 +16,9 @@ from nearplane_service.platform.errors import count
 
 if TYPE_CHECKING:
     from nearplane_service.client import Client
-    from nearplane_service.client.answers import Job
     from nearplane_service.client.bodies import FileOptions
     from nearplane_service.client.handle import ClassifyOptions
+    from nearplane_service.schemas.answers import Job
 
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="As `jobs` shows it.")]
 Output = Annotated[

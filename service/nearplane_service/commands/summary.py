@@ -7,7 +7,8 @@ from nearplane_service.commands.terminal import plain, say, say_table
 from nearplane_service.platform.errors import count, enumerate_some
 
 if TYPE_CHECKING:
-    from nearplane_service.client.answers import Scores, Version
+    from nearplane_service.schemas.scores import Scores
+    from nearplane_service.schemas.versions import Version
 
 # The most trustworthy first.
 _MEASURED_ON = {"validation": "validation data", "cross_validation": "cross-validation", "train": "training rows"}
@@ -111,7 +112,9 @@ def say_classes(heading: str, scores: "Scores") -> None:
 
 
 def say_novelty(scores: "Scores") -> None:
-    accepted, rejected = scores["novelty"]["known_accepted"], scores["novelty"]["strangers_rejected"]
+    if (novelty := scores.get("novelty")) is None:
+        return
+    accepted, rejected = novelty["known_accepted"], novelty["strangers_rejected"]
     say(
         f"At alpha {scores['alpha']:g}, known classes accepted: {_share(accepted)}; others rejected: {_share(rejected)}"
     )

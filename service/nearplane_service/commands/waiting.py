@@ -9,7 +9,7 @@ from nearplane_service.commands.terminal import plain
 
 if TYPE_CHECKING:
     from nearplane_service.client import Client
-    from nearplane_service.client.answers import Job
+    from nearplane_service.schemas.answers import Job
 
 
 def follow(client: "Client", job: "Job", is_own: bool = True) -> "Job":

@@ -71,7 +71,7 @@ def compare(
         "model": candidate.stored.model,
         "baseline": old.answer,
         "candidate": new.answer,
-        "changes": before.changes_to(after).model_dump(),
+        "changes": before.changes_to(after),
         "warnings": list(map(asdict, warnings)),
     }
 

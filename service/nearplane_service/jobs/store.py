@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,8 +14,8 @@ from nearplane_service.platform.database.schema import has_id, jobs, now
 from nearplane_service.platform.errors import Conflict, NotFound, QueueFull, quote
 from nearplane_service.platform.storage import Folder
 from nearplane_service.registry.catalog import no_model
+from nearplane_service.schemas.answers import Status
 
-Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
 
 Job = dict[str, Any]

@@ -16,6 +16,7 @@ from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import LATEST, Catalog
 from nearplane_service.registry.files import Damaged, load_model
 from nearplane_service.registry.served import Served, StoredVersion
+from nearplane_service.tables.options import Reading
 
 _Key = tuple[str, str | None]
 
@@ -174,11 +175,11 @@ class ModelCache:
         return Served(
             stored,
             model,
-            report.columns,
-            report.label,
-            report.reading,
-            report.provenance.group if report.provenance else None,
-            report.data_hash,
+            report["columns"],
+            report["label"],
+            Reading(**report["reading"]) if report["reading"] else None,
+            report["provenance"]["group"] if report["provenance"] else None,
+            report["data_hash"],
         )
 
     def _evict(self, keep: Served) -> None:

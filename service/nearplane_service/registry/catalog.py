@@ -10,8 +10,9 @@ from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import aliases, logs, models, versions
 from nearplane_service.platform.errors import NotFound
 from nearplane_service.registry.files import ModelFile
-from nearplane_service.registry.report import VersionReport
+from nearplane_service.registry.report import parse_report
 from nearplane_service.registry.served import Monitoring, StoredVersion
+from nearplane_service.schemas.versions import VersionReport
 
 MODEL_NAME = r"^[a-z0-9][a-z0-9._-]{0,63}$"
 ALIAS = r"^[a-z][a-z0-9_-]{0,63}$"
@@ -51,7 +52,7 @@ class Catalog:
             return find_version(connection, name, reference, versions.c[column])[column]
 
     def report(self, name: str, reference: str) -> VersionReport:
-        return VersionReport.model_validate(self.document(name, reference, "report"))
+        return parse_report(self.document(name, reference, "report"))
 
     def list_versions(self, name: str, after: int, limit: int) -> list[dict[str, Any]]:
         query = sa.select(*_DESCRIPTION).where(versions.c.model == name, versions.c.version > after)

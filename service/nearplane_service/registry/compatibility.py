@@ -5,38 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
 
 from nearplane.data import Label
 from nearplane.errors import Notice
 from nearplane_service.platform.database.schema import versions
 from nearplane_service.platform.errors import Conflict, NotFound, enumerate_some
 from nearplane_service.registry.catalog import DEFAULT, find_version
+from nearplane_service.schemas.scores import Changes
 
 INCOMPATIBLE = "incompatible_version"
-
-
-class Changes(BaseModel):
-    features_added: list[str]
-    features_removed: list[str]
-    features_retyped: list[str] = Field(description="Numeric in one version, and categorical in the other.")
-    features_needed: list[str] = Field(description="Unused before, so that callers could leave them out.")
-    features_reordered: bool = Field(description="If so, rows sent as arrays would be misread.")
-    classes_added: list[Label]
-    classes_removed: list[Label]
-
-    def __str__(self) -> str:
-        """Empty if there are none."""
-        listed: dict[str, Sequence[object]] = {
-            "adds the features": self.features_added,
-            "drops the features": self.features_removed,
-            "changes the kind of": self.features_retyped,
-            "needs the formerly unused": self.features_needed,
-            "adds the classes": self.classes_added,
-            "drops the classes": self.classes_removed,
-        }
-        parts = [f"{change} {enumerate_some(items, 5)}" for change, items in listed.items() if items]
-        return "; ".join(parts + ["has the features in another order"] * self.features_reordered)
 
 
 @dataclass(frozen=True)
@@ -76,7 +53,7 @@ class Incumbent:
 
     def review(self, successor: str, interface: Interface, compatible: bool) -> list[Notice]:
         """Warn if the successor's callers would notice, or refuse it if it has to be `compatible`."""
-        if not (changes := str(self.interface.changes_to(interface))):
+        if not (changes := describe_changes(self.interface.changes_to(interface))):
             return []
         where = "as the served one" if self.alias is None else f"under the alias {self.alias}"
         verb = "would replace" if compatible else "replaces"
@@ -84,6 +61,20 @@ class Incumbent:
         if compatible:
             raise Conflict(INCOMPATIBLE, detail)
         return [Notice(INCOMPATIBLE, detail)]
+
+
+def describe_changes(changes: Changes) -> str:
+    """Return the changes in words, or an empty text if there are none."""
+    listed: dict[str, Sequence[object]] = {
+        "adds the features": changes["features_added"],
+        "drops the features": changes["features_removed"],
+        "changes the kind of": changes["features_retyped"],
+        "needs the formerly unused": changes["features_needed"],
+        "adds the classes": changes["classes_added"],
+        "drops the classes": changes["classes_removed"],
+    }
+    parts = [f"{change} {enumerate_some(items, 5)}" for change, items in listed.items() if items]
+    return "; ".join(parts + ["has the features in another order"] * changes["features_reordered"])
 
 
 def find_incumbent(connection: sa.Connection, name: str, alias: str = DEFAULT) -> Incumbent | None:

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import msgspec
 import numpy as np
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from nearplane.archive import read_archive, write_archive
 from nearplane.errors import InvalidInput, NearplaneError
@@ -15,8 +15,9 @@ from nearplane_service.platform.errors import TooLarge
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.catalog import Catalog
-from nearplane_service.registry.report import History, VersionReport, describe_model
+from nearplane_service.registry.report import describe_model, parse_report
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.versions import HistoryItem, VersionReport
 
 
 class _About(msgspec.Struct):
@@ -28,7 +29,7 @@ class _About(msgspec.Struct):
 class Export:
     model: Model
     report: VersionReport
-    history: list[dict[str, Any]]
+    history: list[HistoryItem]
 
 
 def write_export(catalog: Catalog, served: Served) -> bytes:
@@ -68,8 +69,10 @@ def read_export(file: IO[bytes], limits: Limits) -> Export:
         about = msgspec.convert(parse_json(text, limits, "its report"), dict[str, Any])
         # Encoding turns NaN into null, which no number of a report may be.
         about = msgspec.json.decode(msgspec.json.encode(about), type=_About)
-        report = VersionReport.model_validate(about.report | describe_model(model))
-        return Export(model, report, History(items=about.history).model_dump()["items"])
+        report = parse_report(about.report | describe_model(model))
+        if report["importance"] is not None and len(report["importance"]) != len(model.features):
+            raise InvalidInput("invalid_model", "importance must have a number for each feature")
+        return Export(model, report, TypeAdapter(list[HistoryItem]).validate_python(about.history))
     except ValidationError as error:
         cause = "; ".join(
             f"{'.'.join(str(part)[:80] for part in fault['loc'])}: {fault['msg']}" for fault in error.errors()[:5]

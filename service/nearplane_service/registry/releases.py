@@ -45,7 +45,7 @@ class Releases:
             file=new.file.key,
             sha256=new.file.sha256,
             method=new.method,
-            report=new.report.model_dump(by_alias=True),
+            report=new.report,
             history=new.history,
             sample=new.sample,
         )

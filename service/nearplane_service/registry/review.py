@@ -2,12 +2,10 @@
 
 import io
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
 
-from nearplane.data import Label
 from nearplane_service.platform.database.schema import versions
 from nearplane_service.platform.errors import NotFound
 from nearplane_service.platform.storage import Folder, Storage
@@ -17,17 +15,6 @@ from nearplane_service.registry.files import MODELS, Damaged
 REVIEWS = Folder("reviews", sa.select(sa.func.replace(versions.c.file, MODELS.key(""), "reviews/") + ".parquet"))
 
 _GROUP_ROWS = 10_000
-
-
-class TrainingRow(BaseModel):
-    row: int = Field(description="From 1, among the data's rows.")
-    line: int | None = Field(description="For a file or a sheet: the row's number as an editor shows it.")
-    id: str | None = Field(description="From the data's id column, or else its group.")
-    label: Label
-    held_out_class: Label = Field(description="The class that a fit without the row, and its group, gave it.")
-    label_probability: float | None = Field(description="What that fit gave its label. Null under `one_class`.")
-    p_value: float = Field(description="The chance that an ordinary row lies as far from all the others.")
-    suspect: Literal["label", "outlier"] | None
 
 
 def review_key(model_key: str) -> str:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from nearplane_service.platform.errors import count
-from nearplane_service.registry.report import VersionReport
+from nearplane_service.registry.report import parse_report
 from nearplane_service.reports import figures
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _MEASURES = {"validation": "Validation data", "cross_validation": "Cross-validat
 
 def write_report(described: Mapping[str, Any], suspects: Sequence[Mapping[str, Any]] | str) -> str:
     """`described` is a version as the catalog has it. `suspects` are rows, or the reason why there are none."""
-    version = {**described, **VersionReport.model_validate(described).model_dump(by_alias=True)}
+    version = {**described, **parse_report(described)}
     measures = [
         {"key": key, "title": title, "scores": version["metrics"][key]}
         for key, title in _MEASURES.items()

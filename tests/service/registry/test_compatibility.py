@@ -1,7 +1,7 @@
 import pytest
 
 from live import A_MOMENT, QUICK, XOR, assert_problem
-from nearplane_service.registry.compatibility import Interface
+from nearplane_service.registry.compatibility import Interface, describe_changes
 
 CODE = "incompatible_version"
 OTHER = XOR | QUICK | {"feature_names": ["a", "c"]}
@@ -40,7 +40,7 @@ def point(server, name, alias, version, **query):
 )
 def test_whatever_a_caller_would_notice_is_a_change(kinds, used, classes, told):
     old = Interface({"a": "numeric", "b": "numeric"}, frozenset("a"), [0, 1])
-    assert str(old.changes_to(Interface(kinds, frozenset(used), classes))) == told
+    assert describe_changes(old.changes_to(Interface(kinds, frozenset(used), classes))) == told
 
 
 def test_an_import_warns_or_is_refused_only_if_it_would_be_served(server, exports):

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field, create_model
 
-from nearplane.data import Label
 from nearplane_service.api import bodies
 from nearplane_service.api.bodies import TableForm
 from nearplane_service.api.context import Name, OptionalReference, Service, TheService
@@ -26,8 +25,8 @@ from nearplane_service.inference.options import (
     Resample,
     refuse_unknown_outputs,
 )
-from nearplane_service.registry.report import WarningItem
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.answers import ClassifyHeading
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.options import BLANK, Reading, ReadOptions
 
@@ -69,16 +68,8 @@ Prediction = create_model(
 )
 
 
-class ClassifyResponse(BaseModel):
-    model: str
-    version: int
-    method: str
-    classes: list[Label]
-    unit_classes: list[Label]
-    features: list[str] = Field([], description="With `contributions`, the feature that each belongs to.")
-    reading: Reading | None = Field(None, description="For a file, how it was read.")
+class ClassifyResponse(ClassifyHeading):
     predictions: list[Prediction]
-    warnings: list[WarningItem]
 
 
 _EXAMPLES = {"Arrays": {"rows": [[0, 1], [1, 1]]}, "Objects": {"rows": [{"b": 1, "a": 0}]}}

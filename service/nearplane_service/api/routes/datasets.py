@@ -3,12 +3,11 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import datetime
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import Notice
@@ -24,10 +23,9 @@ from nearplane_service.platform.errors import UnsupportedMediaType
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import JsonBody
 from nearplane_service.registry.catalog import MODEL_NAME
-from nearplane_service.registry.report import WarningItem
+from nearplane_service.schemas.answers import Dataset
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.files import open_table
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.profile import profile_table
 
 router = APIRouter(prefix="/api/v1/datasets", tags=["data sets"])
@@ -37,27 +35,6 @@ DatasetId = Annotated[str, Path(alias="id", description="The `id` that the uploa
 
 class DatasetForm(TableForm):
     lenient: bool = Field(False, description="Take the file even if some columns can't be features. See their `fault`.")
-
-
-class Column(BaseModel):
-    name: str
-    kind: Literal["numeric", "categorical"]
-    missing: int
-    distinct: int
-    left_out: bool = Field(description="Whether training leaves it out unasked, as an index, an id or a file's name.")
-    fault: str | None = Field(None, description="With `lenient`, why training would refuse it as a feature.")
-
-
-class Dataset(BaseModel):
-    id: str
-    filename: str | None
-    created_at: datetime
-    rows: int
-    columns: list[Column]
-    preview: list[list[float | str | None]] = Field(description="The first rows, as they were read.")
-    reading: Reading
-    sheets: list[str] = Field([], description="Of a workbook, all that `sheet` can name.")
-    warnings: list[WarningItem]
 
 
 class FromFeedback(PeriodQuery, JsonBody):

@@ -4,10 +4,9 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from nearplane.drift.comparison import LEVEL, Change
 from nearplane.metrics import DEFAULT_ALPHA
 from nearplane_service.api import bodies
 from nearplane_service.api.context import Name, OptionalReference, TheService
@@ -20,10 +19,10 @@ from nearplane_service.inference.options import Alpha, Resample
 from nearplane_service.inference.placement import place_for_file
 from nearplane_service.monitoring.summaries import find_logged_drift
 from nearplane_service.platform.limits import Limits
-from nearplane_service.registry.report import WarningItem
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.scores import Drift
 from nearplane_service.tables.examples import Inline, Source, Upload
-from nearplane_service.tables.options import BLANK, Reading, ReadOptions
+from nearplane_service.tables.options import BLANK, ReadOptions
 
 router = APIRouter(prefix="/api/v1/models", tags=["monitoring"])
 
@@ -38,36 +37,9 @@ class DriftForm(EvaluateForm):
     label: str | None = Field(None, description=_NO_LABEL, json_schema_extra=BLANK)
 
 
-class MovedFeature(BaseModel):
-    feature: str
-    shift: float = Field(description="The size of the `change`, with its sign, in the training rows' deviations.")
-    p_value: float = Field(description="Corrected for the number of features.")
-    moved: bool = Field(description=f"Whether `p_value` is {LEVEL} or less.")
-    change: Change = Field(
-        description="What changed most: the mean, the spread, the share of gaps, of a category or of unseen ones, or "
-        "its `pattern`, which is how far it lies from what the other features predict."
-    )
-    place: float | None = Field(description="Where the name is a place on an axis, such as a wavelength.")
-    category: str | None = Field(description="For a `change` of `category`, which one.")
-
-
-class DriftAnswer(BaseModel):
-    model: str
-    version: int
-    drifted: bool = Field(description=f"Whether `p_value` is {LEVEL} or less.")
-    p_value: float = Field(description="The chance, at most, that rows like the training rows would differ as much.")
-    pattern_p_value: float = Field(description="The same for how the features vary together.")
-    rows: int
-    samples: int = Field(description="How many independent rows the test took them to be worth, at the least.")
-    novel_share: float = Field(description="The share of the rows that are novel.")
-    features: list[MovedFeature] = Field(description="Those that the model uses, the most shifted first.")
-    reading: Reading | None = Field(None, description="For a file, how it was read.")
-    warnings: list[WarningItem] = []
-
-
 @router.post(
     "/{name}/drift",
-    response_model=DriftAnswer,
+    response_model=Drift,
     openapi_extra=request_body(
         {bodies.JSON: DriftRequest, bodies.FORM: DriftForm}, {"XOR": {"rows": [[0, 1], [1, 1]]}}, raw_tables=True
     )
@@ -105,7 +77,7 @@ async def check_drift(
         return answer
 
 
-@router.get("/{name}/drift", response_model=DriftAnswer)
+@router.get("/{name}/drift", response_model=Drift)
 async def check_logged_drift(service: TheService, name: Name, query: Annotated[PeriodQuery, Query()]) -> dict[str, Any]:
     """The same test, of the logged rows that a version answered: by default, the one that is served."""
     served = await service.served(name, query.version)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import InvalidInput
@@ -21,11 +21,10 @@ from nearplane_service.inference.options import Alpha, Resample
 from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.platform.validation import Values
 from nearplane_service.registry.catalog import LATEST, REFERENCE
-from nearplane_service.registry.compatibility import Changes
-from nearplane_service.registry.report import Scores, WarningItem
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.scores import Comparison, Evaluation
 from nearplane_service.tables.examples import Source, Upload
-from nearplane_service.tables.options import BLANK, Reading
+from nearplane_service.tables.options import BLANK
 
 router = APIRouter(prefix="/api/v1/models", tags=["classify"])
 
@@ -52,25 +51,6 @@ class EvaluateForm(TableForm):
     label: str | None = Field(None, description=_LABEL, json_schema_extra=BLANK)
     group: str | None = Field(None, description=_GROUP, json_schema_extra=BLANK)
     resample: Resample = False
-
-
-class Evaluation(Scores):
-    model: str
-    version: int
-    reading: Reading | None = Field(description="For a file, how it was read.")
-    warnings: list[WarningItem]
-
-
-class Comparison(BaseModel):
-    model: str
-    baseline: Evaluation
-    candidate: Evaluation
-    difference: float = Field(description="The candidate's accuracy less the baseline's.")
-    interval: list[float] = Field(min_length=2, max_length=2, description="95%, for the difference.")
-    p_value: float = Field(description="Two-sided, by a paired test that counts each group once.")
-    verdict: Literal["better", "worse", "unclear"] = Field(description="Of the candidate. Unclear from 0.05 up.")
-    changes: Changes = Field(description="What callers would notice if the candidate took the baseline's place.")
-    warnings: list[WarningItem]
 
 
 _LABELLED_DATA = request_body(

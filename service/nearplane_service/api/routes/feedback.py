@@ -1,11 +1,10 @@
 """Feedback: labels for logged predictions, and the accuracy that they show."""
 
-from datetime import date
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, Field, field_validator
+from pydantic import Field, field_validator
 from starlette.concurrency import run_in_threadpool
 
 from nearplane.spelling import as_text
@@ -18,7 +17,7 @@ from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.monitoring.feedback import LONGEST_LABEL, MOST_ITEMS, read_items, record_labels
 from nearplane_service.monitoring.summaries import score_period
 from nearplane_service.platform.validation import JsonBody
-from nearplane_service.registry.report import Scores, WarningItem
+from nearplane_service.schemas.scores import LiveScores, NoLiveScores, Receipt
 from nearplane_service.tables.options import BLANK
 
 router = APIRouter(prefix="/api/v1/models", tags=["monitoring"])
@@ -48,47 +47,6 @@ class FeedbackForm(TableForm):
         description="The column of labels, beside `id`. By default as in training, or `label`.",
         json_schema_extra=BLANK,
     )
-
-
-class Receipt(BaseModel):
-    accepted: int = Field(description="How many predictions were given a label.")
-    unknown: list[str] = Field(description="The ids that are of no prediction in the log.")
-    warnings: list[WarningItem]
-
-
-class Share(BaseModel):
-    rows: int
-    accuracy: float
-    accuracy_interval: list[float]
-
-
-class VersionShare(Share):
-    version: int
-
-
-class DayShare(Share):
-    day: date = Field(description="That of the prediction, in UTC.")
-    versions: list[VersionShare]
-
-
-class VersionScores(Scores):
-    version: int
-
-
-class _Parts(BaseModel):
-    model: str
-    versions: list[VersionScores]
-    days: list[DayShare]
-    warnings: list[WarningItem]
-
-
-class LiveScores(_Parts, Scores):
-    pass
-
-
-class NoLiveScores(_Parts):
-    rows: Literal[0]
-    accuracy: None = None
 
 
 @router.post(

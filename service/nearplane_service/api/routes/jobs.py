@@ -4,12 +4,11 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from pydantic import BaseModel, Field
+from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
 
 from nearplane_service.api.context import (
@@ -20,11 +19,10 @@ from nearplane_service.api.context import (
     TheService,
     paginate,
 )
-from nearplane_service.jobs.store import ACTIVE, Status
+from nearplane_service.jobs.store import ACTIVE
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.registry.catalog import MODEL_NAME
-from nearplane_service.registry.report import WarningItem
-from nearplane_service.tables.options import Reading
+from nearplane_service.schemas.answers import Job, Status
 
 router = APIRouter(prefix="/api/v1/jobs", tags=["jobs"])
 
@@ -43,38 +41,7 @@ IdempotencyKey = Annotated[
 ]
 
 _POLL_EVERY = 0.1
-
-
-class JobError(BaseModel):
-    code: str
-    detail: str
-
-
-class JobResult(BaseModel):
-    format: Literal["csv", "parquet"]
-    rows: int
-    bytes: int
-    expires_at: datetime
-
-
-class Job(BaseModel):
-    id: str
-    kind: str = Field(description="`train` or `score`.")
-    model: str
-    status: Status
-    progress: float = Field(description="From 0 to 1.")
-    stage: str
-    label: str | None = Field(description="The column that was taken as the label.")
-    reading: Reading | None = Field(description="For a file, how it was read.")
-    version: int | None = Field(description="The version that the job made, or scores with.")
-    serving: bool = Field(description="Whether classify now gives this version.")
-    version_deleted: bool = Field(False, description="Whether this version has been deleted since.")
-    warnings: list[WarningItem]
-    error: JobError | None
-    result: JobResult | None = Field(description="Once a job has scored, its file at `/jobs/{id}/result`.")
-    created_at: datetime
-    started_at: datetime | None
-    finished_at: datetime | None
+_JOB = TypeAdapter(Job)
 
 
 def _complete(service: Service, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -167,11 +134,11 @@ async def follow_job(
             if point["epoch"] > epoch:
                 epoch = point["epoch"]
                 yield ServerSentEvent(event="point", data=point)
-        current = Job.model_validate(found)
+        current = _JOB.dump_python(_JOB.validate_python(found), mode="json")
         if current != shown:
             shown = current
             yield ServerSentEvent(event="progress", data=current)
-        if current.status not in ACTIVE:
+        if current["status"] not in ACTIVE:
             yield ServerSentEvent(event="end", data=current)
             return
         await asyncio.sleep(_POLL_EVERY)

@@ -1,13 +1,11 @@
 """A model's prediction log: turn it on, and see what it holds."""
 
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from nearplane.data import Label
 from nearplane_service.api.bodies import JSON
 from nearplane_service.api.context import Name, TheService
 from nearplane_service.api.openapi import request_body
@@ -17,6 +15,7 @@ from nearplane_service.monitoring.summaries import count_traffic
 from nearplane_service.platform.validation import JsonBody
 from nearplane_service.registry.logs import DAY, HOUR
 from nearplane_service.registry.served import Monitoring
+from nearplane_service.schemas.scores import Traffic
 
 router = APIRouter(prefix="/api/v1/models", tags=["monitoring"])
 
@@ -31,23 +30,6 @@ class MonitoringSettings(JsonBody):
 
 class TrafficQuery(PeriodQuery):
     step: Literal["hour", "day"] = Field("day", description="How long an item is. Days are those of UTC.")
-
-
-class ClassRows(BaseModel):
-    class_: Label = Field(alias="class")
-    rows: int
-
-
-class TrafficItem(BaseModel):
-    start: datetime
-    version: int
-    rows: int
-    novel: int = Field(description="How many rows were novel, each at the alpha of its own call.")
-    classes: list[ClassRows] = Field(description="How many rows were answered with each class.")
-
-
-class Traffic(BaseModel):
-    items: list[TrafficItem]
 
 
 @router.get("/{name}/monitoring", response_model=MonitoringSettings)

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import compress
 
 from fastapi import APIRouter, Request
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from nearplane.data import UNSEEN, Feature
 from nearplane.errors import InvalidInput
@@ -20,11 +20,10 @@ from nearplane_service.api.openapi import request_body
 from nearplane_service.inference.options import Resample
 from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.platform.limits import Limits
-from nearplane_service.registry.report import WarningItem
+from nearplane_service.schemas.answers import Preview, list_warnings
 from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.names import names_an_id
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.profile import cut_short
 from nearplane_service.tables.signature import Signature
 
@@ -36,17 +35,6 @@ _SHOWN_ROWS = 20
 class PreviewForm(TableForm):
     resample: Resample = False
     lenient: bool = Field(False, description="Unlike in classify, rows with no header may lack the unused features.")
-
-
-class Preview(BaseModel):
-    rows: int = Field(description="How many the file has.")
-    preview: list[dict[str, float | str | None]] = Field(description="The first 20, as classify takes them in JSON.")
-    other_columns: list[str] = Field(
-        description="Those named like an id, then the rest that is unused, bar a spectrum."
-    )
-    sheets: list[str] = Field(description="All of a workbook's.")
-    reading: Reading | None
-    warnings: list[WarningItem] = Field(description="Those about the file as a whole.")
 
 
 @router.post("/{name}/preview", response_model=Preview, openapi_extra=request_body({bodies.FORM: PreviewForm}))
@@ -73,7 +61,7 @@ def _preview_leniently(upload: Upload, signature: Signature, resample: bool, lim
         bare = replace(signature, features=features, used=signature.used[signature.used])
         found = _preview(upload, bare, resample, limits)
         # With a few values too many, there is no telling which are the unused ones.
-        if found.other_columns:
+        if found["other_columns"]:
             raise
         return found
 
@@ -89,14 +77,14 @@ def _preview(upload: Upload, signature: Signature, resample: bool, limits: Limit
             for values, cells in zip(batch.rows[: _SHOWN_ROWS - len(shown)], batch.block.cells, strict=False):
                 read = zip(features, values[signature.used].tolist(), cells, strict=True)
                 shown.append({feature.name: _as_value(feature, value, cell) for feature, value, cell in read})
-    warnings = [WarningItem(**asdict(notice)) for notice in reader.general_warnings]
+    warnings = list_warnings(reader.general_warnings)
     table = examples.table
     return Preview(
         rows=rows,
         preview=shown,
         other_columns=_name_others(table.names, [*reader.columns, *table.added_columns], signature),
         sheets=list(table.sheets),
-        reading=table.reading,
+        reading=asdict(table.reading) if table.reading else None,
         warnings=warnings,
     )
 

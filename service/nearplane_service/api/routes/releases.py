@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import Notice
@@ -13,14 +13,13 @@ from nearplane_service.api import bodies
 from nearplane_service.api.bodies import File, FormBody
 from nearplane_service.api.context import Compatible, Name, Reference, TheService
 from nearplane_service.api.openapi import request_body
-from nearplane_service.api.routes.models import Version
 from nearplane_service.api.sources import read_json
 from nearplane_service.inference.placement import Place, place_for_reading
 from nearplane_service.platform.validation import JsonBody, parse_body
 from nearplane_service.registry.catalog import ALIAS
 from nearplane_service.registry.exports import read_export, write_export, write_onnx
-from nearplane_service.registry.provenance import Description, Tags
-from nearplane_service.registry.report import WarningItem
+from nearplane_service.schemas.answers import list_warnings
+from nearplane_service.schemas.versions import Alias, Description, Tags, Version
 
 router = APIRouter(prefix="/api/v1/models", tags=["releases"])
 
@@ -38,13 +37,6 @@ AliasName = Annotated[
 
 class AliasRequest(JsonBody):
     version: int = Field(ge=1, lt=10**9)
-
-
-class Alias(BaseModel):
-    model: str
-    alias: str
-    version: int
-    warnings: list[WarningItem]
 
 
 class Notes(JsonBody):
@@ -71,7 +63,7 @@ async def set_alias(
     await service.served(name, str(version))
     warnings = await run_in_threadpool(service.releases.set_alias, name, alias, version, compatible)
     await run_in_threadpool(service.cache.refresh, [name])
-    return Alias(model=name, alias=alias, version=version, warnings=[WarningItem(**asdict(one)) for one in warnings])
+    return Alias(model=name, alias=alias, version=version, warnings=list_warnings(warnings))
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import asdict
 from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Annotated, TypeVar
@@ -10,10 +9,10 @@ from typing import IO, Annotated, TypeVar
 import numpy as np
 from fastapi import APIRouter, Query, Request
 from msgspec.structs import replace
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from nearplane.data import UNLABELLED, Label
+from nearplane.data import UNLABELLED
 from nearplane.errors import InvalidInput
 from nearplane_service.api import bodies
 from nearplane_service.api.context import Service, TheService
@@ -27,7 +26,7 @@ from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, Sent
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import JsonBody, parse_body
 from nearplane_service.registry.catalog import MODEL_NAME, REFERENCE
-from nearplane_service.registry.report import WarningItem
+from nearplane_service.schemas.answers import Review, list_warnings
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.roles.training import TrainingTable
 
@@ -54,19 +53,6 @@ class ColumnRoles(JsonBody):
         given = self.model_dump(include=set(ColumnRoles.model_fields), exclude_unset=True) | fields
         spec = replace(make_spec(given, {DATA: Sent()}, precedent), categorical=tuple(self.categorical))
         return read_training(spec, uploads, UNLABELLED, limits, None, None)
-
-
-class ClassRows(BaseModel):
-    class_: Label = Field(serialization_alias="class")
-    rows: int
-
-
-class Review(BaseModel):
-    classes: list[ClassRows]
-    features: list[str]
-    unused: list[str] = Field(description="Those of the features that look like ids or clocks.")
-    group: str | None = Field(description="Whether it was named or found.")
-    warnings: list[WarningItem]
 
 
 async def work_on_datasets(
@@ -113,9 +99,9 @@ def _review(
     data = table.data
     counts = np.bincount(data.targets, minlength=len(data.classes)).tolist()
     return Review(
-        classes=[ClassRows(class_=label, rows=rows) for label, rows in zip(data.classes, counts, strict=True)],
+        classes=[{"class": label, "rows": rows} for label, rows in zip(data.classes, counts, strict=True)],
         features=[feature.name for feature in data.features],
         unused=[data.features[at].name for at in data.unused],
         group=table.special.get("group"),
-        warnings=[WarningItem(**asdict(warning)) for warning in table.warnings],
+        warnings=list_warnings(table.warnings),
     )

@@ -14,7 +14,7 @@ from nearplane_service.api import bodies
 from nearplane_service.api.bodies import TableForm
 from nearplane_service.api.context import Name, Service, TheService
 from nearplane_service.api.openapi import query_parameters, request_body
-from nearplane_service.api.routes.jobs import IdempotencyKey, Job, JobId, Wait, wait_for_job
+from nearplane_service.api.routes.jobs import IdempotencyKey, JobId, Wait, wait_for_job
 from nearplane_service.api.sources import read_json
 from nearplane_service.inference.as_json import FIELDS
 from nearplane_service.inference.options import (
@@ -31,6 +31,7 @@ from nearplane_service.jobs.kinds.score.result import delete_result, read_result
 from nearplane_service.jobs.kinds.score.spec import DATA, ResultFormat, check_scoring
 from nearplane_service.platform.validation import JsonBody, validate
 from nearplane_service.registry.catalog import REFERENCE
+from nearplane_service.schemas.answers import Job
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.options import BLANK, ReadOptions
 

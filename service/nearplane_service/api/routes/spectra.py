@@ -5,9 +5,9 @@ from typing import IO, Any
 
 import numpy as np
 from fastapi import APIRouter, Request
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from nearplane.data import Floats, Label
+from nearplane.data import Floats
 from nearplane.errors import InvalidInput
 from nearplane.params import parse_params
 from nearplane.preprocessing import Encoding
@@ -23,6 +23,7 @@ from nearplane_service.api.routes.review import ColumnRoles, work_on_datasets
 from nearplane_service.jobs.kinds.train.spec import DATA
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import parse_body
+from nearplane_service.schemas.answers import Curves, Spectra
 from nearplane_service.tables.examples import Upload
 
 router = APIRouter(prefix="/api/v1/datasets", tags=["data sets"])
@@ -34,19 +35,6 @@ _MOST_VALUES = 100_000
 
 class SpectraRequest(ColumnRoles):
     preprocess: list[dict[str, Any]] = Field([])
-
-
-class Curves(BaseModel):
-    axis: list[float] | None = Field(description="Each column's place. Null where the columns' names give none.")
-    bounds: list[int] = Field(description="An unbroken piece has the columns from one of these up to the next.")
-    rows: list[list[float]]
-
-
-class Spectra(BaseModel):
-    classes: list[Label] = Field(description="All of the data set's.")
-    labels: list[Label] = Field(description="The class of each row of the sample.")
-    before: Curves
-    after: Curves
 
 
 @router.post("/{id}/spectra", response_model=Spectra, openapi_extra=request_body({bodies.JSON: SpectraRequest}))

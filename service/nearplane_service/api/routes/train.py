@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from nearplane_service.api import bodies
 from nearplane_service.api.context import Compatible, Name, Service, TheService
 from nearplane_service.api.openapi import request_body
-from nearplane_service.api.routes.jobs import IdempotencyKey, Job, Wait, wait_for_job
+from nearplane_service.api.routes.jobs import IdempotencyKey, Wait, wait_for_job
 from nearplane_service.api.sources import Data, Wanted, work_on_data
 from nearplane_service.api.training import TrainForm, TrainRequest, make_spec
 from nearplane_service.inference.placement import place_for_reading
@@ -21,6 +21,7 @@ from nearplane_service.jobs.kinds.train.like import Precedent, find_precedent
 from nearplane_service.jobs.kinds.train.request import check_training, files_of
 from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, VALIDATION, Sent
 from nearplane_service.jobs.submit import NewJob
+from nearplane_service.schemas.answers import Job
 from nearplane_service.tables.examples import Inline, Upload
 from nearplane_service.tables.options import ReadOptions
 
@@ -122,7 +123,7 @@ async def _submit_form(
         uploads = {DATA: form.upload()}
         if form.earlier:
             precedent = await run_in_threadpool(find_precedent, service.database, name, *form.earlier)
-            options = ReadOptions.model_validate(precedent.choices.reading | given)
+            options = ReadOptions.model_validate(precedent.choices["reading"] | given)
             uploads[DATA] = replace(uploads[DATA], options=options)
         if precedent and precedent.kept:
             copy = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115

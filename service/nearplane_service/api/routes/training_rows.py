@@ -4,23 +4,13 @@ import math
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
 
 from nearplane.steps.axis import read_axis
 from nearplane_service.api.context import Limit, Name, NumberCursor, Page, Reference, TheService
-from nearplane_service.registry.review import TrainingRow, not_recorded, read_review
+from nearplane_service.registry.review import not_recorded, read_review
+from nearplane_service.schemas.versions import FeatureImportance, Importance, TrainingRow
 
 router = APIRouter(prefix="/api/v1/models/{name}/versions/{version}", tags=["models"])
-
-
-class FeatureImportance(BaseModel):
-    feature: str
-    importance: float
-    place: float | None = Field(description="Where the name is a place on an axis, such as a wavelength.")
-
-
-class Importance(BaseModel):
-    items: list[FeatureImportance] = Field(description="In the order of the features. They add up to 1.")
 
 
 @router.get("/rows", response_model=Page[TrainingRow])
@@ -46,5 +36,5 @@ def get_importance(service: TheService, name: Name, version: Reference) -> dict[
         raise not_recorded("the importance of the features", found)
     names = [feature["name"] for feature in found["features"]]
     places = [None if math.isnan(place) else place for place in read_axis(names).tolist()]
-    fields = FeatureImportance.model_fields
-    return {"items": [dict(zip(fields, item, strict=True)) for item in zip(names, shares, places, strict=True)]}
+    items = zip(names, shares, places, strict=True)
+    return {"items": [FeatureImportance(feature=name, importance=share, place=place) for name, share, place in items]}

@@ -34,7 +34,7 @@ def _publish(result: _Result, claim: Claim, backend: Backend, connection: sa.Con
         list_dataset(connection, claim.job, ReadOptions(), kept | {"filename": f"{claim.model}-{number}.parquet"})
     return {
         "version": number,
-        "warnings": [*map(asdict, warnings), *(warning.model_dump() for warning in new.report.warnings)],
+        "warnings": [*map(asdict, warnings), *new.report["warnings"]],
         "curve": new.history,
     }
 

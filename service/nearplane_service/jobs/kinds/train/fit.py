@@ -2,7 +2,6 @@
 
 import tempfile
 from contextlib import ExitStack
-from dataclasses import asdict
 from typing import Any
 
 import joblib
@@ -20,16 +19,10 @@ from nearplane_service.jobs.queue import JOBS_AT_ONCE
 from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.datasets import DATASETS
 from nearplane_service.registry.files import save_model
-from nearplane_service.registry.provenance import DataOrigin, Provenance
-from nearplane_service.registry.report import (
-    NewVersion,
-    ReviewCounts,
-    Scores,
-    VersionReport,
-    WarningItem,
-    describe_model,
-)
+from nearplane_service.registry.report import NewVersion, describe_model, parse_report
 from nearplane_service.registry.review import save_review
+from nearplane_service.schemas.answers import list_warnings
+from nearplane_service.schemas.versions import ReviewCounts
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.archive import tidy_path
 from nearplane_service.tables.options import ReadOptions
@@ -63,7 +56,7 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
     )
     check_units(len(trained.model.unit_classes), settings)
     job.report(_FITTED, "saving the model")
-    report = VersionReport(
+    fields = dict(
         **describe_model(trained.model),
         **describe_data(inputs.data),
         **_describe_review(trained.review),
@@ -73,15 +66,16 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
         columns=inputs.table.columns,
         reading=inputs.table.reading,
         calibration=trained.calibration,
-        metrics={name: Scores(**scores) for name, scores in trained.metrics.items()},
+        metrics=trained.metrics,
         search=trained.search,
-        warnings=[WarningItem(**asdict(warning)) for warning in [*inputs.warnings, *trained.warnings]],
+        warnings=list_warnings([*inputs.warnings, *trained.warnings]),
         libraries=library_versions(),
         provenance=_record_provenance(spec, inputs),
         dataset=job.id if spec.keep_data else None,
         description=spec.description or None,
         tags=spec.tags or {},
     )
+    report = parse_report(fields)
     file = job.outlast_outage(lambda: save_model(job.storage, trained.model, job.id))
     if trained.review is not None:
         columns = _tabulate_review(trained.review, inputs.origins)
@@ -108,10 +102,10 @@ def _read(spec: TrainSpec, job: RunningJob) -> tuple[Inputs, dict[str, Any] | No
             return inputs, profile_table(table, (), lenient=True)
 
 
-def _record_provenance(spec: TrainSpec, inputs: Inputs) -> Provenance:
+def _record_provenance(spec: TrainSpec, inputs: Inputs) -> dict[str, Any]:
     table, held, validation = inputs.table, inputs.held, None
     if held is not None:
-        validation = DataOrigin(
+        validation = dict(
             **_describe(spec.sending(VALIDATION), held.data),
             reading=held.reading,
             label=held.label,
@@ -119,7 +113,7 @@ def _record_provenance(spec: TrainSpec, inputs: Inputs) -> Provenance:
             weight=None,
             ignored=held.ignored,
         )
-    return Provenance(
+    return dict(
         **_describe(spec.sending(DATA), table.data),
         reading=table.reading,
         label=table.label,

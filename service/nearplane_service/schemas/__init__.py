@@ -1,0 +1,1 @@
+"""What calls take and give, declared once for the service, the client and the commands."""

@@ -1,0 +1,160 @@
+"""The answers about jobs, data sets and classified rows, and the parts that all answers share.
+
+Each answer is a typed dictionary. FastAPI checks it, fills in its defaults and documents it, and the client hands it
+on as it came. So a field with a default may be missing on the server, but is always there for the client.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field, GetPydanticSchema
+
+# Before Python 3.12, pydantic takes only this one.
+from typing_extensions import TypedDict
+
+from nearplane.errors import Notice
+from nearplane_service.tables.options import Reading
+
+
+def checked_as(kind: type) -> GetPydanticSchema:
+    """Return an annotation for a value that is of this kind on the server, and plain JSON for the client."""
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(kind))
+
+
+Label = int | bool | str
+Time = Annotated[str, checked_as(datetime)]
+ReadingFields = Annotated[dict[str, Any], checked_as(Reading)]
+FileReading = Annotated[ReadingFields | None, Field(description="For a file, how it was read.")]
+FeatureKind = Literal["numeric", "categorical"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+# `class` is a keyword, so a type gets a field of that name by inheriting it.
+OfClass = TypedDict("OfClass", {"class": Label})
+
+
+class WarningItem(TypedDict):
+    code: str
+    detail: str
+    row: Annotated[int | None, Field(description="Counts from 1.")]
+    column: str | None
+
+
+def list_warnings(notices: Iterable[Notice]) -> list[WarningItem]:
+    return [WarningItem(code=one.code, detail=one.detail, row=one.row, column=one.column) for one in notices]
+
+
+class ClassRows(OfClass):
+    rows: int
+
+
+class JobError(TypedDict):
+    code: str
+    detail: str
+
+
+class JobResult(TypedDict):
+    format: Literal["csv", "parquet"]
+    rows: int
+    bytes: int
+    expires_at: Time
+
+
+class Job(TypedDict):
+    id: str
+    kind: Annotated[str, Field(description="`train` or `score`.")]
+    model: str
+    status: Status
+    progress: Annotated[float, Field(description="From 0 to 1.")]
+    stage: str
+    label: Annotated[str | None, Field(description="The column that was taken as the label.")]
+    reading: FileReading
+    version: Annotated[int | None, Field(description="The version that the job made, or scores with.")]
+    serving: Annotated[bool, Field(description="Whether classify now gives this version.")]
+    version_deleted: Annotated[bool, Field(False, description="Whether this version has been deleted since.")]
+    warnings: list[WarningItem]
+    error: JobError | None
+    result: Annotated[JobResult | None, Field(description="Once a job has scored, its file at `/jobs/{id}/result`.")]
+    created_at: Time
+    started_at: Time | None
+    finished_at: Time | None
+
+
+class ClassifyHeading(TypedDict):
+    model: str
+    version: int
+    method: str
+    classes: list[Label]
+    unit_classes: list[Label]
+    features: NotRequired[
+        Annotated[list[str], Field(description="With `contributions`, the feature that each belongs to.")]
+    ]
+    reading: NotRequired[FileReading]
+    warnings: list[WarningItem]
+
+
+class Classification(ClassifyHeading):
+    """A prediction holds the fields that `outputs` picked. The OpenAPI document lists them all."""
+
+    predictions: list[dict[str, Any]]
+
+
+class Preview(TypedDict):
+    rows: Annotated[int, Field(description="How many the file has.")]
+    preview: Annotated[
+        list[dict[str, float | str | None]], Field(description="The first 20, as classify takes them in JSON.")
+    ]
+    other_columns: Annotated[
+        list[str], Field(description="Those named like an id, then the rest that is unused, bar a spectrum.")
+    ]
+    sheets: Annotated[list[str], Field(description="All of a workbook's.")]
+    reading: FileReading
+    warnings: Annotated[list[WarningItem], Field(description="Those about the file as a whole.")]
+
+
+class Column(TypedDict):
+    name: str
+    kind: FeatureKind
+    missing: int
+    distinct: int
+    left_out: Annotated[
+        bool, Field(description="Whether training leaves it out unasked, as an index, an id or a file's name.")
+    ]
+    fault: Annotated[str | None, Field(None, description="With `lenient`, why training would refuse it as a feature.")]
+
+
+class Dataset(TypedDict):
+    id: str
+    filename: str | None
+    created_at: Time
+    rows: int
+    columns: list[Column]
+    preview: Annotated[list[list[float | str | None]], Field(description="The first rows, as they were read.")]
+    reading: ReadingFields
+    sheets: Annotated[list[str], Field([], description="Of a workbook, all that `sheet` can name.")]
+    warnings: list[WarningItem]
+
+
+class Review(TypedDict):
+    """What training would make of a data set's columns."""
+
+    classes: list[ClassRows]
+    features: list[str]
+    unused: Annotated[list[str], Field(description="Those of the features that look like ids or timestamps.")]
+    group: Annotated[str | None, Field(description="Whether it was named or found.")]
+    warnings: list[WarningItem]
+
+
+class Curves(TypedDict):
+    axis: Annotated[
+        list[float] | None, Field(description="Each column's place. Null where the columns' names give none.")
+    ]
+    bounds: Annotated[list[int], Field(description="A segment has the columns from one of these up to the next.")]
+    rows: list[list[float]]
+
+
+class Spectra(TypedDict):
+    classes: Annotated[list[Label], Field(description="All of the data set's.")]
+    labels: Annotated[list[Label], Field(description="The class of each row of the sample.")]
+    before: Curves
+    after: Curves

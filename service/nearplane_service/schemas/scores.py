@@ -1,0 +1,241 @@
+"""The answers that measure a version: on labelled rows, against another version, and on its live traffic."""
+
+from datetime import date
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from nearplane_service.schemas.answers import (
+    ClassRows,
+    FileReading,
+    Label,
+    OfClass,
+    Time,
+    WarningItem,
+    checked_as,
+)
+
+Interval = Annotated[list[float], Field(min_length=2, max_length=2)]
+Place = Annotated[float | None, Field(description="Where the name is a place on an axis, such as a wavelength.")]
+
+
+def _where_measured(description: str) -> Any:
+    """Return a field that is left out, and not null, where it has no value."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
+class ClassScores(OfClass):
+    support: int
+    precision: float
+    recall: float
+    f1: float
+    specificity: Annotated[
+        float | None, Field(None, description="The share of other classes' rows not taken for this one.")
+    ]
+    roc_auc: Annotated[
+        float | None, Field(None, description="Against the rest. Null for a class with no rows, or all.")
+    ]
+    average_precision: Annotated[float | None, Field(None)]
+
+
+class Curve(OfClass):
+    """Points of a class's ROC and precision-recall curves, as the threshold on its probability falls."""
+
+    false_positive_rate: list[float]
+    recall: list[float]
+    precision: list[float]
+
+
+class Confusion(TypedDict):
+    classes: list[Label]
+    counts: Annotated[list[list[int]], Field(description="The true classes are the rows.")]
+
+
+class NoveltyScores(TypedDict):
+    known_accepted: Annotated[
+        float | None, Field(description="The share of rows of the model's classes that are not novel.")
+    ]
+    strangers_rejected: Annotated[
+        float | None, Field(description="The share of other rows that are novel. Null with none.")
+    ]
+
+
+class Level(TypedDict):
+    alpha: float
+    limit: Annotated[float, Field(description="The distance beyond which a row is rejected.")]
+    sensitivity: float
+    specificity: float | None
+
+
+class ClassDistances(OfClass):
+    values: list[float]
+
+
+class Scores(TypedDict):
+    """Under `one_class` they score accepting and rejecting, as a choice between the class and all else."""
+
+    rows: int
+    groups: Annotated[int | None, Field(None, description="How many groups the rows form, if they have any.")]
+    accuracy: Annotated[float, Field(description="From 0 to 1.")]
+    accuracy_interval: Annotated[
+        Interval | None, Field(None, description="95%, allowing for groups. Null where it was not recorded.")
+    ]
+    balanced_accuracy: float
+    log_loss: float
+    roc_auc: Annotated[float | None, Field(None, description="The mean over the classes that have one.")]
+    average_precision: Annotated[float | None, Field(None, description="The mean over the classes that have one.")]
+    curves: NotRequired[
+        Annotated[list[Curve] | None, _where_measured("For up to 8 classes: those with the lowest `roc_auc`.")]
+    ]
+    per_class: list[ClassScores]
+    confusion: Confusion
+    alpha: NotRequired[Annotated[float | None, _where_measured("The level at which rows were called novel.")]]
+    novelty: NotRequired[
+        Annotated[NoveltyScores | None, _where_measured("For evaluate, validation data and `one_class`.")]
+    ]
+    sensitivity: Annotated[
+        float | None, Field(None, description="For `one_class`: the share of its own rows accepted.")
+    ]
+    specificity: Annotated[
+        float | None, Field(None, description="For `one_class`: the share of other rows rejected, if any.")
+    ]
+    levels: NotRequired[
+        Annotated[
+            list[Level] | None, _where_measured("For the `cross_validation` of `one_class`: the same at each alpha.")
+        ]
+    ]
+    distances: NotRequired[
+        Annotated[
+            list[ClassDistances] | None, _where_measured("With `levels`: some rows' distances, held out, by class.")
+        ]
+    ]
+    obtained: NotRequired[Annotated[str | None, _where_measured("For `cross_validation`: how rows were held out.")]]
+
+
+class Evaluation(Scores):
+    model: str
+    version: int
+    reading: FileReading
+    warnings: list[WarningItem]
+
+
+class Changes(TypedDict):
+    features_added: list[str]
+    features_removed: list[str]
+    features_retyped: Annotated[list[str], Field(description="Numeric in one version, and categorical in the other.")]
+    features_needed: Annotated[list[str], Field(description="Unused before, so that callers could leave them out.")]
+    features_reordered: Annotated[bool, Field(description="If so, rows sent as arrays would be misread.")]
+    classes_added: list[Label]
+    classes_removed: list[Label]
+
+
+class Comparison(TypedDict):
+    model: str
+    baseline: Evaluation
+    candidate: Evaluation
+    difference: Annotated[float, Field(description="The candidate's accuracy less the baseline's.")]
+    interval: Annotated[Interval, Field(description="95%, for the difference.")]
+    p_value: Annotated[float, Field(description="Two-sided, by a paired test that counts each group once.")]
+    verdict: Annotated[
+        Literal["better", "worse", "unclear"], Field(description="Of the candidate. Unclear from 0.05 up.")
+    ]
+    changes: Annotated[
+        Changes, Field(description="What callers would notice if the candidate took the baseline's place.")
+    ]
+    warnings: list[WarningItem]
+
+
+class MovedFeature(TypedDict):
+    feature: str
+    shift: Annotated[
+        float, Field(description="The size of the `change`, with its sign, in the training rows' deviations.")
+    ]
+    p_value: Annotated[float, Field(description="Corrected for the number of features.")]
+    moved: Annotated[bool, Field(description="Whether `p_value` is 0.01 or less.")]
+    change: Annotated[
+        Literal["mean", "spread", "gaps", "category", "unseen", "pattern"],
+        Field(
+            description="What changed most: the mean, the spread, the share of gaps, of a category or of unseen ones, "
+            "or its `pattern`, which is how far it lies from what the other features predict."
+        ),
+    ]
+    place: Place
+    category: Annotated[str | None, Field(description="For a `change` of `category`, which one.")]
+
+
+class Drift(TypedDict):
+    model: str
+    version: int
+    drifted: Annotated[bool, Field(description="Whether `p_value` is 0.01 or less.")]
+    p_value: Annotated[
+        float, Field(description="The chance, at most, that rows like the training rows would differ as much.")
+    ]
+    pattern_p_value: Annotated[float, Field(description="The same for how the features vary together.")]
+    rows: int
+    samples: Annotated[int, Field(description="The effective sample size that the test assumed, at the least.")]
+    novel_share: Annotated[float, Field(description="The share of the rows that are novel.")]
+    features: Annotated[list[MovedFeature], Field(description="Those that the model uses, the most shifted first.")]
+    reading: Annotated[FileReading, Field(None)]
+    warnings: Annotated[list[WarningItem], Field([])]
+
+
+class Monitoring(TypedDict):
+    """The settings of a model's prediction log."""
+
+    log: bool
+    sample: float
+    retention_days: float
+
+
+class TrafficItem(TypedDict):
+    start: Time
+    version: int
+    rows: int
+    novel: Annotated[int, Field(description="How many rows were novel, each at the alpha of its own call.")]
+    classes: Annotated[list[ClassRows], Field(description="How many rows were answered with each class.")]
+
+
+class Traffic(TypedDict):
+    items: list[TrafficItem]
+
+
+class Receipt(TypedDict):
+    accepted: Annotated[int, Field(description="How many predictions were given a label.")]
+    unknown: Annotated[list[str], Field(description="The ids that are of no prediction in the log.")]
+    warnings: list[WarningItem]
+
+
+class Share(TypedDict):
+    rows: int
+    accuracy: float
+    accuracy_interval: list[float]
+
+
+class VersionShare(Share):
+    version: int
+
+
+class DayShare(Share):
+    day: Annotated[str, checked_as(date), Field(description="That of the prediction, in UTC.")]
+    versions: list[VersionShare]
+
+
+class VersionScores(Scores):
+    version: int
+
+
+class _Breakdown(TypedDict):
+    model: str
+    versions: list[VersionScores]
+    days: list[DayShare]
+    warnings: list[WarningItem]
+
+
+class LiveScores(Scores, _Breakdown):
+    """The served answers, scored against the labels that came as feedback."""
+
+
+class NoLiveScores(_Breakdown):
+    rows: Literal[0]
+    accuracy: Annotated[None, Field(None)]

@@ -1,0 +1,211 @@
+"""The answers about models and their versions. A version's report is also stored and exported in this form."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StringConstraints
+from typing_extensions import TypedDict
+
+from nearplane_service.schemas.answers import FeatureKind, FileReading, Label, OfClass, Time, WarningItem
+from nearplane_service.schemas.scores import Place, Scores
+
+Description = Annotated[str, StringConstraints(max_length=5000)]
+Tags = Annotated[
+    dict[
+        Annotated[str, StringConstraints(min_length=1, max_length=100)],
+        Annotated[str, StringConstraints(max_length=500)],
+    ],
+    Field(max_length=50),
+]
+
+
+class ModelSummary(TypedDict):
+    name: str
+    version_count: int
+    latest_version: int
+    serving_version: Annotated[int, Field(description="The version that classify gives when a request names none.")]
+    aliases: dict[str, int]
+    created_at: Time
+    updated_at: Time
+
+
+class Alias(TypedDict):
+    model: str
+    alias: str
+    version: int
+    warnings: list[WarningItem]
+
+
+class FeatureItem(TypedDict):
+    name: str
+    kind: FeatureKind
+    categories: list[str] | None
+    used: Annotated[
+        bool, Field(description="False for a column without effect, which objects and files may leave out.")
+    ]
+
+
+class DataOrigin(TypedDict):
+    file: Annotated[str | None, Field(description="The name that it was sent with. Null for rows sent as JSON.")]
+    dataset: Annotated[str | None, Field(description="The stored data set that it was taken from.")]
+    reading: FileReading
+    label: Annotated[str | None, Field(description="Null where the labels came beside the rows.")]
+    group: Annotated[
+        str | None, Field(description="The column whose rows stayed together, whether it was named or found.")
+    ]
+    groups: Annotated[
+        int | None, Field(description="How many groups there were, from a column or from beside the rows.")
+    ]
+    weight: str | None
+    weighted: Annotated[bool, Field(description="Whether some rows counted more than others.")]
+    ignored: Annotated[list[str], Field(description="The columns that are no features, and had no other part.")]
+    rows: int
+    hash: Annotated[str, Field(description="SHA-256 of the typed table, the same in every form.")]
+
+
+class Choices(TypedDict):
+    """As the request gave them, or took them over. `like` repeats them."""
+
+    method: str
+    params: dict[str, Any]
+    seed: int
+    ignore: Annotated[list[str], Field([])]
+    features: Annotated[list[str], Field([])]
+    categorical: Annotated[list[str], Field([])]
+    group: Annotated[str | None, Field(None)]
+    weight: Annotated[str | None, Field(None)]
+    reading: Annotated[dict[str, Any], Field({}, description="The reading options that were given.")]
+
+
+class Provenance(DataOrigin):
+    unused: Annotated[
+        list[str], Field([], description="Features that were left unused, as ids, timestamps or row numbers.")
+    ]
+    choices: Choices
+    like: Annotated[
+        int | None, Field(None, description="The version whose choices stood where the request was silent.")
+    ]
+    extends: Annotated[int | None, Field(None, description="The version whose kept rows come before the new ones.")]
+    validation: Annotated[DataOrigin | None, Field(None)]
+
+
+class ReviewCounts(TypedDict):
+    rows: int
+    labels: Annotated[int, Field(description="How many of them are probably mislabelled.")]
+    outliers: int
+
+
+class VersionReport(TypedDict):
+    """As it is stored, exported and shown. Stored reports are never migrated, so a new field needs a default."""
+
+    params: Annotated[dict[str, Any], Field(description="Complete: with `method` and `seed`, they repeat the units.")]
+    seed: int
+    label: Annotated[str | None, Field(description="The column that was taken as the label.")]
+    columns: Annotated[list[str], Field(description="Every column of the training table, in its order.")]
+    reading: FileReading
+    rows: Annotated[int, Field(description="The number of training rows.")]
+    features: list[FeatureItem]
+    classes: list[Label]
+    unit_classes: list[Label]
+    metrics: Annotated[
+        dict[str, Scores],
+        Field(description="`train`, and `validation` and `cross_validation` where they were measured."),
+    ]
+    search: Annotated[
+        dict[str, Any] | None,
+        Field(
+            description="What `auto` or `blend` tried. Each of its `candidates` has a `name`, `params` and its scores, "
+            "and says whether it was `chosen`. A blend's views have empty `params`, and are chosen beside its flats. "
+            "Versions from the first release have no names."
+        ),
+    ]
+    calibration: Annotated[
+        dict[str, Any], Field(description="Which rows the probabilities and the p-values come from.")
+    ]
+    warnings: list[WarningItem]
+    data_hash: Annotated[str, Field(description="SHA-256 of the typed training table, the same in every form.")]
+    libraries: dict[str, str]
+    provenance: Annotated[
+        Provenance | None, Field(None, description="Null where it was not recorded, as by earlier releases.")
+    ]
+    review: Annotated[
+        ReviewCounts | None, Field(None, description="What `…/rows` lists. Null where it was not recorded.")
+    ]
+    importance: Annotated[
+        list[float] | None, Field(None, description="Each feature's share. Null where it was not recorded.")
+    ]
+    dataset: Annotated[
+        str | None, Field(None, description="The data set that keeps its rows, after `keep_data` or `extend`.")
+    ]
+    description: Annotated[Description | None, Field(None)]
+    tags: Annotated[Tags, Field({})]
+
+
+class _VersionHeading(TypedDict):
+    model: str
+    version: int
+    aliases: list[str]
+    job: Annotated[str | None, Field(description="Null for a version that was imported.")]
+    created_at: Time
+    method: str
+
+
+class Version(_VersionHeading, VersionReport):
+    pass
+
+
+class HistoryItem(TypedDict):
+    epoch: int
+    loss: float
+    train_accuracy: float
+    validation_accuracy: float | None
+
+
+class History(TypedDict):
+    items: list[HistoryItem]
+
+
+class TrainingRow(TypedDict):
+    row: Annotated[int, Field(description="From 1, among the data's rows.")]
+    line: Annotated[int | None, Field(description="For a file or a sheet: the row's number as an editor shows it.")]
+    id: Annotated[str | None, Field(description="From the data's id column, or else its group.")]
+    label: Label
+    held_out_class: Annotated[Label, Field(description="The class that a fit without the row, and its group, gave it.")]
+    label_probability: Annotated[
+        float | None, Field(description="What that fit gave its label. Null under `one_class`.")
+    ]
+    p_value: Annotated[float, Field(description="The chance that an ordinary row lies as far from all the others.")]
+    suspect: Literal["label", "outlier"] | None
+
+
+class FeatureImportance(TypedDict):
+    feature: str
+    importance: float
+    place: Place
+
+
+class Importance(TypedDict):
+    items: Annotated[list[FeatureImportance], Field(description="In the order of the features. They add up to 1.")]
+
+
+class SampledRow(OfClass):
+    predicted: Label
+    distances: Annotated[list[float], Field(description="To the nearest unit of each of the sample's `classes`.")]
+    row: Annotated[list[float | None] | None, Field(description="Only where the model has two features, both numeric.")]
+
+
+class SnapshotUnit(OfClass):
+    weights: list[float]
+    bias: float
+
+
+class Snapshot(TypedDict):
+    epoch: int
+    units: list[SnapshotUnit]
+
+
+class Sample(TypedDict):
+    classes: Annotated[list[Label], Field([])]
+    items: Annotated[list[SampledRow], Field([])]
+    snapshots: Annotated[
+        list[Snapshot], Field([], description="For `paper` on two numeric features: its units by epoch.")
+    ]
