@@ -14,7 +14,7 @@ from pydantic import Field, GetPydanticSchema
 from typing_extensions import TypedDict
 
 from nearplane.errors import Notice
-from nearplane_service.tables.options import Reading
+from nearplane_service.schemas.reading import Reading
 
 
 def checked_as(kind: type) -> GetPydanticSchema:

@@ -1,16 +1,14 @@
 """What the user says about how to read a file, and what the service says back."""
 
-from dataclasses import dataclass
 from operator import not_
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
-Decimal = Literal[".", ","]
-BelowLimit = Literal["missing", "zero", "half"]
-
-SPACES = " "
-"""As a delimiter, it stands for any run of spaces and tabs."""
+from nearplane_service.schemas.reading import SPACES as SPACES
+from nearplane_service.schemas.reading import BelowLimit as BelowLimit
+from nearplane_service.schemas.reading import Decimal as Decimal
+from nearplane_service.schemas.reading import Reading as Reading
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": SPACES}
 
@@ -91,28 +89,3 @@ class ReadOptions(BaseModel):
     def read_options(self) -> "ReadOptions":
         """These options alone, from a request that has other fields too."""
         return ReadOptions(**{name: getattr(self, name) for name in ReadOptions.model_fields})
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How a file was read. What doesn't apply to its format is null."""
-
-    format: Literal["csv", "workbook", "parquet", "jsonl", "json", "arff", "jcamp", "spc", "opus", "xy", "mixed"]
-    encoding: str | None = None
-    delimiter: str | None = None
-    decimal: Decimal | None = None
-    header: bool | None = None
-    sheet: str | None = None
-    transpose: bool = False
-    skipped_rows: int = 0
-    """The lines of a title above the table, counted as `skip_rows` counts them."""
-    files: int | None = None
-    """How many files were joined, for spectra and for several tables."""
-    block: str | None = None
-    """The part of an instrument's file that was read."""
-    x_unit: str | None = None
-    y_unit: str | None = None
-    header_rows: int | None = None
-    """How many rows the header took, if it took several."""
-    missing: tuple[str, ...] = ()
-    below_limit: BelowLimit | None = None

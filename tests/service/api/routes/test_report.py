@@ -83,7 +83,7 @@ def test_an_import_is_said_to_be_one_whatever_it_states(server, version):
     about = json.loads(text)
     about["report"] |= {"search": {"candidates": 3}, "importance": [0, 0]}
     about["report"]["calibration"] = {"novelty": {"held_out": MARKUP, "rates": [MARKUP, None, {"alpha": []}]}}
-    about["report"]["metrics"]["validation"] |= {"confusion": {"classes": [1], "counts": [[0, 0], []]}, "obtained": [1]}
+    about["report"]["metrics"]["validation"] |= {"confusion": {"classes": [1], "counts": [[0, 0], []]}}
     write_archive(file := io.BytesIO(), model, json.dumps(about).encode())
     assert server.post("models/audited-copy/versions", files={"file": file.getvalue()}).status_code == 201
     page = report(server, "audited-copy")
