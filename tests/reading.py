@@ -9,10 +9,11 @@ import pytest
 from nearplane.data import Feature
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.examples import Examples
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.matching.features import FeatureReader
-from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.profile import profile_table
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.training import read_training_table

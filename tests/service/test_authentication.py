@@ -24,8 +24,8 @@ from nearplane_service.jobs.kinds.train.inputs import read_inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, TrainSpec
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.settings import Settings
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Upload
-from nearplane_service.tables.options import ReadOptions
 
 PLACES = np.arange(1000, 1060, 2)
 KINDS = np.repeat(["corn", "olive"], 120)

@@ -15,7 +15,7 @@ from live import NEARPLANE, environment, eventually, free_port
 from nearplane_service.client import bodies
 from nearplane_service.commands.classify import classify
 from nearplane_service.commands.train import train
-from nearplane_service.tables.options import ReadOptions
+from nearplane_service.schemas.options import ReadOptions
 
 ODD = "[bold]\x1b[2Jodd:smile:"
 TABLE = f"id;kind;a;b\n1;same;0;0\n2;same;1;1\n3;{ODD};0;1\n4;{ODD};1;0\n"

@@ -20,9 +20,9 @@ from nearplane_service.inference.placement import Place, place_for_body
 from nearplane_service.platform.errors import TooLarge, UnsupportedMediaType, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import Body, validate
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.formats.archive import pack, tidy_path
-from nearplane_service.tables.options import ReadOptions
 
 JSON = "application/json"
 FORM = "multipart/form-data"
@@ -56,7 +56,7 @@ File = Annotated[UploadFile, WithJsonSchema({"type": "string", "format": "binary
 
 
 class FormBody(BaseModel):
-    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
 
 
 class _TableFile(FormBody):
@@ -66,7 +66,7 @@ class _TableFile(FormBody):
     labels_file: File | None = Field(None, description="A table with a column `file`, and each file's label.")
 
 
-class TableForm(ReadOptions, _TableFile):
+class TableForm(ReadOptions, _TableFile, frozen=True, extra="forbid"):
     def upload(self, file: UploadFile | None = None) -> Upload:
         file = file or self.file
         return Upload(file.file, self.read_options(), file.filename)
@@ -130,7 +130,7 @@ async def read_form(request: Request, schema: type[Body], limits: Limits) -> Asy
                 raise InvalidInput("invalid_request", f"{name} is text, not a file (with curl: -F {name}=@PATH)")
             if name in _TABLE_FIELDS and issubclass(schema, TableForm):
                 tables[name] = [value for value in values if isinstance(value, UploadFile)]
-            elif field is not None and get_origin(field.annotation) is list:
+            elif field is not None and get_origin(field.annotation) in (list, tuple):
                 content[name] = values
             elif len(values) > 1:
                 raise InvalidInput("invalid_request", f"the field {quote(name)} is given {len(values)} times")

@@ -15,8 +15,8 @@ from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import Values, validate
 from nearplane_service.registry.catalog import REFERENCE
+from nearplane_service.schemas.options import BLANK, ReadOptions
 from nearplane_service.schemas.versions import Description, Tags
-from nearplane_service.tables.options import BLANK, ReadOptions
 
 _Reference = Annotated[int, Field(ge=1, lt=10**9)] | Annotated[str, Field(pattern=REFERENCE)]
 
@@ -114,7 +114,7 @@ class TrainForm(_Options, TableForm):
         json_schema_extra=BLANK,
     )
 
-    def given(self, limits: Limits) -> dict[str, Any]:
+    def given(self, limits: Limits) -> dict[str, Any]:  # type: ignore[override]
         """The fields that were set, with their JSON parsed."""
         given = {
             name: getattr(self, name) for name in self.model_fields_set - {"file", "validation_file", "labels_file"}

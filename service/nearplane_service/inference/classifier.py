@@ -30,9 +30,9 @@ from nearplane_service.platform.json_text import count_at_depth, count_openings,
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import JsonBody, Rows, parse_body, read_all
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.formats.json_rows import InlineTable
-from nearplane_service.tables.options import Reading
 
 Note = TypeVar("Note")
 """What a format has to tell beside its bytes."""

@@ -20,11 +20,11 @@ from nearplane_service.monitoring.recorder import FLUSH_EVERY
 from nearplane_service.platform.errors import NotFound, TooLarge, count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.logs import LogFile, Period
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.notation import Typed
-from nearplane_service.tables.options import ReadOptions
 
 MOST_ITEMS, LONGEST_LABEL = 100_000, 1000
 

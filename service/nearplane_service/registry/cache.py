@@ -16,7 +16,7 @@ from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import LATEST, Catalog
 from nearplane_service.registry.files import Damaged, load_model
 from nearplane_service.registry.served import Served, StoredVersion
-from nearplane_service.tables.options import Reading
+from nearplane_service.schemas.reading import Reading
 
 _Key = tuple[str, str | None]
 

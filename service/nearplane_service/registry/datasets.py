@@ -9,8 +9,8 @@ from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import datasets, has_id, now
 from nearplane_service.platform.errors import NotFound, Unavailable, quote
 from nearplane_service.platform.storage import Folder, Storage
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Upload
-from nearplane_service.tables.options import ReadOptions
 
 DATASETS = Folder("datasets", sa.select("datasets/" + datasets.c.id))
 

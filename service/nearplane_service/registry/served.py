@@ -10,8 +10,8 @@ from nearplane.steps.baseline import Baseline
 from nearplane.steps.savgol import Savgol
 from nearplane.steps.step import Step, count_columns
 from nearplane_service.registry.files import ModelFile
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.matching.plain import PlainReader
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.signature import Signature
 
 

@@ -10,9 +10,9 @@ from msgspec import UNSET, UnsetType
 from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import count
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.json_rows import InlineTable
-from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
 

@@ -14,6 +14,8 @@ from nearplane.errors import InvalidInput, NearplaneError
 from nearplane_service.platform.errors import TooLarge, Unreadable
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.reading import BelowLimit, Reading
 from nearplane_service.tables.formats.archive import (
     ZIP,
     Archive,
@@ -37,7 +39,6 @@ from nearplane_service.tables.joined import Gathering, read_labels
 from nearplane_service.tables.layout.grid import Grid
 from nearplane_service.tables.layout.gridded import GriddedTable
 from nearplane_service.tables.layout.transposed import TransposedGrid, refuse_features_in_rows
-from nearplane_service.tables.options import BelowLimit, Reading, ReadOptions
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
 

@@ -15,11 +15,11 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import as_text
 from nearplane_service.platform.errors import count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.formats.archive import naming, tidy_path
 from nearplane_service.tables.formats.spectra.spectra import Spectra, tabulate
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.notation import Notation, Written
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Cells, Table, refuse_wide
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from nearplane.data import Floats
 from nearplane_service.platform.errors import Unreadable, quote
-from nearplane_service.tables.options import Decimal
+from nearplane_service.schemas.reading import Decimal
 
 # As spreadsheets export them, in ten languages.
 _ERRORS = (

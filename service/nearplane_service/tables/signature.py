@@ -6,9 +6,9 @@ from functools import cached_property
 
 from nearplane.data import Feature, Flags, Label
 from nearplane.steps.axis import Axis, find_axes
+from nearplane_service.schemas.reading import Decimal, Reading
 from nearplane_service.tables.names import loosely
 from nearplane_service.tables.notation import may_be_number
-from nearplane_service.tables.options import Decimal, Reading
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,8 @@ from nearplane.data import Floats
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane_service.platform.errors import enumerate_some
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.notation import Notation, Typed
-from nearplane_service.tables.options import Reading
 
 Cells = NDArray[np.object_]
 

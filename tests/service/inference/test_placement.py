@@ -15,8 +15,8 @@ from nearplane_service.inference.placement import (
 )
 from nearplane_service.platform.isolation import Isolation
 from nearplane_service.platform.limits import MEGABYTE, Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Upload
-from nearplane_service.tables.options import ReadOptions
 
 
 def upload(content):

@@ -10,11 +10,11 @@ import pytest
 from nearplane.data import Feature
 from nearplane.errors import InvalidInput, NearplaneError
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.names import ColumnIndex
-from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.training import read_training_table
 from nearplane_service.tables.signature import Signature

@@ -12,9 +12,9 @@ from formats import FORMATS, text, workbook
 from nearplane.data import Feature
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.files import open_table
-from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.profile import profile_table
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.training import read_training_table

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.files import open_table
-from nearplane_service.tables.options import ReadOptions
 from reading import assert_refused, opened, profile, read, sheet, trained
 
 ARFF = """% A comment, with a comma

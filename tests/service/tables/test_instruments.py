@@ -12,11 +12,11 @@ from instruments import AXIS, jcamp, jcamp_of, oil, opus, pairs, scans, spc, zip
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.errors import TooLarge, Unreadable
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.cells.values import read_numbers
 from nearplane_service.tables.examples import Examples
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.archive import pack
-from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.training import read_training_table
 

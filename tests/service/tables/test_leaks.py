@@ -11,8 +11,8 @@ import pytest
 from nearplane.params import parse_params
 from nearplane.training.scaling import fit_encoding
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Upload, open_examples
-from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.training import read_training_table
 

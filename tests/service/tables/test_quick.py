@@ -11,11 +11,11 @@ import pytest
 from nearplane.data import Feature
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.limits import LONGEST_CELL, Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.cells.columns import type_columns
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats import delimited, parquet
 from nearplane_service.tables.matching.features import FeatureReader
-from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.signature import Signature
 
 NAMES = ["400.5", "kind", "410", "note"]

@@ -15,9 +15,9 @@ import pytest
 from formats import FORMATS, text
 from nearplane.data import UNSEEN
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.matching.labelled import read_labelled_table
-from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.training import read_training_table
 from nearplane_service.tables.signature import Signature

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from nearplane.data import Feature
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Inline, Upload, open_examples
-from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.training import read_training_table
 

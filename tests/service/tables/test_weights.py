@@ -8,8 +8,8 @@ from nearplane_service.client import Client
 from nearplane_service.jobs.kinds.train.inputs import read_inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, TrainSpec
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Upload
-from nearplane_service.tables.options import ReadOptions
 
 
 def read(text, **fields):

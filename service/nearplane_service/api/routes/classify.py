@@ -27,8 +27,9 @@ from nearplane_service.inference.options import (
 )
 from nearplane_service.registry.served import Served
 from nearplane_service.schemas.answers import ClassifyHeading
+from nearplane_service.schemas.options import BLANK, ReadOptions
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.examples import Upload
-from nearplane_service.tables.options import BLANK, Reading, ReadOptions
 
 router = APIRouter(prefix="/api/v1/models", tags=["classify"])
 

@@ -20,9 +20,9 @@ from nearplane_service.inference.placement import place_for_file
 from nearplane_service.monitoring.summaries import find_logged_drift
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.options import BLANK, ReadOptions
 from nearplane_service.schemas.scores import Drift
 from nearplane_service.tables.examples import Inline, Source, Upload
-from nearplane_service.tables.options import BLANK, ReadOptions
 
 router = APIRouter(prefix="/api/v1/models", tags=["monitoring"])
 

@@ -22,9 +22,9 @@ from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.platform.validation import Values
 from nearplane_service.registry.catalog import LATEST, REFERENCE
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.options import BLANK
 from nearplane_service.schemas.scores import Comparison, Evaluation
 from nearplane_service.tables.examples import Source, Upload
-from nearplane_service.tables.options import BLANK
 
 router = APIRouter(prefix="/api/v1/models", tags=["classify"])
 

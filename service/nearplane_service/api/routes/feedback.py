@@ -17,8 +17,8 @@ from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.monitoring.feedback import LONGEST_LABEL, MOST_ITEMS, read_items, record_labels
 from nearplane_service.monitoring.summaries import score_period
 from nearplane_service.platform.validation import JsonBody
+from nearplane_service.schemas.options import BLANK
 from nearplane_service.schemas.scores import LiveScores, NoLiveScores, Receipt
-from nearplane_service.tables.options import BLANK
 
 router = APIRouter(prefix="/api/v1/models", tags=["monitoring"])
 

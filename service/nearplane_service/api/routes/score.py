@@ -32,8 +32,8 @@ from nearplane_service.jobs.kinds.score.spec import DATA, ResultFormat, check_sc
 from nearplane_service.platform.validation import JsonBody, validate
 from nearplane_service.registry.catalog import REFERENCE
 from nearplane_service.schemas.answers import Job
+from nearplane_service.schemas.options import BLANK, ReadOptions
 from nearplane_service.tables.examples import Upload
-from nearplane_service.tables.options import BLANK, ReadOptions
 
 router = APIRouter(prefix="/api/v1", tags=["jobs"])
 

@@ -22,8 +22,8 @@ from nearplane_service.jobs.kinds.train.request import check_training, files_of
 from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, VALIDATION, Sent
 from nearplane_service.jobs.submit import NewJob
 from nearplane_service.schemas.answers import Job
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Inline, Upload
-from nearplane_service.tables.options import ReadOptions
 
 router = APIRouter(prefix="/api/v1/models", tags=["train"])
 

@@ -12,6 +12,7 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import Vocabulary, spell_category
 from nearplane.spelling import as_text as as_text
 from nearplane_service.platform.errors import quote
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.notation import (
     Notation,
     either_number,
@@ -24,7 +25,6 @@ from nearplane_service.tables.notation import (
     stands_for_number,
     unit_of,
 )
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.table import Block, Cells
 
 Value = TypeVar("Value")

@@ -6,9 +6,9 @@ from itertools import islice
 
 from nearplane_service.platform.errors import Unreadable, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.formats.text import TextFile
 from nearplane_service.tables.layout.grid import Declared, Grid, Record, Row
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.table import refuse_wide
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

@@ -10,10 +10,11 @@ from itertools import chain, dropwhile, islice
 
 from nearplane_service.platform.errors import Unreadable, quote
 from nearplane_service.platform.limits import MEGABYTE
+from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.reading import SPACES, Reading
 from nearplane_service.tables.formats.text import TextFile, refuse_libsvm
 from nearplane_service.tables.layout.grid import Grid, Record, Run, Wanted, is_comment, usual_width
 from nearplane_service.tables.notation import is_number_with, is_word, may_be_number
-from nearplane_service.tables.options import SPACES, Reading, ReadOptions
 from nearplane_service.tables.signature import Signature
 
 _CANDIDATES = ("\t", ";", ",", "|", SPACES)

@@ -8,8 +8,8 @@ from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import count, quote
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.formats.text import TextFile
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.table import (
     Block,
     Table,

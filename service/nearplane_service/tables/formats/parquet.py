@@ -21,7 +21,7 @@ from nearplane.errors import InvalidInput
 from nearplane.spelling import spell_time
 from nearplane_service.platform.errors import TooLarge, Unreadable, quote
 from nearplane_service.platform.limits import LONGEST_CELL, MEGABYTE, Limits
-from nearplane_service.tables.options import Reading
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.table import (
     Block,
     Table,

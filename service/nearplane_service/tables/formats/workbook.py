@@ -17,9 +17,10 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import Unreadable, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.reading import Decimal, Reading
 from nearplane_service.tables.layout.grid import Grid, Record
 from nearplane_service.tables.notation import detect_decimal
-from nearplane_service.tables.options import Decimal, Reading, ReadOptions
 
 _END_OF_TEXT = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si\s*/>")
 _USE_OF_TEXT = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>([0-9]{1,10})""")

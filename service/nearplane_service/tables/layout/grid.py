@@ -12,7 +12,7 @@ from nearplane.data import Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import count
 from nearplane_service.platform.limits import Limits
-from nearplane_service.tables.options import Decimal, Reading
+from nearplane_service.schemas.reading import Decimal, Reading
 from nearplane_service.tables.table import Cells, refuse_wide
 
 Row = list[str]

@@ -10,6 +10,8 @@ from nearplane.data import Floats
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane_service.platform.errors import quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.reading import SPACES, Decimal
 from nearplane_service.tables.layout.grid import (
     SAMPLE_CELLS,
     Grid,
@@ -24,7 +26,6 @@ from nearplane_service.tables.layout.header import Header, is_monotonic, numbers
 from nearplane_service.tables.layout.transposed import explain_sideways, refuse_features_in_rows
 from nearplane_service.tables.names import names_an_id
 from nearplane_service.tables.notation import Written, detect_decimal, either_number, is_word
-from nearplane_service.tables.options import SPACES, Decimal, ReadOptions
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import (
     Block,

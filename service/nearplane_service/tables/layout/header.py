@@ -12,6 +12,7 @@ import numpy as np
 
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import Unreadable, count, enumerate_some, quote
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.layout.grid import Grid, Record, Row, filled_cells, is_comment, used_width, usual_width
 from nearplane_service.tables.names import loosely
 from nearplane_service.tables.notation import (
@@ -22,7 +23,6 @@ from nearplane_service.tables.notation import (
     stands_for_number,
     unit_of,
 )
-from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.signature import Signature
 
 JUDGED_ROWS = 100

@@ -11,9 +11,9 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import Vocabulary, as_text
 from nearplane.steps.axis import Axis, find_axes
 from nearplane_service.platform.errors import count, enumerate_some, quote
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.notation import is_missing
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
 

@@ -11,6 +11,7 @@ from nearplane.steps.axis import find_axes, read_axis
 from nearplane.steps.chain import find_spectrum
 from nearplane_service.platform.errors import count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.cells.columns import TypedColumns, type_columns
 from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.cells.values import NO_VALUE, Codes, read_categories, read_numbers
@@ -18,7 +19,6 @@ from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.joined import FILE
 from nearplane_service.tables.names import names_a_batch, names_an_id
 from nearplane_service.tables.notation import Notation
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.roles import advice
 from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles, review_unlabelled
 from nearplane_service.tables.roles.leaks import are_repeats, find_leaks, leave_unused, number_groups, warn_of_leaks

@@ -13,9 +13,9 @@ from live import QUICK, XOR, Process, assert_problem, eventually, is_gone
 from nearplane_service.jobs.janitor import sweep
 from nearplane_service.jobs.kind import find_kinds
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.archive import pack
-from nearplane_service.tables.options import ReadOptions
 
 SMALL = b"name,b,a\n=1+1,0,1\n007,1,\nlast,1,1\n"
 

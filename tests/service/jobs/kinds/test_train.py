@@ -10,8 +10,8 @@ from nearplane_service.jobs.kinds.train.request import check_training
 from nearplane_service.jobs.kinds.train.spec import TrainSpec
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.settings import Settings
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Inline, Upload
-from nearplane_service.tables.options import ReadOptions
 
 ROWS = Inline(**XOR)
 FILE = Upload(io.BytesIO(b"a,b,class\n0,0,0\n1,1,0\n0,1,1\n1,0,1\n"), ReadOptions(delimiter="comma"))

@@ -13,8 +13,9 @@ from nearplane_service.jobs.submit import NewJob, fingerprint
 from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.registry.files import dump_model
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.examples import Upload
-from nearplane_service.tables.options import Reading, ReadOptions
 
 DATA, MODEL = "data", "model"
 _CHECKED_AT_ONCE = 16 * MEGABYTE

@@ -11,7 +11,7 @@ from nearplane_service.jobs.kinds.train.spec import TrainSpec
 from nearplane_service.jobs.store import Claim
 from nearplane_service.registry.datasets import list_dataset
 from nearplane_service.registry.report import NewVersion
-from nearplane_service.tables.options import ReadOptions
+from nearplane_service.schemas.options import ReadOptions
 
 
 class _Result(NamedTuple):

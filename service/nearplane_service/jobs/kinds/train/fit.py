@@ -22,10 +22,10 @@ from nearplane_service.registry.files import save_model
 from nearplane_service.registry.report import NewVersion, describe_model, parse_report
 from nearplane_service.registry.review import save_review
 from nearplane_service.schemas.answers import list_warnings
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.schemas.versions import ReviewCounts
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.archive import tidy_path
-from nearplane_service.tables.options import ReadOptions
 from nearplane_service.tables.profile import profile_table
 from nearplane_service.tables.roles.origins import Origins
 

@@ -17,9 +17,10 @@ from nearplane.preprocessing import Encoding
 from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, TrainSpec
 from nearplane_service.platform.errors import count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.examples import Source, Upload, open_examples
 from nearplane_service.tables.matching.labelled import read_labelled_table
-from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.origins import Origins
 from nearplane_service.tables.roles.training import TrainingTable, read_training_table

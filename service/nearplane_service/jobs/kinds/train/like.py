@@ -15,9 +15,9 @@ from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import datasets, has_id, jobs, versions
 from nearplane_service.registry.catalog import find_version
 from nearplane_service.registry.report import parse_report
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.schemas.versions import Choices, VersionReport
 from nearplane_service.tables.examples import Inline
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.roles.choice import Like
 
 

@@ -8,9 +8,10 @@ from msgspec import UNSET, UnsetType
 from nearplane.data import Feature
 from nearplane.params import Params, parse_params
 from nearplane_service.jobs.kind import JobSpec
+from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.schemas.versions import Choices
 from nearplane_service.tables.examples import Inline, Source, Upload
-from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.roles.choice import Like
 
 DATA, VALIDATION, KEPT = "data", "validation", "kept"

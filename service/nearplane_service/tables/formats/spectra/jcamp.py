@@ -9,8 +9,8 @@ import numpy as np
 from nearplane.data import Floats
 from nearplane_service.platform.errors import quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.formats.spectra.spectra import Spectra, damaged, stated_unit
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.table import refuse_wide
 
 Lines = list[tuple[int, str]]

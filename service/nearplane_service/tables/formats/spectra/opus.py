@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.formats.spectra.spectra import Spectra, damaged, unknown_block
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.table import refuse_wide
 
 # In the order of preference.

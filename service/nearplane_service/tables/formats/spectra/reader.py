@@ -7,13 +7,13 @@ from typing import IO
 import numpy as np
 
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.formats.spectra.jcamp import is_jcamp, read_jcamp
 from nearplane_service.tables.formats.spectra.opus import is_opus, read_opus
 from nearplane_service.tables.formats.spectra.spc import is_spc, read_spc
 from nearplane_service.tables.formats.spectra.spectra import Spectra
 from nearplane_service.tables.formats.spectra.xy import Text, read_pairs
 from nearplane_service.tables.formats.text import TextFile
-from nearplane_service.tables.options import ReadOptions
 
 _MENTIONS_AXIS = re.compile(rb"wave ?(length|number)", re.IGNORECASE)
 

@@ -13,8 +13,8 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane.steps.axis import Axis
 from nearplane_service.platform.errors import Unreadable, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.notation import Written
-from nearplane_service.tables.options import Reading
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Table, block_height, gather_cells
 

@@ -12,6 +12,8 @@ from nearplane.data import Floats
 from nearplane.errors import NearplaneError, Notice
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.cells.values import read_numbers
 from nearplane_service.tables.formats.delimited import DelimitedGrid, Dialect
 from nearplane_service.tables.formats.spectra.spectra import (
@@ -26,7 +28,6 @@ from nearplane_service.tables.formats.text import TextFile
 from nearplane_service.tables.layout.grid import used_width
 from nearplane_service.tables.layout.gridded import GriddedTable
 from nearplane_service.tables.notation import may_be_number
-from nearplane_service.tables.options import Reading, ReadOptions
 from nearplane_service.tables.table import refuse_wide
 
 Text = Literal["table", "spectrum", "either"]

@@ -1,0 +1,353 @@
+"""Every option of every call.
+
+A field here is taken in the call's query, form and JSON body, is a keyword of the client and a flag of the command,
+and is described in the OpenAPI document. The data that a call works on is no option.
+"""
+
+from collections.abc import Iterable
+from operator import not_
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, field_validator, model_validator
+
+from nearplane_service.schemas.reading import SPACES, BelowLimit, Decimal
+
+MODEL_NAME = r"^[a-z0-9][a-z0-9._-]{0,63}$"
+ALIAS = r"^[a-z][a-z0-9_-]{0,63}$"
+REFERENCE = r"^([1-9][0-9]{0,8}|[a-z][a-z0-9_-]{0,63})$"
+
+BLANK: dict[str, Any] = {"example": ""}
+
+DEFAULT_OUTPUTS = ("unit", "class", "distance", "distances", "probabilities", "novelty")
+
+_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": SPACES}
+_MOMENT = "So long ago, as `90m`, `24h` or `7d`, or a date or time in ISO form, by default in UTC."
+
+
+def _as_text(given: object) -> object:
+    return str(given).lower() if isinstance(given, int | float) else given
+
+
+def _as_tuple(given: object) -> object:
+    """One value stands for a list of one."""
+    if isinstance(given, str | int | float):
+        return (given,)
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, dict) else given
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+"""It may be given as a number, as a sheet, a class or a version is."""
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_tuple)]
+Reference = Annotated[str, Field(pattern=REFERENCE), BeforeValidator(_as_text)]
+BaseVersion = Annotated[int, Field(ge=1, lt=10**9)] | Annotated[str, Field(pattern=REFERENCE)]
+Description = Annotated[str, StringConstraints(max_length=5000)]
+Tags = Annotated[
+    dict[
+        Annotated[str, StringConstraints(min_length=1, max_length=100)],
+        Annotated[str, StringConstraints(max_length=500)],
+    ],
+    Field(max_length=50),
+]
+ResultFormat = Literal["csv", "parquet"]
+
+
+class Options(BaseModel, frozen=True, extra="forbid"):
+    def given(self, group: "type[Options] | None" = None) -> dict[str, Any]:
+        """The options that the caller set, or those of them that belong to a group."""
+        return self.model_dump(include=set((group or type(self)).model_fields), exclude_unset=True)
+
+
+class FileOptions(Options, frozen=True):
+    """How to read a file. Each is worked out from the file unless it is given."""
+
+    delimiter: str | None = Field(
+        None, description="One character, or `comma`, `semicolon`, `tab`, `pipe`, or `space` for runs of spaces."
+    )
+    decimal: Decimal | None = Field(None, description="The decimal mark.")
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    skip_rows: int | None = Field(
+        None,
+        ge=0,
+        le=1_000_000,
+        description="The lines, or rows of a sheet, above the table. Empty ones count. 0 says that there is no title.",
+    )
+    encoding: str | None = Field(None, description="The text's encoding, such as `utf-8` or `cp1250`.")
+    sheet: Text | None = Field(None, description="A sheet's name, or its number from 1.")
+    transpose: bool = Field(False, description="The file has one sample a column.")
+    format: Literal["table", "spectrum"] | None = Field(
+        None, description="Whether text is a table, or one spectrum with a line for each point.", exclude_if=not_
+    )
+    block: str | None = Field(
+        None,
+        description="The block of an OPUS file, such as `absorbance` or `sample`, or the column of a spectrum as text.",
+        exclude_if=not_,
+    )
+    header_rows: int | None = Field(
+        None, ge=1, le=100, description="How many rows the header takes. The first has the names.", exclude_if=not_
+    )
+    missing: Annotated[tuple[Annotated[Text, Field(max_length=40)], ...], BeforeValidator(_as_tuple)] = Field(
+        (), max_length=40, description="More words or numbers that mean a missing value, as `-999`.", exclude_if=not_
+    )
+    below_limit: BelowLimit | None = Field(
+        None,
+        description="Whether the likes of `<0.01` count as missing, 0 or half the limit.",
+        exclude_if=not_,
+    )
+
+    @field_validator("delimiter")
+    @classmethod
+    def _check_delimiter(cls, given: str | None) -> str | None:
+        if given is None:
+            return None
+        delimiter = _DELIMITERS.get(given.lower(), SPACES if given.lower() == "whitespace" else given)
+        if len(delimiter) != 1 or delimiter in "\"'\r\n\0":
+            raise ValueError("give one character, or comma, semicolon, tab, pipe or space")
+        return delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            if encoding is not None:
+                "text".encode(encoding)
+        except (LookupError, ValueError):
+            raise ValueError("there is no such text encoding; try utf-8, utf-16 or cp1252") from None
+        return encoding
+
+    @property
+    def asks_for_spectra(self) -> bool:
+        return self.format == "spectrum" or self.block is not None
+
+    def read_options(self) -> "ReadOptions":
+        """These options alone, from a call that has others too."""
+        return ReadOptions.model_validate(self.model_dump(include=set(ReadOptions.model_fields), exclude_unset=True))
+
+
+class _Categorical(Options, frozen=True):
+    categorical: Names = Field((), description="Columns to train on as categories, whatever they hold.")
+
+
+class ReadOptions(_Categorical, FileOptions, frozen=True, extra="ignore"):
+    """The options that are stored with a file."""
+
+
+class Waiting(Options, frozen=True):
+    wait: float = Field(0, ge=0, le=600, description="Hold the answer until the job ends, for at most so many seconds.")
+
+
+class ReleaseOptions(Options, frozen=True):
+    compatible: bool = Field(
+        False, description="Fail rather than give callers a version with other features or classes than they have."
+    )
+
+
+class VersionOptions(Options, frozen=True):
+    version: Reference | None = Field(
+        None, description="A version's number, an alias or `latest`. By default, the one that is served."
+    )
+
+
+class MatchOptions(Options, frozen=True):
+    resample: bool = Field(False, description="Interpolate spectra that are on another grid onto the model's axis.")
+
+
+class DecisionOptions(MatchOptions, frozen=True):
+    """How rows are matched to a model, and judged by it."""
+
+    alpha: float = Field(0.01, ge=0, le=1, description="The share of ordinary rows to call novel.")
+
+
+class PredictionOptions(DecisionOptions, frozen=True):
+    outputs: Names = Field(
+        DEFAULT_OUTPUTS, description="The fields of a prediction, separated by commas, as `row,class,probabilities`."
+    )
+    keep: Names = Field((), description="Columns to copy into each prediction.")
+    claimed: Text | None = Field(None, description="The class that every row is said to be of. Adds `claim`.")
+    claimed_column: str | None = Field(None, description="The column that has each row's claimed class. Adds `claim`.")
+
+    @field_validator("outputs")
+    @classmethod
+    def _split(cls, asked: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(str.strip, ",".join(asked).split(",")))) if asked else DEFAULT_OUTPUTS
+
+    @field_validator("keep")
+    @classmethod
+    def _drop_repeats(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(names))
+
+    @model_validator(mode="after")
+    def _check_one_claim(self) -> Self:
+        if self.claimed is not None and self.claimed_column is not None:
+            raise ValueError("give either claimed or claimed_column, not both")
+        return self
+
+    @property
+    def has_claim(self) -> bool:
+        return self.claimed is not None or self.claimed_column is not None
+
+
+class ClassifyOptions(FileOptions, PredictionOptions, VersionOptions, frozen=True):
+    pass
+
+
+class ScoreOptions(ClassifyOptions, Waiting, frozen=True):
+    format: Annotated[tuple[Literal[ResultFormat, "table", "spectrum"], ...], BeforeValidator(_as_tuple)] = Field(  # type: ignore[assignment]
+        (),
+        description="The result's: `csv`, the default, or `parquet`. Repeat it for `table` or `spectrum`.",
+    )
+
+    @field_validator("format")
+    @classmethod
+    def _check_formats(cls, formats: tuple[str, ...]) -> tuple[str, ...]:
+        if {"csv", "parquet"} <= set(formats) or {"table", "spectrum"} <= set(formats):
+            raise ValueError("give one of csv and parquet, and at most one of table and spectrum")
+        return formats
+
+    @property
+    def result_format(self) -> ResultFormat:
+        return "parquet" if "parquet" in self.format else "csv"
+
+    def read_options(self) -> ReadOptions:
+        formats = [{"format": format} for format in self.format if format in ("table", "spectrum")]
+        given = {name: value for name, value in self.given(FileOptions).items() if name != "format"}
+        return ReadOptions.model_validate(given | (formats[0] if formats else {}))
+
+
+class PreviewOptions(FileOptions, MatchOptions, VersionOptions, frozen=True):
+    lenient: bool = Field(False, description="Unlike in classify, rows with no header may lack the unused features.")
+
+
+class LabelledOptions(FileOptions, DecisionOptions, frozen=True):
+    label: str | None = Field(
+        None, description="The column of classes. By default, the one that training took, or else the last."
+    )
+    group: str | None = Field(
+        None, description="The column that marks repeats of one sample. By default, the one that training took."
+    )
+
+
+class EvaluateOptions(LabelledOptions, VersionOptions, frozen=True):
+    """The drift test takes them too, and passes over the labels."""
+
+
+class CompareOptions(LabelledOptions, frozen=True):
+    baseline: Reference | None = Field(
+        None, description="By default the served version, or the one before it if that is the candidate."
+    )
+    candidate: Reference = Field("latest", description="The version to test against the baseline.")
+
+
+class ColumnOptions(_Categorical, frozen=True):
+    """The part that each column has in training."""
+
+    label: str | None = Field(
+        None,
+        description="The column of classes. In a file it is the last by default, but for `one_class` only if "
+        "that holds words, or whole numbers where `target` is one.",
+    )
+    ignore: Names = Field((), description="Columns to leave out, each a name or a range `first..last`.")
+    features: Names = Field(
+        (),
+        description="The columns to use, each a name or a range `first..last`. By default, all the others. "
+        "One that is named here is used even if it looks like an id or a timestamp.",
+    )
+    group: str | None = Field(
+        None, description="A column that is no feature: rows that share its value stay together in every split."
+    )
+    weight: str | None = Field(
+        None, description="A column that is no feature: how much each row counts. 0 leaves a row out."
+    )
+
+
+class BaseVersionOptions(Options, frozen=True):
+    """The version that training builds on."""
+
+    like: BaseVersion | None = Field(
+        None,
+        description="A version of this model, whose label, group, weight, features, reading options, method, seed "
+        "and given params stand where the request is silent.",
+    )
+    extend: BaseVersion | None = Field(
+        None, description="As `like`, and the rows that this version kept come before the new ones. All are kept again."
+    )
+
+    @model_validator(mode="after")
+    def _check_one_base(self) -> Self:
+        if self.like is not None and self.extend is not None:
+            raise ValueError("give either like or extend, not both; extend repeats the choices too")
+        return self
+
+
+class Notes(Options, frozen=True):
+    description: Description | None = Field(None, description="Text, kept with the version.")
+    tags: Tags = Field({}, description="A map from text to text, kept with the version in place of any earlier one.")
+
+
+class TrainOptions(FileOptions, Notes, BaseVersionOptions, ColumnOptions, ReleaseOptions, Waiting, frozen=True):
+    method: str = Field(
+        "auto",
+        description="`auto`, `blend`, `flats`, `planes`, `paper`, or `one_class`, which learns one class alone from "
+        "rows that need no labels.",
+    )
+    params: dict[str, Any] = Field({}, description="The method's parameters.")
+    seed: int = Field(0, ge=0, lt=2**32, description="The same data and seed give the same model.")
+    keep_data: bool = Field(False, description="Keep the rows as a data set, which `extend` can add to.")
+    validation_reading: FileOptions | None = Field(
+        None, description="Reading options for the validation file. Without, it is read as evaluate reads it."
+    )
+
+
+class ReviewOptions(BaseVersionOptions, ColumnOptions, frozen=True):
+    model: str | None = Field(None, pattern=MODEL_NAME, description="The model of `like` or `extend`.")
+
+    @model_validator(mode="after")
+    def _check_model(self) -> Self:
+        if bool(self.model) != bool(self.like or self.extend):
+            raise ValueError("model goes with one of like and extend")
+        return self
+
+
+class SpectraOptions(ColumnOptions, frozen=True):
+    preprocess: list[dict[str, Any]] = Field([], description="The steps, as in a method's parameters.")
+
+
+class PeriodOptions(Options, frozen=True):
+    """The part of a prediction log that a call asks about."""
+
+    since: str | None = Field(None, description=f"Logged rows from this time on. {_MOMENT}")
+    until: str | None = Field(None, description=f"Logged rows before this time. {_MOMENT}")
+    version: Reference | None = Field(None, description="Only the logged rows of this version.")
+
+
+class TrafficOptions(PeriodOptions, frozen=True):
+    step: Literal["hour", "day"] = Field("day", description="How long an item is. Days are those of UTC.")
+
+
+class DatasetOptions(_Categorical, FileOptions, PeriodOptions, frozen=True):
+    lenient: bool = Field(False, description="Take the file even if some columns can't be features. See their `fault`.")
+    feedback: str | None = Field(
+        None, pattern=MODEL_NAME, description="In place of a file: the model whose logged rows with labels to take."
+    )
+
+    @model_validator(mode="after")
+    def _check_period(self) -> Self:
+        if self.feedback is None and (period := self.given(PeriodOptions)):
+            raise ValueError(f"{next(iter(period))} picks logged rows, and goes with feedback")
+        return self
+
+
+class FeedbackOptions(FileOptions, frozen=True):
+    label: str | None = Field(
+        None, description="A file's column of labels, beside `id`. By default as in training, or else `label`."
+    )
+
+
+class MonitoringOptions(Options, frozen=True):
+    log: bool = Field(False, description="Whether predictions are logged, each with its row and an `id`.")
+    sample: float = Field(1.0, ge=0, le=1, description="The share of predictions to log, at random.")
+    retention_days: float = Field(30, gt=0, le=36_500, description="How long a logged row and its label are kept.")
+
+
+class AliasOptions(ReleaseOptions, frozen=True):
+    version: int = Field(ge=1, lt=10**9, description="The number of the version that the alias is to name.")
