@@ -23,8 +23,8 @@ from nearplane_service.platform.settings import Settings
 from nearplane_service.platform.single_flight import SingleFlight
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.cache import ModelCache
-from nearplane_service.registry.catalog import MODEL_NAME, REFERENCE
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.options import MODEL_NAME, REFERENCE
 
 Item = TypeVar("Item")
 

@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 from nearplane.errors import InvalidInput
 from nearplane_service.api.context import Service
 from nearplane_service.platform.errors import quote
-from nearplane_service.registry.catalog import REFERENCE
 from nearplane_service.registry.logs import DAY, HOUR, Period
+from nearplane_service.schemas.options import REFERENCE
 
 _SECONDS = {"s": 1, "m": 60, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _AGO = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhdw])")

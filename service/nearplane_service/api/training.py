@@ -14,9 +14,7 @@ from nearplane_service.jobs.kinds.train.spec import DATA, Sent, TrainSpec
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import Values, validate
-from nearplane_service.registry.catalog import REFERENCE
-from nearplane_service.schemas.options import BLANK, ReadOptions
-from nearplane_service.schemas.versions import Description, Tags
+from nearplane_service.schemas.options import BLANK, REFERENCE, Description, ReadOptions, Tags
 
 _Reference = Annotated[int, Field(ge=1, lt=10**9)] | Annotated[str, Field(pattern=REFERENCE)]
 

@@ -11,8 +11,8 @@ from nearplane.record import describe_data
 from nearplane.uncertainty import compare_paired
 from nearplane_service.platform.errors import quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.catalog import describe_model
 from nearplane_service.registry.compatibility import Interface
-from nearplane_service.registry.report import describe_model
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.examples import Source, open_examples
 from nearplane_service.tables.matching.labelled import LabelledTable, read_labelled_table

@@ -168,7 +168,7 @@ def write_examples(backend: Backend, period: Period, file: IO[bytes]) -> tuple[U
             detail = f"{count(len(one.labels), 'row')} of version {about.version} left out, as it had other features"
             warnings.append(Notice("other_features", detail))
     table = pa.concat_tables(tables)
-    label = backend.catalog.report(period.model, "latest")["label"] or "label"
+    label = backend.catalog.describe(period.model, "latest")["label"] or "label"
     while label in table.column_names:
         label += "_"
     values = labels if len(set(map(type, labels))) == 1 else list(map(as_text, labels))

@@ -170,7 +170,7 @@ class ModelCache:
         return self._loads.start(stored, partial(self._load, stored)).result()
 
     def _load(self, stored: StoredVersion) -> Served:
-        report = self._catalog.report(stored.model, str(stored.version))
+        report = self._catalog.describe(stored.model, str(stored.version))
         model = load_model(self._storage, stored.file, f"model {stored.model}, version {stored.version}")
         return Served(
             stored,

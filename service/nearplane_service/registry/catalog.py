@@ -1,25 +1,24 @@
-"""Looking up the models, versions and aliases that the database lists."""
+"""What the database records of models, versions and aliases."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
+from nearplane.model import Model
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import aliases, logs, models, versions
 from nearplane_service.platform.errors import NotFound
 from nearplane_service.registry.files import ModelFile
-from nearplane_service.registry.report import parse_report
 from nearplane_service.registry.served import Monitoring, StoredVersion
 from nearplane_service.schemas.versions import VersionReport
 
-MODEL_NAME = r"^[a-z0-9][a-z0-9._-]{0,63}$"
-ALIAS = r"^[a-z][a-z0-9_-]{0,63}$"
-REFERENCE = r"^([1-9][0-9]{0,8}|[a-z][a-z0-9_-]{0,63})$"
-
 LATEST, DEFAULT = "latest", "default"
 
+_REPORT = TypeAdapter(VersionReport)
 _DESCRIPTION = (
     versions.c.model,
     versions.c.version,
@@ -50,9 +49,6 @@ class Catalog:
         """One of a version's JSON columns."""
         with self._database.read() as connection:
             return find_version(connection, name, reference, versions.c[column])[column]
-
-    def report(self, name: str, reference: str) -> VersionReport:
-        return parse_report(self.document(name, reference, "report"))
 
     def list_versions(self, name: str, after: int, limit: int) -> list[dict[str, Any]]:
         query = sa.select(*_DESCRIPTION).where(versions.c.model == name, versions.c.version > after)
@@ -110,6 +106,24 @@ class Catalog:
         return found
 
 
+def parse_report(fields: Mapping[str, Any]) -> VersionReport:
+    """Return the report as plain values, checked. The fields that an earlier release didn't record get defaults."""
+    report: VersionReport = _REPORT.dump_python(_REPORT.validate_python(fields))
+    return report
+
+
+def describe_model(model: Model) -> dict[str, Any]:
+    """Return the fields of a report that the model itself settles."""
+    return {
+        "features": [
+            {"kind": feature.kind, "used": used, **asdict(feature)}
+            for feature, used in zip(model.features, model.used.tolist(), strict=True)
+        ],
+        "classes": list(model.classes),
+        "unit_classes": [model.classes[index] for index in model.unit_classes],
+    }
+
+
 def find_version(
     connection: sa.Connection, name: str, reference: str | None, *columns: sa.ColumnElement[Any]
 ) -> sa.RowMapping:
@@ -160,6 +174,6 @@ def _describe(connection: sa.Connection, name: str, rows: Iterable[sa.RowMapping
     named = _aliases(connection, [name])[name]
     descriptions = [dict(row) for row in rows]
     for description in descriptions:
-        description.update(description.pop("report"))
+        description.update(parse_report(description.pop("report")))
         description["aliases"] = [alias for alias, version in named.items() if version == description["version"]]
     return descriptions

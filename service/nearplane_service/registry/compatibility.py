@@ -44,15 +44,15 @@ class Interface:
 
 
 @dataclass(frozen=True)
-class Incumbent:
+class ServedVersion:
     """The version that callers get who name `alias`, or who name nothing."""
 
     version: int
     interface: Interface
     alias: str | None = None
 
-    def review(self, successor: str, interface: Interface, compatible: bool) -> list[Notice]:
-        """Warn if the successor's callers would notice, or refuse it if it has to be `compatible`."""
+    def check_successor(self, successor: str, interface: Interface, compatible: bool) -> list[Notice]:
+        """Return a warning if callers would notice the successor, or refuse it if it has to be `compatible`."""
         if not (changes := describe_changes(self.interface.changes_to(interface))):
             return []
         where = "as the served one" if self.alias is None else f"under the alias {self.alias}"
@@ -77,13 +77,13 @@ def describe_changes(changes: Changes) -> str:
     return "; ".join(parts + ["has the features in another order"] * changes["features_reordered"])
 
 
-def find_incumbent(connection: sa.Connection, name: str, alias: str = DEFAULT) -> Incumbent | None:
+def find_served(connection: sa.Connection, name: str, alias: str = DEFAULT) -> ServedVersion | None:
     reference = None if alias == DEFAULT else alias
     try:
         found = find_version(connection, name, reference, versions.c.version, versions.c.report)
     except NotFound:
         return None
-    return Incumbent(found["version"], Interface.of(found["report"]), reference)
+    return ServedVersion(found["version"], Interface.of(found["report"]), reference)
 
 
 def _without(labels: Sequence[Label], others: Sequence[Label]) -> list[Label]:

@@ -14,8 +14,7 @@ from nearplane.model import Model
 from nearplane_service.platform.errors import TooLarge
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
-from nearplane_service.registry.catalog import Catalog
-from nearplane_service.registry.report import describe_model, parse_report
+from nearplane_service.registry.catalog import Catalog, describe_model, parse_report
 from nearplane_service.registry.served import Served
 from nearplane_service.schemas.versions import HistoryItem, VersionReport
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,11 +13,20 @@ from nearplane_service.platform.database.schema import aliases, feedback, log_fi
 from nearplane_service.platform.errors import Conflict
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import DEFAULT, LATEST, describe_version, find_version
-from nearplane_service.registry.compatibility import Incumbent, find_incumbent
+from nearplane_service.registry.compatibility import ServedVersion, find_served
 from nearplane_service.registry.exports import Export
-from nearplane_service.registry.files import save_model
-from nearplane_service.registry.report import NewVersion
+from nearplane_service.registry.files import ModelFile, save_model
 from nearplane_service.registry.review import review_key
+from nearplane_service.schemas.versions import VersionReport
+
+
+@dataclass(frozen=True)
+class NewVersion:
+    file: ModelFile
+    method: str
+    report: VersionReport
+    history: Sequence[Mapping[str, Any]]
+    sample: dict[str, Any] | None = None
 
 
 class Releases:
@@ -49,7 +59,7 @@ class Releases:
             history=new.history,
             sample=new.sample,
         )
-        with _minding_callers(connection, name, compatible, successor="the new version") as warnings:
+        with _checking_compatibility(connection, name, compatible, successor="the new version") as warnings:
             connection.execute(insert)
         return number, warnings
 
@@ -65,11 +75,11 @@ class Releases:
             self._storage.discard(file.key)
             raise
 
-    def to_be_replaced(self, name: str) -> Incumbent | None:
+    def to_be_replaced(self, name: str) -> ServedVersion | None:
         """The served version, if the next one will take its place."""
         pinned = sa.exists().where(aliases.c.model == name, aliases.c.alias == DEFAULT)
         with self._database.read() as connection:
-            return None if connection.scalar(sa.select(pinned)) else find_incumbent(connection, name)
+            return None if connection.scalar(sa.select(pinned)) else find_served(connection, name)
 
     def annotate(self, name: str, reference: str, notes: Mapping[str, object]) -> dict[str, Any]:
         """Replace a version's `description` or `tags`, and describe it."""
@@ -86,7 +96,7 @@ class Releases:
         with self._database.write() as connection:
             hold(connection, name)
             find_version(connection, name, str(version), versions.c.version)
-            with _minding_callers(connection, name, compatible, alias) as warnings:
+            with _checking_compatibility(connection, name, compatible, alias) as warnings:
                 connection.execute(
                     insert.on_conflict_do_update(index_elements=["model", "alias"], set_={"version": version})
                 )
@@ -97,7 +107,7 @@ class Releases:
         with self._database.write() as connection:
             hold(connection, name)
             find_version(connection, name, alias, versions.c.version)
-            with _minding_callers(connection, name, compatible, alias) as warnings:
+            with _checking_compatibility(connection, name, compatible, alias) as warnings:
                 connection.execute(aliases.delete().where(aliases.c.model == name, aliases.c.alias == alias))
         return warnings
 
@@ -112,7 +122,7 @@ class Releases:
                     "version_has_alias",
                     f"version {number} of model {name} has the alias {', '.join(named)}; move or delete that first",
                 )
-            with _minding_callers(connection, name, compatible) as warnings:
+            with _checking_compatibility(connection, name, compatible) as warnings:
                 connection.execute(versions.delete().where(versions.c.model == name, versions.c.version == number))
             is_last = not connection.scalar(sa.select(sa.exists().where(versions.c.model == name)))
             logged = erase_log(connection, name) if is_last else []
@@ -140,15 +150,15 @@ def hold(connection: sa.Connection, name: str) -> None:
 
 
 @contextmanager
-def _minding_callers(
+def _checking_compatibility(
     connection: sa.Connection, name: str, compatible: bool, alias: str = DEFAULT, successor: str | None = None
 ) -> Iterator[list[Notice]]:
     """Compare what the alias gives before and after the block. A refusal undoes the transaction."""
-    before = find_incumbent(connection, name, alias)
+    before = find_served(connection, name, alias)
     warnings: list[Notice] = []
     yield warnings
-    if before and (after := find_incumbent(connection, name, alias)):
-        warnings += before.review(successor or f"version {after.version}", after.interface, compatible)
+    if before and (after := find_served(connection, name, alias)):
+        warnings += before.check_successor(successor or f"version {after.version}", after.interface, compatible)
 
 
 def _refuse_latest(alias: str) -> None:

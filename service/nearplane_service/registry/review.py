@@ -43,7 +43,7 @@ def read_review(
     version = catalog.describe(name, str(stored.version))
     if version["job"] is None:
         raise NotFound("not_recorded", f"{_title(version)} was imported, so its training rows were not recorded")
-    if not (counts := version.get("review")):
+    if not (counts := version["review"]):
         raise not_recorded("a review of the training rows", version)
     end = min(start + most, counts["labels"] + counts["outliers"] if only_suspects else counts["rows"])
     if end <= start:
@@ -59,7 +59,7 @@ def read_review(
 
 
 def not_recorded(what: str, version: Mapping[str, Any]) -> NotFound:
-    if version["job"] is None or version.get("provenance") is None:
+    if version["job"] is None or version["provenance"] is None:
         reason = "train a new version to get it"
     else:
         reason = "it needs enough rows, or groups, to fit the model again without each"

@@ -1,14 +1,19 @@
-"""A version's record, put into the template. Every value is escaped there."""
+"""A version's validation report: its record and the numbers behind its figures, put into the template.
 
+Every value is escaped there. A plot's coordinates run from 0 to 1, and the template draws them.
+"""
+
+import heapq
 import json
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from nearplane.steps.axis import find_axes
 from nearplane_service.platform.errors import count
-from nearplane_service.registry.report import parse_report
-from nearplane_service.reports import figures
 
 if TYPE_CHECKING:
     import jinja2
@@ -17,14 +22,18 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-a
 """The page repeats it, so that it holds for a saved copy too."""
 
 MOST_SUSPECTS = 50
+_MOST_BARS = 20
+_MOST_POINTS = 600
 
 # The most trustworthy first.
 _MEASURES = {"validation": "Validation data", "cross_validation": "Cross-validation", "train": "Training rows"}
 
 
-def write_report(described: Mapping[str, Any], suspects: Sequence[Mapping[str, Any]] | str) -> str:
-    """`described` is a version as the catalog has it. `suspects` are rows, or the reason why there are none."""
-    version = {**described, **parse_report(described)}
+def write_report(version: Mapping[str, Any], suspects: Sequence[Mapping[str, Any]] | str) -> str:
+    """Return the page of a version, as the catalog describes it.
+
+    `suspects` are rows, or the reason why there are none.
+    """
     measures = [
         {"key": key, "title": title, "scores": version["metrics"][key]}
         for key, title in _MEASURES.items()
@@ -49,7 +58,7 @@ def _template() -> "jinja2.Template":
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": _percent, "figure": _figure, "plain": _plain, "moment": _moment, "of": count}
-    environment.globals["figures"] = figures
+    environment.globals |= {one.__name__: one for one in (points, commonest_mistakes, leading_features, along_axis)}
     return environment.get_template("report.html")
 
 
@@ -70,3 +79,44 @@ def _plain(value: object) -> str:
 
 def _moment(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def points(xs: Sequence[float], ys: Sequence[float], width: int, height: int) -> str:
+    """For an SVG polyline, whose y runs downwards."""
+    return " ".join(f"{x * width:.1f},{(1 - y) * height:.1f}" for x, y in zip(xs, ys, strict=False))
+
+
+def commonest_mistakes(confusion: Mapping[str, Any], most: int) -> list[tuple[int, object, object]]:
+    """Each one's count, true class and given class."""
+    classes = confusion["classes"]
+    mistakes = (
+        (number, actual, given)
+        for row, (actual, counts) in enumerate(zip(classes, confusion["counts"], strict=False))
+        for column, (given, number) in enumerate(zip(classes, counts, strict=False))
+        if number and row != column
+    )
+    return heapq.nlargest(most, mistakes, key=lambda mistake: mistake[0])
+
+
+def leading_features(features: Sequence[Mapping[str, Any]], shares: Sequence[float]) -> list[tuple[str, float]]:
+    named = [(feature["name"], share) for feature, share in zip(features, shares, strict=True) if share > 0]
+    return heapq.nlargest(_MOST_BARS, named, key=lambda pair: pair[1])
+
+
+def along_axis(features: Sequence[Mapping[str, Any]], shares: Sequence[float]) -> dict[str, Any] | None:
+    """The importance of a spectrum's columns, or None if the features are no spectrum."""
+    axes = find_axes([feature["name"] for feature in features])
+    if not axes or len((axis := axes[0]).places) <= _MOST_BARS:
+        return None
+    values, (first, last) = np.asarray(shares)[axis.columns], axis.places[[0, -1]]
+    if values.max() <= 0:
+        return None
+    # A run of columns is drawn as its highest, so that no peak is lost.
+    starts = np.arange(0, len(values), -(-len(values) // _MOST_POINTS))
+    return {
+        "xs": ((axis.places[starts] - first) / (last - first)).tolist(),
+        "ys": (np.maximum.reduceat(values, starts) / values.max()).tolist(),
+        "x_ticks": [f"{place:.5g}" for place in np.linspace(first, last, 5)],
+        "y_ticks": [f"{100 * share:.2g}%" for share in np.linspace(0, values.max(), 3)],
+        "unit": axis.unit,
+    }

@@ -2,20 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from nearplane_service.schemas.answers import FeatureKind, FileReading, Label, OfClass, Time, WarningItem
+from nearplane_service.schemas.options import Description, Tags
 from nearplane_service.schemas.scores import Place, Scores
-
-Description = Annotated[str, StringConstraints(max_length=5000)]
-Tags = Annotated[
-    dict[
-        Annotated[str, StringConstraints(min_length=1, max_length=100)],
-        Annotated[str, StringConstraints(max_length=500)],
-    ],
-    Field(max_length=50),
-]
 
 
 class ModelSummary(TypedDict):

@@ -22,8 +22,8 @@ from nearplane_service.monitoring.feedback import write_examples
 from nearplane_service.platform.errors import UnsupportedMediaType
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import JsonBody
-from nearplane_service.registry.catalog import MODEL_NAME
 from nearplane_service.schemas.answers import Dataset
+from nearplane_service.schemas.options import MODEL_NAME
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.profile import profile_table

@@ -20,9 +20,9 @@ from nearplane_service.inference.evaluation import ScoringOptions
 from nearplane_service.inference.options import Alpha, Resample
 from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.platform.validation import Values
-from nearplane_service.registry.catalog import LATEST, REFERENCE
+from nearplane_service.registry.catalog import LATEST
 from nearplane_service.registry.served import Served
-from nearplane_service.schemas.options import BLANK
+from nearplane_service.schemas.options import BLANK, REFERENCE
 from nearplane_service.schemas.scores import Comparison, Evaluation
 from nearplane_service.tables.examples import Source, Upload
 

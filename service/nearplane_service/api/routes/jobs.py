@@ -21,8 +21,8 @@ from nearplane_service.api.context import (
 )
 from nearplane_service.jobs.store import ACTIVE
 from nearplane_service.platform.errors import Unavailable
-from nearplane_service.registry.catalog import MODEL_NAME
 from nearplane_service.schemas.answers import Job, Status
+from nearplane_service.schemas.options import MODEL_NAME
 
 router = APIRouter(prefix="/api/v1/jobs", tags=["jobs"])
 

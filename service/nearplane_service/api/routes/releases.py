@@ -16,10 +16,10 @@ from nearplane_service.api.openapi import request_body
 from nearplane_service.api.sources import read_json
 from nearplane_service.inference.placement import Place, place_for_reading
 from nearplane_service.platform.validation import JsonBody, parse_body
-from nearplane_service.registry.catalog import ALIAS
 from nearplane_service.registry.exports import read_export, write_export, write_onnx
 from nearplane_service.schemas.answers import list_warnings
-from nearplane_service.schemas.versions import Alias, Description, Tags, Version
+from nearplane_service.schemas.options import ALIAS, Description, Tags
+from nearplane_service.schemas.versions import Alias, Version
 
 router = APIRouter(prefix="/api/v1/models", tags=["releases"])
 

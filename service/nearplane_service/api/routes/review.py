@@ -25,8 +25,8 @@ from nearplane_service.jobs.kinds.train.like import Precedent, find_precedent
 from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, Sent
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import JsonBody, parse_body
-from nearplane_service.registry.catalog import MODEL_NAME, REFERENCE
 from nearplane_service.schemas.answers import Review, list_warnings
+from nearplane_service.schemas.options import MODEL_NAME, REFERENCE
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.roles.training import TrainingTable
 

@@ -30,9 +30,8 @@ from nearplane_service.inference.placement import place_for_describing, place_fo
 from nearplane_service.jobs.kinds.score.result import delete_result, read_result
 from nearplane_service.jobs.kinds.score.spec import DATA, ResultFormat, check_scoring
 from nearplane_service.platform.validation import JsonBody, validate
-from nearplane_service.registry.catalog import REFERENCE
 from nearplane_service.schemas.answers import Job
-from nearplane_service.schemas.options import BLANK, ReadOptions
+from nearplane_service.schemas.options import BLANK, REFERENCE, ReadOptions
 from nearplane_service.tables.examples import Upload
 
 router = APIRouter(prefix="/api/v1", tags=["jobs"])

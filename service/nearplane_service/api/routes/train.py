@@ -70,8 +70,8 @@ async def train(
     bodies.refuse_unknown_query(request, "wait", "compatible", *(() if as_json else TrainForm.model_fields))
     if idempotency_key is None:
         await run_in_threadpool(service.jobs.require_room, service.settings.max_queued_jobs)
-    incumbent = await run_in_threadpool(service.releases.to_be_replaced, name) if compatible else None
-    check = partial(check_training, name, limits=service.settings, compatible=compatible, incumbent=incumbent)
+    served = await run_in_threadpool(service.releases.to_be_replaced, name) if compatible else None
+    check = partial(check_training, name, limits=service.settings, compatible=compatible, served=served)
     job = await (_submit_json if as_json else _submit_form)(service, request, name, check, idempotency_key)
     response.headers["Location"] = f"/api/v1/jobs/{job}"
     return await wait_for_job(service, request, job, wait)

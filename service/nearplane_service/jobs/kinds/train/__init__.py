@@ -10,7 +10,7 @@ from nearplane_service.jobs.kind import Kind, RunningJob
 from nearplane_service.jobs.kinds.train.spec import TrainSpec
 from nearplane_service.jobs.store import Claim
 from nearplane_service.registry.datasets import list_dataset
-from nearplane_service.registry.report import NewVersion
+from nearplane_service.registry.releases import NewVersion
 from nearplane_service.schemas.options import ReadOptions
 
 

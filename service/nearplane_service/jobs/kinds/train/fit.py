@@ -17,9 +17,10 @@ from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_
 from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, Sent, TrainSpec
 from nearplane_service.jobs.queue import JOBS_AT_ONCE
 from nearplane_service.platform.settings import Settings
+from nearplane_service.registry.catalog import describe_model, parse_report
 from nearplane_service.registry.datasets import DATASETS
 from nearplane_service.registry.files import save_model
-from nearplane_service.registry.report import NewVersion, describe_model, parse_report
+from nearplane_service.registry.releases import NewVersion
 from nearplane_service.registry.review import save_review
 from nearplane_service.schemas.answers import list_warnings
 from nearplane_service.schemas.options import ReadOptions

@@ -13,8 +13,7 @@ from nearplane.params import PARAMS_BY_METHOD
 from nearplane_service.jobs.kinds.train.spec import Extension, TrainSpec
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import datasets, has_id, jobs, versions
-from nearplane_service.registry.catalog import find_version
-from nearplane_service.registry.report import parse_report
+from nearplane_service.registry.catalog import find_version, parse_report
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.schemas.versions import Choices, VersionReport
 from nearplane_service.tables.examples import Inline

@@ -14,7 +14,7 @@ from nearplane_service.jobs.kinds.train.inputs import Inputs, read_inputs
 from nearplane_service.jobs.kinds.train.spec import KEPT, TrainSpec
 from nearplane_service.jobs.submit import NewJob, fingerprint
 from nearplane_service.platform.limits import MEGABYTE, Limits
-from nearplane_service.registry.compatibility import Incumbent, Interface
+from nearplane_service.registry.compatibility import Interface, ServedVersion
 from nearplane_service.tables.examples import Source, Upload
 
 CHECKED_AT_ONCE = 16 * MEGABYTE
@@ -31,15 +31,17 @@ def check_training(
     limits: Limits,
     asked: object = None,
     compatible: bool = False,
-    incumbent: Incumbent | None = None,
+    served: ServedVersion | None = None,
 ) -> NewJob:
     """`asked` is the request itself, where the spec depends on a reference that may have moved by a retry.
 
-    The new version is refused if the callers of `incumbent` are sure to notice it.
+    The new version is refused if the callers of `served` are sure to notice it.
     """
     inputs = read_inputs(spec, sources, limits, CHECKED_AT_ONCE)
-    if incumbent is not None:
-        incumbent.review("the new version", _foresee(inputs, spec.parse_params(), incumbent.interface), compatible=True)
+    if served is not None:
+        served.check_successor(
+            "the new version", _foresee(inputs, spec.parse_params(), served.interface), compatible=True
+        )
     parts = {part: item.options.model_dump() if isinstance(item, Upload) else None for part, item in sources.items()}
     spec = msgspec.structs.replace(spec, parts=parts, compatible=compatible or msgspec.UNSET)
     inline = {part: msgspec.json.encode(item) for part, item in sources.items() if not isinstance(item, Upload)}
