@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 
-import msgspec
 import pytest
 import sqlalchemy as sa
 import uvicorn
@@ -23,8 +22,6 @@ from nearplane_service.api.connections import ImpatientProtocol
 from nearplane_service.api.context import Service
 from nearplane_service.app import create_app
 from nearplane_service.backend import Backend, prepare_stores
-from nearplane_service.jobs.kind import find_kinds, load_kind
-from nearplane_service.jobs.store import JobStore
 from nearplane_service.jobs.supervisor import Interrupted, Supervisor, warm_up
 from nearplane_service.platform.database.schema import jobs
 from nearplane_service.platform.settings import Settings
@@ -35,9 +32,8 @@ _A_DAY = 86_400
 @cache
 def start_forkserver():
     """A process has only one, whose first user decides what it imports, so this one has what any child needs."""
-    for_jobs = [module for kind in find_kinds().values() for module in kind.preload]
     # Each child runs the main script's imports again.
-    warm_up(["pytest", "nearplane_service.app", *for_jobs])
+    warm_up("pytest", "nearplane_service.app")
 
 
 class InProcess(Calls):
@@ -118,7 +114,7 @@ def _serving(service):
 def _running_jobs(service):
     """Oldest first, as a worker does. DBOS has one executor a process, so it can't serve several databases here."""
     backend, written, stopping = Backend(service.settings), threading.Event(), threading.Event()
-    store = JobStore(backend)
+    supervisor = Supervisor(backend, service.settings, stopping)
 
     def oldest():
         # The API's commit is announced before it is made, and taking the write lock waits for it.
@@ -131,9 +127,8 @@ def _running_jobs(service):
                 if (job := oldest()) is None:
                     written.wait()
                     written.clear()
-                elif (stored := store.stored_spec(job)) and (claim := store.claim(job)):
-                    spec = msgspec.convert(stored[1], load_kind(claim.kind).spec)
-                    Supervisor(claim, backend, service.settings, stopping).run(spec)
+                else:
+                    supervisor.attempt(job)
 
     def stop():
         stopping.set()

@@ -2,7 +2,7 @@ from live import QUICK, XOR, Server, assert_problem, eventually, slow
 
 
 def test_jobs_go_once_they_have_ended_for_long_enough_and_their_versions_stay(tmp_path):
-    with Server(tmp_path, job_retention_days=2 / 86_400) as server:
+    with Server(tmp_path, job_retention_days=2 / 86_400, cleanup_age=6) as server:
         key = {"Idempotency-Key": "once"}
         ended = server.train("kept", XOR | QUICK, headers=key)["id"]
         running, queued, cancelled = (server.submit("kept", slow()) for _ in range(3))

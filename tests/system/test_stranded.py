@@ -1,13 +1,9 @@
-"""Errors in DBOS's own tables, which it doesn't try again."""
-
-from contextlib import contextmanager
+"""Whatever goes wrong in DBOS's own tables, each job ends."""
 
 import psycopg
 import pytest
 
-from live import A_MOMENT, QUICK, XOR, Server, eventually
-
-pytestmark = pytest.mark.lengthy
+from live import A_MOMENT, QUICK, XOR, Server, eventually, slow
 
 BROKEN = "Exception encountered in background workflow"
 
@@ -22,46 +18,42 @@ def url(postgres):
 
 @pytest.fixture(scope="module")
 def impatient(url, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("impatient"), database_url=url, job_attempts=3) as server:
+    with Server(tmp_path_factory.mktemp("impatient"), database_url=url, worker_timeout=600) as server:
         server.worker()
         yield server
 
 
-@contextmanager
-def locked(url, table, mode="ACCESS EXCLUSIVE"):
+def execute(url, statement, *values):
     with psycopg.connect(url) as connection:
-        connection.execute("SET lock_timeout = 0")
-        connection.execute(f"LOCK TABLE dbos.{table} IN {mode} MODE")
-        yield
+        return connection.execute(statement, values).rowcount
 
 
-def status(url, workflow):
-    with psycopg.connect(url) as connection:
-        query = "SELECT status FROM dbos.workflow_status WHERE workflow_uuid = %s"
-        return connection.execute(query, [workflow]).fetchone()[0]
+def test_a_job_runs_whose_workflow_was_dropped_or_failed_and_one_that_is_invalid_fails(impatient, url):
+    blocker = impatient.submit("blocker", slow())
+    impatient.until_training(blocker)
+    dropped, failed, invalid = (impatient.submit("again", XOR | QUICK) for _ in range(3))
+    change = (
+        "UPDATE dbos.workflow_status SET status = %s, executor_id = (SELECT id FROM workers) WHERE workflow_uuid = %s"
+    )
+    assert execute(url, change, "PENDING", dropped) == execute(url, change, "ERROR", failed) == 1
+    execute(url, "UPDATE jobs SET recipe = '{}' WHERE id = %s", invalid)
+    eventually(lambda: f"job {dropped}: queued again" in impatient.log)
+    impatient.post(f"jobs/{blocker}/cancel")
+    assert {impatient.wait(job)["version"] for job in (dropped, failed)} == {1, 2}
+    assert impatient.wait(invalid)["error"]["code"] == "invalid_job"
+    assert impatient.log.count(f"job {blocker}: training") == 1
+    eventually(lambda: not execute(url, "SELECT 1 FROM dbos.workflow_status"))
 
 
-def test_a_job_whose_workflow_ended_in_an_error_runs_again(impatient, url):
-    with locked(url, "operation_outputs"):
-        job = impatient.submit("again", XOR | QUICK)
-        eventually(lambda: status(url, job) == "ERROR")
-    assert impatient.get(f"jobs/{job}", wait=40)["version"] == 1
-
-
-def test_a_job_whose_workflows_keep_ending_so_fails(impatient, url):
-    with locked(url, "operation_outputs"):
-        failed = impatient.get(f"jobs/{impatient.submit('never', XOR | QUICK)}", wait=60)
-    assert (failed["status"], failed["error"]["code"]) == ("failed", "worker_lost")
-
-
-def test_a_workflow_whose_end_was_not_recorded_does_not_block_its_worker(impatient, url):
+def test_a_workflow_whose_end_was_not_recorded_blocks_nothing_and_goes(impatient, url):
     job = impatient.submit("blocking", A_MOMENT)
     child = impatient.child(job)
     child.suspend()
-    with locked(url, "workflow_status", "EXCLUSIVE"):
-        errors = impatient.log.count(BROKEN)
+    with psycopg.connect(url) as connection:
+        connection.execute("SET lock_timeout = 0")
+        connection.execute("LOCK TABLE dbos.workflow_status IN EXCLUSIVE MODE")
         child.resume()
         assert impatient.wait(job)["version"] == 1
-        eventually(lambda: impatient.log.count(BROKEN) > errors)
-    assert status(url, job) == "PENDING"
-    assert impatient.get(f"jobs/{impatient.submit('blocking', XOR | QUICK)}", wait=40)["version"] == 2
+        eventually(lambda: BROKEN in impatient.log)
+    assert impatient.train("blocking", XOR | QUICK)["version"] == 2
+    eventually(lambda: not execute(url, "SELECT 1 FROM dbos.workflow_status"))

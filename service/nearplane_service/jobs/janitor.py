@@ -1,14 +1,12 @@
 """Removing old jobs, and the files that nothing refers to, which a crash between a file and its row leaves behind."""
 
 import logging
-from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any
 
 import sqlalchemy as sa
 
 from nearplane_service.backend import Backend
-from nearplane_service.jobs.kind import Kind
+from nearplane_service.jobs.kind import find_kinds
 from nearplane_service.jobs.store import ACTIVE, UPLOADS
 from nearplane_service.platform.database.schema import installation, jobs, now
 
@@ -16,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 def prune_jobs(backend: Backend, days: float) -> None:
-    """A few at a time, so that the first pruning of a large table holds up no other write."""
+    """Delete the jobs that ended over `days` ago, a few at a time so that no other write is held up."""
     is_old = jobs.c.status.not_in(ACTIVE) & (jobs.c.finished_at < now() - timedelta(days=days))
     delete = jobs.delete().where(jobs.c.number.in_(sa.select(jobs.c.number).where(is_old).limit(500)))
     while True:
@@ -26,10 +24,10 @@ def prune_jobs(backend: Backend, days: float) -> None:
         logger.info("removed %d jobs that ended more than %g days ago", removed, days)
 
 
-def sweep(backend: Backend, kinds: Iterable[Kind[Any, Any]], age: float) -> None:
-    """A file is written before its row, so only those older than `age` seconds are judged."""
+def sweep(backend: Backend, age: float) -> None:
+    """Remove the files that no row refers to. A file comes before its row, so it must be `age` seconds old."""
     moment = now() - timedelta(seconds=age)
-    folders = [*backend.folders, UPLOADS, *(folder for kind in kinds for folder in kind.folders)]
+    folders = [*backend.folders, UPLOADS, *(folder for kind in find_kinds().values() for folder in kind.folders)]
     old = [key for folder in folders for key in backend.storage.older_than(folder.name, moment)]
     with backend.database.read() as connection:
         ours = connection.scalar(sa.select(installation.c.id))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import IO, Any, Generic, TypeVar
 
@@ -25,27 +26,18 @@ _KINDS = "nearplane_service.jobs.kinds"
 
 
 @dataclass(frozen=True)
-class Advanced:
+class Update:
+    """How far a job has come, with perhaps a point of its learning curve."""
+
     progress: float
     stage: str
     point: dict[str, Any] | None = None
 
 
-@dataclass(frozen=True)
-class Succeeded:
-    result: object
-
-
-@dataclass(frozen=True)
-class Failed:
-    code: str
-    detail: str
-
-
 class RunningJob:
-    """While it runs, the janitor leaves the files whose names start with its id and a dot."""
+    """A job as its own process sees it. Meanwhile the janitor leaves the files named `ID` or `ID.*`."""
 
-    def __init__(self, job: str, settings: Settings, send: Callable[[Advanced], None]) -> None:
+    def __init__(self, job: str, settings: Settings, send: Callable[[Update], None]) -> None:
         self.id = job
         self.settings = settings
         self.storage = Storage(settings.storage, settings.background_timeout)
@@ -54,7 +46,7 @@ class RunningJob:
 
     def report(self, progress: float, stage: str, point: dict[str, Any] | None = None) -> None:
         self._progress = progress
-        self._send(Advanced(progress, stage, point))
+        self._send(Update(progress, stage, point))
 
     def outlast_outage(self, step: Callable[[], Result]) -> Result:
         """Wait for the storage, for as long as the job's time limit allows."""
@@ -80,12 +72,8 @@ class RunningJob:
 class JobSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What a job is to do, as it is stored. If the job has uploads, a field `parts` names them.
 
-    A worker leaves a job whose spec it can't read, so whatever a job needs of a newer worker must show here. Give
-    a new field the default `msgspec.UNSET`: a job that doesn't use it is then stored, and fingerprinted, as before.
+    A new field needs a default, since the jobs that an earlier release queued lack it.
     """
-
-    def check(self) -> None:
-        """Raise a NearplaneError or a ValueError on anything unknown that the fields' types let through."""
 
 
 Spec = TypeVar("Spec", bound=JobSpec)
@@ -109,10 +97,8 @@ class Kind(Generic[Spec, Result]):
     memory_advice: str = "send less data"
 
 
-def load_kind(name: str) -> Kind[Any, Any]:
-    kind: Kind[Any, Any] = import_module(f"{_KINDS}.{name}").KIND
-    return kind
-
-
-def find_kinds() -> dict[str, Kind[Any, Any]]:
-    return {module.name: load_kind(module.name) for module in pkgutil.iter_modules(import_module(_KINDS).__path__)}
+@cache
+def find_kinds() -> Mapping[str, Kind[Any, Any]]:
+    """Return every kind, by the name that is stored with its jobs."""
+    names = (module.name for module in pkgutil.iter_modules(import_module(_KINDS).__path__))
+    return {name: import_module(f"{_KINDS}.{name}").KIND for name in names}

@@ -1,14 +1,15 @@
 """The jobs table: every change of a job's state, each in one transaction."""
 
+import json
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
-from nearplane.errors import InvalidInput, Notice
+from nearplane.errors import Notice
 from nearplane_service.backend import Backend
 from nearplane_service.platform.database.schema import has_id, jobs, now
 from nearplane_service.platform.errors import Conflict, NotFound, QueueFull, quote
@@ -23,10 +24,11 @@ Job = dict[str, Any]
 UPLOADS = Folder("uploads")
 
 _NO_WORKER = Notice("no_worker", "no worker is alive, so the job waits; start one with `nearplane worker`")
-_LEFT = "waiting for a newer worker"
 
 _PRIVATE = {"curve", "recipe", "claim"}
 _PUBLIC = [column for column in jobs.c if column.name not in _PRIVATE]
+_SPEC = sa.cast(jobs.c.recipe, sa.Text)
+"""As text, so that a job can be claimed and ended whatever its spec holds."""
 
 
 def upload_key(job: str, part: str) -> str:
@@ -35,13 +37,14 @@ def upload_key(job: str, part: str) -> str:
 
 @dataclass(frozen=True)
 class Claim:
-    """One attempt at a job. It holds until the job ends or another attempt replaces it."""
+    """One attempt at a job. It holds until the job ends or another attempt replaces it. `spec` is JSON."""
 
     job: str
     token: str
     kind: str
     model: str
     attempt: int
+    spec: str
 
     @property
     def holds(self) -> sa.ColumnElement[bool]:
@@ -62,7 +65,7 @@ class JobStore:
         return self._explain_waiting([dict(row)])[0]
 
     def newest(self, before: int | None, limit: int, **columns: str | None) -> list[Job]:
-        """Those that have the values in `columns`, where None is any."""
+        """Return the newest jobs that have the values in `columns`, where None is any."""
         wanted = [jobs.c[name] == value for name, value in columns.items() if value is not None]
         query = sa.select(*_PUBLIC).where(*wanted).order_by(jobs.c.number.desc()).limit(limit)
         if before is not None:
@@ -78,39 +81,12 @@ class JobStore:
                 job.update(stage="waiting for a worker", warnings=[*job["warnings"], asdict(_NO_WORKER)])
         return found
 
-    def find_repeat(self, idempotency_key: str | None, kind: str, fingerprint: str) -> str | None:
-        """The job that an earlier request with this key started."""
-        if idempotency_key is None:
-            return None
-        query = sa.select(jobs.c.id, jobs.c.kind, jobs.c.fingerprint).where(jobs.c.idempotency_key == idempotency_key)
-        with self._database.read() as connection:
-            row = connection.execute(query).first()
-        if row is not None and (row.kind, row.fingerprint) != (kind, fingerprint):
-            raise InvalidInput(
-                "idempotency_key_reused",
-                f"this Idempotency-Key started job {row.id}, with another model or body; send a new key",
-            )
-        return None if row is None else str(row.id)
-
     def require_room(self, most: int) -> None:
         with self._database.read() as connection:
-            _require_room(connection, most)
-
-    def add(self, row: Mapping[str, object], enqueue: Callable[[sa.Connection], None], most: int) -> bool:
-        """Write a job and enqueue it, both or neither. False if its idempotency key is taken."""
-        fresh = {"status": "queued", "stage": "queued", "progress": 0.0, "curve": [], "warnings": [], "attempts": 0}
-        insert = self._database.upsert(jobs).values({**fresh, "created_at": now(), **row})
-        with self._database.write() as connection:
-            added = connection.scalar(
-                insert.on_conflict_do_nothing(index_elements=["idempotency_key"]).returning(jobs.c.id)
-            )
-            if added is not None:
-                _require_room(connection, most + 1)
-                enqueue(connection)
-        return added is not None
+            require_room(connection, most)
 
     def cancel(self, job: str) -> Job:
-        """A running job's worker sees its claim lapse, and ends the child."""
+        """End a job as cancelled. If it is running, its worker sees its claim lapse, and ends the child."""
         with self._ending(has_id(jobs, job) & jobs.c.status.in_(ACTIVE), "cancelled"):
             pass
         found = self.get(job)
@@ -119,44 +95,17 @@ class JobStore:
         return found
 
     def delete_model(self, name: str) -> None:
-        """Its jobs are cancelled in the same transaction, so that none brings the model back."""
+        """Delete a model and cancel its jobs in the same transaction, so that none brings the model back."""
         with self._ending((jobs.c.model == name) & jobs.c.status.in_(ACTIVE), "cancelled") as (connection, cancelled):
             files = self._backend.releases.delete_all(connection, name)
             if not files and not cancelled:
                 raise no_model(name)
         self._backend.storage.discard(*files)
 
-    def stored_spec(self, job: str) -> tuple[str, object] | None:
-        """The job's kind and its spec, unless it has ended."""
-        query = sa.select(jobs.c.kind, jobs.c.recipe).where(jobs.c.id == job, jobs.c.status.in_(ACTIVE))
+    def active(self) -> set[str]:
+        """Return the ids of the jobs that haven't ended."""
         with self._database.read() as connection:
-            row = connection.execute(query).first()
-        return None if row is None else (row.kind, row.recipe)
-
-    def leave(self, job: str, enqueue: Callable[[sa.Connection], None]) -> bool:
-        """Queue a job again, unclaimed, for a worker that can run it. False if its stage says so already."""
-        update = jobs.update().where(jobs.c.id == job, jobs.c.status.in_(ACTIVE), jobs.c.stage != _LEFT)
-        with self._database.write() as connection:
-            enqueue(connection)
-            return connection.execute(update.values(stage=_LEFT)).rowcount > 0
-
-    def active(self) -> dict[str, int]:
-        """The jobs that haven't ended, and how many attempts each has used."""
-        query = sa.select(jobs.c.id, jobs.c.attempts).where(jobs.c.status.in_(ACTIVE))
-        with self._database.read() as connection:
-            return {row.id: row.attempts for row in connection.execute(query)}
-
-    def retry(self, job: str, attempts: int, enqueue: Callable[[sa.Connection], None]) -> bool:
-        """Queue a job again, at the cost of an attempt. False if it has moved on since it had used so many."""
-        with self._database.write() as connection:
-            update = jobs.update().where(_still(job, attempts)).values(attempts=attempts + 1)
-            if found := connection.execute(update).rowcount > 0:
-                enqueue(connection)
-        return found
-
-    def give_up(self, job: str, attempts: int, detail: str) -> bool:
-        with self._ending(_still(job, attempts), "failed", error={"code": "worker_lost", "detail": detail}) as ending:
-            return ending[1]
+            return set(connection.scalars(sa.select(jobs.c.id).where(jobs.c.status.in_(ACTIVE))))
 
     def claim(self, job: str) -> Claim | None:
         """Start an attempt, unless the job has ended."""
@@ -167,9 +116,9 @@ class JobStore:
                 .where(jobs.c.id == job, jobs.c.status.in_(ACTIVE))
                 .values(status="running", stage="starting", progress=0.0, curve=[], claim=token)
                 .values(attempts=jobs.c.attempts + 1, started_at=now())
-                .returning(jobs.c.kind, jobs.c.model, jobs.c.attempts)
+                .returning(jobs.c.kind, jobs.c.model, jobs.c.attempts, _SPEC)
             ).first()
-        return None if row is None else Claim(job, token, row.kind, row.model, row.attempts)
+        return None if row is None else Claim(job, token, *row)
 
     def report(self, claim: Claim, **columns: object) -> bool:
         """Record progress, if there is any, and return whether the claim still holds."""
@@ -184,13 +133,13 @@ class JobStore:
         self.report(claim, status="queued", stage="queued", progress=0.0, started_at=None, attempts=claim.attempt - 1)
 
     def note_lost_worker(self, job: str) -> None:
-        """The claim stays, as a worker that was only slow may yet finish the job."""
+        """Show that a job's worker has died. The claim stays, as a worker that was only slow may yet finish the job."""
         update = jobs.update().where(jobs.c.id == job, jobs.c.status == "running")
         with self._database.write() as connection:
             connection.execute(update.values(stage="waiting for a free worker, as its own has died", progress=0.0))
 
     def fail(self, claim: Claim, code: str, detail: str) -> bool:
-        """False if the claim lapsed."""
+        """End the job as failed. False if the claim lapsed."""
         with self._ending(claim.holds, "failed", error={"code": code, "detail": detail}) as (_, ended):
             return ended
 
@@ -209,20 +158,18 @@ class JobStore:
         finished = now()
         update = jobs.update().where(which).values(status=status, stage=status, finished_at=finished, **columns)
         with self._database.write() as connection:
-            ended = connection.execute(update.returning(jobs.c.id, jobs.c.recipe, jobs.c.started_at)).all()
+            ended = connection.execute(update.returning(jobs.c.id, _SPEC, jobs.c.started_at)).all()
             for job, _, started in ended:
                 if started is not None:
                     seconds = max(0.0, (finished - started).total_seconds())
                     connection.execute(jobs.update().where(jobs.c.id == job).values(seconds=seconds))
             yield connection, bool(ended)
         for job, spec, _ in ended:
-            self._backend.storage.discard(*(upload_key(job, part) for part in spec.get("parts", ())))
+            # The janitor takes the uploads of a job whose spec is too damaged to name them.
+            with suppress(ValueError, KeyError, TypeError):
+                self._backend.storage.discard(*(upload_key(job, part) for part in json.loads(spec)["parts"]))
 
 
-def _still(job: str, attempts: int) -> sa.ColumnElement[bool]:
-    return (jobs.c.id == job) & jobs.c.status.in_(ACTIVE) & (jobs.c.attempts == attempts)
-
-
-def _require_room(connection: sa.Connection, most: int) -> None:
+def require_room(connection: sa.Connection, most: int) -> None:
     if connection.execute(sa.select(sa.func.count()).where(jobs.c.status == "queued")).scalar_one() >= most:
         raise QueueFull("queue_full", "the queue of jobs is full (NEARPLANE_MAX_QUEUED_JOBS); try again later")

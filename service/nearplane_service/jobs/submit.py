@@ -1,23 +1,35 @@
-"""Accepting a job: store its data, then write its row and enqueue it."""
+"""Accepting a job: store its data, then write its row and put it on the DBOS queue in one transaction."""
 
 import hashlib
 import logging
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import IO, Any
 
 import msgspec
+import sqlalchemy as sa
+from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
+from nearplane.errors import InvalidInput
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.kind import JobSpec
-from nearplane_service.jobs.queue import Queue
-from nearplane_service.jobs.store import JobStore, upload_key
+from nearplane_service.jobs.store import require_room, upload_key
+from nearplane_service.platform.database.schema import jobs, now
 from nearplane_service.platform.errors import QueueFull
 from nearplane_service.platform.logs import fields
 
 logger = logging.getLogger(__name__)
+
+# Queued jobs of every kind carry these names, so they never change.
+APPLICATION, QUEUE, WORKFLOW = "nearplane", "training", "train"
+APPLICATION_VERSION = "1"
+"""DBOS's default is a hash of the code, with which an upgrade would strand the jobs that are pending."""
+
+
+def enqueue_options(job: str) -> EnqueueOptions:
+    """Return the options of a job's workflow. It has the job's id, which DBOS takes only once."""
+    return EnqueueOptions(queue_name=QUEUE, workflow_name=WORKFLOW, app_version=APPLICATION_VERSION, workflow_id=job)
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,7 @@ class NewJob:
 
 
 def fingerprint(model: str, spec: object, inline: Iterable[bytes] = (), files: Iterable[IO[bytes]] = ()) -> str:
-    """Of what a request asks for, whatever its spacing or multipart boundary. It is stored, so it never changes."""
+    """Hash what a request asks for, whatever its spacing or multipart boundary. It is stored, so it never changes."""
     digest = hashlib.sha256(msgspec.json.encode([model, spec], order="deterministic"))
     for content in inline:
         digest.update(hashlib.sha256(content).digest())
@@ -45,22 +57,57 @@ def fingerprint(model: str, spec: object, inline: Iterable[bytes] = (), files: I
 
 class Submitter:
     def __init__(self, backend: Backend, most_queued: int) -> None:
-        self._backend = backend
-        self._jobs = JobStore(backend)
+        self._database, self._storage = backend.database, backend.storage
         self._most_queued = most_queued
-        self._queue = Queue(backend.database.engine)
+        self._queue = DBOSClient(
+            system_database_engine=backend.database.engine,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=APPLICATION,
+            lazy=True,
+            retry_connection_errors=False,
+        )
 
     def submit(self, new: NewJob, files: Mapping[str, IO[bytes]], idempotency_key: str | None = None) -> str:
         """Return the id of a job that is on disk, and will run whatever happens to this process."""
-        find_repeat = partial(self._jobs.find_repeat, idempotency_key, new.kind, new.fingerprint)
-        if first := find_repeat():
+        if first := self._find_repeat(new, idempotency_key):
             return first
 
-        storage, job = self._backend.storage, uuid.uuid4().hex
+        job = uuid.uuid4().hex
         parts: dict[str, bytes | IO[bytes]] = {**new.inline, **files}
         uploads = {upload_key(job, part): content for part, content in parts.items()}
         for key, content in uploads.items():
-            storage.write(key, content)
+            self._storage.write(key, content)
+        # After an outage the files stay, for the janitor: the commit may have gone through unseen.
+        try:
+            if self._add(job, new, idempotency_key):
+                logger.info("job %s: accepted for %s", job, new.model, extra=fields(job=job, model=new.model))
+                return job
+        except QueueFull:
+            self._storage.discard(*uploads)
+            raise
+
+        # Another request with the same key came between the look-up and the insert.
+        self._storage.discard(*uploads)
+        first = self._find_repeat(new, idempotency_key)
+        assert first is not None
+        return first
+
+    def _find_repeat(self, new: NewJob, idempotency_key: str | None) -> str | None:
+        """Return the job that an earlier request with this key started."""
+        if idempotency_key is None:
+            return None
+        query = sa.select(jobs.c.id, jobs.c.kind, jobs.c.fingerprint).where(jobs.c.idempotency_key == idempotency_key)
+        with self._database.read() as connection:
+            row = connection.execute(query).first()
+        if row is not None and (row.kind, row.fingerprint) != (new.kind, new.fingerprint):
+            raise InvalidInput(
+                "idempotency_key_reused",
+                f"this Idempotency-Key started job {row.id}, with another model or body; send a new key",
+            )
+        return None if row is None else str(row.id)
+
+    def _add(self, job: str, new: NewJob, idempotency_key: str | None) -> bool:
+        """Write a job and enqueue it, both or neither. False if its idempotency key is taken."""
         row = {
             "id": job,
             "kind": new.kind,
@@ -68,19 +115,15 @@ class Submitter:
             "recipe": msgspec.to_builtins(new.spec),
             "idempotency_key": idempotency_key,
             "fingerprint": new.fingerprint,
-            **new.columns,
+            "created_at": now(),
         }
-        # After an outage the files stay, for the janitor: the commit may have gone through unseen.
-        try:
-            if self._jobs.add(row, partial(self._queue.add, job), self._most_queued):
-                logger.info("job %s: accepted for %s", job, new.model, extra=fields(job=job, model=new.model))
-                return job
-        except QueueFull:
-            storage.discard(*uploads)
-            raise
-
-        # Another request with the same key came between the look-up and the insert.
-        storage.discard(*uploads)
-        first = find_repeat()
-        assert first is not None
-        return first
+        fresh = {"status": "queued", "stage": "queued", "progress": 0.0, "curve": [], "warnings": [], "attempts": 0}
+        insert = self._database.upsert(jobs).values({**row, **fresh, **new.columns})
+        with self._database.write() as connection:
+            added = connection.scalar(
+                insert.on_conflict_do_nothing(index_elements=["idempotency_key"]).returning(jobs.c.id)
+            )
+            if added is not None:
+                require_room(connection, self._most_queued + 1)
+                self._queue.enqueue_in_transaction(connection, enqueue_options(job), job)
+        return added is not None

@@ -1,28 +1,29 @@
-"""One attempt at a job: start its child process, relay its progress, and record how it ended."""
+"""One attempt at a job: claim it, start its child process, relay its progress, and record how it ended."""
 
+import json
 import logging
 import multiprocessing
 import multiprocessing.forkserver
-import os
 import signal
 import threading
 import time
-from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+import msgspec
 import psutil
 
 from nearplane.errors import NearplaneError
 from nearplane_service.backend import Backend
-from nearplane_service.jobs.kind import Advanced, Failed, JobSpec, RunningJob, Succeeded, load_kind
+from nearplane_service.jobs.kind import JobSpec, RunningJob, Update, find_kinds
 from nearplane_service.jobs.store import Claim, JobStore
-from nearplane_service.platform.errors import Conflict, Unavailable
+from nearplane_service.platform.errors import Conflict, Unavailable, quote
 from nearplane_service.platform.logs import configure_logging, fields
-from nearplane_service.platform.processes import follow_parent, give_way
+from nearplane_service.platform.processes import become_background_child
 from nearplane_service.platform.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -34,78 +35,82 @@ _CRASH_GRACE = 2.0
 """When a whole service is stopped or killed, the child may go first. That must not fail its job."""
 
 
+@dataclass(frozen=True)
+class Succeeded:
+    result: object
+
+
+@dataclass(frozen=True)
+class Failed:
+    code: str
+    detail: str
+
+
+Outcome = Succeeded | Failed | None
+"""None where the claim has lapsed."""
+
+
 class Interrupted(Exception):
     """The worker is stopping, and the job is left for the next one."""
 
 
-class _Listener(threading.Thread):
-    """Keeps the latest of what the child has said."""
-
-    def __init__(self, pipe: Connection) -> None:
-        super().__init__(name="child-listener", daemon=True)
-        self._pipe = pipe
-        self.latest: Advanced | None = None
-        self.points: list[dict[str, Any]] = []
-        self.outcome: Succeeded | Failed | None = None
-
-    def run(self) -> None:
-        with self._pipe, suppress(EOFError, OSError):
-            while isinstance(message := self._pipe.recv(), Advanced):
-                if message.point is not None:
-                    kept = self.points if len(self.points) < _MOST_POINTS else self.points[::2]
-                    self.points = [*kept, message.point]
-                self.latest = message
-            self.outcome = message
-
-
-def warm_up(modules: Iterable[str]) -> None:
-    """Children are forked from a process that has imported these, which saves a job seconds."""
-    multiprocessing.set_forkserver_preload([__name__, *modules])
+def warm_up(*more_modules: str) -> None:
+    """Start the process that children are forked from, with their slow imports done. That saves a job seconds."""
+    slow = [module for kind in find_kinds().values() for module in kind.preload]
+    multiprocessing.set_forkserver_preload([__name__, *slow, *more_modules])
     multiprocessing.forkserver.ensure_running()
 
 
 class Supervisor:
     """It outlasts an outage of the database: the child works on, and the outcome waits to be recorded."""
 
-    def __init__(self, claim: Claim, backend: Backend, settings: Settings, stopping: threading.Event) -> None:
-        self._claim = claim
-        self._kind = load_kind(claim.kind)
+    def __init__(self, backend: Backend, settings: Settings, stopping: threading.Event) -> None:
         self._backend = backend
         self._jobs = JobStore(backend)
         self._settings = settings
         self._stopping = stopping
 
-    def run(self, spec: JobSpec) -> None:
-        claim, context = self._claim, multiprocessing.get_context("forkserver")
+    def attempt(self, job: str) -> None:
+        """Run a job until it has ended, or another worker has taken it over."""
+        if (claim := self._jobs.claim(job)) is None:
+            return
+        try:
+            self.record(claim, self._run(claim))
+        except Interrupted:
+            self._jobs.release(claim)
+            raise
+
+    def _run(self, claim: Claim) -> Outcome:
+        if claim.attempt > (most := self._settings.job_attempts):
+            return Failed("worker_lost", f"the job's worker died or broke off {most} times; see the worker's log")
+        if (kind := find_kinds().get(claim.kind)) is None:
+            return Failed("invalid_job", f"the stored job is of the kind {quote(claim.kind)}, which this release lacks")
+        try:
+            spec = msgspec.convert(json.loads(claim.spec), kind.spec)
+        except (ValueError, msgspec.ValidationError) as fault:
+            return Failed("invalid_job", f"the stored job can't be read ({fault}); send it again")
+
+        context = multiprocessing.get_context("forkserver")
         ours, theirs = context.Pipe(duplex=False)
-        child = context.Process(target=run_child, args=(claim.job, claim.kind, spec, self._settings, theirs))
+        child = context.Process(target=_run_child, args=(claim.job, claim.kind, spec, self._settings, theirs))
         with theirs:
             child.start()
-        self._log(f"{self._kind.activity} {claim.model} in process {child.pid}")
+        _log(claim, f"{kind.activity} {claim.model} in process {child.pid}")
         listener = _Listener(ours)
         listener.start()
         try:
-            outcome = self._supervise(child, listener)
+            return self._supervise(claim, child, listener)
         finally:
             child.kill()
             child.join()
             child.close()
-        while True:
-            try:
-                return self.record(outcome)
-            except Conflict as refusal:
-                outcome = Failed(refusal.code, refusal.detail)
-            except Unavailable:
-                if self._stopping.wait(1):
-                    raise Interrupted from None
 
-    def _supervise(self, child: BaseProcess, listener: _Listener) -> Succeeded | Failed | None:
-        """None if the claim lapses first."""
+    def _supervise(self, claim: Claim, child: BaseProcess, listener: "_Listener") -> Outcome:
         start, reported = time.monotonic(), None
         while True:
             listener.join(_REPORT_EVERY)
             if not listener.is_alive():
-                return listener.outcome or self._explain_crash(child)
+                return listener.outcome or self._explain_crash(child, find_kinds()[claim.kind].activity)
             if self._stopping.is_set():
                 raise Interrupted
             if failure := self._check_limits(child, time.monotonic() - start, listener.latest):
@@ -114,11 +119,11 @@ class Supervisor:
             if latest is not None and latest is not reported:
                 news = {"progress": latest.progress, "stage": latest.stage, "curve": listener.points}
             with suppress(Unavailable):
-                if not self._jobs.report(self._claim, **news):
+                if not self._jobs.report(claim, **news):
                     return None
                 reported = latest
 
-    def _check_limits(self, child: BaseProcess, seconds: float, latest: Advanced | None) -> Failed | None:
+    def _check_limits(self, child: BaseProcess, seconds: float, latest: Update | None) -> Failed | None:
         most_seconds, most_bytes = self._settings.job_time_limit, self._settings.job_memory_limit
         if seconds > most_seconds:
             stage = latest.stage if latest else "starting"
@@ -130,38 +135,65 @@ class Supervisor:
                 return Failed("memory_limit", f"the job took over {most_bytes:,} bytes (NEARPLANE_JOB_MEMORY_LIMIT)")
         return None
 
-    def _explain_crash(self, child: BaseProcess) -> Failed:
+    def _explain_crash(self, child: BaseProcess, activity: str) -> Failed:
         if self._stopping.wait(_CRASH_GRACE):
             raise Interrupted
-        code, activity = child.exitcode, self._kind.activity
-        if code is None or code >= 0:
+        if (code := child.exitcode) is None or code >= 0:
             cause = f"ended with status {code}; see the worker's log"
         else:
             hint = ", which is how the system ends a process when memory runs out" if -code == signal.SIGKILL else ""
             cause = f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
         return Failed(f"{activity}_crashed", f"the {activity} process {cause}")
 
-    def record(self, outcome: Succeeded | Failed | None) -> None:
-        if isinstance(outcome, Failed) and self._jobs.fail(self._claim, outcome.code, outcome.detail):
-            self._log(f"failed: {outcome.code}")
-        elif isinstance(outcome, Succeeded) and self._jobs.succeed(
-            self._claim, partial(self._kind.publish, outcome.result, self._claim, self._backend)
-        ):
-            self._log("succeeded")
-        else:
-            self._log("cancelled, or taken over by another worker")
+    def record(self, claim: Claim, outcome: Outcome) -> None:
+        """End the job, if the claim still holds, as soon as the database allows."""
+        while True:
+            try:
+                return _log(claim, self._end(claim, outcome))
+            except Conflict as refusal:
+                outcome = Failed(refusal.code, refusal.detail)
+            except Unavailable:
+                if self._stopping.wait(1):
+                    raise Interrupted from None
 
-    def _log(self, event: str) -> None:
-        claim = self._claim
-        logger.info("job %s: %s", claim.job, event, extra=fields(job=claim.job, model=claim.model))
+    def _end(self, claim: Claim, outcome: Outcome) -> str:
+        if isinstance(outcome, Failed) and self._jobs.fail(claim, outcome.code, outcome.detail):
+            return f"failed: {outcome.code}"
+        if isinstance(outcome, Succeeded):
+            publish = partial(find_kinds()[claim.kind].publish, outcome.result, claim, self._backend)
+            if self._jobs.succeed(claim, publish):
+                return "succeeded"
+        return "cancelled, or taken over by another worker"
 
 
-def run_child(job: str, kind_name: str, spec: JobSpec, settings: Settings, pipe: Connection) -> None:
-    # Ctrl-C is for the worker, which hands the job back before it ends this process.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    follow_parent(lambda: os._exit(1))
-    give_way()
-    kind = load_kind(kind_name)
+def _log(claim: Claim, event: str) -> None:
+    logger.info("job %s: %s", claim.job, event, extra=fields(job=claim.job, model=claim.model))
+
+
+class _Listener(threading.Thread):
+    """Keeps the latest of what the child has said, so that the child never waits for the database."""
+
+    def __init__(self, pipe: Connection) -> None:
+        super().__init__(name="child-listener", daemon=True)
+        self._pipe = pipe
+        self.latest: Update | None = None
+        self.points: list[dict[str, Any]] = []
+        self.outcome: Outcome = None
+
+    def run(self) -> None:
+        with self._pipe, suppress(EOFError, OSError):
+            while isinstance(message := self._pipe.recv(), Update):
+                if message.point is not None:
+                    kept = self.points if len(self.points) < _MOST_POINTS else self.points[::2]
+                    self.points = [*kept, message.point]
+                self.latest = message
+            self.outcome = message
+
+
+def _run_child(job: str, kind_name: str, spec: JobSpec, settings: Settings, pipe: Connection) -> None:
+    """Do the job's work, in a process that never touches the database."""
+    become_background_child()
+    kind = find_kinds()[kind_name]
     try:
         pipe.send(Succeeded(kind.run(spec, RunningJob(job, settings, pipe.send))))
     except NearplaneError as error:
@@ -170,5 +202,5 @@ def run_child(job: str, kind_name: str, spec: JobSpec, settings: Settings, pipe:
         pipe.send(Failed("out_of_memory", f"{kind.activity} ran out of memory; {kind.memory_advice}"))
     except Exception as error:
         configure_logging(settings.log_format)
-        logging.getLogger(__name__).exception("job %s: %s broke off", job, kind.activity, extra=fields(job=job))
+        logger.exception("job %s: %s broke off", job, kind.activity, extra=fields(job=job))
         pipe.send(Failed(f"{kind.activity}_failed", f"{kind.activity} stopped on {type(error).__name__}: {error}"))

@@ -11,6 +11,7 @@ from nearplane_service.inference.logged import Entry, Logged
 from nearplane_service.monitoring.files import gather, merge_files, write_file
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.limits import MEGABYTE
+from nearplane_service.platform.processes import repeat
 from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.logs import HOUR, LogFile
 from nearplane_service.registry.served import Served
@@ -70,7 +71,7 @@ class Recorder:
     @contextmanager
     def running(self) -> Iterator[None]:
         stopping = threading.Event()
-        threading.Thread(target=self._keep_tidy, args=(stopping,), name="log-tidier", daemon=True).start()
+        repeat("prediction log's clean-up", self._tidy, self._tidy_every, stopping)
         writer = threading.Thread(target=self._keep_flushing, args=(stopping,), name="log-writer", daemon=True)
         writer.start()
         try:
@@ -124,11 +125,7 @@ class Recorder:
             if stopping.is_set():
                 self._due.set()
 
-    def _keep_tidy(self, stopping: threading.Event) -> None:
-        """Not left to a worker, as rows must expire where none runs too."""
-        while not stopping.wait(self._tidy_every):
-            try:
-                self._backend.logs.expire()
-                merge_files(self._backend)
-            except Exception as error:
-                logger.warning("the prediction log's clean-up was put off: %s", error)
+    def _tidy(self) -> None:
+        """Remove expired rows and merge small files. No worker does this, as rows must expire where none runs too."""
+        self._backend.logs.expire()
+        merge_files(self._backend)

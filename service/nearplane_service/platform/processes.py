@@ -3,11 +3,13 @@
 import ctypes
 import fcntl
 import gc
+import logging
 import multiprocessing
 import multiprocessing.util
 import os
 import platform
 import shutil
+import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -15,15 +17,19 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+logger = logging.getLogger(__name__)
+
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _MARK = "nearplane.lock"
+_MEMORY_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+"""By the controller's name, in cgroup v2 and v1."""
 
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """For making what lives as long as the process, such as modules.
+    """Pause the garbage collector while making what lives as long as the process, such as modules.
 
-    The garbage collector would take a third of the time to go through them, and then pause requests to do so again.
+    It would take a third of the time to go through them, and then pause requests to do so again.
     """
     gc.disable()
     try:
@@ -34,7 +40,7 @@ def loading() -> Iterator[None]:
 
 
 def keep_freed_memory() -> None:
-    """glibc would return a request's arrays to the kernel, and the next would lose a fifth of its time to faults."""
+    """Make glibc keep freed memory, or each request would lose a fifth of its time to page faults."""
     if platform.libc_ver()[0] == "glibc":
         for option, megabytes in ((_M_TRIM_THRESHOLD, 64), (_M_TOP_PAD, 16), (_M_MMAP_THRESHOLD, 8)):
             ctypes.CDLL(None).mallopt(option, megabytes << 20)
@@ -54,14 +60,49 @@ def follow_parent(stop: Callable[[], object]) -> None:
     threading.Thread(target=watch, name="follow-parent", daemon=True).start()
 
 
-def give_way() -> None:
-    """Let this process wait whenever one that answers requests wants its core."""
+def become_background_child() -> None:
+    """Make this process end with its parent, leave Ctrl-C to it, and yield its core to those that answer requests."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    follow_parent(lambda: os._exit(1))
     os.nice(5)
+
+
+def repeat(title: str, work: Callable[[], None], seconds: float, stopping: threading.Event) -> None:
+    """Start a thread that calls `work` after each pause of `seconds`. A call that fails is only logged."""
+
+    def keep() -> None:
+        while not stopping.wait(seconds):
+            try:
+                work()
+            except Exception as error:
+                logger.warning("the %s was put off: %s", title, str(error).partition("\n")[0])
+
+    threading.Thread(target=keep, name=title, daemon=True).start()
+
+
+def usable_memory(root: Path = Path("/")) -> int:
+    """Return the bytes of memory that the machine has, or the lowest limit of this process's control groups.
+
+    psutil reports only the host's memory, even in a container.
+    """
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    groups = root / "proc/self/cgroup"
+    for line in groups.read_text().splitlines() if groups.exists() else ():
+        _, controller, group = line.split(":", 2)
+        if name := _MEMORY_LIMIT_FILES.get(controller):
+            for folder in (Path(f".{group}"), *Path(f".{group}").parents):
+                # A container sees only some of the folders, and a group without a limit says `max`.
+                with suppress(OSError, ValueError):
+                    limits.append(int((root / "sys/fs/cgroup" / controller / folder / name).read_text()))
+    return min(limits)
 
 
 @cache
 def own_folder() -> Path:
-    """multiprocessing keeps its sockets there, and removes it on an ordinary exit. It is locked until any exit."""
+    """Return this process's temporary folder, where multiprocessing keeps its sockets.
+
+    A killed process can't remove it, so it is locked until any exit, for a later process to see that it is abandoned.
+    """
     remove_abandoned()
     folder = Path(multiprocessing.util.get_temp_dir())
     descriptor, name = tempfile.mkstemp(dir=folder)
@@ -71,7 +112,7 @@ def own_folder() -> Path:
 
 
 def remove_abandoned() -> None:
-    """Those of other programs lack the mark."""
+    """Remove the folders of processes that have died. Those of other programs lack the mark."""
     for mark in Path(tempfile.gettempdir()).glob(f"pymp-*/{_MARK}"):
         with suppress(OSError):
             if mark.parent.lstat().st_uid == os.geteuid():

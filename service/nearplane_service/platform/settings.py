@@ -12,9 +12,15 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.platform.logs import LogFormat
+from nearplane_service.platform.processes import usable_memory
 
 STORE_TIMEOUT = 4.0
 """With the 3 s that a new connection may take after it, a request still has its 503 within 10 s."""
+
+
+def memory_for_work() -> int:
+    """Return the bytes that a job, or all readers together, may take. The rest is for the processes that serve."""
+    return usable_memory() * 3 // 4
 
 
 def is_loopback(host: str) -> bool:
@@ -54,7 +60,7 @@ class Settings(BaseSettings, Limits):
     worker_timeout: PositiveFloat = 10
     job_attempts: PositiveInt = 5
     job_time_limit: PositiveFloat = 3600
-    job_memory_limit: PositiveInt = 8192 * MEGABYTE
+    job_memory_limit: PositiveInt = Field(default_factory=lambda: min(8192 * MEGABYTE, memory_for_work()))
     training_threads: PositiveInt | None = None
     result_retention_days: float = Field(default=7, gt=0, le=36_500)
     max_queued_jobs: PositiveInt = 1000

@@ -12,8 +12,10 @@ import pytest
 
 from in_process import start_forkserver
 from nearplane_service.platform.errors import TooLarge, Unavailable
-from nearplane_service.platform.isolation import Isolation
-from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.isolation import Isolation, size_readers
+from nearplane_service.platform.settings import Settings
+
+GB = 2**30
 
 
 def run(task, abandoned=False):
@@ -21,17 +23,40 @@ def run(task, abandoned=False):
         return abandoned
 
     start_forkserver()
-    return asyncio.run(Isolation(Limits(), ["nearplane_service.platform.isolation"]).run(task, ask))
+    return asyncio.run(Isolation(Settings(), ["nearplane_service.platform.isolation"]).run(task, ask))
 
 
 def test_a_task_runs_in_another_process():
     assert run(os.getpid) != os.getpid()
 
 
-@pytest.mark.parametrize("task", [partial(bytearray, 10**12), partial(signal.raise_signal, signal.SIGKILL)])
+@pytest.mark.parametrize("task", [partial(bytearray, 10**12), partial(signal.raise_signal, signal.SIGABRT)])
 def test_running_out_of_memory_is_a_refusal(task):
     with pytest.raises(TooLarge, match="more memory"):
         run(task)
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_reader_that_is_killed_is_an_outage_and_not_the_fault_of_the_data(number):
+    with pytest.raises(Unavailable, match="was killed"):
+        run(partial(signal.raise_signal, number))
+
+
+@pytest.mark.parametrize(
+    ("cores", "memory", "processes", "readers", "each"),
+    [(2, 300, 1, 3, 10), (64, 3, 1, 2, 1.5), (8, 12, 1, 3, 4), (8, 48, 4, 3, 4), (1, 1, 4, 2, 0.125)],
+)
+def test_the_readers_of_all_processes_fit_the_cores_and_the_memory(cores, memory, processes, readers, each):
+    assert size_readers(Settings(processes=processes), cores, memory * GB) == (readers, each * GB)
+    assert processes * readers * each <= memory
+
+
+def test_a_small_container_limits_each_reader_and_each_job(monkeypatch):
+    monkeypatch.setattr("nearplane_service.platform.settings.usable_memory", lambda: GB // 2)
+    assert Settings().job_memory_limit == 384 * 2**20
+    assert len(run(partial(bytearray, 2**20))) == 2**20
+    with pytest.raises(TooLarge, match="192 MB"):
+        run(partial(bytearray, 300 * 2**20))
 
 
 def test_a_task_ends_when_its_client_leaves():
@@ -43,33 +68,38 @@ def test_a_task_ends_when_its_client_leaves():
 def test_a_lower_limit_on_memory_is_kept():
     script = """
 import asyncio, functools, resource
-from nearplane_service.platform.isolation import Isolation, Limits
-resource.setrlimit(resource.RLIMIT_DATA, (8 * 10**9, 8 * 10**9))
+from nearplane_service.platform.isolation import Isolation, Settings
+resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))
 task = functools.partial(resource.getrlimit, resource.RLIMIT_DATA)
-print(*asyncio.run(Isolation(Limits(), []).run(task, functools.partial(asyncio.sleep, 0))))
+print(*asyncio.run(Isolation(Settings(), []).run(task, functools.partial(asyncio.sleep, 0))))
 """
-    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"8000000000"] * 2
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"1000000000"] * 2
 
 
-def test_short_tasks_pass_long_ones_and_the_others_start_again_in_their_turn(monkeypatch, tmp_path):
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+def test_a_small_file_passes_large_ones_which_get_a_reader_for_each_core_of_the_quota(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     start_forkserver()
-    isolation, gate = Isolation(Limits(), []), tmp_path / "gate"
-    wait = "while not gate.exists(): time.sleep(0.05)"
+    isolation, gate = Isolation(Settings(), []), tmp_path / "gate"
 
-    def start(code, **names):
-        task = partial(exec, f"import time\n{code}", names)
+    def start(code, file):
+        task = partial(exec, f"import time; file.write(b'ran'); file.flush()\n{code}", {"gate": gate, "file": file})
         return asyncio.create_task(isolation.run(task, partial(asyncio.sleep, 0)))
 
-    async def scene(files):
-        long = [start(wait, gate=gate) for _ in range(2)]
-        long += [start(f"file.write(b' once'); file.flush()\n{wait}", gate=gate, file=file) for file in files]
-        await asyncio.wait_for(start("pass"), 60)
-        assert not any(task.done() for task in long)
-        gate.touch()
-        await asyncio.gather(*long)
+    def heads(*files):
+        return [os.pread(file.fileno(), 3, 0) for file in files]
 
-    with tempfile.TemporaryFile() as first, tempfile.TemporaryFile() as second:
-        first.write(b"written")
-        asyncio.run(scene([first, second]))
-        assert [os.pread(file.fileno(), 100, 0) for file in (first, second)] == [b"written once", b" once"]
+    async def scene(first, second, small):
+        large = [start("while not gate.exists(): time.sleep(0.05)", file) for file in (first, second)]
+        try:
+            await asyncio.wait_for(start("pass", small), 120)
+            assert heads(second, small) == [bytes(3), b"ran"]
+        finally:
+            gate.touch()
+        await asyncio.gather(*large)
+        assert heads(first, second) == [b"ran"] * 2
+
+    with tempfile.TemporaryFile() as first, tempfile.TemporaryFile() as second, tempfile.TemporaryFile() as small:
+        for file in (first, second):
+            file.truncate(17 * 2**20)
+        asyncio.run(scene(first, second, small))

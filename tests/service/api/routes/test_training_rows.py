@@ -97,7 +97,7 @@ def test_the_file_lasts_as_long_as_its_version(server):
     path = train(server, "reviewed-one", method="one_class", params='{"target": "oak"}')
     backend = server.service
     key = review.review_key(backend.catalog.resolve("reviewed-one", "1").file.key)
-    sweep(backend, [], age=0)
+    sweep(backend, age=0)
     items = server.get(f"{path}/rows")["items"]
     assert {(item["label"], item["label_probability"]) for item in items} == {("oak", None)}
     assert items[0]["row"] == 64

@@ -11,7 +11,6 @@ import pytest
 from in_process import InProcess
 from live import QUICK, XOR, Process, assert_problem, eventually, is_gone
 from nearplane_service.jobs.janitor import sweep
-from nearplane_service.jobs.kind import find_kinds
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.files import open_table
@@ -124,7 +123,7 @@ def test_a_job_stays_with_its_version_and_outlives_its_worker(stores, tmp_path, 
         assert answer.headers["nearplane-version"] == "1"
         assert answer.content == classified(server, xor, content)
         stores.put("results/stray")
-        sweep(api.service, find_kinds().values(), -60)
+        sweep(api.service, -60)
         assert ([name.partition(".")[0] for name in stores.files("results")], stores.files("uploads")) == ([job], [])
         assert api.http.delete(f"/api/v1/jobs/{job}/result").status_code == 204
         assert_problem(result(api, job), 410, "result_expired")
@@ -142,7 +141,7 @@ def test_a_job_shows_progress_and_is_cancelled_and_a_result_expires(tmp_path):
         assert_problem(result(server, job), 409, "no_result", "cancelled")
         assert_problem(result(server, submit(server, "xor", SMALL)), 410, "result_expired")
         (stored,) = (server.home / "storage" / "results").iterdir()
-        sweep(server.service, find_kinds().values(), -60)
+        sweep(server.service, -60)
         assert not stored.exists()
 
 

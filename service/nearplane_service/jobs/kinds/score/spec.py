@@ -6,7 +6,7 @@ from typing import IO, Any, Literal
 
 from nearplane.errors import InvalidInput
 from nearplane.format import FORMAT
-from nearplane_service.inference.options import OUTPUTS, Options, refuse_unknown_outputs
+from nearplane_service.inference.options import Options
 from nearplane_service.inference.results import open_results
 from nearplane_service.jobs.kind import JobSpec
 from nearplane_service.jobs.submit import NewJob, fingerprint
@@ -41,14 +41,6 @@ class ScoreSpec(JobSpec, frozen=True):
     options: dict[str, Any]
     format: ResultFormat
     parts: tuple[str, ...] = (DATA, MODEL)
-
-    def check(self) -> None:
-        if unknown := (self.reading.keys() - ReadOptions.model_fields) | (self.options.keys() - Options.model_fields):
-            raise ValueError(f"there is no option {', '.join(unknown)}")
-        if self.model_format > FORMAT:
-            raise ValueError(f"there is no model format {self.model_format}")
-        ReadOptions.model_validate(self.reading)
-        refuse_unknown_outputs(Options.model_validate(self.options).outputs, [*OUTPUTS, "claim"])
 
     def upload(self, file: IO[bytes]) -> Upload:
         return Upload(file, ReadOptions.model_validate(self.reading), self.file)

@@ -15,7 +15,6 @@ from nearplane.training import Progress, Review, train
 from nearplane_service.jobs.kind import RunningJob
 from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, Sent, TrainSpec
-from nearplane_service.jobs.queue import JOBS_AT_ONCE
 from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.catalog import describe_model, parse_report
 from nearplane_service.registry.datasets import DATASETS
@@ -86,8 +85,8 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
 
 
 def count_threads(settings: Settings) -> int:
-    """joblib's count of cores heeds the process's affinity and a container's quota."""
-    return settings.training_threads or max(1, int(joblib.cpu_count()) // JOBS_AT_ONCE)
+    """Return how many threads train. joblib's count of cores heeds the process's affinity and a container's quota."""
+    return settings.training_threads or int(joblib.cpu_count())
 
 
 def _read(spec: TrainSpec, job: RunningJob) -> tuple[Inputs, dict[str, Any] | None]:

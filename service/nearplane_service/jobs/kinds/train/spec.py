@@ -59,13 +59,6 @@ class TrainSpec(JobSpec, frozen=True):
     sent: dict[str, Sent] | UnsetType = UNSET
     """By part. It is no part of the fingerprint."""
 
-    def check(self) -> None:
-        self.parse_params()
-        for part, options in self.parts.items():
-            if part not in (DATA, VALIDATION, KEPT):
-                raise ValueError(f"there is no part {part}")
-            ReadOptions.model_validate(options or {}, extra="forbid")
-
     def parse_params(self) -> Params:
         return parse_params(self.method, self.params)
 
