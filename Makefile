@@ -1,15 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# The cores are full already, and OpenBLAS's idle threads spin. Tests often wait, so there are more workers than cores.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
+# Compiling all that is installed takes longer than compiling what is imported.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: run test lint install pins
+# Without its compiled modules, each of the many processes that the service and the tests start would be slow.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test test-system lint install pins
 
 run: $(VENV)/.runtime
 	NEARPLANE_LOG_FORMAT=$${NEARPLANE_LOG_FORMAT:-text} $(BIN)/nearplane serve --demo $(ARGS)
 
-# The cores are full already, and OpenBLAS's idle threads spin.
-test: install
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+test: $(VENV)/.test
+	$(PYTEST) --ignore tests/system -m 'not system' $(ARGS)
+
+test-system: install $(VENV)/.generator
+	$(PYTEST) -m system $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -30,13 +39,20 @@ $(VENV)/.runtime: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Nearplane needs Python 3.11 or later: set PYTHON")'
 	@echo "Installing Nearplane in $(VENV). This takes a minute or two, once."
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	$(INSTALL) --editable .
 	touch $@
 
-$(VENV)/.development: $(VENV)/.runtime
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/python -m pip install --constraint constraints.txt --no-deps tritonclient
-	@# A test generates a client with it. It needs an older typer than the service does.
-	test -x $(VENV)/generator/bin/python || $(BIN)/python -m venv --without-pip $(VENV)/generator
-	$(BIN)/python -m pip --python $(VENV)/generator/bin/python install openapi-python-client==0.29.1
+$(VENV)/.test: $(VENV)/.runtime
+	$(INSTALL) --editable '.[test]'
+	$(INSTALL) --no-deps tritonclient
+	touch $@
+
+$(VENV)/.development: $(VENV)/.test
+	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+# A test generates a client with it. It needs an older typer than the service does.
+$(VENV)/.generator: $(VENV)/.runtime
+	$(BIN)/python -m venv --without-pip $(VENV)/generator
+	$(BIN)/python -m pip --python $(VENV)/generator/bin/python install --quiet --no-compile openapi-python-client==0.29.1
 	touch $@

@@ -1,18 +1,37 @@
+import gc
 import os
 import signal
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from live import QUICK, XOR, lacking
 from stores import S3, Embedded, Postgres, Scaled
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+    max_examples=40,
+    database=None,
+)
 settings.load_profile("seeded")
 
 # A shell's background job ignores Ctrl-C, and so would every command that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The garbage collector would go through the imported modules again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_itemcollected(item):
@@ -84,3 +103,9 @@ def new_stores(request, tmp_path_factory):
 @pytest.fixture
 def stores(new_stores):
     return new_stores()
+
+
+@pytest.fixture
+def scaled(postgres, s3):
+    """An empty PostgreSQL database and bucket."""
+    return Scaled(postgres, s3)

@@ -17,7 +17,7 @@ import pytest
 import sqlalchemy as sa
 import uvicorn
 
-from live import Calls, child_in, eventually
+from live import UNHURRIED, Calls, child_in, eventually
 from nearplane_service.api.connections import ImpatientProtocol
 from nearplane_service.api.context import Service
 from nearplane_service.app import create_app
@@ -27,6 +27,7 @@ from nearplane_service.platform.database.schema import jobs
 from nearplane_service.platform.settings import Settings
 
 _A_DAY = 86_400
+"""The worker's timeout, since it gives only one heartbeat."""
 
 
 @cache
@@ -41,7 +42,7 @@ class InProcess(Calls):
         with pytest.MonkeyPatch.context() as patch:
             for name in [name for name in os.environ if name.startswith("NEARPLANE_")]:
                 patch.delenv(name)
-            self._settings = Settings(**{"home": folder / "home", "worker_timeout": _A_DAY} | settings)
+            self._settings = Settings(**UNHURRIED | {"home": folder / "home", "worker_timeout": _A_DAY} | settings)
         # A job's child lacks the AWS_* variables that are set once the forkserver runs, and would look for the real S3.
         assert self._settings.no_worker or not self._settings.storage.startswith("s3://"), "use a real worker"
         self.home = self._settings.home

@@ -1,5 +1,7 @@
 """A real `nearplane` process on loopback, and a client for it."""
 
+import functools
+import inspect
 import os
 import re
 import signal
@@ -18,6 +20,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 NEARPLANE = Path(sys.executable).with_name("nearplane")
 
+PATIENCE = 300
+"""The seconds after which a test stops waiting. Only a fault takes so long, however busy the machine is."""
+
+UNHURRIED = dict.fromkeys(("client_timeout", "store_timeout", "worker_timeout"), PATIENCE)
+"""The settings of every service under test. A test that waits for one of these timeouts sets it."""
+
 XOR = {"rows": [[0, 0], [1, 1], [0, 1], [1, 0]], "labels": [0, 0, 1, 1], "feature_names": ["a", "b"]}
 QUICK = {"method": "planes", "params": {"units_per_class": 1}}
 
@@ -28,7 +36,7 @@ def slow(epochs=1_000_000):
 
 
 A_MOMENT = slow(epochs=15_000)
-"""Long enough for a test to suspend the process that trains it."""
+"""Long enough for a test to suspend the process that trains it. A busy machine slows that process most."""
 
 
 def lacking(reason):
@@ -36,12 +44,33 @@ def lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def eventually(check, seconds=60):
-    deadline = time.monotonic() + seconds
+def eventually(check):
+    deadline = time.monotonic() + PATIENCE
     while not (result := check()):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.05)
     return result
+
+
+def with_timeout(seconds):
+    """Gives a test of a timeout its argument `timeout`, and runs it again with a longer one if it fails.
+
+    A short one keeps the test quick, but may also end what is only slow on a busy machine. A fault fails with any.
+    """
+
+    def decorate(test):
+        @functools.wraps(test)
+        def run(**fixtures):
+            for timeout in (seconds, 4 * seconds):
+                with suppress(Exception, pytest.fail.Exception):
+                    return test(timeout=timeout, **fixtures)
+            return test(timeout=16 * seconds, **fixtures)
+
+        parameters = inspect.signature(test).parameters
+        run.__signature__ = inspect.Signature([parameters[name] for name in parameters if name != "timeout"])
+        return run
+
+    return decorate
 
 
 def free_port():
@@ -86,7 +115,7 @@ class Process:
         self.home = Path(settings.setdefault("home", folder / "home"))
         self._folder = folder
         self._command = [command, *arguments]
-        self._environment = environment(**{"worker_timeout": 3} | settings)
+        self._environment = environment(**UNHURRIED | settings)
         self._log = folder / f"{arguments[0]}.log"
         self._popen = None
 
@@ -135,7 +164,7 @@ class Process:
     def interrupt(self, number=signal.SIGINT):
         """Signal the process group, as a terminal does on Ctrl-C, and return the exit status."""
         os.killpg(self._popen.pid, number)
-        return self._popen.wait(60)
+        return self._popen.wait(PATIENCE)
 
 
 @contextmanager
@@ -155,7 +184,7 @@ class Calls:
         key = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         # Without keep-alive, no call lands on a connection that a restart has closed.
         limits = httpx.Limits(max_keepalive_connections=0)
-        self.http = httpx.Client(base_url=self.url, headers=key, timeout=200, trust_env=False, limits=limits)
+        self.http = httpx.Client(base_url=self.url, headers=key, timeout=2 * PATIENCE, trust_env=False, limits=limits)
 
     def metrics(self):
         """The value of each series, under its name and the values of its labels."""
@@ -179,7 +208,7 @@ class Calls:
         return response.json()["id"]
 
     def wait(self, job):
-        return self.get(f"jobs/{job}", wait=180)
+        return self.get(f"jobs/{job}", wait=PATIENCE)
 
     def until_training(self, job):
         eventually(lambda: self.get(f"jobs/{job}")["progress"] > 0)

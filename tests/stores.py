@@ -17,7 +17,7 @@ import psutil
 import psycopg
 from obstore.store import S3Store
 
-from live import eventually, free_port, lacking
+from live import PATIENCE, eventually, free_port, lacking
 
 
 class Postgres:
@@ -36,11 +36,11 @@ class Postgres:
 
     def _run(self, *arguments):
         command = [self._control, "--silent", "--pgdata", "data", *arguments]
-        subprocess.run(command, cwd=self._folder, user=self._user, check=True, timeout=60)
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, timeout=PATIENCE)
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
-        self._run("start", "--log", "log", "-o", options)
+        self._run("start", f"--timeout={PATIENCE}", "--log", "log", "-o", options)
 
     def stop(self):
         self._run("stop", "--mode", "immediate")
@@ -103,7 +103,7 @@ class S3:
 
     def create_bucket(self):
         name = uuid.uuid4().hex
-        httpx.put(f"{self._url}/{name}", trust_env=False, timeout=60).raise_for_status()
+        httpx.put(f"{self._url}/{name}", trust_env=False, timeout=PATIENCE).raise_for_status()
         return f"s3://{name}/nearplane"
 
 
@@ -126,7 +126,7 @@ class Embedded:
 
     @contextmanager
     def no_version_can_commit(self):
-        with closing(sqlite3.connect(self._home / "nearplane.sqlite", timeout=30)) as connection:
+        with closing(sqlite3.connect(self._home / "nearplane.sqlite", timeout=PATIENCE)) as connection:
             connection.execute("BEGIN IMMEDIATE")
             yield
 
@@ -134,7 +134,8 @@ class Embedded:
 class Scaled:
     def __init__(self, postgres, s3):
         self._postgres, self._s3 = postgres, s3
-        self.settings = {"database_url": postgres.create_database(), "storage_url": s3.create_bucket()}
+        database = f"{postgres.create_database()}?connect_timeout={PATIENCE}"
+        self.settings = {"database_url": database, "storage_url": s3.create_bucket()}
         self._store = S3Store.from_url(self.settings["storage_url"], client_options={"allow_http": True})
 
     def files(self, folder):

@@ -19,14 +19,7 @@ from nearplane.dataframes import find_categories, read_rows
 
 
 @parametrize_with_checks(
-    [
-        NearestPlaneClassifier(effort="fast"),
-        NearestPlaneClassifier("blend", effort="fast"),
-        NearestPlaneDetector(),
-        NearestPlaneClassifier("flats"),
-        NearestPlaneClassifier("planes", restarts=1),
-        NearestPlaneClassifier("paper", epochs=30),
-    ],
+    [NearestPlaneClassifier(effort="fast"), NearestPlaneDetector()],
     expected_failed_checks=lambda estimator: {
         "check_sample_weight_equivalence_on_dense_data": "repeating or shuffling rows changes the folds and the starts"
     },

@@ -158,6 +158,7 @@ def test_an_absent_service_is_named_without_its_password():
     assert "secret" not in error.detail
 
 
+@pytest.mark.system
 def test_keys_come_from_the_environment_and_waiting_outlasts_a_restart(tmp_path, monkeypatch):
     with Server(tmp_path, api_key="write", read_key="read") as server:
         monkeypatch.setenv("NEARPLANE_URL", server.url)

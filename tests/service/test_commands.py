@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from live import NEARPLANE, environment, eventually, free_port
+from live import NEARPLANE, PATIENCE, environment, eventually, free_port
 from nearplane_service.client import bodies
 from nearplane_service.commands.classify import classify
 from nearplane_service.commands.train import train
@@ -32,7 +32,9 @@ def table(tmp_path_factory):
 
 def run(url, *arguments, stdin=None):
     command = [NEARPLANE, *arguments]
-    return subprocess.run(command, env=environment(url=url), input=stdin, capture_output=True, text=True, timeout=120)
+    return subprocess.run(
+        command, env=environment(url=url), input=stdin, capture_output=True, text=True, timeout=PATIENCE
+    )
 
 
 def failure(url, *arguments):
@@ -155,7 +157,7 @@ def test_ctrl_c_cancels_the_job(server, table):
         (job,) = eventually(lambda: server.get("jobs", model="commands-slow")["items"])
         eventually(lambda: f"GET /api/v1/jobs/{job['id']}" in server.log)
         command.send_signal(signal.SIGINT)
-        assert b"was cancelled" in command.communicate(timeout=60)[1]
+        assert b"was cancelled" in command.communicate(timeout=PATIENCE)[1]
     assert command.returncode == 130
     assert server.get(f"jobs/{job['id']}")["status"] == "cancelled"
 

@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 
-from live import XOR, Server
-
-pytestmark = pytest.mark.lengthy
+from in_process import InProcess
+from live import XOR
 
 
 def submit_sonar(server, folder, name, method, params, seed=0):
@@ -74,7 +73,7 @@ def test_distances_follow_from_the_units_and_outlast_a_restart(tmp_path):
     data = {"rows": wine.data[::2].tolist(), "labels": wine.target[::2].tolist(), "seed": 3}
     rows = wine.data[1::2]
     methods = {"paper": {"normalize": False}, "planes": {}, "flats": {"whitening": 0.5}}
-    with Server(tmp_path) as server:
+    with InProcess(tmp_path) as server:
         answers = {}
         for method, params in methods.items():
             server.train(method, data | {"method": method, "params": params})
@@ -85,7 +84,7 @@ def test_distances_follow_from_the_units_and_outlast_a_restart(tmp_path):
                 rtol=1e-9,
                 atol=1e-6 if method == "flats" else 0,
             )
-        server.restart()
+    with InProcess(tmp_path) as server:
         for method, params in methods.items():
             assert server.classify(method, rows.tolist()) == answers[method]
             server.train(method, data | {"method": method, "params": params})

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.lengthy
 @pytest.fixture(scope="module")
 def cluster(new_stores, tmp_path_factory):
     """They all start at once, on an empty database."""
-    folder, settings = tmp_path_factory.mktemp("cluster"), new_stores().settings | {"worker_timeout": 30}
+    folder, settings = tmp_path_factory.mktemp("cluster"), new_stores().settings
     with together(
         Server(folder / "one", "--no-worker", api_key="secret-key", **settings),
         Server(folder / "other", "--no-worker", "--processes", "2", api_key="secret-key", **settings),
@@ -58,12 +58,14 @@ def load(name, *servers):
         caller.result()
 
 
-def test_50_trainings_at_once_give_50_versions(cluster):
-    one, other, *workers = cluster
-    with ThreadPoolExecutor(50) as pool:
-        jobs = list(pool.map(lambda server: server.submit("crowded", XOR | QUICK), [one, other] * 25))
-    assert sorted(one.wait(job)["version"] for job in jobs) == list(range(1, 51))
-    assert all("training crowded" in worker.log for worker in workers)
+def test_trainings_and_imports_at_once_each_get_a_version_of_their_own(cluster):
+    one, other, *_ = cluster
+    one.train("original", XOR | QUICK)
+    export = {"file": one.http.get("/api/v1/models/original/versions/1/export").content}
+    with ThreadPoolExecutor(12) as pool:
+        jobs = list(pool.map(lambda server: server.submit("crowded", XOR | QUICK), [one, other] * 3))
+        imports = pool.map(lambda server: server.post("models/crowded/versions", files=export).json(), [one, other] * 6)
+    assert sorted(added["version"] for added in (*map(one.wait, jobs), *imports)) == list(range(1, 19))
 
 
 def test_releasing_under_load_fails_no_request_and_mixes_no_versions(cluster):
@@ -133,6 +135,8 @@ def test_the_log_is_json_with_the_request_id_and_no_key(cluster):
     response = server.post("models/logged/train", XOR | QUICK, headers={"X-Request-ID": "call-7"})
     assert response.headers["x-request-id"] == "call-7"
     assert len(server.http.get("/healthz").headers["x-request-id"]) == 24
+    server.http.get("/api/v1/models?key=secret-key", headers={"Authorization": "Bearer secret-key-misspelt"})
+    eventually(lambda: '"status":401' in server.log.replace(" ", ""))
     lines = [line for line in map(json.loads, server.log.splitlines()) if line.get("request_id") == "call-7"]
     assert lines[0]["job"] == response.json()["id"]
     assert (lines[1]["path"], lines[1]["status"]) == ("/api/v1/models/logged/train", 202)

@@ -5,13 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from live import A_MOMENT, QUICK, XOR, Process, Server, eventually, is_gone, slow
-from stores import Embedded
+from nearplane_service.backend import Backend
+from nearplane_service.jobs.janitor import sweep
+from nearplane_service.jobs.kind import find_kinds
+from nearplane_service.platform.settings import Settings
 
 pytestmark = pytest.mark.lengthy
 
 
 def test_accepted_jobs_survive_kill_9_of_every_process_even_between_file_and_commit(tmp_path, stores):
-    with Server(tmp_path, cleanup_age=2, **stores.settings) as server:
+    with Server(tmp_path, worker_timeout=3, **stores.settings) as server:
         running = server.submit("survivor", A_MOMENT)
         child = server.child(running)
         child.suspend()
@@ -25,25 +28,28 @@ def test_accepted_jobs_survive_kill_9_of_every_process_even_between_file_and_com
         assert server.get("models/survivor")["version_count"] == 2
 
         stores.put("uploads/left-by-a-crash")
-        eventually(lambda: uncommitted not in stores.files("models") and not stores.files("uploads"))
+        sweep(backend := Backend(Settings(**stores.settings)), find_kinds().values(), -60)
+        backend.database.engine.dispose()
+        assert uncommitted not in stores.files("models")
+        assert not stores.files("uploads")
         assert len(stores.files("models")) == 2
         for version in (1, 2):
             assert len(server.classes("survivor", XOR["rows"], version=version)) == 4
 
 
-def test_stopping_drains_requests_leaves_no_process_and_loses_no_job(tmp_path, stores):
+def test_stopping_drains_requests_leaves_no_process_and_loses_no_job(tmp_path):
     def body_in_two_parts():
         yield b'{"rows": [[0,'
         sending.set()
         eventually(lambda: held.done())
         yield b" 1]]}"
 
-    with Server(tmp_path, job_attempts=1, worker_timeout=600, **stores.settings) as server:
+    with Server(tmp_path, job_attempts=1) as server:
         server.train("paused", XOR | QUICK)
         assert server.http.put("/api/v1/models/paused/aliases/default", json={"version": 1}).status_code == 200
         server.train("paused", XOR | QUICK)
         job = server.submit("paused", slow())
-        for number in (signal.SIGTERM, signal.SIGINT) if isinstance(stores, Embedded) else (signal.SIGTERM,):
+        for number in (signal.SIGTERM, signal.SIGINT):
             with ThreadPoolExecutor() as pool:
                 held, sending = pool.submit(server.wait, job), threading.Event()
                 sent = pool.submit(server.post, "models/paused/classify", content=body_in_two_parts())
@@ -53,7 +59,7 @@ def test_stopping_drains_requests_leaves_no_process_and_loses_no_job(tmp_path, s
                 assert server.interrupt(number) == 0
                 assert held.result()["status"] in ("running", "queued")
                 assert sent.result().json()["predictions"][0]["class"] == 1
-            eventually(lambda started=started: all(map(is_gone, started)), seconds=5)
+            eventually(lambda started=started: all(map(is_gone, started)))
             server.start()
         server.until_training(job)
         assert server.classify("paused", [[0, 1]])["version"] == 1
@@ -69,7 +75,7 @@ def test_a_signal_to_the_main_process_alone_leaves_no_process(tmp_path, number):
 
 
 def test_a_job_fails_if_its_child_is_killed_or_it_keeps_killing_its_worker(tmp_path):
-    with Server(tmp_path, job_attempts=2) as server:
+    with Server(tmp_path, job_attempts=2, worker_timeout=3) as server:
         job = server.submit("crashed", slow())
         server.until_training(job)
         server.child(job).kill()
@@ -87,9 +93,10 @@ def test_a_job_fails_if_its_child_is_killed_or_it_keeps_killing_its_worker(tmp_p
         assert server.train("crashed", XOR | QUICK)["version"] == 1
 
 
-def test_a_job_waits_for_a_worker_and_outlasts_the_api_and_a_worker_that_freezes(tmp_path, stores):
-    first, second = (Process(tmp_path / name, "worker", **stores.settings) for name in ("first", "second"))
-    with Server(tmp_path, "--no-worker", **stores.settings) as server:
+def test_a_job_waits_for_a_worker_and_outlasts_the_api_and_a_worker_that_freezes(tmp_path, scaled):
+    first = Process(tmp_path / "first", "worker", **scaled.settings)
+    second = Process(tmp_path / "second", "worker", worker_timeout=3, **scaled.settings)
+    with Server(tmp_path, "--no-worker", **scaled.settings) as server:
         job = server.submit("apart", A_MOMENT)
         waiting = server.get(f"jobs/{job}")
         assert (waiting["status"], [warning["code"] for warning in waiting["warnings"]]) == ("queued", ["no_worker"])
@@ -97,9 +104,7 @@ def test_a_job_waits_for_a_worker_and_outlasts_the_api_and_a_worker_that_freezes
             child = first.child(job)
             child.suspend()
             server.kill()
-            # Frozen in a write, it would keep SQLite's only lock, and no other process could take that back.
-            with stores.no_version_can_commit():
-                first.root.suspend()
+            first.root.suspend()
             server.start()
             with second:
                 assert server.wait(job)["version"] == 1
@@ -114,7 +119,8 @@ def test_a_job_waits_for_a_worker_and_outlasts_the_api_and_a_worker_that_freezes
 
 
 def test_a_dead_workers_job_says_that_it_waits_while_the_other_worker_is_busy(tmp_path):
-    with Server(tmp_path) as server, Process(tmp_path / "lost", "worker", home=server.home) as lost:
+    lost = Process(tmp_path / "lost", "worker", home=tmp_path / "home")
+    with Server(tmp_path, worker_timeout=5) as server, lost:
         jobs = [server.submit("stranded", slow()) for _ in range(2)]
         for job in jobs:
             server.until_training(job)

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from in_process import InProcess
-from live import QUICK, XOR, assert_problem, eventually
+from live import QUICK, XOR, assert_problem, eventually, with_timeout
 from stores import S3, frozen
 from watching import watch
 
@@ -24,9 +24,9 @@ def export(server, xor):
 
 
 @contextmanager
-def prepared(folder, export, **settings):
+def prepared(folder, export, timeout, **settings):
     """The model `loaded` is in memory, by no other reference than the default, and has a prediction log."""
-    with InProcess(folder, no_worker=True, store_timeout=3, **settings) as service:
+    with InProcess(folder / str(timeout), no_worker=True, store_timeout=timeout, **settings) as service:
         for name in ("loaded", "stored"):
             assert service.post(f"models/{name}/versions", files=export).status_code == 201
         service.service.releases.set_alias("loaded", "stable", 1, compatible=False)
@@ -55,7 +55,7 @@ def crowd(service, code):
         for caller in waiting:
             response, seconds = caller.result()
             assert_problem(response, 503, code)
-            assert seconds < 10
+            assert seconds < 3.5 * service.service.settings.store_timeout
 
 
 def check_loaded_model_serves(service):
@@ -64,13 +64,14 @@ def check_loaded_model_serves(service):
     assert service.http.get("/static/console/index.html").status_code == 200
 
 
-def test_a_frozen_s3_holds_up_only_those_who_need_it(tmp_path, export, monkeypatch):
+@with_timeout(3)
+def test_a_frozen_s3_holds_up_only_those_who_need_it(tmp_path, export, monkeypatch, timeout):
     s3 = S3()
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
     for name, value in s3.variables.items():
         monkeypatch.setenv(name, value)
-    with s3.as_process() as process, prepared(tmp_path, export, storage_url=s3.create_bucket()) as service:
+    with s3.as_process() as process, prepared(tmp_path, export, timeout, storage_url=s3.create_bucket()) as service:
         reads, read = [], service.service.storage.read
         monkeypatch.setattr(service.service.storage, "read", lambda key: reads.append(key) or read(key))
         with frozen(process), crowd(service, "storage_unavailable"):
@@ -81,8 +82,9 @@ def test_a_frozen_s3_holds_up_only_those_who_need_it(tmp_path, export, monkeypat
         assert service.classes("stored", XOR["rows"]) == XOR["labels"]
 
 
-def test_a_frozen_postgresql_holds_up_only_those_who_need_it(tmp_path, export, postgres):
-    with prepared(tmp_path, export, database_url=postgres.create_database()) as service:
+@with_timeout(3)
+def test_a_frozen_postgresql_holds_up_only_those_who_need_it(tmp_path, export, postgres, timeout):
+    with prepared(tmp_path, export, timeout, database_url=postgres.create_database()) as service:
         with postgres.frozen(), crowd(service, "database_unavailable"), ThreadPoolExecutor(1) as pool:
             metrics = pool.submit(service.metrics)
             check_loaded_model_serves(service)

@@ -36,7 +36,7 @@ form = m.TrainFilesTrainForm(file=table(), method=m.TrainFilesTrainFormMethod.PL
 tensor = m.Input(name="rows", shape=[4, 2], datatype=m.InputDatatype.FP64, data=rows)
 name = "generated"
 print(json.dumps({
-    "versions": [call(train, name, body=body, wait=120).version for body in (inline, form)],
+    "versions": [call(train, name, body=body, wait=600).version for body in (inline, form)],
     "classes": [
         [prediction.class_ for prediction in call(classify, name, body=body).predictions]
         for body in (m.ClassifyJsonClassifyRequest(rows=rows), m.ClassifyFilesClassifyForm(file=table()))
@@ -53,7 +53,7 @@ print(json.dumps({
 
 def test_a_generated_client_is_whole_and_trains_and_classifies(server, tmp_path):
     if not (GENERATOR / "openapi-python-client").exists():
-        lacking("openapi-python-client is not installed; run make install")
+        lacking("openapi-python-client is not installed; run make test-system")
 
     def run(program, *arguments):
         done = subprocess.run([GENERATOR / program, *arguments], cwd=tmp_path, capture_output=True, text=True)

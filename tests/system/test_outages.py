@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from live import A_MOMENT, QUICK, XOR, Server, assert_problem, eventually
+from live import A_MOMENT, QUICK, XOR, Server, assert_problem, eventually, with_timeout
 from nearplane_service.backend import Heartbeat
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.migrate import migrate
@@ -38,11 +38,13 @@ def check_recovered(server, job):
     assert server.log.count(f"job {job}: training") == 1
     assert server.classes("stored", XOR["rows"]) == XOR["labels"]
     assert server.train("refused", XOR | QUICK)["version"] == 1
-    assert server.http.get("/readyz").json()["status"] == "ok"
+    eventually(lambda: server.http.get("/readyz").json()["status"] == "ok")
 
 
-def test_with_the_storage_away_loaded_models_serve_and_all_recovers(tmp_path, stores):
-    with Server(tmp_path, **stores.settings) as server:
+@with_timeout(4)
+def test_with_the_storage_away_loaded_models_serve_and_all_recovers(tmp_path, new_stores, timeout):
+    stores = new_stores()
+    with Server(tmp_path / str(timeout), store_timeout=timeout, **stores.settings) as server:
         job, child = prepare(server)
         with stores.storage_away():
             child.resume()
@@ -51,9 +53,10 @@ def test_with_the_storage_away_loaded_models_serve_and_all_recovers(tmp_path, st
         check_recovered(server, job)
 
 
-def test_with_the_database_away_loaded_models_serve_and_all_recovers(tmp_path, postgres, s3):
+@with_timeout(4)
+def test_with_the_database_away_loaded_models_serve_and_all_recovers(tmp_path, postgres, s3, timeout):
     stores = Scaled(postgres, s3)
-    with Server(tmp_path, **stores.settings) as server:
+    with Server(tmp_path / str(timeout), store_timeout=timeout, worker_timeout=3, **stores.settings) as server:
         job, child = prepare(server)
         with stores.database_away():
             child.resume()

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
-from live import QUICK, XOR, Server, eventually, free_port
+from live import PATIENCE, QUICK, XOR, Server, eventually, free_port, with_timeout
 from nearplane.errors import NearplaneError
 from nearplane_service.backend import prepare_stores
 from nearplane_service.platform.database.connection import Database
@@ -12,7 +12,7 @@ from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.settings import Settings
 
 
-def ask(url, question, timeout=None):
+def ask(url, question, timeout=PATIENCE):
     database = Database(url, timeout)
     try:
         with database.read() as connection:
@@ -28,6 +28,7 @@ def parameters(url):
 def test_all_works_through_pgbouncer_as_the_second_host_with_no_name_in_the_url_and_in_sql_ascii(
     tmp_path, postgres, monkeypatch
 ):
+    monkeypatch.setenv("PGCONNECT_TIMEOUT", str(PATIENCE))
     monkeypatch.setenv("PGDATABASE", postgres.create_database("SQL_ASCII").rpartition("/")[2])
     labels = ["größer", "größer", "小", "小"]
     with (
@@ -81,10 +82,11 @@ def test_a_url_that_leads_nowhere_is_refused_with_the_cause(postgres, tmp_path, 
     assert "secret" not in raised.value.detail
 
 
-def test_a_statement_without_an_answer_is_cancelled_and_leaves_no_session_waiting(postgres):
+@with_timeout(1)
+def test_a_statement_without_an_answer_is_cancelled_and_leaves_no_session_waiting(postgres, timeout):
     url = postgres.create_database()
     with psycopg.connect(url, autocommit=True) as holder:
         holder.execute("SELECT pg_advisory_lock(1)")
-        with pytest.raises(Unavailable, match="no answer within 1 s"):
-            ask(url, lambda connection: connection.execute(sa.text("SELECT pg_advisory_lock(1)")), timeout=1)
+        with pytest.raises(Unavailable, match=f"no answer within {timeout} s"):
+            ask(url, lambda connection: connection.execute(sa.text("SELECT pg_advisory_lock(1)")), timeout)
         eventually(lambda: not holder.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchall())

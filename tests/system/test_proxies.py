@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from in_process import InProcess
-from live import QUICK, XOR, assert_problem, free_port
+from live import PATIENCE, QUICK, XOR, assert_problem, free_port
 from nearplane_service import Client
 from nearplane_service.platform.settings import Settings
 from stores import find_program, listening
@@ -42,7 +42,7 @@ def outside(request, service, tmp_path):
 
 
 def test_every_address_leads_back_through_the_proxy(outside):
-    with httpx.Client(base_url=outside, trust_env=False, timeout=60) as http:
+    with httpx.Client(base_url=outside, trust_env=False, timeout=PATIENCE) as http:
         for page in (http.get("/docs"), http.get("/")):
             for address in re.findall(r"""(?:src="|href="|url: ')([^"'#]+)""", page.text):
                 assert http.get(page.url.join(address)).status_code == 200, address
@@ -50,7 +50,7 @@ def test_every_address_leads_back_through_the_proxy(outside):
         assert_problem(http.get("/api/v1/models"), 401, "key_required")
 
         http.headers.update(KEY)
-        trained = http.post("/api/v1/models/proxied/train?wait=60", json=XOR | QUICK)
+        trained = http.post(f"/api/v1/models/proxied/train?wait={PATIENCE}", json=XOR | QUICK)
         assert http.get(trained.url.join(trained.headers["location"])).json()["status"] == "succeeded"
         redirected = http.get("/api/v1/models/?limit=1", follow_redirects=True)
         assert redirected.history[0].headers["location"].startswith("/")
@@ -63,7 +63,7 @@ def test_every_address_leads_back_through_the_proxy(outside):
 def test_only_listed_origins_may_read_answers(service, server):
     path, asking = "/api/v1/models/absent/classify", {"Access-Control-Request-Method": "POST"}
     asking["Access-Control-Request-Headers"] = "authorization,content-type,idempotency-key"
-    with httpx.Client(base_url=service.url, trust_env=False) as http:
+    with httpx.Client(base_url=service.url, trust_env=False, timeout=PATIENCE) as http:
         allowed = http.options(path, headers=asking | {"Origin": APP})
         assert (allowed.status_code, allowed.headers["access-control-allow-origin"]) == (200, APP)
         assert "idempotency-key" in allowed.headers["access-control-allow-headers"]

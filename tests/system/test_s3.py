@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from moto.s3.responses import S3Response
 
-from live import free_port
+from live import PATIENCE, free_port
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.storage import Storage
 
@@ -14,7 +14,7 @@ def bucket(s3):
 
 
 def opened(location):
-    storage = Storage(location)
+    storage = Storage(location, PATIENCE)
     storage.adopt("ours", is_first=True)
     return storage
 
@@ -62,7 +62,7 @@ def test_a_refusal_keeps_its_code(bucket, monkeypatch, call, use):
 @pytest.mark.parametrize("is_first", [True, False])
 def test_a_missing_bucket_is_named(s3, is_first):
     with pytest.raises(Unavailable, match="NoSuchBucket"):
-        Storage("s3://absent/nearplane").adopt("ours", is_first)
+        Storage("s3://absent/nearplane", PATIENCE).adopt("ours", is_first)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from live import QUICK, XOR, Server
+from in_process import InProcess
+from live import PATIENCE, QUICK, XOR, Server
 
 pytestmark = pytest.mark.lengthy
 
@@ -27,12 +28,14 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 
 def test_no_call_gives_a_5xx_or_an_answer_outside_the_schema(tmp_path):
     (tmp_path / "schemathesis.toml").write_text(CONFIGURATION)
-    with Server(tmp_path, job_time_limit=2) as server:
+    with InProcess(tmp_path) as server:
         server.train("xor", XOR | QUICK)
+    with Server(tmp_path, job_time_limit=2) as server:
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--no-color"]
         command += ["--checks", CHECKS, "--phases", "examples,fuzzing", "--max-examples", "10", "--seed", "0"]
         # A stream of events stays open for as long as its job runs.
         command += ["--exclude-operation-id", "follow_job", "--suppress-health-check", "all"]
+        command += ["--request-timeout", str(PATIENCE)]
         for methods in ("--exclude-method", "--include-method"):
             run = subprocess.run([*command, methods, "DELETE"], cwd=tmp_path, capture_output=True, text=True)
             assert run.returncode == 0, run.stdout + run.stderr

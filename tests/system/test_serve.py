@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from live import NEARPLANE, Server, environment, eventually, free_port
+from live import NEARPLANE, PATIENCE, Server, environment, eventually, free_port
 
 pytestmark = pytest.mark.lengthy
 
 
 def refusal(*arguments, **settings):
     run = subprocess.run(
-        [NEARPLANE, *arguments], env=environment(**settings), capture_output=True, text=True, timeout=60
+        [NEARPLANE, *arguments], env=environment(**settings), capture_output=True, text=True, timeout=PATIENCE
     )
     assert run.returncode == 1
     (line,) = run.stderr.splitlines()
@@ -49,7 +49,8 @@ def test_what_a_killed_service_left_in_the_temporary_folder_goes_at_the_next_sta
     with tempfile.TemporaryDirectory() as folder:
         monkeypatch.setenv("TMPDIR", folder)
         (foreign := Path(folder, "pymp-foreign")).mkdir()
-        with Server(tmp_path, "--processes", "2") as server:
+        with Server(tmp_path, "--processes", "2", "--no-auth") as server:
+            assert server.http.get("/api/v1/models", headers={"Host": "models.example"}).status_code == 200
             server.post("datasets", files={"file": gzip.compress(b"a,b\n1,x\n2,y\n")}).raise_for_status()
             server.worker()
             server.kill()

@@ -1,23 +1,25 @@
 import re
 
-import httpx
 import pytest
 
-from live import QUICK, XOR, Server, assert_problem
+from in_process import InProcess
+from live import QUICK, XOR, assert_problem
 
 API_KEY, READ_KEY = "full-3f9a1c", "read-77b2e0"
 
 
 @pytest.fixture(scope="module")
 def keyed(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("keyed"), api_key=API_KEY, read_key=READ_KEY) as running:
+    with InProcess(tmp_path_factory.mktemp("keyed"), api_key=API_KEY, read_key=READ_KEY) as running:
         running.train("xor", XOR | QUICK)
         yield running
 
 
 def call(server, method, path, key=None, **options):
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
-    return httpx.request(method, server.url + path, headers=headers, trust_env=False, **options)
+    request = server.http.build_request(method, path, headers={"Authorization": f"Bearer {key}"}, **options)
+    if key is None:
+        del request.headers["Authorization"]
+    return server.http.send(request)
 
 
 def operations(server):
@@ -48,13 +50,6 @@ def test_health_and_docs_are_open(keyed):
         assert call(keyed, "GET", path).status_code == 200
 
 
-def test_keys_are_never_logged(keyed):
-    call(keyed, "GET", f"/api/v1/models?key={API_KEY}", READ_KEY + "x")
-    assert "succeeded" in keyed.log
-    assert API_KEY not in keyed.log
-    assert READ_KEY not in keyed.log
-
-
 def test_with_a_key_any_host_and_origin_will_do(keyed):
     headers = {"Host": "models.example", "Origin": "https://app.example"}
     assert keyed.http.get("/api/v1/models", headers=headers).status_code == 200
@@ -76,6 +71,6 @@ def test_without_a_key_the_services_own_pages_are_let_in(server, host):
 
 
 def test_no_auth_lets_anyone_in(tmp_path):
-    with Server(tmp_path, "--no-auth", "--no-worker") as server:
+    with InProcess(tmp_path, no_auth=True, no_worker=True) as server:
         headers = {"Host": "models.example", "Origin": "https://app.example"}
         assert server.http.get("/api/v1/models", headers=headers).status_code == 200

@@ -1,5 +1,5 @@
 from in_process import InProcess
-from live import QUICK, XOR, Server, assert_problem
+from live import QUICK, XOR, assert_problem
 
 
 def test_a_body_past_its_limit_is_a_413_even_when_chunked(tmp_path):
@@ -14,7 +14,7 @@ def test_a_body_past_its_limit_is_a_413_even_when_chunked(tmp_path):
 
 def test_each_limit_is_a_setting(tmp_path):
     limits = {"max_file_bytes": 1000, "max_units": 4, "max_answer_values": 10, "max_json_depth": 3, "max_classes": 2}
-    with Server(tmp_path, **limits) as server:
+    with InProcess(tmp_path, **limits) as server:
         server.train("small", XOR | QUICK)
         path, rows = "models/small/classify", [[0, 1]] * 6
         assert_problem(server.post(path, {"rows": rows}), 413, "answer_too_large", "6 rows × 2")

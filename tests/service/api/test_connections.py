@@ -4,30 +4,32 @@ import json
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import pytest
 
 from in_process import InProcess
-from live import QUICK, XOR
+from live import PATIENCE, QUICK, XOR, with_timeout
 
-PATIENCE = 1
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
 BODY = json.dumps(XOR | QUICK).encode()
 TRAIN = b"POST /api/v1/models/slow/train%s HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n%s\r\n\r\n"
 LENGTH = b"Content-Length: %d" % len(BODY)
 
 
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    with InProcess(tmp_path_factory.mktemp("impatient"), client_timeout=PATIENCE, no_worker=True) as running:
-        yield running
+@pytest.fixture
+def serve(tmp_path):
+    with ExitStack() as running:
+        yield lambda timeout: running.enter_context(InProcess(tmp_path, client_timeout=timeout, no_worker=True))
 
 
 def converse(service, steps):
     """Send bytes and sleep for seconds, and then read until the service closes the connection."""
     received = bytearray()
-    with socket.create_connection(("127.0.0.1", service.port), timeout=30) as connection, suppress(ConnectionError):
+    with (
+        socket.create_connection(("127.0.0.1", service.port), timeout=PATIENCE) as connection,
+        suppress(ConnectionError),
+    ):
         for step in steps:
             connection.sendall(step) if isinstance(step, bytes) else time.sleep(step)
         while piece := connection.recv(1 << 20):
@@ -47,21 +49,24 @@ def trickle(content, seconds, pieces=15):
     ]
 
 
-def test_a_body_is_asked_for_at_once_and_an_answer_comes_in_one_piece(service):
-    with socket.create_connection(("127.0.0.1", service.port), timeout=30) as connection:
+def test_a_body_is_asked_for_at_once_and_an_answer_comes_in_one_piece(serve):
+    service = serve(PATIENCE)
+    with socket.create_connection(("127.0.0.1", service.port), timeout=PATIENCE) as connection:
         connection.sendall(TRAIN % (b"", LENGTH + b"\r\nExpect: 100-continue"))
         assert connection.recv(1000) == b"HTTP/1.1 100 Continue\r\n\r\n"
-    with socket.create_connection(("127.0.0.1", service.port), timeout=30) as connection:
+    with socket.create_connection(("127.0.0.1", service.port), timeout=PATIENCE) as connection:
         connection.sendall(b"POST /absent HTTP/1.1\r\nHost: localhost\r\n\r\n")
         assert json.loads(connection.recv(1 << 16).partition(b"\r\n\r\n")[2])["status"] >= 404
 
 
-def test_a_request_that_stalls_anywhere_is_dropped(service):
+@with_timeout(1)
+def test_a_request_that_stalls_anywhere_is_dropped(serve, timeout):
+    service = serve(timeout)
     silent, line, endless_head, second, blank, joined, refused, body, chunks = converse_at_once(
         service,
         [],
         [HEALTH[:9]],
-        trickle(HEALTH, 6 * PATIENCE),
+        trickle(HEALTH, 6 * timeout),
         [HEALTH, 0.2, HEALTH[:9]],
         [HEALTH, 0.5, b"\r\n"],
         [HEALTH + HEALTH[:9]],
@@ -77,17 +82,21 @@ def test_a_request_that_stalls_anywhere_is_dropped(service):
     assert "Traceback" not in service.log
 
 
-def test_a_client_that_takes_no_answer_is_dropped(service):
+@with_timeout(1)
+def test_a_client_that_takes_no_answer_is_dropped(serve, timeout):
+    service = serve(timeout)
     request = b"GET /static/console/plotly/plotly.min.js HTTP/1.1\r\nHost: localhost\r\n\r\n"
-    assert converse(service, [10 * request, 3 * PATIENCE]).count(b"HTTP/1.1 200") < 10
+    assert converse(service, [10 * request, 3 * timeout]).count(b"HTTP/1.1 200") < 10
 
 
-def test_slow_bodies_held_answers_and_idle_connections_stay(service):
+@with_timeout(1)
+def test_slow_bodies_held_answers_and_idle_connections_stay(serve, timeout):
+    service = serve(timeout)
     slow, held, idle = converse_at_once(
         service,
-        [TRAIN % (b"", LENGTH), *trickle(BODY, 2 * PATIENCE)],
-        [TRAIN % (b"?wait=%d" % (2 * PATIENCE), LENGTH), BODY],
-        [HEALTH, 2 * PATIENCE, HEALTH.replace(b"Host", b"Connection: close\r\nHost")],
+        [TRAIN % (b"", LENGTH), *trickle(BODY, 2 * timeout)],
+        [TRAIN % (b"?wait=%d" % (2 * timeout), LENGTH), BODY],
+        [HEALTH, 2 * timeout, HEALTH.replace(b"Host", b"Connection: close\r\nHost")],
     )
     assert slow[:12] == held[:12] == b"HTTP/1.1 202"
     assert idle.count(b"HTTP/1.1 200") == 2

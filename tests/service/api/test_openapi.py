@@ -1,6 +1,8 @@
 import json
 import re
 
+from live import PATIENCE
+
 
 def test_the_docs_page_loads_only_the_services_own_files(server):
     page = server.http.get("/docs").text
@@ -38,7 +40,7 @@ def test_every_example_works_as_it_stands(server):
                 if path.endswith("/feedback") and content:
                     example["value"]["items"][0]["id"] = server.classify("xor", [[0, 1]])["predictions"][0]["id"]
                 if path.endswith("/score"):
-                    query["wait"] = 60
+                    query["wait"] = PATIENCE
                     example["value"]["dataset"] = server.post("datasets", files={"file": b"a,b\n0,1\n"}).json()["id"]
                 response = server.http.request(method, path.format(**values), params=query, json=example["value"])
                 assert response.is_success, (path, response.text)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from in_process import InProcess
-from live import QUICK, XOR, assert_problem, eventually
+from live import PATIENCE, QUICK, XOR, assert_problem, eventually
 from watching import ids_of, sample, tell, train, watch
 
 
@@ -96,7 +96,8 @@ def test_labels_come_in_a_file_as_a_spreadsheet_saves_the_answer(server):
     assert server.get(f"models/{name}/versions/2")["rows"] == 66
 
 
-def test_any_replica_takes_feedback_early_or_twice_and_reports_unknown_ids(stores, tmp_path, server, xor):
+def test_any_replica_takes_feedback_early_or_twice_and_reports_unknown_ids(stores, tmp_path, server, xor, monkeypatch):
+    monkeypatch.setattr("nearplane_service.monitoring.feedback._PATIENCE", PATIENCE)
     export = {"file": server.http.get(f"/api/v1/models/{xor}/versions/1/export").content}
     settings = stores.settings | {"no_worker": True}
     with InProcess(tmp_path, **settings) as one, InProcess(tmp_path, **settings) as other:

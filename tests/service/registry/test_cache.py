@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from live import QUICK, XOR, eventually
+from live import PATIENCE, QUICK, XOR, eventually
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.storage import Storage
@@ -27,7 +27,8 @@ def back_up(server, tmp_path):
 @pytest.fixture
 def open_cache(server, tmp_path):
     database = Database(f"sqlite:///{tmp_path / 'copy.sqlite'}")
-    yield lambda most_bytes=10**9: ModelCache(Catalog(database), Storage(str(server.home / "storage")), most_bytes)
+    storage = Storage(str(server.home / "storage"))
+    yield lambda most_bytes=10**9: ModelCache(Catalog(database), storage, most_bytes, PATIENCE)
     database.engine.dispose()
 
 
@@ -83,7 +84,7 @@ def test_no_refresh_waits_twice_for_a_version_that_the_storage_withholds(server,
 
     def fail_and_then_hang(storage, key):
         reads.append(key)
-        if len(reads) == 1 or not thawed.wait(5):
+        if len(reads) == 1 or not thawed.wait(PATIENCE):
             raise Unavailable("storage_unavailable", "no answer")
         return read(storage, key)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from live import A_MOMENT, QUICK, XOR, assert_problem
+from live import PATIENCE, QUICK, XOR, assert_problem, slow
 from nearplane_service.registry.compatibility import Interface, describe_changes
 
 CODE = "incompatible_version"
@@ -81,17 +81,19 @@ def test_a_job_warns_or_is_refused_at_once(server, exports):
     file = {"file": b"a,b,y\n0,0,0\n1,1,0\n0,1,2\n1,0,2\n"}
     assert_problem(server.post(path, files=file, params=STRICT), 409, CODE, "adds the classes 2")
     assert server.get("jobs", model=name)["items"] == []
-    same = server.post(path, XOR | QUICK, params=STRICT | {"wait": 60}).json()
+    same = server.post(path, XOR | QUICK, params=STRICT | {"wait": PATIENCE}).json()
     assert (same["version"], CODE in codes(same)) == (2, False)
-    assert codes(server.post(path, OTHER, params={"wait": 60}).json())[0] == CODE
+    assert codes(server.post(path, OTHER, params={"wait": PATIENCE}).json())[0] == CODE
 
 
-def test_a_job_fails_if_what_is_served_changes_while_it_runs(server, exports):
+def test_a_job_fails_if_what_is_served_changes_before_it_ends(server, exports):
     name = "overtaken"
     add(server, name, exports[1])
     point(server, name, "default", 1)
-    job = server.post(f"models/{name}/train", A_MOMENT, params=STRICT).json()
+    ahead = server.submit("ahead", slow())
+    job = server.post(f"models/{name}/train", XOR | QUICK, params=STRICT).json()
     server.http.delete(f"/api/v1/models/{name}/aliases/default")
+    server.post(f"jobs/{ahead}/cancel")
     job = server.wait(job["id"])
     assert (job["status"], job["error"]["code"]) == ("failed", CODE)
     assert add(server, name, exports[1]).json()["version"] == 2

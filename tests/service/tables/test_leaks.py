@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from live import PATIENCE
 from nearplane.params import parse_params
 from nearplane.training.scaling import fit_encoding
 from nearplane_service.platform.limits import Limits
@@ -187,7 +188,7 @@ def test_noise_scores_as_noise_and_callers_may_send_or_leave_out_what_is_unused(
     def train(frame, **fields):
         bare = frame.drop(columns=["sample", "timestamp"])
         files = {"file": frame.to_csv(index=False).encode(), "validation_file": bare.to_csv(index=False).encode()}
-        job = server.post("models/leaky/train", files=files, data=fields, params={"wait": 60}).json()
+        job = server.post("models/leaky/train", files=files, data=fields, params={"wait": PATIENCE}).json()
         return server.get(f"models/leaky/versions/{job['version']}")
 
     version = train(frame, method="flats", params='{"row_transform": "snv"}')

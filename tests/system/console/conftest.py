@@ -3,9 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from live import lacking
-
-PATIENCE = 60_000
+from live import PATIENCE, lacking
 
 
 @pytest.fixture(scope="module")
@@ -14,9 +12,9 @@ def browser():
     chromium = shutil.which("chromium")
     if chromium is None:
         lacking("chromium is not installed")
-    expect.set_options(timeout=PATIENCE)
+    expect.set_options(timeout=1000 * PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, timeout=1000 * PATIENCE)
 
 
 @pytest.fixture
@@ -29,7 +27,7 @@ def errors():
 def visit(browser, errors):
     """Opens the console. The test then fails on any error, any alert, and any request to another host."""
     context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
-    context.set_default_timeout(PATIENCE)
+    context.set_default_timeout(1000 * PATIENCE)
 
     def open_page(server, address=""):
         def watch(request):

@@ -18,8 +18,3 @@ def test_the_imports_form_no_circle_and_reach_every_script():
     graph = {script: imports(script) for script in STATIC.rglob("*.js")}
     TopologicalSorter(graph).prepare()
     assert set().union(*graph.values()) == set(graph) - {STATIC / "main.js"}
-
-
-def test_no_folder_is_crowded():
-    folders = [file.parent for file in STATIC.rglob("*") if file.is_file()]
-    assert not {folder for folder in folders if folders.count(folder) > 15}

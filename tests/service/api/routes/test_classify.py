@@ -5,7 +5,7 @@ import httpx
 import numpy as np
 import pytest
 
-from live import QUICK, XOR, assert_problem
+from live import PATIENCE, QUICK, XOR, assert_problem
 
 
 def test_a_prediction_names_the_nearest_unit(server, xor):
@@ -91,7 +91,7 @@ def test_what_is_unknown_is_named(server, xor):
 
 def test_calls_that_arrive_together_each_get_their_own_answer_or_error(server, xor):
     async def send_all():
-        async with httpx.AsyncClient(base_url=server.url, trust_env=False, timeout=60) as client:
+        async with httpx.AsyncClient(base_url=server.url, trust_env=False, timeout=PATIENCE) as client:
             url = f"/api/v1/models/{xor}/classify"
             return await asyncio.gather(*(client.post(url, json={"rows": rows}) for rows in calls * 3))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from live import assert_problem
+from live import PATIENCE, assert_problem
 
 pytestmark = pytest.mark.lengthy
 
@@ -23,9 +23,11 @@ def month(first, kinds=("ash", "oak")):
 
 def send(server, name, data, **fields):
     if isinstance(data, dict):
-        return server.post(f"models/{name}/train", data | fields, params={"wait": 60})
+        return server.post(f"models/{name}/train", data | fields, params={"wait": PATIENCE})
     file = data.to_csv(index=False).encode() if isinstance(data, pd.DataFrame) else data
-    return server.post(f"models/{name}/train", files={"file": ("new.csv", file)}, data=fields, params={"wait": 60})
+    return server.post(
+        f"models/{name}/train", files={"file": ("new.csv", file)}, data=fields, params={"wait": PATIENCE}
+    )
 
 
 def train(server, name, data, **fields):
@@ -111,7 +113,7 @@ def test_arrays_with_labels_and_groups_beside_them_grow_and_a_retry_finds_its_jo
     part = {"rows": rows[:16], "labels": labels[:16], "groups": groups[:16], "method": "planes"}
     train(server, "arrays", part, keep_data=True)
     body = {"rows": rows[16:], "labels": labels[16:], "groups": groups[16:], "extend": "latest"}
-    ask = {"params": {"wait": 60}, "headers": {"Idempotency-Key": "grow"}}
+    ask = {"params": {"wait": PATIENCE}, "headers": {"Idempotency-Key": "grow"}}
     assert len({server.post("models/arrays/train", body, **ask).json()["id"] for _ in range(2)}) == 1
     grown = server.get("models/arrays/versions/2")
     whole = train(server, "whole", {"rows": rows, "labels": labels, "groups": groups, "method": "planes"})

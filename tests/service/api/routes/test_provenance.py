@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from live import XOR, assert_problem, slow
+from live import PATIENCE, XOR, assert_problem, slow
 from nearplane_service.backend import Backend
 from nearplane_service.platform.database.schema import jobs, versions
 
@@ -26,7 +26,7 @@ def table(columns=("jar", "a", "b", "note", "w", "kind"), kinds=("ash", "oak"), 
 
 def send(server, name, file, validation=None, **fields):
     files = {"file": ("may.csv", file)} | ({"validation_file": ("june.csv", validation)} if validation else {})
-    return server.post(f"models/{name}/train", files=files, data=fields, params={"wait": 60})
+    return server.post(f"models/{name}/train", files=files, data=fields, params={"wait": PATIENCE})
 
 
 def train(server, name, *files, **fields):
@@ -104,7 +104,7 @@ def test_like_repeats_the_choices_where_the_request_is_silent(server, first):
 def test_like_takes_rows_and_a_retry_finds_its_job_though_latest_has_moved(server):
     server.train("again", slow(epochs=5) | {"groups": [1, 2, 3, 4]})
     body = {"rows": XOR["rows"], "labels": XOR["labels"], "like": "latest", "method": "planes"}
-    ask = {"params": {"wait": 60}, "headers": {"Idempotency-Key": "again"}}
+    ask = {"params": {"wait": PATIENCE}, "headers": {"Idempotency-Key": "again"}}
     assert len({server.post("models/again/train", body, **ask).json()["id"] for _ in range(2)}) == 1
     version = server.get("models/again/versions/2")
     assert [feature["name"] for feature in version["features"]] == ["a", "b"]

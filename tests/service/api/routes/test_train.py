@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from live import QUICK, XOR, assert_problem
+from live import PATIENCE, QUICK, XOR, assert_problem
 
 CSV = b"id,a,b,kind\n1,0,0,same\n2,1,1,same\n3,0,1,other\n4,1,0,other\n"
 FORM = {"method": "planes", "params": json.dumps(QUICK["params"]), "ignore": "id"}
@@ -13,7 +13,7 @@ def test_train_answers_202_with_a_job_and_its_location(server):
     response = server.post("models/accepted/train", XOR | QUICK)
     assert response.status_code == 202
     assert response.json()["status"] in ("queued", "running")
-    job = server.http.get(response.headers["location"], params={"wait": 60}).json()
+    job = server.http.get(response.headers["location"], params={"wait": PATIENCE}).json()
     assert job["id"] == response.json()["id"]
     assert (job["status"], job["progress"], job["version"], job["serving"]) == ("succeeded", 1, 1, True)
     assert job["error"] is None
@@ -24,7 +24,7 @@ def test_train_answers_202_with_a_job_and_its_location(server):
 def test_a_file_trains_on_its_last_column_and_scores_its_validation_file(server):
     flipped = b"kind,b,a\nother,0,0\nsame,1,1\n"
     response = server.post(
-        "models/filed/train", files={"file": CSV, "validation_file": flipped}, data=FORM, params={"wait": 60}
+        "models/filed/train", files={"file": CSV, "validation_file": flipped}, data=FORM, params={"wait": PATIENCE}
     )
     assert response.status_code == 202
     assert (response.json()["status"], response.json()["label"]) == ("succeeded", "kind")

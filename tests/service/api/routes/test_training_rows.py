@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from live import NEARPLANE, XOR, assert_problem
+from live import NEARPLANE, PATIENCE, XOR, assert_problem
 from nearplane_service import Client
 from nearplane_service.jobs.janitor import sweep
 from nearplane_service.registry import review
@@ -26,7 +26,7 @@ def table():
 
 def train(server, name, **fields):
     fields = {"method": "flats", "params": '{"units_per_class": 1}', "skip_rows": 1} | fields
-    job = server.post(f"models/{name}/train", files={"file": table()}, data=fields, params={"wait": 60}).json()
+    job = server.post(f"models/{name}/train", files={"file": table()}, data=fields, params={"wait": PATIENCE}).json()
     assert job["status"] == "succeeded", job
     return f"models/{name}/versions/{job['version']}"
 
@@ -113,6 +113,6 @@ def test_the_client_and_the_command_list_the_same(server, path):
         assert len(model.training_rows()) == 119
         assert model.importance() == server.get(f"{path}/importance")["items"]
     command = [NEARPLANE, "review", "reviewed", "--url", server.url]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout.splitlines()
+    lines = subprocess.run(command, capture_output=True, text=True, check=True, timeout=PATIENCE).stdout.splitlines()
     assert ["20", "=é17", "label", "ash", "oak"] in [line.split()[:5] for line in lines[1:4]]
     assert lines[6].startswith("1100 nm")

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from in_process import InProcess
-from live import QUICK, XOR, Process, assert_problem, eventually, is_gone
+from live import PATIENCE, QUICK, XOR, Process, assert_problem, eventually, is_gone
 from nearplane_service.jobs.janitor import sweep
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import ReadOptions
@@ -37,7 +37,7 @@ def submit(server, name, content=None, **options):
 
 
 def result(server, job):
-    return server.http.get(f"/api/v1/jobs/{job}/result?wait=120")
+    return server.http.get(f"/api/v1/jobs/{job}/result?wait={PATIENCE}")
 
 
 def classified(server, name, content, **params):
@@ -104,7 +104,7 @@ def test_a_fault_is_refused_at_once_or_else_fails_the_job(server, xor):
     assert_problem(result(server, server.get(f"models/{xor}/versions/1")["job"]), 404, "no_result")
 
 
-@pytest.mark.lengthy
+@pytest.mark.system
 def test_a_job_stays_with_its_version_and_outlives_its_worker(stores, tmp_path, server, xor):
     export = {"file": server.http.get(f"/api/v1/models/{xor}/versions/1/export").content}
     once, content = {"headers": {"Idempotency-Key": "monday"}}, many(150_000)
@@ -115,7 +115,7 @@ def test_a_job_stays_with_its_version_and_outlives_its_worker(stores, tmp_path, 
         api.post("models/xor/versions", files=export)
         assert api.http.delete("/api/v1/models/xor/versions/1").status_code == 204
         assert submit(api, "xor", content, **once) == job
-        with Process(tmp_path, "worker", **stores.settings) as worker:
+        with Process(tmp_path, "worker", worker_timeout=3, **stores.settings) as worker:
             worker.child(job).suspend()
             worker.kill()
             worker.start()

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from live import NEARPLANE, environment, free_port
+from live import NEARPLANE, PATIENCE, environment, free_port
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.migrate import migrate
 from nearplane_service.platform.database.schema import metadata
@@ -31,6 +31,6 @@ def test_a_database_from_a_newer_release_is_left_alone(database, tmp_path):
     with database.write() as connection:
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
     settings = environment(home=tmp_path, listen_port=free_port())
-    run = subprocess.run([NEARPLANE, "serve"], env=settings, capture_output=True, text=True, timeout=60)
+    run = subprocess.run([NEARPLANE, "serve"], env=settings, capture_output=True, text=True, timeout=PATIENCE)
     assert run.returncode == 1
     assert "newer Nearplane" in run.stderr

@@ -7,7 +7,7 @@ import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from in_process import InProcess
-from live import QUICK, XOR
+from live import PATIENCE, QUICK, XOR
 
 ROWS = np.array(XOR["rows"])
 SOIL = {
@@ -20,7 +20,7 @@ SOIL = {
 
 @pytest.fixture
 def client(server):
-    with triton.InferenceServerClient(f"127.0.0.1:{server.port}") as connected:
+    with triton.InferenceServerClient(f"127.0.0.1:{server.port}", network_timeout=PATIENCE) as connected:
         yield connected
 
 
@@ -167,7 +167,7 @@ def test_a_wrong_body_names_its_fault(server, xor):
 def test_keys_and_limits_hold(tmp_path):
     with InProcess(tmp_path, api_key="all", read_key="reads", max_json_bytes=100_000) as server:
         server.train("kept", XOR | QUICK | {"labels": [False, False, True, True]})
-        with triton.InferenceServerClient(f"127.0.0.1:{server.port}") as client:
+        with triton.InferenceServerClient(f"127.0.0.1:{server.port}", network_timeout=PATIENCE) as client:
             assert client.is_server_ready()
             result = client.infer("kept", [tensor(ROWS)], headers={"Authorization": "Bearer reads"})
             assert result.as_numpy("class").tolist() == [False, False, True, True]
