@@ -1,13 +1,7 @@
-"""Write estimators as this release pickles and exports them, with their answers, to test later releases against.
-
-Run it at each release, with that release installed or first on the path, and never replace an older release's file:
-
-    PYTHONPATH=tests python tests/released/write_estimators.py VERSION
-"""
+"""Estimators as this release pickles and exports them, with their answers."""
 
 import json
 import pickle
-import sys
 import tempfile
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -81,7 +75,7 @@ def export(server, table, labels, method, **params):
     return server.http.get(f"/api/v1/models/kept/versions/{version}/export").raise_for_status().content
 
 
-def estimators(folder, columns, labels):
+def fitted_estimators(folder, columns, labels):
     """Each file's name, its bytes, how it takes its rows, and the estimator that it holds."""
     for name, (given_as, params) in CASES.items():
         fitted = fit(as_given(columns, given_as), labels, **params)
@@ -99,15 +93,13 @@ def estimators(folder, columns, labels):
             yield f"{name}-loaded.pickle", pickle.dumps(loaded), given_as, loaded
 
 
-def main(version):
+def write_estimators(path):
     columns, labels = made_up(45, 0, ["red", "blue", "red", "green", None])
     rows, _ = made_up(4, 1, ["red", "mauve", None])
     rows["a"][3] = 90.0
     expected = {"training": columns, "labels": labels, "rows": rows, "files": {}}
-    path = Path(__file__).with_name(version) / "estimators.zip"
-    path.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, ZipFile(path, "x", ZIP_DEFLATED) as archive:
-        for name, content, given_as, estimator in estimators(Path(folder), columns, labels):
+        for name, content, given_as, estimator in fitted_estimators(Path(folder), columns, labels):
             archive.writestr(name, content)
             expected["files"][name] = {
                 "given_as": given_as,
@@ -115,7 +107,3 @@ def main(version):
                 "answers": answers(estimator, as_given(rows, given_as)),
             }
         archive.writestr("expected.json", json.dumps(expected))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

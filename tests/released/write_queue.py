@@ -1,17 +1,6 @@
-"""Write a home whose queue has a job of every form, each with an idempotency key, to test later releases against.
-
-Run it at each release, with that release installed or first on the path, and never replace an older release's file:
-
-    PYTHONPATH=tests python tests/released/write_queue.py VERSION
-"""
+"""A home whose queue has a job of every form, each with an idempotency key."""
 
 import json
-import shutil
-import sqlite3
-import sys
-import tempfile
-from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 
@@ -54,24 +43,16 @@ def send(server, key, path, arguments):
     return response.json()["id"]
 
 
-def main(version):
-    with tempfile.TemporaryDirectory() as name:
-        folder, kept = Path(name), Path(name) / "kept"
-        with Server(folder / "log", home=kept / "home") as server:
-            dataset = server.post("datasets", files={"file": TABLE.encode()}).json()["id"]
-            server.train("base", {"dataset": dataset, "keep_data": True} | ROLES | QUICK)
-            server.interrupt()
-        with Server(folder / "log", "--no-worker", home=server.home) as server:
-            jobs = [
-                {"key": key, "path": path, "arguments": arguments, "id": send(server, key, path, arguments)}
-                for key, (path, arguments) in calls(dataset).items()
-            ]
-            server.interrupt()
-        with closing(sqlite3.connect(server.home / "nearplane.sqlite")) as database:
-            database.executescript("UPDATE workers SET host = 'localhost'; VACUUM")
-        (kept / "jobs.json").write_text(json.dumps(jobs))
-        shutil.make_archive(Path(__file__).with_name(version) / "queue", "zip", kept)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def fill_queue(folder):
+    """Leaves the home and jobs.json in the folder `kept`."""
+    with Server(folder / "log", home=folder / "kept" / "home") as server:
+        dataset = server.post("datasets", files={"file": TABLE.encode()}).json()["id"]
+        server.train("base", {"dataset": dataset, "keep_data": True} | ROLES | QUICK)
+        server.interrupt()
+    with Server(folder / "log", "--no-worker", home=server.home) as server:
+        jobs = [
+            {"key": key, "path": path, "arguments": arguments, "id": send(server, key, path, arguments)}
+            for key, (path, arguments) in calls(dataset).items()
+        ]
+        server.interrupt()
+    (folder / "kept" / "jobs.json").write_text(json.dumps(jobs))

@@ -72,7 +72,7 @@ def test_distances_follow_from_the_units_and_outlast_a_restart(tmp_path):
     wine = load_wine()
     data = {"rows": wine.data[::2].tolist(), "labels": wine.target[::2].tolist(), "seed": 3}
     rows = wine.data[1::2]
-    methods = {"paper": {"normalize": False}, "planes": {}, "flats": {"whitening": 0.5}}
+    methods = {"paper": {"normalize": False, "epochs": 50}, "planes": {}, "flats": {"whitening": 0.5}}
     with InProcess(tmp_path) as server:
         answers = {}
         for method, params in methods.items():

@@ -4,10 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from live import A_MOMENT, QUICK, XOR, Process, Server, eventually, is_gone, slow
+from live import A_MOMENT, PATIENCE, QUICK, XOR, Process, Server, eventually, is_gone, slow
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.janitor import sweep
-from nearplane_service.jobs.kind import find_kinds
 from nearplane_service.platform.settings import Settings
 
 pytestmark = pytest.mark.lengthy
@@ -28,7 +27,7 @@ def test_accepted_jobs_survive_kill_9_of_every_process_even_between_file_and_com
         assert server.get("models/survivor")["version_count"] == 2
 
         stores.put("uploads/left-by-a-crash")
-        sweep(backend := Backend(Settings(**stores.settings)), find_kinds().values(), -60)
+        sweep(backend := Backend(Settings(**stores.settings)), -60)
         backend.database.engine.dispose()
         assert uncommitted not in stores.files("models")
         assert not stores.files("uploads")
@@ -51,13 +50,16 @@ def test_stopping_drains_requests_leaves_no_process_and_loses_no_job(tmp_path):
         job = server.submit("paused", slow())
         for number in (signal.SIGTERM, signal.SIGINT):
             with ThreadPoolExecutor() as pool:
-                held, sending = pool.submit(server.wait, job), threading.Event()
+                asked, sending = threading.Event(), threading.Event()
+                trace = {"trace": lambda event, _, asked=asked: "receive_response" in event and asked.set()}
+                held = pool.submit(server.http.get, f"/api/v1/jobs/{job}?wait={PATIENCE}", extensions=trace)
+                assert asked.wait(PATIENCE)
                 sent = pool.submit(server.post, "models/paused/classify", content=body_in_two_parts())
                 sending.wait()
                 server.until_training(job)
                 started = server.processes()
                 assert server.interrupt(number) == 0
-                assert held.result()["status"] in ("running", "queued")
+                assert held.result().json()["status"] in ("running", "queued")
                 assert sent.result().json()["predictions"][0]["class"] == 1
             eventually(lambda started=started: all(map(is_gone, started)))
             server.start()

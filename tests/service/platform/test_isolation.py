@@ -11,6 +11,7 @@ from functools import partial
 import pytest
 
 from in_process import start_forkserver
+from live import PATIENCE
 from nearplane_service.platform.errors import TooLarge, Unavailable
 from nearplane_service.platform.isolation import Isolation, size_readers
 from nearplane_service.platform.settings import Settings
@@ -92,7 +93,7 @@ def test_a_small_file_passes_large_ones_which_get_a_reader_for_each_core_of_the_
     async def scene(first, second, small):
         large = [start("while not gate.exists(): time.sleep(0.05)", file) for file in (first, second)]
         try:
-            await asyncio.wait_for(start("pass", small), 120)
+            await asyncio.wait_for(start("pass", small), PATIENCE)
             assert heads(second, small) == [bytes(3), b"ran"]
         finally:
             gate.touch()

@@ -1,17 +1,6 @@
-"""Write a home as this release stores it, with its answers, for later releases to be tested against.
-
-Run it when a release changes what is stored, and never replace an older release's file:
-
-    PYTHONPATH=tests python tests/service/homes/write_home.py NAME
-"""
+"""A home as this release stores it, with its answers."""
 
 import json
-import shutil
-import sqlite3
-import sys
-import tempfile
-from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 
@@ -50,7 +39,8 @@ def watch(server, dataset):
     return {path: server.get(path) for path in (f"models/watched/{part}" for part in parts)}
 
 
-def fill(folder):
+def fill_home(folder):
+    """Leaves the home, an export and expected.json in the folder `kept`."""
     with Server(folder / "log", home=folder / "kept" / "home") as server:
         dataset = server.post("datasets", files={"file": table()}).json()["id"]
         for method, params in TRAININGS:
@@ -66,16 +56,3 @@ def fill(folder):
         server.interrupt()
     expected = {"rows": ROWS, "outputs": outputs, "answers": answers, "dataset": dataset, "queued": queued}
     (folder / "kept" / "expected.json").write_text(json.dumps(expected | {"records": records}))
-    return server.home
-
-
-def main(name):
-    with tempfile.TemporaryDirectory() as folder:
-        home = fill(Path(folder))
-        with closing(sqlite3.connect(home / "nearplane.sqlite")) as database:
-            database.executescript("UPDATE workers SET host = 'localhost'; VACUUM")
-        shutil.make_archive(Path(__file__).with_name(name), "zip", home.parent)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

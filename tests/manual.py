@@ -1,0 +1,60 @@
+"""A reader who follows the manual, today's or a release's, and runs its examples as they stand but for the address."""
+
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from sklearn.datasets import load_wine
+
+from instruments import jcamp, oil, save, scans
+from live import Server, environment, eventually
+
+PROJECT = Path(__file__).parents[1]
+
+
+def read_pages(root):
+    """Gives the text of each page by its path. `root` is a folder, or a `zipfile.Path`."""
+    names = ["README.md", *(f"docs/{page.name}" for page in (root / "docs").iterdir() if page.name.endswith(".md"))]
+    return {name: (root / name).read_text(encoding="utf-8") for name in sorted(names)}
+
+
+def prose(text):
+    return re.sub("```.*?```", "", text, flags=re.DOTALL)
+
+
+class Reader:
+    def __init__(self, pages, folder, server):
+        self.pages, self.folder, self.server = pages, folder, server
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        # With this, a refused call fails its example.
+        (folder / ".curlrc").write_text("fail\nno-progress-meter\n")
+        self._variables = environment(url=server.url) | {"PATH": path, "CURL_HOME": str(folder), "no_proxy": "*"}
+
+    def examples(self, page, language="sh"):
+        return re.findall(f"```{language}\n(.*?)```", self.pages[page], re.DOTALL)
+
+    def shell(self, *lines):
+        """Gives what they print."""
+        return self._run(["sh", "-ec"], lines)
+
+    def python(self, *lines):
+        return self._run([sys.executable, "-c"], lines)
+
+    def _run(self, program, lines):
+        text = re.sub("(localhost|other-host):8000", self.server.url.removeprefix("http://"), "\n".join(lines))
+        done = subprocess.run([*program, text], cwd=self.folder, env=self._variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+
+@contextmanager
+def reading(root, folder):
+    """Gives a reader who has run `make run`, and has the wine data as table.csv and spectra in scans/ and new/."""
+    load_wine(as_frame=True).frame.to_csv(folder / "table.csv", index=False)
+    save(scans(25) | {"new/a.jdx": jcamp(oil("corn", 90)), "new/b.jdx": jcamp(oil("olive", 91))}, folder)
+    with Server(folder, "--demo") as server:
+        eventually(lambda: server.http.get("/v2/models/demo/ready").status_code == 200)
+        yield Reader(read_pages(root), folder, server)
