@@ -35,12 +35,12 @@ class Heartbeat:
             connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=seen))
 
     def retire(self, worker: str) -> None:
-        """Count as dead from now on, so that the next worker needn't wait for the timeout."""
+        """Count a worker as dead from now on, so that the next one needn't wait for the timeout."""
         with self._database.write() as connection:
             connection.execute(workers.update().where(workers.c.id == worker).values(seen_at=0))
 
     def alive(self, here: bool = False) -> int:
-        """How many live, in all or on this host."""
+        """Return how many workers live, in all or on this host."""
         query = sa.select(sa.func.count()).select_from(workers).where(~self._is_stale)
         with self._database.read() as connection:
             return connection.execute(

@@ -40,14 +40,14 @@ def _curl_line(settings: Settings) -> str:
 
 
 def _let_the_worker_start(backend: Backend) -> None:
-    """Its line in the log follows its first heartbeat, and would push the message up."""
+    """Wait for the worker's line in the log, which follows its first heartbeat and would push the message up."""
     while not backend.heartbeat.alive(here=True):
         time.sleep(0.1)
     time.sleep(0.5)
 
 
 def _classify(settings: Settings) -> httpx.Response:
-    """The port is open already, so the call waits there until the service has started."""
+    """Classify an iris. The port is open already, so the call waits there until the service has started."""
     key = settings.api_key or settings.read_key
     headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
     url = f"{settings.url}/api/v1/models/{NAME}/classify"

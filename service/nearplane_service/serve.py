@@ -82,7 +82,7 @@ def load_app() -> ASGIApp:
 
 
 def _bind(settings: Settings) -> socket.socket:
-    """Comes first, so that a port in use is reported before any other process starts."""
+    """Open the port. That comes first, so that one in use is reported before any other process starts."""
     host, port = settings.listen_host, settings.listen_port
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

@@ -43,7 +43,7 @@ class Labelled:
 def record_labels(
     backend: Backend, name: str, items: Sequence[tuple[str, Label]], locate: Callable[[int], str]
 ) -> dict[str, Any]:
-    """Of several labels for an id, the last stands. Each may be spelt as for evaluate. `locate` names an item."""
+    """Store the last label for each id, spelt in any way that evaluate takes. `locate` names an item."""
     salt, oldest = backend.logs.settings(name).salt, backend.logs.period(name, None, None).start
     known: dict[int, dict[str, tuple[Origin, int]]] = defaultdict(dict)
     unknown = []
@@ -71,7 +71,7 @@ def record_labels(
 def _spell(
     backend: Backend, name: str, version: int, given: dict[int, Label], locate: Callable[[int], str]
 ) -> tuple[list[Label], Sequence[Label]]:
-    """The labels in the type of the version's classes, and those among them that are a surprise."""
+    """Return the labels in the type of the version's classes, and those among them that it doesn't know."""
     try:
         described = backend.catalog.describe(name, str(version))
     except NotFound:
@@ -84,7 +84,7 @@ def _spell(
 
 
 def find_labelled(backend: Backend, period: Period, with_rows: bool) -> tuple[list[Labelled], list[Notice]]:
-    """By version, the oldest first."""
+    """Return the period's labelled predictions by version, the oldest first."""
     labels, salt = backend.logs.labels(period), backend.logs.settings(period.model).salt
     moments = {given: origin.seconds for given in labels if (origin := read_id(given, salt))}
     ordered = sorted(moments.values())
@@ -117,7 +117,7 @@ def find_labelled(backend: Backend, period: Period, with_rows: bool) -> tuple[li
 def read_items(
     upload: Upload, label: str | None, trained_label: str | None, limits: Limits
 ) -> tuple[list[tuple[str, Label]], list[str]]:
-    """Each id with its label, and where each is in the file. A row that lacks either is passed over."""
+    """Return each id of a file with its label, and where each is. A row that lacks either is passed over."""
     options = upload.options
     # Both columns hold words, so the header can't be told from the rows.
     options = options.model_copy(update={"header": options.header is not False})
@@ -148,7 +148,7 @@ def read_items(
 
 
 def write_examples(backend: Backend, period: Period, file: IO[bytes]) -> tuple[Upload, list[Notice]]:
-    """The columns are the features of the newest version among the rows, and the label, under its name in training."""
+    """Write the labelled rows as Parquet: the newest version's features, and the label under its name in training."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -64,7 +64,7 @@ _COLUMNS = Predictions.__match_args__[1:]
 
 
 def gather(served: Served, entries: Sequence[Entry]) -> Predictions:
-    """The scores that the answers went without are worked out here, where no caller waits for them."""
+    """Join entries into a file's lines, and work out the scores that their answers went without."""
     model, heights = served.model, [len(entry.ids) for entry in entries]
     rows = np.concatenate([entry.rows for entry in entries])
     probabilities, p_values = np.empty((len(rows), len(model.classes))), np.empty(len(rows))
@@ -146,7 +146,7 @@ def read_period(
     pick: Callable[[Predictions], Found],
     choose: Callable[[list[LogFile]], Iterable[LogFile]] = iter,
 ) -> list[Found]:
-    """What `pick` makes of the period's lines in each chosen file, the oldest first. One is in memory at a time."""
+    """Return what `pick` makes of the period's lines in each chosen file, oldest first and one at a time."""
     files = backend.logs.files(period)
     while True:
         found = []
@@ -165,7 +165,7 @@ def read_period(
 
 
 def merge_files(backend: Backend) -> None:
-    """Every process writes a file every few seconds, which would be too many to keep and to read."""
+    """Merge each hour's small files. Every process writes one every few seconds: too many to keep and to read."""
     for period in backend.logs.scattered(_FULL):
         parts: list[LogFile] = []
         small = [file for file in backend.logs.files(period) if file.size < _FULL]

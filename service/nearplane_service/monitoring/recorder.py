@@ -5,6 +5,8 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 
 from nearplane_service.backend import Backend
 from nearplane_service.inference.logged import Entry, Logged
@@ -23,6 +25,19 @@ _TIDY_EVERY = 120.0
 _FILE_BYTES = 8 * MEGABYTE
 
 
+@dataclass
+class _Batch:
+    """The entries that make one file."""
+
+    served: Served
+    entries: list[Entry]
+
+    @cached_property
+    def file(self) -> tuple[LogFile, bytes]:
+        """Return the file, made only once: a second try needs the same key, as the first may be committed unseen."""
+        return write_file(self.served.stored.model, gather(self.served, self.entries))
+
+
 class Recorder:
     def __init__(self, backend: Backend, settings: Settings, count: Callable[[str, int, int], None]) -> None:
         """`count` is told a model's name, how many rows were written, and how many were dropped."""
@@ -31,17 +46,16 @@ class Recorder:
         self._most_bytes = settings.log_buffer_bytes
         self._tidy_every = min(_TIDY_EVERY, settings.cleanup_age / 6)
         self._patience = settings.store_timeout
-        self._readers: deque[threading.Event] = deque()
+        self._next_try = threading.Event()
         self._entries: deque[tuple[Served, Entry]] = deque()
         # Each has one writer, so that an answer waits for no lock.
         self._added = self._removed = 0
-        self._unsent: tuple[LogFile, bytes] | None = None
-        self._groups: list[tuple[Served, list[Entry]]] = []
+        self._unsent: deque[_Batch] = deque()
         self._flushing = threading.Lock()
         self._due = threading.Event()
 
     def add(self, served: Served, logged: Logged) -> None:
-        """Only on the event loop."""
+        """Buffer an answer's rows, or count them as dropped. Only the event loop may call it."""
         dropped = logged.dropped
         for entry in logged.entries:
             if self._added - self._removed + entry.size > self._most_bytes:
@@ -55,16 +69,16 @@ class Recorder:
             self._count(served.stored.model, 0, dropped)
 
     def flush(self) -> None:
-        """In an outage it raises Unavailable, and what is not written stays for the next time."""
+        """Write the buffer. In an outage it raises Unavailable, and what is not written stays for the next time."""
         with self._flushing:
             self._send()
-            self._groups = self._take_groups()
+            self._unsent += self._take_batches()
             self._send()
 
     def catch_up(self) -> None:
         """Wait until what has been answered is written, or can't be. All who wait share the writer's next try."""
         if self._added != self._removed:
-            self._readers.append(tried := threading.Event())
+            tried = self._next_try
             self._due.set()
             tried.wait(self._patience)
 
@@ -81,32 +95,28 @@ class Recorder:
             self._due.set()
             writer.join()
 
-    def _take_groups(self) -> list[tuple[Served, list[Entry]]]:
-        """The entries of each file to come, the last first."""
+    def _take_batches(self) -> list[_Batch]:
         groups: dict[tuple[Served, int, int], list[Entry]] = defaultdict(list)
         size = 0
         for _ in range(len(self._entries)):
             served, entry = self._entries.popleft()
             groups[served, entry.milliseconds // (1000 * HOUR), size // (2 * _FILE_BYTES)].append(entry)
             size += entry.size
-        return [(served, entries) for (served, _, _), entries in reversed(groups.items())]
+        return [_Batch(served, entries) for (served, _, _), entries in groups.items()]
 
     def _send(self) -> None:
-        while self._groups:
-            served, entries = self._groups[-1]
-            name, rows, written = served.stored.model, sum(len(entry.ids) for entry in entries), False
+        while self._unsent:
+            batch = self._unsent[0]
+            stored, rows, written = batch.served.stored, sum(len(entry.ids) for entry in batch.entries), False
             try:
-                # A second try must have the same key, as the first may have been committed unseen.
-                self._unsent = self._unsent or write_file(name, gather(served, entries))
-                written = self._backend.logs.add(*self._unsent, served.stored.monitoring.salt)
+                written = self._backend.logs.add(*batch.file, stored.monitoring.salt)
             except Unavailable:
                 raise
             except Exception:
-                logger.exception("%d rows of model %s could not be logged", rows, name)
-            self._unsent = None
-            self._groups.pop()
-            self._removed += sum(entry.size for entry in entries)
-            self._count(name, rows * written, rows * (not written))
+                logger.exception("%d rows of model %s could not be logged", rows, stored.model)
+            self._unsent.popleft()
+            self._removed += sum(entry.size for entry in batch.entries)
+            self._count(stored.model, rows * written, rows * (not written))
 
     def _keep_flushing(self, stopping: threading.Event) -> None:
         is_last = False
@@ -114,16 +124,13 @@ class Recorder:
             self._due.wait(FLUSH_EVERY)
             self._due.clear()
             is_last = stopping.is_set()
-            readers = [self._readers.popleft() for _ in range(len(self._readers))]
+            this_try, self._next_try = self._next_try, threading.Event()
             try:
                 self.flush()
             except Unavailable as error:
                 fate = "loses its last rows" if is_last else "waits"
                 logger.warning("the prediction log %s, as %s", fate, error.detail)
-            for reader in readers:
-                reader.set()
-            if stopping.is_set():
-                self._due.set()
+            this_try.set()
 
     def _tidy(self) -> None:
         """Remove expired rows and merge small files. No worker does this, as rows must expire where none runs too."""

@@ -28,7 +28,7 @@ MOST_VALUES = 8_000_000
 
 
 def count_traffic(files: list[LogFile], step: int) -> list[dict[str, Any]]:
-    """An item for each version in each `step` of seconds in which it has rows. The oldest first."""
+    """Return an item for each version in each `step` of seconds in which it has rows, the oldest first."""
     grouped = defaultdict(list)
     for file in files:
         grouped[file.hour * HOUR // step * step, file.version].append(file)
@@ -50,7 +50,7 @@ def count_traffic(files: list[LogFile], step: int) -> list[dict[str, Any]]:
 
 
 def find_logged_drift(backend: Backend, served: Served, period: Period) -> dict[str, Any]:
-    """Only the rows that this version answered: the log has no values for the features that another didn't use."""
+    """Test the rows that this version answered. The log has no values for the features that another didn't use."""
     test, version = DriftTest(served), served.stored.version
     files = backend.logs.files(period)
     own, others = ([file for file in files if (file.version == version) is mine] for mine in (True, False))
@@ -74,7 +74,7 @@ def find_logged_drift(backend: Backend, served: Served, period: Period) -> dict[
 
 
 def score_period(backend: Backend, period: Period) -> dict[str, Any]:
-    """As a whole, by version, and by the day of the prediction in UTC."""
+    """Score the labelled answers as a whole, by version, and by the day of the prediction in UTC."""
     found, warnings = find_labelled(backend, period, with_rows=False)
     alike = [one for one in found if _own_class(one) == _own_class(found[-1])]
     if others := [one.lines.about.version for one in found if _own_class(one) != _own_class(found[-1])]:
@@ -105,7 +105,7 @@ def _share(right: Flags) -> dict[str, Any]:
 
 
 def _score(found: Sequence[Labelled]) -> tuple[dict[str, Any], Flags]:
-    """The scores, and which rows were right. A row was novel or not by the alpha that its own call had."""
+    """Return the scores, and which rows were right. A row was novel or not by the alpha that its own call had."""
     spellings: dict[str, Label] = {}
     for labels in (
         *(one.lines.about.classes for one in found[::-1]),

@@ -21,7 +21,7 @@ class Limits(BaseModel):
     max_answer_values: PositiveInt = 10_000_000
 
     def excess(self, setting: str, amount: int) -> str | None:
-        """If the amount is past the limit, the end of a sentence that says so."""
+        """Return the end of a sentence that says that the amount is past the limit, or None if it isn't."""
         most: int = getattr(self, setting)
         return f"more than the limit of {most:,} (NEARPLANE_{setting.upper()})" if amount > most else None
 

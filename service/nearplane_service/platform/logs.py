@@ -13,7 +13,7 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 def fields(**values: object) -> dict[str, object]:
-    """For a log call's `extra`: values that a program reading the log gets apart from the message."""
+    """Return a log call's `extra`: values that a program reading the log gets apart from the message."""
     return {"fields": values}
 
 

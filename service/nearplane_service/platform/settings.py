@@ -89,7 +89,7 @@ class Settings(BaseSettings, Limits):
     @field_validator("cors_origins")
     @classmethod
     def _check_origins(cls, given: str) -> str:
-        """As a browser sends them: in lower case, without a slash or the default port."""
+        """Return the origins as a browser sends them: in lower case, without a slash or the default port."""
         origins = [origin.rstrip("/") for origin in given.lower().replace(",", " ").split()]
         if not all(re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[\w.:\[\]-]+", origin, re.ASCII) for origin in origins):
             raise ValueError("it must be *, or origins such as https://app.example.com with commas between them")
@@ -120,7 +120,7 @@ class Settings(BaseSettings, Limits):
 
     @property
     def background_timeout(self) -> float:
-        """For a store, where no request waits."""
+        """Return how long a store may be silent where no request waits for it."""
         return 8 * self.store_timeout
 
     @property
@@ -135,12 +135,12 @@ class Settings(BaseSettings, Limits):
 
     @property
     def url(self) -> str:
-        """Where a client on this machine finds the service."""
+        """Return the address at which a client on this machine finds the service."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.listen_host, self.listen_host)
         return f"http://{f'[{host}]' if ':' in host else host}:{self.listen_port}"
 
     def as_environment(self) -> dict[str, str]:
-        """The variables that give another process these same settings."""
+        """Return the variables that give another process these same settings."""
         return {
             f"NEARPLANE_{name.upper()}": value.get_secret_value() if isinstance(value, SecretStr) else str(value)
             for name, value in self

@@ -18,7 +18,7 @@ class SingleFlight(Generic[Result]):
         return key in self._under_way
 
     def start(self, key: Hashable, work: Callable[[], Result]) -> Future[Result]:
-        """Or join what is under way for the key. A caller who gives up cancels nothing."""
+        """Start the work, or join what is under way for the key. A caller who gives up cancels nothing."""
         ours: Future[Result] = Future()
         ours.set_running_or_notify_cancel()
         if (outcome := self._under_way.setdefault(key, ours)) is ours:

@@ -77,7 +77,7 @@ class Storage:
             return self._store.get(self._path(_MARK)).bytes().to_bytes().decode(errors="replace").strip()
 
     def probe(self) -> None:
-        """By a GET, since S3 gives no reason when it refuses a HEAD."""
+        """Raise Unavailable if the storage is away. It uses a GET, since S3 gives no reason when it refuses a HEAD."""
         self.installation()
 
     def write(self, key: str, content: bytes | IO[bytes]) -> None:
@@ -91,7 +91,7 @@ class Storage:
             return self._store.get(self._path(key)).bytes().to_bytes()
 
     def read_part(self, key: str, start: int, length: int) -> bytes:
-        """It ends where the file does."""
+        """Return `length` bytes from `start`, or fewer where the file ends."""
         with self._reading():
             return self._store.get_range(self._path(key), start=start, length=length).to_bytes()
 
@@ -165,7 +165,7 @@ class Storage:
 
 
 def _open_s3(url: str, timeout: float) -> S3Store:
-    """Keys, region and endpoint come from the usual AWS_* variables."""
+    """Open a bucket with the keys, region and endpoint of the usual AWS_* variables."""
     # Compose passes empty ones, which obstore would take for values.
     for name in [name for name, value in os.environ.items() if name.startswith("AWS_") and not value]:
         del os.environ[name]
@@ -193,7 +193,7 @@ def _open_s3(url: str, timeout: float) -> S3Store:
 
 
 def _sync(root: Path, key: str) -> None:
-    """obstore renames a local file into place without syncing it or the folders that lead to it."""
+    """Flush a file and the folders that lead to it. obstore renames it into place without doing so."""
     for path in (Path(key), *Path(key).parents):
         descriptor = os.open(root / path, os.O_RDONLY)
         try:
@@ -214,7 +214,7 @@ def _reporting_outage() -> Iterator[None]:
 
 
 def _cause(error: Exception) -> str:
-    """obstore has S3's own words on a later line, and that it timed out only in its debugging text."""
+    """Return a line on what failed. obstore has S3's words on a later line, and a timeout only in its debug text."""
     text = str(error)
     line = text.partition("\n")[0]
     if refusal := _S3_ERROR.search(text):

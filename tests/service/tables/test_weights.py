@@ -22,7 +22,7 @@ def test_weights_have_mean_1_and_0_leaves_out_a_row_and_a_class_of_such_rows():
     assert [feature.name for feature in inputs.data.features] == ["x"]
     assert (inputs.data.classes, inputs.data.targets.tolist()) == (("a", "c"), [0, 1])
     assert inputs.data.weights.tolist() == [0.5, 1.5]
-    assert (inputs.origins.numbers.tolist(), inputs.origins.lines.tolist()) == ([1, 4], [2, 6])
+    assert (inputs.table.origins.numbers.tolist(), inputs.table.origins.lines.tolist()) == ([1, 4], [2, 6])
     assert [(notice.code, notice.row) for notice in inputs.warnings] == [("unlabelled_rows", 3), ("weightless_rows", 2)]
 
 

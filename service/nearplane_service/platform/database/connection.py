@@ -63,7 +63,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        """One transaction, committed if the block ends without an error."""
+        """Open one transaction, which is committed if the block ends without an error."""
         with self.read() as connection, connection.begin():
             if self.is_sqlite:
                 # A transaction that reads first and writes later would fail, not wait, on a busy database.
@@ -99,24 +99,24 @@ class Database:
         self._rewind_log()
 
     def _rewind_log(self) -> None:
-        """After this checkpoint, SQLite writes its log over from the start."""
+        """Make a checkpoint, after which SQLite writes its log over from the start."""
         with suppress(sa.exc.SQLAlchemyError), self.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(RESTART)")
 
     def upsert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
-        """An INSERT that takes an ON CONFLICT clause."""
+        """Return an INSERT that takes an ON CONFLICT clause."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
     @property
     def clock(self) -> sa.ColumnElement[Any]:
-        """Seconds since 1970 by the database's clock, the only one that all machines share."""
+        """Return the seconds since 1970 by the database's clock, the only one that all machines share."""
         if self.is_sqlite:
             return (sa.func.julianday("now") - 2440587.5) * 86400
         return sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
 
 
 def limit_idling(connection: sa.Connection) -> None:
-    """A process that freezes within this transaction of PostgreSQL's must not keep its locks."""
+    """Make PostgreSQL end this transaction, and free its locks, if the process freezes within it."""
     if connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
 

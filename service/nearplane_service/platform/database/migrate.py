@@ -16,7 +16,7 @@ _LOCK = int.from_bytes(b"nearplan")
 
 
 def migrate(database: Database) -> None:
-    """Safe to call from several processes at once: each waits for the write lock."""
+    """Bring the schema up to date. Several processes may do so at once: each waits for the write lock."""
     if database.is_sqlite:
         _use_write_ahead_log(database)
     if not _is_current(database):
@@ -24,7 +24,7 @@ def migrate(database: Database) -> None:
 
 
 def _is_current(database: Database) -> bool:
-    """Importing Alembic and DBOS only to ask them would take a quarter of the time to start."""
+    """Tell whether nothing needs migrating. To import Alembic and DBOS and ask would take a quarter of a start."""
     newest = max(script.name for script in _SCRIPTS.glob("versions/[0-9]*.py")).partition("_")[0]
     with database.read() as connection:
         return (
@@ -74,7 +74,7 @@ def _migrate_queue(database: Database) -> None:
 
 
 def _use_write_ahead_log(database: Database) -> None:
-    """The switch is permanent. It ignores the busy timeout, so a process that loses the race tries again."""
+    """Switch SQLite to WAL for good. That ignores the busy timeout, so a process that loses the race tries again."""
     deadline = time.monotonic() + 30
     with database.read() as connection:
         while True:

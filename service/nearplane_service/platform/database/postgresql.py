@@ -18,7 +18,7 @@ _DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_id
 
 
 def parse_url(text: str) -> sa.URL:
-    """With defaults for what it leaves open. SQLAlchemy takes libpq's `a:5432,b:5432` only as a query."""
+    """Return the URL with defaults filled in. SQLAlchemy takes libpq's `a:5432,b:5432` only as a query."""
     defaults = dict(_DEFAULTS, connect_timeout=os.environ.get("PGCONNECT_TIMEOUT") or _DEFAULTS["connect_timeout"])
     if several := _SEVERAL_HOSTS.fullmatch(text):
         places = [found for place in several[2].split(",") if (found := _HOST.fullmatch(place))]
@@ -35,7 +35,7 @@ def parse_url(text: str) -> sa.URL:
 
 
 def create_engine(url: sa.URL, timeout: float | None, **options: Any) -> sa.Engine:
-    """A statement that has no answer after `timeout` seconds fails, and ends its connection."""
+    """Return an engine on which a statement fails, and ends its connection, after `timeout` silent seconds."""
     engine = sa.create_engine(url, **options)
 
     @sa.event.listens_for(engine, "do_connect")
@@ -49,7 +49,7 @@ def create_engine(url: sa.URL, timeout: float | None, **options: Any) -> sa.Engi
 
 @sa.event.listens_for(PGDialect_psycopg, "do_connect")
 def _prepare_nothing(_dialect: object, _record: object, _arguments: object, named: dict[str, Any]) -> None:
-    """A pooler hands each transaction another session. This holds for every engine, as DBOS migrates with its own."""
+    """Turn prepared statements off, as a pooler shares sessions out. DBOS migrates with its own engine."""
     named["prepare_threshold"] = None
 
 

@@ -22,7 +22,7 @@ def now() -> datetime:
 
 
 def has_id(table: sa.Table, given: str) -> sa.ColumnElement[bool]:
-    """For an id from a user, since PostgreSQL refuses to compare with a text that has NUL in it."""
+    """Return the condition for an id from a user. PostgreSQL refuses to compare with a text that has NUL in it."""
     return table.c.id == given if given.isalnum() else sa.false()
 
 

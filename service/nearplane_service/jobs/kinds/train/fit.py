@@ -38,7 +38,7 @@ _MOST_SNAPSHOT_UNITS = 10_000
 
 
 def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str, Any] | None]:
-    """Also returns the profile of the rows, if they are kept."""
+    """Train and store a model. Return its version, and the profile of the rows if they are kept."""
     settings = job.settings
     steps: list[Progress] = []
 
@@ -51,9 +51,8 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
     inputs, profile = job.outlast_outage(lambda: _read(spec, job))
     planar = _is_planar(inputs.data)
     params, threads = spec.parse_params(), count_threads(settings)
-    trained = train(
-        inputs.data, params, spec.seed, inputs.validation, relay, settings.max_units, threads, reviewed=True
-    )
+    validation = inputs.validation.data if inputs.validation else None
+    trained = train(inputs.data, params, spec.seed, validation, relay, settings.max_units, threads, reviewed=True)
     check_units(len(trained.model.unit_classes), settings)
     job.report(_FITTED, "saving the model")
     fields = dict(
@@ -78,7 +77,7 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
     report = parse_report(fields)
     file = job.outlast_outage(lambda: save_model(job.storage, trained.model, job.id))
     if trained.review is not None:
-        columns = _tabulate_review(trained.review, inputs.origins)
+        columns = _tabulate_review(trained.review, inputs.table.origins)
         job.outlast_outage(lambda: save_review(job.storage, file.key, columns))
     sample = _take_sample(trained.model, inputs.data, steps)
     return NewVersion(file, trained.model.method, report, list(trained.history), sample), profile
@@ -103,7 +102,7 @@ def _read(spec: TrainSpec, job: RunningJob) -> tuple[Inputs, dict[str, Any] | No
 
 
 def _record_provenance(spec: TrainSpec, inputs: Inputs) -> dict[str, Any]:
-    table, held, validation = inputs.table, inputs.held, None
+    table, held, validation = inputs.table, inputs.validation, None
     if held is not None:
         validation = dict(
             **_describe(spec.sending(VALIDATION), held.data),
@@ -140,7 +139,7 @@ def _describe(sent: Sent, data: LabelledRows) -> dict[str, Any]:
 
 
 def _describe_review(review: Review | None) -> dict[str, Any]:
-    """The fields of a report."""
+    """Return the review's fields of a report."""
     if review is None:
         return {}
     counts = ReviewCounts(rows=len(review.positions), labels=review.mislabelled.sum(), outliers=review.outlying.sum())
@@ -162,12 +161,12 @@ def _tabulate_review(review: Review, origins: Origins) -> dict[str, Any]:
 
 
 def _is_planar(data: LabelledRows) -> bool:
-    """Whether the rows themselves can be drawn."""
+    """Tell whether the rows themselves can be drawn."""
     return [feature.kind for feature in data.features] == ["numeric", "numeric"]
 
 
 def _take_sample(model: Model, data: LabelledRows, steps: list[Progress]) -> dict[str, Any]:
-    """`steps` are those of training that showed their units."""
+    """Return some training rows to plot, with snapshots of the units from those `steps` that showed them."""
     chosen = _choose_rows(data.targets, min(_MOST_ROWS, _MOST_DISTANCES // len(model.classes)))
     result = model.classify(data.rows[chosen])
     nearest = np.minimum.reduceat(result.distances, model.class_starts[1], axis=1)
@@ -188,7 +187,7 @@ def _take_sample(model: Model, data: LabelledRows, steps: list[Progress]) -> dic
 
 
 def _choose_rows(targets: Indices, most: int) -> Indices:
-    """The classes take turns, so that a rare one shows too."""
+    """Return the indices of a sample. The classes take turns, so that a rare one shows too."""
     by_class, turns = rank_within_classes(np.random.default_rng(0).permutation(len(targets)), targets)
     return np.sort(by_class[np.argsort(turns, kind="stable")[:most]])
 

@@ -22,7 +22,6 @@ from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.examples import Source, Upload, open_examples
 from nearplane_service.tables.matching.labelled import read_labelled_table
 from nearplane_service.tables.roles.choice import Roles
-from nearplane_service.tables.roles.origins import Origins
 from nearplane_service.tables.roles.training import TrainingTable, read_training_table
 from nearplane_service.tables.signature import Signature
 
@@ -50,7 +49,7 @@ class ValidationReader:
     byte_limit: int | None
 
     def read(self, source: Source, options_are_borrowed: bool) -> Validation:
-        """Options borrowed from the training file serve only for a file that can't be read without them."""
+        """Read the data. The training file's options serve only for a file that can't be read without them."""
         if not (options_are_borrowed and isinstance(source, Upload)):
             return self._read(source)
         try:
@@ -92,26 +91,18 @@ class ValidationReader:
 @dataclass(frozen=True)
 class Inputs:
     table: TrainingTable
-    held: Validation | None = None
+    validation: Validation | None = None
 
     @property
     def data(self) -> LabelledRows:
         return self.table.data
 
     @property
-    def validation(self) -> LabelledRows | None:
-        return self.held.data if self.held else None
-
-    @property
-    def origins(self) -> Origins:
-        return self.table.origins
-
-    @property
     def warnings(self) -> list[Notice]:
-        """A class that only the validation data has comes first."""
-        held = self.held.warnings if self.held else []
-        held = [replace(warning, detail=f"validation data: {warning.detail}") for warning in held]
-        return sorted([*self.table.warnings, *held], key=lambda warning: warning.code != "unknown_class")
+        """Return the warnings of both tables. A class that only the validation data has comes first."""
+        found = self.validation.warnings if self.validation else []
+        named = [replace(warning, detail=f"validation data: {warning.detail}") for warning in found]
+        return sorted([*self.table.warnings, *named], key=lambda warning: warning.code != "unknown_class")
 
 
 def read_inputs(
@@ -121,9 +112,9 @@ def read_inputs(
     byte_limit: int | None = None,
     keep: IO[bytes] | None = None,
 ) -> Inputs:
-    """With `byte_limit`, only the start of each file is read, and only what that shows is refused.
+    """Read and check a job's data, and write the training rows to `keep`.
 
-    The training rows are written to `keep`.
+    With `byte_limit`, only the start of each file is read, and only what that shows is refused.
     """
     params = spec.parse_params()
     own = (UNLABELLED if params.target is None else params.target) if isinstance(params, OneClassParams) else None
@@ -184,7 +175,7 @@ def read_training(
 
 
 def _check_params(data: LabelledRows, params: Params) -> Flags:
-    """Also tries the steps that need no fit on the rows. Returns the features in use after the first cuts."""
+    """Try the params, and the steps that need no fit, on the rows. Return the features that those steps leave."""
     check_params(data, params)
     steps = tuple(takewhile(lambda step: step.name != "msc", outline_chain(data, params).steps))
     used, fill = np.ones(len(data.features), dtype=bool), np.nan_to_num(np.fmax.reduce(data.rows), nan=1.0)
@@ -194,7 +185,7 @@ def _check_params(data: LabelledRows, params: Params) -> Flags:
 
 
 def _count_units(data: LabelledRows, params: Params) -> int:
-    """As many as the request asks for. A search may choose more, which shows only once it has."""
+    """Return how many units the request asks for. A search may choose more, which shows only once it has."""
     if isinstance(params, OneClassParams):
         return 1
     if data.subclasses is not None:

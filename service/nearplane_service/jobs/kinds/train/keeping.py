@@ -92,7 +92,7 @@ def _find_own(table: TrainingTable, spec: TrainSpec) -> Label | None:
 
 
 def _gather_rows(examples: Examples, trained: TrainingTable, spec: TrainSpec, own: Label | None) -> KeptRows:
-    """Every row and column, also those that training left out."""
+    """Return every row and column, also those that training left out."""
     table, data, special = examples.table, trained.data, trained.special
     places = {name: at for at, name in enumerate(table.names)}
     kinds: dict[int, bool | None] = {at: None for name, at in places.items() if name != trained.label}
@@ -118,7 +118,7 @@ def _gather_rows(examples: Examples, trained: TrainingTable, spec: TrainSpec, ow
 def _join_rows(
     kept: KeptRows, examples: Examples, signature: Signature, spec: TrainSpec
 ) -> tuple[KeptRows, list[Notice]]:
-    """The used features are matched as evaluate matches them. Of other columns, either side may lack some."""
+    """Append the new rows, matching the used features as evaluate does. Either side may lack other columns."""
     table, roles, added = examples.table, dict(kept.layout.roles), list(kept.layout.added)
     reader, gaps = FeatureReader(table, signature), MissingValues(table.reading or signature.reading, table.notation)
     own = kept.layout.own if spec.method == "one_class" else None
@@ -161,7 +161,7 @@ def _join_rows(
 def _match_columns(
     kept: KeptRows, table: Table, reader: FeatureReader, signature: Signature, label: int | None
 ) -> dict[str, int]:
-    """The new table's column for each name that the joined one will have, if it has one."""
+    """Return the new table's column for each name that the joined one will have, if it has one."""
     sources = dict(
         zip(compress((each.name for each in signature.features), signature.used), reader.columns, strict=True)
     )
@@ -180,7 +180,7 @@ def _match_columns(
 def _fill_roles(
     old: dict[str, Column], new: dict[str, Column], heights: tuple[int, int], roles: Mapping[str, str]
 ) -> Iterator[Notice]:
-    """For a side that has no groups or no weights at all, as logged rows have none."""
+    """Give groups and weights to a side that has none at all, as logged rows have none, and warn of it."""
     for side, other, word, start, height in ((old, new, "kept", 0, heights[0]), (new, old, "new", *heights)):
         if (name := roles.get("group")) and _is_empty(side.get(name)):
             side[name] = as_objects([f"row {start + row + 1}" for row in range(height)])
@@ -197,7 +197,7 @@ def _is_empty(column: Column | None) -> bool:
 def _read_beside(
     examples: Examples, label: int | None, classes: Sequence[Label], height: int, own: Label | None
 ) -> dict[str, Column]:
-    """The labels, wherever they are, and the groups and weights that came beside the rows."""
+    """Return the labels, wherever they are, and the groups and weights that came beside the rows."""
     table, labels = examples.table, Labels(examples.table.notation)
     if label is None:
         labels.extend([own] * height if examples.labels is None else examples.labels, inline_row)
