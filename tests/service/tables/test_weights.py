@@ -47,7 +47,7 @@ def test_a_bad_weight_is_named(cell, code, words):
 )
 def test_a_row_keeps_its_id_when_others_are_left_out(name, fields):
     rows = "".join(f"s{9 - row},{row * row},{'ab'[row % 2] * (row != 1)}\n" for row in range(10))
-    origins = read(f"{name},x,y\n{rows}", **fields).origins
+    origins = read(f"{name},x,y\n{rows}", **fields).table.origins
     assert [origins.id(row) for row in range(3)] == ["s9", "s7", "s6"]
 
 
