@@ -57,7 +57,7 @@ def _kept_types(results: Results, table: Table) -> list[Any]:
     """A file states its types before its first row, so where the cells have types, all are looked at first."""
     kinds: list[set[type]] = [set() for _ in results.options.keep]
     if kinds and table.notation.typed:
-        reader = FeatureReader(table, results.served.signature, results.options.resample)
+        reader = FeatureReader(table, results.served.signature.resampling(results.options.resample))
         for block in table.blocks([reader.find_column(name, "keep") for name in results.options.keep]):
             for found, cells in zip(kinds, block.cells.T.tolist(), strict=True):
                 found.update(map(_kind, cells))

@@ -85,10 +85,10 @@ def find_drift(
     served: Served, source: Source, group: str | None, limits: Limits, resample: bool, alpha: float
 ) -> dict[str, Any]:
     """`group` names the column that the rows of one sample share. By default training's does, if the data has it."""
-    test, signature = DriftTest(served), served.signature
-    with open_examples(source, limits, signature, resample=resample) as examples:
+    test, signature = DriftTest(served), served.signature.resampling(resample)
+    with open_examples(source, limits, signature) as examples:
         table, columns, given = examples.table, [], None
-        reader = FeatureReader(table, signature, resample)
+        reader = FeatureReader(table, signature)
         if examples.groups is not None:
             given = number_sets(read_groups(examples.groups, table), "group", slice(None))
         elif (name := group or served.group) is not None:

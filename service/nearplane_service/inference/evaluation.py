@@ -78,11 +78,11 @@ def compare(
 
 def _score(served: Served, limits: Limits, source: Source, options: ScoringOptions, usual: str | None) -> _Scored:
     """`usual` is the column of groups unless the options name one, and the data may lack it."""
-    signature, classes, resample = served.signature, served.model.classes, options.resample
+    signature, classes = served.signature.resampling(options.resample), served.model.classes
     own = classes[0] if served.model.method == "one_class" else None
-    with open_examples(source, limits, signature, resample=resample) as examples:
+    with open_examples(source, limits, signature) as examples:
         group, insists = options.group or usual, options.group is not None
-        table = read_labelled_table(examples, options.label, signature, classes, limits, resample, own, group, insists)
+        table = read_labelled_table(examples, options.label, signature, classes, limits, own, group, insists)
     scores, right = judge(served.model, table.data, options.alpha)
     heading = {"model": served.stored.model, "version": served.stored.version, "reading": examples.table.reading}
     return _Scored(heading | scores | {"warnings": list(map(asdict, table.warnings))}, right, table)

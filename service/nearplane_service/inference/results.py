@@ -63,7 +63,9 @@ class Results:
         if served.stored.monitoring.log:
             self.counts.logged = Logged()
         self.reading = None if isinstance(rows, np.ndarray) else rows.reading
-        self._rows = rows if isinstance(rows, np.ndarray) else FeatureReader(rows, served.signature, options.resample)
+        self._rows = (
+            rows if isinstance(rows, np.ndarray) else FeatureReader(rows, served.signature.resampling(options.resample))
+        )
 
     def __iter__(self) -> Iterator[Part]:
         rows, units = self._rows, len(self.served.model.unit_classes)
@@ -102,7 +104,7 @@ def open_results(
     served: Served, upload: Upload, options: Options, limits: Limits, byte_limit: int | None = None
 ) -> Iterator[tuple[Results, Table]]:
     """Those of a file, and its table."""
-    with open_examples(upload, limits, served.signature, byte_limit, options.resample) as examples:
+    with open_examples(upload, limits, served.signature.resampling(options.resample), byte_limit) as examples:
         table = examples.table
         if table.file_column is not None:
             options = options.model_copy(update={"keep": tuple(dict.fromkeys((table.file_column, *options.keep)))})

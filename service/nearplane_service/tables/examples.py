@@ -52,10 +52,9 @@ def open_examples(
     limits: Limits,
     signature: Signature | None = None,
     byte_limit: int | None = None,
-    resample: bool = False,
 ) -> Iterator[Examples]:
     if isinstance(source, Upload):
-        with open_table(source.file, source.options, limits, signature, byte_limit, source.name, resample) as table:
+        with open_table(source.file, source.options, limits, signature, byte_limit, source.name) as table:
             yield Examples(table)
         return
     rows, expected = source.rows, None

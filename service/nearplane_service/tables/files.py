@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import dropwhile, islice
 from typing import IO
 
+import numpy as np
+
 from nearplane.errors import InvalidInput, NearplaneError
-from nearplane_service.platform.errors import TooLarge, Unreadable
-from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import ReadOptions
-from nearplane_service.schemas.reading import BelowLimit, Reading
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.formats.archive import (
     ZIP,
     Archive,
@@ -28,35 +27,32 @@ from nearplane_service.tables.formats.archive import (
 )
 from nearplane_service.tables.formats.arff import ArffGrid, is_arff
 from nearplane_service.tables.formats.delimited import DelimitedGrid
-from nearplane_service.tables.formats.json_rows import JsonLinesTable, read_document
+from nearplane_service.tables.formats.json_rows import open_json
 from nearplane_service.tables.formats.orange import as_orange
-from nearplane_service.tables.formats.spectra.reader import is_instrument_file, read_spectra
+from nearplane_service.tables.formats.spectra.jcamp import is_jcamp, read_jcamp
+from nearplane_service.tables.formats.spectra.opus import is_opus, read_opus
+from nearplane_service.tables.formats.spectra.spc import is_spc, read_spc
 from nearplane_service.tables.formats.spectra.spectra import Spectra
-from nearplane_service.tables.formats.spectra.xy import Text
-from nearplane_service.tables.formats.text import TextFile, refuse_foreign
+from nearplane_service.tables.formats.spectra.xy import Text, read_xy
 from nearplane_service.tables.formats.workbook import WorkbookGrid
-from nearplane_service.tables.joined import Gathering, read_labels
+from nearplane_service.tables.joined import Part, join_files, read_labels
 from nearplane_service.tables.layout.grid import Grid
 from nearplane_service.tables.layout.gridded import GriddedTable
 from nearplane_service.tables.layout.transposed import TransposedGrid, refuse_features_in_rows
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
+from nearplane_service.tables.text import TextFile, refuse_foreign
 
 # With the first byte of a page, so that a CSV file may have a first column named PAR1.
 _PARQUET = b"PAR1\x15"
 _WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
-
-_REMARK = re.compile(r"\s*(#|//|/\*)")
-_JSON_ARRAY = re.compile(r"\s*\[\s*[\[{]")
-# An object that spreads over lines, or is the only line and starts with an array or an object.
-_JSON_OBJECT = re.compile(r'\s*\{(\s*\n\s*"|\s*"([^"\\]|\\.)*+"\s*:\s*[\[{][^\r\n]*+\s*$)')
-_JSON_LINES = re.compile(r'\s*(\{\s*["}]|\[\s*(["0-9-]|null|true|false)[^\n]*,[^\n]*\]\s*(\n|$))')
+_MENTIONS_AXIS = re.compile(rb"wave ?(length|number)", re.IGNORECASE)
 
 
 def is_small_text(file: IO[bytes], size: int) -> bool:
     """Whether reading a file is sure to be quick: it is no larger than `size`, and nothing in it is packed."""
     start = _start(file)
-    packed = start.startswith((_PARQUET, *_WORKBOOKS)) or is_instrument_file(start) or compression_of(file)
+    packed = start.startswith((_PARQUET, *_WORKBOOKS)) or _is_instrument_file(start) or compression_of(file)
     return file.seek(0, os.SEEK_END) <= size and not packed
 
 
@@ -68,86 +64,134 @@ def open_table(
     signature: Signature | None = None,
     byte_limit: int | None = None,
     name: str | None = None,
-    resample: bool = False,
 ) -> Iterator[Table]:
-    """A `signature` helps to recognise the header. With `byte_limit`, the table may end that far into the file.
+    """Open a file, whose own `name` a spectrum keeps, as a table.
 
-    `name` is the file's own. With `resample`, spectra on several axes are brought onto that of the signature.
+    A `signature` helps to recognise the header. With `byte_limit`, the table may end that far into the file.
     """
-    gathering, name = Gathering(limits, signature, resample), tidy_path(name or "")
+    opener = _Opener(options, limits, signature, byte_limit)
     with ExitStack() as files:
         if compression := compression_of(file):
             packed, file = file, files.enter_context(tempfile.TemporaryFile())
             expand(packed, compression, file, limits)
         if is_archive(file):
-            archive = Archive(file, files.enter_context(tempfile.TemporaryFile()), limits)
-            table = _join(archive, gathering, options, limits, signature, byte_limit)
+            table = opener.join(Archive(file, files.enter_context(tempfile.TemporaryFile()), limits))
         else:
-            with naming(name) if options.asks_for_spectra or is_instrument_file(_start(file)) else nullcontext():
-                spectra = _read_spectra(file, options, limits, _expect(signature))
-            if spectra and signature and not (options.asks_for_spectra or resample):
-                _refuse_sideways_table(spectra[0], signature)
-            gathering.add_spectra(name, spectra)
-            table = gathering.join() if spectra else _open(file, options, limits, signature, byte_limit)
+            table = opener.open_alone(file, tidy_path(name or ""))
         assert table.reading is not None
-        missing, below_limit = _gaps(options, signature)
-        table.reading = replace(table.reading, missing=missing, below_limit=below_limit)
+        # A model's own words for a missing value stand beside those that are given.
+        trained = (signature and signature.reading) or Reading("csv")
+        missing = tuple(dict.fromkeys((*trained.missing, *options.missing)))
+        table.reading = replace(table.reading, missing=missing, below_limit=options.below_limit or trained.below_limit)
         try:
             yield table
         except NearplaneError as error:
             raise table.explain(error) from None
 
 
-def _gaps(options: ReadOptions, signature: Signature | None) -> tuple[tuple[str, ...], BelowLimit | None]:
-    """A model's own stand beside those that are given."""
-    trained = (signature and signature.reading) or Reading("csv")
-    return tuple(dict.fromkeys((*trained.missing, *options.missing))), options.below_limit or trained.below_limit
+class _Opener:
+    def __init__(
+        self, options: ReadOptions, limits: Limits, signature: Signature | None = None, byte_limit: int | None = None
+    ) -> None:
+        self._options, self._limits, self._signature, self._byte_limit = options, limits, signature, byte_limit
+        # A model of many wavelengths can make nothing of two columns as a table.
+        self._expected: Text = (
+            "spectrum" if signature and signature.axis and len(signature.axis.places) > 4 else "table"
+        )
 
+    def open_alone(self, file: IO[bytes], name: str) -> Table:
+        signature, asked = self._signature, self._options.asks_for_spectra
+        with naming(name) if asked or _is_instrument_file(_start(file)) else nullcontext():
+            spectra = self._read_spectra(file, self._expected)
+        if not spectra:
+            return self.open_table(file)
+        if signature and not (asked or signature.resample):
+            _refuse_sideways_table(spectra[0], signature)
+        return join_files([(name, one) for one in spectra], [], None, self._limits, signature)
 
-def _join(
-    archive: Archive,
-    gathering: Gathering,
-    options: ReadOptions,
-    limits: Limits,
-    signature: Signature | None,
-    byte_limit: int | None,
-) -> Table:
-    @contextmanager
-    def open_member(member: Member) -> Iterator[Table]:
-        with archive.open(member) as file:
-            yield _open(file, options, limits, signature, byte_limit)
+    def join(self, archive: Archive) -> Table:
+        @contextmanager
+        def open_member(member: Member) -> Iterator[Table]:
+            with archive.open(member) as file:
+                yield self.open_table(file)
 
-    labels = None
-    if archive.labels is not None:
-        with naming("labels_file"), archive.open(archive.labels) as file:
-            table = _open(file, ReadOptions(header=True), limits, None, None)
-            labels = read_labels(table, [member.name for member in archive.members])
-    first = archive.members[0].start
-    members = [member for member in archive.members if byte_limit is None or member.start - first <= byte_limit]
+        def spectra_of(member: Member, text: Text, before: int = 0) -> list[Spectra]:
+            with archive.open(member) as file, naming(member.name):
+                return self._read_spectra(file, text, before)
 
-    def spectra_of(member: Member, text: Text) -> list[Spectra]:
-        with archive.open(member) as file, naming(member.name):
-            return _read_spectra(file, options, limits, text)
-
-    # Beside one clear spectrum, a doubtful or a damaged one is read as a spectrum too.
-    text = _expect(signature)
-    if signature is None and any(spectra_of(member, "either") for member in members):
-        text = "spectrum"
-    for member in members:
-        spectra = spectra_of(member, text)
-        with naming(member.name):
-            if spectra:
-                gathering.add_spectra(member.name, spectra)
+        labels = None
+        if archive.labels is not None:
+            with naming("labels_file"), archive.open(archive.labels) as file:
+                table = _Opener(ReadOptions(header=True), self._limits).open_table(file)
+                labels = read_labels(table, [member.name for member in archive.members])
+        first, limit = archive.members[0].start, self._byte_limit
+        members = [member for member in archive.members if limit is None or member.start - first <= limit]
+        # Beside one clear spectrum, a doubtful or a damaged one is read as a spectrum too.
+        has_spectrum = self._signature is None and any(spectra_of(member, "either") for member in members)
+        spectra, parts, size = [], [], 0
+        for member in members:
+            if found := spectra_of(member, "spectrum" if has_spectrum else self._expected, size):
+                spectra += [(member.name, one) for one in found]
+                size += sum(one.nbytes for one in found)
             else:
-                gathering.add_table(member.name, partial(open_member, member))
-    table = gathering.join(labels)
-    table.cut = len(members) < len(archive.members)
-    return table
+                with naming(member.name):
+                    parts.append(Part(member.name, partial(open_member, member), self._signature))
+        table = join_files(spectra, parts, labels, self._limits, self._signature)
+        table.cut = len(members) < len(archive.members)
+        return table
 
+    def _read_spectra(self, file: IO[bytes], text: Text, before: int = 0) -> list[Spectra]:
+        """Give a file's spectra, or none for a table. Those of other files have taken `before` bytes."""
+        start, found = _start(file), []
+        if start.startswith((_PARQUET, *_WORKBOOKS)):
+            return []
+        refuse_foreign(start)
+        # A damaged number may overflow, which `Spectra` then refuses.
+        with np.errstate(all="ignore"):
+            for spectra in () if self._options.format == "table" else self._parse_spectra(file, start, text):
+                self._limits.check_unpacked(before := before + spectra.nbytes)
+                found.append(spectra)
+        return found
 
-def _expect(signature: Signature | None) -> Text:
-    """A model of many wavelengths can make nothing of two columns as a table."""
-    return "spectrum" if signature and signature.axis and len(signature.axis.places) > 4 else "table"
+    def _parse_spectra(self, file: IO[bytes], start: bytes, text: Text) -> Iterator[Spectra]:
+        options, limits = self._options, self._limits
+        file.seek(0)
+        if is_opus(start):
+            yield read_opus(file.read(), options.block, limits)
+        elif is_spc(start):
+            yield from read_spc(file.read(), limits)
+        elif is_jcamp(start):
+            yield from read_jcamp(file.read(), limits)
+        elif not options.transpose and (options.asks_for_spectra or text != "table" or _MENTIONS_AXIS.search(start)):
+            yield from filter(None, [read_xy(TextFile(file, options.encoding, limits), options, limits, text)])
+
+    def open_table(self, file: IO[bytes]) -> Table:
+        options, limits, signature = self._options, self._limits, self._signature
+        source = self._open_format(file)
+        if isinstance(source, Table) or source.declared:
+            _refuse_grid_options(options)
+        elif options.transpose:
+            source = TransposedGrid(source, limits, signature, may_have_title=options.skip_rows is None)
+        elif options.header is not False and options.header_rows in (None, 3):
+            source = as_orange(source)
+        if isinstance(source, Table):
+            return source
+        return GriddedTable(source, options, limits, signature, self._byte_limit)
+
+    def _open_format(self, file: IO[bytes]) -> Table | Grid:
+        start, options, limits = _start(file), self._options, self._limits
+        if start.startswith(_WORKBOOKS):
+            return WorkbookGrid(file, options, limits, self._signature.decimal if self._signature else None)
+        if start.startswith(_PARQUET):
+            # pyarrow is large, and most processes never need it.
+            from nearplane_service.tables.formats.parquet import ParquetTable
+
+            return ParquetTable(file, limits, self._byte_limit)
+        text = TextFile(file, options.encoding, limits)
+        if is_arff(text):
+            return ArffGrid(text, limits)
+        table = open_json(text, options.skip_rows, limits, self._byte_limit)
+        return table or DelimitedGrid(text, options, self._signature)
 
 
 def _refuse_sideways_table(spectra: Spectra, signature: Signature) -> None:
@@ -157,47 +201,8 @@ def _refuse_sideways_table(spectra: Spectra, signature: Signature) -> None:
         refuse_features_in_rows([[str(place).removesuffix(".0")] for place in spectra.x], signature)
 
 
-def _read_spectra(file: IO[bytes], options: ReadOptions, limits: Limits, text: Text) -> list[Spectra]:
-    start = _start(file)
-    if start.startswith((_PARQUET, *_WORKBOOKS)):
-        return []
-    refuse_foreign(start)
-    return read_spectra(file, start, options, limits, text)
-
-
-def _open(
-    file: IO[bytes], options: ReadOptions, limits: Limits, signature: Signature | None, byte_limit: int | None
-) -> Table:
-    start = _start(file)
-    grid: Grid
-    hint = signature.decimal if signature else None
-    if start.startswith(_WORKBOOKS):
-        grid = WorkbookGrid(file, options, limits, hint)
-    elif start.startswith(_PARQUET):
-        # pyarrow is large, and most processes never need it.
-        from nearplane_service.tables.formats.parquet import ParquetTable
-
-        _refuse_grid_options(options)
-        return ParquetTable(file, limits, byte_limit)
-    else:
-        text = TextFile(file, options.encoding, limits)
-        if is_arff(text):
-            _refuse_grid_options(options)
-            return GriddedTable(ArffGrid(text, limits), options, limits, signature, byte_limit)
-        opening = "".join(islice(filter(str.strip, islice(text.lines(), options.skip_rows, None)), 2))
-        _refuse_json_with_comments(text)
-        if _JSON_ARRAY.match(opening) or _JSON_OBJECT.match(opening):
-            _refuse_grid_options(options)
-            return _open_json_document(file, text, limits)
-        if _JSON_LINES.match(opening):
-            _refuse_grid_options(options)
-            return JsonLinesTable(text, limits, byte_limit)
-        grid = DelimitedGrid(text, options, signature)
-    if options.transpose:
-        grid = TransposedGrid(grid, limits, signature, may_have_title=options.skip_rows is None)
-    elif options.header is not False and options.header_rows in (None, 3):
-        grid = as_orange(grid)
-    return GriddedTable(grid, options, limits, signature, byte_limit)
+def _is_instrument_file(start: bytes) -> bool:
+    return is_opus(start) or is_spc(start) or is_jcamp(start)
 
 
 def _start(file: IO[bytes]) -> bytes:
@@ -211,22 +216,3 @@ def _refuse_grid_options(options: ReadOptions) -> None:
     if options.skip_rows or (options.header_rows or 1) > 1:
         name = "skip_rows" if options.skip_rows else "header_rows"
         raise InvalidInput("invalid_request", f"`{name}` is only for a text table or a workbook")
-
-
-def _refuse_json_with_comments(text: TextFile) -> None:
-    """Read as a text table, it would be refused for its quotes, or even be taken."""
-    lines = ((number, line) for number, line in enumerate(islice(text.lines(), 100), 1) if line.strip())
-    first = next(lines, None)
-    if first is None or not _REMARK.match(first[1]):
-        return
-    below = "".join(islice(dropwhile(_REMARK.match, (line for _, line in lines)), 2))
-    if _JSON_ARRAY.match(below) or _JSON_LINES.match(below):
-        raise Unreadable("invalid_json", f"line {first[0]} is a comment, which JSON doesn't allow; remove the comments")
-
-
-def _open_json_document(file: IO[bytes], text: TextFile, limits: Limits) -> Table:
-    if excess := limits.excess("max_json_bytes", size := file.seek(0, os.SEEK_END)):
-        raise TooLarge("file_too_large", f"the JSON file has {size:,} bytes, {excess}; send it as JSON Lines")
-    table = read_document(parse_json("".join(text.lines()).encode(errors="replace"), limits, "the file"), limits)
-    table.reading = Reading("json", text.encoding)
-    return table

@@ -2,10 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, fields, replace
-from functools import partial
+from dataclasses import fields, replace
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -17,7 +16,7 @@ from nearplane_service.platform.errors import count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.formats.archive import naming, tidy_path
-from nearplane_service.tables.formats.spectra.spectra import Spectra, tabulate
+from nearplane_service.tables.formats.spectra.spectra import Named, tabulate
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.notation import Notation, Written
 from nearplane_service.tables.signature import Signature
@@ -26,29 +25,77 @@ from nearplane_service.tables.table import Block, Cells, Table, refuse_wide
 FILE, FOLDER = "file", "folder"
 _MOST_WARNINGS = 20
 
-Labelled = Mapping[str, Mapping[str, object]]
+FileLabels = Mapping[str, Mapping[str, object]]
+"""For each file that `labels_file` lists, the other cells of its row."""
 
 _ENDING = re.compile(r"\.[^./]*$")
 
 
-@dataclass(frozen=True)
 class Part:
-    """A file's table. It is opened for each pass, so that many files are never open at once."""
+    """What one file's table says of itself. It is opened for each pass, so that many files are never open at once."""
 
-    file: str
-    open: Callable[[], AbstractContextManager[Table]]
-    names: Sequence[str]
-    notation: Notation
-    reading: Reading
-
-
-class JoinedTable(Table):
     def __init__(
-        self,
-        parts: Sequence[Part],
-        before: Mapping[str, Sequence[object]],
-        after: Mapping[str, Sequence[object]],
-        limits: Limits,
+        self, file: str, open_it: Callable[[], AbstractContextManager[Table]], signature: Signature | None
+    ) -> None:
+        self.file, self.open = file, open_it
+        with open_it() as table:
+            assert table.reading is not None
+            self.notation, self.reading, self.warnings = table.notation, table.reading, table.warnings
+            # Once joined, the columns are no longer at their positions.
+            known = None if table.named or signature is None else signature.names_by_position(len(table.names))
+            self.names = names = known if known and len(known) == len(table.names) else table.names
+            self.indexes = {names[column] for column in table.index_columns}
+            self.unused = {names[column] for column in table.added_columns}
+            self.categories = {names[column] for column in table.category_columns}
+
+
+def join_files(
+    spectra: Named, parts: Sequence[Part], labels: FileLabels | None, limits: Limits, signature: Signature | None
+) -> Table:
+    """Join spectra, or else tables. The label stands last: that of `labels`, or a table's own, or the folder."""
+    warnings: list[Notice] = []
+    if spectra and parts:
+        raise InvalidInput(
+            "mixed_files",
+            f"{quote(spectra[0][0])} is a spectrum, unlike {enumerate_some([part.file for part in parts], 3)}; "
+            "leave out what is none, send labels as `labels_file`, or set `format`",
+        )
+    if spectra:
+        tables, warnings = tabulate(spectra, limits, signature)
+        parts = [Part(file, _hold(table), signature) for (file, _), table in zip(spectra, tables, strict=True)]
+    files = [part.file for part in parts]
+    folders = {FOLDER: [PurePosixPath(file).parent.name for file in files]}
+    before: dict[str, Sequence[object]] = {FILE: files}
+    after: dict[str, Sequence[object]] = {}
+    if labels:
+        columns = next(iter(labels.values()))
+        after = {name: [labels[file][name] if file in labels else "" for file in files] for name in columns}
+    if labels is not None and (lacking := [file for file in dict.fromkeys(files) if file not in labels]):
+        detail = f"labels_file has no row for {count(len(lacking), 'file')}: {enumerate_some(lacking)}"
+        if not labels and signature is None:
+            raise InvalidInput("no_labels", detail)
+        warnings.append(Notice("unlisted_files", detail))
+    if spectra and not labels:
+        after |= folders
+        warnings += _warn_of_folders(files) if signature is None else []
+    elif not (labels and signature and signature.label == FOLDER):
+        # A model that learnt from folders would take this column, and not the labels that came with the files.
+        before |= folders
+    table = _JoinedTable(parts, before, after)
+    refuse_wide(len(table.names), limits)
+    table.warnings = [*_gather_warnings(parts), *warnings]
+    return table
+
+
+def _hold(table: Table) -> Callable[[], AbstractContextManager[Table]]:
+    return lambda: nullcontext(table)
+
+
+class _JoinedTable(Table):
+    file_column = FILE
+
+    def __init__(
+        self, parts: Sequence[Part], before: Mapping[str, Sequence[object]], after: Mapping[str, Sequence[object]]
     ) -> None:
         """The columns `before` and `after` the parts' own have a cell for each part."""
         self._parts = parts
@@ -59,13 +106,17 @@ class JoinedTable(Table):
             raise InvalidInput("duplicate_column", f"both the files and labels_file have {enumerate_some(clashes)}")
         self._added = {**before, **after}
         self.names = [*before, *own, *after]
-        refuse_wide(len(self.names), limits)
-        self.added_columns = [at for at, name in enumerate(self.names) if name in self._added]
-        self.file_column = FILE
-        self._alike = len({(part.notation.typed, getattr(part.notation, "decimal", None)) for part in parts}) == 1
+        self.added_columns = self._find([self._added, *(part.unused for part in parts)])
+        self.index_columns = self._find([part.indexes for part in parts])
+        self.category_columns = self._find([part.categories for part in parts])
+        self._alike = len({part.notation for part in parts}) == 1
         self.notation = parts[0].notation if self._alike else Written(".")
         self.reading = _common_reading(parts)
         self._parts_read = 0.0
+
+    def _find(self, names: Sequence[Iterable[str]]) -> list[int]:
+        wanted = set[str]().union(*names)
+        return [at for at, name in enumerate(self.names) if name in wanted]
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         names = [self.names[column] for column in columns]
@@ -80,7 +131,7 @@ class JoinedTable(Table):
                 for block in table.blocks(wanted or [0]):
                     cells = np.empty((len(block.cells), len(names)), dtype=object)
                     found = block.cells[:, : len(own)]
-                    cells[:, own] = found if self._alike else as_plain_text(found, table.notation)
+                    cells[:, own] = found if self._alike else _as_plain_text(found, table.notation)
                     for at, values in added:
                         cells[:, at] = values[number]
                     lines = block.lines or range(block.start + 1, block.start + len(cells) + 1)
@@ -94,11 +145,7 @@ class JoinedTable(Table):
         return self._parts_read / len(self._parts)
 
 
-def folder_of(file: str) -> str:
-    return PurePosixPath(file).parent.name
-
-
-def warn_of_folders(files: Sequence[str]) -> Iterator[Notice]:
+def _warn_of_folders(files: Sequence[str]) -> Iterator[Notice]:
     """olive/monday and corn/monday would be one class."""
     first: dict[str, PurePosixPath] = {}
     for path in dict.fromkeys(PurePosixPath(file).parent for file in files):
@@ -110,11 +157,12 @@ def warn_of_folders(files: Sequence[str]) -> Iterator[Notice]:
             return
 
 
-def gather_warnings(warnings: Sequence[tuple[str, Notice]]) -> list[Notice]:
-    """Each once, with the files that it is about."""
-    files: dict[Notice, list[str]] = {}
-    for file, warning in warnings:
-        files.setdefault(warning, []).append(file)
+def _gather_warnings(parts: Sequence[Part]) -> list[Notice]:
+    """Give each once, with the files that it is about."""
+    files: dict[Notice, list[str]] = defaultdict(list)
+    for part in parts:
+        for warning in part.warnings:
+            files[warning].append(part.file)
     some = list(files.items())[:_MOST_WARNINGS]
     return [replace(warning, detail=f"{enumerate_some(names, 3)}: {warning.detail}") for warning, names in some]
 
@@ -144,96 +192,14 @@ def _common_reading(parts: Sequence[Part]) -> Reading:
     return replace(Reading(**common), files=len({part.file for part in parts}))
 
 
-def _held(table: Table) -> AbstractContextManager[Table]:
-    return nullcontext(table)
-
-
-class Gathering:
-    def __init__(self, limits: Limits, signature: Signature | None, resample: bool) -> None:
-        self._limits = limits
-        self._signature = signature
-        self._resample = resample
-        self._spectra: list[tuple[str, Spectra]] = []
-        self._tables: list[Part] = []
-        self._warnings: list[tuple[str, Notice]] = []
-        self._indexes: set[str] = set()
-        self._unused: set[str] = set()
-        self._categories: set[str] = set()
-        self._size = 0
-
-    def add_spectra(self, file: str, found: Sequence[Spectra]) -> None:
-        self._size += sum(spectra.nbytes for spectra in found)
-        self._limits.check_unpacked(self._size)
-        self._spectra += [(file, spectra) for spectra in found]
-        self._warnings += [(file, warning) for spectra in found for warning in spectra.warnings]
-
-    def add_table(self, file: str, open_it: Callable[[], AbstractContextManager[Table]]) -> None:
-        with open_it() as table:
-            names = table.names
-            if not table.named and self._signature is not None:
-                # Once joined, the columns are no longer at their positions.
-                known = self._signature.names_by_position(len(names))
-                names = known if known and len(known) == len(names) else names
-            assert table.reading is not None
-            self._tables.append(Part(file, open_it, names, table.notation, table.reading))
-            self._warnings += [(file, warning) for warning in table.warnings]
-            self._indexes.update(names[column] for column in table.index_columns)
-            self._unused.update(names[column] for column in table.added_columns)
-            self._categories.update(names[column] for column in table.category_columns)
-
-    def join(self, labels: Labelled | None = None) -> Table:
-        """The label stands last: that of `labels`, or else a table's own, or else the folder."""
-        parts, warnings = self._parts()
-        files = [part.file for part in parts]
-        folders = {FOLDER: list(map(folder_of, files))}
-        before: dict[str, Sequence[object]] = {FILE: files}
-        after: dict[str, Sequence[object]] = {}
-        if labels:
-            columns = next(iter(labels.values()))
-            after = {name: [labels[file][name] if file in labels else "" for file in files] for name in columns}
-        if labels is not None and (lacking := [file for file in dict.fromkeys(files) if file not in labels]):
-            detail = f"labels_file has no row for {count(len(lacking), 'file')}: {enumerate_some(lacking)}"
-            if not labels and self._signature is None:
-                raise InvalidInput("no_labels", detail)
-            warnings.append(Notice("unlisted_files", detail))
-        if self._spectra and not labels:
-            after |= folders
-            warnings += warn_of_folders(files) if self._signature is None else []
-        elif not (labels and self._signature and self._signature.label == FOLDER):
-            # A model that learnt from folders would take this column, and not the labels that came with the files.
-            before |= folders
-        table = JoinedTable(parts, before, after, self._limits)
-        table.warnings = [*gather_warnings(self._warnings), *warnings]
-        table.index_columns = [at for at, name in enumerate(table.names) if name in self._indexes]
-        table.added_columns = [*table.added_columns, *map(table.names.index, sorted(self._unused))]
-        table.category_columns = [at for at, name in enumerate(table.names) if name in self._categories]
-        return table
-
-    def _parts(self) -> tuple[list[Part], list[Notice]]:
-        if not self._spectra:
-            return self._tables, []
-        if self._tables:
-            others = enumerate_some([part.file for part in self._tables], 3)
-            raise InvalidInput(
-                "mixed_files",
-                f"{quote(self._spectra[0][0])} is a spectrum, unlike {others}; "
-                "leave out what is none, send labels as `labels_file`, or set `format`",
-            )
-        tables, warnings = tabulate(self._spectra, self._limits, self._signature, self._resample)
-        return [
-            Part(file, partial(_held, table), table.names, table.notation, spectra.reading)
-            for (file, spectra), table in zip(self._spectra, tables, strict=True)
-        ], warnings
-
-
-def as_plain_text(cells: Cells, notation: Notation) -> Cells:
+def _as_plain_text(cells: Cells, notation: Notation) -> Cells:
     """As a text file with decimal points would have them."""
     spell = np.frompyfunc(lambda cell: "" if cell is None else notation.plain(as_text(cell)), 1, 1)
     return np.asarray(spell(cells), dtype=object)
 
 
-def read_labels(table: Table, files: Sequence[str]) -> dict[str, dict[str, object]]:
-    """The other cells of each file's row, for those that have one.
+def read_labels(table: Table, files: Sequence[str]) -> FileLabels:
+    """Find each file's row in a table of labels.
 
     A row names a file by its path, or by as much of the path's end as both have, with or without the ending.
     """
@@ -245,7 +211,7 @@ def read_labels(table: Table, files: Sequence[str]) -> dict[str, dict[str, objec
     rows: dict[str, dict[str, list[object]]] = defaultdict(dict)
     for block in table.blocks([key, *others]):
         for given, cells in zip(
-            block.cells[:, 0], as_plain_text(block.cells[:, 1:], table.notation).tolist(), strict=True
+            block.cells[:, 0], _as_plain_text(block.cells[:, 1:], table.notation).tolist(), strict=True
         ):
             path = tidy_path(as_text(given or "")).casefold()
             if given and rows[path.rpartition("/")[2]].setdefault(path, cells) != cells:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from nearplane.data import Label
 from nearplane.errors import InvalidInput
 from nearplane.spelling import as_text
-from nearplane_service.tables.cells.values import MissingValues, read_categories, read_numbers, read_plain_numbers
+from nearplane_service.tables.cells.values import MissingValues, read_categories, read_plain_numbers
 from nearplane_service.tables.formats.parquet import as_matrix
 from nearplane_service.tables.table import Block, Table
 
@@ -83,7 +83,7 @@ def read_columns(table: Table, missing: MissingValues, numeric: Mapping[int, boo
     others = [at for at, column in enumerate(columns) if not numeric[column]]
     matrix, parts = [], {at: list[Column]() for at in others}
     for block in table.blocks(columns):
-        matrix.append(read_numbers(missing.as_numbers(block.select(numbers)), table.notation))
+        matrix.append(missing.read_numbers(block.select(numbers)))
         for at in others:
             cells = missing.as_categories(block.select([at]))
             is_free = numeric[columns[at]] is None

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -32,31 +33,18 @@ def is_missing(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and cell.strip() in MISSING)
 
 
-class Notation(Protocol):
-    @property
-    def typed(self) -> bool:
-        """Whether cells are JSON values. If not, all are text."""
-
-    def number(self, cell: Any) -> int | float | None:
-        """None for a cell that is no number."""
-
-    def numbers(self, cells: list[Any]) -> Floats | None:
-        """Many cells at once, with NaN for the missing. None means that they must be read one by one."""
-
-    def plain(self, text: str) -> str:
-        """A number with a decimal point and no grouping. Other text stays as it is."""
-
-    def write(self, value: float) -> object:
-        """The cell that is read as this number."""
-
-
+@dataclass(frozen=True)
 class Typed:
+    """Cells that are JSON values."""
+
     typed = True
 
     def number(self, cell: Any) -> int | float | None:
+        """Give None for a cell that is no number."""
         return cell if type(cell) in (int, float) else None
 
     def numbers(self, cells: list[Any]) -> Floats | None:
+        """Read many cells at once, with NaN for the missing. None means that they must be read one by one."""
         kinds = set(map(type, cells))
         if not kinds <= {int, float, type(None)}:
             return None
@@ -68,9 +56,11 @@ class Typed:
         return values if np.isnan(values).sum() == (cells.count(None) if type(None) in kinds else 0) else None
 
     def plain(self, text: str) -> str:
+        """Spell a number with a decimal point and no grouping. Other text stays as it is."""
         return text
 
     def write(self, value: float) -> object:
+        """Give the cell that is read as this number."""
         return value
 
 
@@ -110,18 +100,16 @@ _SUMMARY = re.compile(
 _JSON_NUMBERS = msgspec.json.Decoder(list[float | None])
 
 
+@dataclass(frozen=True)
 class Written:
-    """Thousands may be grouped only where the decimal mark is known, as 1,234 is otherwise two numbers at once."""
+    """Cells that are text. Thousands may be grouped only if the mark is known, as 1,234 could be either."""
 
+    decimal: Decimal | None
     typed = False
 
-    def __init__(self, decimal: Decimal | None) -> None:
-        self.decimal = decimal
-        self._pattern = _PATTERNS[decimal]
-
-    def number(self, cell: str) -> float | None:
+    def number(self, cell: Any) -> float | None:
         cell = cell.strip()
-        return float(cell.translate(_TO_PLAIN[self.decimal])) if self._pattern.fullmatch(cell) else None
+        return float(cell.translate(_TO_PLAIN[self.decimal])) if _PATTERNS[self.decimal].fullmatch(cell) else None
 
     def numbers(self, cells: list[str]) -> Floats | None:
         values = self._decode(cells)
@@ -130,7 +118,7 @@ class Written:
         return values
 
     def plain(self, text: str) -> str:
-        return text.translate(_TO_PLAIN[self.decimal]) if self._pattern.fullmatch(text) else text
+        return text.translate(_TO_PLAIN[self.decimal]) if _PATTERNS[self.decimal].fullmatch(text) else text
 
     def write(self, value: float) -> object:
         return repr(value).replace(".", self.decimal or ".")
@@ -150,6 +138,9 @@ class Written:
         return np.array(values, dtype=np.float64) if len(values) == len(cells) else None
 
 
+Notation = Typed | Written
+
+
 def spells_number(text: str) -> bool:
     """In the plain way: with a decimal point, if any, and no grouping."""
     return _PATTERNS[None].fullmatch(text) is not None
@@ -166,10 +157,11 @@ def may_be_number(text: str) -> bool:
 
 def either_number(text: str) -> float | None:
     """For judging a file's shape, before its decimal mark is known."""
-    value = Written(None).number(text)
-    if value is None:
-        value = Written(",").number(text)
-    return Written(".").number(text) if value is None else value
+    text = text.strip()
+    for decimal in (None, ",", "."):
+        if _PATTERNS[decimal].fullmatch(text):
+            return float(text.translate(_TO_PLAIN[decimal]))
+    return None
 
 
 def is_word(cell: str) -> bool:

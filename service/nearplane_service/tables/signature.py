@@ -1,7 +1,7 @@
 """What a model expects of a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from nearplane.data import Feature, Flags, Label
@@ -26,6 +26,12 @@ class Signature:
     label: str | None = None
     reading: Reading | None = None
     classes: Sequence[Label] = ()
+    resample: bool = False
+    """Whether spectra on another grid are interpolated onto the axis."""
+
+    def resampling(self, resample: bool) -> "Signature":
+        """Give this signature as one call uses it."""
+        return replace(self, resample=True) if resample else self
 
     @property
     def decimal(self) -> Decimal | None:
@@ -61,6 +67,16 @@ class Signature:
     @cached_property
     def categories(self) -> frozenset[str]:
         return frozenset(category for feature in self.features for category in feature.categories or ())
+
+    def is_named_by(self, cells: Sequence[str], small_numbers: bool = False) -> bool:
+        """Whether a row has over half of the used features' names, or nearly all if those are numbers.
+
+        A sample can match names such as 0, 1 and 2 by chance, so they count only with `small_numbers`.
+        """
+        found, needed = self.loose_names.intersection(map(loosely, cells)), int(self.used.sum())
+        if any(isinstance(name, str) for name in found):
+            return len(found) * 2 > needed
+        return len(found) >= max(2, 0.9 * needed) and (small_numbers or not found.issubset(range(100)))
 
     def known_orders(self) -> list[list[str]]:
         """The orders that columns without names can be in: the features alone, or as they were in training."""

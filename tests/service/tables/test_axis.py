@@ -43,7 +43,7 @@ def read(content, names, resample=False, unused=(), columns=(), **options):
     features = tuple(name if isinstance(name, Feature) else Feature(name) for name in names)
     signature = Signature("the model", features, np.array([name not in unused for name in names]), columns)
     with open_table(io.BytesIO(content), ReadOptions(**options), Limits(), signature) as table:
-        reader = FeatureReader(table, signature, resample)
+        reader = FeatureReader(table, signature.resampling(resample))
         return np.concatenate([batch.rows for batch in reader.batches()]), reader.warnings
 
 

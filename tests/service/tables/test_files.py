@@ -82,10 +82,10 @@ def test_any_bytes_are_read_or_refused_with_a_reason(content, transpose):
 
 def test_one_sample_a_column_reads_when_transposed():
     assert_is_the_frame(read(b"Scan export\n" + FRAME.T.to_csv(header=False).encode(), transpose=True))
-    spectra = b"nm;oak;oak;ash\n400;0,1;0,2;0,3\n402;0,4;0,5;0,6\n"
+    spectra = b"nm;oak;oak;ash\n400;0,1;0,2;0,3\n402;0,4;0,5;0,6\n404;0,3;0,2;0,1\n"
     data = read(spectra, label="nm", transpose=True)
-    assert ([feature.name for feature in data.features], data.classes) == (["400", "402"], ("ash", "oak"))
-    assert data.rows.tolist() == [[0.1, 0.4], [0.2, 0.5], [0.3, 0.6]]
+    assert ([feature.name for feature in data.features], data.classes) == (["400", "402", "404"], ("ash", "oak"))
+    assert data.rows.tolist() == [[0.1, 0.4, 0.3], [0.2, 0.5, 0.2], [0.3, 0.6, 0.1]]
 
 
 def test_the_reading_says_what_was_found():
@@ -213,5 +213,5 @@ def test_the_size_limit_holds_for_the_unpacked_file(form):
 @pytest.mark.parametrize("comment", ["# exported today\n", "//a\n\n// b\n"])
 @pytest.mark.parametrize("rows", ['{"a": 1, "b": "x"}\n{"a": 2, "b": "y"}\n', "[1, 2]\n[3, 4]\n", '[\n{"a": 1}]'])
 def test_a_comment_above_json_is_named(comment, rows):
-    with pytest.raises(NearplaneError, match="line 1 is a comment"):
+    with pytest.raises(NearplaneError, match="starts with a comment"):
         profile(comment + rows)

@@ -186,6 +186,18 @@ def test_numbers_unlike_the_values_are_names(first, body):
     assert read(f"{first}\n{body}")[0] == first.split(",")
 
 
+def test_a_smooth_curve_in_order_is_never_taken_for_a_header():
+    rising = np.linspace(0, 1, 12) ** 2
+    rows = [[*rising, "rare"], *([*np.roll(rising, shift), "usual"] for shift in range(1, 7))]
+    content = "".join(",".join(map(str, row)) + "\n" for row in rows)
+    assert_refused(lambda: read(content), "ambiguous_header", "`header`")
+
+
+def test_columns_counted_from_0_are_never_classified_by_a_model_of_other_names():
+    content = "0,1,2,3,4,5,6,7\n4,1,3,2,2,5,1,1\n"
+    assert_refused(lambda: classify(content, model("a b c d e f g h")), "missing_column", "`skip_rows` to 1")
+
+
 def test_a_series_with_its_index_keeps_its_name():
     assert read(",x\n0,1.5\n1,2.5\n") == [["column_1", "x"], [0, 1.5], [1, 2.5]]
 
@@ -215,7 +227,7 @@ def test_one_row_below_other_numeric_names_is_refused_too():
         ("404,400,402\n" + SPECTRUM, "400 402 404", [[0.1, 0.2, 0.3]]),
         ("Scan 7\nGain,100\n400,402,404\n" + SPECTRUM, "400 402 404", [[0.3, 0.1, 0.2]]),
         (SPECTRUM * 2, "400 402 404", [[0.3, 0.1, 0.2]] * 2),
-        ("Exported,2024\nb,a\n1,2\n", "a b", [[2, 1]]),
+        ("Exported,today\nb,a\n1,2\n", "a b", [[2, 1]]),
         ("Trial 4\na\n1\n", "a", [[1]]),
         ("5,1,1\n0,1,2\n2,2,2\n", "0 1 2", [[5, 1, 1], [0, 1, 2], [2, 2, 2]]),
         ("0,1,2\n" + SPECTRUM, "0 1 2", [[0.3, 0.1, 0.2]]),

@@ -46,32 +46,35 @@ async def preview_rows(service: TheService, request: Request, name: Name, versio
     async with bodies.read_form(request, PreviewForm, service.settings) as form:
         upload = form.upload()
         task = partial(
-            _preview_leniently if form.lenient else _preview, upload, served.signature, form.resample, service.settings
+            _preview_leniently if form.lenient else _preview,
+            upload,
+            served.signature.resampling(form.resample),
+            service.settings,
         )
         return await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
 
 
-def _preview_leniently(upload: Upload, signature: Signature, resample: bool, limits: Limits) -> Preview:
+def _preview_leniently(upload: Upload, signature: Signature, limits: Limits) -> Preview:
     try:
-        return _preview(upload, signature, resample, limits)
+        return _preview(upload, signature, limits)
     except InvalidInput as error:
         if error.code != "wrong_width" or signature.used.all():
             raise
         features = tuple(compress(signature.features, signature.used))
         bare = replace(signature, features=features, used=signature.used[signature.used])
-        found = _preview(upload, bare, resample, limits)
+        found = _preview(upload, bare, limits)
         # With a few values too many, there is no telling which are the unused ones.
         if found["other_columns"]:
             raise
         return found
 
 
-def _preview(upload: Upload, signature: Signature, resample: bool, limits: Limits) -> Preview:
+def _preview(upload: Upload, signature: Signature, limits: Limits) -> Preview:
     features = [feature for feature, used in zip(signature.features, signature.used, strict=True) if used]
     shown: list[dict[str, float | str | None]] = []
     rows = 0
-    with open_examples(upload, limits, signature, resample=resample) as examples:
-        reader = FeatureReader(examples.table, signature, resample)
+    with open_examples(upload, limits, signature) as examples:
+        reader = FeatureReader(examples.table, signature)
         for batch in reader.batches():
             rows += len(batch.rows)
             for values, cells in zip(batch.rows[: _SHOWN_ROWS - len(shown)], batch.block.cells, strict=False):

@@ -15,7 +15,6 @@ from nearplane_service.tables.cells.values import (
     Codes,
     MissingValues,
     read_categories,
-    read_numbers,
     read_plain_numbers,
 )
 from nearplane_service.tables.notation import Notation, is_dressed_number, is_missing, limit_of, spells_number, unit_of
@@ -183,7 +182,7 @@ def _find_faults(table: Table, columns: Sequence[int], chosen: Sequence[int], mi
                 if at in worded:
                     read_categories(block, at, table.notation)
                 else:
-                    read_numbers(missing.as_numbers(block.select([at])), table.notation)
+                    missing.read_numbers(block.select([at]))
             except InvalidInput as error:
                 faults[at] = error.detail
     return faults
@@ -205,9 +204,7 @@ def _read_again(
     coded: dict[int, Codes[str]] = {at: Codes() for at in chosen}
     numeric = [at for at in range(len(columns)) if at not in coded]
     for block in table.blocks(columns):
-        rows[block.start : block.start + len(block.cells), numeric] = read_numbers(
-            missing.as_numbers(block.select(numeric)), table.notation
-        )
+        rows[block.start : block.start + len(block.cells), numeric] = missing.read_numbers(block.select(numeric))
         for at, codes in coded.items():
             cells = missing.as_categories(block.select([at]))
             codes.extend(read_categories(_as_texts(cells) if at in faulty else cells, 0, table.notation))

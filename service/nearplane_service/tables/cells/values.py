@@ -158,6 +158,9 @@ class MissingValues:
         self._missing = None if notation.typed else ""
         self.warnings: list[Notice] = []
 
+    def read_numbers(self, block: Block) -> Floats:
+        return read_numbers(self.as_numbers(block), self._notation)
+
     def as_numbers(self, block: Block) -> Block:
         return self._rewrite(block, self._below_limit is not None)
 

@@ -7,9 +7,9 @@ from itertools import islice
 from nearplane_service.platform.errors import Unreadable, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
-from nearplane_service.tables.formats.text import TextFile
 from nearplane_service.tables.layout.grid import Declared, Grid, Record, Row
 from nearplane_service.tables.table import refuse_wide
+from nearplane_service.tables.text import TextFile
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _WORD = re.compile(rf"""\s*+(?:({_QUOTED}|[^\s,'"%{{}}]++(?: ++[^\s,'"%{{}}]++)*+)[ ]*+)?(,|\t|%.*|$)""")
@@ -26,8 +26,10 @@ def is_arff(text: TextFile) -> bool:
 
 
 class ArffGrid(Grid):
+    text: TextFile
+
     def __init__(self, text: TextFile, limits: Limits) -> None:
-        self._text = text
+        self.text = text
         self._limits = limits
         self._names: Row = []
         self._omitted: Row = []
@@ -52,18 +54,16 @@ class ArffGrid(Grid):
         self.reading = Reading("arff", text.encoding, decimal=".")
         self.warnings = text.warnings
 
-    def records(self) -> Iterator[Record]:
-        yield self._data_line, self._names
-        size = 0
-        for number, line in _statements(self._text):
-            if number > self._data_line and line.startswith("{"):
+    def records(self, line: int = 1) -> Iterator[Record]:
+        if line <= self._data_line:
+            yield self._data_line, self._names
+        size, first = 0, max(line, self._data_line + 1)
+        for number, row in _statements(self.text):
+            if number >= first and row.startswith("{"):
                 self._limits.check_unpacked(size := size + 8 * len(self._names))
-                yield number, self._fill(number, line)
-            elif number > self._data_line:
-                yield number, _split(number, line)
-
-    def is_past(self, size: int) -> bool:
-        return self._text.is_past(size)
+                yield number, self._fill(number, row)
+            elif number >= first:
+                yield number, _split(number, row)
 
     def _fill(self, number: int, line: str) -> Row:
         row, at, entries = list(self._omitted), 0, line[1:].removesuffix("}").strip()

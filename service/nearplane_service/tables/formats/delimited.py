@@ -12,10 +12,10 @@ from nearplane_service.platform.errors import Unreadable, quote
 from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.schemas.reading import SPACES, Reading
-from nearplane_service.tables.formats.text import TextFile, refuse_libsvm
 from nearplane_service.tables.layout.grid import Grid, Record, Run, Wanted, is_comment, usual_width
 from nearplane_service.tables.notation import is_number_with, is_word, may_be_number
 from nearplane_service.tables.signature import Signature
+from nearplane_service.tables.text import TextFile, refuse_libsvm
 
 _CANDIDATES = ("\t", ";", ",", "|", SPACES)
 _JUDGED_CELLS = 50
@@ -55,20 +55,16 @@ class Dialect:
         elif self.padded:
             padding = re.compile(f"(?<={self.quote}) +(?=[{re.escape(self.delimiter)}\r\n]|$)")
             lines = (padding.sub("", line) for line in lines)
-        rest, line, longest = iter(lines), above + 1, csv.field_size_limit()
+        rest, line = iter(lines), above + 1
         reader = partial(csv.reader, delimiter=self.delimiter, quotechar=self.quote, strict=strict)
         # The csv module sees a quote behind spaces only if it drops the leading spaces of every cell.
         late_quote = re.compile(f"(?:^|{re.escape(self.delimiter)}) +{self.quote}")
         try:
             for text in rest:
-                if self.quote in text or self.spaced or len(text) > longest:
-                    skip = self.spaced or (f" {self.quote}" in text and late_quote.search(text) is not None)
-                    row = reader(chain([text], rest), skipinitialspace=skip)
-                    yield line, next(row)
-                    line += row.line_num
-                else:
-                    yield line, bare.split(self.delimiter) if (bare := text.rstrip("\r\n")) else []
-                    line += 1
+                skip = self.spaced or (f" {self.quote}" in text and late_quote.search(text) is not None)
+                row = reader(chain([text], rest), skipinitialspace=skip)
+                yield line, next(row)
+                line += row.line_num
         except csv.Error as error:
             remedy = "; if it is a title, set `skip_rows`" if line == above + 1 else ""
             raise Unreadable(
@@ -130,10 +126,12 @@ def _outranks(trial: _Trial, other: _Trial) -> bool:
 
 
 class DelimitedGrid(Grid):
+    text: TextFile
+
     def __init__(self, text: TextFile, options: ReadOptions, signature: Signature | None) -> None:
-        self._text = text
+        self.text = text
         self._skipped = options.skip_rows or 0
-        sample = _take_sample(self._lines())
+        sample = _take_sample(islice(text.lines(), self._skipped, None))
         sample = list(dropwhile(is_comment, sample)) or sample
         dialect: Dialect | None
         spare = ","
@@ -152,31 +150,20 @@ class DelimitedGrid(Grid):
         self.reading = Reading("csv", text.encoding, delimiter, skipped_rows=self._skipped)
         self.warnings = text.warnings
 
-    def _lines(self) -> Iterator[str]:
-        return islice(self._text.lines(), self._skipped, None)
+    def records(self, line: int = 1) -> Iterator[Record]:
+        above = max(self._skipped, line - 1)
+        return self._dialect.split(islice(self.text.lines(), above, None), above=above)
 
-    def records(self) -> Iterator[Record]:
-        return self._dialect.split(self._lines(), above=self._skipped)
-
-    def records_from(self, line: int) -> Iterator[Record]:
-        return self._dialect.split(islice(self._text.lines(), line - 1, None), above=line - 1)
-
-    def runs_from(self, line: int, wanted: Wanted) -> Generator[Run | None]:
+    def runs(self, line: int, wanted: Wanted) -> Generator[Run | None]:
         dialect = self._dialect
-        if self._text.size <= SMALL_TEXT or dialect.padded or dialect.delimiter not in (",", ";", "\t", "|"):
+        if self.text.size <= SMALL_TEXT or dialect.padded or dialect.delimiter not in (",", ";", "\t", "|"):
             yield None
             return
         # pyarrow is large, and most processes never need it.
         from nearplane_service.tables.formats.quick_text import read_runs
 
-        with closing(self._text.chunks(line, max(_CHUNK, _CHUNK_A_COLUMN * wanted.width))) as chunks:
+        with closing(self.text.chunks(line, max(_CHUNK, _CHUNK_A_COLUMN * wanted.width))) as chunks:
             yield from read_runs(chunks, dialect.delimiter, dialect.quote, wanted)
-
-    def is_past(self, size: int) -> bool:
-        return self._text.is_past(size)
-
-    def share_read(self, rows: int) -> float:
-        return self._text.share_read()
 
 
 def _is_one_column_with_commas(sample: list[str], options: ReadOptions, signature: Signature | None) -> bool:

@@ -1,15 +1,15 @@
 """Rows that came as JSON: in a request, as one document, or as JSON Lines."""
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any
 
 from nearplane.errors import InvalidInput
-from nearplane_service.platform.errors import count, quote
+from nearplane_service.platform.errors import TooLarge, Unreadable, count, quote
 from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
-from nearplane_service.tables.formats.text import TextFile
 from nearplane_service.tables.table import (
     Block,
     Table,
@@ -19,8 +19,14 @@ from nearplane_service.tables.table import (
     refuse_duplicates,
     refuse_wide,
 )
+from nearplane_service.tables.text import TextFile
 
 _INDEX = "index"
+_REMARK = re.compile(r"\s*(#|//|/\*)")
+_JSON_ARRAY = re.compile(r"\s*\[\s*[\[{]")
+# An object that spreads over lines, or is the only line and starts with an array or an object.
+_JSON_OBJECT = re.compile(r'\s*\{(\s*\n\s*"|\s*"([^"\\]|\\.)*+"\s*:\s*[\[{][^\r\n]*+\s*$)')
+_JSON_LINES = re.compile(r'\s*(\{\s*["}]|\[\s*(["0-9-]|null|true|false)[^\n]*,[^\n]*\]\s*(\n|$))')
 
 
 class InlineTable(Table):
@@ -94,7 +100,29 @@ def _pick(rows: list[Any], names: Sequence[str], start: int) -> Iterator[list[ob
             ) from None
 
 
-def read_document(document: Any, limits: Limits) -> Table:
+def open_json(text: TextFile, skip_rows: int | None, limits: Limits, byte_limit: int | None) -> Table | None:
+    """Give the table of a JSON or JSON Lines file, or None for other text."""
+    lines = filter(str.strip, islice(text.lines(), skip_rows, None))
+    first = next(lines, "")
+    opening = "".join(islice(dropwhile(_REMARK.match, chain([first], lines)), 2))
+    is_document = _JSON_ARRAY.match(opening) or _JSON_OBJECT.match(opening)
+    if not (is_document or _JSON_LINES.match(opening)):
+        return None
+    if _REMARK.match(first):
+        # Read as a text table, it would be refused for its quotes, or even be taken.
+        raise Unreadable("invalid_json", "the file starts with a comment, which JSON doesn't allow; remove them all")
+    if skip_rows:
+        raise InvalidInput("invalid_request", "`skip_rows` is only for a text table or a workbook")
+    if not is_document:
+        return _JsonLinesTable(text, limits, byte_limit)
+    if excess := limits.excess("max_json_bytes", text.size):
+        raise TooLarge("file_too_large", f"the JSON file has {text.size:,} bytes, {excess}; send it as JSON Lines")
+    table = _read_document(parse_json("".join(text.lines()).encode(errors="replace"), limits, "the file"), limits)
+    table.reading = Reading("json", text.encoding)
+    return table
+
+
+def _read_document(document: Any, limits: Limits) -> Table:
     if isinstance(document, list):
         return InlineTable(document, limits)
     kinds = set(map(type, document.values()))
@@ -146,7 +174,7 @@ def _counts(keys: list[str]) -> bool:
     return keys == [str(number) for number in range(len(keys))]
 
 
-class JsonLinesTable(Table):
+class _JsonLinesTable(Table):
     """A key that a line lacks is a missing value, since many writers leave nulls out."""
 
     def __init__(self, text: TextFile, limits: Limits, byte_limit: int | None) -> None:
@@ -188,7 +216,7 @@ class JsonLinesTable(Table):
         for line, text in enumerate(self._text.lines(), 1):
             if not text.strip():
                 continue
-            if first is not None and self._byte_limit is not None and self._text.is_past(self._byte_limit):
+            if first is not None and self._text.is_past(self._byte_limit):
                 self.cut = True
                 return
             row = parse_json(text.encode(errors="replace"), self._limits, f"line {line} of the JSON Lines file")

@@ -32,7 +32,8 @@ class _OrangeGrid(Grid):
     """The class is moved to the end, where a label stands by default."""
 
     def __init__(self, grid: Grid, types: list[str], roles: list[set[str]]) -> None:
-        self._grid = grid
+        self._grid, self.text = grid, grid.text
+        self._declaring_lines = [line for line, _ in islice(grid.records(), 1, 3)]
         self._order = sorted(range(len(types)), key=lambda at: not roles[at].isdisjoint({"c", "class"}))
         self.declared = Declared(
             categories=[
@@ -43,11 +44,8 @@ class _OrangeGrid(Grid):
         self.reading = replace(grid.reading, header_rows=3)
         self.warnings, self.sheets, self.line_noun = grid.warnings, grid.sheets, grid.line_noun
 
-    def records(self) -> Iterator[Record]:
-        for count, (line, row) in enumerate(self._grid.records()):
-            if count not in (1, 2):
+    def records(self, line: int = 1) -> Iterator[Record]:
+        for number, row in self._grid.records(line):
+            if number not in self._declaring_lines:
                 cells = [row[at] for at in self._order] if len(row) == len(self._order) else row
-                yield line, ["" if cell == "?" else cell for cell in cells]
-
-    def is_past(self, size: int) -> bool:
-        return self._grid.is_past(size)
+                yield number, ["" if cell == "?" else cell for cell in cells]

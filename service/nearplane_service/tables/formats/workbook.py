@@ -62,11 +62,12 @@ class WorkbookGrid(Grid):
             )
             self.warnings = [Notice("several_sheets", detail)]
 
-    def records(self) -> Iterator[Record]:
-        for number, cells in islice(enumerate(self._sheet.iter_rows(), 1), self.reading.skipped_rows, None):
+    def records(self, line: int = 1) -> Iterator[Record]:
+        above = max(self.reading.skipped_rows, line - 1)
+        for number, cells in islice(enumerate(self._sheet.iter_rows(), 1), above, None):
             yield number, [_as_text(cell, self._decimal) for cell in cells]
 
-    def data_records(self) -> Iterator[Record]:
+    def data_records(self, line: int) -> Iterator[Record]:
         # Ranges count from the sheet's corner, but a row starts at the first column in use.
         _, margin = self._sheet.start or (0, 0)
         merged = defaultdict(list)
@@ -74,7 +75,7 @@ class WorkbookGrid(Grid):
             if left >= margin:
                 merged[top + 1].append((left - margin, right - margin, bottom + 1))
         above: dict[int, tuple[str, int]] = {}
-        for number, row in self.filled_records():
+        for number, row in self.filled_records(line):
             for column, (cell, bottom) in above.items():
                 if number <= bottom:
                     row[column] = cell

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile, islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from nearplane.data import Floats
@@ -14,6 +14,7 @@ from nearplane_service.platform.errors import count
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Decimal, Reading
 from nearplane_service.tables.table import Cells, refuse_wide
+from nearplane_service.tables.text import TextFile
 
 Row = list[str]
 
@@ -58,37 +59,27 @@ class Grid(ABC):
     line_noun = "line"
     quotes_first_cells = False
     """Whether rows start with a quoted cell, as R writes its row names."""
+    text: TextFile | None = None
+    """The file that the rows are read from as they are asked for."""
 
     @abstractmethod
-    def records(self) -> Iterator[Record]:
-        """Start a pass from the top, or from below the rows that the user skips."""
+    def records(self, line: int = 1) -> Iterator[Record]:
+        """Start a pass at a line, but never above the rows that the user skips."""
 
-    def records_from(self, line: int) -> Iterator[Record]:
-        return dropwhile(lambda record: record[0] < line, self.records())
-
-    def runs_from(self, line: int, wanted: Wanted) -> Generator[Run | None]:
+    def runs(self, line: int, wanted: Wanted) -> Generator[Run | None]:
         """The quick way through the rows. None says that the rest must be read as records."""
         yield None
 
-    def filled_records(self, line: int | None = None) -> Iterator[Record]:
-        records = self.records() if line is None else self.records_from(line)
-        return (record for record in records if any(map(str.strip, record[1])))
+    def filled_records(self, line: int = 1) -> Iterator[Record]:
+        return (record for record in self.records(line) if any(map(str.strip, record[1])))
 
-    def data_records(self) -> Iterator[Record]:
+    def data_records(self, line: int) -> Iterator[Record]:
         """The filled records, where a cell that is merged over several samples counts for each."""
-        return self.filled_records()
-
-    def count_rows(self, first: int, last: int) -> int:
-        """From one line to another, with both. Empty rows count, and a row of several lines counts once."""
-        return sum(line >= first for line, _ in takewhile(lambda record: record[0] <= last, self.records()))
-
-    def is_past(self, size: int) -> bool:
-        """Whether the pass under way has read beyond this many bytes."""
-        return False
+        return self.filled_records(line)
 
     def share_read(self, rows: int) -> float:
         """As for a table."""
-        return 0.0
+        return self.text.share_read() if self.text else 0.0
 
     def take_sample(self, limits: Limits | None) -> list[Record]:
         sample: list[Record] = []

@@ -12,6 +12,7 @@ from nearplane_service.platform.errors import quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.schemas.reading import SPACES, Decimal
+from nearplane_service.tables.layout.first_row import is_monotonic, numbers_among
 from nearplane_service.tables.layout.grid import (
     SAMPLE_CELLS,
     Grid,
@@ -22,7 +23,7 @@ from nearplane_service.tables.layout.grid import (
     used_width,
     usual_width,
 )
-from nearplane_service.tables.layout.header import Header, is_monotonic, numbers_among, read_header
+from nearplane_service.tables.layout.header import Header, Top
 from nearplane_service.tables.layout.transposed import explain_sideways, refuse_features_in_rows
 from nearplane_service.tables.names import names_an_id
 from nearplane_service.tables.notation import Written, detect_decimal, either_number, is_word
@@ -72,20 +73,19 @@ class GriddedTable(Table):
     def _lay_out(self, options: ReadOptions, signature: Signature | None) -> None:
         grid, sample = self._grid, self._sample
         if grid.declared is None:
-            header = read_header(grid, sample, options, signature)
+            header = Top(grid, sample, options, signature).find_header()
         else:
             header = Header(0, 1, sample[0][1], (), grid.reading.header_rows)
             self.category_columns, self.added_columns = grid.declared.categories, grid.declared.unused
         self.named = header.names is not None
         self.sheets = grid.sheets
         self.warnings = [*grid.warnings, *header.warnings]
-        self._above = header.end
-        body = [row for _, row in sample[self._above :]]
+        body = [row for _, row in sample[header.end :]]
         if not body:
             remedy = "; if it is data, set `header` to false" * (grid.declared is None and header.height is None)
             raise InvalidInput("no_rows", f"the file has a header, but no rows{remedy}")
-        self._top = 0 if grid.declared else sample[: self._above + _NEAR_THE_TOP][-1][0]
-        self._first_line = sample[self._above][0]
+        self._top = 0 if grid.declared else sample[: header.end + _NEAR_THE_TOP][-1][0]
+        self._first_line = sample[header.end][0]
         self._never_data: Row | None = None
         if header.names is not None:
             self._read_header(header.names, body)
@@ -126,32 +126,29 @@ class GriddedTable(Table):
         numbered = all(map(str.isdigit, firsts))
         if self._grid.quotes_first_cells:
             # Decimal commas that lack their quotes lengthen a row too.
-            return numbered or not (delimiter == "," and all(map(_may_be_cut_number, body)))
-        if delimiter not in (SPACES, "\t") or len(body) < 3:
-            return False
-        if firsts == [str(number + 1) for number in range(len(body))]:
-            return True
-        rising = numbered and len(body) >= 8 and is_monotonic(numbers_among(firsts))
-        return (rising or all(map(is_word, firsts))) and not names_an_id(header[0])
+            return numbered or delimiter != "," or not all(map(_may_be_cut_number, body))
+        could_name = is_monotonic(numbers_among(firsts)) if numbered else all(map(is_word, firsts))
+        is_long = len(body) >= (8 if numbered and firsts[0] != "1" else 3)
+        return delimiter in (SPACES, "\t") and could_name and is_long and not names_an_id(header[0])
 
     def _texts(self) -> Iterator[Row]:
         """Where decimal commas are usual, the search for the mark goes on past any number of whole numbers."""
         seen = 0
-        for _, row in islice(self._grid.filled_records(), self._above, None):
+        for _, row in self._grid.filled_records(self._first_line):
             yield row
             seen += len(row)
             if seen > SAMPLE_CELLS and self._grid.reading.delimiter != ";":
                 return
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        return self._gather(self._within_limit(islice(self._grid.data_records(), self._above, None)), 0, columns)
+        return self._gather(self._first_line, 0, columns)
 
     def quick_blocks(self, columns: Sequence[int], numeric: Sequence[int]) -> Iterator[tuple[Block, Floats | None]]:
         line, start = self._first_line, 0
         if numeric and self._byte_limit is None:
             names, places = [self.names[column] for column in columns], sorted({*range(len(columns))} - {*numeric})
             numbers, texts = [columns[at] for at in numeric], [columns[at] for at in places]
-            with closing(self._grid.runs_from(line, Wanted(len(self.names), numbers, texts, self._decimal))) as runs:
+            with closing(self._grid.runs(line, Wanted(len(self.names), numbers, texts, self._decimal))) as runs:
                 for run in runs:
                     if run is None or self._may_repeat_header(run.numbers, numbers):
                         break
@@ -160,8 +157,7 @@ class GriddedTable(Table):
                     line, start = lines.stop, start + len(lines)
                 else:
                     return
-        rest = self._gather(self._grid.filled_records(line), start, columns) if start else self.blocks(columns)
-        yield from ((block, None) for block in rest)
+        yield from ((block, None) for block in self._gather(line, start, columns))
 
     def _may_repeat_header(self, values: Floats, columns: Sequence[int]) -> bool:
         """A header of wavelengths passes for a row of numbers."""
@@ -176,9 +172,9 @@ class GriddedTable(Table):
                 return False
         return True
 
-    def _gather(self, records: Iterator[Record], start: int, columns: Sequence[int]) -> Iterator[Block]:
+    def _gather(self, line: int, start: int, columns: Sequence[int]) -> Iterator[Block]:
         names = [self.names[column] for column in columns]
-        width = len(self.names)
+        width, records = len(self.names), self._within_limit(self._grid.data_records(line))
         while batch := list(islice(records, block_height(width))):
             cells = gather_cells(map(self._fit, batch), len(batch), width)
             yield Block(cells[:, columns], names, start, [line for line, _ in batch], self._grid.line_noun)
@@ -203,17 +199,15 @@ class GriddedTable(Table):
         if line > self._top:
             return ""
         remedy = "; if the table starts lower down, set `skip_rows`, or else check `delimiter`"
-        if not self.named or any(len(below) != len(self.names) + 1 for _, below in self._sample[self._above :]):
+        if not self.named or len(row) != len(self.names) + 1:
             return remedy
         commas = "; if numbers have decimal commas, quote them" * (self._grid.reading.delimiter == ",")
         return f"; if a column has no name, add one to the header, at the start for row names{commas}{remedy}"
 
     def _within_limit(self, records: Iterator[Record]) -> Iterator[Record]:
-        if self._byte_limit is None:
-            yield from records
-            return
+        text, limit = self._grid.text, self._byte_limit
         for number, record in enumerate(records):
-            if number and self._grid.is_past(self._byte_limit):
+            if number and text and text.is_past(limit):
                 self.cut = True
                 return
             yield record

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.layout.first_row import is_monotonic, numbers_among
 from nearplane_service.tables.layout.grid import (
     Grid,
     Record,
@@ -21,7 +22,7 @@ from nearplane_service.tables.layout.grid import (
     used_width,
     usual_width,
 )
-from nearplane_service.tables.layout.header import has_number, is_monotonic, names_features, numbers_among, title_notice
+from nearplane_service.tables.layout.header import title_notice
 from nearplane_service.tables.names import loosely
 from nearplane_service.tables.notation import is_word
 from nearplane_service.tables.signature import Signature
@@ -46,7 +47,7 @@ class TransposedGrid(Grid):
         titles = list(takewhile(lambda record: may_have_title and _is_title(record, width, signature), sample[:-1]))
         self._width = min(width, used_width([row for _, row in sample[len(titles) :]]))
         self._rows: list[NDArray[Any]] = []
-        for record in islice(grid.data_records(), len(titles), None):
+        for record in grid.data_records(sample[len(titles)][0]):
             row = fit_row(record, self._width, grid.line_noun, "most rows have", "" if self._rows else _REMEDY)
             self._rows.append(np.array(row, dtype=np.dtypes.StringDType()))
             refuse_wide(len(self._rows), limits)
@@ -56,16 +57,16 @@ class TransposedGrid(Grid):
         self.reading = replace(grid.reading, transpose=True, skipped_rows=skipped)
         self.sheets = grid.sheets
         warnings = list(grid.warnings)
-        if any(has_number(row) or len(row) >= width for _, row in titles):
+        if any(numbers_among(row) or len(row) >= width for _, row in titles):
             warnings.append(title_notice(titles, grid.line_noun))
         if may_have_title and signature is None and used_width([first]) == 2 and self._width > 3:
             detail = f"{quote(first[0])} ({grid.line_noun} {line}) has one value, and was read as a column{_REMEDY}"
             warnings.append(Notice("title_unsure", detail))
         self.warnings = warnings
 
-    def records(self) -> Iterator[Record]:
+    def records(self, line: int = 1) -> Iterator[Record]:
         step = block_height(len(self._rows))
-        for start in range(0, self._width, step):
+        for start in range(line - 1, self._width, step):
             columns = zip(*(row[start : start + step].tolist() for row in self._rows), strict=True)
             yield from enumerate(map(list, columns), start + 1)
 
@@ -84,7 +85,7 @@ def refuse_features_in_rows(rows: Sequence[Row], signature: Signature) -> None:
     """Small numbers can be a model's names by chance, so they don't count."""
     firsts = {name: row[0].strip() for row in rows if (name := loosely(row[0])) in signature.loose_names}
     found = [text for name, text in firsts.items() if isinstance(name, str) or name >= 100]
-    if len(found) >= max(2, len(rows) / 2) and not any(names_features(row, signature) for row in rows):
+    if len(found) >= max(2, len(rows) / 2) and not any(map(signature.is_named_by, rows)):
         detail = f"the first column has the features of {signature.owner}, {enumerate_some(found, 3)}"
         raise InvalidInput("missing_column", f"{detail}; {_SET_TRANSPOSE}")
 

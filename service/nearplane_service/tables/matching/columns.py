@@ -45,7 +45,7 @@ class Sources:
     resampling: Resampling | None = None
 
 
-def match_columns(names: Sequence[str], signature: Signature, reading: Reading | None, resample: bool) -> Sources:
+def match_columns(names: Sequence[str], signature: Signature, reading: Reading | None) -> Sources:
     """By name, and where that fails, by place on the axis."""
     features = [feature.name for feature in signature.features]
     index, exact = ColumnIndex(names), set(features)
@@ -59,7 +59,7 @@ def match_columns(names: Sequence[str], signature: Signature, reading: Reading |
     wanted, hint, sources = signature.axis, "", Sources(columns)
     if wanted is not None and (columns[at := wanted.columns] < 0).any():
         axes = find_axes(names, but={names[column] for column in np.delete(columns, at) if column >= 0})
-        found = _match_axis(axes, wanted, signature, resample) if axes else ""
+        found = _match_axis(axes, wanted, signature) if axes else ""
         if isinstance(found, str):
             hint = found
         else:
@@ -89,7 +89,7 @@ def _explain_other_names(names: Sequence[str], signature: Signature, reading: Re
     return hint
 
 
-def _match_axis(axes: list[Axis], wanted: Axis, signature: Signature, resample: bool) -> Sources | str:
+def _match_axis(axes: list[Axis], wanted: Axis, signature: Signature) -> Sources | str:
     """Or else why not, as the end of a message."""
     owner = signature.owner
     fitting = [axis for axis in axes if axis.admits(wanted.unit)]
@@ -104,7 +104,7 @@ def _match_axis(axes: list[Axis], wanted: Axis, signature: Signature, resample: 
         )
         noticeable = (offsets > _NOTICEABLE_SHARE_OF_A_STEP * wanted.steps).any()
         return Sources(columns, [notice] if noticeable else [])
-    if resample and reaching:
+    if signature.resample and reaching:
         notice = Notice("resampled", f"the data's {axis} were interpolated onto the {wanted} of {owner}")
         neighbours, weights = axis.interpolate(wanted.places)
         nearest = neighbours[np.arange(len(weights)), weights.argmax(axis=1)]
@@ -121,14 +121,14 @@ def _match_axis(axes: list[Axis], wanted: Axis, signature: Signature, resample: 
     return f"; its axis has {axis}, and the model's {wanted}; {remedy}"
 
 
-def name_by_position(table: Table, signature: Signature, resample: bool) -> tuple[list[str], list[Notice]]:
+def name_by_position(table: Table, signature: Signature) -> tuple[list[str], list[Notice]]:
     width = len(table.names)
     names = signature.names_by_position(width)
-    if names is None or (resample and len(names) < width):
+    if names is None or (signature.resample and len(names) < width):
         raise InvalidInput(
             "wrong_width",
             f"the file has no header and {count(width, 'column')}; {signature.owner} expects {len(signature.features)}"
-            + ("; `resample` needs a header that gives each column's place" if resample else "")
+            + ("; `resample` needs a header that gives each column's place" if signature.resample else "")
             + ("; if that column is one sample, set `transpose`" if width == 1 and table.reading else ""),
         )
     if len(names) < width:

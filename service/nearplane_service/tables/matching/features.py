@@ -9,7 +9,7 @@ from nearplane.data import UNSEEN, Flags, Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import Vocabulary
 from nearplane_service.platform.errors import quote
-from nearplane_service.tables.cells.values import MissingValues, read_known_categories, read_numbers
+from nearplane_service.tables.cells.values import MissingValues, read_known_categories
 from nearplane_service.tables.matching.columns import match_columns, name_by_position
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.signature import Signature
@@ -52,14 +52,14 @@ class Batch:
 class FeatureReader:
     """Turns one table into rows for a model, and gathers the warnings."""
 
-    def __init__(self, table: Table, signature: Signature, resample: bool = False) -> None:
+    def __init__(self, table: Table, signature: Signature) -> None:
         self._table = table
         self._missing = MissingValues(table.reading or signature.reading, table.notation)
         self._features = signature.features
         self._positions: list[int] = np.flatnonzero(signature.used).tolist()
-        self._names, doubts = (table.names, []) if table.named else name_by_position(table, signature, resample)
+        self._names, doubts = (table.names, []) if table.named else name_by_position(table, signature)
         self.general_warnings = [*table.warnings, *doubts]
-        sources = match_columns(self._names, signature, table.reading, resample)
+        sources = match_columns(self._names, signature, table.reading)
         self.general_warnings += sources.warnings
         self._resampling = sources.resampling
         self.columns: list[int] = sources.columns.tolist()
@@ -111,15 +111,13 @@ class FeatureReader:
         if not self._table.named:
             block = replace(block, names=[*(self._names[column] for column in self.columns), *block.names[width:]])
         if numbers is None:
-            numbers = read_numbers(self._missing.as_numbers(block.select(self._numeric)), self._table.notation)
+            numbers = self._missing.read_numbers(block.select(self._numeric))
         else:
             numbers = self._missing.blank(numbers)
         values = _spread(numbers, self._numeric, width)
         unseen = np.zeros(values.shape, dtype=bool)
         if resampling is not None:
-            given = read_numbers(
-                self._missing.as_numbers(block.select(range(width, len(self.columns)))), self._table.notation
-            )
+            given = self._missing.read_numbers(block.select(range(width, len(self.columns))))
             neighbours = given[:, resampling.neighbours.reshape(resampling.weights.shape)]
             values[:, resampling.features] = (neighbours * resampling.weights).sum(axis=2)
             block = block.select([*range(width), *range(len(self.columns), len(block.names))])

@@ -38,7 +38,6 @@ def read_labelled_table(
     signature: Signature,
     known: Sequence[Label],
     limits: Limits,
-    resample: bool = False,
     own: Label | None = None,
     group: str | None = None,
     insists: bool = False,
@@ -49,7 +48,7 @@ def read_labelled_table(
     anything else is refused.
     """
     table = examples.table
-    reader = FeatureReader(table, signature, resample)
+    reader = FeatureReader(table, signature)
     labels = Labels(table.notation)
     if examples.labels is not None:
         labels.extend(examples.labels, inline_row)

@@ -89,7 +89,8 @@ class SpectraTable(Table):
 
     notation = Written(".")
 
-    def __init__(self, names: Sequence[str], rows: Floats) -> None:
+    def __init__(self, spectra: Spectra, names: Sequence[str], rows: Floats) -> None:
+        self.reading, self.warnings = spectra.reading, spectra.warnings
         self.names = names
         self._rows = rows
 
@@ -102,26 +103,29 @@ class SpectraTable(Table):
             yield Block(gather_cells([cells], *rows.shape), names, start, lines, "spectrum")
 
 
-def tabulate(
-    files: Named, limits: Limits, signature: Signature | None, resample: bool
-) -> tuple[list[SpectraTable], list[Notice]]:
+def tabulate(files: Named, limits: Limits, signature: Signature | None) -> tuple[list[SpectraTable], list[Notice]]:
+    """Give a table for each of the files' spectra, all with the same columns, and the warnings about them together."""
     warnings = [*_check_units(files, signature), *_check_scales(files)]
-    first, x = files[0][0], files[0][1].x
-    rows = [_on_axis(spectra, x) for _, spectra in files]
-    odd = [file for file, found in zip(files, rows, strict=True) if found is None]
-    if not odd:
-        names = _name_places(x)
-        return [SpectraTable(names, found) for found in rows if found is not None], warnings
-    if signature is None or signature.axis is None or not resample:
-        remedy = "set `resample` when you classify or evaluate" if signature else "export them on one axis"
-        raise InvalidInput(
-            "mixed_axes", f"{quote(first)} has {files[0][1]}, and {quote(odd[0][0])} has {odd[0][1]}; {remedy}"
-        )
-    wanted = signature.axis
+    (name, first), tables = files[0], []
+    names = _name_places(first.x)
+    for other, spectra in files:
+        if (rows := _on_axis(spectra, first.x)) is not None:
+            tables.append(SpectraTable(spectra, names, rows))
+        elif signature and signature.axis and signature.resample:
+            return _resample(files, limits, signature, signature.axis, warnings)
+        else:
+            remedy = "set `resample` when you classify or evaluate" if signature else "export them on one axis"
+            raise InvalidInput("mixed_axes", f"{quote(name)} has {first}, and {quote(other)} has {spectra}; {remedy}")
+    return tables, warnings
+
+
+def _resample(
+    files: Named, limits: Limits, signature: Signature, wanted: Axis, warnings: list[Notice]
+) -> tuple[list[SpectraTable], list[Notice]]:
     limits.check_unpacked(8 * len(wanted.places) * sum(len(spectra.y) for _, spectra in files))
     names = [signature.features[column].name for column in wanted.columns]
     detail = f"the files have several axes, and each was interpolated onto the {wanted} of {signature.owner}"
-    tables = [SpectraTable(names, _interpolate(name, spectra, wanted)) for name, spectra in files]
+    tables = [SpectraTable(spectra, names, _interpolate(name, spectra, wanted)) for name, spectra in files]
     return tables, [*warnings, Notice("resampled", detail)]
 
 

@@ -24,11 +24,11 @@ from nearplane_service.tables.formats.spectra.spectra import (
     runs_one_way,
     unknown_block,
 )
-from nearplane_service.tables.formats.text import TextFile
 from nearplane_service.tables.layout.grid import used_width
 from nearplane_service.tables.layout.gridded import GriddedTable
 from nearplane_service.tables.notation import may_be_number
 from nearplane_service.tables.table import refuse_wide
+from nearplane_service.tables.text import TextFile
 
 Text = Literal["table", "spectrum", "either"]
 
@@ -38,7 +38,7 @@ _LONGEST_PREAMBLE = 1000
 _STARTS_WITH_NUMBER = re.compile(r"""[\s"']*[+\-−]?[.,]?[0-9]""")
 
 
-def read_pairs(text: TextFile, options: ReadOptions, limits: Limits, guess: Text) -> Spectra | None:
+def read_xy(text: TextFile, options: ReadOptions, limits: Limits, guess: Text) -> Spectra | None:
     """None for text that is rather a table, unless `options` say that it is a spectrum.
 
     Where the `guess` is a spectrum, two columns of numbers can be nothing else.

@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from typing import IO
@@ -65,52 +66,52 @@ class TextFile:
                 self.warnings.append(Notice("encoding_assumed", detail))
         self.encoding = "utf-8" if encoding == "ascii" else encoding
 
-    def lines(self) -> Iterator[str]:
-        self._file.seek(0)
-        text = io.TextIOWrapper(self._file, encoding=self.encoding, newline="")
-        number = 1
-        try:
-            for line in iter(partial(text.readline, self._longest_line), ""):
-                if len(line) == self._longest_line:
-                    raise TooLarge("line_too_long", f"line {number} has over {self._longest_line:,} characters")
-                if not line.isascii():
-                    # Some codecs, such as UTF-7, let half a surrogate pair through, which no answer could hold.
-                    line.encode()
-                yield line.removeprefix("\ufeff") if number == 1 else line
-                number += 1
-        except UnicodeError:
-            raise Unreadable(
-                "unreadable_file",
-                f"the file is not {self.encoding} text, at or after line {number}; set `encoding`",
-            ) from None
-        finally:
-            # Otherwise the wrapper would close the file, which the next pass reads again.
-            if not text.closed:
-                text.detach()
-
-    def chunks(self, line: int, size: int) -> Generator[bytes | None]:
-        """From a line on, whole lines of about `size` characters together, in UTF-8. None where `lines` may refuse."""
+    @contextmanager
+    def _decoded(self) -> Iterator[IO[str]]:
         self._file.seek(0)
         text = io.TextIOWrapper(self._file, encoding=self.encoding, newline="")
         try:
             if text.read(1) != "\ufeff":
                 text.seek(0)
-            for _ in range(line - 1):
-                text.readline()
-            while chunk := text.read(min(size, self._longest_line // 2)) + text.readline(self._longest_line):
-                yield chunk.encode() if len(chunk) < self._longest_line else None
-        except UnicodeError:
-            yield None
+            yield text
         finally:
+            # Otherwise the wrapper would close the file, which the next pass reads again.
             if not text.closed:
                 text.detach()
+
+    def lines(self) -> Iterator[str]:
+        number = 1
+        try:
+            with self._decoded() as text:
+                for line in iter(partial(text.readline, self._longest_line), ""):
+                    if len(line) == self._longest_line:
+                        raise TooLarge("line_too_long", f"line {number} has over {self._longest_line:,} characters")
+                    if not line.isascii():
+                        # Some codecs, such as UTF-7, let half a surrogate pair through, which no answer could hold.
+                        line.encode()
+                    yield line
+                    number += 1
+        except UnicodeError:
+            detail = f"the file is not {self.encoding} text, at or after line {number}; set `encoding`"
+            raise Unreadable("unreadable_file", detail) from None
+
+    def chunks(self, line: int, size: int) -> Generator[bytes | None]:
+        """From a line on, whole lines of about `size` characters together, in UTF-8. None where `lines` may refuse."""
+        try:
+            with self._decoded() as text:
+                for _ in range(line - 1):
+                    text.readline()
+                while chunk := text.read(min(size, self._longest_line // 2)) + text.readline(self._longest_line):
+                    yield chunk.encode() if len(chunk) < self._longest_line else None
+        except UnicodeError:
+            yield None
 
     def share_read(self) -> float:
         return self._file.tell() / self.size
 
-    def is_past(self, size: int) -> bool:
-        """Whether the pass under way has read beyond this many bytes. It reads a little ahead."""
-        return self.size > size and self._file.tell() > size + io.DEFAULT_BUFFER_SIZE
+    def is_past(self, size: int | None) -> bool:
+        """Whether the pass under way has read beyond this many bytes, if any are given. It reads a little ahead."""
+        return size is not None and self.size > size and self._file.tell() > size + io.DEFAULT_BUFFER_SIZE
 
 
 def refuse_foreign(start: bytes) -> None:
