@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from nearplane.data import Floats, LabelledRows
-from nearplane.drift.comparison import compare
+from nearplane.drift import compare
 from nearplane.model import Model
 from nearplane.params import parse_params
 from nearplane.training import train
@@ -49,7 +49,7 @@ def list_faults(numbers: Floats, is_spectra: bool, random: np.random.Generator) 
 def spoil(model: Model, test: LabelledRows, is_spectra: bool, seed: int) -> Iterator[tuple[str, Floats]]:
     """The test rows as they are, and then under each fault that can cost enough."""
     yield "clean", test.rows
-    numeric = model.preprocessing.encoding.numeric
+    numeric = model.encoding.numeric
     if len(numeric) == 0:
         return
     accuracy, numbers = np.mean(model.classify(test.rows).target == test.targets), test.rows[:, numeric]
@@ -64,7 +64,7 @@ def spoil(model: Model, test: LabelledRows, is_spectra: bool, seed: int) -> Iter
 
 def run_ours(model: Model, batch: Floats) -> bool:
     assert model.baseline is not None
-    return compare(model.baseline, model.preprocessing.encoding, batch, model.classify(batch).p_value).drifted
+    return compare(model.baseline, model.encoding, batch, model.classify(batch).p_value).drifted
 
 
 def run_evidently(training: LabelledRows, batch: Floats) -> bool:

@@ -1,8 +1,10 @@
 """A model as an .npz file without pickle: the form in which it travels between services and programs."""
 
 import math
+import platform
 import zipfile
 import zlib
+from importlib.metadata import version
 from tokenize import TokenError
 from typing import IO, Any
 
@@ -11,16 +13,15 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from nearplane.errors import InvalidInput
-from nearplane.format import from_arrays, to_arrays
 from nearplane.model import Model
 
 _REPORT = "report"
-_MOST_ARRAYS = 200
+_MOST_ARRAYS = 400
 
 
 def write_archive(file: IO[bytes], model: Model, report: bytes = b"") -> None:
     """`report` is JSON about the model's training, which classifying doesn't need."""
-    arrays: dict[str, Any] = {**to_arrays(model), _REPORT: np.frombuffer(report, dtype=np.uint8)}
+    arrays: dict[str, Any] = {**model.to_arrays(), _REPORT: np.frombuffer(report, dtype=np.uint8)}
     np.savez_compressed(file, allow_pickle=False, **arrays)
 
 
@@ -42,7 +43,7 @@ def read_archive(file: IO[bytes], most_bytes: float = math.inf) -> tuple[Model, 
         raise InvalidInput(
             "invalid_model", f"this is not a Nearplane export, an .npz file of arrays: {error}"
         ) from None
-    return from_arrays(state), state[_REPORT].tobytes() if _REPORT in state else b""
+    return Model.from_arrays(state), state[_REPORT].tobytes() if _REPORT in state else b""
 
 
 def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
@@ -56,3 +57,9 @@ def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[An
             raise ValueError(f"the shape of {member.filename} doesn't match its size")
         stream.seek(0)
         return npy.read_array(stream, allow_pickle=False)
+
+
+def library_versions() -> dict[str, str]:
+    """Gives the versions of the libraries that train a model, for its report."""
+    names = ("nearplane", "numpy", "scipy", "scikit-learn", "joblib")
+    return {"python": platform.python_version()} | {name: version(name) for name in names}

@@ -7,9 +7,7 @@ import numpy as np
 from nearplane.data import Floats, LabelledRows
 from nearplane.errors import InvalidInput
 from nearplane.params import OneClassParams, Params
-from nearplane.preprocessing import check_row_transform
 from nearplane.steps.chain import Chain, fit_chain
-from nearplane.steps.step import count_columns
 
 NARROWEST_SLOPE = 5
 
@@ -17,9 +15,8 @@ NARROWEST_SLOPE = 5
 def check_params(data: LabelledRows, params: Params) -> None:
     if isinstance(params, OneClassParams):
         find_target(data, params)
-    check_row_transform(data.features, params.row_transform)
-    steps, layout = outline_chain(data, params)
-    width = count_columns(steps, sum(feature.categories is None for feature in data.features))[-1]
+    layout = outline_chain(data, params).layout
+    width = len(layout.places)
     views = [name for name in getattr(params, "view_weights", None) or () if name.startswith("slopes")]
     filters = {
         f'row_transform "{params.row_transform}"': {"none": 0, "snv": 3, "derivative": 2}[params.row_transform],

@@ -1,10 +1,12 @@
-"""Rows and labels, in the one form that training and classifying take."""
+"""Rows and labels, in the one form that training and classifying take, and ways to take some of them."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,6 +31,8 @@ BLOCK_VALUES = 1 << 18
 
 CLASSIFYING_VALUES = 1 << 19
 """The same for classifying. In a server, each call to numpy gives up the interpreter's lock and then waits for it."""
+
+_Item = TypeVar("_Item", bound=np.generic)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,14 +115,26 @@ class LabelledRows:
 
     def sample(self, most: int) -> "LabelledRows":
         """All the rows, or always the same random `most` of them."""
-        count = len(self.rows)
-        return self if count <= most else self.take(np.random.default_rng(0).choice(count, most, replace=False))
+        return self if len(self.rows) <= most else self.take(at_most(np.arange(len(self.rows)), most))
+
+    def without(self, left_out: Indices) -> "LabelledRows":
+        return self.take(np.delete(np.arange(len(self.rows)), left_out)) if len(left_out) else self
 
 
 def row_blocks(count: int, width: int, values: int = BLOCK_VALUES) -> Iterator[slice]:
     """Cut `count` rows, each of which needs `width` temporary values, into blocks of bounded size."""
     step = max(16, values // max(1, width))
     return (slice(start, start + step) for start in range(0, count, step))
+
+
+def in_blocks(function: Callable[[Floats], Floats], rows: Floats, width: int) -> Floats:
+    """Gives `function(rows)`, worked out in blocks. The function needs `width` temporary values for each row."""
+    if len(rows) * width <= CLASSIFYING_VALUES:
+        return function(rows)
+    results = np.empty((len(rows), *function(rows[:1]).shape[1:]))
+    for block in row_blocks(len(rows), width, CLASSIFYING_VALUES):
+        results[block] = function(rows[block])
+    return results
 
 
 def varying_features(data: LabelledRows) -> Flags:
@@ -162,3 +178,32 @@ def check_trainable(data: LabelledRows, needs_rivals: bool = True) -> None:
             f"no feature (of {len(data.features)}) varies over the {count} rows, so nothing tells the "
             "classes apart; add a feature that does",
         )
+
+
+def describe_data(data: LabelledRows) -> dict[str, Any]:
+    """Gives what a report says of the data. Its hash is the same in whatever form the rows were sent."""
+    digest = hashlib.sha256(msgspec.json.encode([data.features, data.classes]))
+    digest.update(np.ascontiguousarray(data.rows, dtype="<f8").data)
+    for numbers in (data.targets, data.groups, data.subclasses):
+        digest.update(b"-" if numbers is None else numbers.astype("<i8").tobytes())
+    if data.weights is not None:
+        digest.update(data.weights.astype("<f8").tobytes())
+    return {"data_hash": digest.hexdigest(), "rows": len(data.rows)}
+
+
+def at_most(values: NDArray[_Item], most: int) -> NDArray[_Item]:
+    """All the rows, or a random `most` of them. Arrays of one length give up the same rows."""
+    if len(values) <= most:
+        return values
+    return values[np.random.default_rng(0).choice(len(values), most, replace=False)]
+
+
+def rank_within_classes(order: Indices, targets: Indices) -> tuple[Indices, Indices]:
+    """The rows of `order`, class by class, and how many of its class come before each."""
+    by_class = order[np.argsort(targets[order], kind="stable")]
+    return by_class, np.arange(len(order)) - np.searchsorted(targets[by_class], targets[by_class])
+
+
+def spread_evenly(last: int, most: int) -> list[int]:
+    """At most `most` whole numbers from 0 to `last`, with both ends."""
+    return sorted({round(value) for value in np.linspace(0, last, min(most, last + 1)).tolist()})

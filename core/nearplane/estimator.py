@@ -18,15 +18,14 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearplane.archive import read_archive, write_archive
+from nearplane.archive import library_versions, read_archive, write_archive
 from nearplane.checks import spell_label
-from nearplane.data import UNLABELLED, Feature, Floats, Indices, LabelledRows
-from nearplane.dataframes import find_categories, is_dataframe, read_rows
+from nearplane.data import UNLABELLED, UNSEEN, Feature, Floats, Indices, LabelledRows, describe_data
 from nearplane.errors import InvalidInput
 from nearplane.metrics import DEFAULT_ALPHA
 from nearplane.model import Classification, Model
 from nearplane.params import HYPERPLANES, Effort, FlatsScaling, Method, Params, RowTransform, parse_params
-from nearplane.record import describe_data, library_versions
+from nearplane.spelling import Vocabulary, as_text, spell_category
 from nearplane.steps.axis import respell
 from nearplane.training import train
 
@@ -42,9 +41,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     report_: dict[str, Any]
     _by_name: bool
 
-    # For estimators that were pickled before these were parameters.
-    preprocess: Steps | None = None
-    n_jobs: int | None = None
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A parameter that is newer than the pickle has its default."""
+        super().__setstate__(type(self)().get_params() | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -123,12 +122,6 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
     After `fit`, `classes_` has the labels, `unit_classes_` each unit's label, and `model_` the model. `report_`
     has the complete `params`, the `metrics`, `search`, `calibration`, `history` and `warnings`.
     """
-
-    # For estimators that were pickled before these were parameters.
-    views: int | None = None
-    view_weights: Mapping[str, float] | None = None
-    line: bool | None = None
-    slope_window: int | None = None
 
     def __init__(
         self,
@@ -334,3 +327,36 @@ def _weighted(data: LabelledRows, sample_weight: ArrayLike) -> LabelledRows:
 
 def _number(values: ArrayLike | None) -> Indices | None:
     return None if values is None else np.unique(column_or_1d(values), return_inverse=True)[1]
+
+
+def is_dataframe(table: object) -> bool:
+    """pandas itself is not imported, since Nearplane runs without it."""
+    return hasattr(table, "iloc") and hasattr(table, "columns")
+
+
+def find_categories(column: Any) -> tuple[str, ...] | None:
+    """A column's categories, or None if it holds numbers. Booleans are numbers."""
+    if column.dtype.name != "category" and column.dropna().infer_objects().dtype.kind in "biuf":
+        return None
+    return tuple(sorted({spell_category(text) for text in set(_texts(column.dropna()))}))
+
+
+def read_rows(table: Any, features: Sequence[Feature]) -> Floats:
+    """(rows, features), from a table that has a column for each feature, in their order."""
+    rows = np.full(table.shape, np.nan)
+    for index, (feature, (_, column)) in enumerate(zip(features, table.items(), strict=True)):
+        known = column.notna().to_numpy()
+        if feature.categories is not None:
+            texts, vocabulary = _texts(column[known]), Vocabulary(feature.categories)
+            codes = {text: code for text in set(texts) if (code := vocabulary.find(text)) is not None}
+            rows[known, index] = [codes.get(text, UNSEEN) for text in texts]
+            continue
+        try:
+            rows[known, index] = column[known].to_numpy(dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise InvalidInput("not_a_number", f"column {feature.name!r} must hold numbers: {error}") from None
+    return rows
+
+
+def _texts(column: Any) -> list[str]:
+    return [as_text(value) for value in column.tolist()]

@@ -1,14 +1,14 @@
-"""How well a model does on labelled rows."""
+"""How well a model does on labelled rows, and how far those figures may be off by chance."""
 
-from typing import Any
+import math
+from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearplane.data import Flags, Floats, Indices, Label, LabelledRows, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
-from nearplane.ranking import Ranking, rank
-from nearplane.uncertainty import accuracy_interval
 
 DEFAULT_ALPHA = 0.01
 
@@ -17,6 +17,22 @@ SMALLEST_PROBABILITY = 1e-15
 
 _MOST_RANKED = 1 << 23
 """Where rows and classes make more probabilities than this, the ROC figures come from a sample of the rows."""
+
+MOST_CURVES = 8
+MOST_POINTS = 40
+
+_SIGNIFICANCE = 0.05
+_Z = NormalDist().inv_cdf(1 - _SIGNIFICANCE / 2)
+
+_UNSEEN_GROUPS = 0.1
+"""The design effect counts this much of a further group that fails as a whole, which a small sample easily misses."""
+
+
+class Ranking(NamedTuple):
+    """`per_class` has each class's figures, and `overall` their means and the curves."""
+
+    per_class: list[dict[str, float | None]]
+    overall: dict[str, Any]
 
 
 def evaluate(model: Model, data: LabelledRows, alpha: float | None = None) -> dict[str, Any]:
@@ -117,3 +133,94 @@ def summarize(
         "confusion": {"classes": list(classes), "counts": counts.tolist()},
         **(ranking.overall if ranking else {}),
     }
+
+
+def rank(classes: tuple[Label, ...], targets: Indices, scores: Floats) -> Ranking:
+    """`scores` is (rows, known classes). A class has figures if it is known, and has some rows but not all.
+
+    Of many classes, those that are set apart worst get the curves.
+    """
+    figures: list[dict[str, float | None]] = [dict.fromkeys(("roc_auc", "average_precision")) for _ in classes]
+    curves: dict[int, dict[str, Any]] = {}
+    for index, column in enumerate(scores.T):
+        if 0 < np.count_nonzero(own := targets == index) < len(targets):
+            alarms, recall, precision = _sweep(column[own], column[~own])
+            figures[index] = {
+                "roc_auc": float(np.trapezoid(recall, alarms)),
+                "average_precision": float(np.diff(recall) @ precision[1:]),
+            }
+            curves[index] = {"class": classes[index]} | _thin(alarms, recall, precision)
+    shown = sorted(sorted(curves, key=lambda index: figures[index]["roc_auc"] or 0)[:MOST_CURVES])
+    means = {
+        name: float(np.mean([figures[index][name] or 0 for index in curves])) if curves else None for name in figures[0]
+    }
+    return Ranking(figures, means | {"curves": [curves[index] for index in shown]})
+
+
+def _sweep(own: Floats, others: Floats) -> tuple[Floats, Floats, Floats]:
+    """The false positive rate, recall and precision, just above and at each score of the class's own, falling."""
+    thresholds, counts = (values[::-1] for values in np.unique(own, return_counts=True))
+    others = np.sort(others)
+    below = np.column_stack([np.searchsorted(others, thresholds, "right"), np.searchsorted(others, thresholds)])
+    wrong = np.r_[0, len(others) - below.ravel(), len(others)]
+    found = np.repeat(np.r_[0, np.cumsum(counts)], 2)
+    return wrong / len(others), found / len(own), np.where(found + wrong, found / np.maximum(found + wrong, 1), 1.0)
+
+
+def _thin(alarms: Floats, recall: Floats, precision: Floats) -> dict[str, list[float]]:
+    """Points about evenly spaced along both curves. Of a straight run at the start only the ends are needed."""
+    points = np.column_stack([alarms, recall, precision])
+    along = np.r_[0, np.cumsum(np.abs(np.diff(points, axis=0)).sum(axis=1))]
+    corner = np.count_nonzero(alarms == 0) - 1
+    marks = np.searchsorted(along, np.linspace(along[corner], along[-1], MOST_POINTS - 2))
+    kept = points[np.unique(np.r_[0, corner, np.argmax(recall), marks[1:]])].round(4)
+    return dict(zip(("false_positive_rate", "recall", "precision"), kept.T.tolist(), strict=True))
+
+
+def accuracy_interval(right: Flags, groups: Indices | None) -> list[float]:
+    """Wilson's interval, for the effective sample size: rows of one group may err together."""
+    share, count = float(right.mean()), float(len(right))
+    if groups is not None:
+        hits, sizes = _sum_by_group(right, groups)
+        size = float(sizes @ sizes) / count
+        spread = np.square(hits - share * sizes).sum() + _UNSEEN_GROUPS * size**2
+        effect = spread / (count * share * (1 - share) + _UNSEEN_GROUPS * size)
+        # The spread of a few groups is itself unsure: this is about Student's widening, and none for lone rows.
+        count /= min(1 + max(effect - 1, 0) * (1 + 4 * size / count), size)
+    middle = share + _Z**2 / (2 * count)
+    reach = _Z * math.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2)
+    low, high = (float((middle + side * reach) / (1 + _Z**2 / count)) for side in (-1, 1))
+    return [low if share > 0 else 0.0, high if share < 1 else 1.0]
+
+
+def compare_paired(baseline: Flags, candidate: Flags, groups: Indices | None) -> dict[str, Any]:
+    """Test two models' accuracies, from which of the same rows each has right.
+
+    This is McNemar's test with its continuity correction, on each group's net gain. The interval holds the
+    differences that the same test would not reject, so the two agree.
+    """
+    gains, sizes = _sum_by_group(candidate.astype(np.int8) - baseline, groups)
+    count, difference = len(baseline), float(gains.sum() / len(baseline))
+    step = np.abs(gains[gains != 0]).min() if gains.any() else 1.0
+
+    def deviation(supposed: Floats) -> Floats:
+        variance = gains @ gains - 2 * supposed * (gains @ sizes) + supposed**2 * (sizes @ sizes)
+        # A true difference takes rows on which the two disagree, even if none was seen.
+        least = count * np.abs(supposed) * (1 - np.abs(supposed))
+        excess = np.maximum(np.abs(difference - supposed) * count - step, 0)
+        return np.asarray(excess / np.sqrt(np.maximum(variance, least).clip(1e-12)))
+
+    def bound(side: int) -> float:
+        away = np.r_[0, np.geomspace(1e-7, 2, 10_000), max(-side * difference, 0)]
+        supposed = np.clip(difference + side * np.sort(away), -1, 1)
+        return float(supposed[np.logical_and.accumulate(deviation(supposed) <= _Z)][-1])
+
+    p_value = math.erfc(deviation(np.zeros(1))[0] / math.sqrt(2))
+    verdict = "unclear" if p_value >= _SIGNIFICANCE else "better" if difference > 0 else "worse"
+    return {"difference": difference, "interval": [bound(-1), bound(1)], "p_value": p_value, "verdict": verdict}
+
+
+def _sum_by_group(values: np.ndarray[Any, Any], groups: Indices | None) -> tuple[Floats, Floats]:
+    """Each group's sum, and its size."""
+    numbers = np.arange(len(values)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    return np.bincount(numbers, values).astype(np.float64), np.bincount(numbers).astype(np.float64)

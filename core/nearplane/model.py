@@ -1,27 +1,42 @@
 """A trained model, and what it says of rows."""
 
-from dataclasses import dataclass, is_dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
 
-from nearplane.data import CLASSIFYING_VALUES, Feature, Flags, Floats, Indices, Label, Shared, row_blocks
-from nearplane.drift.baseline import DriftBaseline
+from nearplane import legacy
+from nearplane.data import Feature, Flags, Floats, Indices, Label, in_blocks, row_blocks
+from nearplane.drift import DriftBaseline
+from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput
+from nearplane.format import (
+    LARGEST_DISTANCE,
+    Arrays,
+    Stored,
+    read_arrays,
+    read_part,
+    require,
+    require_shape,
+    write_arrays,
+)
 from nearplane.novelty import Novelty
-from nearplane.preprocessing import Preprocessing
-from nearplane.units import Flats, Units, activate
+from nearplane.params import MOST_VIEWS
+from nearplane.steps.columns import Mixing, Quantiles, Scale
+from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns, count_cost, count_room
+from nearplane.units import Flats, Units, activate, check_unit_classes
 from nearplane.views import View
 
-LARGEST_DISTANCE = 1e150
-"""Probabilities need the square of a distance, which overflows soon after this."""
-
-_MANY_ROWS = 200
+_MOST_ROOM = 100_000
+"""Beyond a few times the row's own columns. Steps that hold no array could let a small file fill the memory."""
 
 
 @dataclass(frozen=True, eq=False)
-class DeltaLayer:
+class DeltaLayer(Stored):
     """A linear output layer over the activations. `weights` is (units, classes), `bias` (classes,)."""
 
     weights: Floats
@@ -29,23 +44,25 @@ class DeltaLayer:
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Shared):
+class Model(Stored):
     """Units, each of which belongs to a class. A row takes the class of the nearest.
 
+    The encoded row goes through `steps`: quantiles of its numbers, a scale and a mixing, of which it needs the scale.
     `unit_classes` (units,) indexes `classes` and never falls, so that a class's units lie side by side.
     `support` (units,) counts the training rows that each unit represents. Without `novelty`, as
     within a fold, no row is novel. Each of `views` adds a squared distance to those of a class's units.
     `baseline` is for the drift test, and has no part in classifying.
     """
 
-    method: str
-    classes: tuple[Label, ...]
-    preprocessing: Preprocessing
+    method: Literal["paper", "planes", "flats", "blend", "one_class"]
+    classes: Annotated[tuple[Label, ...], Field(min_length=1)]
+    encoding: Encoding
+    steps: tuple[Step, ...]
     units: Units
     unit_classes: Indices
     support: Indices
-    sigma: float
-    temperature: float
+    sigma: Annotated[float, Field(gt=0)]
+    temperature: Annotated[float, Field(gt=0)]
     delta: DeltaLayer | None = None
     novelty: Novelty | None = None
     views: tuple[View, ...] = ()
@@ -53,23 +70,38 @@ class Model(Shared):
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        return self.preprocessing.encoding.features
+        return self.encoding.features
 
     @property
     def used(self) -> Flags:
         """For each feature, whether its value has any effect on the result."""
-        return self.preprocessing.encoding.used
+        return self.encoding.used
 
     @cached_property
     def nbytes(self) -> int:
         """The size of the model's arrays, with those that classifying derives from them."""
         _ = self.classify(np.empty((0, len(self.features)))).p_value
-        _ = isinstance(self.units, Flats) and self.units.can_screen
-        return _count_bytes(self)
+        return super().nbytes
+
+    @cached_property
+    def cost(self) -> int:
+        """About how many multiply-adds it takes to classify one row and to test it for novelty."""
+        novelty = 0 if self.novelty is None else self.novelty.flats.cost
+        delta = 0 if self.delta is None else self.delta.weights.size
+        return sum(count_cost(*branch) for branch in self._branches) + self.units.cost + novelty + delta
+
+    @cached_property
+    def room(self) -> int:
+        """The size of the largest temporary array before the units, for one row."""
+        return max(len(self.features), *(count_room(*branch) for branch in self._branches))
 
     @property
-    def baseline_bytes(self) -> int:
-        return _count_bytes(self.baseline)
+    def _branches(self) -> list[tuple[tuple[Step, ...], int]]:
+        """Each list of steps, and the width that it starts from."""
+        encoding, width = self.encoding, self.encoding.width
+        branches = [(encoding.steps, len(encoding.numeric)), (self.steps, width)]
+        branches += [(view.steps, width + len(view.gaps)) for view in self.views]
+        return branches if self.novelty is None else [*branches, (self.novelty.steps, width)]
 
     @cached_property
     def class_starts(self) -> tuple[Indices, Indices]:
@@ -85,12 +117,14 @@ class Model(Shared):
 
     def classify(self, rows: Floats, first_row: int = 1) -> "Classification":
         """Measure (rows, features) against every unit. `first_row` numbers the rows in an error."""
-        self._check_width(rows)
+        if rows.ndim != 2 or rows.shape[1] != len(self.features):
+            detail = f"the rows have shape {rows.shape}; the model expects {len(self.features)} values a row"
+            raise InvalidInput("wrong_width", detail)
         with np.errstate(all="ignore"):
-            distances = self._measure(rows)
+            distances = in_blocks(self._measure, rows, self.room)
         if not distances.max(initial=0.0) < LARGEST_DISTANCE:
             row = first_row + int(np.argmin((distances < LARGEST_DISTANCE).all(axis=1)))
-            self.preprocessing.encoding.check_rows(rows[row - first_row, None], row)
+            self.encoding.check_rows(rows[row - first_row, None], row)
             raise InvalidInput(
                 "value_too_large",
                 f"row {row} is so far from the training data that its distances overflow; check that "
@@ -98,49 +132,16 @@ class Model(Shared):
             )
         return Classification(self, rows, distances)
 
-    def find_winners(self, rows: Floats, first_row: int = 1) -> "Classification":
-        """As `classify`, and quicker if no distance is asked for. Only close calls are measured in full."""
-        self._check_width(rows)
-        units = self.units
-        if len(rows) < _MANY_ROWS or self.views or self.delta or not (isinstance(units, Flats) and units.can_screen):
-            return self.classify(rows, first_row)
-        with np.errstate(all="ignore"):
-            blocks = row_blocks(len(rows), max(self.values_per_row, units.values_per_row // 2), CLASSIFYING_VALUES)
-            parts = [units.screen(self.preprocessing.apply(rows[block])) for block in blocks]
-            winners, doubtful = map(np.concatenate, zip(*parts, strict=True))
-            if doubtful.any():
-                distances = self._measure(rows[doubtful])
-                if not distances.max() < LARGEST_DISTANCE:
-                    return self.classify(rows, first_row)
-                winners[doubtful] = distances.argmin(axis=1)
-        return _Winners(self, rows, winners)
-
-    def _check_width(self, rows: Floats) -> None:
-        if rows.ndim != 2 or rows.shape[1] != len(self.features):
-            raise InvalidInput(
-                "wrong_width",
-                f"the rows have shape {rows.shape}; the model expects {len(self.features)} values a row",
-            )
-
-    @cached_property
-    def values_per_row(self) -> int:
-        """The size of the largest temporary array before the units, for one row."""
-        encoding = self.preprocessing.encoding
-        return max([self.preprocessing.values_per_row, *(max(view.widths(encoding)) for view in self.views)])
+    def place(self, rows: Floats) -> Floats:
+        """Takes (rows, features) to the (rows, columns) in which the units lie."""
+        return apply_steps(self.steps, self.encoding.apply(rows))
 
     def _measure(self, rows: Floats) -> Floats:
-        if len(rows) * self.values_per_row <= CLASSIFYING_VALUES:
-            return self._measure_block(rows)
-        distances = np.empty((len(rows), len(self.units)))
-        for block in row_blocks(len(rows), self.values_per_row, CLASSIFYING_VALUES):
-            distances[block] = self._measure_block(rows[block])
-        return distances
-
-    def _measure_block(self, rows: Floats) -> Floats:
-        distances = self.units.distances(self.preprocessing.apply(rows))
+        encoded = self.encoding.apply(rows)
+        distances = self.units.distances(apply_steps(self.steps, encoded))
         if not self.views:
             return distances
-        squares = np.add.reduce([view.squares(self.preprocessing.encoding, rows) for view in self.views])
+        squares = np.add.reduce([view.squares(encoded, rows) for view in self.views])
         return np.asarray(np.sqrt(np.square(distances) + squares.take(self.unit_classes, axis=1)))
 
     def describe_units(self) -> dict[str, Any]:
@@ -160,13 +161,88 @@ class Model(Shared):
             delta = {"weights": self.delta.weights.tolist(), "bias": self.delta.bias.tolist()}
         views = [view.describe() | {"classes": list(self.classes)} for view in self.views]
         return {
-            "preprocessing": self.preprocessing.describe(),
+            "preprocessing": self.encoding.describe() | self._describe_steps(),
             "items": items,
             **({"views": views} if self.method == "blend" else {}),
             "sigma": self.sigma,
             "temperature": self.temperature,
             "delta": delta,
         }
+
+    def _describe_steps(self) -> dict[str, Any]:
+        quantiles, scale, mixing = self._name_steps()
+        tables = None
+        if quantiles is not None:
+            distinct = (np.unique(knots, return_index=True) for knots in quantiles.knots)
+            pairs = zip(distinct, quantiles.levels, strict=True)
+            tables = [{"knots": knots.tolist(), "levels": levels[first].tolist()} for (knots, first), levels in pairs]
+        return {
+            "quantiles": tables,
+            "shift": scale.shift.tolist(),
+            "scale": (1 / scale.factor).tolist(),
+            "mixing": mixing and {"down": mixing.down.tolist(), "up": mixing.up.tolist()},
+        }
+
+    def _name_steps(self) -> tuple[Quantiles | None, Scale, Mixing | None]:
+        """Gives the steps as `/units` has fields for them."""
+        *first, last = self.steps or [None]
+        mixing, steps = (last, first) if isinstance(last, Mixing) else (None, self.steps)
+        match steps:
+            case [OnNumbers(steps=[Quantiles() as quantiles]), Scale() as scale]:
+                return quantiles, scale, mixing
+            case [Scale() as scale]:
+                return None, scale, mixing
+        raise ValueError("the steps before its units must be quantiles, a scale and a mixing")
+
+    def to_arrays(self) -> dict[str, NDArray[Any] | str]:
+        """Gives the model as `format` describes."""
+        return write_arrays(self)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Model":
+        """Rebuilds a model of any released format, trusting nothing in `arrays`."""
+        try:
+            model: Model = read_arrays(cls, arrays)
+            model._check()
+        except ValueError as error:
+            fault = f"it {error}" if str(error).startswith("has ") else error
+            raise InvalidInput("invalid_model", f"this is not a valid Nearplane model: {fault}") from None
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.to_arrays()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        is_old = "header" not in state
+        model = read_part(Model, legacy.translate_pickle(state), {}) if is_old else read_arrays(Model, state)
+        vars(self).update(vars(model))
+
+    def _check(self) -> None:
+        """Raises a ValueError unless the parts fit each other."""
+        encoding, classes = self.encoding, len(self.classes)
+        require(len({type(label) for label in self.classes}) == 1, "its classes are of mixed types")
+        require(len(set(self.classes)) == classes, "it lists a class twice")
+        encoding.check()
+        self.units.check(count_columns(self.steps, encoding.width))
+        require((self._name_steps()[1].factor >= 1 / LARGEST_DISTANCE).all(), "its scale's factor must be positive")
+        check_unit_classes(self.unit_classes, len(self.units), classes)
+        require_shape("support", self.support, len(self.units))
+        require((self.support >= 0).all(), "a unit's support is negative")
+        if self.delta is not None:
+            require_shape("delta.weights", self.delta.weights, len(self.units), classes)
+            require_shape("delta.bias", self.delta.bias, classes)
+        require(len(self.views) <= MOST_VIEWS * (self.method == "blend"), f"it has too many views for {self.method}")
+        for view in self.views:
+            view.check(encoding, classes)
+        if self.novelty is not None:
+            self.novelty.check(encoding.width, classes)
+        if self.method == "one_class":
+            is_whole = isinstance(self.units, Flats) and classes == 1 and self.novelty is not None
+            require(is_whole, "the method one_class needs flats, a novelty test and a single class")
+        most = _MOST_ROOM + 5 * (len(self.features) + encoding.flags)
+        require(self.room <= most, f"its steps make {self.room:,} columns of a row")
+        if self.baseline is not None:
+            self.baseline.check(encoding)
 
 
 class Classification:
@@ -215,16 +291,21 @@ class Classification:
     def p_value(self) -> Floats:
         """(rows,), above 0 and at most 1: the chance that an ordinary row lies at least as far out."""
         novelty = self.model.novelty
-        return np.ones(len(self._rows)) if novelty is None else novelty.p_value(self._rows)
+        return np.ones(len(self._rows)) if novelty is None else self._test(novelty, novelty.p_value)
 
     @cached_property
     def class_p_values(self) -> Floats:
         """(rows, classes): for each class, the chance that one of its own rows lies at least as far from it."""
         self.model.require_class_p_values()
         novelty = self.model.novelty
-        return (
-            self.p_value[:, None] if novelty is None or novelty.classes is None else novelty.class_p_values(self._rows)
-        )
+        if novelty is None or novelty.classes is None:
+            return self.p_value[:, None]
+        return self._test(novelty, novelty.class_p_values)
+
+    def _test(self, novelty: Novelty, test: Callable[[Floats], Floats]) -> Floats:
+        encode, room = self.model.encoding.apply, max(self.model.room, novelty.flats.room)
+        with np.errstate(all="ignore"):
+            return in_blocks(lambda rows: test(encode(rows)), self._rows, room)
 
     @cached_property
     def contributions(self) -> Floats:
@@ -234,25 +315,16 @@ class Classification:
         """
         model = self.model
         shares = np.empty(self._rows.shape)
-        for block in row_blocks(len(shares), model.preprocessing.values_per_row):
-            residuals, winners = model.preprocessing.apply(self._rows[block]), self.unit[block]
+        for block in row_blocks(len(shares), model.room):
+            residuals, winners = model.place(self._rows[block]), self.unit[block]
             for unit in np.unique(winners):
                 residuals[winners == unit] = model.units.residuals(residuals[winners == unit], unit)
             largest = np.abs(residuals).max(axis=1, keepdims=True)
             residuals /= np.where(largest > 0, largest, 1.0)
-            shares[block] = model.preprocessing.encoding.gather(np.square(residuals))
+            shares[block] = model.encoding.gather(np.square(residuals))
         shares[~shares.any(axis=1)] = model.used
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
-
-
-class _Winners(Classification):
-    def __init__(self, model: Model, rows: Floats, unit: Indices) -> None:
-        self.model, self._rows, self.unit, self.target = model, rows, unit, model.unit_classes[unit]
-
-    @cached_property
-    def distances(self) -> Floats:  # type: ignore[override]
-        return self.model.classify(self._rows).distances
 
 
 def nearest_scores(distances: Floats, starts: Indices) -> Floats:
@@ -280,11 +352,3 @@ def softmax(scores: Floats, temperature: float) -> Floats:
         np.exp(odds, out=odds)
         odds /= np.einsum("rc->r", odds)[:, None]
     return odds
-
-
-def _count_bytes(part: object) -> int:
-    if isinstance(part, np.ndarray):
-        return part.nbytes
-    if isinstance(part, tuple):
-        return sum(map(_count_bytes, part))
-    return _count_bytes(tuple(vars(part).values())) if is_dataclass(part) else 0

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nearplane.errors import InvalidInput
-from nearplane.steps.chain import MOST_STEPS, AnyRequest, request_kinds
+from nearplane.steps.chain import MOST_STEPS, REQUESTS, AnyRequest
 
 Method = Literal["paper", "planes", "flats", "auto", "blend", "one_class"]
 Scaling = Literal["standard", "quantile", "none"]
@@ -97,7 +97,7 @@ class _SharedParams(_BasicParams):
 class PaperParams(_SharedParams):
     """Hyperplanes, learnt by the batch rule of Dorffner's paper."""
 
-    method: ClassVar[Method] = "paper"
+    method: ClassVar[Literal["paper"]] = "paper"
     subclass: ClassVar[None] = None
 
     scaling: Scaling = Field(default="standard", description=_SCALING)
@@ -117,7 +117,7 @@ class PaperParams(_SharedParams):
 class PlanesParams(_SharedParams):
     """Hyperplanes, refitted exactly by orthogonal regression."""
 
-    method: ClassVar[Method] = "planes"
+    method: ClassVar[Literal["planes"]] = "planes"
 
     scaling: Scaling = Field(default="standard", description=_SCALING)
     units_per_class: _Units = Field(default=2, description="The most hyperplanes that a class gets.")
@@ -128,7 +128,7 @@ class PlanesParams(_SharedParams):
 class FlatsParams(_SharedParams):
     """Flats of any dimension, plain or soft."""
 
-    method: ClassVar[Method] = "flats"
+    method: ClassVar[Literal["flats"]] = "flats"
 
     scaling: FlatsScaling = Field(default="standard", description=_FLATS_SCALING)
     units_per_class: _Units = Field(default=3, description=_UNITS)
@@ -264,7 +264,7 @@ def _find_conflict(given: Mapping[str, Any], params: Params) -> str | None:
 
 
 def _describe_bad_step(error: ValidationError, given: object) -> str:
-    kinds = {get_args(kind.model_fields["step"].annotation)[0]: kind for kind in request_kinds()}
+    kinds = {get_args(kind.model_fields["step"].annotation)[0]: kind for kind in REQUESTS}
     fault = error.errors()[0]
     match fault["loc"][1:]:
         case [int(place), str(step), name, *_]:

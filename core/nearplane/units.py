@@ -3,21 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearplane.data import CLASSIFYING_VALUES, Flags, Floats, Indices, Shared, row_blocks
+from nearplane.data import Flags, Floats, Indices, in_blocks
+from nearplane.format import LARGEST_DISTANCE, Stored, require, require_shape
+from nearplane.steps.step import PASS
 
 _CANCELLED = 1e-5
 """A squared distance this far below the terms that it is the difference of has lost too many digits."""
-
-_WORTH_SCREENING = 8000
-"""Multiplications a row."""
-_ROUGHEST = 0.01
-_SINGLE_RANGE = 1e25
-"""Squares within this of 1 neither overflow nor vanish in single precision."""
 
 
 def net_input(rows: Floats, weights: Floats, bias: Floats) -> Floats:
@@ -34,10 +29,10 @@ def activate(distances: Floats, sigma: float) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Hyperplanes(Shared):
+class Hyperplanes(Stored):
     """Equation 1: the points x with w·x − θ = 0. `weights` is (units, columns), `bias` (units,)."""
 
-    kind: ClassVar[str] = "hyperplane"
+    kind = "hyperplane"
 
     weights: Floats
     bias: Floats
@@ -56,6 +51,10 @@ class Hyperplanes(Shared):
     def _lengths(self) -> Floats:
         return np.asarray(np.linalg.norm(self.weights, axis=1))
 
+    @property
+    def cost(self) -> int:
+        return self.weights.size + 4 * PASS * len(self)
+
     def distances(self, rows: Floats) -> Floats:
         """|y| / ‖w‖, as (rows, units)."""
         net = net_input(rows, self.weights, self.bias)
@@ -67,12 +66,17 @@ class Hyperplanes(Shared):
         """The way from the unit to each row, but for its length: along w, even for a row on the unit."""
         return np.broadcast_to(self.weights[unit], rows.shape)
 
+    def check(self, columns: int) -> None:
+        require_shape("weights", self.weights, None, columns)
+        require_shape("bias", self.bias, len(self.weights))
+        require((np.abs(self.weights).max(axis=1) > 1 / LARGEST_DISTANCE).all(), "a unit's weights are all 0")
+
     def describe(self, unit: int) -> dict[str, Any]:
         return {"weights": self.weights[unit].tolist(), "bias": float(self.bias[unit])}
 
 
 @dataclass(frozen=True, eq=False)
-class Flats(Shared):
+class Flats(Stored):
     """Flats of any dimension. With r = x − center, distance² = gain·(‖r‖² − ‖basis·r‖²) + offset.
 
     `centers` is (units, columns), and `gains` and `offsets` are (units,). `bases` is (units, dimension,
@@ -80,7 +84,7 @@ class Flats(Shared):
     flat's vectors are shorter, so that a part of the way along the flat counts too.
     """
 
-    kind: ClassVar[str] = "flat"
+    kind = "flat"
 
     centers: Floats
     bases: Floats
@@ -117,71 +121,45 @@ class Flats(Shared):
         return origin[:, None], np.column_stack([linear, constant, np.arange(len(linear)) < len(self)])
 
     @cached_property
-    def values_per_row(self) -> int:
+    def room(self) -> int:
         """The size of the largest temporary array, for one row."""
         return int(max(self._all_at_once[1].shape))
 
+    @property
+    def cost(self) -> int:
+        """About how many multiply-adds one row takes."""
+        units, dimension, columns = self.bases.shape
+        return int(units * ((dimension + 1) * (columns + PASS) + 8 * PASS))
+
     def distances(self, rows: Floats) -> Floats:
         """(rows, columns) to (rows, units)."""
-        if len(rows) * self.values_per_row <= CLASSIFYING_VALUES:
-            return np.ascontiguousarray(self._measure(rows).T)
-        distances = np.empty((len(rows), len(self)))
-        for block in row_blocks(len(rows), self.values_per_row, CLASSIFYING_VALUES):
-            distances[block] = self._measure(rows[block]).T
-        return distances
-
-    def squares(self, rows: Floats) -> Floats:
-        """(rows, units): gain·(‖r‖² − ‖basis·r‖²), with no care for the digits of a row on a flat."""
-        return np.multiply(self._expand(rows)[0].T, self.gains, order="C")
+        return np.ascontiguousarray(in_blocks(lambda block: self._measure(block).T, rows, self.room))
 
     def nearest_square(self, rows: Floats) -> Floats:
+        """Gives (rows,) squared distances, with no offset and no care for the digits of a row on a flat."""
         nearest: Floats = np.minimum.reduce(self._expand(rows)[0] * self.gains[:, None])
         return nearest
 
-    @cached_property
-    def _rough(self) -> tuple[NDArray[np.float32], float, float] | None:
-        """The matrix in single precision, its error, and the largest ‖c‖². None where that would save no time.
-
-        A squared distance is out by less than error·(‖x‖² + ‖c‖²): a sum of n products is out by n·2⁻²⁴ of their
-        sizes at most, and a square doubles that.
-        """
-        matrix, (units, dimension, columns) = self._all_at_once[1], self.bases.shape
-        reach = 2 + 3 * np.square(self.bases).sum(axis=(1, 2))
-        error = (columns + dimension + 8) * 2.0**-23 * float((self.gains * reach).max())
-        farthest = float(matrix[:units, -2].max())
-        if matrix.size < _WORTH_SCREENING or error > _ROUGHEST * self.gains.min() or not farthest < _SINGLE_RANGE:
-            return None
-        return matrix.astype(np.float32), error, farthest
-
-    @property
-    def can_screen(self) -> bool:
-        return self._rough is not None
-
-    def screen(self, rows: Floats) -> tuple[Indices, Flags]:
-        """The nearest unit in half the time, and the rows for which rounding leaves that in doubt."""
-        assert self._rough is not None
-        matrix, error, farthest = self._rough
-        squared, lengths = self._expand(rows, matrix)
-        squared = squared * self.gains[:, None]
-        squared += self.offsets[:, None]
-        sizes = lengths + (farthest + 1 / _SINGLE_RANGE)
-        close = squared <= squared.min(axis=0) * (1 + 1e-12) + 2 * error * sizes
-        return close.argmax(axis=0), (close.sum(axis=0) != 1) | ~(sizes < _SINGLE_RANGE)
+    def class_squares(self, rows: Floats, unit_classes: Indices, classes: int) -> Floats:
+        """Gives (rows, classes) squared distances to each class's nearest flat, or infinity where it has none."""
+        present, starts = np.unique(unit_classes, return_index=True)
+        squares = np.full((len(rows), classes), np.inf)
+        squares[:, present] = np.minimum.reduceat(self._expand(rows)[0] * self.gains[:, None], starts).T
+        return squares
 
     def residuals(self, rows: Floats, unit: int) -> Floats:
         """The way to each row from the point of the flat that it is measured from."""
         away = rows - self.centers[unit]
         return np.asarray(away - (away @ self.bases[unit].T) @ self.bases[unit])
 
-    def _expand(self, rows: Floats, rough: NDArray[np.float32] | None = None) -> tuple[Floats, Floats]:
+    def _expand(self, rows: Floats) -> tuple[Floats, Floats]:
         """‖r‖² − ‖basis·r‖² as (units, rows), and the rows' squared distances from the origin as (rows,).
 
         The rows run along the last axis, where numpy is quickest, as they are more than the units.
         """
-        origin, exact = self._all_at_once
-        matrix: NDArray[Any] = exact if rough is None else rough
+        origin, matrix = self._all_at_once
         units, dimension, columns = self.bases.shape
-        extended = np.empty((columns + 2, len(rows)), matrix.dtype)
+        extended = np.empty((columns + 2, len(rows)))
         centered = np.subtract(rows.T, origin, out=extended[:columns])
         extended[columns] = 1
         lengths = np.einsum("cr,cr->r", centered, centered, out=extended[-1])
@@ -209,6 +187,15 @@ class Flats(Shared):
             along = residuals @ self.bases[unit].T
             squared[unit, marked] = np.maximum(np.vecdot(residuals, residuals) - np.vecdot(along, along), 0)
 
+    def check(self, columns: int) -> None:
+        require_shape("centers", self.centers, None, columns)
+        require_shape("bases", self.bases, len(self), None, columns)
+        require_shape("gains", self.gains, len(self))
+        require_shape("offsets", self.offsets, len(self))
+        require(
+            (self.gains > 0).all() and (self.offsets >= 0).all(), "gains must be positive, and offsets not negative"
+        )
+
     def describe(self, unit: int) -> dict[str, Any]:
         basis = self.bases[unit]
         return {
@@ -220,3 +207,10 @@ class Flats(Shared):
 
 
 Units = Hyperplanes | Flats
+
+
+def check_unit_classes(unit_classes: Indices, units: int, classes: int) -> None:
+    require_shape("unit_classes", unit_classes, units)
+    require(units > 0, "it has no units")
+    in_order = unit_classes[0] >= 0 and unit_classes[-1] < classes and (unit_classes[1:] >= unit_classes[:-1]).all()
+    require(in_order, f"unit_classes must be in order, and from 0 to {classes - 1}")

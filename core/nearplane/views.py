@@ -1,55 +1,58 @@
 """Further ways of looking at a row, whose squared distances a blend adds to those of its flats."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from nearplane.data import Floats, Indices
-from nearplane.preprocessing import Encoding
-from nearplane.steps.step import Step, apply_steps, count_columns
+from nearplane.encoding import Encoding
+from nearplane.format import Stored, require, require_shape
+from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class View(Stored):
     """Takes a row to a place among the classes, where each class is the point with 1 in its own column and 0 elsewhere.
 
-    The encoded numbers go through `number_steps`. The categories' 0/1 columns join them, and then one for each
-    feature in `gaps`, which is 1 where that is missing. All of these go through `steps`.
+    Its `steps` start from the encoded columns, and one for each feature in `gaps`, which is 1 where it is missing.
     """
 
     name: str
-    number_steps: tuple[Step, ...]
     gaps: Indices
-    steps: tuple[Step, ...] = ()
-    weight: float = 1.0
+    steps: tuple[Step, ...]
+    weight: Annotated[float, Field(gt=0)] = 1.0
 
-    def place(self, encoding: Encoding, rows: Floats) -> Floats:
-        """(rows, features) to (rows, classes)."""
-        encoded = encoding.apply(rows)
-        columns = apply_steps(self.number_steps, encoded[:, : encoding.numeric_width])
-        if len(self.gaps) or encoding.width > encoding.numeric_width:
-            flags = encoded[:, encoding.numeric_width :], np.isnan(rows[:, self.gaps])
-            columns = np.concatenate([columns, *flags], axis=1)
+    def place(self, encoded: Floats, rows: Floats) -> Floats:
+        """Takes the encoded (rows, columns) and the raw (rows, features) to (rows, classes)."""
+        columns = np.concatenate([encoded, np.isnan(rows[:, self.gaps])], axis=1) if len(self.gaps) else encoded
         return apply_steps(self.steps, columns)
 
-    def squares(self, encoding: Encoding, rows: Floats) -> Floats:
-        """(rows, features) to (rows, classes): the weighted squared distance to each class's point."""
-        return self.weight * class_squares(self.place(encoding, rows))
+    def squares(self, encoded: Floats, rows: Floats) -> Floats:
+        """Gives the (rows, classes) weighted squared distances to each class's point."""
+        return self.weight * class_squares(self.place(encoded, rows))
 
-    def widths(self, encoding: Encoding) -> list[int]:
-        """The number of columns before and after each step. A ValueError says which step doesn't fit."""
-        numbers = count_columns(self.number_steps, encoding.numeric_width)
-        joined = numbers[-1] + encoding.width - encoding.numeric_width + len(self.gaps)
-        return numbers + count_columns(self.steps, joined)
+    def check(self, encoding: Encoding, classes: int) -> None:
+        require_shape("gaps", self.gaps, None)
+        require(np.isin(self.gaps, np.flatnonzero(encoding.used)).all(), "a view has gaps of a feature that isn't used")
+        try:
+            width = count_columns(self.steps, encoding.width + len(self.gaps))
+        except ValueError as error:
+            raise ValueError(f"in a view, {error}") from None
+        require(width == classes, "a view doesn't end in one column for each class")
+        require(not any(isinstance(step, OnNumbers) for step in self.steps[1:]), "a view treats its numbers too late")
 
     def describe(self) -> dict[str, Any]:
+        """Gives the fields of `/units`, which lists the steps for the numbers apart."""
+        first = self.steps[0] if self.steps else None
+        numbers, rest = (first.steps, self.steps[1:]) if isinstance(first, OnNumbers) else ((), self.steps)
         return {
             "name": self.name,
             "weight": self.weight,
-            "number_steps": [step.describe() for step in self.number_steps],
+            "number_steps": [step.describe() for step in numbers],
             "gaps": self.gaps.tolist(),
-            "steps": [step.describe() for step in self.steps],
+            "steps": [step.describe() for step in rest],
         }
 
 

@@ -8,13 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nearplane.data import Feature
+from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
-from nearplane.preprocessing import Encoding, Preprocessing
-from nearplane.steps.landmarks import Landmarks
-from nearplane.steps.mixing import Mixing
-from nearplane.steps.quantiles import Quantiles
-from nearplane.training.columns import ranks
+from nearplane.steps.columns import Landmarks, Mixing, Quantiles, Scale
+from nearplane.steps.step import OnNumbers
+from nearplane.training.scaling import ranks
 from nearplane.units import Flats
 
 randoms = st.integers(0, 2**32).map(np.random.default_rng)
@@ -76,14 +75,14 @@ def test_flats_measure_rows_on_them_near_them_and_far_away(random, dimension, le
 def random_model(random, size=1.0, apart=1.0, quantiles=False):
     """30 flats of dimension 8 over 40 features, with mixing."""
     seen = size * random.lognormal(size=(200, 40))
-    encoding = Encoding(tuple(Feature(f"x{at}") for at in range(40)), np.ones(40, bool), seen[0], "none")
+    encoding = Encoding(tuple(Feature(f"x{at}") for at in range(40)), np.ones(40, bool), seen[0])
     mixing = Mixing(np.eye(40), random.normal(size=(40, 40)) / 10)
     shift, scale = (np.full(40, 0.5), np.full(40, 0.3)) if quantiles else (seen.mean(axis=0), seen.std(axis=0))
-    preprocessing = Preprocessing(encoding, ranks(seen) if quantiles else None, shift, scale, mixing)
+    steps = *[OnNumbers((ranks(seen),), 0)] * quantiles, Scale(shift, 1 / scale), mixing
     bases = random.choice([0.7, 1]) * np.linalg.qr(random.normal(size=(30, 40, 40)))[0][:, :8]
     gains, offsets = random.uniform(0.5, 2, 30), random.choice([0, 1]) * random.random(30)
     flats = Flats(apart * random.normal(size=(30, 40)), bases, gains, offsets)
-    return Model("flats", tuple(range(10)), preprocessing, flats, np.arange(30) // 3, np.ones(30, int), 1.0, 1.0)
+    return Model("flats", tuple(range(10)), encoding, steps, flats, np.arange(30) // 3, np.ones(30, int), 1.0, 1.0)
 
 
 @settings(max_examples=30)
@@ -102,31 +101,12 @@ def test_a_model_gives_the_distances_of_its_description(random, size, quantiles)
         np.testing.assert_allclose(either.classify(rows).distances, expected, rtol=1e-11)
 
 
-@settings(max_examples=30)
-@given(randoms, st.sampled_from([1e-3, 1, 1e4]))
-def test_winners_are_found_alike_at_any_distance_from_a_boundary(random, apart):
-    model = random_model(random, apart=apart)
-    assert model.units.can_screen
-    ends = [apart * 3 * random.normal(size=(40, 40)) for _ in range(2)]
-    rows = [*ends, ends[0] * 1e12, ends[0] * 1e20, ends[0] * 1e90]
-    for _ in range(30):
-        rows.append(middle := (ends[0] + ends[1]) / 2)
-        stays = (model.classify(middle).unit == model.classify(ends[0]).unit)[:, None]
-        ends = np.where(stays, middle, ends[0]), np.where(stays, ends[1], middle)
-    exact, found = model.classify(np.vstack(rows)), model.find_winners(np.vstack(rows))
-    nearest = np.sort(exact.distances)
-    decided = nearest[:, 1] - nearest[:, 0] > 1e-13 * nearest[:, 0]
-    assert (found.unit == exact.unit)[decided].all()
-    assert (found.target == exact.target)[decided].all()
-    np.testing.assert_array_equal(found.probabilities, exact.probabilities)
-
-
-def test_finding_winners_names_a_row_that_overflows():
+def test_classifying_names_a_row_that_overflows():
     random = np.random.default_rng(0)
     rows = 1e-90 * random.lognormal(size=(300, 40))
     rows[250] = 1e90
     with pytest.raises(InvalidInput, match="row 1250 is so far"):
-        random_model(random, 1e-90).find_winners(rows, 1000)
+        random_model(random, 1e-90).classify(rows, 1000)
 
 
 @pytest.mark.parametrize("rank", [0, 2, 3, 6])

@@ -10,7 +10,7 @@ from scipy.signal import detrend, savgol_filter
 from core.samples import QUICK, codes, fit, labelled, recompute, spectra
 from nearplane.data import Feature
 from nearplane.errors import InvalidInput
-from nearplane.format import from_arrays, to_arrays
+from nearplane.model import Model
 from nearplane.params import parse_params
 from nearplane.training import train
 
@@ -34,7 +34,7 @@ def scans(seed=0, names=AXIS):
 
 
 def chained(data, *steps):
-    return fit(data, "flats", preprocess=list(steps)).model.preprocessing.encoding.apply
+    return fit(data, "flats", preprocess=list(steps)).model.encoding.apply
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_chain_is_stored_described_and_repeated(method):
     trained, rows = train(data, parse_params(method, params)), scans(1).rows[:4]
     distances = trained.model.classify(rows).distances
     np.testing.assert_allclose(distances, recompute(trained.model, rows), rtol=1e-6)
-    np.testing.assert_allclose(from_arrays(to_arrays(trained.model)).classify(rows).distances, distances)
+    np.testing.assert_allclose(Model.from_arrays(trained.model.to_arrays()).classify(rows).distances, distances)
     again = train(data, parse_params(trained.model.method, trained.params))
     np.testing.assert_array_equal(again.model.classify(rows).distances, distances)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from core.samples import QUICK, blobs, codes, fit, labelled, mixed, xor
 from nearplane.data import check_trainable
 from nearplane.errors import InvalidInput
-from nearplane.format import from_arrays, to_arrays
+from nearplane.model import Model
 
 every_method = pytest.mark.parametrize("method", QUICK)
 
@@ -62,7 +62,7 @@ def test_no_hyperplane_holds_every_row(method):
     rows = np.where(np.isnan(data.rows), [0, 0, 0, 0, 0, 0.1], data.rows)
     rows[:, 1] = 3 * rows[:, 0] + 1
     model = fit(replace(data, rows=rows), method, units_per_class=1).model
-    z = model.preprocessing.apply(rows)
+    z = model.place(rows)
     _, spreads, axes = np.linalg.svd(z - z.mean(axis=0))
     assert (spreads < 1e-9).sum() == 3
     np.testing.assert_allclose(model.units.weights @ axes[spreads < 1e-9].T, 0, atol=1e-9)
@@ -159,6 +159,6 @@ def test_any_small_table_gives_a_sound_model_or_a_reason(seed, method, size, **p
     else:
         reason = None
         json.dumps([trained.params, trained.metrics, trained.history, trained.search], allow_nan=False)
-        model = from_arrays(to_arrays(trained.model))
+        model = Model.from_arrays(trained.model.to_arrays())
         np.testing.assert_allclose(model.classify(rows).probabilities.sum(axis=1), 1)
     assert reason in (None, "no_variation", "invalid_parameter", "diverged")

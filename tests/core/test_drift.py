@@ -5,15 +5,15 @@ import pytest
 
 from core.samples import blobs, fit, labelled, mixed, spectra, xor
 from nearplane.data import UNSEEN
-from nearplane.drift.comparison import compare
+from nearplane.drift import compare
 from nearplane.errors import InvalidInput
-from nearplane.format import from_arrays, to_arrays
+from nearplane.model import Model
 from nearplane.params import parse_params
 from nearplane.training import train
 
 
 def drift(model, rows, groups=None):
-    return compare(model.baseline, model.preprocessing.encoding, rows, model.classify(rows).p_value, groups)
+    return compare(model.baseline, model.encoding, rows, model.classify(rows).p_value, groups)
 
 
 def plain(data, **params):
@@ -147,18 +147,18 @@ def test_one_class_is_compared_with_its_own_rows():
 @pytest.mark.parametrize("size", [1e-60, 1, 1e99])
 def test_tiny_data_of_any_scale_gives_finite_figures(size):
     data = labelled(xor().rows * size, xor().targets)
-    model = from_arrays(to_arrays(fit(data, "planes").model))
+    model = Model.from_arrays(fit(data, "planes").model.to_arrays())
     found = drift(model, data.rows)
     assert not found.drifted
     assert np.isfinite([[moved.shift, moved.p_value] for moved in found.features]).all()
 
 
 def test_the_baseline_is_stored_whole_and_holds_no_row(model):
-    state, rows = to_arrays(model), blobs(600, width=8, apart=1.0).rows
-    assert drift(from_arrays(state), rows[:80] + 0.3) == drift(model, rows[:80] + 0.3)
-    kept = np.concatenate([array.ravel() for name, array in state.items() if name.startswith("drift_")])
+    state, rows = model.to_arrays(), blobs(600, width=8, apart=1.0).rows
+    assert drift(Model.from_arrays(state), rows[:80] + 0.3) == drift(model, rows[:80] + 0.3)
+    kept = np.concatenate([array.ravel() for name, array in state.items() if name.startswith("baseline.")])
     assert not np.isin(rows, kept).any()
-    assert from_arrays({name: state[name] for name in state if not name.startswith("drift_")}).baseline is None
+    assert Model.from_arrays(replace(model, baseline=None).to_arrays()).baseline is None
 
 
 def test_no_cut_traces_a_spectrum_that_lies_above_or_below_the_others():
@@ -169,8 +169,8 @@ def test_no_cut_traces_a_spectrum_that_lies_above_or_below_the_others():
         assert np.abs(np.diff(cuts) - np.diff(data.rows)).mean(axis=1).min() > 0.5 * np.abs(np.diff(data.rows)).mean()
 
 
-@pytest.mark.parametrize("name", ["column_shares", "pattern_shares", "column_counts", "deviations", "repeats"])
+@pytest.mark.parametrize("name", ["column_shares.above", "pattern_shares.columns", "pattern.deviations"])
 def test_a_baseline_out_of_range_is_refused(model, name):
-    state = to_arrays(model)
-    with pytest.raises(InvalidInput, match=name):
-        from_arrays(state | {f"drift_{name}": -state[f"drift_{name}"]})
+    state = model.to_arrays()
+    with pytest.raises(InvalidInput, match=name.split(".")[0]):
+        Model.from_arrays(state | {f"baseline.{name}": -state[f"baseline.{name}"]})

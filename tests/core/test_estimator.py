@@ -15,7 +15,7 @@ from core.samples import blobs, fit, mixed, spectra
 from nearplane import NearestPlaneClassifier, NearestPlaneDetector
 from nearplane.archive import write_archive
 from nearplane.data import Feature
-from nearplane.dataframes import find_categories, read_rows
+from nearplane.estimator import find_categories, read_rows
 
 
 @parametrize_with_checks(

@@ -6,11 +6,10 @@ import pytest
 from sklearn import metrics
 
 from core.samples import blobs, fit, labelled
-from nearplane.metrics import evaluate
+from nearplane.metrics import MOST_CURVES, MOST_POINTS, evaluate, rank
 from nearplane.params import parse_params
-from nearplane.ranking import MOST_CURVES, MOST_POINTS, rank
 from nearplane.training import train
-from nearplane.training.validation.folds import Scored
+from nearplane.training.validation import Scored
 
 
 def test_the_scores_equal_scikit_learns():

@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 from core.samples import blobs, fit, labelled, mixed, recompute
 from nearplane.data import LARGEST_VALUE, UNSEEN
 from nearplane.errors import InvalidInput
-from nearplane.format import from_arrays, to_arrays
+from nearplane.model import Model
 
 SETTINGS = [
     ("paper", {}),
@@ -87,7 +87,7 @@ def test_a_row_does_not_depend_on_the_others(model):
 
 
 def test_an_unused_feature_has_no_effect(model):
-    assert model.used.tolist() == [True] * 5 + [model.preprocessing.encoding.row_transform != "none"]
+    assert model.used.tolist() == [True] * 5 + [bool(model.encoding.steps)]
     rows = mixed(seed=1).rows
     changed = np.where(model.used, rows, LARGEST_VALUE)
     np.testing.assert_array_equal(model.classify(changed).distances, model.classify(rows).distances)
@@ -146,11 +146,18 @@ def test_a_wrong_width_is_refused(model):
 
 def test_a_pickle_holds_nothing_that_classifying_fills_in(model):
     """Another thread may classify while a model is pickled, and must not change what the pickler walks through."""
-    fresh = from_arrays(to_arrays(model))
+    fresh = Model.from_arrays(model.to_arrays())
     before = pickle.dumps(fresh)
     result = fresh.classify(mixed().rows)
     assert min(result.p_value.size, result.contributions.size, fresh.nbytes) > 0
     assert pickle.dumps(fresh) == before
+
+
+def test_the_cost_counts_the_steps_units_views_and_novelty():
+    model = fit(blobs(), "blend", view_weights={"landmarks": 1.0}, preprocess=[{"step": "snv"}]).model
+    fewer = {"views": (), "novelty": None, "encoding": replace(model.encoding, steps=())}
+    assert all(replace(model, **{name: value}).cost < model.cost for name, value in fewer.items())
+    assert replace(model, **fewer).cost > model.units.bases.size
 
 
 def test_nbytes_counts_the_arrays():
@@ -161,7 +168,7 @@ def test_nbytes_counts_the_arrays():
 
 def test_serving_imports_neither_scikit_learn_nor_scipy():
     program = (
-        "import sys, nearplane.format, nearplane.metrics, nearplane.params;"
+        "import sys, nearplane.archive, nearplane.metrics, nearplane.params;"
         "print(sorted({'sklearn', 'scipy'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -5,8 +5,8 @@ import pytest
 
 from core.samples import blobs, labelled, mixed, recompute, spectra
 from nearplane.errors import InvalidInput
-from nearplane.format import from_arrays, to_arrays
 from nearplane.metrics import evaluate
+from nearplane.model import Model
 from nearplane.params import parse_params
 from nearplane.training import train
 
@@ -44,7 +44,7 @@ def test_other_classes_are_only_scored():
 
 def test_a_row_is_rejected_beyond_the_reported_limit():
     trained, rows = learn(mixed(), target="x"), mixed(seed=1).rows
-    result = from_arrays(to_arrays(trained.model)).classify(rows)
+    result = Model.from_arrays(trained.model.to_arrays()).classify(rows)
     np.testing.assert_allclose(result.distances, recompute(trained.model, rows), rtol=1e-9)
     np.testing.assert_array_equal(result.class_p_values[:, 0], result.p_value)
     for level in trained.metrics["cross_validation"]["levels"]:

@@ -1,5 +1,5 @@
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -9,9 +9,10 @@ import pytest
 from core.samples import blobs, fit, labelled, mixed, spectra, xor
 from nearplane.data import Feature
 from nearplane.errors import InvalidInput
-from nearplane.onnx.export import to_onnx
+from nearplane.onnx import to_onnx
 from nearplane.params import parse_params
-from nearplane.steps.step import step_kinds
+from nearplane.steps.spectral import Spectral
+from nearplane.steps.step import Step
 from nearplane.training import train
 from nearplane.training.views import KINDS
 
@@ -94,8 +95,9 @@ def test_a_chain_is_part_of_the_graph(chain):
 
 
 def test_these_tests_cover_every_step():
-    in_views = {"landmarks", "linear", "quantiles", "ramps", "scale", "tame"}
-    shipped = {name for name, kind in step_kinds().items() if kind.__module__.startswith("nearplane.")}
+    in_views = {"landmarks", "linear", "on_numbers", "quantiles", "ramps", "scale", "tame"}
+    kinds = [*Step.__subclasses__(), *Spectral.__subclasses__()]
+    shipped = {step.kind for step in kinds if step.kind and step.__module__.startswith("nearplane.")}
     assert {step["step"] for chain in CHAINS for step in chain} | in_views | {"derivative", "mixing"} == shipped
 
 
@@ -136,11 +138,10 @@ def test_what_has_no_form_in_onnx_is_refused_by_name():
     with pytest.raises(InvalidInput, match="step \"one-hot\" encodes the categorical 'color'"):
         to_onnx(fit(mixed(), "flats").model)
 
-    @dataclass
-    class Wavelets:
-        name = "wavelets"
+    class Wavelets(Step):
+        kind = "wavelets"
 
     model = fit(blobs(), "flats").model
-    encoding = replace(model.preprocessing.encoding, chain=(Wavelets(),))
+    encoding = replace(model.encoding, steps=(Wavelets(),))
     with pytest.raises(InvalidInput, match='step "wavelets"'):
-        to_onnx(replace(model, preprocessing=replace(model.preprocessing, encoding=encoding)))
+        to_onnx(replace(model, encoding=encoding))

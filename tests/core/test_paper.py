@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from core.samples import blobs, codes, fit, labelled, read_csv, xor
 from nearplane.errors import InvalidInput
-from nearplane.training.methods.paper import increments
+from nearplane.training.paper import increments
 
 XOR = {"units_per_class": 1, "batch": "sum", "learning_rate": 0.01, "epochs": 500, "scaling": "none"}
 

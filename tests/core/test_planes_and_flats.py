@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 
 from core.samples import blobs, codes, fit, labelled, read_csv
-from nearplane.training.numerics.clusters import fit_clusters
+from nearplane.training.clusters import fit_clusters
 
 LINES = [("planes", {}), ("flats", {"softness": 0, "dimension": 1})]
 

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from core.samples import blobs, fit, labelled
 from nearplane.training.coordinates import WIDEST
-from nearplane.training.refinement.objective import BLEND, Objective, Weights
+from nearplane.training.refinement import BLEND, Objective, Weights
 
 UNIT_CLASSES = np.array([0, 0, 1, 2, 2, 2])
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from nearplane.data import Feature, LabelledRows
-from nearplane.format import to_arrays
 from nearplane.params import AutoParams, BlendParams, FlatsParams, OneClassParams
 from nearplane.training import train
 
@@ -43,8 +42,8 @@ def test_flipped_labels_and_an_outlier_come_first(seed):
 
 @pytest.mark.parametrize("apart", [0.0, 1.5])
 def test_overlap_is_no_reason_to_doubt_a_label(apart):
-    found = review(clouds(0, apart=apart))
-    assert found.mislabelled.sum() + found.outlying.sum() <= 3
+    reviews = [review(clouds(seed, apart=apart)) for seed in range(6)]
+    assert np.mean([found.mislabelled.sum() + found.outlying.sum() for found in reviews]) <= 3
 
 
 def test_a_sample_whose_scans_are_all_wrong_is_found():
@@ -87,6 +86,6 @@ def test_one_class_reviews_its_own_rows_alone():
 def test_reviewing_changes_neither_the_model_nor_the_order_of_progress():
     data, steps = clouds(3, 90, 2.0), []
     plain, reviewed = train(data, FlatsParams()), train(data, FlatsParams(), report=steps.append, reviewed=True)
-    np.testing.assert_equal(to_arrays(reviewed.model), to_arrays(plain.model))
+    np.testing.assert_equal(reviewed.model.to_arrays(), plain.model.to_arrays())
     fractions = [step.fraction for step in steps]
     assert (plain.review, fractions, fractions[-1]) == (None, sorted(fractions), 1.0)

@@ -9,7 +9,7 @@ from nearplane.params import parse_params
 from nearplane.training import train
 from nearplane.training.fit import fit_model
 from nearplane.training.progress import Stage
-from nearplane.training.search.trials import Fold
+from nearplane.training.search import Fold
 
 WINE = labelled(*load_wine(return_X_y=True))
 
@@ -40,7 +40,7 @@ def test_a_trial_scores_as_the_fitted_model_would(width):
     data, held, stage = blobs(90, width, apart=0.5), np.arange(0, 90, 4), Stage(None, "", 0, 1)
     params = parse_params("flats", {"whitening": 0.5, "refine_steps": 3, "scaling": "quantile"})
     model = fit_model(data.take(np.delete(np.arange(90), held)), params, 7, stage).model
-    expected, found = model.classify(data.rows[held]).scores, Fold.without(data, held, 7).score(params, stage)
+    expected, found = model.classify(data.rows[held]).scores, Fold(data, held, 7).score(params, stage)
     np.testing.assert_allclose(found - found[:, :1], expected - expected[:, :1], atol=1e-6)
 
 
@@ -116,5 +116,5 @@ def test_a_searched_row_transform_is_announced_and_never_gives_a_constant_column
 
 
 def test_rows_stay_as_they_stand_where_that_is_asked_for():
-    steps = fit(spectra(), "auto", scaling="none", whitening=0, refine_steps=0).model.preprocessing
-    np.testing.assert_array_equal(steps.apply(spectra().rows), spectra().rows)
+    model = fit(spectra(), "auto", scaling="none", whitening=0, refine_steps=0).model
+    np.testing.assert_array_equal(model.place(spectra().rows), spectra().rows)

@@ -8,16 +8,13 @@ from hypothesis import strategies as st
 
 from core.samples import QUICK, blobs, codes, fit, labelled, mixed
 from nearplane.data import check_trainable
-from nearplane.format import from_arrays, to_arrays
 from nearplane.metrics import evaluate
-from nearplane.model import softmax
+from nearplane.model import Model, softmax
 from nearplane.params import parse_params
 from nearplane.training import train
-from nearplane.training.crew import Crew
 from nearplane.training.fit import fit_model
-from nearplane.training.numerics.temperature import fit_temperature
-from nearplane.training.progress import Stage
-from nearplane.training.validation.folds import bundle_rows, cross_validate, number_duplicates, split_folds
+from nearplane.training.progress import Executor, Stage
+from nearplane.training.validation import CrossValidation, fit_temperature, link_groups, number_duplicates, split_folds
 
 every_method = pytest.mark.parametrize("method", QUICK)
 
@@ -70,12 +67,12 @@ def test_progress_rises_to_1_and_carries_the_history(method):
 def test_groups_and_duplicates_chain_into_one_fold():
     rows = np.arange(60.0)[:, None].repeat(2, axis=1)
     rows[[1, 2]] = [[0.0, np.nan], [-0.0, -np.nan]]
-    bundles = bundle_rows(number_duplicates(rows), np.arange(60) // 2 * 1000)
-    assert len(set(bundles[:4])) == 1
-    assert len(set(bundles)) == 29
-    folds = split_folds(np.arange(60) // 30, bundles, np.random.default_rng(0))
+    linked = link_groups(number_duplicates(rows), np.arange(60) // 2 * 1000)
+    assert len(set(linked[:4])) == 1
+    assert len(set(linked)) == 29
+    folds = split_folds(np.arange(60) // 30, linked, np.random.default_rng(0))
     assert sorted(np.concatenate(folds)) == list(range(60))
-    assert sum(len(set(bundles[fold])) for fold in folds) == 29
+    assert sum(len(set(linked[fold])) for fold in folds) == 29
 
 
 @given(st.integers(0, 2**32 - 1))
@@ -150,8 +147,9 @@ def test_a_model_of_one_class_can_be_fitted_scored_and_stored():
     check_trainable(data, needs_rivals=False)
     folds = split_folds(data.targets, np.arange(90), np.random.default_rng(0))
     params, stage = parse_params("flats", {}), Stage(None, "", 0, 1)
-    scored = cross_validate(data, lambda rest, part: fit_model(rest, params, 0, part).model, folds, Crew(), stage)
+    validation = CrossValidation(data, folds, lambda rest, part: fit_model(rest, params, 0, part).model, Executor())
+    scored = validation.score(3, stage)
     assert fit_temperature(scored.scores, scored.targets, scored.weights) == 1
-    model = from_arrays(to_arrays(fit_model(data, params, 0, stage).model))
+    model = Model.from_arrays(fit_model(data, params, 0, stage).model.to_arrays())
     assert model.sigma < 10
     assert model.classify(data.rows).probabilities.tolist() == [[1]] * 90

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nearplane.uncertainty import accuracy_interval, compare_paired
+from nearplane.metrics import accuracy_interval, compare_paired
 
 
 def draw(random, groups, accuracy, correlation):

@@ -6,11 +6,10 @@ from sklearn.linear_model import Ridge
 
 from core.samples import blobs, fit, labelled, mixed, recompute, spectra
 from nearplane.errors import InvalidInput
-from nearplane.format import from_arrays, to_arrays
+from nearplane.model import Model
 from nearplane.params import parse_params
-from nearplane.training import train
-from nearplane.training.numerics import ridge
-from nearplane.training.numerics.landmarks import MOST_LANDMARKS, Layer
+from nearplane.training import ridge, train
+from nearplane.training.ridge import MOST_LANDMARKS, KernelRidge
 from nearplane.training.views import KINDS
 
 FOLDS = [np.arange(start, 90, 4) for start in range(4)]
@@ -31,7 +30,7 @@ def thresholds(seed):
 def test_a_lines_held_out_outputs_are_those_of_a_fit_without_the_fold(width, monkeypatch):
     monkeypatch.setattr(ridge, "_PENALTIES", np.array([7.0]))
     data = blobs(90, width, apart=0.5)
-    outputs = ridge.Line(data.rows, data.indicators, WEIGHTS, None).hold_out(FOLDS)
+    outputs = ridge.Ridge(data.rows, data.indicators, WEIGHTS, None).hold_out(FOLDS)
     for held in FOLDS:
         rest = [np.delete(values, held, axis=0) for values in (data.rows, data.indicators, WEIGHTS)]
         np.testing.assert_allclose(outputs[held], Ridge(7.0).fit(*rest).predict(data.rows[held]), atol=1e-6)
@@ -39,7 +38,7 @@ def test_a_lines_held_out_outputs_are_those_of_a_fit_without_the_fold(width, mon
 
 def test_the_landmarks_held_out_outputs_are_those_of_a_layer_without_the_fold():
     data = blobs(apart=0.5)
-    layer = Layer(data.rows, np.ones(4), data.indicators, WEIGHTS)
+    layer = KernelRidge(data.rows, np.ones(4), data.indicators, WEIGHTS)
     activations, priors = layer.landmarks.apply(layer.scale.apply(data.rows)), layer.linear.bias
     for held in FOLDS:
         rest = np.delete(np.arange(90), held)
@@ -55,7 +54,7 @@ def test_each_view_is_described_stored_and_read_whole(name):
     distances = model.classify(rows).distances
     assert [view.name for view in model.views] == [name]
     np.testing.assert_allclose(distances, recompute(model, rows), rtol=1e-9)
-    np.testing.assert_array_equal(from_arrays(to_arrays(model)).classify(rows).distances, distances)
+    np.testing.assert_array_equal(Model.from_arrays(model.to_arrays()).classify(rows).distances, distances)
 
 
 def test_complete_params_repeat_the_whole_blend():
@@ -101,7 +100,7 @@ def test_a_blend_learns_from_which_values_are_missing():
 def test_landmarks_are_capped_and_gather_near_the_boundary():
     rows = np.random.default_rng(0).uniform(-1, 1, size=(6000, 2))
     trained = fit(labelled(rows, rows[:, 0] > 0), "blend", view_weights={"landmarks": 1e6}, refine_steps=0)
-    across = np.abs(trained.model.views[0].steps[1].points[:, 0])
+    across = np.abs(trained.model.views[0].steps[-2].points[:, 0])
     assert len(across) == MOST_LANDMARKS
     assert np.median(across[1000:]) < np.median(across[:1000]) / 2
     assert accuracy(trained, "cross_validation") > 0.98

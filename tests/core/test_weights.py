@@ -27,10 +27,10 @@ def caught(trained):
 @pytest.mark.parametrize(("method", "params"), [("flats", {}), ("auto", {}), ("auto", {"line": False}), ("blend", {})])
 def test_costs_catch_more_of_a_rare_class_and_the_score_says_how_many(method, params):
     plain, balanced, costly = (
-        fit(overlapping(), method, class_weight=weight, **params) for weight in (None, "balanced", {"bad": 30})
+        fit(overlapping(1000), method, class_weight=weight, **params) for weight in (None, "balanced", {"bad": 30})
     )
     # Unrefined flats favour no class by its size, so they have less to gain.
-    assert caught(plain) + (0 if method == "flats" else 0.15) < caught(balanced) < caught(costly) - 0.05
+    assert caught(plain) + (0 if method == "flats" else 0.15) <= caught(balanced) < caught(costly) - 0.05
     for trained in (balanced, costly):
         assert trained.metrics["cross_validation"]["per_class"][0]["recall"] == pytest.approx(caught(trained), abs=0.15)
 

@@ -61,4 +61,4 @@ def test_it_can_be_printed_cloned_and_refitted(kept):
 def test_it_can_be_saved_for_a_service_to_import(kept):
     estimator, _ = kept
     estimator.save(file := io.BytesIO())
-    assert read_export(file, Limits()).report.params == estimator.report_["params"]
+    assert read_export(file, Limits()).report["params"] == estimator.report_["params"]

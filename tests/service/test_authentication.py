@@ -13,8 +13,7 @@ import pytest
 from instruments import jcamp, oil, save, scans
 from live import NEARPLANE, assert_problem, environment
 from nearplane.errors import InvalidInput
-from nearplane.steps.baseline import Baseline
-from nearplane.steps.savgol import Savgol
+from nearplane.steps.spectral import Baseline, Savgol
 from nearplane_service import Client
 from nearplane_service.api.context import Service
 from nearplane_service.inference.options import Options
@@ -219,11 +218,10 @@ def test_evaluate_reports_strangers(server, both):
 
 def test_placement_counts_the_work_of_a_chain(server, both):
     served = load(server, both)
-    plain = served.model.preprocessing
     assert place_for_rows(100, served) is Place.LOOP
     for chain in ((Baseline(3),), (Savgol(29, 2, 0),) * 6):
-        preprocessing = replace(plain, encoding=replace(plain.encoding, chain=chain))
-        assert place_for_rows(100, replace(served, model=replace(served.model, preprocessing=preprocessing))) > 0
+        encoding = replace(served.model.encoding, steps=chain)
+        assert place_for_rows(100, replace(served, model=replace(served.model, encoding=encoding))) > 0
 
 
 def test_the_commands_take_steps_and_show_rejection(server, tmp_path):

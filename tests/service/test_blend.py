@@ -11,8 +11,7 @@ import pytest
 import nearplane
 from in_process import InProcess
 from live import XOR, assert_problem
-from nearplane.steps.landmarks import Landmarks
-from nearplane.steps.linear import Linear
+from nearplane.steps.columns import Landmarks, Linear
 from nearplane.views import View
 from nearplane_service import Client
 from nearplane_service.inference.placement import Place, place_for_describing, place_for_rows
@@ -128,10 +127,9 @@ def test_every_output_and_the_sample_count_the_views(server, blend):
     assert [min(item["distances"]) for item in sampled] == pytest.approx([row["distance"] for row in whole], rel=1e-4)
 
 
-def test_an_export_has_format_2_only_for_a_blend_and_answers_alike_wherever_it_opens(server, blend, tmp_path):
-    server.train("blend-default", files=FILE)
+def test_an_export_answers_alike_wherever_it_opens(server, blend, tmp_path):
     content = export(server, blend)
-    assert [header_of(file)["format"] for file in (export(server, "blend-default"), content)] == [1, 2]
+    assert header_of(content)["format"] == 3
 
     imported = server.post("models/blend-copy/versions", files={"file": content}).json()
     assert (imported["method"], imported["params"]["view_weights"]) == ("blend", WEIGHTS)
@@ -147,7 +145,7 @@ def test_an_export_has_format_2_only_for_a_blend_and_answers_alike_wherever_it_o
 
 def test_an_import_checks_the_views_and_counts_their_size(server, blend, tmp_path):
     arrays = dict(np.load(io.BytesIO(export(server, blend))))
-    points = next(name for name in arrays if name.endswith("_points"))
+    points = next(name for name in arrays if name.endswith(".points"))
 
     def send(service, changed):
         np.savez_compressed(file := io.BytesIO(), **arrays | {points: changed})
@@ -160,7 +158,7 @@ def test_an_import_checks_the_views_and_counts_their_size(server, blend, tmp_pat
 
 def test_landmarks_count_in_the_cache_and_in_placing_work(server, xor):
     plain = server.service.cache.get(xor, None)
-    view = View("landmarks", (), np.arange(0), (Landmarks(np.ones((2000, 2))), Linear(np.ones((2000, 2)), np.ones(2))))
+    view = View("landmarks", np.arange(0), (Landmarks(np.ones((2000, 2))), Linear(np.ones((2000, 2)), np.ones(2))))
     heavy = replace(plain, model=replace(plain.model, method="blend", views=(view, view)))
     assert heavy.nbytes >= plain.nbytes + 2 * 2 * 2000 * 2 * 8
     assert [place_for_rows(rows, plain) for rows in (1, 50, 20_000)] == [Place.LOOP, Place.LOOP, Place.THREAD]

@@ -1,35 +1,169 @@
-"""Fitting the steps that a user asked for, one after the other."""
+"""The steps that a user can ask for in `preprocess`, and fitting them one after the other."""
 
 from collections.abc import Sequence
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from nearplane.data import Floats
 from nearplane.errors import InvalidInput
 from nearplane.steps.axis import read_axis
-from nearplane.steps.cut import Cut
-from nearplane.steps.spectral import Layout, Request
-from nearplane.steps.step import Step, apply_steps, step_kinds
+from nearplane.steps.spectral import (
+    Absorbance,
+    Baseline,
+    Cut,
+    Derivative,
+    Detrend,
+    Msc,
+    Norm,
+    Normalize,
+    Order,
+    Savgol,
+    Snv,
+    Window,
+)
+from nearplane.steps.step import Step, apply_steps
 
 MOST_STEPS = 20
 _JUMP = 3
+_Range = Annotated[tuple[float, float], Field(strict=False)]
+
+ROW_TRANSFORMS: dict[str, tuple[Step, ...]] = {"none": (), "snv": (Snv(),), "derivative": (Derivative(),)}
+"""`row_transform` is a short way to ask for one more step, over all the numbers."""
 
 
-def request_kinds() -> list[type[Request]]:
-    step_kinds()
-    return sorted(Request.__subclasses__(), key=lambda kind: kind.__name__)
+class Layout(NamedTuple):
+    """Each column's place on the axis, or NaN, and the `bounds` of the spectrum's unbroken pieces."""
 
+    places: Floats
+    bounds: tuple[int, ...]
+
+    @property
+    def whole(self) -> tuple[int, int]:
+        """The bounds for a step that takes all pieces together."""
+        return 0, self.bounds[-1]
+
+    def after(self, cut: Cut) -> "Layout":
+        """A piece now also ends wherever columns were left out."""
+        inside = cut.kept[cut.kept < self.bounds[-1]]
+        starts = np.flatnonzero((np.diff(inside) != 1) | np.isin(inside[1:], self.bounds)) + 1
+        return Layout(self.places[cut.kept], (0, *starts.tolist(), len(inside)))
+
+
+class Request(BaseModel):
+    """An item of `params.preprocess`. Each subclass is a step that users can ask for."""
+
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+    step: str
+
+    def fit(self, columns: Floats, layout: Layout, /) -> Step:
+        """The step for these training rows. A ValueError, to follow the step's name, says why there is none."""
+        raise NotImplementedError
+
+
+class AbsorbanceRequest(Request):
+    """−log₁₀ of each value, which is a share of 1, or with `percent` of 100."""
+
+    step: Literal["absorbance"]
+    percent: bool = False
+
+    def fit(self, _: Floats, layout: Layout) -> Absorbance:
+        return Absorbance(self.percent, bounds=layout.whole)
+
+
+class BaselineRequest(Request):
+    """Subtracts a polynomial that runs under the peaks of each piece. Peaks must point up."""
+
+    step: Literal["baseline"]
+    order: Order = 3
+
+    def fit(self, _: Floats, layout: Layout) -> Baseline:
+        return Baseline(self.order, bounds=layout.bounds)
+
+
+class CutRequest(Request):
+    """Keeps the columns whose names lie within the ranges, ends included."""
+
+    step: Literal["cut"]
+    ranges: tuple[_Range, ...] = Field(strict=False, min_length=1, max_length=100)
+
+    def fit(self, _: Floats, layout: Layout) -> Cut:
+        places = layout.places[: layout.bounds[-1]]
+        if np.isnan(places).any():
+            raise ValueError("needs columns whose names are numbers, such as wavelengths")
+        kept = np.arange(len(layout.places)) >= len(places)
+        for low, high in map(sorted, self.ranges):
+            inside = (low <= layout.places) & (layout.places <= high)
+            if not inside.any():
+                raise ValueError(
+                    f"finds no column from {low:g} to {high:g}; the axis runs from {places.min():g} to {places.max():g}"
+                )
+            kept |= inside
+        return Cut.keeping(len(kept), np.flatnonzero(kept))
+
+
+class DetrendRequest(Request):
+    """Subtracts the polynomial that fits each piece best. Order 1 is a straight line."""
+
+    step: Literal["detrend"]
+    order: Order = 1
+
+    def fit(self, _: Floats, layout: Layout) -> Detrend:
+        return Detrend(self.order, bounds=layout.bounds)
+
+
+class MscRequest(Request):
+    """Frees each spectrum of its level and gain, against the mean of the training spectra."""
+
+    step: Literal["msc"]
+
+    def fit(self, columns: Floats, layout: Layout) -> Msc:
+        return Msc(columns[:, : layout.bounds[-1]].mean(axis=0), bounds=layout.whole)
+
+
+class NormalizeRequest(Request):
+    """Divides each spectrum by its length (`l2`), its area (`l1`) or its largest value (`max`)."""
+
+    step: Literal["normalize"]
+    norm: Norm = "l2"
+
+    def fit(self, _: Floats, layout: Layout) -> Normalize:
+        return Normalize(self.norm, bounds=layout.whole)
+
+
+class SavgolRequest(Request):
+    """Smooths each piece, or takes its derivative, by a polynomial over an odd number of columns."""
+
+    step: Literal["savgol"]
+    window: Window = 11
+    order: Order = 2
+    derivative: Order = 0
+
+    def fit(self, _: Floats, layout: Layout) -> Savgol:
+        return Savgol(self.window, self.order, self.derivative, bounds=layout.bounds)
+
+
+class SnvRequest(Request):
+    """Gives each spectrum mean 0 and deviation 1."""
+
+    step: Literal["snv"]
+
+    def fit(self, _: Floats, layout: Layout) -> Snv:
+        return Snv(bounds=layout.whole)
+
+
+REQUESTS = Request.__subclasses__()
 
 if TYPE_CHECKING:
     AnyRequest = Request
 else:
     # Written out in place, so that a method's schema refers to nothing outside itself.
-    _SCHEMA = WithJsonSchema({"oneOf": [kind.model_json_schema() for kind in request_kinds()]})
-    AnyRequest = Annotated[reduce(or_, request_kinds()), Field(discriminator="step"), _SCHEMA]
+    _SCHEMA = WithJsonSchema({"oneOf": [kind.model_json_schema() for kind in REQUESTS]})
+    AnyRequest = Annotated[reduce(or_, REQUESTS), Field(discriminator="step"), _SCHEMA]
 
 
 class Chain(NamedTuple):
@@ -62,7 +196,7 @@ def fit_chain(requests: Sequence[Request], names: Sequence[str], numbers: Floats
             if len(rows := rows[np.isfinite(rows).all(axis=1)]) == 0:
                 raise InvalidInput("invalid_value", f"{start} can't take {step.refuses}, which every row has")
         steps.append(step)
-        layout = step.lay_out(layout) if isinstance(step, Cut) else layout
+        layout = layout.after(step) if isinstance(step, Cut) else layout
     return Chain(tuple(steps), layout)
 
 

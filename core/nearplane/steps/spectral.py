@@ -1,38 +1,28 @@
-"""What the steps along a spectrum have in common, and how a user asks for one."""
+"""The steps along a spectrum, named as chemometrics names them."""
 
+import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
-from typing import ClassVar, NamedTuple
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import Field
 
-from nearplane.data import Floats
-from nearplane.steps.step import Step, require_columns
+from nearplane.data import Floats, Indices
+from nearplane.format import require_shape
+from nearplane.graph import Value, join, solve_systems
+from nearplane.steps.step import PASS, Step, require_columns
 
+Norm = Literal["l2", "l1", "max"]
 
-class Layout(NamedTuple):
-    """Each column's place on the axis, or NaN, and the `bounds` of the spectrum's unbroken pieces."""
+Order = Annotated[int, Field(ge=0, le=10)]
 
-    places: Floats
-    bounds: tuple[int, ...]
+_ABOVE = 0.01
+_ROUNDS = 10
 
-    @property
-    def whole(self) -> tuple[int, int]:
-        """The bounds for a step that takes all pieces together."""
-        return 0, self.bounds[-1]
-
-
-class Request(BaseModel):
-    """An item of `params.preprocess`. A subclass beside its step makes it one that users can ask for."""
-
-    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
-
-    step: str
-
-    def fit(self, columns: Floats, layout: Layout, /) -> Step:
-        """The step for these training rows. A ValueError, to follow the step's name, says why there is none."""
-        raise NotImplementedError
+Window = Annotated[int, Field(ge=3, le=1001)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +40,19 @@ class Spectral(Step):
         """(rows, columns) to a new array of the same shape."""
         raise NotImplementedError
 
+    def export_along(self, piece: Value, width: int) -> Value:
+        return super().export(piece, width)
+
     def apply(self, columns: Floats) -> Floats:
         if self.bounds in ((), (0, columns.shape[1])):
             return self.along(columns)
         pieces = [self.along(columns[:, start:stop]) for start, stop in pairwise(self.bounds)]
         return np.concatenate([*pieces, columns[:, self.bounds[-1] :]], axis=1)
+
+    def export(self, columns: Value, width: int) -> Value:
+        bounds = self.bounds or (0, width)
+        pieces = [self.export_along(columns.part(start, stop), stop - start) for start, stop in pairwise(bounds)]
+        return join(pieces if bounds[-1] == width else [*pieces, columns.part(bounds[-1], width)])
 
     def width(self, columns: int) -> int:
         self.require_pieces(columns, self.fewest)
@@ -72,3 +70,259 @@ class Spectral(Step):
 def polynomials(columns: int, order: int) -> Floats:
     """(columns, order + 1): an orthonormal basis of the polynomials over evenly spaced columns."""
     return np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, columns), order))[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Absorbance(Spectral):
+    """From transmittance or reflectance to absorbance."""
+
+    kind = "absorbance"
+    refuses = "a value of 0 or less"
+
+    percent: bool
+
+    def along(self, piece: Floats) -> Floats:
+        return np.asarray(2 * self.percent - np.log10(np.where(piece > 0, piece, np.nan)))
+
+    def export_along(self, piece: Value, width: int) -> Value:
+        return (piece > 0.0).choose(piece, math.nan).then("Log") / -math.log(10) + 2.0 * self.percent
+
+
+@dataclass(frozen=True, eq=False)
+class Snv(Spectral):
+    """The standard normal variate: each row gets mean 0 and deviation 1. A level row becomes 0."""
+
+    kind = "snv"
+    fewest = 3
+
+    def along(self, columns: Floats) -> Floats:
+        # Taking the first value off first leaves a level row exactly 0, with no rounding to magnify.
+        centered = columns - columns[:, :1]
+        centered -= centered.mean(axis=1, keepdims=True)
+        deviation = np.sqrt(np.vecdot(centered, centered) / columns.shape[1])[:, None]
+        return np.asarray(centered / np.where(deviation > 0, deviation, 1.0))
+
+    def export_along(self, piece: Value, width: int) -> Value:
+        centered = _center(piece)
+        return _divide(centered, (centered.reduce("SumSquare") / float(width)).then("Sqrt"))
+
+
+@dataclass(frozen=True, eq=False)
+class Msc(Spectral):
+    """Multiplicative scatter correction fits a row as a + b·reference, and gives (row − a) / b.
+
+    A level row becomes the reference's mean.
+    """
+
+    kind = "msc"
+    fewest = 3
+
+    reference: Floats
+
+    def along(self, piece: Floats) -> Floats:
+        level = self.reference.mean()
+        shape, centered = self.reference - level, piece - piece[:, :1]
+        centered -= centered.mean(axis=1, keepdims=True)
+        gains = (centered @ shape / (shape @ shape))[:, None]
+        return np.asarray(centered / np.where(gains == 0, 1.0, gains) + level)
+
+    def export_along(self, piece: Value, width: int) -> Value:
+        level, centered = float(self.reference.mean()), _center(piece)
+        shape = self.reference - level
+        return _divide(centered, centered @ (shape / (shape @ shape))[:, None]) + level
+
+    def width(self, columns: int) -> int:
+        for length in np.diff(self.bounds or (0, columns)):
+            require_shape("reference", self.reference, int(length))
+        if not self.reference.std() > 0:
+            raise ValueError("needs a mean spectrum that isn't level")
+        return super().width(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Normalize(Spectral):
+    """A row of zeros stays as it is."""
+
+    kind = "normalize"
+    fewest = 2
+
+    norm: Norm
+
+    def along(self, piece: Floats) -> Floats:
+        sizes = np.linalg.norm(piece, {"l2": 2, "l1": 1, "max": np.inf}[self.norm], axis=1, keepdims=True)
+        return np.asarray(piece / np.where(sizes > 0, sizes, 1.0))
+
+    def export_along(self, piece: Value, width: int) -> Value:
+        if self.norm == "l2":
+            return _divide(piece, piece.reduce("SumSquare").then("Sqrt"))
+        return _divide(piece, piece.then("Abs").reduce("Sum" if self.norm == "l1" else "Max"))
+
+
+@dataclass(frozen=True, eq=False)
+class Detrend(Spectral):
+    kind = "detrend"
+
+    order: Order
+
+    def along(self, piece: Floats) -> Floats:
+        basis = polynomials(piece.shape[1], self.order)
+        return np.asarray(piece - piece @ basis @ basis.T)
+
+    def export_along(self, piece: Value, width: int) -> Value:
+        basis = polynomials(width, self.order)
+        return piece - piece @ basis @ basis.T
+
+    def width(self, columns: int) -> int:
+        self.require_pieces(columns, self.order + 2)
+        return columns
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline(Spectral):
+    """Asymmetric least squares: fits a polynomial again and again, with little weight on values above the last."""
+
+    kind = "baseline"
+
+    order: Order
+
+    def along(self, piece: Floats) -> Floats:
+        basis, size = polynomials(piece.shape[1], self.order), self.order + 1
+        products, weights = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1), np.ones(piece.shape)
+        for _ in range(_ROUNDS):
+            moments, pulls = (weights @ products).reshape(-1, size, size), (weights * piece) @ basis
+            peaks: Floats = piece - np.linalg.solve(moments, pulls[:, :, None])[:, :, 0] @ basis.T
+            weights = np.where(peaks > 0, _ABOVE, 1.0)
+        return peaks
+
+    def export_along(self, piece: Value, width: int) -> Value:
+        basis, size = polynomials(width, self.order), self.order + 1
+        products = (basis[:, :, None] * basis[:, None, :]).reshape(width, -1)
+        # With equal weights, the first round's moments are the identity.
+        peaks = piece - piece @ basis @ basis.T
+        for _ in range(_ROUNDS - 1):
+            weights = (peaks > 0.0).choose(_ABOVE, 1.0)
+            moments, pulls = (weights @ products).reshape_rows(size, size), (weights * piece) @ basis
+            peaks = piece - solve_systems(moments, pulls, size) @ basis.T
+        return peaks
+
+    def cost(self, columns: int) -> int:
+        return _ROUNDS * columns * (10 * PASS + (self.order + 1) ** 2)
+
+    def width(self, columns: int) -> int:
+        self.require_pieces(columns, self.order + 2)
+        return columns
+
+
+@dataclass(frozen=True, eq=False)
+class Savgol(Spectral):
+    """Fits a polynomial of `order` to the `window` around each column, and takes its `derivative` there, per column.
+
+    Near an end, the polynomial is that of the first or last whole window.
+    """
+
+    kind = "savgol"
+
+    window: Window
+    order: Order
+    derivative: Order
+
+    @cached_property
+    def taps(self) -> Floats:
+        """(window, window): column j turns a window's values into the result at its j-th place."""
+        half = self.window // 2
+        places = np.arange(-half, half + 1)[:, None] / half
+        powers = np.arange(self.order + 1)
+        factors = np.array([math.perm(power, self.derivative) for power in range(self.order + 1)])
+        derived = factors * places ** np.maximum(powers - self.derivative, 0) / half**self.derivative
+        return np.ascontiguousarray((derived @ np.linalg.pinv(places**powers)).T)
+
+    def along(self, columns: Floats) -> Floats:
+        half, taps = self.window // 2, self.taps
+        middle = np.einsum("rcw,w->rc", sliding_window_view(columns, self.window, axis=1), taps[:, half])
+        first, last = columns[:, : self.window] @ taps[:, :half], columns[:, -self.window :] @ taps[:, half + 1 :]
+        return np.concatenate([first, middle, last], axis=1)
+
+    def export_along(self, piece: Value, width: int) -> Value:
+        """Runtimes convolve only 32-bit floats, so one banded matrix filters each run of `window` columns."""
+        window, half, taps = self.window, self.window // 2, self.taps
+        inner = width - window + 1
+        runs = np.minimum(np.arange(0, inner, window)[:, None] + np.arange(2 * window - 1), width - 1)
+        band = np.column_stack([np.pad(taps[:, half], (at, window - 1 - at)) for at in range(window)])
+        middle = (piece.take(runs) @ band).reshape_rows(len(runs) * window).part(0, inner)
+        return join([piece.part(0, window) @ taps[:, :half], middle, piece.part(-window, width) @ taps[:, half + 1 :]])
+
+    def cost(self, columns: int) -> int:
+        return PASS * self.window * columns
+
+    def width(self, columns: int) -> int:
+        if self.window % 2 == 0 or not self.derivative <= self.order < self.window:
+            raise ValueError("needs an odd window, an order below the window, and a derivative of at most the order")
+        self.require_pieces(columns, self.window)
+        return columns
+
+
+@dataclass(frozen=True, eq=False)
+class Cut(Step):
+    """Of so many `columns`, keeps the `runs` in order, each from its start up to but without its stop."""
+
+    kind = "cut"
+
+    columns: int
+    runs: tuple[tuple[int, int], ...]
+
+    @classmethod
+    def keeping(cls, columns: int, kept: Indices) -> Self:
+        runs = np.split(kept, np.flatnonzero(np.diff(kept) != 1) + 1)
+        return cls(columns, tuple((int(run[0]), int(run[-1]) + 1) for run in runs))
+
+    @cached_property
+    def kept(self) -> Indices:
+        return np.concatenate([np.arange(*run) for run in self.runs])
+
+    def apply(self, columns: Floats) -> Floats:
+        return columns.take(self.kept, axis=1)
+
+    def export(self, columns: Value, width: int) -> Value:
+        return columns.take(self.kept)
+
+    def width(self, columns: int) -> int:
+        width = sum(stop - start for start, stop in self.runs)
+        if not (0 < width <= columns == self.columns and all(0 <= a < b <= columns for a, b in self.runs)):
+            raise ValueError(f"has runs that don't fit the {columns} columns")
+        return width
+
+    def credit(self, amounts: Floats) -> Floats:
+        credited = np.zeros((len(amounts), self.columns))
+        credited[:, self.kept] = amounts
+        return credited
+
+
+@dataclass(frozen=True, eq=False)
+class Derivative(Step):
+    """The differences of neighbouring columns."""
+
+    kind = "derivative"
+
+    def apply(self, columns: Floats) -> Floats:
+        return columns[:, 1:] - columns[:, :-1]
+
+    def export(self, columns: Value, width: int) -> Value:
+        return columns.part(1, width) - columns.part(0, width - 1)
+
+    def width(self, columns: int) -> int:
+        require_columns(columns, 2)
+        return columns - 1
+
+    def credit(self, amounts: Floats) -> Floats:
+        """A difference counts half for each of its two columns."""
+        padded = np.pad(amounts / 2, ((0, 0), (1, 1)))
+        return padded[:, 1:] + padded[:, :-1]
+
+
+def _center(piece: Value) -> Value:
+    moved = piece - piece.part(0, 1)
+    return moved - moved.reduce("Mean")
+
+
+def _divide(piece: Value, sizes: Value) -> Value:
+    return piece / sizes.then("Equal", 0.0).choose(1.0, sizes)

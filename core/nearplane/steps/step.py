@@ -1,77 +1,87 @@
-"""What every step can do: apply, check, describe and store itself."""
+"""What every step can do, and the same for a list of steps."""
 
-import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import cache
-from importlib import import_module
-from pathlib import Path
-from typing import Any, ClassVar, get_type_hints
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import Field
 
-from nearplane.data import Floats, Shared
+from nearplane.data import Floats
+from nearplane.errors import InvalidInput
+from nearplane.format import Stored
+from nearplane.graph import Value, join
+
+PASS = 8
+"""One pass of numpy over a value takes about as long as so many multiply-adds in a matrix product."""
 
 
 @dataclass(frozen=True, eq=False)
-class Step(Shared):
-    """A map of each row on its own. A subclass is a frozen dataclass, whose fields are `Floats` or plain values.
+class Step(Stored):
+    """A map of each row on its own. Files and `/units` hold its `kind` and the names of its fields."""
 
-    Files and `/units` hold its `name` and those of its fields, so they never change.
-    """
-
-    name: ClassVar[str]
     refuses: ClassVar[str] = "values of this size"
     """What it has no result for. It gives such a row NaN or infinity."""
 
     def apply(self, columns: Floats, /) -> Floats:
-        """(rows, columns) to a new array of (rows, width)."""
+        """Takes (rows, columns), which it leaves as they are, to (rows, width)."""
         raise NotImplementedError
 
+    def export(self, columns: Value, width: int, /) -> Value:
+        """Writes `apply` into a graph for `width` columns, in operators that runtimes have for 64-bit floats."""
+        raise InvalidInput("not_exportable", f'the step "{self.kind}" has no form in ONNX; the format npz takes it')
+
     def width(self, columns: int) -> int:
-        """How many columns it makes of so many. A ValueError, to follow the step's name, says why it can't."""
+        """Gives how many columns it makes of so many. A ValueError, to follow the step's name, says why it can't."""
         return columns
 
+    def cost(self, columns: int) -> int:
+        """Gives about how many multiply-adds one row takes."""
+        return 4 * PASS * self.width(columns)
+
+    def room(self, columns: int) -> int:
+        """Gives the size of the largest temporary array, for one row."""
+        return max(columns, self.width(columns))
+
     def credit(self, amounts: Floats) -> Floats:
-        """Pass (rows, width) amounts back to the columns that they came from, for contributions."""
+        """Passes (rows, width) amounts back to the columns that they came from, for contributions."""
         return amounts
 
-    def store(self) -> tuple[dict[str, Any], dict[str, Floats]]:
-        """Its name and plain values, and its arrays."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-        return {"step": self.name} | {name: value for name, value in values.items() if name not in arrays}, arrays
-
     def describe(self) -> dict[str, Any]:
-        plain, arrays = self.store()
-        return plain | {name: array.tolist() for name, array in arrays.items()}
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {"step": self.kind} | {
+            name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in values.items()
+        }
 
 
-def restore(plain: Mapping[str, Any], read_array: Callable[[str], Floats]) -> Step:
-    """The step that `store` gave these of. Anything else is a ValueError."""
-    kind = step_kinds().get(str(plain.get("step")))
-    if kind is None:
-        raise ValueError(f"it has the step {plain.get('step')!r}, which needs a later release; upgrade Nearplane")
-    types = get_type_hints(kind, include_extras=True)
-    values = {
-        name: read_array(name) if types[name] == Floats else TypeAdapter(types[name]).validate_python(plain.get(name))
-        for name in (field.name for field in fields(kind))
-    }
-    return kind(**values)
+@dataclass(frozen=True, eq=False)
+class OnNumbers(Step):
+    """Applies its `steps` to the numbers, and leaves the last columns alone, which are so many 0/1 `flags`."""
 
+    kind = "on_numbers"
 
-def step_kinds() -> dict[str, type[Step]]:
-    _import_steps()
-    kinds = Step.__subclasses__()
-    kinds += [kind for base in kinds for kind in base.__subclasses__()]
-    return {kind.name: kind for kind in kinds if hasattr(kind, "name")}
+    steps: tuple[Step, ...]
+    flags: Annotated[int, Field(ge=0)]
 
+    def apply(self, columns: Floats) -> Floats:
+        if not self.flags:
+            return apply_steps(self.steps, columns)
+        return np.concatenate([apply_steps(self.steps, columns[:, : -self.flags]), columns[:, -self.flags :]], axis=1)
 
-@cache
-def _import_steps() -> None:
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        import_module(f"{__package__}.{module.name}")
+    def export(self, columns: Value, width: int) -> Value:
+        numbers = width - self.flags
+        flags = [columns.part(numbers, width)] if self.flags else []
+        return join([export_steps(self.steps, columns.part(0, numbers), numbers), *flags]) if numbers else columns
+
+    def width(self, columns: int) -> int:
+        require_columns(columns, self.flags)
+        return count_columns(self.steps, columns - self.flags) + self.flags
+
+    def cost(self, columns: int) -> int:
+        return count_cost(self.steps, columns - self.flags)
+
+    def room(self, columns: int) -> int:
+        return count_room(self.steps, columns - self.flags) + self.flags
 
 
 def apply_steps(steps: Sequence[Step], columns: Floats) -> Floats:
@@ -80,23 +90,36 @@ def apply_steps(steps: Sequence[Step], columns: Floats) -> Floats:
     return columns
 
 
-def count_columns(steps: Sequence[Step], columns: int) -> list[int]:
-    """The width before the first step, and after each."""
-    widths = [columns]
+def export_steps(steps: Sequence[Step], columns: Value, width: int) -> Value:
+    for step, taken in _pair_widths(steps, width):
+        columns = step.export(columns, taken)
+    return columns
+
+
+def count_columns(steps: Sequence[Step], columns: int) -> int:
+    """Gives the width after the steps. A ValueError says which of them doesn't fit."""
     for step in steps:
         try:
-            widths.append(step.width(widths[-1]))
+            columns = step.width(columns)
         except ValueError as error:
-            raise ValueError(f'"{step.name}" {error}') from None
-    return widths
+            raise ValueError(f'the step "{step.kind}" {error}') from None
+    return columns
+
+
+def count_cost(steps: Sequence[Step], columns: int) -> int:
+    return sum(step.cost(taken) for step, taken in _pair_widths(steps, columns))
+
+
+def count_room(steps: Sequence[Step], columns: int) -> int:
+    return max([columns, *(step.room(taken) for step, taken in _pair_widths(steps, columns))])
+
+
+def _pair_widths(steps: Sequence[Step], columns: int) -> Iterator[tuple[Step, int]]:
+    for step in steps:
+        yield step, columns
+        columns = count_columns([step], columns)
 
 
 def require_columns(columns: int, fewest: int) -> None:
     if columns < fewest:
         raise ValueError(f"needs at least {fewest} numeric features, and the data has {columns}")
-
-
-def require_shape(name: str, array: Floats, *shape: int | None) -> None:
-    """None allows any length."""
-    if array.ndim != len(shape) or any(want not in (None, has) for want, has in zip(shape, array.shape, strict=True)):
-        raise ValueError(f"has {name} of shape {array.shape}, not {shape}".replace("None", "any"))

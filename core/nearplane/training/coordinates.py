@@ -1,4 +1,4 @@
-"""The coordinates that units are fitted in, and the way back from them to a model's preprocessing."""
+"""The coordinates that units are fitted in, and the way back from them to a model's steps."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,14 +7,13 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.sparse import block_diag, csr_array, eye_array
 
-from nearplane.data import Floats, Indices, LabelledRows, row_blocks
+from nearplane.data import Floats, Indices, LabelledRows, at_most, row_blocks
 from nearplane.params import FitParams, FlatsParams
-from nearplane.preprocessing import Mixing, Preprocessing
-from nearplane.sampling import at_most
-from nearplane.steps.savgol import Savgol
-from nearplane.training.columns import standard
-from nearplane.training.numerics.axes import leading_axes
-from nearplane.training.scaling import check_spread, fit_scaling
+from nearplane.steps.columns import Mixing, Scale
+from nearplane.steps.spectral import Savgol
+from nearplane.steps.step import Step
+from nearplane.training.axes import leading_axes
+from nearplane.training.scaling import Scaler, check_spread, fit_scaling, standard
 from nearplane.units import Flats
 
 WIDEST = 256
@@ -33,7 +32,7 @@ class Coordinates:
     training rows after them, and `length` is the rows' root mean square length before.
     """
 
-    scaling: Preprocessing
+    scaling: Scaler
     rows: Floats
     length: float = 1.0
     slopes: csr_array | None = None
@@ -43,7 +42,7 @@ class Coordinates:
     def place(self, raw: Floats) -> Floats:
         """Other raw rows, in the coordinates of `rows`."""
         placed = np.empty((len(raw), self.rows.shape[1]))
-        for block in row_blocks(len(raw), self.scaling.values_per_row):
+        for block in row_blocks(len(raw), self.scaling.room):
             columns = self.scaling.apply(raw[block])
             columns = columns if self.slopes is None else columns @ self.slopes
             columns = columns if self.axes is None else columns @ self.axes.T
@@ -57,8 +56,8 @@ class Coordinates:
             rows[block] = self.rows[block] @ matrix
         return replace(self, rows=rows, matrix=matrix if self.matrix is None else self.matrix @ matrix)
 
-    def export(self, flats: Flats) -> tuple[Preprocessing, Flats]:
-        """The preprocessing of a model, and flats that were fitted to `rows` as they lie after it.
+    def export(self, flats: Flats) -> tuple[tuple[Step, ...], Flats]:
+        """Gives the steps of a model, and flats that were fitted to `rows` as they lie after those.
 
         What the map leaves out of a row stays in it, at the size of the rest, and adds the same to every distance.
         """
@@ -71,11 +70,11 @@ class Coordinates:
         if self.slopes is not None or np.linalg.matrix_rank(matrix) < max(matrix.shape):
             size = _length(self.rows) / self.length or 1.0
         mixing = Mixing(left, np.ascontiguousarray((left * (lengths / size - 1)).T))
-        preprocessing = replace(self.scaling, scale=self.scaling.scale / size, mixing=mixing)
+        steps = *self.scaling.stretch(size).steps, mixing
         # A line may have more classes than columns, and then its points lie off the rows' span.
         lost = flats.centers @ null_space(right)
         offsets = flats.offsets + flats.gains * np.vecdot(lost, lost)
-        return preprocessing, Flats(flats.centers @ back, flats.bases @ back, flats.gains, offsets)
+        return steps, Flats(flats.centers @ back, flats.bases @ back, flats.gains, offsets)
 
 
 def is_mixed(params: FitParams) -> bool:
@@ -88,7 +87,7 @@ def is_mixed(params: FitParams) -> bool:
 def fit_coordinates(data: LabelledRows, params: FitParams) -> Coordinates:
     """The scaled rows. Where a linear map is to follow, they are also centered, and narrowed if need be."""
     scaling = fit_scaling(data, params)
-    rows = scaling.apply_in_blocks(data.rows)
+    rows = scaling.apply(data.rows)
     check_spread(rows)
     if not is_mixed(params):
         return Coordinates(scaling, rows)
@@ -96,7 +95,8 @@ def fit_coordinates(data: LabelledRows, params: FitParams) -> Coordinates:
     rows -= first
     mean = rows.mean(axis=0)
     rows -= mean
-    scaling = replace(scaling, shift=scaling.shift + (first + mean) * scaling.scale)
+    shift, factor = scaling.scale.shift, scaling.scale.factor
+    scaling = replace(scaling, scale=Scale(shift + (first + mean) / factor, factor))
     length, slopes = _length(rows), None
     if isinstance(params, FlatsParams) and params.slope_window:
         slopes = _fit_slopes(scaling, at_most(rows, _MOST_AXIS_ROWS), params.slope_window)
@@ -114,13 +114,13 @@ def _length(rows: Floats) -> float:
     return float(np.sqrt(np.vdot(rows, rows) / len(rows)))
 
 
-def _fit_slopes(scaling: Preprocessing, rows: Floats, window: int) -> csr_array:
+def _fit_slopes(scaling: Scaler, rows: Floats, window: int) -> csr_array:
     """From centered rows to the standardised slopes of their numbers, as those were before scaling."""
-    width, others = scaling.encoding.numeric_width, scaling.encoding.width - scaling.encoding.numeric_width
+    width, others = scaling.encoding.numeric_width, scaling.encoding.flags
     outputs = np.arange(width)
     starts = np.clip(outputs - window // 2, 0, width - window)
     inputs = starts + np.arange(window)[:, None]
-    taps = Savgol(window, 2, 1).taps[:, outputs - starts] * scaling.scale[inputs]
+    taps = Savgol(window, 2, 1).taps[:, outputs - starts] / scaling.scale.factor[inputs]
     slopes = csr_array((taps.ravel(), (inputs.ravel(), np.tile(outputs, window))))
     (scale,) = standard(rows[:, :width] @ slopes, noise=1e-12)
     return block_diag([slopes * scale.factor, eye_array(others)], format="csr")

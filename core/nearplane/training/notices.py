@@ -1,24 +1,31 @@
-"""What a user should know about the data that a model was trained on."""
+"""What a user should know about the data that a model was trained on, and the gross outliers in it."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from nearplane.data import Indices, LabelledRows
+from nearplane.data import Flags, Floats, Indices, LabelledRows, at_most
 from nearplane.errors import Notice
 from nearplane.model import Model
+from nearplane.params import Params
 from nearplane.training.problem import name_some
-from nearplane.training.validation.folds import FOLDS, digest_rows
+from nearplane.training.scaling import fit_encoding
+from nearplane.training.validation import FEWEST_FOLDS, digest_rows
 from nearplane.units import Hyperplanes
 
 _FEWEST_IDS = 20
 
+_MOST_SHARE = 0.02
+_LEAST_GAP, _MOST_GAP = 4.0, 100.0
+_MOST_NAMED = 5
 
-def review_training(data: LabelledRows, duplicates: Indices, model: Model) -> list[Notice]:
-    return [*review_features(data, model), *_review_rows(data, duplicates), *_review_units(model)]
+
+def check_training(data: LabelledRows, duplicates: Indices, model: Model) -> list[Notice]:
+    return [*check_features(data, model), *_check_rows(data, duplicates), *_check_units(model)]
 
 
-def review_validation(data: LabelledRows, validation: LabelledRows | None, model: Model) -> Iterator[Notice]:
+def check_validation(data: LabelledRows, validation: LabelledRows | None, model: Model) -> Iterator[Notice]:
     """Coarse values recur by chance, as often among new rows as among the training rows themselves."""
     if validation is None:
         return
@@ -31,9 +38,9 @@ def review_validation(data: LabelledRows, validation: LabelledRows | None, model
         yield Notice("training_rows", detail)
 
 
-def review_features(data: LabelledRows, model: Model) -> Iterator[Notice]:
+def check_features(data: LabelledRows, model: Model) -> Iterator[Notice]:
     names = np.array([feature.name for feature in data.features], dtype=object)
-    constant = ~model.used & model.preprocessing.encoding.reached
+    constant = ~model.used & model.encoding.reached
     constant[list(data.unused)] = False
     if unused := names[constant].tolist():
         yield Notice(
@@ -58,14 +65,14 @@ def review_features(data: LabelledRows, model: Model) -> Iterator[Notice]:
             )
 
 
-def _review_rows(data: LabelledRows, duplicates: Indices) -> Iterator[Notice]:
+def _check_rows(data: LabelledRows, duplicates: Indices) -> Iterator[Notice]:
     sizes = np.bincount(data.targets, minlength=len(data.classes))
     if empty := [data.classes[target] for target in np.flatnonzero(sizes == 0)]:
         yield Notice("empty_classes", f"class {name_some(empty)} has no rows, and will never be predicted")
-    if small := [data.classes[target] for target in np.flatnonzero((sizes > 0) & (sizes < FOLDS))]:
+    if small := [data.classes[target] for target in np.flatnonzero((sizes > 0) & (sizes < FEWEST_FOLDS))]:
         yield Notice(
             "small_classes",
-            f"class {name_some(small)} has fewer than {FOLDS} rows, which say little about its shape",
+            f"class {name_some(small)} has fewer than {FEWEST_FOLDS} rows, which say little about its shape",
         )
     _, first = np.unique(duplicates, return_index=True)
     originals = first[duplicates]
@@ -85,7 +92,7 @@ def _review_rows(data: LabelledRows, duplicates: Indices) -> Iterator[Notice]:
         )
 
 
-def _review_units(model: Model) -> Iterator[Notice]:
+def _check_units(model: Model) -> Iterator[Notice]:
     if isinstance(model.units, Hyperplanes):
         columns = int(model.units.weights.any(axis=0).sum())
         if loose := int(((model.support > 0) & (model.support < columns)).sum()):
@@ -95,3 +102,75 @@ def _review_units(model: Model) -> Iterator[Notice]:
                 f'columns ({columns}), so they may fit those rows and no new ones; the method "flats" '
                 "needs fewer rows",
             )
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    """Rows with a value so far out that it would set its column's scale, and for each the feature of its worst."""
+
+    rows: Indices
+    features: Indices
+
+    def others(self, count: int) -> Indices:
+        return np.delete(np.arange(count), self.rows)
+
+    def notices(self, data: LabelledRows, outcome: str, positions: Indices | None = None) -> list[Notice]:
+        """`positions` are those of the searched rows in `data`, unless they were all."""
+        rows, notices = self.rows if positions is None else positions[self.rows], []
+        for row, feature in zip(rows[:_MOST_NAMED].tolist(), self.features.tolist(), strict=False):
+            name, among = data.features[feature].name, f" (one of {len(rows)} such rows)" if len(rows) > 1 else ""
+            detail = (
+                f"row {row + 1} has {data.rows[row, feature]:g} for {name!r}, far beyond the column's other values"
+                f"{among}; {outcome}. Check it for a slip, a bad scan or a wrong label"
+            )
+            notices.append(Notice("gross_outlier", detail, row + 1, name))
+        return notices
+
+
+def screen_rows(data: LabelledRows, params: Params, searched: Indices | None = None) -> Outliers:
+    """Refuses rows that `preprocess` can't take, and gives the gross outliers among those `searched`, or all."""
+    looked_at = np.ones(len(data.features), dtype=bool)
+    if params.preprocess:
+        encoding = fit_encoding(data, params)
+        encoding.check_rows(data.rows)
+        looked_at = encoding.reached
+    return find_outliers(data if searched is None else data.take(searched), looked_at)
+
+
+def find_outliers(data: LabelledRows, looked_at: Flags) -> Outliers:
+    """At most 2% of the rows, or 3. Rows that are half of their class or more are what that class looks like."""
+    count = len(data.rows)
+    most = min(max(3, int(_MOST_SHARE * count)), count // 4)
+    sizes = np.bincount(data.targets)
+    gaps, features = np.zeros(count), np.zeros(count, dtype=np.intp)
+    for index, feature in enumerate(data.features if most else ()):
+        if feature.categories is None and looked_at[index]:
+            rows, gap = _stand_apart(data.rows[:, index], most)
+            rows = rows[(2 * np.bincount(data.targets[rows], minlength=len(sizes)) < sizes)[data.targets[rows]]]
+            rows = rows[gaps[rows] < gap]
+            gaps[rows], features[rows] = gap, index
+    rows = np.flatnonzero(gaps)
+    rows = np.sort(rows[np.argsort(-gaps[rows], kind="stable")[:most]])
+    return Outliers(rows, features[rows])
+
+
+def _stand_apart(column: Floats, most: int) -> tuple[Indices, float]:
+    """Up to `most` values that lie many times as far from the median as any other, and how many times.
+
+    A long tail has wide gaps by nature, so the gap must be as wide as the rest reach beyond their typical value.
+    So must it be where the values are few.
+    """
+    known = np.flatnonzero(~np.isnan(column))
+    values, most = column[known], min(most, len(known) // 4)
+    if most == 0:
+        return known[:0], 0.0
+    away = np.abs(values - np.median(at_most(values, 10_000)))
+    top = np.argpartition(away, -most - 1)[-most - 1 :]
+    top = top[np.argsort(-away[top])]
+    top = top[away[top] > 0]
+    gaps = away[top[:-1]] / np.maximum(away[top[1:]], 1e-200)
+    if not (gaps > _LEAST_GAP).any():
+        return known[:0], 0.0
+    tails = away[top[1:]] / max(np.median(away[away > 0]), 1e-200)
+    wide = np.flatnonzero(gaps > np.clip(tails, _LEAST_GAP, _MOST_GAP) + 1000 / np.count_nonzero(away) ** 2)
+    return (known[top[: wide[-1] + 1]], float(gaps[wide].max())) if len(wide) else (known[:0], 0.0)

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, LabelledRows
+from nearplane.data import Floats, Indices, LabelledRows, in_blocks, rank_within_classes
+from nearplane.encoding import Encoding
 from nearplane.metrics import score_novelty
-from nearplane.novelty import ClassTables, Novelty, class_squares
-from nearplane.preprocessing import Encoding
-from nearplane.sampling import rank_within_classes
-from nearplane.training.numerics.axes import center
-from nearplane.training.numerics.clusters import divide_classes, fit_clusters
-from nearplane.training.scaling import standardize
-from nearplane.training.validation.folds import split_folds
+from nearplane.model import Model
+from nearplane.novelty import ClassTables, Novelty
+from nearplane.training.axes import center
+from nearplane.training.clusters import divide_classes, fit_clusters
+from nearplane.training.scaling import Scaler, standardize
+from nearplane.training.validation import split_folds
 from nearplane.units import Flats
 
 _UNITS_PER_CLASS = 8
@@ -34,23 +34,23 @@ _FEWEST_FOR_A_TABLE = 20
 _RATED_ALPHAS = (0.01, 0.05, 0.1)
 
 
-def fit_novelty(data: LabelledRows, encoding: Encoding, bundles: Indices, seed: int) -> tuple[Novelty, dict[str, Any]]:
+def fit_novelty(data: LabelledRows, encoding: Encoding, groups: Indices, seed: int) -> tuple[Novelty, dict[str, Any]]:
     """The novelty test, and a report of where its p-values come from."""
-    preprocessing, classes = standardize(encoding, data.rows), len(data.classes)
+    scaling, classes = standardize(encoding, data.rows), len(data.classes)
     random, everything = np.random.default_rng([seed, 2]), np.arange(len(data.rows))
-    folds = split_folds(data.targets, bundles, np.random.default_rng(seed))
+    folds = split_folds(data.targets, groups, np.random.default_rng(seed))
 
     def describe(chosen: Indices) -> tuple[Flats, Indices]:
         order, ranks = rank_within_classes(random.permutation(chosen), data.targets)
         chosen = order[ranks < _MOST_ROWS_PER_CLASS]
-        return describe_rows(preprocessing.apply_in_blocks(data.rows[chosen]), data.targets[chosen], random)
+        return describe_rows(scaling.apply(data.rows[chosen]), data.targets[chosen], random)
 
     def measure(described: tuple[Flats, Indices], held: Indices) -> Floats:
-        return class_squares(preprocessing, *described, classes, data.rows[held])
+        return measure_classes(scaling, *described, classes, data.rows[held])
 
     if not folds:
         # The distance to the mean of all rows is the one that a row's own part in the fit can be taken out of exactly.
-        rows, held, source = preprocessing.apply_in_blocks(data.rows), everything, "training_rows"
+        rows, held, source = scaling.apply(data.rows), everything, "training_rows"
         means = fit_clusters(rows, data.targets, np.zeros_like(held), 0)
         described = means.flats(0, 0.0), means.unit_classes
         away = center(rows)[1] * len(rows) / (len(rows) - 1)
@@ -70,18 +70,23 @@ def fit_novelty(data: LabelledRows, encoding: Encoding, bundles: Indices, seed: 
     gains = _even_out(squares, targets) if folds else np.ones(classes)
     squares *= gains
     novelty = Novelty(
-        preprocessing,
+        scaling.steps,
         replace(flats, gains=flats.gains * gains[unit_classes]),
         *tabulate(squares.min(axis=1)),
         ClassTables(unit_classes, _tabulate_classes(squares, targets), _CLASS_P_VALUES),
     )
-    rates = _rate_held_out(squares, targets, bundles[held]) if folds else []
+    rates = _rate_held_out(squares, targets, groups[held]) if folds else []
     return novelty, report_novelty(source, len(held)) | {"rates": rates}
 
 
-def _rate_held_out(squares: Floats, targets: Indices, bundles: Indices) -> list[dict[str, float | None]]:
+def measure_classes(scaling: Scaler, flats: Flats, unit_classes: Indices, classes: int, rows: Floats) -> Floats:
+    """Gives each raw row's squared distance to each class's nearest flat, as (rows, classes)."""
+    return in_blocks(lambda block: flats.class_squares(scaling.apply(block), unit_classes, classes), rows, flats.room)
+
+
+def _rate_held_out(squares: Floats, targets: Indices, groups: Indices) -> list[dict[str, float | None]]:
     """Each half of the rows is judged by the other's table. Then each class is a stranger to the rest."""
-    odd = np.unique(bundles, return_inverse=True)[1] % 2 == 1
+    odd = np.unique(groups, return_inverse=True)[1] % 2 == 1
     if not odd.any():
         return []
     nearest, second = np.partition(squares, 1, axis=1)[:, :2].T
@@ -169,3 +174,11 @@ def describe_rows(
     pooled = np.average(typical, weights=clusters.sizes)
     gains = np.sqrt(pooled * (clusters.sizes + 10) / (typical * clusters.sizes + 10 * pooled))
     return replace(clusters.flats(_DIMENSION, slack), gains=gains), clusters.unit_classes
+
+
+def measure_target(model: Model, rows: Floats) -> Floats:
+    """Gives each raw row's squared distance to a one-class model. Unlike `classify`, it refuses no row."""
+    flats = model.units
+    assert isinstance(flats, Flats)
+    with np.errstate(all="ignore"):
+        return in_blocks(lambda block: flats.nearest_square(model.place(block)), rows, max(model.room, flats.room))

@@ -1,18 +1,66 @@
-"""What every method is given, and what it gives back."""
+"""What every way of fitting units is given, the learning curve that it draws, and what it gives back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, Label
+from nearplane.data import Floats, Indices, Label, at_most
 from nearplane.errors import Notice
-from nearplane.training.curve import Curve
+from nearplane.model import nearest_scores
 from nearplane.training.progress import Stage
 from nearplane.units import Units
 
+MOST_CURVE_POINTS = 500
+
 _MOST_GROWTH, _MOST_DRAWN_VALUES = 4, 10_000_000
+
+
+def own_class_only(distances: Floats, unit_classes: Indices, targets: Indices) -> Floats:
+    """(rows, units) distances, with those to the units of other classes made infinite."""
+    return np.where(unit_classes == targets[:, None], distances, np.inf)
+
+
+class Curve:
+    """The learning curve: loss and accuracy as the units move. It samples large data, to cost less than the fit."""
+
+    def __init__(
+        self, training: tuple[Floats, Indices], validation: tuple[Floats, Indices] | None, most_rows: int
+    ) -> None:
+        self._training = (at_most(training[0], most_rows), at_most(training[1], most_rows))
+        self._validation = validation and (at_most(validation[0], most_rows), at_most(validation[1], most_rows))
+        self.points: list[dict[str, Any]] = []
+
+    def record(self, epoch: int, units: Units, unit_classes: Indices, matrix: Floats | None = None) -> dict[str, Any]:
+        """Refinement gives its `matrix`. The loss is then what that lowers, the cross-entropy, and no distance."""
+
+        def measure(rows: Floats) -> Floats:
+            return units.distances(rows if matrix is None else rows @ matrix)
+
+        rows, targets = self._training
+        distances = measure(rows)
+        losses = np.square(own_class_only(distances, unit_classes, targets).min(axis=1))
+        if matrix is not None:
+            scores = nearest_scores(distances, np.unique(unit_classes, return_index=True)[1])
+            losses += np.logaddexp.reduce(scores, axis=1)
+        point: dict[str, Any] = {
+            "epoch": epoch,
+            "loss": float(np.mean(losses)),
+            "train_accuracy": _accuracy(distances, unit_classes, targets),
+            "validation_accuracy": None,
+        }
+        if self._validation is not None:
+            rows, targets = self._validation
+            with np.errstate(all="ignore"):
+                point["validation_accuracy"] = _accuracy(measure(rows), unit_classes, targets)
+        self.points.append(point)
+        return point
+
+
+def _accuracy(distances: Floats, unit_classes: Indices, targets: Indices) -> float:
+    return float(np.mean(unit_classes[distances.argmin(axis=1)] == targets))
 
 
 @dataclass(frozen=True, eq=False)

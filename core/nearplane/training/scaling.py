@@ -1,21 +1,21 @@
-"""Fitting the preprocessing to the training rows."""
+"""Fitting the encoding, and the steps that prepare each column for the units or for a view."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from nearplane.data import UNSEEN, Floats, LabelledRows, row_blocks, varying_features
+from nearplane.checks import NARROWEST_SLOPE
+from nearplane.data import UNSEEN, Floats, LabelledRows, at_most, row_blocks, varying_features
+from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput
 from nearplane.params import FitParams, Params
-from nearplane.preprocessing import Encoding, Preprocessing, Quantiles
-from nearplane.sampling import at_most
-from nearplane.steps.chain import fit_chain
-from nearplane.steps.step import apply_steps
-from nearplane.steps.tame import Tame
-from nearplane.training.columns import ramps, ranks
-from nearplane.training.numerics.axes import center, deviations
-from nearplane.training.numerics.landmarks import Layer
-from nearplane.training.numerics.ridge import Line
+from nearplane.steps.chain import ROW_TRANSFORMS, fit_chain
+from nearplane.steps.columns import Quantiles, Ramps, Scale, SoftClip
+from nearplane.steps.spectral import Savgol, Snv
+from nearplane.steps.step import OnNumbers, Step, apply_steps, count_room
+from nearplane.training.axes import center, deviations
+from nearplane.training.ridge import KernelRidge, Ridge
 
 _MOST_WEIGHED = 1500
 _MOST_CHAINED = 2000
@@ -25,11 +25,46 @@ _MOST_SORTED = 50_000
 
 _SMALLEST_SPREAD = 1e-120
 
+_KNOTS = 33
+_MOST_RAMPS, _RAMPS_IN_ALL = 8, 240
+_SHORTEST_CURVE = 50
 
-def fit_scaling(data: LabelledRows, params: FitParams) -> Preprocessing:
-    """Every step but the mixing. The 0/1 columns of categories are weighted or bent, but never standardised."""
+
+@dataclass(frozen=True, eq=False)
+class Scaler:
+    """An encoding, and the steps after it that treat each column on its own."""
+
+    encoding: Encoding
+    scale: Scale
+    quantiles: Quantiles | None = None
+
+    @classmethod
+    def plain(cls, encoding: Encoding, quantiles: Quantiles | None = None) -> Self:
+        return cls(encoding, Scale(np.zeros(encoding.width), np.ones(encoding.width)), quantiles)
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return (OnNumbers((self.quantiles,), self.encoding.flags), self.scale) if self.quantiles else (self.scale,)
+
+    @property
+    def room(self) -> int:
+        return max(len(self.encoding.features), count_room(self.steps, self.encoding.width))
+
+    def apply(self, rows: Floats) -> Floats:
+        """Takes (rows, features) to a new array of (rows, columns)."""
+        columns = np.empty((len(rows), self.encoding.width))
+        for block in row_blocks(len(rows), self.room):
+            columns[block] = apply_steps(self.steps, self.encoding.apply(rows[block]))
+        return columns
+
+    def stretch(self, factor: Floats | float) -> Self:
+        return replace(self, scale=replace(self.scale, factor=self.scale.factor * factor))
+
+
+def fit_scaling(data: LabelledRows, params: FitParams) -> Scaler:
+    """Gives every step but the mixing. The 0/1 columns of categories are weighted or bent, but never standardised."""
     encoding, scaling = fit_encoding(data, params), params.scaling
-    plain = Preprocessing(encoding, None, np.zeros(encoding.width), np.ones(encoding.width))
+    plain = Scaler.plain(encoding)
     if scaling == "none":
         return plain
     if scaling == "bent":
@@ -37,17 +72,17 @@ def fit_scaling(data: LabelledRows, params: FitParams) -> Preprocessing:
     if encoding.numeric_width:
         ranked = None
         if scaling in ("quantile", "weighted_quantile"):
-            ranked = ranks(plain.apply_in_blocks(at_most(data.rows, _MOST_SORTED))[:, : encoding.numeric_width])
+            ranked = ranks(plain.apply(at_most(data.rows, _MOST_SORTED))[:, : encoding.numeric_width])
         plain = standardize(encoding, data.rows, ranked)
     return _weigh(plain, data.sample(_MOST_WEIGHED)) if scaling in ("weighted", "weighted_quantile") else plain
 
 
-def standardize(encoding: Encoding, rows: Floats, quantiles: Quantiles | None = None) -> Preprocessing:
+def standardize(encoding: Encoding, rows: Floats, quantiles: Quantiles | None = None) -> Scaler:
     """The steps that give each numeric column mean 0 and deviation 1. The rows are read in blocks."""
-    plain = Preprocessing(encoding, quantiles, np.zeros(encoding.width), np.ones(encoding.width))
+    plain = Scaler.plain(encoding, quantiles)
     numeric = slice(encoding.numeric_width)
     sizes, means, spreads = [], [], []
-    for block in row_blocks(len(rows), plain.values_per_row):
+    for block in row_blocks(len(rows), plain.room):
         mean, centered = center(plain.apply(rows[block])[:, numeric])
         sizes.append(len(centered))
         means.append(mean)
@@ -59,9 +94,9 @@ def standardize(encoding: Encoding, rows: Floats, quantiles: Quantiles | None = 
     spread = deviations(parts)
     # A row transform can leave a column that is constant but for rounding, which must not be magnified.
     noise = 1e-12 * spread.max() if encoding.steps else 0.0
-    shift, scale = plain.shift.copy(), plain.scale.copy()
-    shift[numeric], scale[numeric] = mean, np.where(spread > max(noise, 1e-300), spread, 1.0)
-    return replace(plain, shift=shift, scale=scale)
+    plain.scale.shift[numeric] = mean
+    plain.scale.factor[numeric] = 1 / np.where(spread > max(noise, 1e-300), spread, 1.0)
+    return plain
 
 
 def check_spread(rows: Floats) -> None:
@@ -87,26 +122,26 @@ def fit_encoding(data: LabelledRows, params: Params) -> Encoding:
     names = [feature.name for feature in data.features if feature.categories is None]
     sample = data.sample(_MOST_CHAINED).rows if params.preprocess else data.rows[:0]
     chain = fit_chain(params.preprocess, names, np.where(np.isnan(sample), fill, sample)[:, numeric]).steps
-    encoding = Encoding(data.features, varying_features(data), fill, params.row_transform, chain)
+    encoding = Encoding(data.features, varying_features(data), fill, chain + ROW_TRANSFORMS[params.row_transform])
     # Along a row, a constant column bears on its neighbours.
     return replace(encoding, used=(encoding.used | seen) & encoding.reached) if encoding.steps else encoding
 
 
-def _weigh(scaling: Preprocessing, data: LabelledRows) -> Preprocessing:
+def _weigh(scaling: Scaler, data: LabelledRows) -> Scaler:
     """Each column counts by how steeply a layer over landmarks follows it."""
-    columns = Tame().apply(scaling.apply_in_blocks(data.rows))
-    layer = Layer(columns, np.ones(len(scaling.scale)), data.indicators, data.row_weights)
-    return replace(scaling, scale=scaling.scale / layer.steepness())
+    columns = SoftClip().apply(scaling.apply(data.rows))
+    layer = KernelRidge(columns, np.ones(scaling.encoding.width), data.indicators, data.row_weights)
+    return scaling.stretch(layer.steepness())
 
 
-def _bend(plain: Preprocessing, data: LabelledRows) -> Preprocessing:
+def _bend(plain: Scaler, data: LabelledRows) -> Scaler:
     """A line over ramps gives each column a curve for each class. Their main shape is its bend, at its own size."""
-    encoded, width = plain.apply_in_blocks(data.rows), plain.encoding.numeric_width
+    encoded, width = plain.apply(data.rows), plain.encoding.numeric_width
     if width == 0:
         return plain
     ranked, *steps = ramps(encoded[:, :width])
     columns = np.hstack([apply_steps([ranked, *steps], encoded[:, :width]), encoded[:, width:]])
-    slopes = Line(columns, data.indicators, data.row_weights, data.groups).layer.weights
+    slopes = Ridge(columns, data.indicators, data.row_weights, data.groups).layer.weights
     numeric = columns.shape[1] - (encoded.shape[1] - width)
     shapes = apply_steps(steps, ranked.levels.T).reshape(-1, width, numeric // width).swapaxes(0, 1)
     curves = shapes @ slopes[:numeric].reshape(width, numeric // width, -1)
@@ -114,5 +149,50 @@ def _bend(plain: Preprocessing, data: LabelledRows) -> Preprocessing:
     levels = np.matvec(curves, np.linalg.eigh(curves.mT @ curves)[1][:, :, -1])
     sizes = np.r_[levels.std(axis=1), np.linalg.norm(slopes[numeric:], axis=1)]
     largest = sizes.max() or 1.0
-    scale = np.r_[np.full(width, largest), 1 / np.maximum(sizes[width:] / largest, 1e-6)]
-    return replace(plain, quantiles=Quantiles(ranked.knots, levels), scale=scale)
+    factor = np.r_[np.full(width, 1 / largest), np.maximum(sizes[width:] / largest, 1e-6)]
+    return replace(plain, quantiles=Quantiles(ranked.knots, levels)).stretch(factor)
+
+
+def standard(numbers: Floats, noise: float = 0.0) -> tuple[Scale]:
+    """A column that spreads by less than the share `noise` of the widest is taken for constant, and has no effect."""
+    mean, centered = center(numbers)
+    spread = deviations(centered)
+    return (Scale(mean, 1 / np.where(spread > max(noise * spread.max(), 1e-140), spread, np.inf)),)
+
+
+def soft_clipped(numbers: Floats) -> tuple[Step, ...]:
+    steps = *standard(numbers), SoftClip()
+    return *steps, *standard(apply_steps(steps, numbers))
+
+
+def ramps(numbers: Floats) -> tuple[Quantiles, Ramps, Scale]:
+    """As many ramps as the rows can fill. A whole column then spreads about as far as a standardised one."""
+    rows, width = numbers.shape
+    count = max(1, min(_MOST_RAMPS, _RAMPS_IN_ALL // width, int(np.cbrt(rows))))
+    return ranks(numbers), Ramps(count), Scale(np.zeros(width * count), np.full(width * count, 2 / np.sqrt(count)))
+
+
+def slopes(numbers: Floats) -> tuple[Step, ...]:
+    steps = Snv(), Savgol(slope_window(numbers.shape[1]), 2, 1)
+    return *steps, *standard(apply_steps(steps, numbers), noise=1e-12)
+
+
+def slope_window(width: int) -> int:
+    return max(NARROWEST_SLOPE, min(21, width // 16) | 1)
+
+
+def ranks(numbers: Floats) -> Quantiles:
+    """From each column's values to their ranks, from 0 to 1."""
+    steps = np.linspace(0, 1, _KNOTS)
+    knots = np.maximum.accumulate(np.quantile(numbers, steps, axis=0).T, axis=1)
+    tied = knots[:, :, None] == knots[:, None, :]
+    levels = np.einsum("cij,j->ci", tied, steps) / tied.sum(axis=2)
+    return Quantiles(np.ascontiguousarray(knots), np.ascontiguousarray(levels))
+
+
+def is_curve(numbers: Floats) -> bool:
+    """Whether the columns are many, and each agrees with its neighbour, as along a spectrum."""
+    if numbers.shape[1] < _SHORTEST_CURVE:
+        return False
+    scores = apply_steps(standard(numbers), numbers)
+    return bool(np.median((scores[:, 1:] * scores[:, :-1]).mean(axis=0)) > 0.9)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, LabelledRows, row_blocks
+from nearplane.data import Floats, Indices, LabelledRows, in_blocks
+from nearplane.encoding import Encoding
+from nearplane.model import Model
 from nearplane.params import ViewName
-from nearplane.preprocessing import Encoding
-from nearplane.steps.step import Step
-from nearplane.training import columns
-from nearplane.training.numerics.landmarks import Layer, fit_landmarks
-from nearplane.training.numerics.ridge import Line
+from nearplane.steps.step import OnNumbers, Step
+from nearplane.training.ridge import KernelRidge, Ridge, fit_landmarks
+from nearplane.training.scaling import ramps, slopes, soft_clipped, standard
 from nearplane.views import View, class_squares
 
 MOST_VIEW_ROWS = 20_000
@@ -31,17 +31,17 @@ class Kind:
 
 
 KINDS: dict[ViewName, Kind] = {
-    "landmarks": Kind(columns.tamed, 0),
-    "weighted_landmarks": Kind(columns.tamed, 1),
-    "reweighted_landmarks": Kind(columns.tamed, 2),
-    "ramps_line": Kind(columns.ramps),
-    "ramps_landmarks": Kind(columns.ramps, 0),
-    "ramps_weighted_landmarks": Kind(columns.ramps, 1),
-    "ramps_reweighted_landmarks": Kind(columns.ramps, 2),
-    "slopes_line": Kind(columns.slopes),
-    "slopes_landmarks": Kind(columns.slopes, 0),
-    "slopes_weighted_landmarks": Kind(columns.slopes, 1),
-    "line": Kind(columns.standard),
+    "landmarks": Kind(soft_clipped, 0),
+    "weighted_landmarks": Kind(soft_clipped, 1),
+    "reweighted_landmarks": Kind(soft_clipped, 2),
+    "ramps_line": Kind(ramps),
+    "ramps_landmarks": Kind(ramps, 0),
+    "ramps_weighted_landmarks": Kind(ramps, 1),
+    "ramps_reweighted_landmarks": Kind(ramps, 2),
+    "slopes_line": Kind(slopes),
+    "slopes_landmarks": Kind(slopes, 0),
+    "slopes_weighted_landmarks": Kind(slopes, 1),
+    "line": Kind(standard),
 }
 
 
@@ -50,8 +50,8 @@ def fit_view(name: ViewName, data: LabelledRows, encoding: Encoding, seed: int) 
     data = data.take(np.random.default_rng([seed, 4]).permutation(len(data.rows))[:most])
     view, prepared = _prepare(name, data, encoding)
     if (weighings := KINDS[name].weighings) is None:
-        return replace(view, steps=(Line(prepared, data.indicators, data.row_weights, data.groups).layer,))
-    return replace(view, steps=fit_landmarks(prepared, data.indicators, data.row_weights, weighings))
+        return replace(view, steps=(*view.steps, Ridge(prepared, data.indicators, data.row_weights, data.groups).layer))
+    return replace(view, steps=view.steps + fit_landmarks(prepared, data.indicators, data.row_weights, weighings))
 
 
 def score_views(
@@ -67,7 +67,7 @@ def score_views(
     errors: list[float] = []
     for name in names:
         if (weighings := KINDS[name].weighings) is None:
-            line = Line(prepared, data.indicators, data.row_weights, data.groups)
+            line = Ridge(prepared, data.indicators, data.row_weights, data.groups)
             scores[name] = -class_squares(line.hold_out(folds))
         elif weighings < 2 or name in needed or errors[1] < 0.95 * errors[0]:
             while len(outputs) <= weighings:
@@ -77,20 +77,20 @@ def score_views(
     return scores
 
 
-def score_view(view: View, encoding: Encoding, rows: Floats) -> Floats:
-    """(rows, features) to (rows, classes)."""
-    blocks = row_blocks(len(rows), max(view.widths(encoding)))
+def score_view(view: View, model: Model, rows: Floats) -> Floats:
+    """Gives the (rows, classes) scores of one of a model's views, at a weight of 1."""
     with np.errstate(all="ignore"):
-        return -np.concatenate([view.squares(encoding, rows[block]) for block in blocks])
+        return -class_squares(in_blocks(lambda block: view.place(model.encoding.apply(block), block), rows, model.room))
 
 
 def _prepare(name: ViewName, data: LabelledRows, encoding: Encoding) -> tuple[View, Floats]:
     """The view but for its last steps, and the (rows, columns) that those will take."""
     numeric = encoding.numeric[encoding.used[encoding.numeric]]
     gaps = numeric[np.isnan(data.rows).mean(axis=0)[numeric] > _FEWEST_GAPS]
-    numbers = encoding.apply(data.rows)[:, : encoding.numeric_width]
-    view = View(name, KINDS[name].prepare(numbers) if numbers.size else (), gaps)
-    return view, view.place(encoding, data.rows)
+    encoded = encoding.apply(data.rows)
+    steps = KINDS[name].prepare(encoded[:, : encoding.numeric_width]) if encoding.numeric_width else ()
+    view = View(name, gaps, (OnNumbers(steps, encoding.flags + len(gaps)),))
+    return view, view.place(encoded, data.rows)
 
 
 def _hold_out_layers(prepared: Floats, data: LabelledRows, folds: list[Indices]) -> Iterator[Floats]:
@@ -99,8 +99,8 @@ def _hold_out_layers(prepared: Floats, data: LabelledRows, folds: list[Indices])
     Column weights have seen the labels. So each third of the folds is scored under weights from the other two.
     """
 
-    def fit(factor: Floats) -> Layer:
-        return Layer(prepared, factor, data.indicators, data.row_weights)
+    def fit(factor: Floats) -> KernelRidge:
+        return KernelRidge(prepared, factor, data.indicators, data.row_weights)
 
     first = fit(np.ones(prepared.shape[1]))
     yield first.hold_out(folds)

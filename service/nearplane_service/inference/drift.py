@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from nearplane.data import Floats, Indices, row_blocks
-from nearplane.drift.baseline import most_rows
-from nearplane.drift.comparison import LEVEL, compare
+from nearplane.drift import LEVEL, compare, most_rows
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import NotFound, count
 from nearplane_service.platform.limits import Limits
@@ -36,7 +35,7 @@ class DriftTest:
                 f"version {stored.version} of model {stored.model} is from a release in which the baseline for drift "
                 "was not recorded; train it again",
             )
-        self._stored, self._baseline, self._encoding = stored, model.baseline, model.preprocessing.encoding
+        self._stored, self._baseline, self._encoding = stored, model.baseline, model.encoding
         self.most_rows = most_rows(self._encoding)
         """Of more, so many are drawn at random."""
         self.rows = self._novel = 0

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from nearplane.data import Flags
+from nearplane.data import Flags, describe_data
 from nearplane.errors import InvalidInput, Notice
-from nearplane.metrics import judge
-from nearplane.record import describe_data
-from nearplane.uncertainty import compare_paired
+from nearplane.metrics import compare_paired, judge
 from nearplane_service.platform.errors import quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.catalog import describe_model

@@ -204,11 +204,6 @@ class Options(BaseModel, frozen=True):
         return self.claimed is not None or self.claimed_column is not None
 
     @property
-    def asks_distances(self) -> bool:
-        """Or anything that is made of them."""
-        return not {"distance", "distances", "probabilities", "activations"}.isdisjoint(self.outputs)
-
-    @property
     def asks_novelty(self) -> bool:
         return not {"novelty", "novel", "p_value"}.isdisjoint(self.outputs)
 

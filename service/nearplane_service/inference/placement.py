@@ -28,7 +28,7 @@ class Place(IntEnum):
 
 
 class Capacity(NamedTuple):
-    """What one place takes on. `reads` counts, for each row, the model's bytes, its views and its chain."""
+    """What one place takes on. `reads` counts, for each row, the bytes that the model's arithmetic goes through."""
 
     body_bytes: float
     distances: float
@@ -41,8 +41,6 @@ CAPACITY = {
     Place.THREAD: Capacity(2 * MEGABYTE, 300_000, 8192 * MEGABYTE),
     Place.PROCESS: Capacity(math.inf, math.inf, math.inf),
 }
-_READS_PER_VIEW_VALUE = 400
-"""A landmark's root and exponential take as long as reading so many bytes, however few columns the landmark has."""
 _READS_PER_OPERATION = 16
 
 Result = TypeVar("Result")
@@ -66,8 +64,7 @@ def place_for_body(size: int) -> Place:
 
 
 def place_for_rows(rows: int, served: Served) -> Place:
-    reads = served.classifying_bytes + _READS_PER_VIEW_VALUE * served.view_values
-    reads += _READS_PER_OPERATION * served.chain_work
+    reads = _READS_PER_OPERATION * served.model.cost
     return _place_for(0, rows * len(served.model.unit_classes), rows * reads)
 
 

@@ -91,8 +91,7 @@ class Results:
         claims = _NO_CLAIMS if self._claim is None else np.full(len(rows), self._claim)
         if batch is not None and self.options.claimed_column is not None:
             claims = read_claims(self.served, batch.block, self._notation)
-        classify = self.served.model.classify if self.options.asks_distances else self.served.model.find_winners
-        part = Part(classify(rows, start + 1), self.options, batch, claims, {})
+        part = Part(self.served.model.classify(rows, start + 1), self.options, batch, claims, {})
         self.counts.add(part)
         if self.counts.logged is not None:
             self.counts.logged.add(self.served, rows, part, self._notation)

@@ -12,9 +12,8 @@ import numpy as np
 from nearplane import metrics
 from nearplane.data import Flags, Label
 from nearplane.errors import Notice
-from nearplane.ranking import rank
+from nearplane.metrics import accuracy_interval, rank
 from nearplane.spelling import as_text
-from nearplane.uncertainty import accuracy_interval
 from nearplane_service.backend import Backend
 from nearplane_service.inference.drift import DriftTest
 from nearplane_service.monitoring.feedback import Labelled, find_labelled

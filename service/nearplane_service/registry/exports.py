@@ -40,7 +40,7 @@ def write_export(catalog: Catalog, served: Served) -> bytes:
 
 def write_onnx(served: Served) -> bytes:
     # Only the process that writes the file pays for the import.
-    from nearplane.onnx.export import to_onnx
+    from nearplane.onnx import to_onnx
 
     return to_onnx(served.model, {"model": served.stored.model, "version": str(served.stored.version)})
 
@@ -54,7 +54,7 @@ def read_export(file: IO[bytes], limits: Limits) -> Export:
             raise TooLarge(error.code, f"{error.detail} (NEARPLANE_MAX_FILE_BYTES)") from None
         raise
     sizes = {
-        "columns": max(len(model.features), model.preprocessing.encoding.width),
+        "columns": max(len(model.features), model.encoding.width),
         "classes": len(model.classes),
         "units": len(model.unit_classes),
         "categories": max(len(feature.categories or ()) for feature in model.features),

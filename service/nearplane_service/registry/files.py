@@ -9,7 +9,6 @@ import joblib
 import sqlalchemy as sa
 
 from nearplane.errors import InvalidInput
-from nearplane.format import from_arrays, to_arrays
 from nearplane.model import Model
 from nearplane_service.platform.database.schema import versions
 from nearplane_service.platform.errors import Unavailable
@@ -30,7 +29,7 @@ class ModelFile:
 
 def dump_model(model: Model) -> bytes:
     buffer = io.BytesIO()
-    joblib.dump(to_arrays(model), buffer)
+    joblib.dump(model.to_arrays(), buffer)
     return buffer.getvalue()
 
 
@@ -55,6 +54,6 @@ def load_model(storage: Storage, file: ModelFile, title: str) -> Model:
             f"the file of {title}, {file.key}, is damaged: its SHA-256 hash differs; {remedy}",
         )
     try:
-        return from_arrays(joblib.load(io.BytesIO(content)))
+        return Model.from_arrays(joblib.load(io.BytesIO(content)))
     except InvalidInput as error:
         raise Damaged(error.code, f"{title} can't be opened: {error.detail}") from error

@@ -6,9 +6,6 @@ from functools import cached_property
 import msgspec
 
 from nearplane.model import Model
-from nearplane.steps.baseline import Baseline
-from nearplane.steps.savgol import Savgol
-from nearplane.steps.step import Step, count_columns
 from nearplane_service.registry.files import ModelFile
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.matching.plain import PlainReader
@@ -70,19 +67,6 @@ class Served:
         return msgspec.json.encode(heading)[:-1]
 
     @cached_property
-    def view_values(self) -> int:
-        """How many values a blend's views make of one row, over all their steps."""
-        return sum(sum(view.widths(self.model.preprocessing.encoding)) for view in self.model.views)
-
-    @cached_property
-    def chain_work(self) -> int:
-        """About how many operations its `preprocess` takes for one row. The units, novelty and each view apply it."""
-        encoding = self.model.preprocessing.encoding
-        widths = count_columns(encoding.chain, len(encoding.numeric))
-        work = sum(width * _work_per_value(step) for step, width in zip(encoding.chain, widths, strict=False))
-        return work * (2 + len(self.model.views))
-
-    @cached_property
     def nbytes(self) -> int:
         """Its arrays, and an allowance for its names, which in a wide model outweigh them."""
         features = self.model.features
@@ -92,10 +76,4 @@ class Served:
     @cached_property
     def classifying_bytes(self) -> int:
         """Without the baseline for drift."""
-        return self.nbytes - self.model.baseline_bytes
-
-
-def _work_per_value(step: Step) -> int:
-    if isinstance(step, Baseline):
-        return 100 + 5 * (step.order + 1) ** 2
-    return step.window if isinstance(step, Savgol) else 5
+        return self.nbytes - (self.model.baseline.nbytes if self.model.baseline else 0)

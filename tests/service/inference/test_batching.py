@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from nearplane.errors import InvalidInput
-from nearplane.steps.absorbance import Absorbance
+from nearplane.steps.spectral import Absorbance
 from nearplane_service.inference.classifier import Classifier
 from nearplane_service.inference.options import OUTPUTS, Options
 from nearplane_service.inference.placement import Runner
@@ -67,8 +67,7 @@ def test_a_claim_is_the_same_in_a_batch_as_alone(served):
 
 
 def test_a_row_that_a_step_refuses_fails_only_its_own_call(served):
-    plain = served.model.preprocessing
-    chained = replace(plain, encoding=replace(plain.encoding, chain=(Absorbance(False),)))
-    served = replace(served, model=replace(served.model, preprocessing=chained))
+    chained = replace(served.model.encoding, steps=(Absorbance(False),))
+    served = replace(served, model=replace(served.model, encoding=chained))
     (sound, faulty), _ = classify_together(served, ([[1, 1]], Options()), ([[1, 1], [0, 1]], Options()))
     assert (len(sound["predictions"]), faulty.code, faulty.detail[:5]) == (1, "invalid_value", "row 2")

@@ -7,11 +7,10 @@ import numpy as np
 from fastapi import APIRouter, Request
 from pydantic import Field
 
-from nearplane.data import Floats
+from nearplane.data import Floats, at_most, rank_within_classes
+from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput
 from nearplane.params import parse_params
-from nearplane.preprocessing import Encoding
-from nearplane.sampling import at_most, rank_within_classes
 from nearplane.steps.axis import read_axis
 from nearplane.steps.chain import Chain, find_spectrum, fit_chain
 from nearplane.steps.step import apply_steps
@@ -61,7 +60,7 @@ def _preview(body: IO[bytes], uploads: Mapping[str, Upload], limits: Limits) -> 
     steps, layout = find_spectrum(read_axis(names))
     before = Chain(tuple(steps), layout)
     after = fit_chain(requests, names, at_most(numbers, _MOST_FITTED)) if requests else before
-    Encoding(data.features, np.ones_like(numeric), fill, "none", after.steps).check_rows(data.rows)
+    Encoding(data.features, np.ones_like(numeric), fill, after.steps).check_rows(data.rows)
     return Spectra(
         classes=list(data.classes),
         labels=[data.classes[target] for target in data.targets[shown]],

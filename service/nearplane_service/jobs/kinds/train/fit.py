@@ -7,10 +7,9 @@ from typing import Any
 import joblib
 import numpy as np
 
-from nearplane.data import Indices, LabelledRows
+from nearplane.archive import library_versions
+from nearplane.data import Indices, LabelledRows, describe_data, rank_within_classes, spread_evenly
 from nearplane.model import Model
-from nearplane.record import describe_data, library_versions
-from nearplane.sampling import rank_within_classes, spread_evenly
 from nearplane.training import Progress, Review, train
 from nearplane_service.jobs.kind import RunningJob
 from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_inputs

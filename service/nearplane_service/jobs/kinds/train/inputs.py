@@ -11,9 +11,9 @@ import numpy as np
 
 from nearplane.checks import check_params, class_costs, find_target, outline_chain
 from nearplane.data import UNLABELLED, Flags, Label, LabelledRows, check_trainable
+from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane.params import OneClassParams, Params
-from nearplane.preprocessing import Encoding
 from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, TrainSpec
 from nearplane_service.platform.errors import count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
@@ -177,9 +177,9 @@ def read_training(
 def _check_params(data: LabelledRows, params: Params) -> Flags:
     """Try the params, and the steps that need no fit, on the rows. Return the features that those steps leave."""
     check_params(data, params)
-    steps = tuple(takewhile(lambda step: step.name != "msc", outline_chain(data, params).steps))
+    steps = tuple(takewhile(lambda step: step.kind != "msc", outline_chain(data, params).steps))
     used, fill = np.ones(len(data.features), dtype=bool), np.nan_to_num(np.fmax.reduce(data.rows), nan=1.0)
-    encoding = Encoding(data.features, used, fill, "none", steps)
+    encoding = Encoding(data.features, used, fill, steps)
     encoding.check_rows(data.rows)
     return encoding.reached & ~np.isin(np.arange(len(used)), data.unused)
 

@@ -1,1 +1,0 @@
-"""Decompositions and clustering, which know nothing of models."""

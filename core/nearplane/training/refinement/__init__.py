@@ -1,1 +1,0 @@
-"""Moving soft flats by gradient descent, to tell the classes apart."""

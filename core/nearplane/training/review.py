@@ -1,0 +1,180 @@
+"""What fits that did not see a row say of it: whether its label is wrong, or it lies where no row should."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+
+from nearplane.data import Flags, Floats, Indices, LabelledRows, at_most, rank_within_classes
+from nearplane.errors import InvalidInput
+from nearplane.metrics import probability_of
+from nearplane.model import Model, softmax
+from nearplane.training.importance import measure_importance, share_out
+from nearplane.training.novelty import describe_rows, measure_classes, measure_target
+from nearplane.training.progress import Stage
+from nearplane.training.scaling import standardize
+from nearplane.training.validation import FEWEST_FOLDS, CrossValidation, score_rows
+
+_MOST_FITTED = 20_000
+_MOST_DESCRIBED = 1000
+"""Of each class."""
+
+_FALSE_OUTLIERS = 0.1
+"""How many ordinary rows of a table would be called outliers, if their distances kept to the tail."""
+
+_MOST_VALUES = 200_000
+_MOST_SLIPS = 0.1
+"""With room for more, slips would explain the misses of a hard table as well as its overlap does."""
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    """For the rows at `positions`, the most suspect first, what a fit without each says of it.
+
+    `targets` and `held_out` index the model's classes. Under `one_class`, `label_probabilities` are NaN.
+    `importance` (features,) adds up to 1.
+    """
+
+    positions: Indices
+    targets: Indices
+    held_out: Indices
+    label_probabilities: Floats
+    p_values: Floats
+    mislabelled: Flags
+    outlying: Flags
+    importance: Floats
+
+
+def review_classes(
+    whole: LabelledRows, linked: Indices, kept: Indices, validation: CrossValidation, used: Flags, stage: Stage
+) -> Review | None:
+    """Reviews all rows, of which those `kept` are no gross outliers. None where they can't be split, or a fit fails."""
+    data, folds, count = validation.data, validation.folds, len(whole.rows)
+    if not (models := validation.models(len(folds), stage, _MOST_FITTED)):
+        return None
+    positions = kept if len(data.rows) < count else np.arange(count)
+    # Outliers that no fold has were seen by no fit, so they join the first.
+    held = [positions[fold] for fold in folds]
+    held[0] = np.r_[held[0], np.delete(np.arange(count), positions)]
+    scores, squares = np.empty((count, len(data.classes))), np.empty(count)
+
+    def measure(model: Model, unseen: Indices) -> tuple[Model, Indices]:
+        scores[unseen], random = score_rows(model, whole.rows[unseen]), np.random.default_rng(0)
+        order, ranks = rank_within_classes(random.permutation(np.setdiff1d(kept, unseen)), whole.targets)
+        some = whole.take(order[ranks < _MOST_DESCRIBED])
+        scaling = standardize(model.encoding, some.rows)
+        with np.errstate(all="ignore"):
+            described = describe_rows(scaling.apply(some.rows), some.targets, random)
+            squares[unseen] = measure_classes(scaling, *described, len(data.classes), whole.rows[unseen]).min(axis=1)
+        return model, np.intersect1d(unseen, kept)
+
+    try:
+        fits = validation.executor.run(partial(measure, *pair) for pair in zip(models, held, strict=True))
+        importance = measure_importance(replace(whole, weights=None), fits, used)
+    except InvalidInput:
+        return None
+    targets = whole.targets
+    probabilities, doubts = doubt_labels(scores, targets)
+    if whole.groups is not None:
+        doubts = np.maximum(doubts, doubt_samples(scores, targets, whole.groups))
+    # A class of a few samples is too little known to a fit that lacks one.
+    samples = np.bincount(targets[np.unique(linked, return_index=True)[1]], minlength=len(data.classes))
+    known = samples[targets] >= FEWEST_FOLDS
+    held_out, own = probabilities.argmax(axis=1), probability_of(targets, probabilities)
+    doubts *= known & (held_out != targets)
+    return _conclude(np.arange(count), targets, held_out, own, doubts, squares, known, kept, importance)
+
+
+def review_one_class(
+    data: LabelledRows, members: Indices, kept: Indices, model: Model, held: Indices, held_squares: Floats
+) -> Review:
+    """`kept` and `held` are positions among the `members`, which are the rows of the class."""
+    own, others = data.take(members), data.take(np.flatnonzero(data.targets))
+    squares = measure_target(model, own.rows)
+    squares[held] = held_squares
+    shown = (others if len(others.rows) else own.take(kept)).sample(_MOST_DESCRIBED)
+    importance = share_out(model.classify(shown.rows).contributions.mean(axis=0), model.used)
+    nothing = np.zeros(len(members))
+    unknown, everyone = nothing + np.nan, nothing == 0
+    return _conclude(members, own.targets, own.targets, unknown, nothing, squares, everyone, kept, importance)
+
+
+def _conclude(
+    positions: Indices,
+    targets: Indices,
+    held_out: Indices,
+    own: Floats,
+    doubts: Floats,
+    squares: Floats,
+    known: Flags,
+    kept: Indices,
+    importance: Floats,
+) -> Review:
+    p_values = rate_distances(squares)
+    outlying = known & (p_values < _FALSE_OUTLIERS / len(p_values))
+    outlying[np.delete(np.arange(len(outlying)), kept)] = True
+    mislabelled = (doubts > 0.5) & ~outlying
+    order = np.lexsort((p_values, np.where(outlying, p_values, own), ~(mislabelled | outlying)))
+    labels = positions[order], targets[order], held_out[order]
+    return Review(*labels, own[order], p_values[order], mislabelled[order], outlying[order], importance)
+
+
+def doubt_labels(scores: Floats, targets: Indices) -> tuple[Floats, Floats]:
+    """Probabilities (rows, classes) from held-out scores, and the chance (rows,) that each label is wrong.
+
+    A label is taken to follow the probabilities, but for a share that is drawn from all labels at random. That share, a
+    temperature and a bias for each class are the likeliest. Where classes overlap, the temperature explains the
+    misses, and no label is doubted.
+    """
+    shares = np.bincount(targets, minlength=scores.shape[1]) / len(targets)
+    gaps = scores - scores.max(axis=1, keepdims=True)
+    margins = -np.partition(gaps, -2, axis=1)[:, -2]
+    margins = margins[np.isfinite(margins) & (margins > 0)]
+    gaps = np.maximum(gaps / (np.median(margins) if len(margins) else 1.0), -1e3)
+    some = at_most(np.arange(len(targets)), max(2000, _MOST_VALUES // len(shares)))
+    sample, labels, each = gaps[some], targets[some], np.arange(len(some))
+
+    def negative_log_likelihood(values: Floats) -> tuple[float, Floats]:
+        sharpness, slips, biases = np.exp(values[0]), np.exp(values[1]), values[2:]
+        probabilities = softmax(sharpness * sample + biases, 1.0)
+        own = probabilities[each, labels]
+        likelihoods = (1 - slips) * own + slips * shares[labels]
+        probabilities[each, labels] -= 1
+        pulls = probabilities * ((1 - slips) * own / likelihoods)[:, None]
+        slopes = sharpness * np.vdot(pulls, sample), slips * np.sum((own - shares[labels]) / likelihoods)
+        return biases @ biases - np.log(likelihoods).sum(), np.r_[slopes, pulls.sum(axis=0) + 2 * biases]
+
+    # Even a small table is likely to have a slip or two.
+    least = np.clip(2 / len(targets), 0.005, 0.05)
+    bounds = [(-8, 6), np.log([least, _MOST_SLIPS]), *[(None, None)] * len(shares)]
+    starts = (np.r_[sharpness, np.log(least), 0 * shares] for sharpness in (1.0, 5.0))
+    values = min(
+        (minimize(negative_log_likelihood, start, jac=True, bounds=bounds) for start in starts), key=lambda fit: fit.fun
+    ).x
+    probabilities, slips = softmax(np.exp(values[0]) * gaps + values[2:], 1.0), np.exp(values[1])
+    own, drawn = probability_of(targets, probabilities), slips * shares[targets]
+    return probabilities, drawn * (1 - own) / ((1 - slips) * own + drawn)
+
+
+def doubt_samples(scores: Floats, targets: Indices, groups: Indices) -> Floats:
+    """The same chance, where a group's rows with one label were labelled at one stroke, as a sample's scans are."""
+    _, first, sample, sizes = np.unique(
+        groups * scores.shape[1] + targets, return_index=True, return_inverse=True, return_counts=True
+    )
+    sums = np.zeros((len(first), scores.shape[1]))
+    np.add.at(sums, sample, scores)
+    return doubt_labels(sums / sizes[:, None], targets[first])[1][sample]
+
+
+def rate_distances(squares: Floats) -> Floats:
+    """The chance that an ordinary row lies as far out as each of these held-out (rows,) squared distances.
+
+    It goes by rank, but in the last 5%, where the outliers are, by a Pareto tail that is fitted below them.
+    """
+    squares = np.clip(np.nan_to_num(squares, nan=np.inf), 1e-9, 1e300)
+    by_rank = 1 - np.searchsorted(np.sort(squares), squares) / len(squares)
+    low, high = np.quantile(squares, [0.75, 0.95], method="lower")
+    index = np.clip(np.log(high / low) / np.log(5), 0.2, 1.0)
+    tail = np.minimum(0.05, by_rank[squares >= high].max()) * np.minimum(high / squares, 1) ** (1 / index)
+    return np.where(squares > high, np.maximum(tail, 1e-12), by_rank)

@@ -1,1 +1,0 @@
-"""Choosing the settings that the user left open."""

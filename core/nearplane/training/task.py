@@ -1,0 +1,70 @@
+"""What differs between learning to tell classes apart and learning to authenticate one."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from nearplane.data import LabelledRows
+from nearplane.errors import Notice
+from nearplane.model import Model
+from nearplane.training.fit import Fit
+from nearplane.training.progress import Stage
+from nearplane.training.review import Review
+from nearplane.training.validation import CrossValidation
+
+LEFT_OUT = "the row was left out of the fit and of its scores"
+
+HeldOut = TypeVar("HeldOut")
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A model and its report, all of which is plain values.
+
+    `params` are complete, and belong to `model.method`: with the same seed and rows they repeat the units.
+    `calibration` says which rows the temperature and the novelty p-values come from.
+    """
+
+    model: Model
+    params: dict[str, Any]
+    metrics: dict[str, dict[str, Any]]
+    history: list[dict[str, Any]]
+    warnings: list[Notice]
+    search: dict[str, Any] | None
+    calibration: dict[str, Any]
+    review: Review | None = None
+
+
+class Task(ABC, Generic[HeldOut]):
+    """One training, whose methods `pipeline` calls in this order. Making it screens the rows and deals the folds."""
+
+    validation: CrossValidation
+    """Its `data` are the rows that the task learns from."""
+    ordinary: LabelledRows
+    """The same without any gross outlier, which new rows are later compared with."""
+    search_share = 0.0
+    """About what share of the time the search takes."""
+
+    @abstractmethod
+    def search(self, stage: Stage) -> None:
+        """Settles what the parameters leave open."""
+
+    @abstractmethod
+    def cross_validate(self, stage: Stage) -> HeldOut:
+        """Gives the scores of rows under fits that did not see them. It may run beside `fit`."""
+
+    @abstractmethod
+    def fit(self, watched: LabelledRows | None, stage: Stage) -> Fit:
+        """Fits all the rows. Those that are `watched` only enter the learning curve."""
+
+    @abstractmethod
+    def calibrate(self, fit: Fit, held_out: HeldOut) -> Trained:
+        """Gives the model all that it decides by, and scores those decisions on the held-out rows."""
+
+    def align(self, rows: LabelledRows) -> LabelledRows:
+        """Gives other rows with their classes in the model's order."""
+        return rows
+
+    @abstractmethod
+    def review(self, model: Model, held_out: HeldOut, stage: Stage) -> Review | None:
+        """Gives the suspect rows and the features' importance."""

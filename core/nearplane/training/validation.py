@@ -1,0 +1,173 @@
+"""Cross-validation that keeps related rows together, and the temperature that its scores calibrate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from nearplane.data import Flags, Floats, Indices, LabelledRows, at_most, in_blocks, rank_within_classes, row_blocks
+from nearplane.errors import InvalidInput
+from nearplane.metrics import SMALLEST_PROBABILITY, probability_of, rank, summarize
+from nearplane.model import Model, softmax
+from nearplane.training.progress import Executor, Stage
+
+FEWEST_FOLDS = 3
+
+_MOST_FITTED = 100_000
+
+_MOST_CALIBRATED = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """The scores (rows, classes) that a model gave the rows of `data` at `positions` (rows,)."""
+
+    data: LabelledRows
+    positions: Indices
+    scores: Floats
+
+    @property
+    def targets(self) -> Indices:
+        return self.data.targets[self.positions]
+
+    @property
+    def weights(self) -> Floats:
+        return self.data.row_weights[self.positions]
+
+    def summarize(self, temperature: float) -> dict[str, Any]:
+        """A row that was held out more than once counts once, as its repeats are no further evidence."""
+        positions, first = np.unique(self.positions, return_index=True)
+        data, scores, targets = self.data, self.scores[first], self.targets[first]
+        probabilities, groups = softmax(scores, temperature), None if data.groups is None else data.groups[positions]
+        likelihoods, ranking = probability_of(targets, probabilities), rank(data.classes, targets, probabilities)
+        return summarize(data.classes, targets, scores.argmax(axis=1), likelihoods, ranking, groups)
+
+
+@dataclass(eq=False)
+class CrossValidation:
+    """Fits a model without each of the `folds` of `data`, once, for the calibration, the metrics and the review."""
+
+    data: LabelledRows
+    folds: list[Indices]
+    fit: Callable[[LabelledRows, Stage], Model]
+    executor: Executor
+    _models: list[Model] = field(default_factory=list)
+
+    def models(self, count: int, stage: Stage, most_rows: int = _MOST_FITTED) -> list[Model]:
+        """Gives the models of the first `count` folds, or none if a fit fails. New fits take about `most_rows`."""
+
+        def fit(index: int) -> Model:
+            rest = np.delete(np.arange(len(self.data.rows)), self.folds[index])
+            rest = sample_classes(rest, self.data.targets, most_rows, 50, np.random.default_rng(index))
+            return self.fit(self.data.take(rest), stage.part(index, count))
+
+        try:
+            self._models += self.executor.run(partial(fit, index) for index in range(len(self._models), count))
+        except InvalidInput:
+            return []
+        return self._models[:count]
+
+    def score(self, count: int, stage: Stage, most_rows: int = _MOST_FITTED) -> Scored | None:
+        """Gives the out-of-fold scores of the first `count` folds, or None if there is no fold or one fails."""
+        pairs = zip(self.models(count, stage, most_rows), self.folds, strict=False)
+        try:
+            parts = self.executor.run(partial(score_rows, model, self.data.rows[held]) for model, held in pairs)
+        except InvalidInput:
+            return None
+        return Scored(self.data, np.concatenate(self.folds[:count]), np.concatenate(parts)) if parts else None
+
+
+def number_duplicates(rows: Floats) -> Indices:
+    """A number for each row, the same for rows that are exactly alike."""
+    return np.unique(digest_rows(rows), return_inverse=True)[1]
+
+
+def digest_rows(rows: Floats, columns: Flags | bool = True) -> NDArray[np.uint64]:
+    """A hash of each row's values in those `columns`."""
+    salts = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64)
+    digests = np.empty(len(rows), dtype=np.uint64)
+    for block in row_blocks(*rows.shape):
+        # Hashed as bytes, so 0 and NaN must each have one spelling. Sorting the rows would copy them twice.
+        words = np.where(np.isnan(rows[block]), np.nan, rows[block] + 0.0).view(np.uint64) + salts
+        for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            words ^= words >> 31
+            words *= np.uint64(factor)
+        digests[block] = (words ^ words >> 31).sum(axis=1, where=columns)
+    return digests
+
+
+def link_groups(duplicates: Indices, groups: Indices | None) -> Indices:
+    """Gives the groups that folds keep together: a number for each row, shared along any chain of groups and copies."""
+    if groups is None:
+        return duplicates
+    count = len(duplicates)
+    group_nodes = count + np.unique(groups, return_inverse=True)[1]
+    links = coo_array((np.ones(count), (duplicates, group_nodes)), shape=(2 * count, 2 * count))
+    return np.asarray(connected_components(links, directed=False)[1][duplicates], dtype=np.intp)
+
+
+def deal_folds(targets: Indices, groups: Indices, random: np.random.Generator, count: int) -> list[Indices]:
+    """The rows that each fold holds out. Groups are dealt out in turn, by class and by size.
+
+    scikit-learn's StratifiedGroupKFold takes a Python step for each, which is too slow where nearly every row is a
+    group of its own.
+    """
+    _, first, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    order = np.lexsort((random.random(len(targets))[first], sizes, targets[first]))
+    fold_of = np.empty(len(first), dtype=np.intp)
+    fold_of[order] = np.arange(len(first)) % count
+    return [np.flatnonzero(fold_of[group_of] == fold) for fold in range(count)]
+
+
+def split_folds(
+    targets: Indices, groups: Indices, random: np.random.Generator, count: int = FEWEST_FOLDS
+) -> list[Indices]:
+    """As deal_folds, but no folds unless two classes (or the only one) reach into every fold."""
+    folds = deal_folds(targets, groups, random, count)
+    everywhere = set.intersection(*(set(np.unique(targets[held]).tolist()) for held in folds))
+    return folds if len(everywhere) >= min(2, len(np.unique(targets))) else []
+
+
+def score_rows(model: Model, rows: Floats) -> Floats:
+    return in_blocks(lambda block: model.classify(block).scores, rows, len(model.units))
+
+
+def sample_classes(rows: Indices, targets: Indices, most: int, fewest: int, random: np.random.Generator) -> Indices:
+    """Gives about `most` of the rows in order, with the `fewest` of each small class."""
+    order, ranks = rank_within_classes(random.permutation(rows), targets)
+    return np.sort(order[ranks < np.maximum(np.bincount(targets[rows]) * (most / len(rows)), fewest)[targets[order]]])
+
+
+def fit_temperature(scores: Floats, targets: Indices, weights: Floats, tolerance: float = 0.01) -> float:
+    """The temperature with the least log loss, for (rows, classes) scores, to within a share `tolerance`.
+
+    As in Platt scaling, each label is doubted by one part in the number of rows. Otherwise rows that are
+    all classified right would drive the temperature to 0, and every probability to 0 or 1.
+    """
+    if scores.shape[1] == 1:
+        return 1.0
+    chosen = at_most(np.flatnonzero(np.isfinite(scores[np.arange(len(targets)), targets])), _MOST_CALIBRATED)
+    scores, targets, weights = scores[chosen], targets[chosen], weights[chosen]
+    best_two = np.partition(scores, -2, axis=1)[:, -2:]
+    margins = best_two[:, 1] - best_two[:, 0]
+    margins = margins[np.isfinite(margins) & (margins > 0)]
+    if len(margins) == 0:
+        return 1.0
+    typical = float(np.clip(np.median(margins), 1e-290, 1e290))
+    doubt = 1 / (len(targets) + 2)
+
+    def loss(exponent: float) -> float:
+        right = probability_of(targets, softmax(scores, typical * np.exp(exponent)))
+        logs = np.log(np.maximum([right, 1 - right], SMALLEST_PROBABILITY))
+        return -float(weights @ ((1 - doubt) * logs[0] + doubt * logs[1]))
+
+    # The floor on probabilities makes the loss level far from its minimum, so a coarse scan comes first.
+    start = min(range(-8, 9, 2), key=loss)
+    found = minimize_scalar(loss, bounds=(start - 2, start + 2), method="bounded", options={"xatol": tolerance})
+    return typical * float(np.exp(found.x))

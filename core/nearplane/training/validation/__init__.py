@@ -1,1 +1,0 @@
-"""Scores from rows that a fit did not see."""
