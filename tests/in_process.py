@@ -18,8 +18,8 @@ import sqlalchemy as sa
 import uvicorn
 
 from live import UNHURRIED, Calls, child_in, eventually
-from nearplane_service.api.connections import ImpatientProtocol
-from nearplane_service.api.context import Service
+from nearplane_service.api.connections import TimeoutProtocol
+from nearplane_service.api.service import Service
 from nearplane_service.app import create_app
 from nearplane_service.backend import Backend, prepare_stores
 from nearplane_service.jobs.supervisor import Interrupted, Supervisor, warm_up
@@ -98,7 +98,7 @@ def _in_a_thread(work, stop):
 
 @contextmanager
 def _serving(service):
-    http = partial(ImpatientProtocol, service.settings.client_timeout)
+    http = partial(TimeoutProtocol, service.settings.client_timeout)
     server = uvicorn.Server(
         uvicorn.Config(create_app(service), http=http, lifespan="on", ws="none", log_config=None, access_log=False)
     )

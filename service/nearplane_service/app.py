@@ -13,42 +13,40 @@ from types import FrameType
 
 from anyio import to_thread
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
-from nearplane_service.api.context import Service
-from nearplane_service.api.middleware.access import STATIC_DOCS, Guard, is_open
-from nearplane_service.api.middleware.addresses import with_root, without_root
-from nearplane_service.api.middleware.observe import Observer
+from nearplane_service.api.middleware import (
+    STATIC_DOCS,
+    Guard,
+    Observer,
+    call_directly,
+    is_open,
+    with_root,
+    without_root,
+)
 from nearplane_service.api.openapi import complete_openapi
 from nearplane_service.api.problems import handle_problems
 from nearplane_service.api.routes import (
-    classify,
+    classifying,
     datasets,
-    drift,
-    evaluate,
-    feedback,
+    evaluation,
     health,
     jobs,
-    metrics,
     models,
     monitoring,
-    preview,
     releases,
-    report,
-    review,
-    score,
-    spectra,
-    train,
-    training_rows,
+    training,
+    v2,
 )
+from nearplane_service.api.service import Service
 from nearplane_service.console import add_console
 from nearplane_service.platform.logs import configure_logging
 from nearplane_service.platform.processes import follow_parent
 from nearplane_service.platform.settings import Settings
-from nearplane_service.protocols.v2 import routes as v2
 
 logger = logging.getLogger(__name__)
 
@@ -77,33 +75,15 @@ def create_app(service: Service) -> ASGIApp:
         lifespan=_lifespan,
     )
     app.state.service = service
-    for resource in (
-        train,
-        classify,
-        score,
-        evaluate,
-        preview,
-        jobs,
-        models,
-        training_rows,
-        releases,
-        report,
-        drift,
-        monitoring,
-        feedback,
-        datasets,
-        review,
-        spectra,
-        v2,
-        health,
-        metrics,
-    ):
+    for resource in (training, classifying, evaluation, jobs, models, releases, monitoring, datasets, v2, health):
         app.include_router(resource.router)
     add_console(app)
     handle_problems(app)
     complete_openapi(app, is_open)
     settings = service.settings
-    guarded: ASGIApp = Guard(service.shortcuts.before(with_root(app, settings.root_path)), settings)
+    routes = [*classifying.router.routes, *v2.router.routes]
+    quick = [route for route in routes if isinstance(route, APIRoute) and route.path.endswith(("/classify", "/infer"))]
+    guarded: ASGIApp = Guard(call_directly(with_root(app, settings.root_path), service, quick), settings)
     if origins := settings.cors_origins.split():
         guarded = CORSMiddleware(
             guarded, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"], allow_private_network=True

@@ -11,11 +11,11 @@ import httpx
 
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.kinds.train.request import check_training
-from nearplane_service.jobs.kinds.train.spec import DATA, TrainSpec
 from nearplane_service.jobs.store import ACTIVE, JobStore
 from nearplane_service.jobs.submit import Submitter
 from nearplane_service.platform.processes import follow_parent
 from nearplane_service.platform.settings import Settings
+from nearplane_service.schemas.options import TrainOptions
 from nearplane_service.tables.examples import Inline
 
 NAME = "demo"
@@ -28,7 +28,7 @@ def _submit(backend: Backend, settings: Settings) -> str:
 
     iris = load_iris()
     rows = Inline(iris.data.tolist(), iris.target_names[iris.target].tolist(), FEATURES)
-    new = check_training(NAME, TrainSpec("auto", {}, 0), {DATA: rows}, settings)
+    new = check_training(NAME, TrainOptions(), None, None, settings, data=rows)
     return Submitter(backend, settings.max_queued_jobs).submit(new, {})
 
 

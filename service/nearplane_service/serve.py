@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from nearplane.errors import NearplaneError
-from nearplane_service.api.connections import ImpatientProtocol
+from nearplane_service.api.connections import TimeoutProtocol
 from nearplane_service.backend import prepare_stores
 from nearplane_service.platform.processes import keep_freed_memory, loading, own_folder
 from nearplane_service.platform.settings import Settings, is_loopback
@@ -53,7 +53,7 @@ def serve(settings: Settings) -> None:
             factory=True,
             workers=settings.processes,
             lifespan="on",
-            http=partial(ImpatientProtocol, settings.client_timeout),  # type: ignore[arg-type]
+            http=partial(TimeoutProtocol, settings.client_timeout),  # type: ignore[arg-type]
             ws="none",
             log_config=None,
             access_log=False,

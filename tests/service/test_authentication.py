@@ -15,15 +15,13 @@ from live import NEARPLANE, assert_problem, environment
 from nearplane.errors import InvalidInput
 from nearplane.steps.spectral import Baseline, Savgol
 from nearplane_service import Client
-from nearplane_service.api.context import Service
-from nearplane_service.inference.options import Options
-from nearplane_service.inference.placement import Place, place_for_rows
+from nearplane_service.api.service import Service
 from nearplane_service.inference.results import Results
 from nearplane_service.jobs.kinds.train.inputs import read_inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, TrainSpec
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.settings import Settings
-from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.options import PredictionOptions, ReadOptions
 from nearplane_service.tables.examples import Upload
 
 PLACES = np.arange(1000, 1060, 2)
@@ -202,7 +200,7 @@ def test_faulty_claims(server, both, query, said, expected):
 def test_a_model_without_class_p_values_says_so_before_any_row(server, both):
     served = load(server, both)
     older = replace(served, model=replace(served.model, novelty=replace(served.model.novelty, classes=None)))
-    for options in (Options(claimed="corn"), Options(outputs=["class_p_values"])):
+    for options in (PredictionOptions(claimed="corn"), PredictionOptions(outputs=["class_p_values"])):
         with pytest.raises(InvalidInput, match="train it again"):
             Results(older, np.array(PAIR), options)
 
@@ -218,10 +216,9 @@ def test_evaluate_reports_strangers(server, both):
 
 def test_placement_counts_the_work_of_a_chain(server, both):
     served = load(server, both)
-    assert place_for_rows(100, served) is Place.LOOP
     for chain in ((Baseline(3),), (Savgol(29, 2, 0),) * 6):
         encoding = replace(served.model.encoding, steps=chain)
-        assert place_for_rows(100, replace(served, model=replace(served.model, encoding=encoding))) > 0
+        assert replace(served, model=replace(served.model, encoding=encoding)).cost > served.cost + 1000
 
 
 def test_the_commands_take_steps_and_show_rejection(server, tmp_path):

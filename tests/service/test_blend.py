@@ -14,7 +14,7 @@ from live import XOR, assert_problem
 from nearplane.steps.columns import Landmarks, Linear
 from nearplane.views import View
 from nearplane_service import Client
-from nearplane_service.inference.placement import Place, place_for_describing, place_for_rows
+from nearplane_service.inference.placement import LONG_BODY
 from nearplane_service.schemas.units import Units
 
 pytestmark = pytest.mark.lengthy
@@ -161,8 +161,7 @@ def test_landmarks_count_in_the_cache_and_in_placing_work(server, xor):
     view = View("landmarks", np.arange(0), (Landmarks(np.ones((2000, 2))), Linear(np.ones((2000, 2)), np.ones(2))))
     heavy = replace(plain, model=replace(plain.model, method="blend", views=(view, view)))
     assert heavy.nbytes >= plain.nbytes + 2 * 2 * 2000 * 2 * 8
-    assert [place_for_rows(rows, plain) for rows in (1, 50, 20_000)] == [Place.LOOP, Place.LOOP, Place.THREAD]
-    assert [place_for_rows(rows, heavy) for rows in (1, 50, 20_000)] == list(Place)
+    assert heavy.cost >= plain.cost + 2 * 2 * 2000 * 2
 
 
 def test_large_units_are_written_in_a_process(server):
@@ -170,5 +169,5 @@ def test_large_units_are_written_in_a_process(server):
     params = {"effort": "fast", "view_weights": {"landmarks": 1}}
     server.train("blend-wide", {"rows": rows.tolist(), "labels": [0, 1] * 300, "method": "blend", "params": params})
     served = server.service.cache.get("blend-wide", None)
-    assert place_for_describing(served) is Place.PROCESS
+    assert served.nbytes > LONG_BODY
     assert server.get("models/blend-wide/versions/1/units") == served.model.describe_units()

@@ -1,4 +1,4 @@
-"""uvicorn's connections, but one whose client has stalled is dropped, and a small answer goes in one packet."""
+"""uvicorn's connections, but one whose client has stalled is dropped."""
 
 import asyncio
 import logging
@@ -13,23 +13,7 @@ logger = logging.getLogger(__name__)
 _LOOKS = 10
 
 
-class _HeadWithBody:
-    """The transport for one answer. uvicorn writes head and body apart, which costs a tenth of a one-row call."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._head: bytes | None = None
-        self.close, self.is_closing = transport.close, transport.is_closing
-
-    def write(self, data: bytes) -> None:
-        if self._head is None:
-            self._head = data
-        else:
-            self._transport.writelines((self._head, data))
-            self._head = b""
-
-
-class ImpatientProtocol(HttpToolsProtocol):
+class TimeoutProtocol(HttpToolsProtocol):
     """A request's line and headers must come within `patience` seconds. A body or an answer may pause for as long.
 
     It looks now and then, since a timer for each request would slow them all.
@@ -50,12 +34,6 @@ class ImpatientProtocol(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._next_look.cancel()
         super().connection_lost(exc)
-
-    def on_headers_complete(self) -> None:
-        super().on_headers_complete()
-        # The answer to a POST is ready when its head is written, unless that head only asks for the request's body.
-        if self.scope["method"] == "POST" and not self.expect_100_continue:
-            self.cycle.transport = _HeadWithBody(self.transport)  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         self._received += len(body)

@@ -1,4 +1,4 @@
-"""The OpenAPI document: FastAPI's, with the bodies that routes read themselves, the keys and the errors."""
+"""The OpenAPI document: FastAPI's, with what each route's reader takes, the keys and the errors."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -6,49 +6,77 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from nearplane_service.api.bodies import JSON, TABLE_TYPES
+from nearplane_service.api.bodies import FORM, JSON, TABLE_TYPES
 from nearplane_service.api.problems import MEDIA_TYPE, InferenceError, Problem, is_v2
+from nearplane_service.api.requests import FILE_FIELDS, Chosen, Reader, TrainingData, text_form
+from nearplane_service.schemas.options import FileOptions
 
 _REFERENCE = "#/components/schemas/{model}"
 
+Schema = dict[str, Any]
 
-def request_body(
-    schemas: Mapping[str, type[BaseModel]], examples: Mapping[str, object] | None = None, raw_tables: bool = False
-) -> dict[str, Any]:
-    """For a route's `openapi_extra`, from the schema of each media type. The examples are those of JSON."""
-    content: dict[str, dict[str, Any]] = {
-        media_type: {"schema": schema.model_json_schema(ref_template=_REFERENCE)}
-        for media_type, schema in schemas.items()
-    }
-    if examples:
+FILE: Schema = {"schema": {"type": "string", "format": "binary"}}
+
+
+def schema_of(model: type[BaseModel]) -> Schema:
+    return model.model_json_schema(ref_template=_REFERENCE)
+
+
+def describe_request(reader: Reader[Chosen], examples: Mapping[str, object] | None = None, **exact: Schema) -> Schema:
+    """Return a route's `openapi_extra`. The examples are of JSON bodies, and `exact` says more of some options."""
+    options, data = schema_of(reader.options), schema_of(TrainingData)
+    typed = {name: _without_default(field | exact.get(name, {})) for name, field in options["properties"].items()}
+    texts = {name: _as_text(field, text_form(reader.options, name)[1]) for name, field in typed.items()}
+    rows = {name: _without_default(field) for name, field in data["properties"].items() if name in reader.data}
+    files = {name: FILE["schema"] | {"description": FILE_FIELDS[name]} for name in reader.data if name in FILE_FIELDS}
+
+    content: dict[str, Schema] = {}
+    if examples is not None:
+        # A route may give a reading option's name a wider meaning.
+        reading = schema_of(FileOptions)["properties"].items()
+        of_files = {name for name, field in reading if options["properties"].get(name) == field}
+        fields = rows | {name: field for name, field in typed.items() if name not in of_files}
+        definitions = options.get("$defs", {}) | (data["$defs"] if "validation" in rows else {})
         named = {summary: {"summary": summary, "value": value} for summary, value in examples.items()}
-        content[JSON]["examples"] = named
-    if raw_tables:
-        content |= {media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in TABLE_TYPES}
-    return {"requestBody": {"required": True, "content": content}}
-
-
-def query_parameters(schema: type[BaseModel], leave_out: str | tuple[str, ...]) -> dict[str, Any]:
-    """For a route's `openapi_extra`. They go without defaults, which /docs would send with every kind of body."""
-    return {
-        "parameters": [
-            {
-                "name": name,
-                "in": "query",
-                "description": f"For a file. {field['description']}",
-                "schema": {key: field[key] for key in ("type", "items", "anyOf") if key in field},
-            }
-            for name, field in schema.model_json_schema()["properties"].items()
-            if name not in ([leave_out] if isinstance(leave_out, str) else leave_out)
-        ]
+        content[JSON] = {"schema": _object(fields) | {"$defs": definitions}, "examples": named}
+    # An empty example keeps /docs from filling in a field.
+    blanks: Schema = {
+        name: {"default": []} if field.get("type") == "array" else {"example": ""} for name, field in texts.items()
     }
+    content[FORM] = {"schema": _object(files | {name: field | blanks[name] for name, field in texts.items()})}
+    if files:
+        content |= dict.fromkeys(TABLE_TYPES, FILE)
+    parameters = [_query_parameter(name, field) for name, field in texts.items()]
+    return {"parameters": parameters, "requestBody": {"required": True, "content": content}}
+
+
+def _without_default(field: Schema) -> Schema:
+    """Generated clients and /docs would send a default, where it would overrule `like` or clash with the query."""
+    field = dict(field)
+    if default := field.pop("default", None):
+        field["description"] += f" The default is `{','.join(default) if isinstance(default, list) else default}`."
+    return field
+
+
+def _as_text(field: Schema, form: str) -> Schema:
+    return {"type": "string", "description": f"{field['description']} As JSON text."} if form == "json" else field
+
+
+def _object(fields: Schema) -> Schema:
+    return {"type": "object", "properties": fields, "additionalProperties": False}
+
+
+def _query_parameter(name: str, field: Schema) -> Schema:
+    schema = {key: value for key, value in field.items() if key not in ("description", "examples")}
+    examples = {"examples": {"example": {"value": field["examples"][0]}}} if "examples" in field else {}
+    return {"name": name, "in": "query", "description": field["description"], "schema": schema, **examples}
 
 
 def complete_openapi(app: FastAPI, is_open: Callable[[str], bool]) -> None:
-    """`is_open` tells whether a path needs no key."""
+    """Have the app's document name its keys and errors. `is_open` tells whether a path needs no key."""
     generate = app.openapi
 
-    def openapi() -> dict[str, Any]:
+    def openapi() -> Schema:
         document = generate()
         if "securitySchemes" not in document["components"]:
             _complete(document, is_open)
@@ -57,7 +85,7 @@ def complete_openapi(app: FastAPI, is_open: Callable[[str], bool]) -> None:
     app.openapi = openapi  # type: ignore[method-assign]
 
 
-def _complete(document: dict[str, Any], is_open: Callable[[str], bool]) -> None:
+def _complete(document: Schema, is_open: Callable[[str], bool]) -> None:
     components = document["components"]
     components["securitySchemes"] = {
         "key": {"type": "http", "scheme": "bearer", "description": "NEARPLANE_API_KEY or NEARPLANE_READ_KEY."}
@@ -65,39 +93,20 @@ def _complete(document: dict[str, Any], is_open: Callable[[str], bool]) -> None:
     schemas = components["schemas"]
     for name in ("HTTPValidationError", "ValidationError"):
         schemas.pop(name, None)
-    schemas["Problem"] = Problem.model_json_schema()
-    problem = {
-        "description": "A problem, with a stable `code` and a `detail` that names the cause.",
-        "content": {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="Problem")}}},
-    }
-    schemas["InferenceError"] = InferenceError.model_json_schema()
-    inference_error = {
-        "description": "An error that names the cause.",
-        "content": {JSON: {"schema": {"$ref": _REFERENCE.format(model="InferenceError")}}},
-    }
+
+    def refer_to(error: type[BaseModel], media_type: str) -> Schema:
+        schemas[error.__name__] = schema_of(error)
+        schema = {"$ref": _REFERENCE.format(model=error.__name__)}
+        return {"description": error.__doc__, "content": {media_type: {"schema": schema}}}
+
     for path, operations in document["paths"].items():
-        error = inference_error if is_v2(path) else problem
+        error = refer_to(InferenceError, JSON) if is_v2(path) else refer_to(Problem, MEDIA_TYPE)
         for operation in operations.values():
             for media in operation.get("requestBody", {}).get("content", {}).values():
                 schemas.update(media["schema"].pop("$defs", {}))
-                _drop_harmful_defaults(media["schema"].get("properties", {}), operation.get("parameters", []))
-            for parameter in operation.get("parameters", []):
-                if "examples" in parameter:
-                    # /docs would fill the field with the default, and not with the example.
-                    parameter["schema"].pop("default", None)
             operation["responses"].pop("422", None)
             operation["responses"]["4XX"] = error
             if is_v2(path) or not is_open(path):
                 operation["responses"]["503"] = error
             if not is_open(path):
                 operation["security"] = [{"key": []}, {}]
-
-
-def _drop_harmful_defaults(fields: dict[str, Any], parameters: list[dict[str, Any]]) -> None:
-    """Generators of clients drop a body for a default of `{}`. They and /docs send the others, perhaps twice."""
-    in_query = {parameter["name"]: parameter["schema"] for parameter in parameters if parameter["in"] == "query"}
-    for name, field in fields.items():
-        if field.get("default") == {}:
-            del field["default"]
-        if isinstance(field.get("default"), int | float) and "default" in in_query.get(name, {}):
-            del field["default"], in_query[name]["default"]

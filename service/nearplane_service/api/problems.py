@@ -32,6 +32,8 @@ _STATUSES: dict[type[NearplaneError], int] = {
 
 
 class Problem(BaseModel):
+    """A problem, with a stable `code` and a `detail` that names the cause."""
+
     type: str = "about:blank"
     title: str = Field(examples=["Unprocessable Entity"])
     status: int = Field(examples=[422])
@@ -42,7 +44,7 @@ class Problem(BaseModel):
 
 
 class InferenceError(BaseModel):
-    """The one form that the Open Inference Protocol's clients read."""
+    """An error that names the cause, in the one form that the Open Inference Protocol's clients read."""
 
     error: str
 

@@ -1,51 +1,62 @@
-"""From a body or a file to its answer.
+"""The one way from rows to their answer, for JSON, files and /v2 alike.
 
-An answer is complete before any of it is handed over, so that a fault in the last row is still a refusal.
+A protocol reads its request into a `Question`, which names the writer of the answer. An answer is complete before any
+of it is handed over, so that a fault in the last row is still a refusal.
+
+A call of a few rows is answered at once on the event loop, where a thread would cost more than the work. Such calls
+of plain numbers that arrive together are classified as one matrix, since one row costs little but numpy's overhead.
+No call waits for another: a batch is whatever the event loop has read in one turn.
 """
 
-import os
+import asyncio
+import io
+import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from functools import partial
-from typing import IO, TypeVar
+from typing import IO, NamedTuple
 
-from pydantic import Field
+import numpy as np
 
-from nearplane_service.inference.as_csv import write_csv
-from nearplane_service.inference.as_json import write_json
-from nearplane_service.inference.batching import Batcher
-from nearplane_service.inference.options import Options
-from nearplane_service.inference.placement import (
-    Abandoned,
-    Place,
-    Runner,
-    Send,
-    Writer,
-    place_for_body,
-    place_for_file,
-    place_for_rows,
-)
-from nearplane_service.inference.results import Counts, Results, open_results
+from nearplane.data import Floats
+from nearplane.errors import InvalidInput
+from nearplane_service.inference.outputs import Predictions, check_size, join_blocks, needs_cells
+from nearplane_service.inference.placement import HEAVY_WORK, LONG_BODY, Abandoned, Runner, is_heavy
+from nearplane_service.inference.results import Counts, Results, Rows, open_results
+from nearplane_service.inference.writers import Writer, write_csv
 from nearplane_service.platform.errors import TooLarge
-from nearplane_service.platform.json_text import count_at_depth, count_openings, refuse_crowded
 from nearplane_service.platform.limits import Limits
-from nearplane_service.platform.validation import JsonBody, Rows, parse_body, read_all
+from nearplane_service.platform.validation import count_at_depth, count_openings, refuse_crowded
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.options import PredictionOptions
 from nearplane_service.schemas.reading import Reading
-from nearplane_service.tables.examples import Upload
+from nearplane_service.tables.examples import JsonRows, Upload
 from nearplane_service.tables.formats.json_rows import InlineTable
+from nearplane_service.tables.matching.plain import read_numbers
 
-Note = TypeVar("Note")
-"""What a format has to tell beside its bytes."""
-
-Written = tuple[Counts, Note]
-Answer = tuple[bytes | IO[bytes], Note]
-"""A large one is a file, which the caller closes."""
+_SHORT_BODY = 16 * 1024
+_LIGHT_WORK = HEAVY_WORK // 300
 
 
-class ClassifyRequest(JsonBody):
-    rows: Rows = Field(
-        description="Arrays in the model's feature order, or objects in any key order. `null` is a missing value."
-    )
+class Question(NamedTuple):
+    rows: Rows
+    options: PredictionOptions
+    write: Writer
+
+
+class Answer(NamedTuple):
+    """A long answer's `content` is a file, which the caller closes. `head` is the length of its first piece."""
+
+    content: bytes | IO[bytes]
+    reading: Reading | None
+    head: int | None
+    """None where there is only one piece."""
+
+
+_Written = tuple[Counts, Reading | None, int | None]
+_Share = asyncio.Future[tuple[Results, Predictions] | None]
+"""A call's part of a batch, or None if a row of the batch is at fault: each call then goes alone."""
 
 
 class Classifier:
@@ -53,67 +64,100 @@ class Classifier:
         self._runner = runner
         self._limits = limits
         self._count = count
-        self._batcher = Batcher(count)
-
-    async def answer_json(
-        self, served: Served, body: IO[bytes], options: Options, as_csv: bool, abandoned: Abandoned
-    ) -> Answer[Reading | None]:
-        if not (as_csv or options.needs_cells) and place_for_body(body.seek(0, os.SEEK_END)) is Place.LOOP:
-            rows = served.plain.pack_json(read_all(body), self._limits.max_columns)
-            if rows and place_for_rows(len(rows), served) is Place.LOOP:
-                options.check_size(len(rows), served.model, self._limits)
-                if content := await self._batcher.answer(served, rows, options):
-                    return content, None
-        writer = partial(_write_rows, served, body, options, as_csv, self._limits)
-        return await self.answer_body(served, body, writer, abandoned)
+        # One can be in numpy while the other has the interpreter's lock. More would only take that from the event loop.
+        self._threads = ThreadPoolExecutor(2, "classifier")
+        self._batches: dict[tuple[Served, PredictionOptions], list[tuple[Floats, _Share]]] = {}
 
     async def answer_body(
-        self, served: Served, body: IO[bytes], writer: Writer[Written[Note]], abandoned: Abandoned
-    ) -> Answer[Note]:
-        """In any protocol: `writer` reads the body, and writes its `Results`."""
-        place = place_for_body(body.seek(0, os.SEEK_END))
-        content, (counts, note) = await self._runner.write(writer, place, abandoned)
+        self, served: Served, body: bytes | IO[bytes], read: Callable[[bytes], Question], abandoned: Abandoned
+    ) -> Answer:
+        """Answer the question that `read` finds in a request's body."""
+        if not isinstance(body, bytes):
+            return await self._in_process(served, partial(_read_and_write, served, body, read, self._limits), abandoned)
+        if len(body) <= _SHORT_BODY:
+            return await self.answer(served, read(body), abandoned)
+        question = await asyncio.get_running_loop().run_in_executor(self._threads, read, body)
+        return await self.answer(served, question, abandoned)
+
+    async def answer(self, served: Served, question: Question, abandoned: Abandoned) -> Answer:
+        rows, options, write = question
+        if isinstance(rows, Upload):
+            light, heavy = False, is_heavy(rows, served)
+        else:
+            light, heavy = (work := len(rows) * served.cost) <= _LIGHT_WORK, work > HEAVY_WORK
+        if light and isinstance(rows, np.ndarray) and (share := await self._join_batch(served, rows, options)):
+            pieces = list(write(share[0], share[1:]))
+            return Answer(b"".join(pieces), None, len(pieces[0]) if len(pieces) > 1 else None)
+        task = partial(_write, served, question, self._limits)
+        if heavy:
+            return await self._in_process(served, task, abandoned)
+        file = io.BytesIO()
+        written = task(file) if light else await asyncio.get_running_loop().run_in_executor(self._threads, task, file)
+        return self._hand_over(served, file.getvalue(), written)
+
+    async def _in_process(self, served: Served, task: Callable[[IO[bytes]], _Written], abandoned: Abandoned) -> Answer:
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(tempfile.TemporaryFile())
+            written = await self._runner.run(partial(task, file), True, abandoned)
+            on_failure.pop_all()
+        return self._hand_over(served, file, written)
+
+    def _hand_over(self, served: Served, content: bytes | IO[bytes], written: _Written) -> Answer:
+        counts, reading, head = written
         self._count(served, counts)
-        return content, note
+        return Answer(content, reading, head)
 
-    async def answer_file(
-        self, served: Served, upload: Upload, options: Options, as_csv: bool, abandoned: Abandoned
-    ) -> Answer[Reading | None]:
-        write = partial(_write_file, served, upload, options, as_csv, self._limits)
-        file, (counts, reading) = await self._runner.write_to_disk(write, place_for_file(upload, served), abandoned)
-        self._count(served, counts)
-        return file, reading
+    def _join_batch(self, served: Served, rows: Floats, options: PredictionOptions) -> _Share:
+        loop = asyncio.get_running_loop()
+        calls = self._batches.setdefault((served, options), [])
+        if not calls:
+            loop.call_soon(self._classify_batch, served, options)
+        calls.append((rows, loop.create_future()))
+        return calls[-1][1]
+
+    def _classify_batch(self, served: Served, options: PredictionOptions) -> None:
+        calls = [call for call in self._batches.pop((served, options)) if not call[1].cancelled()]
+        try:
+            with suppress(InvalidInput):
+                if calls:
+                    results = Results(served, np.concatenate([rows for rows, _ in calls]), options)
+                    predictions, start = join_blocks(results.blocks()), 0
+                    self._count(served, results.counts)
+                    for rows, share in calls:
+                        share.set_result((results, predictions.take(slice(start, start := start + len(rows)))))
+        finally:
+            for _, share in calls:
+                if not share.done():
+                    share.set_result(None)
 
 
-def _write_rows(
-    served: Served, body: IO[bytes], options: Options, as_csv: bool, limits: Limits, place: Place, send: Send
-) -> Written[Reading | None] | Place:
-    text = read_all(body)
-    refuse_crowded(text, limits)
-    if place is Place.PROCESS and not as_csv:
+def read_question(served: Served, options: PredictionOptions, write: Writer, limits: Limits, body: bytes) -> Question:
+    """Read the JSON rows of the classify route. A CSV answer may be of any size, as a file's may."""
+    refuse_crowded(body, limits)
+    as_csv = write is write_csv
+    if len(body) > LONG_BODY and not as_csv:
         # Millions of rows would take a gigabyte to parse, only to be refused. The first count is the quicker.
         try:
-            options.check_size(count_openings(text), served.model, limits)
+            check_size(count_openings(body), served.model, options, limits)
         except TooLarge:
-            options.check_size(count_at_depth(text, 3), served.model, limits)
-    plain = None if as_csv or options.needs_cells else served.plain.read_json(text, limits.max_columns)
-    rows = parse_body(ClassifyRequest, text, limits).rows if plain is None else plain
+            check_size(count_at_depth(body, 3), served.model, options, limits)
+    rows: Floats | InlineTable | None = None
+    if not (as_csv or needs_cells(options)):
+        rows = read_numbers(body, served.signature, limits)
+    if rows is None:
+        rows = InlineTable(JsonRows(body).load(limits).rows, limits, expected=served.signature.expected)
     if not as_csv:
-        options.check_size(len(rows), served.model, limits)
-    if (needed := place_for_rows(len(rows), served)) > place:
-        return needed
-    source = InlineTable(rows, limits, expected=served.signature.expected) if isinstance(rows, list) else rows
-    return _write(Results(served, source, options), as_csv, send)
+        check_size(len(rows), served.model, options, limits)
+    return Question(rows, options, write)
 
 
-def _write_file(
-    served: Served, upload: Upload, options: Options, as_csv: bool, limits: Limits, send: Send
-) -> Written[Reading | None]:
-    with open_results(served, upload, options, limits) as (results, _):
-        return _write(results, as_csv, send)
+def _read_and_write(
+    served: Served, body: IO[bytes], read: Callable[[bytes], Question], limits: Limits, file: IO[bytes]
+) -> _Written:
+    return _write(served, read(JsonRows(body).text()), limits, file)
 
 
-def _write(results: Results, as_csv: bool, send: Send) -> Written[Reading | None]:
-    for piece in (write_csv if as_csv else write_json)(results):
-        send(piece)
-    return results.counts, results.reading
+def _write(served: Served, question: Question, limits: Limits, file: IO[bytes]) -> _Written:
+    with open_results(served, question.rows, question.options, limits) as results:
+        sizes = list(map(file.write, question.write(results, results.blocks())))
+    return results.counts, results.reading, sizes[0] if len(sizes) > 1 else None

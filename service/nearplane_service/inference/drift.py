@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import NotFound, count
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.options import LabelledOptions
 from nearplane_service.tables.cells.values import read_categories
-from nearplane_service.tables.examples import Source, open_examples
+from nearplane_service.tables.examples import Inline, Source, open_examples
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.roles.advice import refuse_header_among
 from nearplane_service.tables.roles.training import number_sets, read_groups
@@ -80,11 +81,10 @@ class DriftTest:
         return self._parts[0]
 
 
-def find_drift(
-    served: Served, source: Source, group: str | None, limits: Limits, resample: bool, alpha: float
-) -> dict[str, Any]:
-    """`group` names the column that the rows of one sample share. By default training's does, if the data has it."""
-    test, signature = DriftTest(served), served.signature.resampling(resample)
+def find_drift(served: Served, options: LabelledOptions, limits: Limits, data: Source) -> dict[str, Any]:
+    """Test the data for drift. Without a `group` among the options, training's counts if the data has it."""
+    test, signature, group = DriftTest(served), served.signature.resampling(options.resample), options.group
+    source = replace(data, labels=None) if isinstance(data, Inline) else data
     with open_examples(source, limits, signature) as examples:
         table, columns, given = examples.table, [], None
         reader = FeatureReader(table, signature)
@@ -100,7 +100,7 @@ def find_drift(
                 groups = None if given is None else given[block.start : block.start + len(part.rows)]
                 if columns:
                     groups = _hash_groups(read_categories(block, len(block.names) - 1, table.notation), block, group)
-                test.add(part.rows, served.model.classify(part.rows, block.start + 1).p_value, alpha, groups)
+                test.add(part.rows, served.model.classify(part.rows, block.start + 1).p_value, options.alpha, groups)
     if test.rows == 0:
         raise InvalidInput("no_rows", "the data has no rows; send some to test")
     answer, warnings = test.answer(), reader.warnings

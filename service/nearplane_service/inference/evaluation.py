@@ -1,7 +1,7 @@
 """Versions scored on labelled data: one alone, or one against another."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from nearplane.data import Flags, describe_data
@@ -12,18 +12,9 @@ from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.catalog import describe_model
 from nearplane_service.registry.compatibility import Interface
 from nearplane_service.registry.served import Served
-from nearplane_service.tables.examples import Source, open_examples
+from nearplane_service.schemas.options import LabelledOptions
+from nearplane_service.tables.examples import Inline, Source, open_examples
 from nearplane_service.tables.matching.labelled import LabelledTable, read_labelled_table
-
-
-@dataclass(frozen=True)
-class ScoringOptions:
-    """`label` and `group` name columns, and default to those that training took."""
-
-    label: str | None
-    group: str | None
-    resample: bool
-    alpha: float
 
 
 @dataclass(frozen=True)
@@ -33,13 +24,13 @@ class _Scored:
     table: LabelledTable
 
 
-def score(served: Served, limits: Limits, source: Source, options: ScoringOptions) -> dict[str, Any]:
-    scored = _score(served, limits, source, options, served.group)
+def evaluate(served: Served, options: LabelledOptions, limits: Limits, data: Source) -> dict[str, Any]:
+    scored = _score(served, limits, data, options, served.group)
     return scored.answer | {"warnings": list(map(asdict, [*_notice_training(served, scored), *scored.table.warnings]))}
 
 
 def compare(
-    baseline: Served, candidate: Served, limits: Limits, source: Source, options: ScoringOptions
+    baseline: Served, candidate: Served, options: LabelledOptions, limits: Limits, data: Source
 ) -> dict[str, Any]:
     """Each version reads the data as evaluate would, but both by the same labels and groups."""
     if _own_class(baseline) != _own_class(candidate):
@@ -49,8 +40,8 @@ def compare(
             f"{_task(candidate)}, so their accuracies mean different things; evaluate each alone",
         )
     group = candidate.group or baseline.group
-    new = _score_naming(candidate, limits, source, options, group)
-    old = _score_naming(baseline, limits, source, replace(options, label=new.table.label), group)
+    new = _score_naming(candidate, limits, data, options, group)
+    old = _score_naming(baseline, limits, data, options.model_copy(update={"label": new.table.label}), group)
     if len(old.right) != len(new.right):
         raise InvalidInput(
             "not_comparable",
@@ -74,9 +65,11 @@ def compare(
     }
 
 
-def _score(served: Served, limits: Limits, source: Source, options: ScoringOptions, usual: str | None) -> _Scored:
+def _score(served: Served, limits: Limits, source: Source, options: LabelledOptions, usual: str | None) -> _Scored:
     """`usual` is the column of groups unless the options name one, and the data may lack it."""
     signature, classes = served.signature.resampling(options.resample), served.model.classes
+    if isinstance(source, Inline):
+        source.require_labels(options.label or served.label, served.model.method)
     own = classes[0] if served.model.method == "one_class" else None
     with open_examples(source, limits, signature) as examples:
         group, insists = options.group or usual, options.group is not None
@@ -87,7 +80,7 @@ def _score(served: Served, limits: Limits, source: Source, options: ScoringOptio
 
 
 def _score_naming(
-    served: Served, limits: Limits, source: Source, options: ScoringOptions, usual: str | None
+    served: Served, limits: Limits, source: Source, options: LabelledOptions, usual: str | None
 ) -> _Scored:
     try:
         return _score(served, limits, source, options, usual)

@@ -15,7 +15,7 @@ import numpy as np
 
 from nearplane.data import Floats, Indices
 from nearplane.spelling import spell_category
-from nearplane_service.inference.options import Part
+from nearplane_service.inference.outputs import Classified
 from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.matching.features import Batch
@@ -64,9 +64,9 @@ class Logged:
         self.entries: list[Entry] = []
         self.size = self.dropped = 0
 
-    def add(self, served: Served, rows: Floats, part: Part, notation: Notation) -> None:
-        """Take a sample of the rows, and put their ids into the part."""
-        monitoring, result, options = served.stored.monitoring, part.result, part.options
+    def add(self, served: Served, rows: Floats, classified: Classified, notation: Notation) -> None:
+        """Take a sample of the rows, and put their ids into `classified`."""
+        monitoring, result, options = served.stored.monitoring, classified.result, classified.options
         picked: slice | list[int] = slice(None)
         places: range | list[int] = range(len(rows))
         if monitoring.sample < 1:
@@ -81,12 +81,12 @@ class Logged:
         ids = []
         for place in places:
             start = f"{milliseconds:011x}{first + place:016x}v{served.stored.version}c"
-            part.ids[place] = made = f"{start}{zlib.crc32(start.encode(), monitoring.salt):08x}"
+            classified.ids[place] = made = f"{start}{zlib.crc32(start.encode(), monitoring.salt):08x}"
             ids.append(made)
         scores = None
-        if "probabilities" in options.outputs and options.asks_novelty:
+        if "probabilities" in options.outputs and "novelty" in options.outputs:
             scores = result.probabilities[picked], result.p_value[picked]
-        unseen = {} if part.batch is None else _unseen(part.batch, picked, notation)
+        unseen = {} if classified.batch is None else _unseen(classified.batch, picked, notation)
         size = _BYTES_AN_ENTRY + len(ids) * row_bytes
         size += sum(_BYTES_AN_ENTRY + len(text) for texts in unseen.values() for text in texts.values())
         self.size += size

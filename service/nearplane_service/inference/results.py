@@ -1,25 +1,28 @@
-"""Rows classified a part at a time, so that neither they nor their results need ever be all in memory.
-
-Every answer comes from here, whichever route or format asked for it.
-"""
+"""Rows classified a block at a time, so that neither they nor their predictions need ever be all in memory."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from nearplane.data import Floats, row_blocks
+from nearplane.data import Floats, Indices, row_blocks
 from nearplane.errors import InvalidInput, Notice
-from nearplane_service.inference.claims import find_claim, read_claims
+from nearplane.spelling import as_text
 from nearplane_service.inference.logged import Logged
-from nearplane_service.inference.options import Options, Part
+from nearplane_service.inference.outputs import OUTPUTS, Classified, Predictions, choose_outputs
+from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.served import Served
+from nearplane_service.schemas.options import PredictionOptions
+from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.examples import Upload, open_examples
+from nearplane_service.tables.formats.json_rows import InlineTable
 from nearplane_service.tables.matching.features import Batch, FeatureReader
-from nearplane_service.tables.notation import Typed
+from nearplane_service.tables.notation import Notation, Typed
 from nearplane_service.tables.roles.advice import refuse_header_among
-from nearplane_service.tables.table import Table
+from nearplane_service.tables.table import Block, Table
+
+Rows = Floats | InlineTable | Upload
 
 _NO_CLAIMS = np.empty(0, dtype=np.intp)
 _TYPED = Typed()
@@ -32,42 +35,38 @@ class Counts:
     `logged` is for the prediction log, if that is on.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_logged: bool) -> None:
         self.targets: dict[int, int] = {}
         self.checked = self.novel = 0
-        self.logged: Logged | None = None
+        self.logged = Logged() if is_logged else None
 
-    def add(self, part: Part) -> None:
-        result, options = part.result, part.options
-        for target, rows in enumerate(np.bincount(result.target).tolist()):
-            if rows:
-                self.targets[target] = self.targets.get(target, 0) + rows
-        if options.asks_novelty:
+    def add(self, rows: Classified) -> None:
+        result, options = rows.result, rows.options
+        for target, count in enumerate(np.bincount(result.target).tolist()):
+            if count:
+                self.targets[target] = self.targets.get(target, 0) + count
+        if "novelty" in options.outputs:
             self.checked += len(result.target)
             self.novel += int(np.count_nonzero(result.p_value <= options.alpha))
 
 
 class Results:
-    """Of plain numbers, or of a table. Iterate once: `counts` and `warnings` are complete after that."""
+    """The predictions of plain numbers or of a table. `counts` and `warnings` are complete after the last block."""
 
-    def __init__(self, served: Served, rows: Floats | Table, options: Options) -> None:
-        if options.claimed is not None and options.claimed_column is not None:
-            raise InvalidInput("invalid_request", "give either claimed or claimed_column, not both")
+    def __init__(self, served: Served, rows: Floats | Table, options: PredictionOptions) -> None:
+        self.served, self.options = served, options
+        self.outputs = choose_outputs(options.outputs, options.has_claim)
         if options.has_claim or "class_p_values" in options.outputs:
             served.model.require_class_p_values()
-        self._claim = None if options.claimed is None else find_claim(served, options.claimed, _TYPED, "claimed")
-        self._notation = _TYPED if isinstance(rows, np.ndarray) else rows.notation
-        self.served = served
-        self.options = options
-        self.counts = Counts()
-        if served.stored.monitoring.log:
-            self.counts.logged = Logged()
-        self.reading = None if isinstance(rows, np.ndarray) else rows.reading
-        self._rows = (
-            rows if isinstance(rows, np.ndarray) else FeatureReader(rows, served.signature.resampling(options.resample))
-        )
+        self._claim = None if options.claimed is None else _find_claim(served, options.claimed, _TYPED, "claimed")
+        signature = served.signature.resampling(options.resample)
+        self.counts = Counts(served.stored.monitoring.log)
+        self.table = None if isinstance(rows, np.ndarray) else rows
+        self.reading = None if self.table is None else self.table.reading
+        self._rows = rows if isinstance(rows, np.ndarray) else FeatureReader(rows, signature)
 
-    def __iter__(self) -> Iterator[Part]:
+    def blocks(self) -> Iterator[Predictions]:
+        """Classify the rows. It may be called only once."""
         rows, units = self._rows, len(self.served.model.unit_classes)
         if isinstance(rows, np.ndarray):
             for block in row_blocks(len(rows), units):
@@ -86,25 +85,57 @@ class Results:
         found = [] if isinstance(self._rows, np.ndarray) else self._rows.warnings
         return [_LOG_OFF, *found] if self.counts.logged is None and "id" in self.options.outputs else found
 
-    def _classify(self, rows: Floats, start: int, batch: Batch | None) -> Part:
-        refuse_header_among(rows, self.served.signature.axis, start)
+    def _classify(self, rows: Floats, start: int, batch: Batch | None) -> Predictions:
+        served, notation = self.served, _TYPED if self.table is None else self.table.notation
+        refuse_header_among(rows, served.signature.axis, start)
         claims = _NO_CLAIMS if self._claim is None else np.full(len(rows), self._claim)
         if batch is not None and self.options.claimed_column is not None:
-            claims = read_claims(self.served, batch.block, self._notation)
-        part = Part(self.served.model.classify(rows, start + 1), self.options, batch, claims, {})
-        self.counts.add(part)
+            claims = _read_claims(served, batch.block, notation)
+        classified = Classified(served.model.classify(rows, start + 1), self.options, batch, claims, {})
+        self.counts.add(classified)
+        outputs = list(self.outputs)
         if self.counts.logged is not None:
-            self.counts.logged.add(self.served, rows, part, self._notation)
-        return part
+            self.counts.logged.add(served, rows, classified, notation)
+            outputs.append(OUTPUTS["id"])
+        if served.model.method == "one_class":
+            outputs.append(OUTPUTS["novel"])
+        return Predictions({output.name: output.compute(classified) for output in outputs}, batch)
 
 
 @contextmanager
 def open_results(
-    served: Served, upload: Upload, options: Options, limits: Limits, byte_limit: int | None = None
-) -> Iterator[tuple[Results, Table]]:
-    """Those of a file, and its table."""
-    with open_examples(upload, limits, served.signature.resampling(options.resample), byte_limit) as examples:
-        table = examples.table
-        if table.file_column is not None:
-            options = options.model_copy(update={"keep": tuple(dict.fromkeys((table.file_column, *options.keep)))})
-        yield Results(served, table, options), table
+    served: Served, rows: Rows, options: PredictionOptions, limits: Limits, byte_limit: int | None = None
+) -> Iterator[Results]:
+    """Give the results of any rows. Predictions from several files keep each row's file."""
+    if not isinstance(rows, Upload):
+        yield Results(served, rows, options)
+        return
+    with open_examples(rows, limits, served.signature.resampling(options.resample), byte_limit) as examples:
+        if (file_column := examples.table.file_column) is not None:
+            options = options.model_copy(update={"keep": tuple(dict.fromkeys((file_column, *options.keep)))})
+        yield Results(served, examples.table, options)
+
+
+def _find_claim(served: Served, text: str, notation: Notation, place: str) -> int:
+    """Return the index of the claimed class, which may be spelt as a label may be for evaluate."""
+    if not text:
+        raise InvalidInput("missing_claim", f"{place} is empty; it must name the class that is claimed")
+    known, labels = served.model.classes, Labels(notation)
+    labels.extend([text], str)
+    with suppress(InvalidInput):
+        if (target := int(labels.as_classes_of(known)[1][0])) < len(known):
+            return target
+    raise InvalidInput(
+        "unknown_class",
+        f"{place} is {quote(text)}; the classes of {served.signature.owner} are {enumerate_some(known)}",
+    )
+
+
+def _read_claims(served: Served, block: Block, notation: Notation) -> Indices:
+    """Return the claims in a block's last column."""
+    texts = ["" if cell is None else as_text(cell) for cell in block.cells[:, -1].tolist()]
+    found: dict[str, int] = {}
+    for row, text in enumerate(texts):
+        if text not in found:
+            found[text] = _find_claim(served, text, notation, f"{block.row(row)}, column {quote(block.names[-1])},")
+    return np.array([found[text] for text in texts], dtype=np.intp)

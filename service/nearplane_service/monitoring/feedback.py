@@ -115,15 +115,15 @@ def find_labelled(backend: Backend, period: Period, with_rows: bool) -> tuple[li
 
 
 def read_items(
-    upload: Upload, label: str | None, trained_label: str | None, limits: Limits
+    label: str | None, trained_label: str | None, limits: Limits, data: Upload
 ) -> tuple[list[tuple[str, Label]], list[str]]:
     """Return each id of a file with its label, and where each is. A row that lacks either is passed over."""
-    options = upload.options
+    options = data.options
     # Both columns hold words, so the header can't be told from the rows.
     options = options.model_copy(update={"header": options.header is not False})
     items: list[tuple[str, Label]] = []
     places = []
-    with open_examples(Upload(upload.file, options, upload.name), limits) as examples:
+    with open_examples(Upload(data.file, options, data.name), limits) as examples:
         table = examples.table
         index = ColumnIndex(table.names)
         ids = index.find("id")

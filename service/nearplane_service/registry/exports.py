@@ -12,8 +12,8 @@ from nearplane.archive import read_archive, write_archive
 from nearplane.errors import InvalidInput, NearplaneError
 from nearplane.model import Model
 from nearplane_service.platform.errors import TooLarge
-from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.validation import parse_json
 from nearplane_service.registry.catalog import Catalog, describe_model, parse_report
 from nearplane_service.registry.served import Served
 from nearplane_service.schemas.versions import HistoryItem, VersionReport

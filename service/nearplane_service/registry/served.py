@@ -5,10 +5,10 @@ from functools import cached_property
 
 import msgspec
 
+from nearplane.data import Shared
 from nearplane.model import Model
 from nearplane_service.registry.files import ModelFile
 from nearplane_service.schemas.reading import Reading
-from nearplane_service.tables.matching.plain import PlainReader
 from nearplane_service.tables.signature import Signature
 
 
@@ -31,7 +31,7 @@ class StoredVersion:
 
 
 @dataclass(frozen=True, eq=False)
-class Served:
+class Served(Shared):
     """`columns`, `label`, `reading`, `group` and `data_hash` are those of the table that it was trained on."""
 
     stored: StoredVersion
@@ -48,10 +48,6 @@ class Served:
         return Signature(
             owner, self.model.features, self.model.used, self.columns, self.label, self.reading, self.model.classes
         )
-
-    @cached_property
-    def plain(self) -> PlainReader:
-        return PlainReader(self.signature)
 
     @cached_property
     def json_heading(self) -> bytes:
@@ -74,6 +70,6 @@ class Served:
         return self.model.nbytes + 150 * names + 10_000
 
     @cached_property
-    def classifying_bytes(self) -> int:
-        """Without the baseline for drift."""
-        return self.nbytes - (self.model.baseline.nbytes if self.model.baseline else 0)
+    def cost(self) -> int:
+        """The work of answering one row, in multiply-adds. Writing a distance takes as long as a thousand of them."""
+        return self.model.cost + 1000 * len(self.model.unit_classes)

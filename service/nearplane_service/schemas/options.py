@@ -16,8 +16,6 @@ MODEL_NAME = r"^[a-z0-9][a-z0-9._-]{0,63}$"
 ALIAS = r"^[a-z][a-z0-9_-]{0,63}$"
 REFERENCE = r"^([1-9][0-9]{0,8}|[a-z][a-z0-9_-]{0,63})$"
 
-BLANK: dict[str, Any] = {"example": ""}
-
 DEFAULT_OUTPUTS = ("unit", "class", "distance", "distances", "probabilities", "novelty")
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": SPACES}
@@ -40,7 +38,7 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_tuple)]
 Reference = Annotated[str, Field(pattern=REFERENCE), BeforeValidator(_as_text)]
-BaseVersion = Annotated[int, Field(ge=1, lt=10**9)] | Annotated[str, Field(pattern=REFERENCE)]
+_NumberOrReference = Annotated[int, Field(ge=1, lt=10**9)] | Annotated[str, Field(pattern=REFERENCE)]
 Description = Annotated[str, StringConstraints(max_length=5000)]
 Tags = Annotated[
     dict[
@@ -133,7 +131,9 @@ class ReadOptions(_Categorical, FileOptions, frozen=True, extra="ignore"):
 
 
 class Waiting(Options, frozen=True):
-    wait: float = Field(0, ge=0, le=600, description="Hold the answer until the job ends, for at most so many seconds.")
+    wait: float = Field(
+        0, ge=0, le=600, examples=[60], description="Hold the answer until the job ends, for at most so many seconds."
+    )
 
 
 class ReleaseOptions(Options, frozen=True):
@@ -263,12 +263,12 @@ class ColumnOptions(_Categorical, frozen=True):
 class BaseVersionOptions(Options, frozen=True):
     """The version that training builds on."""
 
-    like: BaseVersion | None = Field(
+    like: _NumberOrReference | None = Field(
         None,
         description="A version of this model, whose label, group, weight, features, reading options, method, seed "
         "and given params stand where the request is silent.",
     )
-    extend: BaseVersion | None = Field(
+    extend: _NumberOrReference | None = Field(
         None, description="As `like`, and the rows that this version kept come before the new ones. All are kept again."
     )
 

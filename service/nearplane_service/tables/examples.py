@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import IO, Any
-
-from msgspec import UNSET, UnsetType
 
 from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import count
 from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.validation import parse_json
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.json_rows import InlineTable
@@ -23,7 +22,31 @@ class Inline:
     labels: list[Any] | None = None
     feature_names: list[str] | None = None
     groups: list[Any] | None = None
-    weights: list[Any] | UnsetType = UNSET
+    weights: list[Any] | None = None
+
+    def require_labels(self, label: str | None, method: str) -> None:
+        """Unlike a file's, the last column of such rows is not taken for the label unasked."""
+        if self.labels is None and label is None and method != "one_class":
+            raise InvalidInput("no_labels", "labels is required beside rows, unless label names one of their columns")
+
+
+@dataclass(frozen=True)
+class JsonRows:
+    """Rows that are still in a JSON body, at its top or under `key`. They are parsed where the work is done."""
+
+    body: bytes | IO[bytes]
+    key: str | None = None
+
+    def text(self) -> bytes:
+        if isinstance(self.body, bytes):
+            return self.body
+        self.body.seek(0)
+        return self.body.read()
+
+    def load(self, limits: Limits) -> Inline:
+        content = parse_json(self.text(), limits)
+        content = content[self.key] if self.key else content
+        return Inline(**{field.name: content.get(field.name) for field in fields(Inline)})
 
 
 @dataclass(frozen=True)
@@ -31,6 +54,8 @@ class Upload:
     file: IO[bytes]
     options: ReadOptions
     name: str | None = None
+    dataset: str | None = None
+    """The stored data set that it is a copy of."""
 
 
 Source = Inline | Upload
@@ -63,13 +88,12 @@ def open_examples(
         width = len(rows[0]) if rows and isinstance(rows[0], list) else 0
         expected = None if width and width in map(len, signature.known_orders()) else signature.expected
     inline = InlineTable(rows, limits, source.feature_names, expected)
-    weights = None if source.weights is UNSET else source.weights
-    for noun, values in (("label", source.labels), ("group", source.groups), ("weight", weights)):
+    for noun, values in (("label", source.labels), ("group", source.groups), ("weight", source.weights)):
         if values is not None and len(values) != len(rows):
             raise InvalidInput(
                 f"{noun}_count", f"{count(len(values), noun)} for {count(len(rows), 'row')}; send one a row"
             )
-    yield Examples(inline, source.labels, source.groups, weights)
+    yield Examples(inline, source.labels, source.groups, source.weights)
 
 
 def inline_row(index: int) -> str:

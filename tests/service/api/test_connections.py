@@ -49,14 +49,11 @@ def trickle(content, seconds, pieces=15):
     ]
 
 
-def test_a_body_is_asked_for_at_once_and_an_answer_comes_in_one_piece(serve):
+def test_a_body_is_asked_for_at_once(serve):
     service = serve(PATIENCE)
     with socket.create_connection(("127.0.0.1", service.port), timeout=PATIENCE) as connection:
         connection.sendall(TRAIN % (b"", LENGTH + b"\r\nExpect: 100-continue"))
         assert connection.recv(1000) == b"HTTP/1.1 100 Continue\r\n\r\n"
-    with socket.create_connection(("127.0.0.1", service.port), timeout=PATIENCE) as connection:
-        connection.sendall(b"POST /absent HTTP/1.1\r\nHost: localhost\r\n\r\n")
-        assert json.loads(connection.recv(1 << 16).partition(b"\r\n\r\n")[2])["status"] >= 404
 
 
 @with_timeout(1)

@@ -1,6 +1,6 @@
 import pytest
 
-from nearplane_service.api.context import Service
+from nearplane_service.api.service import Service
 from nearplane_service.platform.settings import Settings
 
 

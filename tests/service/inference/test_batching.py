@@ -1,29 +1,35 @@
 import asyncio
-import io
 import json
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from nearplane.errors import InvalidInput
 from nearplane.steps.spectral import Absorbance
-from nearplane_service.inference.classifier import Classifier
-from nearplane_service.inference.options import OUTPUTS, Options
-from nearplane_service.inference.placement import Runner
-from nearplane_service.platform.isolation import Isolation
+from nearplane_service.inference import tensors
+from nearplane_service.inference.classifier import Classifier, read_question
+from nearplane_service.inference.outputs import FIELDS
+from nearplane_service.inference.writers import write_json
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import DecisionOptions
+from nearplane_service.schemas.options import PredictionOptions as Options
 
 
 def classify_together(served, *calls):
     """The answer or error of each call, and the number of rows in each matrix that was classified."""
     sizes = []
-    runner = Runner(Isolation(Limits(), ["nearplane_service.app"]))
-    classifier = Classifier(runner, Limits(), lambda _, counts: sizes.append(sum(counts.targets.values())))
+    classifier = Classifier(None, Limits(), lambda _, counts: sizes.append(sum(counts.targets.values())))
 
     async def call(rows, options):
-        body = io.BytesIO(json.dumps({"rows": rows}).encode())
-        content, _ = await classifier.answer_json(served, body, options, as_csv=False, abandoned=None)
-        return json.loads(content, parse_float=lambda text: round(float(text), 9))
+        if isinstance(options, Options):
+            body, read = {"rows": rows}, partial(read_question, served, options, write_json, Limits())
+        else:
+            tensor = {"name": "rows", "shape": [len(rows), 2], "datatype": "FP64", "data": rows}
+            body = {"inputs": [tensor], "outputs": [{"name": name} for name in options]}
+            read = partial(tensors.read_question, served, DecisionOptions(), "", Limits())
+        answer = await classifier.answer_body(served, json.dumps(body).encode(), read, abandoned=None)
+        return json.loads(answer.content, parse_float=lambda text: round(float(text), 9))
 
     async def call_all():
         return await asyncio.gather(*(call(*each) for each in calls), return_exceptions=True)
@@ -44,12 +50,18 @@ def test_calls_with_other_options_are_kept_apart(served):
     assert [answer["predictions"][0]["novelty"]["novel"] for answer in answers] == [False, True, False]
 
 
-@pytest.mark.parametrize("output", OUTPUTS)
+@pytest.mark.parametrize("output", [name for name in FIELDS if name != "claim"])
 def test_each_output_is_the_same_in_a_batch_as_alone(served, output):
     calls = [(rows, Options(outputs=[output])) for rows in ([[0.2, 0.9], [3, 2]], [{"b": 0.4, "a": 0.1}])]
     answers, _ = classify_together(served, *calls)
     assert answers == [classify_together(served, call)[0][0] for call in calls]
     assert list(answers[1]["predictions"][0]) == [output]
+
+
+@pytest.mark.parametrize("output", tensors.TENSORS)
+def test_each_tensor_is_the_same_in_a_batch_as_alone(served, output):
+    calls = [(rows, [output]) for rows in ([[0.2, 0.9], [3, 2]], [[0.1, 0.4]])]
+    assert classify_together(served, *calls) == ([classify_together(served, call)[0][0] for call in calls], [3])
 
 
 def test_a_faulty_row_fails_only_its_own_call(served):

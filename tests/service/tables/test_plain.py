@@ -5,12 +5,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nearplane.data import Feature
-from nearplane_service.inference.classifier import ClassifyRequest
 from nearplane_service.platform.limits import Limits
-from nearplane_service.platform.validation import parse_body
+from nearplane_service.tables.examples import JsonRows
 from nearplane_service.tables.formats.json_rows import InlineTable
 from nearplane_service.tables.matching.features import FeatureReader
-from nearplane_service.tables.matching.plain import PlainReader
+from nearplane_service.tables.matching.plain import read_numbers
 from nearplane_service.tables.signature import Signature
 
 SIGNATURE = Signature("model m", (Feature("a"), Feature("b")), np.ones(2, dtype=bool))
@@ -26,7 +25,7 @@ rows = st.one_of(
 
 
 def read_in_general(body):
-    table = InlineTable(parse_body(ClassifyRequest, body, Limits()).rows, Limits(), expected=SIGNATURE.expected)
+    table = InlineTable(JsonRows(body).load(Limits()).rows, Limits(), expected=SIGNATURE.expected)
     reader = FeatureReader(table, SIGNATURE)
     (batch,) = reader.batches()
     return batch.rows.tolist(), reader.warnings
@@ -39,12 +38,17 @@ def read_in_general(body):
 @example({"rows": [[1, 2], {"a": 1, "b": 2}]})
 @example({"rows": [{"a": 1, "b": 2}, [1, 2]]})
 def test_whatever_the_short_way_takes_the_general_reader_reads_alike(request_body):
-    body = json.dumps(request_body).encode()
-    values = PlainReader(SIGNATURE).read_json(body, 10)
-    assert values is None or (values.tolist(), []) == read_in_general(body)
+    short = json.dumps(request_body).encode()
+    for body in (short, short + b" " * 5000):
+        values = read_numbers(body, SIGNATURE, Limits())
+        assert values is None or (values.tolist(), []) == read_in_general(body)
 
 
 def test_ordinary_rows_take_the_short_way():
-    for body in (b'{"rows": [[1, 2.5]]}', b'{"rows": [{"b": 2.5, "extra": 0, "a": 1}]}'):
-        assert PlainReader(SIGNATURE).read_json(body, 10).tolist() == [[1, 2.5]]
-        assert PlainReader(SIGNATURE).read_json(body, 1) is None
+    for body in (
+        b'{"rows": [[1, 2.5]]}',
+        b'{"rows": [[1, 2.5]]}' + b" " * 5000,
+        b'{"rows": [{"b": 2.5, "extra": 0, "a": 1}]}',
+    ):
+        assert read_numbers(body, SIGNATURE, Limits()).tolist() == [[1, 2.5]]
+        assert read_numbers(body, SIGNATURE, Limits(max_columns=1)) is None

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from nearplane_service.platform.errors import TooLarge
-from nearplane_service.platform.json_text import count_at_depth, parse_json
 from nearplane_service.platform.limits import LONGEST_CELL, MEGABYTE, Limits
+from nearplane_service.platform.validation import count_at_depth, parse_json
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.profile import profile_table

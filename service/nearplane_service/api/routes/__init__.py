@@ -1,1 +1,48 @@
-"""A router a resource."""
+"""A router for each resource, and the parameters that they share."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import Depends, Path, Query, Request
+from pydantic import BaseModel, Field
+
+from nearplane_service.api.service import Service
+from nearplane_service.schemas.options import MODEL_NAME, REFERENCE
+
+Item = TypeVar("Item")
+
+
+async def _get_service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_get_service)]
+
+Name = Annotated[
+    str, Path(pattern=MODEL_NAME, description="The model's name.", openapi_examples={"xor": {"value": "xor"}})
+]
+Reference = Annotated[
+    str,
+    Path(
+        pattern=REFERENCE,
+        description="A version's number, an alias, or `latest`.",
+        openapi_examples={"latest": {"value": "latest"}},
+    ),
+]
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
+
+_CURSOR = "The `next_cursor` of the page before."
+NumberCursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,9}$", description=_CURSOR)]
+NameCursor = Annotated[str | None, Query(pattern=MODEL_NAME, description=_CURSOR)]
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next_cursor: str | None = Field(description="Null on the last page.")
+
+
+def paginate(fetch: Callable[[int], Sequence[dict[str, Any]]], limit: int, key: str) -> dict[str, Any]:
+    """Return a page of what `fetch` gives. It is asked for one item more, to show whether another page follows."""
+    items = fetch(limit + 1)
+    return {"items": items[:limit], "next_cursor": str(items[limit - 1][key]) if len(items) > limit else None}

@@ -1,29 +1,24 @@
-"""Data sets: upload a file once, see how it reads, and train on it by its id."""
+"""Data sets: upload a file once, see how it reads and what training would make of it, and use it by its id."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response
-from pydantic import Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
-from nearplane.errors import Notice
-from nearplane_service.api import bodies
-from nearplane_service.api.bodies import TableForm
-from nearplane_service.api.context import Limit, NumberCursor, Page, Service, TheService, paginate
-from nearplane_service.api.openapi import request_body
-from nearplane_service.api.periods import PeriodQuery
-from nearplane_service.api.sources import read_json
-from nearplane_service.inference.placement import place_for_reading
+from nearplane.errors import InvalidInput, Notice
+from nearplane_service.api.openapi import describe_request
+from nearplane_service.api.requests import DATA, FILES, Reader
+from nearplane_service.api.routes import Limit, NumberCursor, Page, TheService, paginate
+from nearplane_service.api.routes.monitoring import find_period
+from nearplane_service.api.routes.training import add_base_version
+from nearplane_service.jobs.kinds.train.dry_run import draw_spectra, review_columns
 from nearplane_service.monitoring.feedback import write_examples
-from nearplane_service.platform.errors import UnsupportedMediaType
 from nearplane_service.platform.limits import Limits
-from nearplane_service.platform.validation import JsonBody
-from nearplane_service.schemas.answers import Dataset
-from nearplane_service.schemas.options import MODEL_NAME
+from nearplane_service.schemas.answers import Dataset, Review, Spectra
+from nearplane_service.schemas.options import DatasetOptions, ReviewOptions, SpectraOptions
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.profile import profile_table
@@ -32,57 +27,38 @@ router = APIRouter(prefix="/api/v1/datasets", tags=["data sets"])
 
 DatasetId = Annotated[str, Path(alias="id", description="The `id` that the upload answered with.")]
 
-
-class DatasetForm(TableForm):
-    lenient: bool = Field(False, description="Take the file even if some columns can't be features. See their `fault`.")
-
-
-class FromFeedback(PeriodQuery, JsonBody):
-    feedback: str = Field(pattern=MODEL_NAME, description="The model whose logged rows to take, if they have labels.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_data(cls, body: object) -> object:
-        if not (isinstance(body, dict) and "feedback" in body):
-            detail = f'send a file as {bodies.FORM} (with curl: -F file=@PATH); JSON is for {{"feedback": "MODEL"}}'
-            raise UnsupportedMediaType("unsupported_media_type", detail)
-        return body
-
-
-def _profile(upload: Upload, limits: Limits, lenient: bool) -> dict[str, Any]:
-    with open_table(upload.file, upload.options, limits, name=upload.name) as table:
-        return profile_table(table, upload.options.categorical, lenient)
-
-
-async def _add(
-    service: Service, request: Request, upload: Upload, warnings: Sequence[Notice] = (), *, lenient: bool = False
-) -> dict[str, Any]:
-    task = partial(_profile, upload, service.settings, lenient)
-    profile = await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
-    profile["warnings"] += map(asdict, warnings)
-    return await run_in_threadpool(service.datasets.add, upload, upload.name, profile)
+_UPLOAD = Reader(DatasetOptions, FILES, needs_data=False)
+_REVIEW = Reader(ReviewOptions)
+_SPECTRA = Reader(SpectraOptions)
 
 
 @router.post(
     "",
     status_code=201,
     response_model=Dataset,
-    openapi_extra=request_body({bodies.FORM: DatasetForm, bodies.JSON: FromFeedback}, {"Logged": {"feedback": "xor"}}),
+    openapi_extra=describe_request(_UPLOAD, {"Logged": {"feedback": "xor"}}),
 )
 async def upload_dataset(service: TheService, request: Request, response: Response) -> dict[str, Any]:
-    """From a file, which is read whole so that any fault in it shows now, or from a model's prediction log."""
-    if bodies.choose_media_type(request, bodies.FORM, bodies.JSON) == bodies.FORM:
-        bodies.refuse_unknown_query(request, *DatasetForm.model_fields)
-        async with bodies.read_form(request, DatasetForm, service.settings) as form:
-            dataset = await _add(service, request, form.upload(), lenient=form.lenient)
-    else:
-        bodies.refuse_unknown_query(request)
-        asked = await read_json(service, request, FromFeedback)
-        period = await run_in_threadpool(asked.period, service, asked.feedback)
-        with tempfile.TemporaryFile() as file:
-            dataset = await _add(service, request, *await run_in_threadpool(write_examples, service, period, file))
+    """Store a file, which is read whole so that any fault in it shows now, or the labelled rows of a model's log."""
+    with await _UPLOAD.read(service, request) as call:
+        options, warnings = call.options, list[Notice]()
+        if bool(options.feedback) == bool(call.parts):
+            raise InvalidInput("invalid_request", "give either a file (with curl: -F file=@PATH) or feedback")
+        if options.feedback:
+            period = await run_in_threadpool(find_period, service, options.feedback, options)
+            file = call.files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            call.parts[DATA], warnings = await run_in_threadpool(write_examples, service, period, file)
+        profile = await call.run(partial(_profile, options.lenient, service.settings))
+        profile["warnings"] += map(asdict, warnings)
+        upload = call.uploads[DATA]
+        dataset = await run_in_threadpool(service.datasets.add, upload, upload.name, profile)
     response.headers["Location"] = f"{router.prefix}/{dataset['id']}"
     return dataset
+
+
+def _profile(lenient: bool, limits: Limits, data: Upload) -> dict[str, Any]:
+    with open_table(data.file, data.options, limits, name=data.name) as table:
+        return profile_table(table, data.options.categorical, lenient)
 
 
 @router.get("", response_model=Page[Dataset])
@@ -100,3 +76,24 @@ def get_dataset(service: TheService, dataset: DatasetId) -> dict[str, Any]:
 def delete_dataset(service: TheService, dataset: DatasetId) -> None:
     """Models and jobs that came from it are not affected."""
     service.datasets.delete(dataset)
+
+
+@router.post("/{id}/review", response_model=Review, openapi_extra=describe_request(_REVIEW, {"Defaults": {}}))
+async def review_dataset(service: TheService, request: Request, dataset: DatasetId) -> Review:
+    """Read the data set as training would, with its refusals and its warnings about the columns."""
+    with await _REVIEW.read(service, request) as call:
+        await call.add_dataset(DATA, dataset)
+        base = await add_base_version(call, call.options.model or "")
+        return await call.run(partial(review_columns, call.options, base, service.settings))
+
+
+@router.post(
+    "/{id}/spectra",
+    response_model=Spectra,
+    openapi_extra=describe_request(_SPECTRA, {"SNV": {"preprocess": [{"step": "snv"}]}}),
+)
+async def preview_spectra(service: TheService, request: Request, dataset: DatasetId) -> Spectra:
+    """Up to 60 rows, taken evenly from the classes. Missing values are filled with the column's median."""
+    with await _SPECTRA.read(service, request) as call:
+        await call.add_dataset(DATA, dataset)
+        return await call.run(partial(draw_spectra, call.options, service.settings))

@@ -1,12 +1,15 @@
-"""The routes that an orchestrator probes."""
+"""The routes that an orchestrator probes, and that Prometheus reads."""
 
 import asyncio
 from typing import Literal
 
 from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
 
-from nearplane_service.api.context import TheService
+from nearplane_service.api.routes import TheService
 
 router = APIRouter(tags=["health"])
 
@@ -41,3 +44,10 @@ async def is_ready(service: TheService, response: Response) -> Readiness:
         response.status_code = 503
         return Readiness(status="draining", database=database, storage=storage)
     return Readiness(status="ok" if database == storage == "ok" else "degraded", database=database, storage=storage)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def get_metrics(service: TheService) -> Response:
+    """For Prometheus. Either key may read them."""
+    with_jobs = await service.answers(service.database, service.settings.store_timeout / 2)
+    return Response(await run_in_threadpool(service.metrics.render, with_jobs), media_type=CONTENT_TYPE_PLAIN_0_0_4)

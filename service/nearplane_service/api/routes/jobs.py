@@ -1,4 +1,4 @@
-"""Jobs: look at one, wait for it, follow it, cancel it."""
+"""Jobs: submit one, look at it, wait for it, follow it, cancel it, and fetch its result."""
 
 import asyncio
 import time
@@ -6,41 +6,40 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Header, Path, Query, Request
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
 
-from nearplane_service.api.context import (
+from nearplane_service.api.bodies import CSV, PARQUET
+from nearplane_service.api.openapi import FILE
+from nearplane_service.api.requests import Call
+from nearplane_service.api.routes import (
     Limit,
     NumberCursor,
     Page,
-    Service,
     TheService,
     paginate,
 )
+from nearplane_service.api.service import Service
+from nearplane_service.jobs.kinds.score import delete_result, read_result
 from nearplane_service.jobs.store import ACTIVE
+from nearplane_service.jobs.submit import NewJob
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.schemas.answers import Job, Status
-from nearplane_service.schemas.options import MODEL_NAME
+from nearplane_service.schemas.options import MODEL_NAME, Waiting
 
 router = APIRouter(prefix="/api/v1/jobs", tags=["jobs"])
 
 JobId = Annotated[str, Path(alias="id", description="The `id` that the train or score call answered with.")]
-Wait = Annotated[
-    float,
-    Query(
-        ge=0,
-        le=600,
-        description="Hold the answer until the job ends, for at most this many seconds.",
-        openapi_examples={"a minute": {"value": 60}},
-    ),
-]
+Wait = Annotated[Waiting, Query()]
 IdempotencyKey = Annotated[
     str | None, Header(min_length=1, max_length=255, description="A repeated key returns the first job.")
 ]
 
 _POLL_EVERY = 0.1
+_MEDIA_TYPES = {"csv": CSV, "parquet": PARQUET}
 _JOB = TypeAdapter(Job)
 
 
@@ -79,6 +78,21 @@ async def wait_for_job(service: Service, request: Request, job: str, seconds: fl
     return found
 
 
+async def require_room(service: Service, idempotency_key: str | None) -> None:
+    """Refuse before a long upload while the queue is full. A repeated key needs no room."""
+    if idempotency_key is None:
+        await run_in_threadpool(service.jobs.require_room, service.settings.max_queued_jobs)
+
+
+async def submit(call: Call[Any], response: Response, new: NewJob, idempotency_key: str | None) -> dict[str, Any]:
+    """Queue a job with the call's files, and return it after the call's `wait`."""
+    files = {part: upload.file for part, upload in call.uploads.items()}
+    job = await run_in_threadpool(call.service.submitter.submit, new, files, idempotency_key)
+    call.files.close()
+    response.headers["Location"] = f"{router.prefix}/{job}"
+    return await wait_for_job(call.service, call.request, job, call.options.wait)
+
+
 @router.get("", response_model=Page[Job])
 def list_jobs(
     service: TheService,
@@ -98,8 +112,8 @@ def list_jobs(
 
 
 @router.get("/{id}", response_model=Job)
-async def get_job(service: TheService, request: Request, job: JobId, wait: Wait = 0) -> dict[str, Any]:
-    return await wait_for_job(service, request, job, wait)
+async def get_job(service: TheService, request: Request, job: JobId, query: Wait) -> dict[str, Any]:
+    return await wait_for_job(service, request, job, query.wait)
 
 
 @router.post("/{id}/cancel", response_model=Job)
@@ -142,3 +156,22 @@ async def follow_job(
             yield ServerSentEvent(event="end", data=current)
             return
         await asyncio.sleep(_POLL_EVERY)
+
+
+@router.get("/{id}/result", response_class=Response, responses={200: {"content": {CSV: FILE, PARQUET: FILE}}})
+async def get_result(service: TheService, request: Request, job: JobId, query: Wait) -> Response:
+    """A scoring job's predictions. A 409 unless it has succeeded, and a 410 once they have expired."""
+    found = await wait_for_job(service, request, job, query.wait)
+    pieces, result = await run_in_threadpool(read_result, service, found), found["result"]
+    headers = {
+        "Content-Length": str(result["bytes"]),
+        "Content-Disposition": f'attachment; filename="{found["model"]}-{job[:8]}.{result["format"]}"',
+        "Nearplane-Version": str(found["version"]),
+    }
+    return StreamingResponse(pieces, headers=headers, media_type=_MEDIA_TYPES[result["format"]])
+
+
+@router.delete("/{id}/result", status_code=204)
+def remove_result(service: TheService, job: JobId) -> None:
+    """Remove the file now, and not only when it expires."""
+    delete_result(service, service.jobs.get(job))

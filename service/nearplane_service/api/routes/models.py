@@ -1,14 +1,18 @@
 """Models, their versions, and what is inside a version."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse
 
 from nearplane.model import Model
-from nearplane_service.api.context import (
+from nearplane.steps.axis import read_axis
+from nearplane_service.api.bodies import respond
+from nearplane_service.api.routes import (
     Limit,
     Name,
     NameCursor,
@@ -18,13 +22,19 @@ from nearplane_service.api.context import (
     TheService,
     paginate,
 )
-from nearplane_service.api.responses import respond
-from nearplane_service.inference.placement import Place, Send, place_for_describing
+from nearplane_service.inference.placement import LONG_BODY
+from nearplane_service.platform.errors import NotFound
+from nearplane_service.registry.files import Damaged
+from nearplane_service.registry.review import not_recorded, read_review
+from nearplane_service.reports.page import MOST_SUSPECTS, POLICY, write_report
 from nearplane_service.schemas.units import Units
 from nearplane_service.schemas.versions import (
+    FeatureImportance,
     History,
+    Importance,
     ModelSummary,
     Sample,
+    TrainingRow,
     Version,
 )
 
@@ -69,18 +79,57 @@ async def get_units(
 ) -> Response:
     """Enough to recompute every distance. A blend's `views` may hold training rows."""
     served = await service.served(name, version)
-    writer = partial(_write_units, served.model if views else replace(served.model, views=()), views)
-    content, _ = await service.runner.write(writer, place_for_describing(served), request.is_disconnected)
-    return respond(content)
+    write = partial(_write_units, served.model if views else replace(served.model, views=()), views)
+    return respond(await service.runner.run(write, served.nbytes > LONG_BODY, request.is_disconnected))
 
 
-def _write_units(model: Model, with_views: bool, _: Place, send: Send) -> None:
-    send(
-        msgspec.json.encode({key: part for key, part in model.describe_units().items() if with_views or key != "views"})
-    )
+def _write_units(model: Model, with_views: bool) -> bytes:
+    units = model.describe_units()
+    return msgspec.json.encode({key: part for key, part in units.items() if with_views or key != "views"})
 
 
 @router.get("/{name}/versions/{version}/sample", response_model=Sample)
 def get_sample(service: TheService, name: Name, version: Reference) -> dict[str, Any]:
     """At most 1,000 training rows, evenly from the classes, for plots. An imported version has none."""
     return service.catalog.document(name, version, "sample") or {}
+
+
+@router.get("/{name}/versions/{version}/rows", response_model=Page[TrainingRow])
+def list_training_rows(
+    service: TheService,
+    name: Name,
+    version: Reference,
+    suspect: Annotated[bool, Query(description="Only rows that are probably mislabelled, or outliers.")] = False,
+    limit: Limit = 100,
+    cursor: NumberCursor = None,
+) -> dict[str, Any]:
+    """The most suspect first, and without their features. A version that lacks them gives 404, `not_recorded`."""
+    start = int(cursor or 0)
+    items = read_review(service.catalog, service.storage, name, version, start, limit + 1, suspect)
+    return {"items": items[:limit], "next_cursor": str(start + limit) if len(items) > limit else None}
+
+
+@router.get("/{name}/versions/{version}/importance", response_model=Importance)
+def get_importance(service: TheService, name: Name, version: Reference) -> dict[str, Any]:
+    """Each feature's share in telling held-out rows apart. A version that lacks it gives 404, `not_recorded`."""
+    found = service.catalog.describe(name, version)
+    if (shares := found.get("importance")) is None:
+        raise not_recorded("the importance of the features", found)
+    names = [feature["name"] for feature in found["features"]]
+    places = [None if math.isnan(place) else place for place in read_axis(names).tolist()]
+    items = zip(names, shares, places, strict=True)
+    return {"items": [FeatureImportance(feature=name, importance=share, place=place) for name, share, place in items]}
+
+
+@router.get("/{name}/versions/{version}/report", response_class=HTMLResponse)
+def get_report(service: TheService, name: Name, version: Reference) -> HTMLResponse:
+    """One HTML page, without scripts or links, to print or to file. It says what was not recorded."""
+    described = service.catalog.describe(name, version)
+    number = str(described["version"])
+    suspects: list[dict[str, Any]] | str
+    try:
+        suspects = read_review(service.catalog, service.storage, name, number, 0, MOST_SUSPECTS, only_suspects=True)
+    except (NotFound, Damaged) as error:
+        suspects = error.detail
+    headers = {"Content-Security-Policy": POLICY, "Content-Disposition": f'inline; filename="{name}-{number}.html"'}
+    return HTMLResponse(write_report(described, suspects), headers=headers)

@@ -7,8 +7,8 @@ from typing import Any
 
 from nearplane.errors import InvalidInput
 from nearplane_service.platform.errors import TooLarge, Unreadable, count, quote
-from nearplane_service.platform.json_text import parse_json
 from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.validation import parse_json
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.table import (
     Block,
@@ -52,6 +52,9 @@ class InlineTable(Table):
             refuse_wide(width, limits)
             _check_widths(rows, width, source)
             self.names = names or make_up_names(width)
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         names = [self.names[column] for column in columns]

@@ -41,7 +41,7 @@ def test_a_faulty_file_or_option_is_refused(server):
     assert_problem(upload(server, CSV, delimiter="ab"), 422, "invalid_request", "delimiter")
     assert_problem(upload(server, CSV, skip_rows="-1"), 422, "invalid_request", "skip_rows")
     assert_problem(upload(server, b"x,y\n1,+2AA-\n", encoding="utf-7"), 400, "unreadable_file", "line 2")
-    assert_problem(server.post("datasets", {"file": "x"}), 415, "unsupported_media_type", "-F file=@")
+    assert_problem(server.post("datasets", {"file": "x"}), 422, "invalid_request", "-F file=@")
 
 
 @pytest.mark.parametrize(

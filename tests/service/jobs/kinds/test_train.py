@@ -7,10 +7,9 @@ import pytest
 from live import XOR
 from nearplane_service.jobs.kinds.train.fit import count_threads
 from nearplane_service.jobs.kinds.train.request import check_training
-from nearplane_service.jobs.kinds.train.spec import TrainSpec
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.settings import Settings
-from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.options import ReadOptions, TrainOptions
 from nearplane_service.tables.examples import Inline, Upload
 
 ROWS = Inline(**XOR)
@@ -28,8 +27,8 @@ FILE = Upload(io.BytesIO(b"a,b,class\n0,0,0\n1,1,0\n0,1,1\n1,0,1\n"), ReadOption
 )
 def test_a_request_has_the_fingerprint_that_the_first_release_gave_it(sources, released):
     """Else a retry across an upgrade is refused. Leave a new field out of what is stored while it is unused."""
-    spec = TrainSpec("planes", {"units_per_class": 1, "restarts": 2}, 7)
-    assert check_training("xor", spec, sources, Limits()).fingerprint == released
+    options = TrainOptions(method="planes", params={"units_per_class": 1, "restarts": 2}, seed=7)
+    assert check_training("xor", options, None, None, Limits(), **sources).fingerprint == released
 
 
 def test_training_takes_the_threads_that_are_set_or_else_every_core(monkeypatch):

@@ -24,7 +24,7 @@ def _run(spec: TrainSpec, job: RunningJob) -> _Result:
     # Imported here, to keep scikit-learn out of the API and the worker.
     from nearplane_service.jobs.kinds.train.fit import fit_version
 
-    return _Result(*fit_version(spec, job), bool(spec.compatible))
+    return _Result(*fit_version(spec, job), spec.compatible)
 
 
 def _publish(result: _Result, claim: Claim, backend: Backend, connection: sa.Connection) -> dict[str, object]:

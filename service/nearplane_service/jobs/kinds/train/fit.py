@@ -70,8 +70,8 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
         libraries=library_versions(),
         provenance=_record_provenance(spec, inputs),
         dataset=job.id if spec.keep_data else None,
-        description=spec.description or None,
-        tags=spec.tags or {},
+        description=spec.description,
+        tags=spec.tags,
     )
     report = parse_report(fields)
     file = job.outlast_outage(lambda: save_model(job.storage, trained.model, job.id))

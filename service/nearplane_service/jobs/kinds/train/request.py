@@ -1,59 +1,208 @@
-"""A training request, checked as far as it can be at once, and ready to be stored."""
+"""A training request, completed from its base version, checked as far as it can be at once, and ready to be stored."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from itertools import compress
-from typing import IO
+from typing import Any
 
 import msgspec
+import sqlalchemy as sa
 
 from nearplane.checks import find_target
-from nearplane.data import varying_features
-from nearplane.params import OneClassParams, Params
+from nearplane.data import Feature, varying_features
+from nearplane.errors import InvalidInput
+from nearplane.params import PARAMS_BY_METHOD, OneClassParams, Params
 from nearplane_service.jobs.kinds.train.inputs import Inputs, read_inputs
-from nearplane_service.jobs.kinds.train.spec import KEPT, TrainSpec
+from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, VALIDATION, Extension, Sent, TrainSpec
 from nearplane_service.jobs.submit import NewJob, fingerprint
+from nearplane_service.platform.database.connection import Database
+from nearplane_service.platform.database.schema import datasets, has_id, jobs, versions
 from nearplane_service.platform.limits import MEGABYTE, Limits
+from nearplane_service.registry.catalog import find_version, parse_report
 from nearplane_service.registry.compatibility import Interface, ServedVersion
-from nearplane_service.tables.examples import Source, Upload
+from nearplane_service.schemas.options import ReadOptions, TrainOptions
+from nearplane_service.schemas.reading import Reading
+from nearplane_service.schemas.versions import Choices, VersionReport
+from nearplane_service.tables.examples import Inline, Source, Upload
+from nearplane_service.tables.roles.choice import Like
 
 CHECKED_AT_ONCE = 16 * MEGABYTE
 
 
-def files_of(sources: Mapping[str, Source]) -> dict[str, IO[bytes]]:
-    return {part: source.file for part, source in sources.items() if isinstance(source, Upload)}
+@dataclass(frozen=True)
+class BaseVersion:
+    """The version that `like` or `extend` names, whose choices stand where a request is silent."""
+
+    version: int
+    report: VersionReport
+    choices: Choices
+    kept: str | None = None
+    """The data set of its rows, if they are wanted."""
+
+    def fields(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The request's fields that it stands in for, and `params` merged. `given` has those that the request set."""
+        choices = self.choices
+        fields: dict[str, Any] = {"label": self.report["label"], "group": choices["group"], "weight": choices["weight"]}
+        fields = {
+            role: name
+            for role, name in fields.items()
+            if given.get(f"{role}s") is None and name not in given.get("ignore", ())
+        }
+        fields |= {"method": choices["method"], "seed": choices["seed"], "features": choices["features"]}
+        params = self._params(given.get("method", choices["method"]), given.get("params", {}))
+        return {name: value for name, value in fields.items() if name not in given} | {"params": params}
+
+    def _params(self, method: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Another method keeps those that it has too. Null takes one back."""
+        known = PARAMS_BY_METHOD[method].model_fields if method in PARAMS_BY_METHOD else {}
+        earlier = {name: value for name, value in self.choices["params"].items() if name in known}
+        return {name: value for name, value in {**earlier, **given}.items() if value is not None or name not in earlier}
+
+    def columns(self, given: Mapping[str, Any]) -> Like:
+        """What it says of the columns, as far as the new data has them."""
+        choices, provenance = self.choices, self.report["provenance"]
+        rechosen = "features" in given or "ignore" in given or bool(choices["features"])
+        found = provenance["group"] if provenance and not choices["group"] else None
+        return Like(
+            self.version,
+            features=() if rechosen else tuple(feature["name"] for feature in self.report["features"]),
+            ignore=() if "ignore" in given or "features" in given else tuple(choices["ignore"]),
+            categorical=() if "categorical" in given else tuple(choices["categorical"]),
+            unused=tuple(provenance["unused"] if provenance else ()),
+            group=None if "group" in given else found,
+            grouped=bool(provenance and provenance["groups"]) and "group" not in given,
+            weighted=bool(provenance and provenance["weighted"]) and "weight" not in given,
+        )
+
+    def extension(self, given: Mapping[str, Any]) -> Extension:
+        report, ignored = self.report, given.get("ignore", ())
+        features = tuple(
+            Feature(each["name"], None if each["categories"] is None else tuple(each["categories"]))
+            for each in report["features"]
+        )
+        needed = [each["used"] and each["name"] not in ignored for each in report["features"]]
+        reading = Reading(**report["reading"]) if report["reading"] else None
+        return Extension(features, needed, report["columns"], report["label"], reading, self.choices["reading"])
+
+    def name_columns(self, inline: Inline) -> Inline:
+        """Arrays that come without names are taken in the version's order, as classify takes them."""
+        report, first = self.report, inline.rows[0] if inline.rows else None
+        if inline.feature_names is not None or not isinstance(first, list):
+            return inline
+        unlabelled = [name for name in report["columns"] if name != report["label"]]
+        orders = [feature["name"] for feature in report["features"]], report["columns"], unlabelled
+        return replace(inline, feature_names=next((order for order in orders if len(order) == len(first)), None))
+
+
+def find_base_version(database: Database, model: str, reference: str, with_rows: bool) -> BaseVersion:
+    with database.read() as connection:
+        found = find_version(connection, model, reference, versions.c.version, versions.c.job, versions.c.report)
+        recipe = connection.scalar(sa.select(jobs.c.recipe).where(jobs.c.id == found["job"]))
+        report = parse_report(found["report"])
+        if with_rows:
+            _require_rows(connection, found["version"], report["dataset"])
+    if report["provenance"] is not None:
+        return BaseVersion(
+            found["version"], report, report["provenance"]["choices"], report["dataset"] if with_rows else None
+        )
+    # A version without provenance has its choices only in its job.
+    if recipe is None:
+        detail = f"the choices of version {found['version']} were not recorded; give them in the request"
+        raise InvalidInput("not_recorded", detail)
+    return BaseVersion(found["version"], report, msgspec.convert(recipe, TrainSpec).choices())
+
+
+def _require_rows(connection: sa.Connection, version: int, dataset: str | None) -> None:
+    if dataset is None or not connection.scalar(sa.select(sa.exists().where(has_id(datasets, dataset)))):
+        cause = "kept no rows" if dataset is None else "kept its rows in a data set that is gone"
+        detail = f"version {version} {cause}; send all the rows with `like` and `keep_data`, and extend that version"
+        raise InvalidInput("no_kept_data", detail)
 
 
 def check_training(
     model: str,
-    spec: TrainSpec,
-    sources: Mapping[str, Source],
+    options: TrainOptions,
+    base: BaseVersion | None,
+    served: ServedVersion | None,
     limits: Limits,
-    asked: object = None,
-    compatible: bool = False,
-    served: ServedVersion | None = None,
+    **sources: Source,
 ) -> NewJob:
-    """`asked` is the request itself, where the spec depends on a reference that may have moved by a retry.
-
-    The new version is refused if the callers of `served` are sure to notice it.
-    """
+    """Return the job for a request. It is refused if the callers of `served` are sure to notice the new version."""
+    data = sources[DATA]
+    given = options.given() | ({} if isinstance(data, Upload) else _lists_beside(data))
+    sources = _settle_sources(sources, options, base)
+    spec = make_spec(given, sources, base)
+    for source in sources.values():
+        if isinstance(source, Inline):
+            source.require_labels(spec.label, spec.method)
     inputs = read_inputs(spec, sources, limits, CHECKED_AT_ONCE)
     if served is not None:
-        served.check_successor(
-            "the new version", _foresee(inputs, spec.parse_params(), served.interface), compatible=True
-        )
-    parts = {part: item.options.model_dump() if isinstance(item, Upload) else None for part, item in sources.items()}
-    spec = msgspec.structs.replace(spec, parts=parts, compatible=compatible or msgspec.UNSET)
-    inline = {part: msgspec.json.encode(item) for part, item in sources.items() if not isinstance(item, Upload)}
+        new = _foresee(inputs, spec.parse_params(), served.interface)
+        served.check_successor("the new version", new, compatible=True)
+    inline = {part: _encode(source) for part, source in sources.items() if isinstance(source, Inline)}
     findings = {
         "label": inputs.table.label,
         "reading": inputs.table.reading and asdict(inputs.table.reading),
         "warnings": [asdict(warning) for warning in inputs.warnings],
     }
-    asked = asked or msgspec.structs.replace(spec, sent=msgspec.UNSET)
-    sent = [file for part, file in files_of(sources).items() if part != KEPT]
-    digest = fingerprint(model, asked, inline.values(), sent)
+    files = [source.file for part, source in sources.items() if isinstance(source, Upload) and part != KEPT]
+    digest = fingerprint(model, _identify(given, spec), inline.values(), files)
     return NewJob("train", model, spec, digest, inline, findings)
+
+
+def make_spec(given: Mapping[str, Any], sources: Mapping[str, Source], base: BaseVersion | None) -> TrainSpec:
+    """Return the spec for the options that a request set."""
+    fields = {**TrainOptions().model_dump(), **given, "like": None, "extend": None}
+    if base is not None:
+        fields |= base.fields(given) | {"like": base.columns(given)}
+    if base is not None and base.kept:
+        fields |= {"extend": base.extension(given), "keep_data": True}
+    fields["description"] = fields["description"] or None
+    fields["parts"], fields["sent"] = dict.fromkeys(sources), dict.fromkeys(sources, Sent())
+    for part, source in sources.items():
+        if isinstance(source, Upload):
+            borrowed = part == VALIDATION and not (source.dataset or "validation_reading" in given)
+            fields["parts"][part] = source.options.model_dump()
+            fields["sent"][part] = Sent(source.name, source.dataset, borrowed)
+    if isinstance(data := sources[DATA], Upload) and not data.dataset:
+        # A file's are among its reading options.
+        fields["categorical"] = ()
+    return TrainSpec(**{name: fields[name] for name in TrainSpec.__struct_fields__})
+
+
+def _settle_sources(sources: dict[str, Source], options: TrainOptions, base: BaseVersion | None) -> dict[str, Source]:
+    """Give the data what the base version says of its columns and reading, and a validation file its options."""
+    data, held = sources[DATA], sources.get(VALIDATION)
+    if base is not None and isinstance(data, Inline):
+        data = base.name_columns(data)
+    elif base is not None and isinstance(data, Upload) and not data.dataset:
+        data = replace(data, options=ReadOptions.model_validate(base.choices["reading"] | options.given(ReadOptions)))
+    own = options.validation_reading
+    if isinstance(held, Upload) and not held.dataset and isinstance(data, Upload):
+        return sources | {DATA: data, VALIDATION: replace(held, options=own.read_options() if own else data.options)}
+    if own is not None:
+        raise InvalidInput("invalid_request", "validation_reading goes with a validation_file")
+    return sources | {DATA: data}
+
+
+def _lists_beside(rows: Inline) -> dict[str, Any]:
+    return {name: values for name, values in vars(rows).items() if name != "rows" and values is not None}
+
+
+def _encode(rows: Inline) -> bytes:
+    return msgspec.json.encode({name: values for name, values in vars(rows).items() if values or name != "weights"})
+
+
+def _identify(given: Mapping[str, Any], spec: TrainSpec) -> object:
+    """Return what makes two requests the same. Idempotency keys are stored with its hash, so its form never changes."""
+    if spec.like is not None:
+        # The spec depends on a reference that may have moved by a retry.
+        stored = {"dataset": dataset} if (dataset := spec.sent[DATA].dataset) else {}
+        return {name: value for name, value in given.items() if name not in ("wait", "compatible")} | stored
+    always = ["label", "ignore", "features", "categorical", "group", *["weight"] * ("weights" in given)]
+    counted = {*always, *msgspec.to_builtins(spec)} - {"sent"}
+    names = [name for name in spec.__struct_fields__ if name in counted]
+    return msgspec.defstruct("Request", names)(*(getattr(spec, name) for name in names))
 
 
 def _foresee(inputs: Inputs, params: Params, served: Interface) -> Interface:

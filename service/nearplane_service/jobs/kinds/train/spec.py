@@ -3,7 +3,6 @@
 from typing import IO, Any
 
 import msgspec
-from msgspec import UNSET, UnsetType
 
 from nearplane.data import Feature
 from nearplane.params import Params, parse_params
@@ -36,28 +35,29 @@ class Extension(msgspec.Struct, frozen=True):
     options: dict[str, Any]
 
 
-class TrainSpec(JobSpec, frozen=True):
-    """`parts` has DATA, perhaps VALIDATION and KEPT: for a file its reading options, and for inline rows None."""
+class TrainSpec(JobSpec, frozen=True, omit_defaults=True):
+    """A field with the name of one of `TrainOptions` is set from it.
+
+    `parts` has DATA, perhaps VALIDATION and KEPT: for a file its reading options, and for inline rows None.
+    """
 
     method: str
     params: dict[str, Any]
     seed: int
     parts: dict[str, dict[str, Any] | None] = msgspec.field(default_factory=dict)
+    sent: dict[str, Sent] = msgspec.field(default_factory=dict)
     label: str | None = None
     ignore: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     group: str | None = None
-    weight: str | UnsetType | None = UNSET
-    """None where the weights are beside inline rows, which an older worker would overlook."""
-    like: Like | UnsetType = UNSET
-    keep_data: bool | UnsetType = UNSET
-    extend: Extension | UnsetType = UNSET
-    description: str | UnsetType = UNSET
-    tags: dict[str, str] | UnsetType = UNSET
-    compatible: bool | UnsetType = UNSET
-    sent: dict[str, Sent] | UnsetType = UNSET
-    """By part. It is no part of the fingerprint."""
+    weight: str | None = None
+    like: Like | None = None
+    keep_data: bool = False
+    extend: Extension | None = None
+    description: str | None = None
+    tags: dict[str, str] = msgspec.field(default_factory=dict)
+    compatible: bool = False
 
     def parse_params(self) -> Params:
         return parse_params(self.method, self.params)
@@ -69,7 +69,7 @@ class TrainSpec(JobSpec, frozen=True):
         return Upload(file, ReadOptions.model_validate(options), self.sending(part).file)
 
     def sending(self, part: str) -> Sent:
-        return (self.sent or {}).get(part, Sent())
+        return self.sent.get(part, Sent())
 
     def choices(self) -> Choices:
         reading = ReadOptions.model_validate(self.parts[DATA] or {}).model_dump(exclude_defaults=True)
@@ -84,6 +84,6 @@ class TrainSpec(JobSpec, frozen=True):
             features=list(self.features),
             categorical=[*self.categorical, *reading.pop("categorical", ()), *like.categorical],
             group=self.group,
-            weight=self.weight or None,
+            weight=self.weight,
             reading=reading,
         )

@@ -10,29 +10,28 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nearplane.data import Label
-from nearplane_service.inference.as_csv import column_names, in_order, row_warnings
-from nearplane_service.inference.options import Part
+from nearplane_service.inference.outputs import Predictions
 from nearplane_service.inference.results import Results
+from nearplane_service.inference.writers import column_names, general_warnings, in_order, kept_cells, row_warnings
 from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.tables.matching.features import FeatureReader
-from nearplane_service.tables.table import Table
 
 _GROUP_BYTES = 16 * MEGABYTE
 
 
-def write_parquet(results: Results, table: Table, file: IO[bytes]) -> Iterator[None]:
-    """`table` is the one that the results are of. It pauses after each part, for the caller to note the progress."""
-    names, kept_types = column_names(results), _kept_types(results, table)
+def write_parquet(results: Results, file: IO[bytes]) -> Iterator[None]:
+    """Write the predictions of a table. It pauses after each block, for the caller to note the progress."""
+    names, kept_types, general = column_names(results), _kept_types(results), general_warnings(results)
     classes = results.served.model.classes
     labels = _as_column(classes, _common_type(map(_kind, classes)))
-    general = [f"{warning.code}: {warning.detail}" for warning in results.warnings]
     group: list[Any] = []
     writer, size = None, 0
     with ExitStack() as closing:
-        for part in results:
-            columns = [*map(_as_column, part.kept().T.tolist(), kept_types), *_outputs(part, labels)]
-            warnings = map(row_warnings(part, general).get, range(len(part.result.target)))
-            piece = pa.table([*in_order(columns, part.options), pa.array(warnings, pa.string())], names)
+        for block in results.blocks():
+            kept = map(_as_column, kept_cells(results, block).T.tolist(), kept_types)
+            columns = in_order([*kept, *_outputs(results, block, labels)], results)
+            warnings = map(row_warnings(results, block, general).get, range(block.height))
+            piece = pa.table([*columns, pa.array(warnings, pa.string())], names)
             writer = writer or closing.enter_context(pq.ParquetWriter(file, piece.schema))
             if size > _GROUP_BYTES:
                 writer.write_table(pa.concat_tables(group))
@@ -44,19 +43,19 @@ def write_parquet(results: Results, table: Table, file: IO[bytes]) -> Iterator[N
         writer.write_table(pa.concat_tables(group))
 
 
-def _outputs(part: Part, labels: Any) -> Iterator[Any]:
-    for array in part.options.arrays():
-        values = array.compute(part)
-        if array.kind is Label:
+def _outputs(results: Results, block: Predictions, labels: Any) -> Iterator[Any]:
+    for output in results.outputs:
+        values = block.columns[output.name]
+        if output.kind is Label:
             yield labels.take(values)
         else:
             yield from map(pa.array, np.ascontiguousarray(values.reshape(len(values), -1).T))
 
 
-def _kept_types(results: Results, table: Table) -> list[Any]:
+def _kept_types(results: Results) -> list[Any]:
     """A file states its types before its first row, so where the cells have types, all are looked at first."""
     kinds: list[set[type]] = [set() for _ in results.options.keep]
-    if kinds and table.notation.typed:
+    if kinds and (table := results.table) is not None and table.notation.typed:
         reader = FeatureReader(table, results.served.signature.resampling(results.options.resample))
         for block in table.blocks([reader.find_column(name, "keep") for name in results.options.keep]):
             for found, cells in zip(kinds, block.cells.T.tolist(), strict=True):

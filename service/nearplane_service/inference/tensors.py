@@ -1,25 +1,52 @@
-"""The input tensors, read as rows."""
+"""The tensors of the Open Inference Protocol: inputs read as rows, and predictions written as outputs."""
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nearplane.data import Floats
+from nearplane.data import Floats, Label
 from nearplane.errors import InvalidInput
+from nearplane.model import Model
+from nearplane_service.inference.classifier import Question
+from nearplane_service.inference.outputs import (
+    OUTPUTS,
+    Output,
+    Predictions,
+    check_size,
+    join_blocks,
+    refuse_unknown_outputs,
+)
+from nearplane_service.inference.results import Results
 from nearplane_service.platform.errors import Unreadable, count, quote
 from nearplane_service.platform.limits import Limits
-from nearplane_service.protocols.v2.messages import JSON_LENGTH, Datatype, Input
+from nearplane_service.platform.validation import parse_body, validate
+from nearplane_service.registry.served import Served
+from nearplane_service.schemas.options import DecisionOptions, PredictionOptions
+from nearplane_service.schemas.v2 import (
+    DEFAULT_TENSORS,
+    JSON_LENGTH,
+    Datatype,
+    InferParameters,
+    InferRequest,
+    Input,
+    RequestedOutput,
+)
 from nearplane_service.tables.formats.json_rows import InlineTable
-from nearplane_service.tables.matching.plain import PlainReader
+from nearplane_service.tables.matching.plain import are_plain
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.notation import Typed, Written, is_missing
 from nearplane_service.tables.signature import Signature
 
+TENSORS = {name: output for name, output in OUTPUTS.items() if name != "row" and output.group != "claim"}
+
+_DATATYPES: dict[object, Datatype] = {int: "INT64", float: "FP64", bool: "BOOL", str: "BYTES"}
 _BITS = (8, 16, 32, 64)
 _DTYPES = {
     "BOOL": "?",
@@ -33,15 +60,47 @@ Values = NDArray[Any] | list[Any]
 """A tensor's elements, row by row."""
 
 
-def count_rows(inputs: Sequence[Input], signature: Signature) -> int:
-    """As the shapes claim, before anything is read."""
-    return _matrix_shape(inputs[0], signature)[0] if _is_matrix(inputs, signature) else inputs[0].shape[0]
+def read_question(served: Served, query: DecisionOptions, length: str, limits: Limits, body: bytes) -> Question:
+    """Read an infer call. `length` is that of its JSON, if binary tensors follow. Its parameters go before `query`."""
+    if length and not (length.isascii() and length.isdigit() and len(length) < 19 and int(length) <= len(body)):
+        raise Unreadable("invalid_header", f"{JSON_LENGTH} is {quote(length)}, and the body has {len(body):,} bytes")
+    split = int(length or 0) or len(body)
+    request = validate(InferRequest, parse_body(body[:split], limits))
+    binary = _choose_binary(request.outputs, bool(request.parameters and request.parameters.binary_data_output))
+    options = _as_options(tuple(binary), query, request.parameters)
+    inputs, signature = request.inputs, served.signature
+    height = _matrix_shape(inputs[0], signature)[0] if _is_matrix(inputs, signature) else inputs[0].shape[0]
+    check_size(height, served.model, options, limits)
+    rows = _read_rows(inputs, memoryview(body)[split:], signature, limits)
+    return Question(rows, options, partial(_write_tensors, binary, request.id))
 
 
-def read_tensors(
-    inputs: Sequence[Input], binary: memoryview, signature: Signature, plain: PlainReader, limits: Limits
+def _choose_binary(outputs: list[RequestedOutput] | None, default: bool) -> dict[str, bool]:
+    """Return the outputs in order, and whether each is binary."""
+    chosen = {}
+    for output in outputs or ():
+        refuse_unknown_outputs([output.name], TENSORS)
+        if output.parameters and output.parameters.classification:
+            raise InvalidInput(
+                "invalid_request", "the classification extension is not supported; ask for class and probabilities"
+            )
+        own = output.parameters.binary_data if output.parameters else None
+        chosen[output.name] = default if own is None else own
+    return chosen or dict.fromkeys(DEFAULT_TENSORS, default)
+
+
+@lru_cache(256)
+def _as_options(
+    tensors: tuple[str, ...], query: DecisionOptions, parameters: InferParameters | None
+) -> PredictionOptions:
+    given = query.given() | (parameters.given(DecisionOptions) if parameters else {})
+    return PredictionOptions(outputs=tuple(TENSORS[name].group or name for name in tensors), **given)
+
+
+def _read_rows(
+    inputs: Sequence[Input], binary: memoryview, signature: Signature, limits: Limits
 ) -> Floats | InlineTable:
-    """One tensor of [rows, features] under any name, or one tensor a feature under its name."""
+    """Read one tensor of [rows, features] under any name, or one tensor a feature under its name."""
     tensors = _split(inputs, binary)
     if not _is_matrix(inputs, signature):
         return _read_columns(inputs, tensors, signature, limits)
@@ -55,7 +114,7 @@ def read_tensors(
     numbers = Typed().numbers(values) if isinstance(values, list) else None if values.dtype == bool else values
     if numbers is not None:
         matrix = np.asarray(numbers, np.float64).reshape(height, width)
-        if plain.takes(matrix, limits.max_columns):
+        if are_plain(matrix, signature, limits):
             return matrix
     columns = [
         _as_cells(values[column::width], inputs[0].datatype, feature.categories is None)
@@ -165,3 +224,45 @@ def _unpack_texts(content: memoryview, most: int) -> list[str]:
             raise ValueError(f"element {len(texts) + 1} runs past the tensor's end")
         texts.append(str(content[start:end], "utf-8"))
     return texts
+
+
+def datatype_of(output: Output, model: Model) -> Datatype:
+    if output.kind is not Label:
+        return _DATATYPES[output.kind]
+    if isinstance(model.classes[0], bool):
+        return "BOOL"
+    return "INT64" if all(isinstance(label, int) and -(2**63) <= label < 2**63 for label in model.classes) else "BYTES"
+
+
+def _write_tensors(
+    binary: Mapping[str, bool], identifier: str | None, results: Results, blocks: Iterable[Predictions]
+) -> list[bytes]:
+    """Return the answer's JSON, and then the bytes of each output that is `binary`."""
+    served, columns = results.served, join_blocks(blocks).columns
+    tensors, contents = [], []
+    for name, is_binary in binary.items():
+        values, datatype = columns[name], datatype_of(TENSORS[name], served.model)
+        tensor: dict[str, object] = {"name": name, "datatype": datatype, "shape": values.shape}
+        data: Any = values.ravel()
+        if TENSORS[name].kind is Label:
+            labels = list(map(str, served.model.classes)) if datatype == "BYTES" else served.model.classes
+            data = [labels[index] for index in values.tolist()]
+        if is_binary:
+            contents.append(_pack(data, datatype))
+            tensor["parameters"] = {"binary_data_size": len(contents[-1])}
+        else:
+            tensor["data"] = data if isinstance(data, list) else data.tolist()
+        tensors.append(tensor)
+    answer: dict[str, object] = {"model_name": served.stored.model, "model_version": str(served.stored.version)}
+    if identifier is not None:
+        answer["id"] = identifier
+    if warnings := results.warnings:
+        # The protocol allows a parameter no list.
+        answer["parameters"] = {"warnings": msgspec.json.encode(warnings).decode()}
+    return [msgspec.json.encode(answer | {"outputs": tensors}), *contents]
+
+
+def _pack(values: Values, datatype: Datatype) -> bytes:
+    if datatype != "BYTES":
+        return np.asarray(values, _DTYPES[datatype]).tobytes()
+    return b"".join(len(content).to_bytes(4, "little") + content for content in map(str.encode, values))

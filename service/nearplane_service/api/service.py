@@ -1,14 +1,12 @@
-"""What the routes work with, and the parameters that they share."""
+"""The parts of one HTTP process, which the routes work with."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Generic, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
-from fastapi import Depends, Path, Query, Request
-from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
 
 from nearplane_service.api.metrics import Metrics
-from nearplane_service.api.shortcut import Shortcuts
 from nearplane_service.backend import Backend
 from nearplane_service.inference.classifier import Classifier
 from nearplane_service.inference.placement import Runner
@@ -24,9 +22,8 @@ from nearplane_service.platform.single_flight import SingleFlight
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.cache import ModelCache
 from nearplane_service.registry.served import Served
-from nearplane_service.schemas.options import MODEL_NAME, REFERENCE
 
-Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Service(Backend):
@@ -41,12 +38,17 @@ class Service(Backend):
         preload = ["nearplane_service.app", "nearplane_service.cli", "nearplane_service.tables.formats.parquet"]
         self.runner = Runner(Isolation(settings, preload))
         self.classifier = Classifier(self.runner, settings, self._note_answer)
-        self.shortcuts = Shortcuts()
         self._probes = SingleFlight[None]("probe")
         self.draining = False
 
     async def served(self, name: str, reference: str | None) -> Served:
         return self.cache.peek(name, reference) or await self.cache.wait_for(name, reference)
+
+    async def change(self, name: str, make: Callable[[], Result]) -> Result:
+        """Make a change to a model. This process's answers reflect it before it is reported."""
+        result = await run_in_threadpool(make)
+        await run_in_threadpool(self.cache.refresh, [name])
+        return result
 
     async def answers(self, store: Database | Storage, seconds: float) -> bool:
         try:
@@ -59,44 +61,3 @@ class Service(Backend):
         self.metrics.count_predictions(served, counts)
         if counts.logged is not None:
             self.recorder.add(served, counts.logged)
-
-
-async def _get_service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
-
-
-TheService = Annotated[Service, Depends(_get_service)]
-
-_REFERENCE = "A version's number, an alias, or `latest`."
-
-Name = Annotated[
-    str, Path(pattern=MODEL_NAME, description="The model's name.", openapi_examples={"xor": {"value": "xor"}})
-]
-Reference = Annotated[
-    str, Path(pattern=REFERENCE, description=_REFERENCE, openapi_examples={"latest": {"value": "latest"}})
-]
-OptionalReference = Annotated[
-    str | None,
-    Query(pattern=REFERENCE, description=f"{_REFERENCE} By default, the alias `default`, or else the newest."),
-]
-Compatible = Annotated[
-    bool,
-    Query(description="Refuse, with a 409, to give callers a version with other features or classes than they have."),
-]
-Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
-
-_CURSOR = "The `next_cursor` of the page before."
-NumberCursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,9}$", description=_CURSOR)]
-NameCursor = Annotated[str | None, Query(pattern=MODEL_NAME, description=_CURSOR)]
-
-
-class Page(BaseModel, Generic[Item]):
-    items: list[Item]
-    next_cursor: str | None = Field(description="Null on the last page.")
-
-
-def paginate(fetch: Callable[[int], Sequence[dict[str, Any]]], limit: int, key: str) -> dict[str, Any]:
-    """`fetch` gets one item more than fits, to show whether another page follows."""
-    items = fetch(limit + 1)
-    return {"items": items[:limit], "next_cursor": str(items[limit - 1][key]) if len(items) > limit else None}

@@ -1,16 +1,14 @@
-"""The protocol's requests and answers."""
+"""The messages of the Open Inference Protocol, with Triton's extension for binary tensors."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from nearplane_service.inference.options import OUTPUTS, Alpha, Resample
+from nearplane_service.schemas.options import DecisionOptions
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
 DEFAULT_TENSORS = ("class", "unit", "distances", "probabilities")
-_ARRAYS = {array.name: array for arrays in OUTPUTS.values() for array in arrays if array.name != "row"}
-TENSORS = {name: _ARRAYS[name] for name in (*DEFAULT_TENSORS, *_ARRAYS)}
 
 Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",
@@ -42,14 +40,12 @@ class RequestedOutputParameters(Message):
 
 
 class RequestedOutput(Message):
-    name: str = Field(description=f"One of {', '.join(TENSORS)}.")
+    name: str = Field(description="Such as `class`, `distances` or `p_value`.")
     parameters: RequestedOutputParameters | None = None
 
 
-class InferParameters(Message):
+class InferParameters(DecisionOptions, frozen=True, strict=True, extra="ignore"):
     binary_data_output: bool = False
-    alpha: Alpha = 0.01
-    resample: Resample = False
 
 
 class InferRequest(Message):

@@ -1,68 +1,36 @@
-"""The preview route: a file's first rows, as a version reads them."""
+"""A file's first rows, as a version reads them."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from itertools import compress
-
-from fastapi import APIRouter, Request
-from pydantic import Field
 
 from nearplane.data import UNSEEN, Feature
 from nearplane.errors import InvalidInput
 from nearplane.spelling import as_text
 from nearplane.steps.axis import find_axes
-from nearplane_service.api import bodies
-from nearplane_service.api.bodies import TableForm
-from nearplane_service.api.context import Name, OptionalReference, TheService
-from nearplane_service.api.openapi import request_body
-from nearplane_service.inference.options import Resample
-from nearplane_service.inference.placement import place_for_reading
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.answers import Preview, list_warnings
+from nearplane_service.schemas.options import PreviewOptions
 from nearplane_service.tables.examples import Upload, open_examples
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.names import names_an_id
 from nearplane_service.tables.profile import cut_short
 from nearplane_service.tables.signature import Signature
 
-router = APIRouter(prefix="/api/v1/models", tags=["classify"])
-
 _SHOWN_ROWS = 20
 
 
-class PreviewForm(TableForm):
-    resample: Resample = False
-    lenient: bool = Field(False, description="Unlike in classify, rows with no header may lack the unused features.")
-
-
-@router.post("/{name}/preview", response_model=Preview, openapi_extra=request_body({bodies.FORM: PreviewForm}))
-async def preview_rows(service: TheService, request: Request, name: Name, version: OptionalReference = None) -> Preview:
-    """Read a file as classify would, and give the values of the features in use. Nothing is classified or stored."""
-    bodies.choose_media_type(request, bodies.FORM)
-    bodies.refuse_unknown_query(request, "version", *PreviewForm.model_fields)
-    served = await service.served(name, version)
-    async with bodies.read_form(request, PreviewForm, service.settings) as form:
-        upload = form.upload()
-        task = partial(
-            _preview_leniently if form.lenient else _preview,
-            upload,
-            served.signature.resampling(form.resample),
-            service.settings,
-        )
-        return await service.runner.run(task, place_for_reading(upload), request.is_disconnected)
-
-
-def _preview_leniently(upload: Upload, signature: Signature, limits: Limits) -> Preview:
+def preview(signature: Signature, options: PreviewOptions, limits: Limits, data: Upload) -> Preview:
+    signature = signature.resampling(options.resample)
     try:
-        return _preview(upload, signature, limits)
+        return _preview(data, signature, limits)
     except InvalidInput as error:
-        if error.code != "wrong_width" or signature.used.all():
+        if not options.lenient or error.code != "wrong_width" or signature.used.all():
             raise
         features = tuple(compress(signature.features, signature.used))
         bare = replace(signature, features=features, used=signature.used[signature.used])
-        found = _preview(upload, bare, limits)
+        found = _preview(data, bare, limits)
         # With a few values too many, there is no telling which are the unused ones.
         if found["other_columns"]:
             raise

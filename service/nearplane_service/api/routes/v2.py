@@ -1,21 +1,25 @@
-"""The routes under /v2."""
+"""The routes of the Open Inference Protocol."""
 
+from contextlib import ExitStack
 from functools import partial
 from importlib.metadata import version as installed_version
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
 
-from nearplane_service.api import bodies
-from nearplane_service.api.context import Name, Reference, Service, TheService
-from nearplane_service.api.openapi import request_body
-from nearplane_service.api.responses import respond
+from nearplane_service.api.bodies import BINARY, JSON, decompress, header, read_body, respond
+from nearplane_service.api.openapi import FILE, describe_request, schema_of
+from nearplane_service.api.requests import Reader
+from nearplane_service.api.routes import Name, Reference, TheService
+from nearplane_service.api.service import Service
+from nearplane_service.inference.tensors import TENSORS, datatype_of, read_question
 from nearplane_service.platform.errors import Unavailable
-from nearplane_service.protocols.v2.infer import check_encoding, write_answer
-from nearplane_service.protocols.v2.messages import (
+from nearplane_service.registry.served import Served
+from nearplane_service.schemas.options import DecisionOptions
+from nearplane_service.schemas.v2 import (
     DEFAULT_TENSORS,
     JSON_LENGTH,
-    TENSORS,
     InferRequest,
     InferResponse,
     Live,
@@ -25,12 +29,10 @@ from nearplane_service.protocols.v2.messages import (
     ServerMetadata,
     TensorMetadata,
 )
-from nearplane_service.protocols.v2.outputs import datatype_of
-from nearplane_service.registry.served import Served
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
 
-_BINARY = "application/octet-stream"
+_QUERY = Reader(DecisionOptions)
 
 
 @router.get("")
@@ -84,46 +86,48 @@ def _describe(served: Served, versions: list[int]) -> ModelMetadata:
             for feature in model.features
         ]
     outputs = []
-    for array in map(TENSORS.__getitem__, DEFAULT_TENSORS):
-        shape = [-1, len(array.across(model))] if array.across else [-1]
-        outputs.append(TensorMetadata(name=array.name, datatype=datatype_of(array, model), shape=shape))
+    for output in map(TENSORS.__getitem__, DEFAULT_TENSORS):
+        shape = [-1, len(output.across(model))] if output.across else [-1]
+        outputs.append(TensorMetadata(name=output.name, datatype=datatype_of(output, model), shape=shape))
     return ModelMetadata(name=served.stored.model, versions=list(map(str, versions)), inputs=inputs, outputs=outputs)
 
 
-def _infer_route(path: str) -> Any:
+def _describe_infer() -> dict[str, Any]:
     example = {"inputs": [{"name": "rows", "shape": [2, 2], "datatype": "FP64", "data": [0, 1, 1, 1]}]}
-    extra = request_body({bodies.JSON: InferRequest}, {"Flat": example})
-    binary = {_BINARY: {"schema": {"type": "string", "format": "binary"}}}
-    extra["requestBody"]["content"] |= binary
+    content = {JSON: {"schema": schema_of(InferRequest), "examples": {"Flat": {"value": example}}}, BINARY: FILE}
     headers = {
         JSON_LENGTH: "With binary tensors, the length of the JSON that comes before them. So too in the answer.",
         "Content-Encoding": "`gzip` or `deflate`.",
     }
-    extra["parameters"] = [
+    parameters = describe_request(_QUERY)["parameters"] + [
         {"name": name, "in": "header", "description": text, "schema": {"type": "string"}}
         for name, text in headers.items()
     ]
-    return router.post(path, response_model=InferResponse, responses={200: {"content": binary}}, openapi_extra=extra)
+    return {
+        "response_model": InferResponse,
+        "responses": {200: {"content": {BINARY: FILE}}},
+        "openapi_extra": {"parameters": parameters, "requestBody": {"required": True, "content": content}},
+    }
 
 
-@_infer_route("/models/{name}/infer")  # type: ignore[untyped-decorator]
+@router.post("/models/{name}/infer", **_describe_infer())
 async def infer(service: TheService, request: Request, name: Name) -> Response:
     """Classify with the version that is served. The Content-Type doesn't matter."""
-    bodies.refuse_unknown_query(request)
-    return await service.shortcuts.take(request, partial(_answer, service, name, None))
+    return await _answer(service, request, name, None)
 
 
-@_infer_route("/models/{name}/versions/{version}/infer")  # type: ignore[untyped-decorator]
+@router.post("/models/{name}/versions/{version}/infer", **_describe_infer())
 async def infer_with_version(service: TheService, request: Request, name: Name, version: Reference) -> Response:
-    bodies.refuse_unknown_query(request)
-    return await service.shortcuts.take(request, partial(_answer, service, name, version))
+    return await _answer(service, request, name, version)
 
 
-async def _answer(service: Service, name: str, version: str | None, request: Request) -> Response:
+async def _answer(service: Service, request: Request, name: str, version: str | None) -> Response:
+    options, limits = _QUERY.read_query(request.scope["query_string"]), service.settings
     served = await service.served(name, version)
-    encoding, length = request.headers.get("content-encoding", "identity").lower(), request.headers.get(JSON_LENGTH)
-    check_encoding(encoding)
-    with await bodies.read_body(request, service.settings) as body:
-        write = partial(write_answer, served, service.settings, encoding, length, body)
-        content, json_length = await service.classifier.answer_body(served, body, write, request.is_disconnected)
-    return respond(content, {"Content-Type": _BINARY, JSON_LENGTH: str(json_length)} if json_length else None)
+    with ExitStack() as files:
+        body = await read_body(request, limits, files)
+        if (encoding := header(request, b"content-encoding", "identity").lower()) != "identity":
+            body = await run_in_threadpool(decompress, body, encoding, limits, files)
+        read = partial(read_question, served, options, header(request, JSON_LENGTH.lower().encode()), limits)
+        content, _, json_length = await service.classifier.answer_body(served, body, read, request.is_disconnected)
+    return respond(content, BINARY, {JSON_LENGTH: str(json_length)}) if json_length else respond(content)

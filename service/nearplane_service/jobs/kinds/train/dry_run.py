@@ -1,52 +1,55 @@
-"""A look at a data set's spectra, before and after a preprocessing chain."""
+"""What training would make of a data set's columns and spectra, without training."""
 
 from collections.abc import Mapping
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from fastapi import APIRouter, Request
-from pydantic import Field
 
-from nearplane.data import Floats, at_most, rank_within_classes
+from nearplane.data import UNLABELLED, Floats, at_most, rank_within_classes
 from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput
 from nearplane.params import parse_params
 from nearplane.steps.axis import read_axis
 from nearplane.steps.chain import Chain, find_spectrum, fit_chain
 from nearplane.steps.step import apply_steps
-from nearplane_service.api import bodies
-from nearplane_service.api.context import TheService
-from nearplane_service.api.openapi import request_body
-from nearplane_service.api.routes.datasets import DatasetId
-from nearplane_service.api.routes.review import ColumnRoles, work_on_datasets
-from nearplane_service.jobs.kinds.train.spec import DATA
+from nearplane_service.jobs.kinds.train.inputs import read_training
+from nearplane_service.jobs.kinds.train.request import BaseVersion, make_spec
 from nearplane_service.platform.limits import Limits
-from nearplane_service.platform.validation import parse_body
-from nearplane_service.schemas.answers import Curves, Spectra
-from nearplane_service.tables.examples import Upload
-
-router = APIRouter(prefix="/api/v1/datasets", tags=["data sets"])
+from nearplane_service.schemas.answers import Curves, Review, Spectra, list_warnings
+from nearplane_service.schemas.options import ReviewOptions, SpectraOptions
+from nearplane_service.tables.examples import Source
+from nearplane_service.tables.roles.training import TrainingTable
 
 _MOST_FITTED = 2000
 _MOST_ROWS = 60
 _MOST_VALUES = 100_000
 
 
-class SpectraRequest(ColumnRoles):
-    preprocess: list[dict[str, Any]] = Field([])
+def review_columns(options: ReviewOptions, base: BaseVersion | None, limits: Limits, **sources: Source) -> Review:
+    table = _read(options.given(), sources, base, limits)
+    data = table.data
+    counts = np.bincount(data.targets, minlength=len(data.classes)).tolist()
+    return Review(
+        classes=[{"class": label, "rows": rows} for label, rows in zip(data.classes, counts, strict=True)],
+        features=[feature.name for feature in data.features],
+        unused=[data.features[at].name for at in data.unused],
+        group=table.special.get("group"),
+        warnings=list_warnings(table.warnings),
+    )
 
 
-@router.post("/{id}/spectra", response_model=Spectra, openapi_extra=request_body({bodies.JSON: SpectraRequest}))
-async def preview_spectra(service: TheService, request: Request, dataset: DatasetId) -> Spectra:
-    """Up to 60 rows, taken evenly from the classes. Gaps are filled with the column's median."""
-    bodies.refuse_unknown_query(request)
-    return await work_on_datasets(service, request, {DATA: dataset}, _preview)
+def _read(
+    given: Mapping[str, Any], sources: Mapping[str, Source], base: BaseVersion | None, limits: Limits
+) -> TrainingTable:
+    """Read the data as for `one_class`, so that the rows need no labels."""
+    return read_training(make_spec(given, sources, base), sources, UNLABELLED, limits, None, None)
 
 
-def _preview(body: IO[bytes], uploads: Mapping[str, Upload], limits: Limits) -> Spectra:
-    asked = parse_body(SpectraRequest, body, limits)
-    requests = parse_params("auto", {"preprocess": asked.preprocess}).preprocess
-    data = asked.read(uploads, limits, params={"preprocess": asked.preprocess}).data
+def draw_spectra(options: SpectraOptions, limits: Limits, **sources: Source) -> Spectra:
+    """Return some of the rows, before and after a preprocessing chain."""
+    params = {"preprocess": options.preprocess}
+    requests = parse_params("auto", params).preprocess
+    data = _read(options.given() | {"params": params}, sources, None, limits).data
     if len(data.rows) == 0:
         raise InvalidInput("no_rows", "no row has a label; check `label`")
     numeric = np.array([feature.categories is None for feature in data.features])

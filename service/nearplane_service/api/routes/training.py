@@ -1,0 +1,74 @@
+"""The train route: a request becomes a job."""
+
+from functools import partial
+from typing import Any, get_args
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from nearplane.params import Method, Params
+from nearplane_service.api.openapi import describe_request
+from nearplane_service.api.requests import LABELLED_DATA, Call, Reader
+from nearplane_service.api.routes import Name, TheService
+from nearplane_service.api.routes.jobs import IdempotencyKey, require_room, submit
+from nearplane_service.jobs.kinds.train.request import BaseVersion, check_training, find_base_version
+from nearplane_service.jobs.kinds.train.spec import KEPT
+from nearplane_service.schemas.answers import Job
+from nearplane_service.schemas.options import TrainOptions
+
+router = APIRouter(prefix="/api/v1/models", tags=["train"])
+
+_TRAIN = Reader(TrainOptions, (*LABELLED_DATA, "weights", "validation", "validation_file"))
+
+_CORNERS = [[0, 0], [1, 1], [0, 1], [1, 0]]
+_XOR = {"rows": _CORNERS, "labels": [0, 0, 1, 1], "feature_names": ["a", "b"]}
+_PAPER = {"units_per_class": 1, "learning_rate": 0.01, "epochs": 500, "batch": "sum", "scaling": "none"}
+_EXAMPLES = {
+    "XOR, by the paper's rule": _XOR | {"method": "paper", "params": _PAPER},
+    "XOR as objects, by exact regression": {
+        "rows": [{"a": 0, "b": 0}, {"a": 1, "b": 1}, {"a": 0, "b": 1}, {"a": 1, "b": 0}],
+        "labels": [0, 0, 1, 1],
+        "method": "planes",
+        "params": {"units_per_class": 1},
+    },
+    "XOR with rows enough to hold out, by the default method": {
+        "rows": [[a + slip, b - slip] for slip in (0, 0.125, -0.125) for a, b in _CORNERS],
+        "labels": [0, 0, 1, 1] * 3,
+        "feature_names": ["a", "b"],
+    },
+}
+
+
+@router.post(
+    "/{name}/train",
+    status_code=202,
+    response_model=Job,
+    openapi_extra=describe_request(
+        _TRAIN,
+        _EXAMPLES,
+        method={"enum": list(get_args(Method))},
+        params={"anyOf": [params.model_json_schema() for params in get_args(Params)]},
+    ),
+)
+async def train(
+    service: TheService, request: Request, response: Response, name: Name, idempotency_key: IdempotencyKey = None
+) -> dict[str, Any]:
+    """Start a job that trains a new version of the model. Once answered with 202, it survives any restart."""
+    await require_room(service, idempotency_key)
+    with await _TRAIN.read(service, request) as call:
+        options = call.options
+        base = await add_base_version(call, name)
+        served = await run_in_threadpool(service.releases.to_be_replaced, name) if options.compatible else None
+        new = await call.run(partial(check_training, name, options, base, served, service.settings))
+        return await submit(call, response, new, idempotency_key)
+
+
+async def add_base_version(call: Call[Any], model: str) -> BaseVersion | None:
+    """Return the version that `like` or `extend` names, and add any rows that it kept to the call's parts."""
+    if not (reference := call.options.like or call.options.extend):
+        return None
+    find = partial(find_base_version, call.service.database, model, str(reference), bool(call.options.extend))
+    base = await run_in_threadpool(find)
+    if base.kept:
+        await call.add_dataset(KEPT, base.kept)
+    return base

@@ -1,0 +1,217 @@
+"""The outputs that a call can ask for.
+
+An entry of `OUTPUTS` is a field of a JSON prediction and of its schema, columns of a CSV or Parquet answer, and a
+tensor under /v2.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearplane.data import Floats, Indices, Label
+from nearplane.errors import InvalidInput
+from nearplane.model import Classification, Model
+from nearplane_service.platform.errors import TooLarge, quote
+from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.options import DEFAULT_OUTPUTS, PredictionOptions
+from nearplane_service.tables.matching.features import Batch
+
+
+class Classified(NamedTuple):
+    """A block of rows, with all that their outputs are made of. Plain numbers have no `batch` of cells behind them.
+
+    `claims` index the classes. `ids` has the id of each row that is logged, by its place.
+    """
+
+    result: Classification
+    options: PredictionOptions
+    batch: Batch | None
+    claims: Indices
+    ids: dict[int, str]
+
+    def row_numbers(self) -> Indices:
+        assert self.batch is not None
+        return np.array(self.batch.block.row_numbers())
+
+    def claim_p_values(self) -> Floats:
+        return self.result.class_p_values[np.arange(len(self.claims)), self.claims]
+
+
+@dataclass(frozen=True)
+class Output:
+    """One value for each row, or as many as `across` names. Those of the kind `Label` are indices of classes.
+
+    In CSV its `title`, if any, stands for its name. In JSON the outputs of a `group` are one field, an object.
+    """
+
+    name: str
+    kind: object
+    description: str
+    compute: Callable[[Classified], NDArray[Any]]
+    title: str | None = None
+    across: Callable[[Model], Sequence[object]] | None = None
+    group: str | None = None
+
+    @property
+    def key(self) -> str:
+        """Its name within its group."""
+        return self.name.removeprefix(f"{self.group}_")
+
+
+def _units(model: Model) -> range:
+    return range(len(model.unit_classes))
+
+
+# In the order of a CSV answer's columns.
+_OUTPUTS = (
+    Output("row", int, "Its line in the file, its row in the sheet, or else its place from 1.", Classified.row_numbers),
+    Output(
+        "id",
+        str,
+        "For feedback, if the prediction was logged. JSON has it unasked.",
+        lambda rows: np.array([rows.ids.get(row, "") for row in range(len(rows.result.target))], dtype=object),
+    ),
+    Output(
+        "class",
+        Label,
+        "The winner's class, or the output layer's choice.",
+        lambda rows: rows.result.target,
+        title="predicted_class",
+    ),
+    Output(
+        "unit",
+        int,
+        "The winner: the index of the smallest of `distances`.",
+        lambda rows: rows.result.unit,
+        title="predicted_unit",
+    ),
+    Output("distance", float, "The distance to the winner.", lambda rows: rows.result.distance),
+    Output(
+        "distances",
+        float,
+        "The distance to each unit, never squared.",
+        lambda rows: rows.result.distances,
+        title="distance",
+        across=_units,
+    ),
+    Output(
+        "probabilities",
+        float,
+        "One for each of `classes`.",
+        lambda rows: rows.result.probabilities,
+        title="probability",
+        across=lambda model: model.classes,
+    ),
+    Output(
+        "activations",
+        float,
+        "exp(−distance²/σ²), for each unit.",
+        lambda rows: rows.result.activations,
+        title="activation",
+        across=_units,
+    ),
+    Output(
+        "contributions",
+        float,
+        "Each feature's share of the winner's squared residual. In a blend, that of its flats alone.",
+        lambda rows: rows.result.contributions,
+        title="contribution",
+        across=lambda model: [feature.name for feature in model.features],
+    ),
+    Output(
+        "novel",
+        bool,
+        "Whether `p_value` is at most `alpha`: none of these classes.",
+        lambda rows: rows.result.p_value <= rows.options.alpha,
+        group="novelty",
+    ),
+    Output(
+        "p_value",
+        float,
+        "The share of rows like the training rows that lie at least as far out.",
+        lambda rows: rows.result.p_value,
+        group="novelty",
+    ),
+    Output(
+        "class_p_values",
+        float,
+        "For each of `classes`, the share of its own rows that lie at least as far from it.",
+        lambda rows: rows.result.class_p_values,
+        title="p_value",
+        across=lambda model: model.classes,
+    ),
+    Output("claim_class", Label, "The class that was claimed.", lambda rows: rows.claims, group="claim"),
+    Output("claim_p_value", float, "That class's entry in `class_p_values`.", Classified.claim_p_values, group="claim"),
+    Output(
+        "claim_accepted",
+        bool,
+        "Whether `p_value` is above `alpha`.",
+        lambda rows: rows.claim_p_values() > rows.options.alpha,
+        group="claim",
+    ),
+)
+
+OUTPUTS = {output.name: output for output in _OUTPUTS}
+
+FIELDS = {
+    field: [output for output in _OUTPUTS if (output.group or output.name) == field]
+    for field in (*DEFAULT_OUTPUTS, *(output.group or output.name for output in _OUTPUTS))
+}
+"""The outputs in each field of a prediction. The option `outputs` names fields."""
+
+
+class Predictions(NamedTuple):
+    """The outputs of a block of rows, by name, and the cells that the rows were read from."""
+
+    columns: dict[str, NDArray[Any]]
+    batch: Batch | None = None
+
+    @property
+    def height(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def take(self, rows: slice) -> "Predictions":
+        return Predictions({name: values[rows] for name, values in self.columns.items()})
+
+
+def join_blocks(blocks: Iterable[Predictions]) -> Predictions:
+    first, *rest = blocks
+    if not rest:
+        return first
+    return Predictions({name: np.concatenate([one.columns[name] for one in (first, *rest)]) for name in first.columns})
+
+
+@lru_cache(256)
+def choose_outputs(fields: tuple[str, ...], has_claim: bool) -> tuple[Output, ...]:
+    """Return the outputs of some fields, in the order of a table's columns. A claim adds its own."""
+    refuse_unknown_outputs(fields, [field for field in FIELDS if field != "claim" or has_claim])
+    chosen = {*fields, *["claim"] * has_claim}
+    return tuple(output for output in _OUTPUTS if (output.group or output.name) in chosen)
+
+
+def refuse_unknown_outputs(names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InvalidInput("unknown_output", f"there is no output {quote(name)}; there are {', '.join(known)}")
+
+
+def needs_cells(options: PredictionOptions) -> bool:
+    """Tell whether an answer needs more of a row than its numbers."""
+    return bool(options.keep) or options.claimed_column is not None or "row" in options.outputs
+
+
+def check_size(rows: int, model: Model, options: PredictionOptions, limits: Limits) -> None:
+    """Refuse an answer that is too large for a client to hold in memory."""
+    if rows * (len(model.unit_classes) + len(model.classes) + len(model.features)) <= limits.max_answer_values:
+        return
+    outputs = choose_outputs(options.outputs, options.has_claim)
+    width = max(len(output.across(model)) if output.across else 1 for output in outputs)
+    if excess := limits.excess("max_answer_values", rows * width):
+        raise TooLarge(
+            "answer_too_large",
+            f"{rows:,} rows × {width:,} values each is {excess}; send fewer rows, pick `outputs`, or send a file",
+        )

@@ -1,1 +1,0 @@
-"""Standard protocols, spoken beside the service's own API."""

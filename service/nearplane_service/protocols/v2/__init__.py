@@ -1,1 +1,0 @@
-"""The Open Inference Protocol, with Triton's extension for binary tensors."""
