@@ -29,8 +29,6 @@ UNSEEN = -1.0
 BLOCK_VALUES = 1 << 18
 """How many values a temporary array holds, about, where rows are worked through in blocks."""
 
-CLASSIFYING_VALUES = 1 << 19
-"""The same for classifying. In a server, each call to numpy gives up the interpreter's lock and then waits for it."""
 
 _Item = TypeVar("_Item", bound=np.generic)
 
@@ -121,18 +119,21 @@ class LabelledRows:
         return self.take(np.delete(np.arange(len(self.rows)), left_out)) if len(left_out) else self
 
 
-def row_blocks(count: int, width: int, values: int = BLOCK_VALUES) -> Iterator[slice]:
+def row_blocks(count: int, width: int) -> Iterator[slice]:
     """Cut `count` rows, each of which needs `width` temporary values, into blocks of bounded size."""
-    step = max(16, values // max(1, width))
+    step = max(16, BLOCK_VALUES // max(1, width))
     return (slice(start, start + step) for start in range(0, count, step))
 
 
 def in_blocks(function: Callable[[Floats], Floats], rows: Floats, width: int) -> Floats:
     """Gives `function(rows)`, worked out in blocks. The function needs `width` temporary values for each row."""
-    if len(rows) * width <= CLASSIFYING_VALUES:
+    if len(rows) * width <= BLOCK_VALUES:
         return function(rows)
-    results = np.empty((len(rows), *function(rows[:1]).shape[1:]))
-    for block in row_blocks(len(rows), width, CLASSIFYING_VALUES):
+    first, *others = row_blocks(len(rows), width)
+    part = function(rows[first])
+    results = np.empty((len(rows), *part.shape[1:]))
+    results[first] = part
+    for block in others:
         results[block] = function(rows[block])
     return results
 

@@ -15,8 +15,6 @@ from nearplane.steps.chain import ROW_TRANSFORMS
 from nearplane.steps.spectral import Cut
 from nearplane.steps.step import Step, apply_steps, count_columns
 
-# Released pickles look for the two steps here.
-
 
 @dataclass(frozen=True, eq=False)
 class Encoding(Stored):

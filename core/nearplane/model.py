@@ -27,9 +27,9 @@ from nearplane.format import (
 from nearplane.novelty import Novelty
 from nearplane.params import MOST_VIEWS
 from nearplane.steps.columns import Mixing, Quantiles, Scale
-from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns, count_cost, count_room
+from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns, count_cost, count_room, fuse_steps
 from nearplane.units import Flats, Units, activate, check_unit_classes
-from nearplane.views import View
+from nearplane.views import Blend, View
 
 _MOST_ROOM = 100_000
 """Beyond a few times the row's own columns. Steps that hold no array could let a small file fill the memory."""
@@ -121,7 +121,7 @@ class Model(Stored):
             detail = f"the rows have shape {rows.shape}; the model expects {len(self.features)} values a row"
             raise InvalidInput("wrong_width", detail)
         with np.errstate(all="ignore"):
-            distances = in_blocks(self._measure, rows, self.room)
+            distances = in_blocks(self._measure, rows, max(self.room, self.units.room))
         if not distances.max(initial=0.0) < LARGEST_DISTANCE:
             row = first_row + int(np.argmin((distances < LARGEST_DISTANCE).all(axis=1)))
             self.encoding.check_rows(rows[row - first_row, None], row)
@@ -136,13 +136,17 @@ class Model(Stored):
         """Takes (rows, features) to the (rows, columns) in which the units lie."""
         return apply_steps(self.steps, self.encoding.apply(rows))
 
+    @cached_property
+    def _fused(self) -> tuple[tuple[Step, ...], Blend]:
+        return fuse_steps(self.steps), Blend.of(self.views)
+
     def _measure(self, rows: Floats) -> Floats:
-        encoded = self.encoding.apply(rows)
-        distances = self.units.distances(apply_steps(self.steps, encoded))
-        if not self.views:
-            return distances
-        squares = np.add.reduce([view.squares(encoded, rows) for view in self.views])
-        return np.asarray(np.sqrt(np.square(distances) + squares.take(self.unit_classes, axis=1)))
+        encoded, (steps, blend) = self.encoding.apply(rows), self._fused
+        if not (self.views and isinstance(self.units, Flats)):
+            return self.units.distances(apply_steps(steps, encoded))
+        squares = self.units.squares(apply_steps(steps, encoded))
+        squares += blend.squares(encoded, rows).take(self.unit_classes, axis=0)
+        return np.sqrt(squares.T, order="C")
 
     def describe_units(self) -> dict[str, Any]:
         """Everything needed to recompute the model's outputs from a raw row, as plain values."""
@@ -231,7 +235,8 @@ class Model(Stored):
         if self.delta is not None:
             require_shape("delta.weights", self.delta.weights, len(self.units), classes)
             require_shape("delta.bias", self.delta.bias, classes)
-        require(len(self.views) <= MOST_VIEWS * (self.method == "blend"), f"it has too many views for {self.method}")
+        is_blend = self.method == "blend" and isinstance(self.units, Flats)
+        require(len(self.views) <= MOST_VIEWS * is_blend, f"it has too many views for its method, {self.method}")
         for view in self.views:
             view.check(encoding, classes)
         if self.novelty is not None:

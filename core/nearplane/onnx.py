@@ -131,7 +131,7 @@ def _measure(units: Units, columns: Value) -> Value:
     if isinstance(units, Hyperplanes):
         lengths: Floats = np.linalg.norm(units.weights, axis=1)
         return (columns @ units.weights.T - units.bias).then("Abs") / lengths
-    return (_flat_squares(units, columns) + units.offsets).then("Sqrt")
+    return _flat_squares(units, columns).then("Sqrt")
 
 
 def _flat_squares(flats: Flats, columns: Value) -> Value:
@@ -142,7 +142,7 @@ def _flat_squares(flats: Flats, columns: Value) -> Value:
         squares = away.reduce("SumSquare")
         parts.append(squares - (away @ bases.swapaxes(1, 2)).reduce("SumSquare") if bases.any() else squares)
     squares = join(parts, axis=0).then("Transpose", perm=[1, 0, 2]).reshape_rows(len(flats))
-    return squares.then("Less", 0.0).choose(0.0, squares) * flats.gains
+    return squares.then("Less", 0.0).choose(0.0, squares) * flats.gains + flats.offsets
 
 
 def _score(model: Model, distances: Value) -> Value:

@@ -52,6 +52,10 @@ class Hyperplanes(Stored):
         return np.asarray(np.linalg.norm(self.weights, axis=1))
 
     @property
+    def room(self) -> int:
+        return len(self)
+
+    @property
     def cost(self) -> int:
         return self.weights.size + 4 * PASS * len(self)
 
@@ -110,15 +114,21 @@ class Flats(Stored):
     def _all_at_once(self) -> tuple[Floats, Floats]:
         """An origin (columns, 1) among the centers, and one matrix that serves all units.
 
-        With x and the centers c taken from that origin, it takes (x, 1, ‖x‖²) to ‖x − c‖² for each unit, and then to
-        basis·(x − c), axis by axis, so that the sum over a unit's axes adds long runs of values.
+        With x and the centers c taken from that origin, it takes (x, 1, ‖x‖²) to gain·‖x − c‖² + offset for each unit,
+        and then to √gain·basis·(x − c), axis by axis, so that the sum over a unit's axes adds long runs of values.
         """
         origin = self.centers[0] + (self.centers - self.centers[0]).mean(axis=0)
-        centers = self.centers - origin
-        linear = np.concatenate([-2 * centers, self.bases.swapaxes(0, 1).reshape(-1, len(origin))])
-        along = np.vecdot(self.bases, centers[:, None, :])
-        constant = np.concatenate([np.vecdot(centers, centers), -along.T.ravel()])
-        return origin[:, None], np.column_stack([linear, constant, np.arange(len(linear)) < len(self)])
+        centers, gains = self.centers - origin, self.gains[:, None]
+        bases = self.bases * np.sqrt(gains[:, None])
+        linear = np.concatenate([-2 * gains * centers, bases.swapaxes(0, 1).reshape(-1, len(origin))])
+        along = np.vecdot(bases, centers[:, None, :])
+        constant = np.concatenate([self.gains * np.vecdot(centers, centers) + self.offsets, -along.T.ravel()])
+        return origin[:, None], np.column_stack([linear, constant, np.r_[self.gains, np.zeros(along.size)]])
+
+    @cached_property
+    def _rounding(self) -> Floats:
+        """It takes (1, ‖x‖²) to the square under which each unit's has lost too many digits."""
+        return _CANCELLED * self._all_at_once[1][: len(self), -2:]
 
     @cached_property
     def room(self) -> int:
@@ -132,19 +142,30 @@ class Flats(Stored):
         return int(units * ((dimension + 1) * (columns + PASS) + 8 * PASS))
 
     def distances(self, rows: Floats) -> Floats:
-        """(rows, columns) to (rows, units)."""
-        return np.ascontiguousarray(in_blocks(lambda block: self._measure(block).T, rows, self.room))
+        """Takes (rows, columns) to (rows, units)."""
+        return in_blocks(lambda block: np.sqrt(self.squares(block).T, order="C"), rows, self.room)
+
+    def squares(self, rows: Floats) -> Floats:
+        """Gives (units, rows) squared distances. Those that cancel are worked out again from the unit's own center."""
+        squares, sizes = self._expand(rows)
+        if (cancelled := squares <= self._rounding @ sizes).any():
+            for unit in np.flatnonzero(cancelled.any(axis=1)):
+                away = rows[cancelled[unit]] - self.centers[unit]
+                along = away @ self.bases[unit].T
+                across = np.maximum(np.vecdot(away, away) - np.vecdot(along, along), 0)
+                squares[unit, cancelled[unit]] = self.gains[unit] * across + self.offsets[unit]
+        return squares
 
     def nearest_square(self, rows: Floats) -> Floats:
-        """Gives (rows,) squared distances, with no offset and no care for the digits of a row on a flat."""
-        nearest: Floats = np.minimum.reduce(self._expand(rows)[0] * self.gains[:, None])
+        """Gives (rows,) squared distances, with no care for the digits of a row on a flat."""
+        nearest: Floats = np.minimum.reduce(self._expand(rows)[0])
         return nearest
 
     def class_squares(self, rows: Floats, unit_classes: Indices, classes: int) -> Floats:
         """Gives (rows, classes) squared distances to each class's nearest flat, or infinity where it has none."""
         present, starts = np.unique(unit_classes, return_index=True)
         squares = np.full((len(rows), classes), np.inf)
-        squares[:, present] = np.minimum.reduceat(self._expand(rows)[0] * self.gains[:, None], starts).T
+        squares[:, present] = np.minimum.reduceat(self._expand(rows)[0], starts).T
         return squares
 
     def residuals(self, rows: Floats, unit: int) -> Floats:
@@ -153,7 +174,7 @@ class Flats(Stored):
         return np.asarray(away - (away @ self.bases[unit].T) @ self.bases[unit])
 
     def _expand(self, rows: Floats) -> tuple[Floats, Floats]:
-        """‖r‖² − ‖basis·r‖² as (units, rows), and the rows' squared distances from the origin as (rows,).
+        """Gives the squared distances as (units, rows), and (1, ‖x‖²) as (2, rows).
 
         The rows run along the last axis, where numpy is quickest, as they are more than the units.
         """
@@ -162,30 +183,12 @@ class Flats(Stored):
         extended = np.empty((columns + 2, len(rows)))
         centered = np.subtract(rows.T, origin, out=extended[:columns])
         extended[columns] = 1
-        lengths = np.einsum("cr,cr->r", centered, centered, out=extended[-1])
+        np.einsum("cr,cr->r", centered, centered, out=extended[-1])
         mapped = matrix @ extended
         along = mapped[units:].reshape(dimension, units, len(rows))
         squared = mapped[:units]
         squared -= np.einsum("qur,qur->ur", along, along)
-        return squared, lengths
-
-    def _measure(self, rows: Floats) -> Floats:
-        """(units, rows)."""
-        squared, lengths = self._expand(rows)
-        cancelled = squared <= _CANCELLED * (lengths + self._all_at_once[1][: len(self), -2:-1])
-        if cancelled.any():
-            self._measure_again(rows, cancelled, squared)
-        squared *= self.gains[:, None]
-        squared += self.offsets[:, None]
-        return np.sqrt(squared, out=squared)
-
-    def _measure_again(self, rows: Floats, cancelled: Flags, squared: Floats) -> None:
-        """Work the marked entries out from the unit's own center, where far less cancels."""
-        for unit in np.flatnonzero(cancelled.any(axis=1)):
-            marked = cancelled[unit]
-            residuals = rows[marked] - self.centers[unit]
-            along = residuals @ self.bases[unit].T
-            squared[unit, marked] = np.maximum(np.vecdot(residuals, residuals) - np.vecdot(along, along), 0)
+        return squared, extended[columns:]
 
     def check(self, columns: int) -> None:
         require_shape("centers", self.centers, None, columns)

@@ -12,6 +12,9 @@ from nearplane.format import require_shape
 from nearplane.graph import Value, interpolate
 from nearplane.steps.step import PASS, Step
 
+_NEAR = 100
+"""In deviations, about."""
+
 _BUCKETS_AN_OCTAVE = 1 << 15
 """Over all columns, which bounds the table of a wide model."""
 _OCTAVES = 12
@@ -20,10 +23,6 @@ _WIDEST = 1000
 
 FLOOR = 1e-6
 """Under the root, it keeps rounding errors from being magnified for a row that lies on a landmark."""
-
-_FEW_ROWS = 32
-_SMALL_PRODUCT = 1_000_000
-"""Up to so many multiplications, OpenBLAS doesn't first copy the points, which for a few rows is most of the work."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +43,19 @@ class Scale(Step):
     def export(self, columns: Value, width: int) -> Value:
         return (columns - self.shift) * self.factor
 
+    def fuse(self, following: Step) -> Step | None:
+        # Far from the origin, a shift must come first, or it costs digits.
+        if not (np.abs(moved := self.shift * self.factor) < _NEAR).all():
+            return None
+        if isinstance(following, Scale) and not following.shift[self.factor == 0].any():
+            shift = self.shift + following.shift / np.where(self.factor == 0, 1.0, self.factor)
+            return Scale(shift, self.factor * following.factor)
+        if isinstance(following, Mixing) and following.matrix is not None:
+            following = Linear(following.matrix, np.zeros(len(moved)))
+        if isinstance(following, Linear):
+            return Linear(self.factor[:, None] * following.weights, following.bias - moved @ following.weights)
+        return None
+
     def width(self, columns: int) -> int:
         require_shape("shift", self.shift, columns)
         require_shape("factor", self.factor, columns)
@@ -58,8 +70,10 @@ class SoftClip(Step):
 
     def apply(self, columns: Floats) -> Floats:
         # Beyond this the result is ±3 to the last digit, and the square could overflow.
-        near = np.minimum(np.maximum(columns, -1e9), 1e9)
-        near /= np.sqrt(1 + np.square(near) / 9)
+        near: Floats = columns.clip(-1e9, 1e9)
+        divisors = np.square(near / 3)
+        divisors += 1
+        near /= np.sqrt(divisors, out=divisors)
         return near
 
     def export(self, columns: Value, width: int) -> Value:
@@ -189,7 +203,7 @@ class Ramps(Step):
 
     def apply(self, columns: Floats) -> Floats:
         ramps = (columns * self.count)[:, :, None] - np.arange(self.count, dtype=np.float64)
-        np.minimum(np.maximum(ramps, 0, out=ramps), 1, out=ramps)
+        ramps.clip(0, 1, out=ramps)
         return ramps.reshape(len(columns), self.width(columns.shape[1]))
 
     def export(self, columns: Value, width: int) -> Value:
@@ -272,20 +286,18 @@ class Landmarks(Step):
     points: Floats
 
     @cached_property
-    def _lengths(self) -> Floats:
-        return np.asarray(np.vecdot(self.points, self.points) + FLOOR)
+    def _matrix(self) -> Floats:
+        """It takes (v, 1, ‖v‖²) to what is under the root, so that nothing has to be added to the product."""
+        lengths = np.vecdot(self.points, self.points) + FLOOR
+        return np.ascontiguousarray(np.vstack([-2 * self.points.T, lengths, np.ones(len(lengths))]))
 
     def squares(self, columns: Floats) -> Floats:
-        """(rows, landmarks): what is under the root."""
-        if 1 < len(columns) <= _FEW_ROWS:
-            squares = np.add(
-                _multiply_in_slices(self.points, np.ascontiguousarray(-2 * columns.T)).T, self._lengths, order="C"
-            )
-        else:
-            squares = (-2 * columns) @ self.points.T
-            squares += self._lengths
-        squares += np.vecdot(columns, columns)[:, None]
-        return np.maximum(squares, FLOOR, out=squares)
+        """Gives what is under the root, as (rows, landmarks)."""
+        extended = np.empty((len(columns), len(self._matrix)))
+        extended[:, :-2], extended[:, -2], extended[:, -1] = columns, 1, np.vecdot(columns, columns)
+        squares = extended @ self._matrix
+        # Only far from the origin can rounding pass the floor.
+        return np.abs(squares, out=squares)
 
     def apply(self, columns: Floats) -> Floats:
         values = self.squares(columns)
@@ -293,19 +305,13 @@ class Landmarks(Step):
         return np.exp(values, out=values)
 
     def export(self, columns: Value, width: int) -> Value:
-        squares = columns @ (-2 * self.points.T) + self._lengths + columns.reduce("SumSquare")
-        return (-squares.then("Max", FLOOR).then("Sqrt")).then("Exp")
+        linear: Floats = self._matrix[:-2]
+        squares = columns @ linear + self._matrix[-2] + columns.reduce("SumSquare")
+        return (-squares.then("Abs").then("Sqrt")).then("Exp")
 
     def cost(self, columns: int) -> int:
-        return len(self.points) * (columns + 15 * PASS)
+        return len(self.points) * (columns + 6 * PASS)
 
     def width(self, columns: int) -> int:
         require_shape("points", self.points, None, columns)
         return len(self.points)
-
-
-def _multiply_in_slices(left: Floats, right: Floats) -> Floats:
-    product, step = np.empty((len(left), right.shape[1])), max(64, _SMALL_PRODUCT // max(1, right.size))
-    for start in range(0, len(left), step):
-        np.matmul(left[start : start + step], right, out=product[start : start + step])
-    return product
