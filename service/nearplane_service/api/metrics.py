@@ -10,12 +10,12 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Met
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
+from nearplane.spelling import as_text
 from nearplane_service.backend import Backend
 from nearplane_service.inference.results import Counts
 from nearplane_service.platform.database.schema import jobs
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.registry.served import Served
-from nearplane_service.tables.cells.values import as_text
 
 _REQUEST_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 _JOB_BUCKETS = (1, 5, 15, 60, 300, 900, 3600)

@@ -25,10 +25,9 @@ from nearplane_service.tables.formats.archive import (
     naming,
     tidy_path,
 )
-from nearplane_service.tables.formats.arff import ArffGrid, is_arff
+from nearplane_service.tables.formats.declared import ArffGrid, as_orange, is_arff
 from nearplane_service.tables.formats.delimited import DelimitedGrid
 from nearplane_service.tables.formats.json_rows import open_json
-from nearplane_service.tables.formats.orange import as_orange
 from nearplane_service.tables.formats.spectra.jcamp import is_jcamp, read_jcamp
 from nearplane_service.tables.formats.spectra.opus import is_opus, read_opus
 from nearplane_service.tables.formats.spectra.spc import is_spc, read_spc
@@ -50,7 +49,7 @@ _MENTIONS_AXIS = re.compile(rb"wave ?(length|number)", re.IGNORECASE)
 
 
 def is_small_text(file: IO[bytes], size: int) -> bool:
-    """Whether reading a file is sure to be quick: it is no larger than `size`, and nothing in it is packed."""
+    """Tell whether reading a file is sure to be quick: it is no larger than `size`, and nothing in it is packed."""
     start = _start(file)
     packed = start.startswith((_PARQUET, *_WORKBOOKS)) or _is_instrument_file(start) or compression_of(file)
     return file.seek(0, os.SEEK_END) <= size and not packed
@@ -195,7 +194,7 @@ class _Opener:
 
 
 def _refuse_sideways_table(spectra: Spectra, signature: Signature) -> None:
-    """A plain table with the columns of a training table down its side is not transposed unasked."""
+    """Refuse a plain table with a training table's columns down its side: nothing is transposed unasked."""
     plain = spectra.reading.format == "xy" and spectra.reading.skipped_rows == 1 and not spectra.warnings
     if plain and signature.reading and not signature.reading.files and set(spectra.x) <= signature.loose_names:
         refuse_features_in_rows([[str(place).removesuffix(".0")] for place in spectra.x], signature)

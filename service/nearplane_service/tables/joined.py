@@ -146,7 +146,7 @@ class _JoinedTable(Table):
 
 
 def _warn_of_folders(files: Sequence[str]) -> Iterator[Notice]:
-    """olive/monday and corn/monday would be one class."""
+    """Warn where the likes of olive/monday and corn/monday would be one class."""
     first: dict[str, PurePosixPath] = {}
     for path in dict.fromkeys(PurePosixPath(file).parent for file in files):
         if (other := first.setdefault(path.name, path)) != path:
@@ -179,7 +179,7 @@ def _refuse_other_columns(parts: Sequence[Part]) -> None:
 
 
 def _common_reading(parts: Sequence[Part]) -> Reading:
-    """What the files differ in is left at its default, but a unit stands if any file states it."""
+    """Give what the files' readings agree on. A unit stands if any file states it."""
     common: dict[str, Any] = {"format": "mixed"}
     for field in fields(Reading):
         values = {getattr(part.reading, field.name) for part in parts}
@@ -193,7 +193,7 @@ def _common_reading(parts: Sequence[Part]) -> Reading:
 
 
 def _as_plain_text(cells: Cells, notation: Notation) -> Cells:
-    """As a text file with decimal points would have them."""
+    """Give cells as a text file with decimal points would have them."""
     spell = np.frompyfunc(lambda cell: "" if cell is None else notation.plain(as_text(cell)), 1, 1)
     return np.asarray(spell(cells), dtype=object)
 

@@ -20,7 +20,7 @@ from nearplane_service.tables.formats.parquet import as_matrix
 from nearplane_service.tables.table import Block, Table
 
 Column = NDArray[Any]
-"""Floats with NaN for a gap, or else objects with None."""
+"""Floats with NaN for a missing value, or else objects with None."""
 
 _KEY = b"nearplane"
 _LARGEST_EXACT = 2.0**53
@@ -70,7 +70,7 @@ def load_kept(file: IO[bytes]) -> KeptRows:
 
 
 def read_columns(table: Table, missing: MissingValues, numeric: Mapping[int, bool | None]) -> dict[int, Column]:
-    """Each as numbers, as text, or with None as whatever it holds. Such a column is never refused."""
+    """Read each column as numbers, as text, or with None as whatever it holds. Such a column is never refused."""
     columns = list(numeric)
     found: dict[int, Column] = {}
     if table.reading is None:
@@ -106,7 +106,7 @@ def _read_freely(block: Block, table: Table) -> Column:
 
 
 def join(parts: Sequence[Column]) -> Column:
-    """Numbers beside text become text."""
+    """Join the parts of a column, in which numbers beside text become text."""
     if len({part.dtype for part in parts}) > 1:
         parts = [part if part.dtype == object else _spell(part) for part in parts]
     return np.concatenate(parts)

@@ -24,7 +24,7 @@ _EVENTS = frozenset({"created", "updated", "acquired", "logged", "recorded", "at
 
 
 def loosely(name: str) -> str | float:
-    """A name without its case, outer spaces and comment mark, or its value if it is a number."""
+    """Give a name without its case, outer spaces and comment mark, or its value if it is a number."""
     name = name.strip().removeprefix("# ")
     value = Written(None).number(name.replace(",", "."))
     return unicodedata.normalize("NFC", name.strip()).casefold() if value is None else value
@@ -66,12 +66,12 @@ class ColumnIndex:
         return column
 
     def require_ranges(self, names: Sequence[str], role: str) -> list[int]:
-        """Each column once, in the order given."""
+        """Give each column once, in the order given."""
         ranges = dict.fromkeys(self._require_range(name, role) for name in dict.fromkeys(names))
         return list(dict.fromkeys(column for columns in ranges for column in columns))
 
     def _require_range(self, name: str, role: str) -> range | tuple[int, ...]:
-        """One column, or of `first..last` those from the one column to the other, or else between them on the axis."""
+        """Give one column, or of `first..last` those from the one to the other, or else between them on the axis."""
         first, dots, last = name.partition("..")
         if not dots or self.find(name) is not None:
             first = last = name
@@ -100,7 +100,7 @@ def split_words(name: str) -> list[str]:
 
 
 def names_an_id(name: str) -> bool:
-    """Such as `id`, `sample`, `PatientID` or `Sample no.`, but not `sample weight`."""
+    """Tell whether a name is like `id`, `sample`, `PatientID` or `Sample no.`, and not `sample weight`."""
     words = split_words(re.sub(r"(?i)(?<=[a-z]{4})id$", " id", name) if name[:-2].lower() in _THINGS else name)
     if not words:
         return False
@@ -110,7 +110,7 @@ def names_an_id(name: str) -> bool:
 
 
 def names_a_sample(name: str) -> bool:
-    """An id of what is measured, such as `patient_id`, and not of a category, such as `site_id`."""
+    """Tell an id of what is measured, such as `patient_id`, from that of a category, such as `site_id`."""
     return names_an_id(name) and any(word.removesuffix("id") in _THINGS for word in split_words(name))
 
 
@@ -120,7 +120,7 @@ def names_a_batch(name: str) -> bool:
 
 
 def names_a_time(name: str) -> bool:
-    """Such as `time` or `Elapsed (s)`, but not `retention time`."""
+    """Tell whether a name is like `time` or `Elapsed (s)`, and not `retention time`."""
     words = set(split_words(name)) - _TIME_UNITS
     return bool(words) and words <= _TIMES
 

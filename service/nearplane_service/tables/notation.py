@@ -65,7 +65,7 @@ class Typed:
 
 
 def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
-    """Stricter than float(), which also takes `1_2` and the digits of other scripts."""
+    """Give a pattern stricter than float(), which also takes `1_2` and the digits of other scripts."""
     grouped = rf"|[1-9][0-9]{{0,2}}(?:[{grouping}][0-9]{{3}})+" if grouping else ""
     digits = rf"(?:[0-9]+{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
     return re.compile(rf"[+\-−]?(?:(?:{digits})(?:e[+-]?[0-9]+)?|inf(?:inity)?)", re.IGNORECASE)
@@ -142,7 +142,7 @@ Notation = Typed | Written
 
 
 def spells_number(text: str) -> bool:
-    """In the plain way: with a decimal point, if any, and no grouping."""
+    """Tell whether text is a number with a decimal point, if any, and no grouping."""
     return _PATTERNS[None].fullmatch(text) is not None
 
 
@@ -151,12 +151,12 @@ def is_number_with(text: str, decimal: Decimal) -> bool:
 
 
 def may_be_number(text: str) -> bool:
-    """Under either decimal mark."""
+    """Tell whether text is a number under either decimal mark."""
     return bool(_PATTERNS["."].fullmatch(text) or _PATTERNS[","].fullmatch(text))
 
 
 def either_number(text: str) -> float | None:
-    """For judging a file's shape, before its decimal mark is known."""
+    """Read a number under any decimal mark, to judge a file's shape before its mark is known."""
     text = text.strip()
     for decimal in (None, ",", "."):
         if _PATTERNS[decimal].fullmatch(text):
@@ -169,40 +169,40 @@ def is_word(cell: str) -> bool:
 
 
 def is_dressed_number(text: str) -> bool:
-    """Such as 12%, $5, 2.5 ± 0.1 or 2.51(3), or a number with the other decimal mark: surely no category."""
+    """Tell whether text is like 12%, $5, 2.5 ± 0.1 or 2.51(3), or a number with the other decimal mark."""
     bare = (_WITH_ERROR.fullmatch(text.strip()) or _DRESSED.fullmatch(text.strip())) if len(text) < 60 else None
     return bare is not None and may_be_number(bare[1] or bare[2])
 
 
 def is_summary(text: str) -> bool:
-    """Such as `Mean` or `Std. dev.`, which may head a row below the samples."""
+    """Tell whether text is like `Mean` or `Std. dev.`, which may head a row below the samples."""
     return _SUMMARY.fullmatch(text.strip()) is not None
 
 
 def mentions_summary(text: str) -> bool:
-    """Such as `Mean (n=30)` or `oak total`."""
+    """Tell whether text is like `Mean (n=30)` or `oak total`."""
     return _SUMMARY.search(text) is not None
 
 
 def stands_for_number(text: str) -> bool:
-    """Such as `n.d.`, `-` or `>100`."""
+    """Tell whether text is like `n.d.`, `-` or `>100`."""
     return bool(_IN_PLACE_OF_A_NUMBER.fullmatch(text)) or limit_of(text) is not None
 
 
 def limit_of(text: str) -> str | None:
-    """The `0.01` of `<0.01`. It is empty for `<LOD`, and None for text that is no value below a limit."""
+    """Give the `0.01` of `<0.01`. It is empty for `<LOD`, and None for text that is no value below a limit."""
     found = _BELOW_LIMIT.fullmatch(text.strip()) if 1 < len(text) < 40 else None
     return None if found is None or (found["limit"] and not may_be_number(found["limit"])) else found["limit"] or ""
 
 
 def unit_of(text: str) -> str | None:
-    """The `kg` of `2.5 kg`. A whole number needs the space, as `12A` is as likely a code."""
+    """Give the `kg` of `2.5 kg`. A whole number needs the space, as `12A` is as likely a code."""
     measure = _WITH_UNIT.fullmatch(text.strip())
     return measure[1] if measure else None
 
 
 def detect_decimal(rows: Iterable[Sequence[str]], delimiter: str | None, hint: Decimal | None) -> Decimal | None:
-    """The mark that the cells show, or None if nothing speaks against a plain point.
+    """Give the mark that the cells show, or None if nothing speaks against a plain point.
 
     `hint` is the mark of a model's training file. It settles the likes of 1,234 only where the delimiter agrees.
     """

@@ -52,5 +52,5 @@ def _as_cell(feature: Feature, value: float) -> float | str | None:
 
 
 def cut_short(text: str) -> str:
-    """For a preview."""
+    """Shorten text for a preview."""
     return text if len(text) <= _PREVIEW_CHARACTERS else text[: _PREVIEW_CHARACTERS - 1] + "…"

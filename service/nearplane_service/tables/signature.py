@@ -39,14 +39,14 @@ class Signature:
 
     @property
     def units(self) -> tuple[str | None, str | None]:
-        """Of x and y, where it was trained on instruments' files that state them."""
+        """Give the units of x and y, where it was trained on instruments' files that state them."""
         return (self.reading.x_unit, self.reading.y_unit) if self.reading else (None, None)
 
     @cached_property
     def takes_any_number(self) -> bool:
-        """Whether all features are numeric, and no number such as -999 means a gap."""
-        gaps = self.reading.missing if self.reading else ()
-        return all(feature.categories is None for feature in self.features) and not any(map(may_be_number, gaps))
+        """Tell whether all features are numeric, and no number such as -999 means a missing value."""
+        missing = self.reading.missing if self.reading else ()
+        return all(feature.categories is None for feature in self.features) and not any(map(may_be_number, missing))
 
     @property
     def expected(self) -> tuple[int, str]:
@@ -54,7 +54,7 @@ class Signature:
 
     @cached_property
     def axis(self) -> Axis | None:
-        """That of the used features. A part of x1 to x500 is none, which only the training table shows."""
+        """Give the axis of the used features. A part of x1 to x500 is none, which only the training table shows."""
         pairs = zip(self.features, self.used, strict=True)
         axes = find_axes([feature.name if used and feature.categories is None else "" for feature, used in pairs])
         return axes[0] if axes and find_axes(self.columns or [feature.name for feature in self.features]) else None
@@ -69,7 +69,7 @@ class Signature:
         return frozenset(category for feature in self.features for category in feature.categories or ())
 
     def is_named_by(self, cells: Sequence[str], small_numbers: bool = False) -> bool:
-        """Whether a row has over half of the used features' names, or nearly all if those are numbers.
+        """Tell whether a row has over half of the used features' names, or nearly all if those are numbers.
 
         A sample can match names such as 0, 1 and 2 by chance, so they count only with `small_numbers`.
         """
@@ -79,11 +79,11 @@ class Signature:
         return len(found) >= max(2, 0.9 * needed) and (small_numbers or not found.issubset(range(100)))
 
     def known_orders(self) -> list[list[str]]:
-        """The orders that columns without names can be in: the features alone, or as they were in training."""
+        """Give the orders that columns without names can be in: the features alone, or as they were in training."""
         features = [feature.name for feature in self.features]
         return [features, list(self.columns), [name for name in self.columns if name != self.label]]
 
     def names_by_position(self, width: int) -> list[str] | None:
-        """Names for the first columns of a table that has none, or None if it has too few."""
+        """Give names for the first columns of a table that has none, or None if it has too few."""
         orders = self.known_orders()
         return next((order for order in orders if len(order) == width), orders[0] if width > len(orders[0]) else None)

@@ -36,12 +36,12 @@ class Block:
     line_noun: str = "line"
 
     def row(self, index: int) -> str:
-        """Where a row is, in a message. Rows count from 1."""
+        """Say where a row is, in a message. Rows count from 1."""
         line = f" ({self.line_noun} {self.lines[index]})" if self.lines is not None else ""
         return f"row {self.start + index + 1}{line}"
 
     def row_numbers(self) -> Sequence[int]:
-        """As the user's editor shows them, where the rows are from a file that has lines."""
+        """Give the rows' numbers as the user's editor shows them, if they are from a file that has lines."""
         return self.lines or range(self.start + 1, self.start + len(self.cells) + 1)
 
     def take(self, rows: slice) -> "Block":
@@ -78,15 +78,15 @@ class Table(ABC):
         """Read the given columns from the first row on. It may be called again."""
 
     def explain(self, error: NearplaneError) -> NearplaneError:
-        """A refusal of the table, with its cause if that may lie in how the file was read."""
+        """Give a refusal of the table, with its cause if that may lie in how the file was read."""
         return error
 
     def share_read(self, rows: int) -> float:
-        """About how far the pass under way has come, from 0 to 1, now that it has given so many rows. 0 if unknown."""
+        """Estimate how far the pass under way has come, from 0 to 1, after so many rows. It is 0 if unknown."""
         return 0.0
 
     def quick_blocks(self, columns: Sequence[int], numeric: Sequence[int]) -> Iterator[tuple[Block, Floats | None]]:
-        """As `blocks`, for distinct columns, of which those at the places `numeric` should hold numbers.
+        """Do as `blocks` does, for distinct columns, of which those at the places `numeric` should hold numbers.
 
         A block may come with those numbers, if each is ordinary or missing. Their cells are then None.
         """
@@ -94,7 +94,7 @@ class Table(ABC):
 
 
 def spread_cells(cells: Cells, places: Sequence[int], width: int) -> Cells:
-    """With None in all other columns."""
+    """Put cells at their `places` among columns of None."""
     if not places:
         return np.broadcast_to(np.array(None), (len(cells), width))
     spread = np.empty((len(cells), width), dtype=object)

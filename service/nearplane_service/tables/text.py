@@ -96,7 +96,7 @@ class TextFile:
             raise Unreadable("unreadable_file", detail) from None
 
     def chunks(self, line: int, size: int) -> Generator[bytes | None]:
-        """From a line on, whole lines of about `size` characters together, in UTF-8. None where `lines` may refuse."""
+        """Give whole lines of about `size` characters together, in UTF-8. None where `lines` may refuse."""
         try:
             with self._decoded() as text:
                 for _ in range(line - 1):
@@ -110,7 +110,7 @@ class TextFile:
         return self._file.tell() / self.size
 
     def is_past(self, size: int | None) -> bool:
-        """Whether the pass under way has read beyond this many bytes, if any are given. It reads a little ahead."""
+        """Tell whether the pass under way has read beyond `size` bytes, if that is given. It reads a little ahead."""
         return size is not None and self.size > size and self._file.tell() > size + io.DEFAULT_BUFFER_SIZE
 
 
@@ -121,7 +121,7 @@ def refuse_foreign(start: bytes) -> None:
 
 
 def refuse_libsvm(lines: Sequence[str]) -> None:
-    """A label and then pairs such as `3:0.5`, whose indices rise. Times of day have that form too."""
+    """Refuse lines of a label and pairs such as `3:0.5`, whose indices rise. Times of day have that form too."""
     if not all(_LIBSVM.fullmatch(line.strip() + " ") for line in lines):
         return
     rows = [_PAIR.findall(line.partition("#")[0]) for line in lines]

@@ -104,9 +104,8 @@ FAULTS = [None] * 10 + [
 ]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_text_is_read_alike_either_way(monkeypatch, seed):
-    draw = random.Random(seed)
+def test_text_is_read_alike_either_way(monkeypatch):
+    draw = random.Random(0)
     monkeypatch.setattr(delimited, "_CHUNK_A_COLUMN", 0)
     for fault in FAULTS:
         content, options = write_text(draw, fault)

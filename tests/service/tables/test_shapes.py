@@ -170,6 +170,8 @@ def test_a_first_row_that_happens_to_be_in_order_is_data(first, body):
         "n.d.,1.5,a\n1,2,a\n3,1,b\n",
         "n.d.,1.5,2.5\n1,2,1\n3,1,2\n",
         "oops,120,340\n100,200,300\n130,100,400\n",
+        "0,1,2\n4,1,3\n2,5,1\n",
+        "400,402,kind\n1,2,a\n3,1,b\n2,2,c\n",
         "oops,a\n1,a\n2,b\n",
         "n.d.,a\n1,b\n2,c\n",
         "1,2,3,4,5\n4,1,3,2,1\n2,5,1,1,4\n3,3,5,4,2\n",

@@ -103,3 +103,12 @@ def test_a_text_counts_as_often_as_a_workbook_repeats_it():
 
 def test_rows_are_counted_without_parsing():
     assert count_at_depth(b'{"rows": [[], {"a": [1], "[": "\\"{"}, [[2]]]}', 3) == 3
+
+
+def test_every_pass_over_the_start_of_a_parquet_file_ends_at_the_same_row():
+    columns = {f"x{at}": np.random.default_rng(at).random(20_000) for at in range(20)} | {"text": ["a", "b"] * 10_000}
+    pq.write_table(pa.table(columns), file := io.BytesIO())
+    with open_table(file, ReadOptions(), Limits(), byte_limit=file.tell() // 4) as table:
+        heights = {sum(len(block.cells) for block in table.blocks(chosen)) for chosen in (range(21), [20])}
+        assert heights == {profile_table(table, [])["rows"]}
+        assert table.cut

@@ -1,12 +1,13 @@
 """Columns read into features and their values, when no model has yet said what they are."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from nearplane.data import Feature, Floats
+from nearplane.data import LARGEST_VALUE, Feature, Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.cells.values import (
@@ -15,77 +16,13 @@ from nearplane_service.tables.cells.values import (
     Codes,
     MissingValues,
     read_categories,
+    read_column,
     read_plain_numbers,
 )
-from nearplane_service.tables.notation import Notation, is_dressed_number, is_missing, limit_of, spells_number, unit_of
+from nearplane_service.tables.notation import is_dressed_number, is_missing, limit_of, spells_number, unit_of
 from nearplane_service.tables.table import Block, Table
 
-FEW_LEVELS = 10
-
-
-class Survey:
-    """Counts the numbers and the words in each column."""
-
-    def __init__(self, width: int, notation: Notation) -> None:
-        self._notation = notation
-        self._numbers = np.zeros(width, dtype=np.intp)
-        self._words = np.zeros(width, dtype=np.intp)
-        self._dressed = np.zeros(width, dtype=np.intp)
-        self._levels: list[set[object]] = [set() for _ in range(width)]
-        self._few_levels = set(range(width))
-        self._units: list[set[str | None]] = [set() for _ in range(width)]
-        """What follows the number in each word, until a second kind shows. None is for a word of another form."""
-
-    def add(self, block: Block) -> None:
-        for column in list(self._few_levels):
-            self._levels[column].update(map(str, block.cells[:, column].tolist()))
-            if len(self._levels[column]) > FEW_LEVELS:
-                self._few_levels.remove(column)
-                self._levels[column].clear()
-        values = read_plain_numbers(block.cells, self._notation)
-        if values is not None:
-            self._numbers += np.count_nonzero(~np.isnan(values), axis=0)
-            return
-        for column, cells in enumerate(block.cells.T):
-            if (plain := read_plain_numbers(cells, self._notation)) is not None:
-                self._numbers[column] += np.count_nonzero(~np.isnan(plain))
-            else:
-                self._count(column, cells.tolist())
-
-    def _count(self, column: int, cells: list[object]) -> None:
-        numbers = words = dressed = 0
-        for cell, times in ((cell, 1) for cell in cells) if self._notation.typed else Counter(cells).items():
-            if is_missing(cell):
-                continue
-            if self._notation.number(cell) is not None:
-                numbers += times
-            elif not self._notation.typed and is_dressed_number(str(cell)):
-                dressed += times
-            else:
-                words += times
-                if len(self._units[column]) < 2:
-                    self._units[column].add(unit_of(str(cell)))
-        self._numbers[column] += numbers
-        self._words[column] += words
-        self._dressed[column] += dressed
-
-    def is_mixed(self, column: int) -> bool:
-        return bool(self._numbers[column] and self._words[column])
-
-    def is_categorical(self, column: int, may_be_label: bool) -> bool:
-        """A column of numbers with stray words counts as numeric, so that reading it names the first word."""
-        numbers, words = int(self._numbers[column] + self._dressed[column]), int(self._words[column])
-        if not (self._notation.typed or may_be_label) and self._has_measures(column):
-            return False
-        if self._notation.typed or not (numbers and words):
-            return words > 0 and numbers == 0
-        # Levels such as 2, 3, 4 and "5more": few in all, and the words are no accident.
-        return words > numbers or (column in self._few_levels and (may_be_label or words >= max(3, numbers / 8)))
-
-    def _has_measures(self, column: int) -> bool:
-        """Many values with one unit, such as `2.5 kg`. A few, such as `2 doors` and `4 doors`, do as categories."""
-        units = self._units[column]
-        return len(units) == 1 and None not in units and column not in self._few_levels
+_FEW_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -93,7 +30,7 @@ class TypedColumns:
     features: tuple[Feature, ...]
     rows: Floats
     warnings: list[Notice]
-    faults: dict[str, str] = field(default_factory=dict)
+    faults: dict[str, str]
 
 
 def type_columns(
@@ -105,116 +42,124 @@ def type_columns(
     label: int | None = None,
     lenient: bool = False,
 ) -> TypedColumns:
-    """Reads the table twice, unless it holds nothing but numbers. `visit` gets the `others`, once.
+    """Read the columns as numbers, and then once more those that hold categories. `visit` gets the `others`, once.
 
     `label` is a column that is likely to become the label, where one word among a few numbers is no fault.
     With `lenient`, a column that would be refused is read as categories, and `faults` has the refusal by its name.
     """
     categorical = {*categorical, *table.category_columns}
-    missing, features = (
-        MissingValues(table.reading, table.notation),
-        [Feature(table.names[column]) for column in columns],
-    )
-    if (
-        categorical.isdisjoint(columns)
-        and (rows := _read_if_numeric(table, columns, others, visit, missing)) is not None
-    ):
-        return TypedColumns(tuple(features), rows, missing.warnings)
+    insisted = {at for at, column in enumerate(columns) if column in categorical}
+    missing = MissingValues(table.reading, table.notation)
+    survey = _Survey(table, columns, others, visit, missing)
+    rows, warnings = survey.rows, list(missing.warnings)
+    worded = insisted | {at for at in survey.refusals if survey.is_categorical(at, columns[at] == label)}
+    faults = {at: error for at, error in survey.refusals.items() if at not in worded}
+    if faults and not lenient:
+        raise next(iter(faults.values()))
 
-    survey, height = Survey(len(columns), table.notation), 0
-    for block in table.blocks([*columns, *others]):
-        survey.add(missing.as_numbers(block.select(range(len(columns)))))
-        visit(block.select(range(len(columns), len(block.names))))
-        height += len(block.cells)
-    rows = np.empty((height, len(columns)))
-    chosen = [
-        at for at, column in enumerate(columns) if column in categorical or survey.is_categorical(at, column == label)
-    ]
-    warnings = list(missing.warnings)
-    faults = _find_faults(table, columns, chosen, missing) if lenient else {}
-    for at, categories in _read_again(table, columns, sorted({*chosen, *faults}), rows, missing, faults).items():
-        features[at] = Feature(features[at].name, categories)
-        if columns[at] in categorical or at in faults:
-            continue
+    coded: dict[int, Codes[str]] = {at: Codes() for at in sorted({*worded, *faults})}
+    for block in table.blocks([columns[at] for at in coded]) if coded else ():
+        for place, (at, codes) in enumerate(coded.items()):
+            cells = missing.as_categories(block.select([place]))
+            try:
+                codes.extend(read_categories(_as_texts(cells) if at in faults else cells, 0, table.notation))
+            except InvalidInput as error:
+                if not lenient:
+                    raise
+                faults[at] = error
+                codes.extend(read_categories(_as_texts(cells), 0, table.notation))
+
+    features = [Feature(table.names[column]) for column in columns]
+    for at, codes in coded.items():
+        ranks = {category: rank for rank, category in enumerate(sorted(codes.values))}
+        features[at] = Feature(features[at].name, tuple(ranks))
         try:
-            warnings += _warn_of_categories(features[at].name, categories, survey.is_mixed(at))
+            if at not in insisted and at not in faults:
+                warnings += _warn_of_categories(features[at].name, list(ranks), not np.isnan(rows[:, at]).all())
         except InvalidInput as error:
             if not lenient:
                 raise
-            faults[at] = error.detail
-    return TypedColumns(tuple(features), rows, warnings, {features[at].name: fault for at, fault in faults.items()})
+            faults[at] = error
+        indices = codes.recode([ranks[category] for category in codes.values])
+        rows[:, at] = np.where(indices == NO_VALUE, np.nan, indices)
+    return TypedColumns(
+        tuple(features), rows, warnings, {features[at].name: fault.detail for at, fault in faults.items()}
+    )
 
 
-def _read_if_numeric(
-    table: Table,
-    columns: Sequence[int],
-    others: Sequence[int],
-    visit: Callable[[Block], object],
-    missing: MissingValues,
-) -> Floats | None:
-    """None, with nothing visited, unless every cell is a plain number or is missing."""
-    parts, beside, places = [], [], range(len(columns))
-    for block, numbers in table.quick_blocks([*columns, *others], places if set(columns).isdisjoint(others) else []):
-        if numbers is not None:
-            parts.append(missing.blank(numbers))
-        elif (plain := read_plain_numbers(missing.as_numbers(block.select(places)).cells, table.notation)) is not None:
-            parts.append(plain)
-        else:
-            return None
-        beside.append(block.select(range(len(columns), len(block.names))))
-    for block in beside:
-        visit(block)
-    rows = np.empty((end := sum(map(len, parts)), len(columns)))
-    # Unlike np.concatenate, this frees each part as it goes, and never holds the table twice.
-    while parts:
-        part = parts.pop()
-        rows[end - len(part) : end] = part
-        end -= len(part)
-    return rows
+class _Survey:
+    """One pass over the columns. `rows` has their numbers, and `refusals` the first fault of each that has more."""
 
+    def __init__(
+        self,
+        table: Table,
+        columns: Sequence[int],
+        others: Sequence[int],
+        visit: Callable[[Block], object],
+        missing: MissingValues,
+    ) -> None:
+        self._notation = table.notation
+        self._words: dict[int, Counter[str]] = defaultdict(Counter)
+        self.refusals: dict[int, InvalidInput] = {}
+        parts, places = [], range(len(columns))
+        numeric = places if set(columns).isdisjoint(others) else ()
+        for block, numbers in table.quick_blocks([*columns, *others], numeric):
+            parts.append(
+                self._read(missing.as_numbers(block.select(places))) if numbers is None else missing.blank(numbers)
+            )
+            visit(block.select(range(len(columns), len(block.names))))
+        self.rows = np.empty((end := sum(map(len, parts)), len(columns)))
+        # Unlike np.concatenate, this frees each part as it goes, and never holds the table twice.
+        while parts:
+            part = parts.pop()
+            self.rows[end - len(part) : end] = part
+            end -= len(part)
 
-def _find_faults(table: Table, columns: Sequence[int], chosen: Sequence[int], missing: MissingValues) -> dict[int, str]:
-    faults: dict[int, str] = {}
-    worded = set(chosen)
-    for block in table.blocks(columns):
-        for at in set(range(len(columns))) - faults.keys():
+    def _read(self, block: Block) -> Floats:
+        if (values := read_plain_numbers(block.cells, self._notation)) is not None:
+            return values
+        values = np.empty(block.cells.shape)
+        for at in range(len(block.names)):
             try:
-                if at in worded:
-                    read_categories(block, at, table.notation)
-                else:
-                    missing.read_numbers(block.select([at]))
+                if at not in self.refusals:
+                    values[:, at] = read_column(block, at, self._notation)
+                    continue
             except InvalidInput as error:
-                faults[at] = error.detail
-    return faults
+                # Its traceback would hold on to the block.
+                self.refusals[at] = error.with_traceback(None)
+            values[:, at] = self._count_words(at, block.cells[:, at].tolist())
+        return values
+
+    def _count_words(self, at: int, cells: list[object]) -> list[float]:
+        """Count the cells that are no numbers, and give the numbers, with NaN for the rest."""
+        read = self._notation.number if self._notation.typed else cache(self._notation.number)
+        numbers = list(map(read, cells))
+        pairs = zip(cells, numbers, strict=True)
+        self._words[at].update(str(cell) for cell, number in pairs if number is None and not is_missing(cell))
+        # A number out of range only has to count as one.
+        return [np.nan if number is None else number if abs(number) <= LARGEST_VALUE else np.inf for number in numbers]
+
+    def is_categorical(self, at: int, may_be_label: bool) -> bool:
+        """Tell whether a column with a refusal holds categories. If it holds numbers, the refusal stands."""
+        values, texts = self.rows[:, at][~np.isnan(self.rows[:, at])], self._words[at]
+        if self._notation.typed:
+            return not len(values)
+        words = {text: times for text, times in texts.items() if not is_dressed_number(text)}
+        word_count = sum(words.values())
+        number_count = len(values) + texts.total() - word_count
+        has_few_levels = len(texts) + len(np.unique(values)) <= _FEW_LEVELS
+        # Many values with one unit, such as `2.5 kg`, are numbers. A few, such as `2 doors` and `4 doors`, are not.
+        units = set(map(unit_of, words))
+        if not words or (len(units) == 1 and None not in units and not (has_few_levels or may_be_label)):
+            return False
+        # Levels such as 2, 3, 4 and "5more" are few in all, and the words are no accident.
+        return word_count > number_count or (
+            has_few_levels and (may_be_label or word_count >= max(3, number_count / 8))
+        )
 
 
 def _as_texts(block: Block) -> Block:
     return replace(block, cells=np.frompyfunc(lambda cell: None if cell is None else str(cell), 1, 1)(block.cells))
-
-
-def _read_again(
-    table: Table,
-    columns: Sequence[int],
-    chosen: Sequence[int],
-    rows: Floats,
-    missing: MissingValues,
-    faulty: Collection[int],
-) -> dict[int, tuple[str, ...]]:
-    """Fill `rows`, and return the sorted categories of the chosen positions."""
-    coded: dict[int, Codes[str]] = {at: Codes() for at in chosen}
-    numeric = [at for at in range(len(columns)) if at not in coded]
-    for block in table.blocks(columns):
-        rows[block.start : block.start + len(block.cells), numeric] = missing.read_numbers(block.select(numeric))
-        for at, codes in coded.items():
-            cells = missing.as_categories(block.select([at]))
-            codes.extend(read_categories(_as_texts(cells) if at in faulty else cells, 0, table.notation))
-    categories = {}
-    for at, codes in coded.items():
-        ranks = {category: rank for rank, category in enumerate(sorted(codes.values))}
-        indices = codes.recode([ranks[category] for category in codes.values])
-        rows[:, at] = np.where(indices == NO_VALUE, np.nan, indices)
-        categories[at] = tuple(ranks)
-    return categories
 
 
 def _warn_of_categories(name: str, categories: Sequence[str], mixed: bool) -> list[Notice]:
@@ -232,7 +177,7 @@ def _warn_of_categories(name: str, categories: Sequence[str], mixed: bool) -> li
     remedy = BELOW_LIMIT if limits else f"if {enumerate_some(words, 3)} stands for no value, name it in `missing`"
     # Levels such as <1, 1 and 2 are few, and whole.
     fractions = not all(number.lstrip("-").isdigit() for number in numbers)
-    many = len(numbers) > FEW_LEVELS
+    many = len(numbers) > _FEW_LEVELS
     measured = (fractions or many or "" in map(limit_of, limits)) if limits else fractions and many
     if mixed and measured and len(words) - len(limits) <= 1:
         raise InvalidInput(

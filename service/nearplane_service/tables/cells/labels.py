@@ -58,7 +58,7 @@ class Labels:
         return cell
 
     def as_new_classes(self, column: str | None) -> tuple[tuple[Label, ...], Indices]:
-        """The sorted classes, and each row's index among them (NO_VALUE without a label)."""
+        """Give the sorted classes, and each row's index among them (NO_VALUE without a label)."""
         labels = self._codes.values
         if not self._typed:
             integers = [self._as_type(label, int) for label in labels]
@@ -69,7 +69,7 @@ class Labels:
         return classes, self._index(labels, classes)
 
     def as_classes_of(self, known: Sequence[Label]) -> tuple[tuple[Label, ...], Indices]:
-        """The same, by the type of a model's classes, which come first."""
+        """Give the same by the type of a model's classes, which come first."""
         kind = type(known[0])
         vocabulary = Vocabulary([as_text(label) for label in known])
         exact, labels = set(known), []

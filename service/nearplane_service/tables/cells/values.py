@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from nearplane.data import LARGEST_VALUE, UNSEEN, Floats, Indices
+from nearplane.data import LARGEST_VALUE, UNSEEN, Feature, Floats, Indices
 from nearplane.errors import InvalidInput, Notice
-from nearplane.spelling import Vocabulary, spell_category
-from nearplane.spelling import as_text as as_text
+from nearplane.spelling import Vocabulary, as_text, spell_category
 from nearplane_service.platform.errors import quote
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.notation import (
@@ -25,7 +24,7 @@ from nearplane_service.tables.notation import (
     stands_for_number,
     unit_of,
 )
-from nearplane_service.tables.table import Block, Cells
+from nearplane_service.tables.table import Block, Cells, Table
 
 Value = TypeVar("Value")
 
@@ -38,7 +37,7 @@ NO_VALUE = -1
 
 
 def read_plain_numbers(cells: Cells, notation: Notation) -> Floats | None:
-    """The quick way: None unless every cell is an ordinary number, or is missing."""
+    """Read cells the quick way, or give None unless each is an ordinary number or is missing."""
     values = notation.numbers(cells.ravel().tolist())
     if values is None or (np.abs(values) > LARGEST_VALUE).any():
         return None
@@ -46,17 +45,16 @@ def read_plain_numbers(cells: Cells, notation: Notation) -> Floats | None:
 
 
 def read_numbers(block: Block, notation: Notation) -> Floats:
-    """Every column of the block as numbers, or an error that names a cell that is none."""
+    """Read every column of the block as numbers, or refuse a cell that is none."""
     if (values := read_plain_numbers(block.cells, notation)) is not None:
         return values
-    values = np.empty(block.cells.shape)
-    for column, cells in enumerate(block.cells.T):
-        plain = read_plain_numbers(cells, notation)
-        if plain is None:
-            values[:, column] = [_read_number(block, row, column, notation) for row in range(len(cells))]
-        else:
-            values[:, column] = plain
-    return values
+    return np.column_stack([read_column(block, column, notation) for column in range(len(block.names))])
+
+
+def read_column(block: Block, column: int, notation: Notation) -> Floats:
+    if (values := read_plain_numbers(block.cells[:, column], notation)) is not None:
+        return values
+    return np.array([_read_number(block, row, column, notation) for row in range(len(block.cells))])
 
 
 def _read_number(block: Block, row: int, column: int, notation: Notation) -> float:
@@ -113,7 +111,7 @@ def read_categories(block: Block, column: int, notation: Notation) -> list[str |
 
 
 def read_known_categories(block: Block, column: int, notation: Notation, known: Vocabulary) -> list[float]:
-    """Each cell's index among a model's categories."""
+    """Give each cell's index among a model's categories."""
 
     def find(cell: object) -> float:
         if is_missing(cell):
@@ -165,11 +163,11 @@ class MissingValues:
         return self._rewrite(block, self._below_limit is not None)
 
     def as_categories(self, block: Block) -> Block:
-        """Among categories, `<30` is one of them."""
+        """Blank the words for a missing value. Among categories, `<30` is one of them."""
         return self._rewrite(block, False)
 
     def blank(self, numbers: Floats) -> Floats:
-        """For cells that are numbers already."""
+        """Put NaN for the numbers that mean a missing value."""
         return np.where(np.isin(numbers, self._numbers), np.nan, numbers) if self._numbers else numbers
 
     def _rewrite(self, block: Block, limits: bool) -> Block:
@@ -216,9 +214,45 @@ class Codes(Generic[Key]):
 
     @property
     def values(self) -> list[Key]:
-        """The distinct values, in order of appearance."""
+        """Give the distinct values, in order of appearance."""
         return list(self._numbers)
 
     def recode(self, numbers: Sequence[int]) -> Indices:
-        """Each row's number, given one for each of `values`. A row without a value has NO_VALUE."""
+        """Give each row's number, from one for each of `values`. A row without a value has NO_VALUE."""
         return np.array([*numbers, NO_VALUE], dtype=np.intp)[np.concatenate(self._parts)]
+
+
+@dataclass(frozen=True)
+class Ids:
+    """A column of text: `codes` (rows,) indexes `texts`, or is NO_VALUE."""
+
+    texts: Sequence[str]
+    codes: Indices
+    column: str
+
+    @classmethod
+    def of(cls, codes: Codes[str], column: str) -> "Ids":
+        return cls(codes.values, codes.recode(range(len(codes.values))), column)
+
+    @classmethod
+    def of_feature(cls, feature: Feature, values: Floats) -> "Ids":
+        levels, codes = np.unique(values, return_inverse=True)
+        texts = feature.categories
+        known = [as_text(level) if texts is None else texts[int(level)] for level in levels[~np.isnan(levels)].tolist()]
+        return cls(known, np.where(np.isnan(values), NO_VALUE, codes), feature.name)
+
+
+def read_codes(table: Table, column: int) -> Codes[str]:
+    codes: Codes[str] = Codes()
+    for block in table.blocks([column]):
+        codes.extend(read_categories(block, 0, table.notation))
+    return codes
+
+
+def read_ids(table: Table, column: int) -> Ids | None:
+    """Read a column as ids, or give None: one that takes no part in training may hold anything."""
+    try:
+        codes = read_codes(table, column)
+    except InvalidInput:
+        return None
+    return Ids.of(codes, table.names[column]) if codes.values else None

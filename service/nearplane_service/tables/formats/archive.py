@@ -39,7 +39,7 @@ _MODULES = {"gzip": gzip, "bzip2": bz2, "xz": lzma}
 
 
 def pack(files: Sequence[tuple[str, IO[bytes]]], labels: IO[bytes] | None, target: IO[bytes]) -> None:
-    """The same files give the same bytes, so that a repeated request is known as one."""
+    """Write files into one zip. The same files give the same bytes, so that a repeated request is known as one."""
     seen: Counter[str] = Counter()
     entries = [] if labels is None else [(_LABELS, labels)]
     for given, file in files:
@@ -55,14 +55,14 @@ def pack(files: Sequence[tuple[str, IO[bytes]]], labels: IO[bytes] | None, targe
 
 
 def tidy_path(path: str) -> str:
-    """macOS takes accents apart, and Windows may write backslashes."""
+    """Give one spelling of a path. macOS takes accents apart, and Windows may write backslashes."""
     parts = re.split(r"[/\\]", unicodedata.normalize("NFC", path[-1000:]).replace("\0", ""))
     return "/".join(part for part in parts if part not in ("", ".", "..")) or "file"
 
 
 @contextmanager
 def naming(name: str) -> Iterator[None]:
-    """Any fault within is told as that file's."""
+    """Put a file's name before any refusal raised within."""
     try:
         yield
     except NearplaneError as error:
@@ -70,7 +70,7 @@ def naming(name: str) -> Iterator[None]:
 
 
 def is_archive(file: IO[bytes]) -> bool:
-    """A workbook is a zip too."""
+    """Tell whether a file is a zip other than a workbook."""
     file.seek(0)
     if file.read(4) not in (ZIP, EMPTY_ZIP):
         return False
@@ -139,7 +139,10 @@ class Archive:
 
     @contextmanager
     def _extract(self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
-        """zipfile stops at the size that an entry states, but only these two methods expand a little at a time."""
+        """Unpack an entry.
+
+        zipfile stops at the size that an entry states, but only these two methods expand a little at a time.
+        """
         if entry.flag_bits & _ENCRYPTED or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise Unreadable(
                 "unreadable_file", "it has a password or an unusual compression; zip it with Deflate alone"
@@ -191,7 +194,7 @@ def compression_of(file: IO[bytes]) -> str | None:
 
 
 def expand(file: IO[bytes], compression: str, target: IO[bytes], limits: Limits, before: int = 0) -> None:
-    """`before` bytes of the same upload have been unpacked already."""
+    """Decompress a file into `target`. `before` bytes of the same upload have been unpacked already."""
     file.seek(0)
     with _MODULES[compression].open(file, "rb") as packed:
         while True:

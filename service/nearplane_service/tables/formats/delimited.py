@@ -49,7 +49,7 @@ class Dialect:
         return cls(delimiter, quote, padded, spaced)
 
     def split(self, lines: Iterable[str], strict: bool = True, above: int = 0) -> Iterator[Record]:
-        """`above` lines of the file come before these."""
+        """Give each row with its line. `above` lines of the file come before these."""
         if self.delimiter == SPACES:
             lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
         elif self.padded:
@@ -89,7 +89,7 @@ class _Trial:
         cells = [cell.strip() for row in rows[-20:] for cell in row[:_JUDGED_CELLS] if cell]
         self.joins_numbers = any(map(_is_several_numbers, cells[-_JUDGED_CELLS:]))
         # The right delimiter gives rows of one width, and leaves numbers whole.
-        self.score = self.alike / max(1, len(rows)) + sum(map(may_be_number, cells)) / max(1, len(cells))
+        self.merit = self.alike / max(1, len(rows)) + sum(map(may_be_number, cells)) / max(1, len(cells))
 
 
 def _is_several_numbers(cell: str) -> bool:
@@ -98,7 +98,7 @@ def _is_several_numbers(cell: str) -> bool:
 
 
 def guess_dialect(sample: list[str]) -> Dialect | None:
-    """None for a file of one column."""
+    """Give the dialect that splits a sample best, or None for a file of one column."""
     text = "".join(sample)
     marks = [mark for mark in _CANDIDATES if mark in text or (mark == SPACES and "\t\t" in text)]
     if "\t" in marks and "\t" not in _TAB_AS_PADDING.sub("", text):
@@ -110,16 +110,16 @@ def guess_dialect(sample: list[str]) -> Dialect | None:
         rivals = [trial for mark, trial in trials.items() if mark in sure]
         if len(sample[-1].split()) < 2 or any(_outranks(rival, spaces) for rival in rivals):
             del trials[SPACES]
-        spaces.score -= 0.01
+        spaces.merit -= 0.01
     tab = trials.get("\t")
     if tab is not None and all(_outranks(tab, trial) for trial in trials.values() if trial is not tab):
         return tab.dialect
-    best = max(trials.values(), key=lambda trial: trial.score, default=None)
+    best = max(trials.values(), key=lambda trial: trial.merit, default=None)
     return best.dialect if best else None
 
 
 def _outranks(trial: _Trial, other: _Trial) -> bool:
-    """Whether it splits as steadily as another, however many more numbers that one cuts out of the text."""
+    """Tell whether it splits as steadily as another, however many more numbers that one cuts out of the text."""
     if trial.joins_numbers or (trial.width == other.width and trial.alike < other.alike):
         return False
     return trial.steadiness >= other.steadiness
@@ -167,7 +167,7 @@ class DelimitedGrid(Grid):
 
 
 def _is_one_column_with_commas(sample: list[str], options: ReadOptions, signature: Signature | None) -> bool:
-    """Lines such as `1,5` are one number or two."""
+    """Tell whether lines such as `1,5` are one number each, and not two."""
     marked = [line.strip() for line in sample if re.search("[,;|\t]", line)]
     if not marked or not all(is_number_with(line, ",") for line in marked):
         return False

@@ -145,7 +145,7 @@ def _read_document(document: Any, limits: Limits) -> Table:
 
 
 def _read_wrapped(document: dict[str, Any], limits: Limits) -> Table:
-    """The forms `split` and `table`."""
+    """Read pandas' forms `split` and `table`."""
     names, schema = document.get("columns"), document.get("schema")
     table = InlineTable(document["data"], limits, list(map(str, names)) if isinstance(names, list) else None)
     keys = schema.get("primaryKey") if isinstance(schema, dict) else None
@@ -154,7 +154,7 @@ def _read_wrapped(document: dict[str, Any], limits: Limits) -> Table:
 
 
 def _read_nested(outer: dict[str, dict[str, Any]], limits: Limits) -> Table:
-    """The form `columns`, or `index`, whose objects are rows: they are numbered, or each mixes text with numbers."""
+    """Read the form `columns`, or `index`, whose objects are rows: numbered, or mixing text with numbers."""
     inner = list(dict.fromkeys(chain.from_iterable(outer.values())))
     if (short := next((key for key, cells in outer.items() if len(cells) < len(inner)), None)) is not None:
         absent = next(key for key in inner if key not in outer[short])

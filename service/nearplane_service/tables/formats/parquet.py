@@ -59,7 +59,7 @@ class ParquetTable(Table):
         with _reporting_damage():
             limits.check_unpacked(stated_size(about))
         self._rows = about.num_rows
-        self._wanted = self._rows if byte_limit is None else self._rows * byte_limit // size
+        self._wanted = self._rows if byte_limit is None else max(_SMALLEST_BATCH, self._rows * byte_limit // size)
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         return (block for block, _ in self.quick_blocks(columns, []))
@@ -70,13 +70,15 @@ class ParquetTable(Table):
         with _reporting_damage():
             distinct = list(dict.fromkeys(names))
             height = min(max(_SMALLEST_BATCH, block_height(len(columns))), self._fitting_rows(distinct))
-            for batch in self._file.iter_batches(height, columns=distinct, use_threads=False):
+            for whole in self._file.iter_batches(height, columns=distinct, use_threads=False):
+                # Every pass must end at the same row, whatever the height of its batches.
+                batch = whole.slice(0, self._wanted - start)
                 numbers = _as_numbers([batch.column(names[at]) for at in numeric])
                 places = range(len(names)) if numbers is None else others
                 cells = gather_cells((_as_values(batch.column(names[at])) for at in places), len(places), len(batch)).T
                 yield Block(spread_cells(cells, places, len(names)), names, start), numbers
                 start += batch.num_rows
-                if self._wanted < start < self._rows:
+                if self._wanted <= start < self._rows:
                     self.cut = True
                     return
 
@@ -84,7 +86,7 @@ class ParquetTable(Table):
         return rows / int(self._rows)
 
     def _fitting_rows(self, names: list[str]) -> int:
-        """How many rows a batch has room for. Cells that are too long, each or together, are refused here."""
+        """Count the rows that a batch has room for. Cells that are too long, each or together, are refused here."""
         longest, total = Counter[str](), 0
         for name, start, sizes in measure_cells(self._source, self._file, names, self._wanted):
             if (size := int(sizes.max(initial=0))) > LONGEST_CELL:
@@ -107,7 +109,7 @@ def _find_index(schema: Any) -> list[str]:
 
 
 def _as_numbers(columns: list[Any]) -> Floats | None:
-    """None unless every value is an ordinary number, or is missing."""
+    """Give columns as a matrix, or None unless every value is an ordinary number or is missing."""
     kinds = {column.type for column in columns}
     if not kinds or not all(pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in kinds):
         return None
@@ -116,12 +118,12 @@ def _as_numbers(columns: list[Any]) -> Floats | None:
 
 
 def _widen(column: Any) -> Any:
-    """Widened as it is, a 32-bit 0.1 would be 0.10000000149, and not the value that a text file has."""
+    """Give 32-bit floats as text has them: a plain cast would make 0.10000000149 of 0.1."""
     return column.cast(pa.large_string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column
 
 
 def _as_values(column: Any) -> list[object]:
-    """As JSON would hold them. Data frames write a missing number as NaN."""
+    """Give a column's values as JSON would hold them. Data frames write a missing number as NaN."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if isinstance(column, pa.ExtensionArray) and pa.types.is_nested(column.storage.type):
@@ -143,7 +145,7 @@ def _as_values(column: Any) -> list[object]:
 
 
 def _as_nested(column: Any) -> list[object]:
-    """Objects and arrays, which only `keep` has a use for."""
+    """Give objects and arrays, which only `keep` has a use for."""
     kind = column.type
     if pa.types.is_struct(kind):
         names, fields = [field.name for field in kind], map(_as_values, column.flatten())
@@ -166,14 +168,17 @@ def _reporting_damage() -> Iterator[None]:
 
 
 def as_matrix(columns: Sequence[Any]) -> Floats:
-    """(rows, columns), with NaN for null. A column's own `to_numpy` would import pandas, wherever that is installed."""
+    """Give (rows, columns), with NaN for null.
+
+    A column's own `to_numpy` would import pandas, wherever that is installed.
+    """
     kind = pa.float64()
     doubles = [column if column.type == kind else column.cast(kind, safe=False) for column in columns]
     return np.asarray(pa.RecordBatch.from_arrays(doubles, [""] * len(columns)).to_tensor(null_to_nan=True))
 
 
 def stated_size(about: Any) -> int:
-    """By the file's footer, which doesn't say how often a text is repeated."""
+    """Give the size by the file's footer, which doesn't say how often a text is repeated."""
     widths = [max(8, about.schema.column(leaf).length or 0) for leaf in range(about.num_columns)]
     groups = list(map(about.row_group, range(about.num_row_groups)))
     values = sum(group.column(leaf).num_values * width for group in groups for leaf, width in enumerate(widths))
@@ -181,7 +186,7 @@ def stated_size(about: Any) -> int:
 
 
 def measure_cells(source: IO[bytes], file: Any, names: list[str], rows: int) -> Iterator[tuple[str, int, Indices]]:
-    """For each of the columns whose cells can be long, and batch by batch: its name, the rows above, and the sizes."""
+    """Give, for each batch of each column whose cells can be long, its name, the rows above and the sizes."""
     about, schema = file.metadata, file.schema_arrow
     kinds = {name: schema.field(name).type for name in names}
     names = [name for name, kind in kinds.items() if not (pa.types.is_primitive(kind) or pa.types.is_decimal(kind))]
@@ -209,7 +214,7 @@ def _is_spelt_out(about: Any, leaf: int) -> bool:
 
 
 def _sizes(column: Any) -> Indices:
-    """The bytes of text in each cell, and one for every item of an array."""
+    """Give the bytes of text in each cell, and one for every item of an array."""
     if isinstance(column, pa.ExtensionArray):
         column = column.storage
     kind, nothing = column.type, np.zeros(len(column), np.intp)

@@ -22,7 +22,7 @@ _WINDOW = LONGEST_CELL // 2
 
 
 def read_runs(chunks: Iterable[bytes | None], delimiter: str, quote: str, wanted: Wanted) -> Iterator[Run | None]:
-    """A run for each chunk of whole lines in UTF-8. The next is parsed while the caller works on this one."""
+    """Give a run for each chunk of whole lines in UTF-8. The next is parsed while the caller works on this one."""
     kinds = {str(column): pa.float64() for column in wanted.numbers}
     kinds |= {str(column): pa.string() for column in wanted.texts}
     converting = csv.ConvertOptions(
@@ -51,7 +51,7 @@ def _read_run(
     numeric = batch.select(range(len(wanted.numbers)))
     numbers = np.asarray(numeric.to_tensor(null_to_nan=True))
     if not np.vdot(numbers, numbers) < LARGEST_VALUE**2:
-        # pyarrow also takes `-nan` and `inf`, and an empty line for a row of gaps.
+        # pyarrow also takes `-nan` and `inf`, and an empty line for a row of missing values.
         odd = ~(np.abs(numbers) <= LARGEST_VALUE)
         if np.count_nonzero(odd) != sum(column.null_count for column in numeric.columns) or odd.all(axis=1).any():
             return None
@@ -62,7 +62,7 @@ def _read_run(
 
 
 def _is_plain(chunk: bytes, delimiter: bytes, quote: bytes) -> bool:
-    """Whether no cell is too long, and quotes only ever enclose a whole cell, within one line."""
+    """Tell whether no cell is too long, and quotes only ever enclose a whole cell, within one line."""
     for start in range(0, len(chunk) - _WINDOW, _WINDOW):
         if all(chunk.find(end, start, start + _WINDOW) < 0 for end in (delimiter, b"\n")):
             return False

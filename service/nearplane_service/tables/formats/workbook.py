@@ -91,7 +91,10 @@ class WorkbookGrid(Grid):
 
 
 def _shared_text_size(archive: zipfile.ZipFile, harmless: int) -> int:
-    """An xlsx file stores a text once, but calamine copies it into every cell. Up to `harmless`, this may give 0."""
+    """Give the size of the texts once unpacked.
+
+    An xlsx file stores a text once, but calamine copies it into every cell. Up to `harmless`, this may give 0.
+    """
     sheets = [member for member in archive.infolist() if member.filename.lower().startswith("xl/worksheets/")]
     stores = [name for name in archive.namelist() if name.lower() == "xl/sharedstrings.xml"]
     texts = _END_OF_TEXT.split(archive.read(stores[0])) if stores else [b""]

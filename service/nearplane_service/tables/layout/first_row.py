@@ -90,7 +90,7 @@ class FirstRow:
         has_new_word = any(cell not in below and 0 < len(set(below)) * 2 <= len(below) for cell, below in self._texts)
         if not recurring:
             is_ordered, is_long = self._is_ordered, len(numbers) >= _LONG_RUN
-            is_even = is_ordered and len(numbers) > 3 and _is_even(numbers)
+            is_even = is_ordered and (len(numbers) > 3 or numbers == [0, 1, 2]) and _is_even(numbers)
             # A smooth curve is in order too, but is seldom far from the other samples, or whole at even steps.
             is_run = is_ordered and (self._is_distant or (is_long and is_even and all(map(float.is_integer, numbers))))
             signs = bool(names) + has_new_word + self._is_distant + is_run
@@ -109,20 +109,20 @@ class FirstRow:
         return f"the first row has the numbers {shown}, which may be names or values"
 
     def is_units(self) -> bool:
-        """Whether it has words above numbers, and nothing that a sample would have."""
+        """Tell whether it has words above numbers, and nothing that a sample would have."""
         words = [word for word in self.words if not stands_for_number(word)]
         # Beside an id, one word is as likely `failed`.
         enough = len(set(words)) > bool(self._texts) and len(words) > 4 * len(self.numbers)
         return enough and not self.recurring and not any(is_dressed_number(word) or unit_of(word) for word in words)
 
     def is_axis(self) -> bool:
-        """Whether its numbers can only be the likes of wavelengths, whatever its other cells and a model suggest."""
+        """Tell whether its numbers can only be the likes of wavelengths, whatever else it holds."""
         if len(self.numbers) >= 5 and not self.recurring and self._is_ordered and self._is_distant:
             return True
         return _is_grid(self._cells) and sum(map(_is_grid, self._body)) * 2 < max(1, len(self._body))
 
     def _counts_columns(self) -> bool:
-        """0, 1, 2 and so on is the header of a data frame made from an array. Small integers may be a sample's too."""
+        """Tell whether it is the 0, 1, 2 of a data frame made from an array. Small integers may be a sample's too."""
         cells = self._cells[not self._cells[0] : _JUDGED_COLUMNS]
         if len(cells) < 2 or cells != [str(number) for number in range(len(cells))]:
             return False
@@ -132,7 +132,7 @@ class FirstRow:
 
     @cached_property
     def _is_ordered(self) -> bool:
-        """Whether its numbers run in order, as those of most rows don't."""
+        """Tell whether its numbers run in order, as those of most rows don't."""
         if len(self.numbers) < 3 or not is_monotonic(self.numbers):
             return False
         rows = zip(*(below for _, below in self._numbered), strict=True)
@@ -140,7 +140,7 @@ class FirstRow:
 
     @cached_property
     def _is_distant(self) -> bool:
-        """Whether most of its numbers lie far from those below."""
+        """Tell whether most of its numbers lie far from those below."""
         columns = [numbers_among(below) or numbers_among([cell]) for cell, below in self._numbered]
         if len(self._body) < _FEW_ROWS:
             # So few rows show no column's spread, only the size of the values.
@@ -163,7 +163,7 @@ def _holds_numbers(cells: Sequence[str]) -> bool:
 
 
 def _is_even(numbers: Sequence[float]) -> bool:
-    """Whether the steps are equal, though rounded, or converted from wavenumbers."""
+    """Tell whether the steps are equal, though rounded, or converted from wavenumbers."""
     if max(map(abs, numbers)) > 1e12:
         return False
     places, slack = np.array(numbers), 0.6 if len(numbers) >= 16 else 0.02
@@ -174,7 +174,7 @@ def _is_even(numbers: Sequence[float]) -> bool:
 
 
 def _is_grid(cells: Sequence[str]) -> bool:
-    """Whether they are large numbers at even steps. The last may be a label."""
+    """Tell whether they are large numbers at even steps. The last may be a label."""
     numbers = numbers_among(cells)[:-1]
     return len(numbers) >= 7 and is_monotonic(numbers) and median(numbers) >= 100 and _is_even(numbers)
 

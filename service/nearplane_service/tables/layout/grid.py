@@ -1,4 +1,4 @@
-"""Rows of text cells, as a text file or a sheet holds them: with titles, gaps and all."""
+"""Rows of text cells, as a text file or a sheet holds them: with titles, empty rows and all."""
 
 import re
 from abc import ABC, abstractmethod
@@ -67,18 +67,18 @@ class Grid(ABC):
         """Start a pass at a line, but never above the rows that the user skips."""
 
     def runs(self, line: int, wanted: Wanted) -> Generator[Run | None]:
-        """The quick way through the rows. None says that the rest must be read as records."""
+        """Read the rows the quick way. None says that the rest must be read as records."""
         yield None
 
     def filled_records(self, line: int = 1) -> Iterator[Record]:
         return (record for record in self.records(line) if any(map(str.strip, record[1])))
 
     def data_records(self, line: int) -> Iterator[Record]:
-        """The filled records, where a cell that is merged over several samples counts for each."""
+        """Give the filled records, where a cell that is merged over several samples counts for each."""
         return self.filled_records(line)
 
     def share_read(self, rows: int) -> float:
-        """As for a table."""
+        """Estimate how far the pass under way has come, from 0 to 1, after so many rows. It is 0 if unknown."""
         return self.text.share_read() if self.text else 0.0
 
     def take_sample(self, limits: Limits | None) -> list[Record]:
@@ -99,7 +99,7 @@ class Grid(ABC):
 
 
 def is_comment(text: str) -> bool:
-    """`#1` and `#N/A` are values."""
+    """Tell whether a line or cell is a comment. `#1` and `#N/A` are values."""
     return _COMMENT.match(text) is not None
 
 
@@ -113,7 +113,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def used_width(rows: Sequence[Row]) -> int:
-    """Without the empty columns that a spreadsheet leaves at the right."""
+    """Give the width without the empty columns that a spreadsheet leaves at the right."""
     return max(next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0) for row in rows)
 
 

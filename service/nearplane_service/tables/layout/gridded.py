@@ -117,7 +117,10 @@ class GriddedTable(Table):
             self.index_columns = [0]
 
     def _lacks_cell_above_row_names(self, header: Row, body: Sequence[Row]) -> bool:
-        """As R's write.table leaves it out. Ragged rows have that shape too, so its other habits must show."""
+        """Tell whether the header lacks a cell as in R's write.table.
+
+        Ragged rows have that shape too, so its other habits must show.
+        """
         firsts, delimiter = [row[0].strip() for row in body], self._grid.reading.delimiter
         if len(header) < 2 or any(len(row) != len(header) + 1 for row in body):
             return False
@@ -132,7 +135,7 @@ class GriddedTable(Table):
         return delimiter in (SPACES, "\t") and could_name and is_long and not names_an_id(header[0])
 
     def _texts(self) -> Iterator[Row]:
-        """Where decimal commas are usual, the search for the mark goes on past any number of whole numbers."""
+        """Give the rows to judge the decimal mark by: all of them, where decimal commas are usual."""
         seen = 0
         for _, row in self._grid.filled_records(self._first_line):
             yield row
@@ -160,7 +163,7 @@ class GriddedTable(Table):
         yield from ((block, None) for block in self._gather(line, start, columns))
 
     def _may_repeat_header(self, values: Floats, columns: Sequence[int]) -> bool:
-        """A header of wavelengths passes for a row of numbers."""
+        """Tell whether a row of numbers may be a header of wavelengths."""
         if self._never_data is None or len(self._never_data) != len(self.names):
             return False
         for at, column in enumerate(columns):
@@ -220,6 +223,6 @@ def _may_be_cut_number(row: Row) -> bool:
 
 
 def _names_rows(cells: Sequence[str]) -> bool:
-    """Whether a first column tells the rows apart, as words or as whole numbers."""
+    """Tell whether a first column tells the rows apart, as words or as whole numbers."""
     numbers = [either_number(cell) for cell in cells]
     return len(set(cells)) == len(cells) and all(value is None or value.is_integer() for value in numbers)

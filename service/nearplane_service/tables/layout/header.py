@@ -156,7 +156,7 @@ class Top:
         return [Notice("header_rows_unsure", detail)]
 
     def _is_header(self, at: int) -> bool:
-        """In a few rows of text, any first row passes for a header, so that doesn't count."""
+        """Tell whether a row is surely a header. In a few rows of text, any first row passes for one."""
         row = self._row(at)
         is_judged = row.has_numeric_column or len(self._rows) - at > _ENOUGH_TEXT_ROWS or self._names_features(at)
         return is_judged and row.guess().header in ((True, None) if self._named else (True,))
@@ -196,7 +196,7 @@ def _count_leading(flags: Iterable[bool]) -> int:
 
 
 def _is_shaped_as_title(row: Row, length: int, width: int) -> bool:
-    """The table's own rows have `length` cells, and fill the first `width` of them."""
+    """Tell a row from the table's own, which have `length` cells and fill the first `width`."""
     cells = filled_cells(row)
     if not is_word(cells[0]):
         return len(row) == 1 < width
@@ -214,7 +214,7 @@ def _uncomment(row: Row, below: Sequence[Row]) -> Row | None:
 
 
 def _join_names(rows: Sequence[Row]) -> Row:
-    """The first row has the names, unless it spreads each of its own over several columns that the next row names."""
+    """Give the first row, unless it spreads each of its names over several columns that the next row names."""
     if len(rows) == 1:
         return rows[0]
     pairs = list(zip_longest(rows[0], rows[1], fillvalue=""))

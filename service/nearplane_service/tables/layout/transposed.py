@@ -72,7 +72,7 @@ class TransposedGrid(Grid):
 
 
 def _is_title(record: Record, width: int, signature: Signature | None) -> bool:
-    """A feature has a cell for each sample, however few of them are filled."""
+    """Tell a title from a feature, which has a cell for each sample, however few are filled."""
     row = record[1]
     if not is_word(row[0]) or (signature is not None and loosely(row[0]) in signature.loose_names):
         return False
@@ -82,7 +82,7 @@ def _is_title(record: Record, width: int, signature: Signature | None) -> bool:
 
 
 def refuse_features_in_rows(rows: Sequence[Row], signature: Signature) -> None:
-    """Small numbers can be a model's names by chance, so they don't count."""
+    """Refuse a first column of a model's names. Small numbers can be those by chance, so they don't count."""
     firsts = {name: row[0].strip() for row in rows if (name := loosely(row[0])) in signature.loose_names}
     found = [text for name, text in firsts.items() if isinstance(name, str) or name >= 100]
     if len(found) >= max(2, len(rows) / 2) and not any(map(signature.is_named_by, rows)):

@@ -11,11 +11,11 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.cells.labels import Labels
+from nearplane_service.tables.cells.values import read_codes
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.roles.advice import refuse_header_among
 from nearplane_service.tables.roles.choice import holds_labels, unlabelled_notice
-from nearplane_service.tables.roles.origins import read_codes
 from nearplane_service.tables.roles.training import keep_labelled, number_sets, read_groups
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
@@ -42,7 +42,9 @@ def read_labelled_table(
     group: str | None = None,
     insists: bool = False,
 ) -> LabelledTable:
-    """`label` names the column of labels, where they are not apart. `own` is the class of a one-class model.
+    """Read rows and their labels against a model.
+
+    `label` names the column of labels, where they are not apart. `own` is the class of a one-class model.
 
     The column `group` counts if the table has it, and no labelled row lacks a value in it. If the caller `insists`,
     anything else is refused.
@@ -90,7 +92,10 @@ def read_labelled_table(
 def find_label(
     table: Table, reader: FeatureReader, label: str | None, signature: Signature, own: Label | None
 ) -> int | None:
-    """By default, the column that training took, or else the last. Rows for one class may have none."""
+    """Give the label's column: by default the one that training took, or else the last.
+
+    Rows for one class may have none.
+    """
     column, named = len(table.names) - 1, False
     try:
         if (name := label or signature.label) is not None:

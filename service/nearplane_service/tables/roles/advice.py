@@ -11,10 +11,9 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import meaning
 from nearplane.steps.axis import Axis
 from nearplane_service.platform.errors import enumerate_some, quote
-from nearplane_service.tables.cells.values import NO_VALUE
+from nearplane_service.tables.cells.values import NO_VALUE, Ids
 from nearplane_service.tables.notation import MISSING, is_summary, mentions_summary
 from nearplane_service.tables.roles.choice import Like
-from nearplane_service.tables.roles.origins import Ids
 
 _ENOUGH_ROWS = 8
 """In fewer, it is no surprise that every value differs, or that a column counts upwards."""
@@ -25,7 +24,7 @@ _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])")
 
 
 def is_id(feature: Feature, values: Floats) -> bool:
-    """Text that differs in nearly every row can say nothing about a new one."""
+    """Tell whether text differs in nearly every row, and so can say nothing about a new one."""
     if feature.categories is None:
         return False
     return is_nearly_unique(len(feature.categories), int(np.count_nonzero(~np.isnan(values))))
@@ -45,7 +44,7 @@ def index_notice(name: str) -> Notice:
 
 
 def refuse_header_among(rows: Floats, axis: Axis | None, start: int = 0) -> None:
-    """As when files are joined, or a file's header is loaded into an array. `start` rows come before these."""
+    """Refuse a row of the axis's places, as when files were joined. `start` rows come before these."""
     if axis is not None and (row := axis.find_header(rows)) is not None:
         detail = f"row {start + row + 1} holds the places of the {axis}: it is a header, not a sample; remove it"
         raise InvalidInput("repeated_header", detail)
@@ -81,7 +80,7 @@ def warn_of_classes(classes: Sequence[Label], rows: int, column: str | None) -> 
 
 
 def warn_of_summaries(data: LabelledRows, ids: Ids | None) -> list[Notice]:
-    """Rows such as `Mean` and `SD`, by their label or their id. There may be one of each for every class."""
+    """Warn of rows such as `Mean` and `SD`, by their label or their id. There may be one of each for every class."""
     sizes = np.bincount(data.targets, minlength=len(data.classes))
     most = max(1, min(len(sizes), sizes.max() // 3))
     rare = [str(label) for label, size in zip(data.classes, sizes, strict=True) if size <= most]
@@ -93,7 +92,7 @@ def warn_of_summaries(data: LabelledRows, ids: Ids | None) -> list[Notice]:
 
 
 def warn_of_repeat(like: Like, data: LabelledRows, has_weights: bool) -> list[Notice]:
-    """Groups and weights that came beside a version's rows can't be repeated."""
+    """Warn of groups and weights that came beside a version's rows, and so can't be repeated."""
     lost = {"group": like.grouped and data.groups is None, "weight": like.weighted and not has_weights}
     return [
         Notice(f"no_{role}s", f"the rows of version {like.version} had {role}s, and these have none; give `{role}`")
@@ -103,7 +102,7 @@ def warn_of_repeat(like: Like, data: LabelledRows, has_weights: bool) -> list[No
 
 
 def counts_up(rows: Floats) -> list[int]:
-    """The columns that do."""
+    """Give the columns that count upwards."""
     if len(rows) < _ENOUGH_ROWS:
         return []
     start = rows[:10_000]
@@ -113,7 +112,7 @@ def counts_up(rows: Floats) -> list[int]:
 
 
 def _find_lookalikes(texts: Iterable[str]) -> str:
-    """Texts that differ only in case, width, spacing, a last full stop or the spelling of a number."""
+    """List texts that differ only in case, width, spacing, a last full stop or the spelling of a number."""
     seen: dict[Hashable, list[str]] = {}
     for text in texts:
         plain = _BETWEEN_WORDS.sub(" ", unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold())

@@ -123,7 +123,7 @@ def _find_present(index: ColumnIndex, names: Sequence[str]) -> set[int]:
 def _repeat_features(
     like: Like, index: ColumnIndex, names: Sequence[str], offered: list[int], warnings: list[Notice]
 ) -> list[int]:
-    """The same features in the same order, so that the version's callers can call the new one."""
+    """Give the same features in the same order, so that the version's callers can call the new one."""
     found, free = {name: index.find(name) for name in like.features}, set(offered)
     if absent := [name for name, column in found.items() if column is None and name not in like.unused]:
         detail = f"the data lacks {enumerate_some(absent)} of version {like.version}, so its own columns are used"
@@ -137,7 +137,10 @@ def _repeat_features(
 
 
 def holds_labels(table: Table, column: int, own: Label) -> bool:
-    """Words are labels. So are whole numbers, if the class is named by one. Rows sent as JSON must name theirs."""
+    """Tell whether a column holds labels.
+
+    Words are labels. So are whole numbers, if the class is named by one. Rows sent as JSON must name theirs.
+    """
     if table.reading is None:
         return False
     whole = False
@@ -153,7 +156,9 @@ def holds_labels(table: Table, column: int, own: Label) -> bool:
     return whole and (isinstance(own, int) or either_number(own) is not None)
 
 
-def review_unlabelled(table: Table, features: Sequence[Feature], insisted: Collection[str], own: Label) -> list[Notice]:
+def warn_of_unlabelled(
+    table: Table, features: Sequence[Feature], insisted: Collection[str], own: Label
+) -> list[Notice]:
     """Say what became of each column that could have been meant as the label."""
     texts = [feature for feature in features if feature.categories and feature.name not in insisted]
     for feature in texts:

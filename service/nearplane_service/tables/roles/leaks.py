@@ -9,11 +9,10 @@ import numpy as np
 from nearplane.data import Feature, Flags, Floats, Indices, LabelledRows, varying_features
 from nearplane.errors import Notice
 from nearplane_service.platform.errors import quote
-from nearplane_service.tables.cells.values import NO_VALUE
+from nearplane_service.tables.cells.values import NO_VALUE, Ids
 from nearplane_service.tables.names import mentions_time, names_a_batch, names_a_sample, names_a_time, names_an_id
 from nearplane_service.tables.roles.advice import counts_up, is_nearly_unique
 from nearplane_service.tables.roles.choice import Like
-from nearplane_service.tables.roles.origins import Ids
 
 ALIKE = 0.25
 """The share of rows, beyond chance, whose nearest must be a supposed repeat."""
@@ -70,7 +69,7 @@ class Likeness:
         self._rows, self._targets = rows[:_MOST_COMPARED], targets[:_MOST_COMPARED]
 
     def share_nearest(self, sets: Floats | None = None, but: int = -1) -> float:
-        """The share of rows, beyond chance, whose nearest is in the same set, or without `sets` within two rows."""
+        """Give the share of rows, beyond chance, whose nearest is in their set, or without `sets` within two rows."""
         count = len(self._rows)
         numbers = self._measurements(but)
         if count < _FEWEST_COMPARED or numbers.shape[1] < _FEWEST_COLUMNS:
@@ -80,14 +79,14 @@ class Likeness:
             related = np.abs(np.arange(count)[:, None] - np.arange(count)) <= 2
         else:
             related = sets[:count, None] == sets[:count]
-        scores = _standardize(numbers)
+        points = _standardize(numbers)
         # Scans of one sample may differ in level more than samples do. Whitened, the level is one direction of many.
-        squares, axes = np.linalg.eigh(scores.T @ scores)
-        whitened = _standardize(scores @ axes[:, squares > 1e-10 * squares[-1]][:, -_MOST_AXES:])
-        return max(_share_related(form, rivals, related) for form in (scores, whitened))
+        squares, axes = np.linalg.eigh(points.T @ points)
+        whitened = _standardize(points @ axes[:, squares > 1e-10 * squares[-1]][:, -_MOST_AXES:])
+        return max(_share_related(form, rivals, related) for form in (points, whitened))
 
     def _measurements(self, but: int) -> Floats:
-        """Without those that the rows are sorted by, in all or within their classes."""
+        """Give the numeric columns, but for those that the rows are sorted by, in all or within their classes."""
         numbers = self._rows[:, self._columns[self._columns != but]]
         steps = np.nan_to_num(np.sign(np.diff(numbers, axis=0)))
         return numbers[:, np.abs(steps.sum(axis=0)) < 0.8 * np.count_nonzero(steps, axis=0)]
@@ -99,11 +98,11 @@ def _standardize(numbers: Floats) -> Floats:
     return np.asarray(centered / np.maximum(centered.std(axis=0), 1e-150))
 
 
-def _share_related(scores: Floats, rivals: Flags, related: Flags) -> float:
-    lengths = np.square(scores).sum(axis=1)
-    squares = lengths[:, None] + lengths - 2 * scores @ scores.T
+def _share_related(points: Floats, rivals: Flags, related: Flags) -> float:
+    lengths = np.square(points).sum(axis=1)
+    squares = lengths[:, None] + lengths - 2 * points @ points.T
     # Exact copies stay together in every split anyway.
-    rivals = rivals & (squares > 1e-9 * scores.shape[1])
+    rivals = rivals & (squares > 1e-9 * points.shape[1])
     if len(rows := np.flatnonzero(rivals.sum(axis=1) >= 5)) < _FEWEST_COMPARED:
         return 0.0
     nearest = np.where(rivals, squares, np.inf).argmin(axis=1)
@@ -114,7 +113,7 @@ def _share_related(scores: Floats, rivals: Flags, related: Flags) -> float:
 
 
 def names_repeats(at: int, feature: Feature, values: Floats, targets: Indices, likeness: Likeness) -> bool:
-    """Whether the rows that share a value are one sample's. A real category has few values, or mixes the classes."""
+    """Tell whether rows that share a value are one sample's. A real category has few values, or mixes classes."""
     known, name, texts = ~np.isnan(values), feature.name, feature.categories
     given, targets = values[known], targets[known]
     levels = np.unique(given)
@@ -141,7 +140,7 @@ def names_repeats(at: int, feature: Feature, values: Floats, targets: Indices, l
 
 
 def _keeps_to_one_class(sets: Indices, targets: Indices) -> bool:
-    """But for a few slips: rows of a set disagree a tenth as often as any two rows do."""
+    """Tell whether rows of a set disagree at most a tenth as often as any two rows do."""
     order = np.lexsort((np.random.default_rng(0).random(len(sets)), sets))
     disagree = np.diff(targets[order])[np.diff(sets[order]) == 0] != 0
     chance = 1 - np.square(np.bincount(targets) / len(targets)).sum()
@@ -149,7 +148,10 @@ def _keeps_to_one_class(sets: Indices, targets: Indices) -> bool:
 
 
 def is_timestamp(feature: Feature, values: Floats) -> bool:
-    """`values` have no gaps, and vary. Order alone proves nothing, as a file may be sorted by a measurement."""
+    """Tell whether `values`, which vary and have none missing, say when each row was measured.
+
+    Order alone proves nothing, as a file may be sorted by a measurement.
+    """
     if (texts := feature.categories) is not None:
         if all(map(_DATE.fullmatch, texts)):
             return True
@@ -182,7 +184,10 @@ class Leaks:
 
 
 def find_leaks(data: LabelledRows, insisted: Collection[str], like: Like | None) -> Leaks:
-    """What an earlier version found stands, though these rows may be too few to show it."""
+    """Find the columns to leave unused.
+
+    What an earlier version found stands, though these rows may be too few to show it.
+    """
     like, likeness = like or Like(0), Likeness(data.features, data.rows, data.targets)
     varying = np.flatnonzero(varying_features(data)).tolist()
     found = {at: _judge(data, at, likeness) for at in varying if data.features[at].name not in insisted}
@@ -207,7 +212,7 @@ def _judge(data: LabelledRows, at: int, likeness: Likeness) -> str | None:
     feature, values = data.features[at], data.rows[:, at]
     given = values[~np.isnan(values)]
     if len(given) and is_timestamp(feature, given):
-        return "clock"
+        return "timestamp"
     if (given[:100] % 1).any():
         return None
     if names_repeats(at, feature, values, data.targets, likeness):
@@ -221,7 +226,7 @@ def _explain(data: LabelledRows, at: int, kind: str, like: Like) -> Notice:
         "group": ("group_found", "seems to name repeat scans, so it is the `group`, and is unused as a feature"),
         "repeats": ("id_column", "seems to name repeat scans, and is left unused"),
         "id": ("row_number_column" if counts_up(values[:, None]) else "id_column", "is an id, and is left unused"),
-        "clock": ("clock_column", "looks like a clock, which says nothing of later rows, and is left unused"),
+        "timestamp": ("clock_column", "looks like a timestamp, which says nothing of later rows, and is left unused"),
         "earlier": ("unused_column", f"is left unused, as in version {like.version}"),
     }[kind]
     where = "`features` with the others" if data.features[at].categories is None else "`categorical`"
@@ -230,7 +235,7 @@ def _explain(data: LabelledRows, at: int, kind: str, like: Like) -> Notice:
 
 
 def number_groups(ids: Ids) -> Indices:
-    """In order of appearance, as a named group is. A row without a value is a group of its own."""
+    """Number the groups in order of appearance, as named ones are. A row without a value is a group of its own."""
     codes = np.where(ids.codes == NO_VALUE, -1 - np.arange(len(ids.codes)), ids.codes)
     _, first, sets = np.unique(codes, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[sets]
@@ -250,13 +255,13 @@ def leave_unused(data: LabelledRows, unused: Collection[int], along_rows: bool) 
 
 
 def are_repeats(data: LabelledRows, ids: Ids) -> bool:
-    """For a column that is no feature."""
+    """Tell whether a column that is no feature names repeat scans."""
     feature, values = Feature(ids.column, tuple(ids.texts)), np.where(ids.codes == NO_VALUE, np.nan, ids.codes)
     return names_repeats(-1, feature, values, data.targets, Likeness(data.features, data.rows, data.targets))
 
 
 def warn_of_leaks(data: LabelledRows, ids: Ids | None) -> list[Notice]:
-    """What only the user can judge."""
+    """Warn of what only the user can judge."""
     notices = [
         Notice(
             "predicts_label",
@@ -282,7 +287,10 @@ def warn_of_leaks(data: LabelledRows, ids: Ids | None) -> list[Notice]:
 
 
 def _find_telling(data: LabelledRows) -> list[str]:
-    """Sorted by such a column, the class changes hardly more often than it must. A group counts once."""
+    """Name the columns that alone predict the label.
+
+    Sorted by such a column, the class changes hardly more often than it must. A group counts once.
+    """
     order = np.random.default_rng(0).permutation(len(data.rows))
     if data.groups is not None:
         order = order[np.sort(np.unique(data.groups[order], return_index=True)[1])]

@@ -14,16 +14,32 @@ from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.cells.columns import TypedColumns, type_columns
 from nearplane_service.tables.cells.labels import Labels
-from nearplane_service.tables.cells.values import NO_VALUE, Codes, read_categories, read_numbers
+from nearplane_service.tables.cells.values import NO_VALUE, Codes, Ids, read_categories, read_ids, read_numbers
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.joined import FILE
 from nearplane_service.tables.names import names_a_batch, names_an_id
 from nearplane_service.tables.notation import Notation
 from nearplane_service.tables.roles import advice
-from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles, review_unlabelled
+from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles, warn_of_unlabelled
 from nearplane_service.tables.roles.leaks import are_repeats, find_leaks, leave_unused, number_groups, warn_of_leaks
-from nearplane_service.tables.roles.origins import Ids, Origins, read_ids
 from nearplane_service.tables.table import Block, Table, gather_cells
+
+
+@dataclass(frozen=True)
+class Origins:
+    """`numbers` (rows,) count from 1 among the rows that were sent. `lines` (rows,) are in the file or the sheet."""
+
+    numbers: Indices
+    lines: Indices | None = None
+    ids: Ids | None = None
+
+    def id(self, row: int) -> str | None:
+        """Give the id of the training row at this position."""
+        return None if self.ids is None or (code := self.ids.codes[row]) == NO_VALUE else self.ids.texts[code]
+
+    def take(self, chosen: Indices | slice) -> "Origins":
+        lines = None if self.lines is None else self.lines[chosen]
+        return Origins(self.numbers[chosen], lines, self.ids and replace(self.ids, codes=self.ids.codes[chosen]))
 
 
 @dataclass(frozen=True)
@@ -120,13 +136,16 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     _refuse_many_categories(data.features, limits)
     warnings = [*found.warnings, *advice.warn_of_features(data.features, data.rows), *of_classes]
     warnings += advice.warn_of_summaries(data, found.origins.ids)
-    warnings += [] if own is None else review_unlabelled(table, data.features, insisted, own)
+    warnings += [] if own is None else warn_of_unlabelled(table, data.features, insisted, own)
     warnings += [] if roles.like is None else advice.warn_of_repeat(roles.like, data, bool(weights))
     return replace(found, warnings=[*warn_of_leaks(data, samples), *warnings])
 
 
 def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles: Roles) -> TrainingTable:
-    """`ids` are of a column that is no feature, as one from `labels_file`, and may be the group too."""
+    """Leave leaking columns unused, and find the group.
+
+    `ids` are of a column that is no feature, as one from `labels_file`, and may be the group too.
+    """
     data = table.data
     leaks = find_leaks(data, insisted, roles.like)
     group, named = (
@@ -149,7 +168,7 @@ def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles
 
 
 def read_groups(values: Sequence[object], table: Table) -> Codes[str]:
-    """Those that came beside the rows."""
+    """Read the groups that came beside the rows."""
     codes: Codes[str] = Codes()
     codes.extend(read_categories(_as_block(values, "groups"), 0, table.notation))
     return codes
@@ -160,7 +179,7 @@ def _as_block(values: Sequence[object], name: str) -> Block:
 
 
 def _find_ids(table: Table, assigned: Assigned) -> Ids | None:
-    """Among the columns that have no part in training."""
+    """Find the rows' ids among the columns that have no part in training."""
     taken = {*assigned.features, *assigned.special.values()}
     named = [at for at, name in enumerate(table.names) if at not in taken and names_an_id(name)]
     # A file's name tells its spectra apart, but not its table's rows.
@@ -169,7 +188,7 @@ def _find_ids(table: Table, assigned: Assigned) -> Ids | None:
 
 
 def _find_samples(table: Table, assigned: Assigned, known: Ids | None) -> Ids | None:
-    """A column that has no part in training, and might name samples. A file may hold any number of them."""
+    """Give a column that has no part in training, and might name samples. A file may hold any number of them."""
     taken = {*assigned.features, *assigned.special.values()}
     for at, name in enumerate(table.names):
         if at not in taken and name != FILE and (names_an_id(name) or names_a_batch(name)):
@@ -178,7 +197,7 @@ def _find_samples(table: Table, assigned: Assigned, known: Ids | None) -> Ids | 
 
 
 def keep_labelled(targets: Indices, warnings: list[Notice]) -> Indices | slice:
-    """The rows that have a label. Those left out are counted in a warning."""
+    """Give the rows that have a label. Those left out are counted in a warning."""
     unlabelled = np.flatnonzero(targets == NO_VALUE)
     if not len(unlabelled):
         return slice(None)
@@ -190,7 +209,7 @@ def keep_labelled(targets: Indices, warnings: list[Notice]) -> Indices | slice:
 def _leave_out_ids(
     typed: TypedColumns, insisted: set[str], warnings: list[Notice]
 ) -> tuple[tuple[Feature, ...], Floats, Ids | None]:
-    """Also returns the first of them."""
+    """Give the features and rows without columns of ids, and the first such column."""
     ids = [
         feature.name
         for feature, values in zip(typed.features, typed.rows.T, strict=True)
@@ -210,7 +229,7 @@ def _leave_out_ids(
 
 
 def _refuse_many_categories(features: Sequence[Feature], limits: Limits) -> None:
-    """Each category becomes a column of its own."""
+    """Refuse too many categories, as each becomes a column of its own."""
     for feature in features:
         if excess := limits.excess("max_categories", number := len(feature.categories or ())):
             raise InvalidInput(
@@ -231,7 +250,7 @@ def number_sets(codes: Codes[str], role: str, labelled: Indices | slice) -> Indi
 
 
 def read_weights(block: Block, notation: Notation) -> Floats:
-    """From a block of one column. A missing weight is NaN."""
+    """Read the weights in a block of one column. A missing weight is NaN."""
     try:
         weights = read_numbers(block, notation)[:, 0]
     except InvalidInput as error:
@@ -243,7 +262,7 @@ def read_weights(block: Block, notation: Notation) -> Floats:
 
 
 def keep_weighted(weights: Floats, labelled: Flags, warnings: list[Notice]) -> Flags:
-    """The labelled rows that have weight. Those left out are counted in a warning."""
+    """Give the labelled rows that have weight. Those left out are counted in a warning."""
     if len(lacking := np.flatnonzero(labelled & np.isnan(weights))):
         detail = f"row {lacking[0] + 1} has no weight; every labelled row needs one, and 0 leaves it out"
         raise InvalidInput("missing_weight", detail)
@@ -257,5 +276,5 @@ def keep_weighted(weights: Floats, labelled: Flags, warnings: list[Notice]) -> F
 
 
 def scale_weights(weights: Floats) -> Floats | None:
-    """As `LabelledRows` has them."""
+    """Give the weights as `LabelledRows` has them."""
     return None if weights.min() == weights.max() else weights / weights.mean()

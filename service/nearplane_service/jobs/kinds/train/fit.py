@@ -26,7 +26,7 @@ from nearplane_service.schemas.versions import ReviewCounts
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.archive import tidy_path
 from nearplane_service.tables.profile import profile_table
-from nearplane_service.tables.roles.origins import Origins
+from nearplane_service.tables.roles.training import Origins
 
 _READ, _FITTED = 0.02, 0.98
 

@@ -111,7 +111,7 @@ def _read_block(records: Records, limits: Limits) -> Spectra:
 
 
 def _read_ordinates(lines: Lines, points: int) -> tuple[Floats, list[tuple[int, int, float]]]:
-    """Also returns, for each line, its number, the index of its first y, and the x that it states."""
+    """Give the y values, and for each line its number, the index of its first y, and the x that it states."""
     tokens = _COMPRESSED if any(_SHOWS_COMPRESSION.search(line) for _, line in lines) else _PLAIN
     y: list[float] = []
     marks = []
@@ -153,7 +153,7 @@ def _check_count(found: float, points: int) -> None:
 
 
 def _check_places(x: Floats, marks: list[tuple[int, int, float]], factor: float) -> None:
-    """Writers round a line's x, and some let it drift."""
+    """Refuse a line whose x is far from its place. Writers round a line's x, and some let it drift."""
     slack = abs(factor) + 2 * abs(x[1] - x[0]) + abs(x[-1] - x[0]) / 500
     for line, index, stated in marks:
         if index < len(x) and abs(stated * factor - x[index]) > slack:

@@ -27,19 +27,19 @@ class _Block(NamedTuple):
 
     @property
     def name(self) -> str | None:
-        """None unless it holds spectra."""
+        """Give its name, or None unless it holds spectra."""
         source, parameters, kind = self.code >> 2 & 3, self.code >> 4 & 63, self.code >> 10 & 31
         name = _SINGLE_CHANNELS.get(source) if kind == 1 else _RESULTS.get(kind)
         return name + _DERIVATIVES[self.code >> 17 & 3] if name and not parameters else None
 
     @property
     def is_plain(self) -> bool:
-        """Not a series, a report or the like."""
+        """Tell whether it is no series, report or the like."""
         return not self.code >> 19 & 7
 
     @property
     def is_processed(self) -> bool:
-        """OPUS keeps the block as it was measured too, with this mark."""
+        """Tell it from the block as it was measured, which OPUS keeps too."""
         return not self.code >> 30 & 1
 
 
@@ -77,7 +77,7 @@ def _read(content: bytes, wanted: str | None, limits: Limits) -> Spectra:
 
 
 def _choose(blocks: list[_Block], wanted: str | None) -> _Block:
-    """The newest block of its name."""
+    """Give the newest block of the wanted name, or by default the result."""
     ranked = sorted(blocks, key=lambda block: (block.is_plain, block.is_processed, block.start))
     named = {name: block for block in ranked if (name := block.name)}
     results = [result + derivative for derivative in _DERIVATIVES for result in _RESULTS.values()]

@@ -24,7 +24,7 @@ _Y_UNITS |= {11: "percent", 12: "intensity", 128: "transmittance", 129: "reflect
 
 
 def is_spc(start: bytes) -> bool:
-    """Its only mark is a version byte. Text, even as UTF-16, has no two NULs together."""
+    """Tell whether a file is SPC. Its only mark is a version byte. Text, even as UTF-16, has no two NULs together."""
     return start[1:2] in (b"K", b"L", b"M") and b"\0\0" in start[2:32] and not start.startswith(b"PK")
 
 

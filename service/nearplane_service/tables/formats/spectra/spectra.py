@@ -79,7 +79,7 @@ def known_unit(text: str) -> str | None:
 
 
 def stated_unit(text: str) -> str | None:
-    """For a field that holds nothing but a unit."""
+    """Give the unit of a field that holds nothing else."""
     text = text.strip().lower()[:60]
     return known_unit(text) or ("arbitrary" if text.startswith("arbitrary") else text or None)
 
@@ -130,7 +130,7 @@ def _resample(
 
 
 def _on_axis(spectra: Spectra, x: Floats) -> Floats | None:
-    """Its rows, if its places are these, in either direction."""
+    """Give its rows, if its places are these, in either direction."""
     if len(spectra.x) != len(x):
         return None
     order = slice(None, None, 1 if (spectra.x[0] < spectra.x[1]) == (x[0] < x[1]) else -1)
@@ -149,7 +149,7 @@ def _interpolate(name: str, spectra: Spectra, wanted: Axis) -> Floats:
 
 
 def _name_places(x: Floats) -> list[str]:
-    """To a thousandth of a step."""
+    """Spell the places to a thousandth of a step."""
     digits = max(1, 3 - math.floor(math.log10(np.abs(np.diff(x)).min())))
     return [f"{place:z.{digits}f}".rstrip("0").rstrip(".") for place in x.tolist()]
 
@@ -176,7 +176,7 @@ def _list(owners: Mapping[str, str], units: Sequence[str]) -> str:
 
 
 def _check_scales(files: Named) -> Iterator[Notice]:
-    """Files state the same unit for shares and for percentages."""
+    """Warn of shares beside percentages, for which files state the same unit."""
     ratios = [file for file in files if file[1].reading.y_unit in ("transmittance", "reflectance")]
     large = [name for name, spectra in ratios if (spectra.y > 10).any()]
     small = [name for name, spectra in ratios if not (spectra.y > 2).any()]

@@ -39,15 +39,15 @@ _STARTS_WITH_NUMBER = re.compile(r"""[\s"']*[+\-−]?[.,]?[0-9]""")
 
 
 def read_xy(text: TextFile, options: ReadOptions, limits: Limits, guess: Text) -> Spectra | None:
-    """None for text that is rather a table, unless `options` say that it is a spectrum.
+    """Read a spectrum, or give None for text that is rather a table and isn't asked for as a spectrum.
 
     Where the `guess` is a spectrum, two columns of numbers can be nothing else.
     """
     expected = guess == "spectrum"
-    gaps = re.compile(f"""[\\s,;|"'{re.escape(options.delimiter or "")}]+""")
+    separators = re.compile(f"""[\\s,;|"'{re.escape(options.delimiter or "")}]+""")
 
     def count_numbers(line: str) -> int:
-        cells = gaps.sub(" ", line[:1000]).split()
+        cells = separators.sub(" ", line[:1000]).split()
         return len(cells) if all(map(may_be_number, cells)) else 0
 
     top = islice(enumerate(text.lines()), options.skip_rows, (options.skip_rows or 0) + _LONGEST_PREAMBLE)
@@ -108,7 +108,7 @@ def read_xy(text: TextFile, options: ReadOptions, limits: Limits, guess: Text) -
 
 
 def _names_one_spectrum(lines: list[str]) -> bool:
-    """Such as wavelength and absorbance, and then the raw signals that it came from."""
+    """Tell whether a header names the likes of wavelength and absorbance, and then raw signals."""
     units = (
         [known_unit(name[:100]) for name in re.split("[,;\t]", lines[-1].strip(",;\t\r\n"), maxsplit=9)]
         if lines
@@ -118,7 +118,7 @@ def _names_one_spectrum(lines: list[str]) -> bool:
 
 
 def _rows_above(lines: list[str], delimiter: str, width: int) -> list[list[str]]:
-    """The row of names, if it is as wide as the data, and with it a row of units."""
+    """Give the row of names, if it is as wide as the data, and with it a row of units."""
     last = [line for line in lines if line.strip()][-2:]
     split = (cells for line in last for _, cells in Dialect.fit(delimiter, [line]).split([line], strict=False))
     rows = [[cell.strip() for cell in cells[: max(width, used_width([cells]))]] for cells in split]
@@ -135,7 +135,7 @@ def _find_column(names: list[str], wanted: str | None) -> int:
 
 
 def _looks_like_spectrum(x: Floats, y: Floats, expected: bool) -> bool:
-    """A table of one feature and a label may be sorted too, but its labels are a few whole numbers."""
+    """Tell a spectrum from a sorted table of one feature, whose labels are a few whole numbers."""
     if expected:
         return len(x) > 2
     like_labels = bool((y % 1 == 0).all()) and len(np.unique(y)) <= min(20, len(y) // 2)

@@ -1,8 +1,13 @@
-"""Weka's ARFF: attributes with their types, and then rows, dense or sparse."""
+"""Formats whose header declares each column's type.
+
+Weka's ARFF has attributes and then rows, dense or sparse. Orange has a row of names, one of types and one of roles,
+in text or a workbook.
+"""
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import replace
+from itertools import islice, zip_longest
 
 from nearplane_service.platform.errors import Unreadable, quote
 from nearplane_service.platform.limits import Limits
@@ -18,6 +23,10 @@ _TYPE = re.compile(r"numeric|real|integer|string|date|\{(.*)\}", re.IGNORECASE)
 _ENTRY = re.compile(rf"\s*+([0-9]{{1,9}})\s++({_QUOTED}|[^\s,]++)\s*+(?:,|$)")
 _NEEDS_CARE = re.compile(r"""['"%?{\t]""")
 _LONGEST_COMMENT = 10_000
+
+_ORANGE_TYPE = re.compile(r"[cdst]|continuous|discrete|string|text|time")
+_ORANGE_ROLES = re.compile(r"(?:(?:[cmiw]|class|meta|ignore|weight|[^\s=]+=(?:\\ |\S)*+)(?: +|$))*+")
+_UNUSED_ROLES = {"m", "meta", "i", "ignore", "w", "weight"}
 
 
 def is_arff(text: TextFile) -> bool:
@@ -100,3 +109,42 @@ def _unquote(word: str) -> str:
 
 def _refuse(number: int, line: str, expected: str) -> Unreadable:
     return Unreadable("unreadable_file", f"line {number} of the ARFF file, {quote(line)}, is not {expected}")
+
+
+def as_orange(grid: Grid) -> Grid:
+    """Give the grid itself, unless it has Orange's header."""
+    top = [[cell.strip() for cell in row] for _, row in islice(grid.records(), 3)]
+    if len(top) < 3 or len(top[0]) < 2 or len(top[1]) != len(top[0]) or len(top[2]) > len(top[0]):
+        return grid
+    _, types, roles = top
+    # In place of a type, a column may list its categories.
+    if not all(_ORANGE_TYPE.fullmatch(kind) or not kind or " " in kind for kind in types):
+        return grid
+    if not all(map(_ORANGE_ROLES.fullmatch, roles)) or all(len(role) == 1 for role in roles or [""]):
+        return grid
+    if not ("class" in roles or all(map(_ORANGE_TYPE.fullmatch, types))):
+        return grid
+    return _OrangeGrid(grid, types, [set(role.split()) for _, role in zip_longest(types, roles, fillvalue="")])
+
+
+class _OrangeGrid(Grid):
+    """The class is moved to the end, where a label stands by default."""
+
+    def __init__(self, grid: Grid, types: list[str], roles: list[set[str]]) -> None:
+        self._grid, self.text = grid, grid.text
+        self._declaring_lines = [line for line, _ in islice(grid.records(), 1, 3)]
+        self._order = sorted(range(len(types)), key=lambda at: not roles[at].isdisjoint({"c", "class"}))
+        self.declared = Declared(
+            categories=[
+                new for new, at in enumerate(self._order) if types[at] in ("d", "discrete") or " " in types[at]
+            ],
+            unused=[new for new, at in enumerate(self._order) if roles[at] & _UNUSED_ROLES],
+        )
+        self.reading = replace(grid.reading, header_rows=3)
+        self.warnings, self.sheets, self.line_noun = grid.warnings, grid.sheets, grid.line_noun
+
+    def records(self, line: int = 1) -> Iterator[Record]:
+        for number, row in self._grid.records(line):
+            if number not in self._declaring_lines:
+                cells = [row[at] for at in self._order] if len(row) == len(self._order) else row
+                yield number, ["" if cell == "?" else cell for cell in cells]
