@@ -166,7 +166,7 @@ class TestExamples:
         # The page needs a model with one version, and other pages have trained theirs by that name.
         reader.shell("nearplane train lots more.csv --method flats", promoting.replace("oils", "lots"))
         assert reader.server.get("models/lots")["aliases"] == {"default": 2}
-        assert json.loads(reader.shell(comparing.replace("oils", "lots")))["rows"] == 16
+        assert json.loads(reader.shell(comparing.replace("oils", "lots")))["candidate"]["rows"] == 16
 
     def test_the_pages_on_provenance_drift_and_monitoring(self, reader):
         reader.shell("head -101 table.csv > may.csv; sed 2,101d table.csv > june.csv; head -41 table.csv > new.csv")

@@ -9,7 +9,8 @@ from live import PATIENCE, lacking
 @pytest.fixture(scope="module")
 def browser():
     """Not for the whole session, since Playwright keeps an event loop running in this thread."""
-    chromium = shutil.which("chromium")
+    # The shell has no windows to draw, and takes a fraction of the time.
+    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     if chromium is None:
         lacking("chromium is not installed")
     expect.set_options(timeout=1000 * PATIENCE)
@@ -26,7 +27,7 @@ def errors():
 @pytest.fixture
 def visit(browser, errors):
     """Opens the console. The test then fails on any error, any alert, and any request to another host."""
-    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce")
     context.set_default_timeout(1000 * PATIENCE)
 
     def open_page(server, address=""):
