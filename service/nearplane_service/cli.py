@@ -4,26 +4,24 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from pydantic import ValidationError
 
 from nearplane.errors import NearplaneError
-from nearplane_service.commands.assess import compare, evaluate
-from nearplane_service.commands.classify import classify
+from nearplane_service.commands.classify import classify, result, score
 from nearplane_service.commands.datasets import datasets
-from nearplane_service.commands.drift import drift
-from nearplane_service.commands.lists import jobs, models
-from nearplane_service.commands.monitoring import feedback, monitoring
-from nearplane_service.commands.notes import annotate, describe
-from nearplane_service.commands.releases import export, import_, promote, report
-from nearplane_service.commands.review import review
-from nearplane_service.commands.score import cancel, result, score
-from nearplane_service.commands.train import train
+from nearplane_service.commands.evaluate import compare, evaluate
+from nearplane_service.commands.jobs import cancel, jobs
+from nearplane_service.commands.monitoring import drift, feedback, monitoring
+from nearplane_service.commands.releases import export, import_, models, promote, report
+from nearplane_service.commands.train import annotate, describe, review, train
 from nearplane_service.platform.logs import configure_logging
 from nearplane_service.platform.processes import follow_parent, loading
-from nearplane_service.platform.settings import Settings
+
+if TYPE_CHECKING:
+    from nearplane_service.platform.settings import Settings
 
 app = typer.Typer(
     help="Train and serve classifiers made of representing hyperplanes.",
@@ -115,8 +113,11 @@ for command in (
 app.add_typer(datasets, name="datasets", rich_help_panel=_CLIENTS)
 
 
-def _settings(**options: Any) -> Settings:
-    """An option that was given overrides its variable."""
+def _settings(**options: Any) -> "Settings":
+    """Return the settings, where an option that was given overrides its variable."""
+    # The other commands have no use for them, and start sooner without.
+    from nearplane_service.platform.settings import Settings
+
     try:
         settings = Settings(**{name: value for name, value in options.items() if value is not None})
     except ValidationError as error:

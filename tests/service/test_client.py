@@ -189,3 +189,13 @@ def test_spectra_on_another_grid_are_resampled_when_asked(client):
     assert model.evaluate(frame, LABELS, resample=True)["accuracy"] == 1
     file = io.BytesIO(frame.assign(label=LABELS).to_csv(index=False).encode())
     assert model.evaluate(file, resample=True)["accuracy"] == 1
+
+
+def test_every_change_of_what_is_served_can_be_required_to_be_compatible(client, xor):
+    client.model(xor).export(export := io.BytesIO())
+    client.train("client-compatible", ROWS, ["p", "p", "q", "q"], **QUICK)
+    assert refusal(client.import_version, "client-compatible", export, compatible=True).code == "incompatible_version"
+    client.set_alias("client-compatible", "default", 1, compatible=True)
+    client.import_version("client-compatible", export, compatible=True)
+    assert refusal(client.set_alias, "client-compatible", "default", 2, compatible=True).code == "incompatible_version"
+    assert refusal(client.delete_alias, "client-compatible", "default", compatible=True).code == "incompatible_version"

@@ -1,5 +1,4 @@
 import csv
-import inspect
 import json
 import os
 import pty
@@ -10,12 +9,10 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from typer.testing import CliRunner
 
 from live import NEARPLANE, PATIENCE, environment, eventually, free_port
-from nearplane_service.client import bodies
-from nearplane_service.commands.classify import classify
-from nearplane_service.commands.train import train
-from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.cli import app
 
 ODD = "[bold]\x1b[2Jodd:smile:"
 TABLE = f"id;kind;a;b\n1;same;0;0\n2;same;1;1\n3;{ODD};0;1\n4;{ODD};1;0\n"
@@ -31,15 +28,12 @@ def table(tmp_path_factory):
 
 
 def run(url, *arguments, stdin=None):
-    command = [NEARPLANE, *arguments]
-    return subprocess.run(
-        command, env=environment(url=url), input=stdin, capture_output=True, text=True, timeout=PATIENCE
-    )
+    return CliRunner().invoke(app, [*map(str, arguments)], stdin, {"NEARPLANE_URL": url}, catch_exceptions=False)
 
 
 def failure(url, *arguments):
     done = run(url, *arguments)
-    assert (done.returncode, done.stdout) == (1, "")
+    assert (done.exit_code, done.stdout) == (1, "")
     (line,) = done.stderr.splitlines()
     return line
 
@@ -76,7 +70,8 @@ def test_train_shows_a_bar_and_a_summary_whose_labels_stay_text(trained):
 
 def test_train_prints_json_and_reads_a_pipe(server):
     params = ("--params", '{"scaling": "none"}', "--seed", "7", "--encoding", "utf-8")
-    done = run(server.url, "train", "commands-json", "-", *QUICK, *params, "--json", stdin=TABLE)
+    command = [NEARPLANE, "train", "commands-json", "-", *QUICK, *params, "--json"]
+    done = subprocess.run(command, env=environment(url=server.url), input=TABLE, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     version = json.loads(done.stdout)
     assert (version["version"], version["serving"], version["seed"]) == (1, True, 7)
@@ -87,7 +82,7 @@ def test_a_blend_takes_a_map_and_its_summary_names_the_views(server, table, trai
     weights = 'view_weights={"landmarks": 2.5, "line": 1}'
     given = ("--method", "blend", "-p", weights, "-p", 'class_weight={"same": 2}')
     done = run(server.url, "train", "commands-blend", table, *QUICK[:4], *given)
-    assert done.returncode == 0, done.stderr
+    assert done.exit_code == 0, done.stderr
     assert "costs   same × 2\nmethod  blend, with" in done.stdout
     assert "views   flats × 1, landmarks × 2.5, line × 1\n" in done.stdout
     assert "may hold training rows" in done.stdout
@@ -104,7 +99,7 @@ def test_classify_writes_csv_or_json(server, table, trained, tmp_path):
         ("4", ODD),
     ]
 
-    assert run(server.url, "classify", "commands", table, "--keep", "id", "-o", tmp_path / "out.csv").returncode == 0
+    assert run(server.url, "classify", "commands", table, "--keep", "id", "-o", tmp_path / "out.csv").exit_code == 0
     assert (tmp_path / "out.csv").read_text() == printed
 
     answer = json.loads(run(server.url, "classify", "commands", table, "--outputs", "class", "--json").stdout)
@@ -115,12 +110,7 @@ def test_classify_writes_csv_or_json(server, table, trained, tmp_path):
     assert len(shown.splitlines()) == 5
 
 
-def test_every_reading_option_of_the_service_can_be_given(server, trained):
-    options = ReadOptions.model_fields.keys() - {"categorical"}
-    assert options == bodies.ReadOptions.__annotations__.keys()
-    for command in (train, classify):
-        assert options <= inspect.signature(command).parameters.keys()
-
+def test_a_reading_option_reaches_the_service(server, trained):
     titled = "x,y\n5,5\na,b\n0,0\n"
     done = run(server.url, "classify", "commands", "-", "--skip-rows", "2", "--outputs", "class", stdin=titled)
     assert done.stdout.splitlines()[1:] == ["same,"]
@@ -172,6 +162,9 @@ def answering(media_type, body, length):
             self.send_header("Content-Length", str(length))
             self.end_headers()
             self.wfile.write(body)
+
+        def log_message(self, *_):
+            """It would mix with the command's standard error."""
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever).start()

@@ -1,4 +1,4 @@
-"""Arrays, data frames and files as the body of a request."""
+"""A call's options and its data (files, a data set, arrays or a data frame) as a request."""
 
 import datetime
 import decimal
@@ -6,12 +6,17 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
+from typing import Any, Protocol, TypedDict, runtime_checkable
 
 from nearplane_service.client.connection import ClientError
-from nearplane_service.client.files import File, Files, as_part
-from nearplane_service.client.files import is_file as is_file
+from nearplane_service.client.files import Files, as_part, is_file
 from nearplane_service.schemas.answers import Dataset
+from nearplane_service.schemas.options import Options
+
+# These keywords carry more of a call's data, and are no options.
+_WITH_FILES = ("labels_file",)
+_WITH_ROWS = ("labels", "groups", "weights", "feature_names", "validation_labels")
+_DATA = (*_WITH_FILES, *_WITH_ROWS, "validation")
 
 
 class Array(Protocol):
@@ -36,71 +41,88 @@ Data = Files | Dataset | Stored | Array | Frame | Sequence[Sequence[Any]] | Sequ
 Values = Array | Iterable[Any]
 
 
-class ReadOptions(TypedDict, total=False):
-    """How to read a file. Each is worked out from the file unless it is given."""
-
-    delimiter: str | None
-    decimal: Literal[".", ","] | None
-    header: bool | None
-    skip_rows: int | None
-    encoding: str | None
-    sheet: str | int | None
-    transpose: bool | None
-    format: Literal["table", "spectrum"] | None
-    block: str | None
-    header_rows: int | None
-    missing: str | float | Sequence[str | float] | None
-    below_limit: Literal["missing", "zero", "half"] | None
-
-
-class FileOptions(ReadOptions, total=False):
-    """`labels_file` is a table with a column `file`, and each file's label."""
-
-    labels_file: File | None
+def plain_options(kind: type[Options], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that are not None, as JSON takes them. The service checks their values."""
+    if unknown := [name for name in options if name not in kind.model_fields]:
+        known = ", ".join(sorted(kind.model_fields))
+        raise ClientError("unknown_field", f"{unknown[0]} is not an option of this call; its options are {known}")
+    given = {name: _plain_option(name, value) for name, value in options.items() if value is not None}
+    names = [name for name in given if kind.model_fields[name].annotation == tuple[str, ...]]
+    return given | {name: _as_names(given[name]) for name in names}
 
 
 @contextmanager
-def form(files: Mapping[str, Files], fields: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """The arguments of a multipart request. Its files are open until the block ends."""
-    data = {name: value for name, value in fields.items() if value is not None}
-    if "labels_file" in data:
-        files = {**files, "labels_file": data.pop("labels_file")}
+def as_body(
+    kind: type[Options], data: Data, keywords: Mapping[str, Any], in_query: bool = False
+) -> Iterator[dict[str, Any]]:
+    """Yield the arguments of a request: a form for files, and otherwise JSON. The options go along, or in the query."""
+    more = {name: value for name, value in keywords.items() if name in _DATA and value is not None}
+    options = plain_options(kind, {name: value for name, value in keywords.items() if name not in _DATA})
+    query, fields = (options, {}) if in_query else ({}, options)
+    if "validation" in more and is_file(more["validation"]) != is_file(data):
+        detail = "the data and the validation data must both be files, or both rows or data sets"
+        raise ClientError("invalid_request", detail)
+    if not is_file(data):
+        _refuse(more, _WITH_FILES, "goes with files, but the data is not one")
+        yield {"params": query, "json": fields | _as_json(data, **more)}
+        return
+    _refuse(more, _WITH_ROWS, "goes with rows; in a file, columns are picked by their name")
+    files = {"file": data, "validation_file": more.pop("validation", None), **more}
+    texts = {name: json.dumps(value) if isinstance(value, dict) else value for name, value in fields.items()}
     with ExitStack() as opened:
-        yield {"files": {field: opened.enter_context(as_part(given)) for field, given in files.items()}, "data": data}
+        parts = {name: opened.enter_context(as_part(file)) for name, file in files.items() if file is not None}
+        yield {"params": query, "data": texts, "files": parts}
 
 
-def json_body(fields: Mapping[str, object]) -> dict[str, Any]:
-    content = json_text({name: value for name, value in fields.items() if value is not None})
-    return {"content": content, "headers": {"Content-Type": "application/json"}}
+def is_dataset(data: object) -> bool:
+    """Return whether the data is a stored data set: its record, or {"dataset": ID}."""
+    return isinstance(data, Mapping) and (data.keys() == {"dataset"} or "preview" in data)
 
 
-def json_text(content: object) -> str:
+def idempotency_header(key: str | None) -> dict[str, str]:
+    if key is not None and not (key.isascii() and key.isprintable() and key == key.strip()):
+        raise ClientError("invalid_request", "idempotency_key must be printable ASCII, to fit in a header")
+    return {} if key is None else {"Idempotency-Key": key}
+
+
+def _refuse(given: Mapping[str, object], names: Iterable[str], reason: str) -> None:
+    for name in names:
+        if name in given:
+            raise ClientError("invalid_request", f"{name} {reason}")
+
+
+def _plain_option(name: str, value: Any) -> Any:
+    if isinstance(value, datetime.datetime):
+        # Without a zone it is local, as Python has it, while the service would take it for UTC.
+        value = value.astimezone()
     try:
-        return json.dumps(content, allow_nan=False, separators=(",", ":"), default=_cell)
-    except ValueError as error:
-        raise ClientError("invalid_request", f"an option can't be sent as JSON: {error}") from None
+        return json.loads(json.dumps(value, allow_nan=False, default=_as_container_or_cell))
+    except (TypeError, ValueError) as error:
+        raise ClientError("invalid_request", f"{name} can't be sent as JSON: {error}") from None
 
 
-def refuse_file_options(options: Mapping[str, object]) -> None:
-    for name in FileOptions.__annotations__:
-        if options.get(name) is not None:
-            raise ClientError("invalid_request", f"{name} says how to read a file, but the data is not one")
+def _as_names(given: Any) -> list[str]:
+    """Return one name or several as a list of texts. A frame may name its columns by numbers."""
+    return list(map(str, given if isinstance(given, list) else [given]))
 
 
-def refuse_beside_file(**given: object) -> None:
-    for name, value in given.items():
-        if value is not None:
-            raise ClientError("invalid_request", f"{name} goes with rows; in a file, columns are picked by their name")
+def _as_container_or_cell(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Iterable) and getattr(value, "shape", None) != () else _cell(value)
 
 
-def names(given: str | Iterable[str] | None) -> list[str] | None:
-    """One name stands for a list of one."""
-    return None if given is None else [given] if isinstance(given, str) else [str(name) for name in given]
+def _as_json(data: Any, validation: Any = None, validation_labels: Any = None, **columns: Any) -> dict[str, Any]:
+    """Return rows or a stored data set, with what stands beside them, as the fields of a JSON body."""
+    fields = {"dataset": data.get("dataset", data.get("id"))} if is_dataset(data) else {"rows": _plain_rows(data)}
+    if (names := columns.pop("feature_names", None)) is not None:
+        fields["feature_names"] = _as_names(_plain_option("feature_names", names))
+    if validation is not None:
+        fields["validation"] = _as_json(validation, labels=validation_labels)
+    return fields | {name: plain_values(each, name[:-1]) for name, each in columns.items() if each is not None}
 
 
-def plain_values(values: Any, what: str) -> list[Any] | None:
-    if values is None:
-        return None
+def plain_values(values: Any, what: str) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise ClientError("invalid_request", f"{what}s needs one value a row; to name a column, use {what}=")
     try:
@@ -109,24 +131,8 @@ def plain_values(values: Any, what: str) -> list[Any] | None:
         raise ClientError("invalid_value", f"among the {what}s, {error}") from None
 
 
-def labelled(data: Data, labels: Values | None) -> dict[str, Any]:
-    """Rows, or a stored data set: its record, or {"dataset": ID}."""
-    if (dataset := dataset_id(data)) is not None:
-        refuse_beside_file(labels=labels)
-        return {"dataset": dataset}
-    return {"rows": plain_rows(data), "labels": plain_values(labels, "label")}
-
-
-def dataset_id(data: Any) -> Any:
-    if not isinstance(data, Mapping):
-        return None
-    return data["dataset"] if data.keys() == {"dataset"} else data.get("id") if "preview" in data else None
-
-
-def plain_rows(data: Any) -> list[Any]:
-    """Rows as JSON takes them. A frame's become objects, unless its columns are merely numbered from 0."""
-    if dataset_id(data) is not None:
-        raise ClientError("invalid_request", "this call takes rows or a file, and no stored data set")
+def _plain_rows(data: Any) -> list[Any]:
+    """Return rows as JSON takes them. A frame's become objects, unless its columns are merely numbered from 0."""
     if isinstance(data, Frame):
         rows: Iterable[Any] = data.itertuples(index=False, name=None)
         if list(data.columns) != list(range(len(data.columns))):

@@ -16,7 +16,7 @@ Files = File | Sequence[File]
 
 
 def is_file(data: object) -> TypeGuard[Files]:
-    """One or several. A list of words, none of which is a path, is rather a row."""
+    """Return whether the data is one file or several. A list of words, none of which is a path, is rather a row."""
     if isinstance(data, list | tuple):
         return all(map(_is_one, data)) and any(not isinstance(item, str) or os.path.lexists(item) for item in data)
     return _is_one(data)
@@ -28,7 +28,7 @@ def _is_one(data: object) -> bool:
 
 @contextmanager
 def as_part(given: Files) -> Iterator[tuple[str, IO[bytes] | bytes]]:
-    """A name and a content. Several files go as a zip, which has no limit on their number."""
+    """Yield a name and a content. Several files go as a zip, which has no limit on their number."""
     files = list(given) if isinstance(given, list | tuple) else [cast(File, given)]
     paths = [Path(file) for file in files if isinstance(file, str | os.PathLike)]
     named = list(_name_files(files, paths))

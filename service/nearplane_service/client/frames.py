@@ -20,7 +20,7 @@ def import_pandas() -> ModuleType:
 
 
 def as_frame(answer: Classification, index: Any = None) -> Any:
-    """It is made from JSON and not from CSV, so that labels keep their types and their spelling."""
+    """Return the frame. It is made from JSON and not from CSV, so that labels keep their types and their spelling."""
     predictions = answer["predictions"]
     classes = [str(label).lower() if isinstance(label, bool) else label for label in answer["classes"]]
     units = range(len(answer["unit_classes"]))

@@ -1,71 +1,75 @@
-"""One model of a service: classify with it, evaluate it, release it."""
+"""One model of a service: classify with it, evaluate it, release it, and read its prediction log."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Unpack, cast
+from typing import Any, Literal, cast
 
-from nearplane_service.client import bodies
-from nearplane_service.client.bodies import Data, FileOptions, Values
-from nearplane_service.client.connection import ClientError, Connection, given, route
-from nearplane_service.client.downloads import Output, download
+from nearplane_service.client.bodies import (
+    Data,
+    Values,
+    as_body,
+    idempotency_header,
+    is_dataset,
+    plain_options,
+    plain_values,
+)
+from nearplane_service.client.connection import Body, ClientError, Connection, OnProgress, Output, route
+from nearplane_service.client.files import File, is_file
 from nearplane_service.client.frames import as_frame, import_pandas
-from nearplane_service.client.jobs import OnProgress, idempotency_header, save_result, wait_for
-from nearplane_service.client.log import PredictionLog
 from nearplane_service.schemas.answers import Classification, Job, Label
-from nearplane_service.schemas.scores import Comparison, Drift, Evaluation
+from nearplane_service.schemas.options import (
+    AliasOptions,
+    ClassifyOptions,
+    CompareOptions,
+    EvaluateOptions,
+    FeedbackOptions,
+    MonitoringOptions,
+    Notes,
+    Options,
+    PeriodOptions,
+    ResultFormat,
+    ScoreOptions,
+    TrafficOptions,
+)
+from nearplane_service.schemas.scores import Comparison, Drift, Evaluation, LiveScores, Monitoring, Receipt, TrafficItem
 from nearplane_service.schemas.versions import Alias, FeatureImportance, TrainingRow, Version
-
-ResultFormat = Literal["csv", "parquet"]
-
-
-class MatchOptions(FileOptions, total=False):
-    resample: bool | None
-
-
-class ScoringOptions(MatchOptions, total=False):
-    """`group` names the column that marks repeats of one sample. Beside rows, `groups` may give it as a list."""
-
-    group: str | None
-    groups: Values | None
-
-
-class ClassifyOptions(MatchOptions, total=False):
-    outputs: str | Sequence[str] | None
-    alpha: float | None
-    keep: str | Sequence[str] | None
-    claimed: Label | None
-    claimed_column: str | None
 
 
 @dataclass(frozen=True)
-class ModelHandle:
-    """A `version` number pins it. An alias, `latest` or None (whatever is served) is looked up at every call."""
-
+class _Handle:
     _connection: Connection = field(repr=False, compare=False)
     name: str
     version: int | str | None
 
+    def _route(self, *parts: str | int) -> str:
+        return route("models", self.name, *parts)
+
+    def _call(self, method: str, *parts: str | int, **request: Any) -> Any:
+        return self._connection.call(method, self._route(*parts), **request)
+
+
+class ModelHandle(_Handle):
+    """A `version` number pins it. An alias, `latest` or None (whatever is served) is looked up at every call."""
+
     @property
-    def log(self) -> PredictionLog:
+    def log(self) -> "PredictionLog":
         return PredictionLog(self._connection, self.name, self.version)
 
-    def classify(self, data: Data, **options: Unpack[ClassifyOptions]) -> Classification:
-        with self._question(data, options) as request:
-            return cast(Classification, self._connection.call("POST", self._route("classify"), **request))
+    def classify(self, data: Data, **options: Any) -> Classification:
+        """Return a prediction for each row. The keywords are the fields of `ClassifyOptions`."""
+        return cast(Classification, self._call("POST", "classify", body=self._classifying(data, options)))
 
-    def predict(self, data: Data, **options: Unpack[MatchOptions]) -> list[Label]:
-        """Only the class of each row, novel or not. Under `one_class` it is always the same: use `classify`."""
+    def predict(self, data: Data, **options: Any) -> list[Label]:
+        """Return only the class of each row, novel or not. Under `one_class` it is always the same: use `classify`."""
         return [prediction["class"] for prediction in self.classify(data, outputs="class", **options)["predictions"]]
 
-    def classify_to_csv(self, data: Data, output: Output, **options: Unpack[ClassifyOptions]) -> None:
-        """Nothing reaches `output` until the whole answer has arrived, so a part of one never passes for all."""
-        with self._question(data, options) as request:
-            request["headers"] = request.get("headers", {}) | {"Accept": "text/csv"}
-            download(self._connection, "POST", self._route("classify"), output, "text/csv", **request)
+    def classify_to_csv(self, data: Data, output: Output, **options: Any) -> None:
+        """Write the predictions. Nothing reaches `output` until all have arrived, so a part never passes for all."""
+        body = self._classifying(data, options)
+        self._connection.download("POST", self._route("classify"), output, "text/csv", body=body)
 
-    def classify_to_frame(self, data: Data, **options: Unpack[ClassifyOptions]) -> Any:
-        """A pandas DataFrame with the CSV's columns, and the index of a frame that was sent. `attrs` has warnings."""
+    def classify_to_frame(self, data: Data, **options: Any) -> Any:
+        """Return a DataFrame with the CSV's columns, and the index of a frame that was sent. `attrs` has warnings."""
         index = data.index if isinstance(data, import_pandas().DataFrame) else None
         return as_frame(self.classify(data, **options), index)
 
@@ -77,154 +81,138 @@ class ModelHandle:
         *,
         timeout: float | None = None,
         on_progress: OnProgress | None = None,
-        **options: Unpack[ClassifyOptions],
+        **options: Any,
     ) -> Job:
         """Classify a file or a data set as a job, wait for it, and save its result."""
         started = self.submit_scoring(data, result_format or format_of(output), **options)
-        job = wait_for(self._connection, started["id"], timeout, on_progress)
-        save_result(self._connection, job["id"], output)
+        job = self._connection.wait(started["id"], timeout, on_progress)
+        self._connection.save_result(job["id"], output)
         return job
 
     def submit_scoring(
-        self,
-        data: Data,
-        result_format: ResultFormat = "csv",
-        *,
-        idempotency_key: str | None = None,
-        **options: Unpack[ClassifyOptions],
+        self, data: Data, result_format: ResultFormat = "csv", *, idempotency_key: str | None = None, **options: Any
     ) -> Job:
-        """Start that job, and return at once. The client's `wait` and `save_result` do the rest."""
-        path, headers = self._route("score"), idempotency_header(idempotency_key)
-        query, fields = self._split(options)
-        if bodies.is_file(data):
-            fields["format"] = [one for one in (result_format, fields.get("format")) if one]
-            with bodies.form({"file": data}, fields) as request:
-                return cast(Job, self._connection.call("POST", path, params=query, headers=headers, **request))
-        if (dataset := bodies.dataset_id(data)) is None:
+        """Start that job, and return at once. The keywords are the fields of `ScoreOptions`."""
+        if not (is_file(data) or is_dataset(data)):
             raise ClientError("invalid_request", "a job scores a file or a data set; save a frame as Parquet first")
-        bodies.refuse_file_options(fields)
-        request = bodies.json_body({"dataset": dataset, "format": result_format, **fields})
-        request["headers"] |= headers
-        return cast(Job, self._connection.call("POST", path, params=query, **request))
+        formats = options.get("format") or ()
+        options["format"] = [result_format, *([formats] if isinstance(formats, str) else formats)]
+        body = self._body(ScoreOptions, data, options)
+        return cast(Job, self._call("POST", "score", body=body, headers=idempotency_header(idempotency_key)))
 
-    def evaluate(
-        self,
-        data: Data,
-        labels: Values | None = None,
-        *,
-        label: str | None = None,
-        alpha: float | None = None,
-        **options: Unpack[ScoringOptions],
-    ) -> Evaluation:
-        """Score on labelled data. Without `labels`, the column is `label`, or else the one that training took."""
-        query = {"version": self.version, "alpha": alpha}
-        return cast(Evaluation, self._score("evaluate", query, data, labels, {"label": label, **options}))
+    def evaluate(self, data: Data, labels: Values | None = None, **options: Any) -> Evaluation:
+        """Return the scores on labelled data. The keywords are `groups`, and the fields of `EvaluateOptions`."""
+        body = self._body(EvaluateOptions, data, options | {"labels": labels})
+        return cast(Evaluation, self._call("POST", "evaluate", body=body))
 
-    def compare(
-        self,
-        data: Data,
-        labels: Values | None = None,
-        *,
-        baseline: int | str | None = None,
-        label: str | None = None,
-        alpha: float | None = None,
-        **options: Unpack[ScoringOptions],
-    ) -> Comparison:
-        """Test this version against `baseline`, on the same labelled rows.
+    def compare(self, data: Data, labels: Values | None = None, **options: Any) -> Comparison:
+        """Test this version against `baseline`. The keywords are `groups`, and the fields of `CompareOptions`."""
+        body = as_body(CompareOptions, data, {"candidate": self._reference(), "labels": labels} | options)
+        return cast(Comparison, self._call("POST", "compare", body=body))
 
-        By default that is the served version, or the one before it if this one is served.
-        """
-        query = {"baseline": baseline, "candidate": self._reference(), "alpha": alpha}
-        return cast(Comparison, self._score("compare", query, data, labels, {"label": label, **options}))
-
-    def drift(self, data: Data, *, alpha: float | None = None, **options: Unpack[ScoringOptions]) -> Drift:
-        """Test whether rows differ from the training rows, and in which features. They need no labels."""
-        return cast(Drift, self._score("drift", {"version": self.version, "alpha": alpha}, data, None, {**options}))
+    def drift(self, data: Data, **options: Any) -> Drift:
+        """Test whether rows differ from the training rows, and in which features. The keywords are evaluate's."""
+        return cast(Drift, self._call("POST", "drift", body=self._body(EvaluateOptions, data, options)))
 
     def describe(self) -> Version:
-        """The version's method, parameters, features, classes and scores."""
-        return cast(Version, self._connection.call("GET", self._route("versions", self._reference())))
+        """Return the version's method, parameters, features, classes and scores."""
+        return cast(Version, self._call("GET", "versions", self._reference()))
 
-    def annotate(self, *, description: str | None = None, tags: Mapping[str, str] | None = None) -> Version:
-        """What is not given stays. `tags` replace all the earlier ones, and an empty `description` removes it."""
-        notes: dict[str, object] = {} if tags is None else {"tags": dict(tags)}
-        notes |= {} if description is None else {"description": description or None}
-        return cast(Version, self._connection.call("PATCH", self._route("versions", self._reference()), json=notes))
+    def annotate(self, **notes: Any) -> Version:
+        """Change those of the `Notes` that are given. `tags` replace the earlier ones; an empty `description` goes."""
+        changes = {name: None if value == "" else value for name, value in plain_options(Notes, notes).items()}
+        return cast(Version, self._call("PATCH", "versions", self._reference(), json=changes))
 
     def training_rows(self, *, suspect: bool = False, limit: int | None = None) -> list[TrainingRow]:
-        """What a fit without each row says of it, the most suspect first. `suspect` leaves out the sound ones."""
+        """Return what a fit without each row says of it, the most suspect first. `suspect` leaves out sound ones."""
         # By number, so that an alias can't move between two pages.
         path = self._route("versions", self._number(), "rows")
         return self._connection.list(path, limit, suspect="true" if suspect else None)
 
     def importance(self) -> list[FeatureImportance]:
-        """Each feature's share, in the order of the features."""
-        answer = self._connection.call("GET", self._route("versions", self._reference(), "importance"))
-        return cast(list[FeatureImportance], answer["items"])
+        """Return each feature's share, in the order of the features."""
+        return cast(list[FeatureImportance], self._call("GET", "versions", self._reference(), "importance")["items"])
 
     def report(self, output: Output) -> None:
         """Save the validation report, which is one HTML page."""
-        download(self._connection, "GET", self._route("versions", self._reference(), "report"), output, "text/html")
+        self._connection.download("GET", self._route("versions", self._reference(), "report"), output, "text/html")
 
     def export(self, output: Output, format: Literal["npz", "onnx"] = "npz") -> None:
         """Save the version. An npz is for `import_version` and `nearplane.load`. A blend's may hold training rows."""
         path = self._route("versions", self._reference(), "export")
-        download(self._connection, "GET", path, output, "application/octet-stream", params={"format": format})
+        self._connection.download("GET", path, output, "application/octet-stream", params={"format": format})
 
-    def promote(self, alias: str = "default", *, compatible: bool = False) -> Alias:
+    def promote(self, alias: str = "default", **options: Any) -> Alias:
         """Point an alias at this version. `default` decides what is served when a request names no version.
 
-        With `compatible`, other features or classes than its callers have now are an error, and not a warning.
+        With `compatible=True`, other features or classes than its callers have now are an error, and not a warning.
         """
-        path, query = self._route("aliases", alias), mind_callers(compatible)
-        return cast(Alias, self._connection.call("PUT", path, params=query, json={"version": self._number()}))
+        fields = plain_options(AliasOptions, {"version": self._number()} | options)
+        return cast(Alias, self._call("PUT", "aliases", alias, json=fields))
 
     def _number(self) -> int:
         return self.version if isinstance(self.version, int) else self.describe()["version"]
 
     def _reference(self) -> int | str:
-        if self.version is not None:
-            return self.version
-        return int(self._connection.call("GET", self._route())["serving_version"])
+        return self.version if self.version is not None else int(self._call("GET")["serving_version"])
 
-    def _score(
-        self, verb: str, query: Mapping[str, object], data: Data, labels: Values | None, fields: dict[str, Any]
-    ) -> Any:
-        query = given(**query, resample=fields.pop("resample", None) or None)
-        if bodies.is_file(data):
-            bodies.refuse_beside_file(labels=labels, groups=fields.get("groups"))
-            with bodies.form({"file": data}, fields) as request:
-                return self._connection.call("POST", self._route(verb), params=query, **request)
-        bodies.refuse_file_options(fields)
-        fields |= bodies.labelled(data, labels) | {"groups": bodies.plain_values(fields.get("groups"), "group")}
-        return self._connection.call("POST", self._route(verb), params=query, **bodies.json_body(fields))
+    def _body(self, kind: type[Options], data: Data, options: Mapping[str, Any], in_query: bool = False) -> Body:
+        return as_body(kind, data, {"version": self.version, **options}, in_query)
 
-    def _route(self, *parts: str | int) -> str:
-        return route("models", self.name, *parts)
+    def _classifying(self, data: Data, options: Mapping[str, Any]) -> Body:
+        if is_dataset(data):
+            raise ClientError("invalid_request", "this call takes rows or a file, and no stored data set; use score")
+        # The service is quickest with a body that holds nothing but rows.
+        return self._body(ClassifyOptions, data, options, in_query=True)
 
-    def _split(self, options: ClassifyOptions) -> tuple[dict[str, object], dict[str, Any]]:
-        """Those for the query, and those for the body."""
-        fields: dict[str, Any] = dict(options)
-        outputs, keep = bodies.names(fields.pop("outputs", None)), bodies.names(fields.pop("keep", None))
-        plain = {name: fields.pop(name, None) for name in ("alpha", "claimed", "claimed_column")}
-        resample = fields.pop("resample", None) or None
-        return given(version=self.version, outputs=outputs, keep=keep, resample=resample, **plain), fields
 
-    @contextmanager
-    def _question(self, data: Data, options: ClassifyOptions) -> Iterator[dict[str, Any]]:
-        query, fields = self._split(options)
-        if bodies.is_file(data):
-            with bodies.form({"file": data}, fields) as request:
-                yield request | {"params": query}
-        else:
-            bodies.refuse_file_options(fields)
-            yield bodies.json_body({"rows": bodies.plain_rows(data), **fields}) | {"params": query}
+class PredictionLog(_Handle):
+    """With a `version`, `traffic`, `drift` and `scores` are of its rows alone. The rest is of the whole model.
+
+    Their `since` and `until` are so long ago, as "24h" or "7d", or a date or a time. Without a zone, text and dates
+    are UTC, and a datetime is local.
+    """
+
+    def settings(self) -> Monitoring:
+        return cast(Monitoring, self._call("GET", "monitoring"))
+
+    def configure(self, log: bool | None = None, **settings: Any) -> Monitoring:
+        """Change those of the `MonitoringOptions` that are given."""
+        changes = plain_options(MonitoringOptions, settings | {"log": log})
+        return cast(Monitoring, self._call("PUT", "monitoring", json=changes))
+
+    def erase(self) -> None:
+        """Turn the log off, and remove its rows and labels."""
+        self._call("DELETE", "monitoring")
+
+    def feedback(self, ids: Values, labels: Values) -> Receipt:
+        """Give predictions their true classes. A pair that lacks its id or its label is passed over."""
+        ids, labels = plain_values(ids, "id"), plain_values(labels, "label")
+        if len(ids) != len(labels):
+            raise ClientError("invalid_request", f"there are {len(ids):,} ids, but {len(labels):,} labels")
+        pairs = zip(ids, labels, strict=True)
+        items = [{"id": one, "label": label} for one, label in pairs if one and label is not None]
+        return cast(Receipt, self._call("POST", "feedback", json={"items": items}))
+
+    def feedback_file(self, file: File, **options: Any) -> Receipt:
+        """Do the same from a table with the column `id`. The keywords are the fields of `FeedbackOptions`."""
+        return cast(Receipt, self._call("POST", "feedback", body=as_body(FeedbackOptions, file, options)))
+
+    def scores(self, **period: Any) -> LiveScores:
+        """Return the scores of the served answers against their labels: in all, by version and by day."""
+        return cast(LiveScores, self._read("feedback", PeriodOptions, period))
+
+    def drift(self, **period: Any) -> Drift:
+        """Test the logged rows of one version, by default the one that is served."""
+        return cast(Drift, self._read("drift", PeriodOptions, period))
+
+    def traffic(self, step: Literal["hour", "day"] = "day", **period: Any) -> list[TrafficItem]:
+        return cast(list[TrafficItem], self._read("traffic", TrafficOptions, period | {"step": step})["items"])
+
+    def _read(self, part: str, kind: type[Options], options: Mapping[str, Any]) -> Any:
+        return self._call("GET", part, params=plain_options(kind, {"version": self.version, **options}))
 
 
 def format_of(output: object) -> ResultFormat:
+    """Return the format of a scoring job's result that the name of a file asks for."""
     return "parquet" if str(getattr(output, "name", output)).lower().endswith(".parquet") else "csv"
-
-
-def mind_callers(compatible: bool | None) -> dict[str, bool]:
-    """The query of a change. It is left out unless asked for, as an older service would refuse it."""
-    return {"compatible": True} if compatible else {}

@@ -1,60 +1,115 @@
-"""`nearplane classify`."""
+"""`nearplane classify`, `score` and `result`."""
 
-from contextlib import nullcontext
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from nearplane_service.commands import options
-from nearplane_service.commands.session import fail, refuse_overwriting, session, source, writing
-from nearplane_service.commands.terminal import say_json, standard_output
+from nearplane_service.commands.command import Given, Json, Name, Table, command, source
+from nearplane_service.commands.jobs import JobId, NoWait, follow
+from nearplane_service.commands.terminal import fail, note, say, say_json, standard_output, warn, writing
+from nearplane_service.platform.errors import count
+from nearplane_service.schemas.options import ClassifyOptions, ScoreOptions
 
 if TYPE_CHECKING:
-    from nearplane_service.client.bodies import FileOptions
-    from nearplane_service.client.handle import ClassifyOptions
+    from nearplane_service.client import Client
+    from nearplane_service.schemas.answers import Job
+
+Files = Annotated[
+    list[str], typer.Argument(metavar="FILE", help="A table, spectra, a folder or zip, or - for standard input.")
+]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Write the result here.", show_default="standard output")
+]
 
 
-@options.reads_files
+@command(ClassifyOptions)
 def classify(
-    name: options.Name,
-    file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A table, a spectrum, a folder, or - for standard input.")
-    ],
-    more: options.More = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write the CSV here.", show_default="standard output")
-    ] = None,
-    version: options.Version = None,
-    keep: options.Keep = None,
-    outputs: options.Outputs = None,
-    alpha: options.Alpha = None,
-    claimed: options.Claimed = None,
-    claimed_column: options.ClaimedColumn = None,
-    resample: options.Resample = False,
-    url: options.Url = None,
-    as_json: options.Json = False,
-    *,
-    reading: "FileOptions",
+    client: "Client", options: Given, name: Name, files: Files, output: Output = None, as_json: Json = False
 ) -> None:
     """Classify the rows of a table, or spectra, and write the answer as CSV."""
-    asked: ClassifyOptions = {
-        "keep": keep,
-        "outputs": outputs,
-        "alpha": alpha,
-        "claimed": claimed,
-        "claimed_column": claimed_column,
-        "resample": resample,
-        **reading,
-    }
     if output is not None and as_json:
         fail("--output writes CSV; with --json, redirect standard output instead")
-    refuse_overwriting(output, file, more)
-    with session(url) as client:
-        model = client.model(name, version)
-        with writing(output or "the answer"):
-            if as_json:
-                say_json(model.classify(source(file, more), **asked))
-            else:
-                with nullcontext(output) if output else standard_output() as target:
-                    model.classify_to_csv(source(file, more), target, **asked)
+    _refuse_overwriting(output, files)
+    if as_json:
+        return say_json(client.model(name).classify(source(files), **options))
+    with _opened(output) as target:
+        return client.model(name).classify_to_csv(source(files), target, **options)
+
+
+@command(ScoreOptions)
+def score(
+    client: "Client",
+    options: Given,
+    name: Name,
+    files: Table,
+    output: Output = None,
+    no_wait: NoWait = False,
+    as_json: Json = False,
+) -> None:
+    """Classify a large file as a job, which outlasts a restart, and write the result as CSV or Parquet.
+
+    Unless --format says otherwise, an --output of FILE.parquet gets Parquet.
+    """
+    from nearplane_service.client.handle import format_of
+
+    result_format = next((one for one in options.get("format", ()) if one in ("csv", "parquet")), format_of(output))
+    if no_wait and output is not None:
+        fail("--no-wait writes no file; fetch it later with `nearplane result JOB --output FILE`", 2)
+    if not no_wait:
+        _check_output(output, result_format, as_json)
+        _refuse_overwriting(output, files)
+    job = client.model(name).submit_scoring(source(files), result_format, **options)
+    if no_wait:
+        return say_json(job) if as_json else say(job["id"])
+    return _save(client, follow(client, job), output, as_json)
+
+
+@command()
+def result(client: "Client", job: JobId, output: Output = None, as_json: Json = False) -> None:
+    """Wait for a scoring job, and write its result. Ctrl-C leaves the job running."""
+    if (found := client.job(job))["kind"] != "score":
+        fail(f"job {job} is of the kind {found['kind']}; only one that scores has a result")
+    _check_output(output, None, as_json)
+    found = follow(client, found, is_own=False)
+    format = found["result"]["format"] if found["result"] else None
+    if output is not None and output.suffix.lower() in {".csv", ".parquet"} - {f".{format}"}:
+        fail(f"the result of job {job} is {format}, so name the file {output.with_suffix(f'.{format}')}")
+    _check_output(output, format, as_json)
+    _save(client, found, output, as_json)
+
+
+def _refuse_overwriting(output: Path | None, files: list[str]) -> None:
+    if output is not None and output.resolve() in [Path(given).resolve() for given in files]:
+        fail(f"--output names {output}, the file to classify, which would be lost")
+
+
+def _check_output(output: Path | None, format: str | None, as_json: bool) -> None:
+    """End the command if its result could not be written, before a wait that may be long."""
+    if output is None and as_json:
+        fail("--json prints the job, so the result needs --output", 2)
+    if output is None and format == "parquet" and sys.stdout.isatty():
+        fail("Parquet is not for a terminal; give --output", 2)
+    if output is not None and (output.is_dir() or not (output.exists() or os.access(output.parent, os.W_OK))):
+        fail(f"can't write {output}: name a file in a folder that you may write to")
+
+
+@contextmanager
+def _opened(output: Path | None) -> Iterator[Path | IO[bytes]]:
+    with writing(output or "the answer"), nullcontext(output) if output else standard_output() as target:
+        yield target
+
+
+def _save(client: "Client", job: "Job", output: Path | None, as_json: bool) -> None:
+    assert job["result"] is not None
+    with _opened(output) as target:
+        client.save_result(job["id"], target)
+    if as_json:
+        return say_json(job)
+    warn(job["warnings"])
+    told = f"Scored {count(job['result']['rows'], 'row')} with {job['model']}, version {job['version']}"
+    return say(f"{told}, and wrote {output}") if output else note(told)

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nearplane_service.commands import options
-from nearplane_service.commands.session import STORED, fail, session, source
-from nearplane_service.commands.terminal import local_time, say, say_json, say_table, warn
+from nearplane_service.commands.command import STORED, Given, Json, command, source
+from nearplane_service.commands.terminal import fail, local_time, say, say_json, say_table, warn
 from nearplane_service.platform.errors import count
+from nearplane_service.schemas.options import DatasetOptions
 
 if TYPE_CHECKING:
-    from nearplane_service.client.bodies import FileOptions
+    from nearplane_service.client import Client
     from nearplane_service.schemas.answers import Dataset
 
 _MOST_COLUMNS = 30
@@ -21,10 +21,10 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="As `datasets list` shows 
 
 
 @datasets.command("list")
-def list_(url: options.Url = None, as_json: options.Json = False) -> None:
+@command()
+def list_(client: "Client", as_json: Json = False) -> None:
     """List the data sets, the newest first."""
-    with session(url) as client:
-        found = client.datasets()
+    found = client.datasets()
     if as_json:
         return say_json(found)
     if not found:
@@ -37,44 +37,33 @@ def list_(url: options.Url = None, as_json: options.Json = False) -> None:
 
 
 @datasets.command()
-@options.reads_files
+@command(DatasetOptions)
 def add(
-    files: Annotated[
-        list[str] | None, typer.Argument(metavar="[FILE]...", help="A table, spectra, a folder, or -.")
-    ] = None,
-    feedback: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="In place of a file: this model's logged rows that have labels.")
-    ] = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    version: options.LoggedVersion = None,
-    url: options.Url = None,
-    as_json: options.Json = False,
-    *,
-    reading: "FileOptions",
+    client: "Client",
+    options: Given,
+    files: Annotated[list[str] | None, typer.Argument(metavar="FILE", help="A table, spectra, a folder, or -.")] = None,
+    as_json: Json = False,
 ) -> None:
     """Store a data set, and show how it was read."""
-    if bool(files) == bool(feedback):
+    if bool(files) == ("feedback" in options):
         fail("give either a FILE or --feedback MODEL", 2)
-    with session(url) as client:
-        data = source(files[0], files[1:]) if files else None
-        added = client.add_dataset(data, feedback=feedback, since=since, until=until, version=version, **reading)
+    added = client.add_dataset(source(files) if files else None, **options)
     (say_json if as_json else _describe)(added)
 
 
 @datasets.command()
-def show(dataset: Id, url: options.Url = None, as_json: options.Json = False) -> None:
+@command()
+def show(client: "Client", dataset: Id, as_json: Json = False) -> None:
     """Show a data set's columns."""
-    with session(url) as client:
-        found = client.dataset(dataset.removeprefix(STORED))
+    found = client.dataset(dataset.removeprefix(STORED))
     (say_json if as_json else _describe)(found)
 
 
 @datasets.command()
-def delete(dataset: Id, url: options.Url = None) -> None:
+@command()
+def delete(client: "Client", dataset: Id) -> None:
     """Delete a data set. The versions that were trained on it stay."""
-    with session(url) as client:
-        client.delete_dataset(dataset.removeprefix(STORED))
+    client.delete_dataset(dataset.removeprefix(STORED))
     say(f"Deleted {dataset}")
 
 

@@ -1,59 +1,111 @@
-"""`nearplane monitoring` and `nearplane feedback`."""
+"""`nearplane monitoring`, `feedback` and `drift`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nearplane_service.commands import options
-from nearplane_service.commands.assess import Label
-from nearplane_service.commands.session import fail, session, source
-from nearplane_service.commands.summary import is_acceptance, say_acceptance, say_accuracy
-from nearplane_service.commands.terminal import plain, say, say_json, say_table, warn
+from nearplane_service.commands.command import Given, Json, Name, command, refuse_others, source
+from nearplane_service.commands.evaluate import say_scores
+from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
 from nearplane_service.platform.errors import count
+from nearplane_service.schemas.options import (
+    EvaluateOptions,
+    FeedbackOptions,
+    MonitoringOptions,
+    PeriodOptions,
+    TrafficOptions,
+)
 
 if TYPE_CHECKING:
-    from nearplane_service.client.bodies import FileOptions
-    from nearplane_service.schemas.scores import LiveScores, Scores, TrafficItem
+    from nearplane_service.client import Client
+    from nearplane_service.schemas.scores import Drift, LiveScores, MovedFeature, Scores, TrafficItem
 
 _MOST_CLASSES = 4
+_MOST_FEATURES = 15
+_CHANGES = {"gaps": "share of gaps", "unseen": "share of new categories", "pattern": "against the other features"}
+_OF_THE_LOG = "picks logged rows; give it or a FILE"
 
 
+@command(MonitoringOptions, TrafficOptions)
 def monitoring(
-    name: options.Name,
-    log: Annotated[
-        bool | None, typer.Option("--log/--no-log", help="Turn the log on, or off. Off keeps its rows.")
-    ] = None,
-    sample: Annotated[float | None, typer.Option(help="The share of predictions to log, from 0 to 1.")] = None,
-    retention_days: Annotated[float | None, typer.Option(help="How long rows and labels are kept.")] = None,
+    client: "Client",
+    options: Given,
+    name: Name,
     erase: Annotated[bool, typer.Option("--erase", help="Turn it off, and remove its rows and labels.")] = False,
-    since: options.Since = None,
-    until: options.Until = None,
-    version: options.LoggedVersion = None,
-    step: Annotated[Literal["hour", "day"], typer.Option(help="How long a line of the table is.")] = "day",
-    url: options.Url = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
-    """Show a model's prediction log, or change its settings."""
-    is_change = (log, sample, retention_days) != (None, None, None)
-    if erase and is_change:
+    """Show a model's prediction log, or change its settings. --no-log keeps its rows."""
+    step, log = options.pop("step", "day"), client.model(name).log
+    changes = {key: options.pop(key) for key in MonitoringOptions.model_fields if key in options}
+    if erase and changes:
         fail("--erase removes the whole log, and takes no setting", 2)
-    if (erase or is_change) and (since or until or version):
+    if (erase or changes) and options:
         fail("a change is to the whole log; --since, --until and --version only pick the rows to show", 2)
-    with session(url) as client:
-        own = client.model(name, version).log
-        if erase:
-            own.erase()
-        settings = own.configure(log, sample=sample, retention_days=retention_days) if is_change else own.settings()
-        traffic = own.traffic(step, since=since, until=until)
+    if erase:
+        log.erase()
+    settings = log.configure(**changes) if changes else log.settings()
+    traffic = log.traffic(step, **options)
     if as_json:
         return say_json({**settings, "traffic": traffic})
     kept = f"{100 * settings['sample']:g}% of the predictions, kept for {settings['retention_days']:g} days"
     say(f"The log of {name} is " + (f"on: {kept}." if settings["log"] else "off. Turn it on with --log."))
     if not traffic:
-        return say("It has no rows" + (" that match." if since or until or version else "."))
+        return say("It has no rows" + (" that match." if options else "."))
     say()
     lines = [_traffic_line(item, step) for item in traffic]
     return say_table((f"{step} (UTC)", "version", "rows", "novel", "classes"), lines, numbers=(1, 2, 3))
+
+
+@command(FeedbackOptions, PeriodOptions)
+def feedback(
+    client: "Client",
+    options: Given,
+    name: Name,
+    file: Annotated[
+        str | None,
+        typer.Argument(metavar="FILE", help="A table of the predictions' `id` and their true classes, or -."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Send the true classes of logged predictions. Without a FILE, show the live accuracy that they give."""
+    log = client.model(name).log
+    if file is None:
+        refuse_others(options, PeriodOptions, "needs a FILE")
+        return (say_json if as_json else _say_live)(log.scores(**options))
+    refuse_others(options, FeedbackOptions, _OF_THE_LOG)
+    receipt = log.feedback_file(source([file]), **options)
+    if as_json:
+        say_json(receipt)
+    else:
+        warn(receipt["warnings"])
+        unknown = f", and not those of {count(len(ids), 'unknown id')}" if (ids := receipt["unknown"]) else ""
+        say(f"Took {count(receipt['accepted'], 'label')}{unknown}.")
+    raise typer.Exit(int(not receipt["accepted"]))
+
+
+@command(EvaluateOptions, PeriodOptions)
+def drift(
+    client: "Client",
+    options: Given,
+    name: Name,
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="FILE", help="A table, spectra, a folder, dataset:ID, or -.", show_default="the prediction log"
+        ),
+    ] = None,
+    check: Annotated[bool, typer.Option("--check", help="End with the exit status 1 if they have drifted.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Test whether new rows differ from the training rows, and name the features that moved. They need no labels."""
+    if files:
+        refuse_others(options, EvaluateOptions, _OF_THE_LOG)
+        found = client.model(name).drift(source(files), **options)
+    else:
+        refuse_others(options, PeriodOptions, "needs a FILE")
+        found = client.model(name).log.drift(**options)
+    (say_json if as_json else _say_drift)(found)
+    raise typer.Exit(int(check and found["drifted"]))
 
 
 def _traffic_line(item: "TrafficItem", step: str) -> tuple[object, ...]:
@@ -64,41 +116,6 @@ def _traffic_line(item: "TrafficItem", step: str) -> tuple[object, ...]:
     return start, item["version"], f"{rows:,}", f"{item['novel'] / rows:.1%}", shares
 
 
-@options.reads_files
-def feedback(
-    name: options.Name,
-    file: Annotated[
-        str | None,
-        typer.Argument(metavar="[FILE]", help="A table of the predictions' `id` and their true classes, or -."),
-    ] = None,
-    label: Label = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    version: options.LoggedVersion = None,
-    url: options.Url = None,
-    as_json: options.Json = False,
-    *,
-    reading: "FileOptions",
-) -> None:
-    """Send the true classes of logged predictions. Without a FILE, show the live accuracy that they give."""
-    if file is None and (label or reading):
-        fail("--label and the reading options need a FILE", 2)
-    if file is not None and (since or until or version):
-        fail("--since, --until and --version pick the rows to score; give them or a FILE", 2)
-    with session(url) as client:
-        log = client.model(name, version).log
-        if file is None:
-            return (say_json if as_json else _say_live)(log.scores(since=since, until=until))
-        receipt = log.feedback_file(source(file), label=label, **reading)
-    if as_json:
-        say_json(receipt)
-    else:
-        warn(receipt["warnings"])
-        unknown = f", and not those of {count(len(ids), 'unknown id')}" if (ids := receipt["unknown"]) else ""
-        say(f"Took {count(receipt['accepted'], 'label')}{unknown}.")
-    raise typer.Exit(int(not receipt["accepted"]))
-
-
 def _say_live(live: "LiveScores") -> None:
     warn(live["warnings"])
     if not live["rows"]:
@@ -106,7 +123,33 @@ def _say_live(live: "LiveScores") -> None:
     measured: dict[str, Scores] = {f"version {one['version']}": one for one in live["versions"]}
     if len(measured) > 1:
         measured["all"] = live
-    (say_acceptance if all(map(is_acceptance, measured.values())) else say_accuracy)("live scores of", measured)
+    say_scores("live scores of", measured)
     say()
     days = [(day["day"], f"{day['rows']:,}", f"{day['accuracy']:.1%}") for day in live["days"]]
     return say_table(("day (UTC)", "rows", "accuracy"), days, numbers=(1, 2))
+
+
+def _say_drift(found: "Drift") -> None:
+    warn(found["warnings"])
+    if not found["rows"]:
+        return
+    worth = f", taken as {count(found['samples'], 'sample')}" if found["samples"] < found["rows"] else ""
+    say(f"{found['model']}, version {found['version']}, on {count(found['rows'], 'row')}{worth}")
+    verdict = "Drifted" if found["drifted"] else "No drift found"
+    say(f"{verdict} (p = {found['p_value']:.2g}). Novel rows: {found['novel_share']:.1%}.")
+    if not found["drifted"]:
+        return
+    moved = [feature for feature in found["features"] if feature["moved"]]
+    say()
+    say(f"Features that moved: {len(moved):,}." if moved else "No feature has clearly moved alone. The most shifted:")
+    lines = [
+        (one["feature"], _change(one), f"{one['shift']:+.3g}", f"{one['p_value']:.2g}")
+        for one in (moved or found["features"])[:_MOST_FEATURES]
+    ]
+    say_table(("feature", "change", "shift in deviations", "p-value"), lines, numbers=(2, 3))
+
+
+def _change(feature: "MovedFeature") -> str:
+    if feature["change"] == "category":
+        return f"share of {feature['category']}"
+    return _CHANGES.get(feature["change"], feature["change"])

@@ -1,16 +1,19 @@
-"""`nearplane promote`, `export`, `import` and `report`."""
+"""`nearplane models`, `promote`, `export`, `import` and `report`."""
 
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import IO, Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from nearplane_service.commands import options
-from nearplane_service.commands.session import session, writing
-from nearplane_service.commands.terminal import note, say, say_json, warn
+from nearplane_service.commands.command import Given, Json, Name, command
+from nearplane_service.commands.terminal import local_time, note, say, say_json, say_table, warn, writing
+from nearplane_service.schemas.options import ReleaseOptions, VersionOptions
+
+if TYPE_CHECKING:
+    from nearplane_service.client import Client
 
 Output = Annotated[
     str | None,
@@ -20,17 +23,39 @@ Output = Annotated[
 ]
 
 
+@command()
+def models(client: "Client", as_json: Json = False) -> None:
+    """List the models of a running service."""
+    found = client.models()
+    if as_json:
+        return say_json(found)
+    if not found:
+        return say("There are no models yet. Train one with `nearplane train NAME FILE`.")
+    rows = [
+        (
+            model["name"],
+            model["version_count"],
+            model["serving_version"],
+            model["latest_version"],
+            local_time(model["updated_at"]),
+            " ".join(f"{alias}={version}" for alias, version in model["aliases"].items()),
+        )
+        for model in found
+    ]
+    return say_table(("model", "versions", "served", "latest", "updated", "aliases"), rows, numbers=(1, 2, 3))
+
+
+@command(ReleaseOptions)
 def promote(
-    name: options.Name,
+    client: "Client",
+    options: Given,
+    name: Name,
     version: Annotated[str, typer.Argument(metavar="VERSION", help="A number, an alias or latest.")],
     alias: Annotated[str, typer.Option(help="The alias to point at it. `default` decides what is served.")] = "default",
-    compatible: options.Compatible = False,
-    url: options.Url = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Serve a version, or roll back to one, whatever is trained later."""
-    with session(url) as client:
-        moved = client.model(name, version).promote(alias, compatible=compatible)
+    moved = client.model(name, version).promote(alias, **options)
     if as_json:
         return say_json(moved)
     warn(moved["warnings"])
@@ -38,37 +63,37 @@ def promote(
     return say(f"Version {moved['version']} of {name} {outcome}.")
 
 
+@command(VersionOptions)
 def export(
-    name: options.Name,
-    version: options.Version = None,
+    client: "Client",
+    options: Given,
+    name: Name,
     output: Output = None,
     format: Annotated[
         Literal["npz", "onnx"] | None,
         typer.Option("--format", help="npz can be imported again.", show_default="onnx for a FILE.onnx, else npz"),
     ] = None,
-    url: options.Url = None,
 ) -> None:
     """Save a version as a file, for another service, for `nearplane.load`, or for an ONNX runtime."""
     format = format or ("onnx" if (output or "").lower().endswith(".onnx") else "npz")
-    with session(url) as client:
-        found = client.model(name, version).describe()
-        model = client.model(name, found["version"])
-        _save(partial(model.export, format=format), output or f"{name}-{model.version}.{format}")
+    found = client.model(name, **options).describe()
+    model = client.model(name, found["version"])
+    _save(partial(model.export, format=format), output or f"{name}-{model.version}.{format}")
     if found["method"] == "blend":
         note("A blend may hold training rows. Share its file only with those who may see the data.")
 
 
+@command(ReleaseOptions)
 def import_(
-    name: options.Name,
+    client: "Client",
+    options: Given,
+    name: Name,
     file: Annotated[str, typer.Argument(metavar="FILE", help="An export, as .npz, or - for standard input.")],
-    compatible: options.Compatible = False,
-    url: options.Url = None,
-    as_json: options.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Add an export, or a saved estimator, as a model's next version."""
-    with session(url) as client:
-        added = client.import_version(name, sys.stdin.buffer if file == "-" else Path(file), compatible=compatible)
-        serving = client.model(name).describe()["version"] == added["version"]
+    added = client.import_version(name, sys.stdin.buffer if file == "-" else Path(file), **options)
+    serving = client.model(name).describe()["version"] == added["version"]
     if as_json:
         return say_json({**added, "serving": serving})
     warn(added["warnings"])
@@ -76,11 +101,11 @@ def import_(
     return say(f"Imported {name}, version {added['version']}. {outcome}")
 
 
-def report(name: options.Name, version: options.Version = None, output: Output = None, url: options.Url = None) -> None:
+@command(VersionOptions)
+def report(client: "Client", options: Given, name: Name, output: Output = None) -> None:
     """Save a version's validation report: one HTML page, to print or to file."""
-    with session(url) as client:
-        model = client.model(name, client.model(name, version).describe()["version"])
-        _save(model.report, output or f"{name}-{model.version}.html")
+    model = client.model(name, client.model(name, **options).describe()["version"])
+    _save(model.report, output or f"{name}-{model.version}.html")
 
 
 def _save(write: Callable[[Path | IO[bytes]], object], output: str) -> None:

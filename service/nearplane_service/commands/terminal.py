@@ -7,7 +7,9 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import IO
+from typing import IO, NoReturn
+
+import typer
 
 # Control characters, line separators, and the marks that reorder a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -25,7 +27,7 @@ def say(line: str = "") -> None:
 
 @contextmanager
 def standard_output() -> Iterator[IO[bytes]]:
-    """For CSV. A terminal would obey any escape sequence in a label or a kept column."""
+    """Yield a file for CSV. A terminal would obey any escape sequence in a label or a kept column."""
     if not sys.stdout.isatty():
         yield sys.stdout.buffer
         return
@@ -35,12 +37,30 @@ def standard_output() -> Iterator[IO[bytes]]:
 
 
 def note(line: str) -> None:
-    """To standard error, which a script's output does not include."""
+    """Print to standard error, which a script's output does not include."""
     print(plain(line), file=sys.stderr)
 
 
+def fail(detail: str, status: int = 1) -> NoReturn:
+    """End the command with one line, and an exit status."""
+    note(f"nearplane: {detail}")
+    raise typer.Exit(status)
+
+
+@contextmanager
+def writing(target: object) -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # As after `| head`. Typer ends quietly on it.
+        raise
+    except OSError as error:
+        fail(f"can't write {target}: {error.strerror}")
+
+
 def warn(warnings: Iterable[Mapping[str, object]], about: str = "") -> None:
-    """Of those about single rows, only the first few, which would otherwise bury the result."""
+    """Print warnings. Those about single rows would bury the result, so only the first few of them are shown."""
     of_rows = 0
     for warning in warnings:
         of_rows += (is_of_row := warning.get("row") is not None)
@@ -55,7 +75,7 @@ def say_json(content: object) -> None:
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]], numbers: Collection[int] = ()) -> None:
-    """One line a row, never wrapped or cut, so that an id can be copied. `numbers` are set to the right."""
+    """Print one line a row, never wrapped or cut, so that an id can be copied. `numbers` are set to the right."""
     from rich.cells import cell_len
 
     lines = [[plain(cell) for cell in row] for row in (header, *rows)]

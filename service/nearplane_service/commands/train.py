@@ -1,164 +1,130 @@
-"""`nearplane train`."""
+"""`nearplane train`, and the commands that show what it made: `describe`, `annotate` and `review`."""
 
-import json
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nearplane_service.commands import options
-from nearplane_service.commands.notes import parse_tags
-from nearplane_service.commands.session import fail, session, source
-from nearplane_service.commands.summary import summarise
-from nearplane_service.commands.terminal import say, say_json, warn
-from nearplane_service.commands.waiting import follow
+from nearplane_service.commands.command import Given, Json, Name, Table, command, parse_value, source
+from nearplane_service.commands.evaluate import say_classes, say_scores
+from nearplane_service.commands.jobs import NoWait, follow
+from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
+from nearplane_service.platform.errors import count, enumerate_some
+from nearplane_service.schemas.options import Notes, TrainOptions, VersionOptions
 
 if TYPE_CHECKING:
-    from nearplane_service.client.bodies import FileOptions
+    from nearplane_service.client import Client
+    from nearplane_service.schemas.versions import FeatureImportance, TrainingRow, Version
 
-_COLUMNS = "Columns (a list takes names or ranges such as 400..700: repeat the option)"
-_METHOD = "Method"
-_HISTORY = "Building on a version (a number, an alias or latest)"
-_METHODS = (
-    "blend, auto, flats, planes, paper or one_class. A blend is the most accurate, and may hold training rows. "
-    "one_class learns good samples alone: all rows, or those of -p target=LABEL."
-)
+# The most trustworthy first.
+_MEASURED_ON = {"validation": "validation data", "cross_validation": "cross-validation", "train": "training rows"}
+_MOST_FEATURES = 15
 _STEP = "A step along each spectrum, as snv, 'cut 1100..1850' or 'savgol window=15 derivative=1'. Repeat it, in order."
 
+Tag = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Kept with the version. Repeat for more.")]
 
-@options.reads_files
+
+@command(TrainOptions)
 def train(
-    context: typer.Context,
-    name: options.Name,
-    file: options.LabelledFile,
-    more: options.More = None,
+    client: "Client",
+    options: Given,
+    name: Name,
+    files: Table,
     validation: Annotated[
         str | None, typer.Option(metavar="FILE", help="A labelled table that is scored, and never steers the fit.")
     ] = None,
-    validation_reading: Annotated[
-        str | None, typer.Option(metavar="JSON", help='Its own reading options, such as {"sheet": "2"}.')
-    ] = None,
-    like: Annotated[
-        str | None,
-        typer.Option(metavar="VERSION", help="Repeat its choices, but for those given here.", rich_help_panel=_HISTORY),
-    ] = None,
-    keep_data: Annotated[
-        bool, typer.Option("--keep-data", help="Keep the rows in the service, for --extend.", rich_help_panel=_HISTORY)
-    ] = False,
-    extend: Annotated[
-        str | None,
-        typer.Option(
-            metavar="VERSION", help="As --like, and add FILE to the rows that it kept.", rich_help_panel=_HISTORY
-        ),
-    ] = None,
-    description: options.Description = None,
-    tag: options.Tag = None,
-    no_wait: Annotated[bool, typer.Option("--no-wait", help="Print the job's id, and leave it to run.")] = False,
-    compatible: options.Compatible = False,
-    label: Annotated[
-        str | None, typer.Option(help="The column of classes.", show_default="the last", rich_help_panel=_COLUMNS)
-    ] = None,
-    ignore: Annotated[list[str] | None, typer.Option(help="Columns to leave out.", rich_help_panel=_COLUMNS)] = None,
-    features: Annotated[
-        list[str] | None, typer.Option(help="The only columns to use.", rich_help_panel=_COLUMNS)
-    ] = None,
-    categorical: Annotated[
-        list[str] | None, typer.Option(help="Columns to read as categories.", rich_help_panel=_COLUMNS)
-    ] = None,
-    group: Annotated[
-        str | None, typer.Option(help="Rows that share this column's value stay together.", rich_help_panel=_COLUMNS)
-    ] = None,
-    weight: Annotated[
-        str | None, typer.Option(help="The column that says how much each row counts.", rich_help_panel=_COLUMNS)
-    ] = None,
-    method: Annotated[str, typer.Option(help=_METHODS, rich_help_panel=_METHOD)] = "auto",
-    params: Annotated[
-        str, typer.Option(metavar="JSON", help="The method's parameters, as an object.", rich_help_panel=_METHOD)
-    ] = "{}",
     param: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--param", "-p", metavar="NAME=VALUE", help="One parameter. A map is JSON.", rich_help_panel=_METHOD
-        ),
+        list[str] | None, typer.Option("--param", "-p", metavar="NAME=VALUE", help="One of --params. A map is JSON.")
     ] = None,
-    step: Annotated[list[str] | None, typer.Option(help=_STEP, rich_help_panel=_METHOD)] = None,
-    seed: Annotated[int, typer.Option(help="The same data and seed give the same model.", rich_help_panel=_METHOD)] = 0,
-    url: options.Url = None,
-    as_json: options.Json = False,
-    *,
-    reading: "FileOptions",
+    step: Annotated[list[str] | None, typer.Option(help=_STEP)] = None,
+    tag: Tag = None,
+    no_wait: NoWait = False,
+    as_json: Json = False,
 ) -> None:
     """Train a version of a model on a table or on spectra, and say how well it does. Ctrl-C cancels the job."""
-    parameters = _parse_params(params, param or [])
+    params = options.pop("params", {}) | _parse_params(param)
     if step:
-        if "preprocess" in parameters:
+        if "preprocess" in params:
             fail("give either --step or the parameter preprocess, not both")
-        parameters["preprocess"] = list(map(_parse_step, step))
-    own_reading: Any = validation_reading and _parse_object(
-        validation_reading, "--validation-reading", '{"sheet": "2"}'
-    )
-
-    def is_given(option: str) -> bool:
-        """A default that was sent would overrule --like."""
-        return (found := context.get_parameter_source(option)) is not None and found.name != "DEFAULT"
-
-    with session(url) as client:
-        job = client.submit(
-            name,
-            source(file, more),
-            validation=None if validation is None else source(validation),
-            label=label,
-            ignore=ignore,
-            features=features,
-            categorical=categorical,
-            group=group,
-            weight=weight,
-            validation_reading=own_reading,
-            like=like,
-            keep_data=keep_data or None,
-            extend=extend,
-            description=description,
-            tags=parse_tags(tag) or None,
-            method=method if is_given("method") else None,
-            params=parameters,
-            seed=seed if is_given("seed") else None,
-            compatible=compatible,
-            **reading,
-        )
-        if no_wait:
-            return say_json(job) if as_json else say(job["id"])
-        job = follow(client, job)
-        version = client.model(name, job["version"]).describe()
+        params["preprocess"] = list(map(_parse_step, step))
+    tags = options.pop("tags", {}) | _parse_pairs(tag, "--tag", "site=north")
+    held = None if validation is None else source([validation])
+    job = client.submit(name, source(files), validation=held, params=params, tags=tags or None, **options)
+    if no_wait:
+        return say_json(job) if as_json else say(job["id"])
+    job = follow(client, job)
+    version = client.model(name, job["version"]).describe()
     if as_json:
         return say_json({**version, "warnings": job["warnings"], "serving": job["serving"]})
     warn(job["warnings"])
     served = "It is now served." if job["serving"] else "Another version is served."
     say(f"Trained {name}, version {job['version']}. {served}")
-    return summarise(version, client.url)
+    return _summarise(version, client.url)
 
 
-def _parse_object(text: str, option: str, example: str) -> dict[str, Any]:
-    if not isinstance(found := _parse_value(text), dict):
-        fail(f"{option} must be a JSON object, such as {example}")
-    return found
+@command(VersionOptions)
+def describe(client: "Client", options: Given, name: Name, as_json: Json = False) -> None:
+    """Say what a version was made from, and how well it does."""
+    found = client.model(name, **options).describe()
+    if as_json:
+        return say_json(found)
+    warn(found["warnings"])
+    say(f"Version {found['version']} of {name}.")
+    return _summarise(found, client.url)
 
 
-def _parse_params(text: str, pairs: list[str]) -> dict[str, Any]:
-    params = _parse_object(text, "--params", '{"units_per_class": 2}')
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            fail(f"--param takes NAME=VALUE, such as units_per_class=2, not {pair!r}")
+@command(VersionOptions, Notes)
+def annotate(
+    client: "Client",
+    options: Given,
+    name: Name,
+    tag: Tag = None,
+    untag: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A tag to remove. Repeat for more.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Change a version's description or tags. With --tag and --untag, its other tags stay."""
+    version, added = options.pop("version", None), _parse_pairs(tag, "--tag", "site=north")
+    if not (options or tag or untag):
+        fail("give --description, --tag or --untag", 2)
+    found = client.model(name, version).describe()
+    if tag or untag:
+        tags = options.get("tags", found["tags"])
+        options["tags"] = {key: value for key, value in tags.items() if key not in (untag or ())} | added
+    found = client.model(name, found["version"]).annotate(**options)
+    return say_json(found) if as_json else say(f"Changed version {found['version']} of {name}.")
+
+
+@command(VersionOptions)
+def review(
+    client: "Client",
+    options: Given,
+    name: Name,
+    every: Annotated[bool, typer.Option("--all", help="List every row and feature.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the training rows that are probably mislabelled or outliers, and the features that count most."""
+    model = client.model(name, client.model(name, **options).describe()["version"])
+    rows, importance = model.training_rows(suspect=not every), model.importance()
+    if as_json:
+        return say_json({"rows": rows, "importance": importance})
+    _say_rows(rows)
+    say()
+    return _say_importance(importance, None if every else _MOST_FEATURES)
+
+
+def _parse_pairs(pairs: list[str] | None, flag: str, example: str) -> dict[str, str]:
+    if odd := [pair for pair in pairs or () if "=" not in pair]:
+        fail(f"{flag} takes NAME=VALUE, such as {example}, not {odd[0]!r}")
+    return dict(pair.split("=", 1) for pair in pairs or ())
+
+
+def _parse_params(pairs: list[str] | None) -> dict[str, Any]:
+    params = {}
+    for name, value in _parse_pairs(pairs, "--param", "units_per_class=2").items():
         # The name of a column or a class is text, even if it looks like a number.
-        is_name = name == "subclass" or (name == "target" and type(_parse_value(value)) is float)
-        params[name] = value if is_name else _parse_value(value)
+        is_name = name == "subclass" or (name == "target" and type(parse_value(value)) is float)
+        params[name] = value if is_name else parse_value(value)
     return params
-
-
-def _parse_value(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
 
 
 def _parse_step(text: str) -> dict[str, Any]:
@@ -167,9 +133,97 @@ def _parse_step(text: str) -> dict[str, Any]:
     for word in words:
         key, equals, value = word.partition("=")
         if equals:
-            settings[key] = _parse_value(value)
+            settings[key] = parse_value(value)
         elif ".." in word:
-            ranges.append(list(map(_parse_value, word.split(".."))))
+            ranges.append(list(map(parse_value, word.split(".."))))
         else:
             fail(f"after a step's name, --step takes NAME=VALUE or a range such as 1100..1850, not {word!r}")
     return {**settings, "ranges": ranges} if ranges else settings
+
+
+def _summarise(version: "Version", url: str) -> None:
+    name, number = version["model"], version["version"]
+    say()
+    used, width = sum(feature["used"] for feature in version["features"]), len(version["features"])
+    features = f"{used:,} of " * (used < width) + count(width, "feature")
+    is_one_class = version["method"] == "one_class"
+    classes = (
+        f"learnt the class {plain(version['classes'][0])}" if is_one_class else f"{len(version['classes']):,} classes"
+    )
+    say(f"data    {count(version['rows'], 'row')}, {features}, {classes}")
+    say(f"label   {version['label'] or 'none'}")
+    for title, text in _describe_origin(version):
+        say(f"{title:<7} {plain(text)}")
+    if costs := version["params"].get("class_weight"):
+        each = () if isinstance(costs, str) else (f"{label} × {cost:g}" for label, cost in costs.items())
+        say(f"costs   {plain(', '.join(each) or costs)}")
+    if steps := version["params"].get("preprocess"):
+        say("steps   " + ", ".join(step["step"] for step in steps))
+    is_blend = version["method"] == "blend"
+    chosen = ", chosen by auto" if version["search"] and not is_blend else ""
+    say(f"method  {version['method']}{chosen}, with {count(len(version['unit_classes']), 'unit')}")
+    if is_blend:
+        weights = {"flats": 1} | version["params"]["view_weights"]
+        say("views   " + ", ".join(f"{view} × {weight:.3g}" for view, weight in weights.items()))
+        say("        A blend may hold training rows, and so may its export.")
+    say()
+    measured = {title: version["metrics"][key] for key, title in _MEASURED_ON.items() if key in version["metrics"]}
+    if is_one_class:
+        say_scores("measured on", {title: of for title, of in measured.items() if title != _MEASURED_ON["train"]})
+    else:
+        say_scores("measured on", measured)
+        say()
+        title, best = next(iter(measured.items()))
+        say_classes(f"class ({title})", best)
+    say()
+    if (found := version["review"]) and (suspects := found["labels"] + found["outliers"]):
+        say(f"Check {count(suspects, 'suspect row')}: nearplane review {name} --version {number}")
+    say(f"See it at {url}/#/models/{name}/overview?version={number}")
+
+
+def _describe_origin(version: "Version") -> Iterator[tuple[str, str]]:
+    if made := version["provenance"]:
+        if made["groups"]:
+            yield "group", f"{made['group'] or 'given beside the rows'}, with {count(made['groups'], 'group')}"
+        else:
+            yield "group", "none: each row counts as a sample of its own"
+        sheet = (made["reading"] or {}).get("sheet")
+        held, earlier = made["validation"], "extends" if made["extends"] else "like"
+        lines = {
+            "weight": made["weight"] or (made["weighted"] and "given beside the rows"),
+            "ignored": made["ignored"] and enumerate_some(made["ignored"]),
+            "unused": made["unused"] and enumerate_some(made["unused"]),
+            "file": made["file"] and made["file"] + (f", sheet {sheet}" if sheet else ""),
+            "tested": held and f"on {count(held['rows'], 'row')} of {held['file'] or 'JSON'}, hash {held['hash'][:12]}",
+            earlier: made["like"] and f"version {made['like']}",
+        }
+        yield from ((title, str(text)) for title, text in lines.items() if text)
+    else:
+        yield "origin", "its file, group and weight were not recorded"
+    if version["dataset"]:
+        yield "kept", f"as data set {version['dataset']}"
+    if description := version["description"]:
+        yield "about", description
+    if tags := version["tags"]:
+        yield "tags", " ".join(f"{name}={value}" for name, value in tags.items())
+
+
+def _say_rows(rows: list["TrainingRow"]) -> None:
+    if not rows:
+        return say("No training row is suspect.")
+    header = ("row" if rows[0]["line"] is None else "row in file", "id", "suspect", "label", "held out as")
+    lines = [
+        (
+            *(row["line"] or row["row"], row["id"] or "", row["suspect"] or "", row["label"], row["held_out_class"]),
+            "" if row["label_probability"] is None else f"{row['label_probability']:.1%}",
+            f"{row['p_value']:.2g}",
+        )
+        for row in rows
+    ]
+    return say_table((*header, "label's probability", "p-value"), lines, numbers=(0, 5, 6))
+
+
+def _say_importance(items: list["FeatureImportance"], most: int | None) -> None:
+    shown = sorted(items, key=lambda item: -item["importance"])[:most]
+    title = "feature" if len(shown) == len(items) else f"feature (the first {len(shown)} of {len(items):,})"
+    say_table((title, "importance"), [(item["feature"], f"{item['importance']:.1%}") for item in shown], numbers=(1,))

@@ -6,15 +6,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from nearplane_service.schemas.answers import (
-    ClassRows,
-    FileReading,
-    Label,
-    OfClass,
-    Time,
-    WarningItem,
-    checked_as,
-)
+from nearplane_service.schemas.answers import ClassRows, FileReading, Label, OfClass, Time, WarningItem, checked_as
 
 Interval = Annotated[list[float], Field(min_length=2, max_length=2)]
 Place = Annotated[float | None, Field(description="Where the name is a place on an axis, such as a wavelength.")]

@@ -1,0 +1,147 @@
+"""`nearplane evaluate` and `compare`, and the tables in which every command shows scores."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from nearplane_service.commands.command import Given, Json, Name, Table, command, source
+from nearplane_service.commands.terminal import plain, say, say_json, say_table, warn
+from nearplane_service.platform.errors import count, enumerate_some
+from nearplane_service.schemas.options import CompareOptions, EvaluateOptions
+
+if TYPE_CHECKING:
+    from nearplane_service.client import Client
+    from nearplane_service.schemas.scores import Comparison, Evaluation, Scores
+
+_MOST_CLASSES = 12
+
+
+@command(EvaluateOptions)
+def evaluate(client: "Client", options: Given, name: Name, files: Table, as_json: Json = False) -> None:
+    """Measure a version on labelled data."""
+    scores = client.model(name).evaluate(source(files), **options)
+    if as_json:
+        return say_json(scores)
+    warn(scores["warnings"])
+    say(f"{name}, version {scores['version']}, on {_size(scores)}")
+    say()
+    say_scores("scores of", {f"version {scores['version']}": scores})
+    if not _is_one_class(scores) and (novelty := scores.get("novelty")):
+        say()
+        say_classes("class", scores)
+        say()
+        accepted, rejected = _share(novelty["known_accepted"]), _share(novelty["strangers_rejected"])
+        say(f"At alpha {_alpha(scores)}, known classes accepted: {accepted}; others rejected: {rejected}")
+    return None
+
+
+@command(CompareOptions)
+def compare(client: "Client", options: Given, name: Name, files: Table, as_json: Json = False) -> None:
+    """Test a candidate against a baseline on the same labelled rows. The exit status is 1 if it is worse."""
+    found = client.model(name, "latest").compare(source(files), **options)
+    (say_json if as_json else _say_comparison)(found)
+    raise typer.Exit(int(found["verdict"] == "worse"))
+
+
+def _say_comparison(found: "Comparison") -> None:
+    baseline, candidate = found["baseline"], found["candidate"]
+    warn(found["warnings"])
+    for scores in (baseline, candidate):
+        warn(scores["warnings"], f"version {scores['version']}: ")
+    old, new = (f"version {scores['version']}" for scores in (baseline, candidate))
+    say_scores(f"on {_size(candidate)}", {f"{old} (baseline)": baseline, f"{new} (candidate)": candidate})
+    say()
+    low, high = (f"{100 * bound:+.1f}" for bound in found["interval"])
+    difference = f"{100 * found['difference']:+.1f}"
+    say(f"Accuracy differs by {difference} points (95%: {low} to {high}), with p = {found['p_value']:.2g}.")
+    if found["verdict"] == "unclear":
+        say(f"Verdict: unclear. These rows can't tell {new} from {old}.")
+    else:
+        say(f"Verdict: {new} is {found['verdict']} than {old}.")
+    for kind, change in found["changes"].items():
+        if change:
+            listed = f": {enumerate_some(change)}" if isinstance(change, list) else ""
+            say(f"Callers would notice {kind.replace('_', ' ')}{listed}")
+
+
+def _size(scores: "Evaluation") -> str:
+    return count(scores["rows"], "row") + (f" in {count(groups, 'group')}" if (groups := scores["groups"]) else "")
+
+
+def say_scores(heading: str, measured: Mapping[str, "Scores"]) -> None:
+    """Print a table of the scores by their titles: of acceptance for `one_class`, and otherwise of accuracy."""
+    (_say_acceptance if all(map(_is_one_class, measured.values())) else _say_accuracy)(heading, measured)
+
+
+def _is_one_class(scores: "Scores") -> bool:
+    return scores.get("sensitivity") is not None or scores.get("specificity") is not None
+
+
+def _say_acceptance(heading: str, measured: Mapping[str, "Scores"]) -> None:
+    rows = [
+        (title, _alpha(level), _share(level.get("sensitivity")), _share(level.get("specificity")))
+        for title, scores in measured.items()
+        for level in scores.get("levels") or (scores,)
+    ]
+    say_table((heading, "alpha", "sensitivity", "specificity"), rows, numbers=(1, 2, 3))
+    say()
+    say("Sensitivity is the share of the class's own rows accepted; specificity, that of other rows rejected.")
+    for title, scores in measured.items():
+        area = "" if scores["roc_auc"] is None else f", ROC area {_area(scores['roc_auc'])}"
+        right = f"{_share(scores['accuracy'])} right at alpha {_alpha(scores)} (95%: {_interval(scores)})"
+        say(f"{title.capitalize()}: {right}{area}")
+
+
+def _say_accuracy(heading: str, measured: Mapping[str, "Scores"]) -> None:
+    rows = [
+        (
+            title,
+            f"{of['rows']:,}",
+            _share(of["accuracy"]),
+            _interval(of),
+            _share(of["balanced_accuracy"]),
+            _area(of["log_loss"]),
+            _area(of["roc_auc"]),
+            _area(of["average_precision"]),
+        )
+        for title, of in measured.items()
+    ]
+    header = (heading, "rows", "accuracy", "95% interval", "balanced", "log loss", "ROC area", "avg precision")
+    say_table(header, rows, numbers=range(1, len(header)))
+
+
+def say_classes(heading: str, scores: "Scores") -> None:
+    classes = scores["per_class"]
+    if len(classes) > _MOST_CLASSES:
+        heading += f", the weakest {_MOST_CLASSES}"
+        classes = sorted(classes, key=lambda of: (not of["support"], of["f1"]))[:_MOST_CLASSES]
+    rows = [
+        (
+            plain(of["class"]),
+            f"{of['support']:,}",
+            *map(_share, (of["precision"], of["recall"] if of["support"] else None)),
+            "-" if of["specificity"] is None else _share(of["specificity"]),
+            *map(_area, (of["roc_auc"], of["average_precision"])),
+        )
+        for of in classes
+    ]
+    header = (heading, "rows", "precision", "recall", "specificity", "ROC area", "avg precision")
+    say_table(header, rows, numbers=range(1, len(header)))
+
+
+def _alpha(scores: Mapping[str, Any]) -> str:
+    """Return the alpha of the scores. Logged rows each have that of their own call."""
+    return "as called" if scores.get("alpha") is None else f"{scores['alpha']:g}"
+
+
+def _interval(scores: "Scores") -> str:
+    return " to ".join(map(_share, scores["accuracy_interval"] or ()))
+
+
+def _share(share: float | None) -> str:
+    return "no rows" if share is None else f"{share:.1%}"
+
+
+def _area(area: float | None) -> str:
+    return "-" if area is None else f"{area:.3f}"

@@ -1,0 +1,91 @@
+"""`nearplane jobs` and `cancel`, and the wait for a job."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from nearplane_service.commands.command import Json, command
+from nearplane_service.commands.terminal import fail, local_time, plain, say, say_json, say_table
+from nearplane_service.platform.errors import count
+
+if TYPE_CHECKING:
+    from nearplane_service.client import Client
+    from nearplane_service.schemas.answers import Job
+
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="As `jobs` shows it.")]
+NoWait = Annotated[bool, typer.Option("--no-wait", help="Print the job's id, and leave it to run.")]
+
+
+@command()
+def jobs(
+    client: "Client",
+    model: Annotated[str | None, typer.Option(help="Only this model's.")] = None,
+    status: Annotated[
+        Literal["queued", "running", "succeeded", "failed", "cancelled"] | None, typer.Option(help="Only these.")
+    ] = None,
+    kind: Annotated[Literal["train", "score"] | None, typer.Option(help="Only these.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """List the jobs of a running service, the newest first."""
+    found = client.jobs(model=model, status=status, kind=kind, limit=limit)
+    if as_json:
+        return say_json(found)
+    if not found:
+        return say("No job matches." if model or status or kind else "There are no jobs yet.")
+    rows = [(job["id"], job["model"], job["status"], local_time(job["created_at"]), _outcome(job)) for job in found]
+    return say_table(("job", "model", "status", "created", "outcome"), rows)
+
+
+@command()
+def cancel(client: "Client", job: JobId) -> None:
+    """Cancel a job that waits or runs."""
+    client.cancel(job)
+    say(f"Cancelled job {job}")
+
+
+def _outcome(job: "Job") -> str:
+    if result := job["result"]:
+        return f"{count(result['rows'], 'row')} scored with version {job['version']}"
+    if job["status"] == "succeeded":
+        return f"version {job['version']}" + (", served" if job["serving"] else "")
+    if job["error"] is not None:
+        return job["error"]["detail"]
+    return "" if job["status"] == "cancelled" else f"{job['progress']:.0%}, {job['stage']}"
+
+
+def follow(client: "Client", job: "Job", is_own: bool = True) -> "Job":
+    """Return the job once it has succeeded. Ctrl-C cancels it if it is the command's own."""
+    try:
+        with _progress_bar() as show:
+            return client.wait(job["id"], on_progress=show)
+    except KeyboardInterrupt:
+        if not is_own:
+            fail(f"job {job['id']} goes on", 130)
+        client.cancel(job["id"])
+        fail(f"job {job['id']} was cancelled", 130)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[["Job"], None]]:
+    """Yield a function that shows a job's progress, on standard error and only if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    told: set[str] = set()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("queued", total=1)
+
+        def show(job: "Job") -> None:
+            bar.update(task, completed=job["progress"], description=plain(job["stage"]))
+            for warning in job["warnings"]:
+                # The other warnings can wait for the summary. This one explains why none comes.
+                if warning["code"] == "no_worker" and warning["code"] not in told:
+                    told.add(warning["code"])
+                    console.print(plain(f"warning: {warning['detail']}"), soft_wrap=True)
+
+        yield show
