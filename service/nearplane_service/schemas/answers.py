@@ -135,7 +135,7 @@ class Dataset(TypedDict):
     warnings: list[WarningItem]
 
 
-class Review(TypedDict):
+class ColumnAdvice(TypedDict):
     """What training would make of a data set's columns."""
 
     classes: list[ClassRows]

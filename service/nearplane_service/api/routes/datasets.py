@@ -17,7 +17,7 @@ from nearplane_service.api.routes.training import add_base_version
 from nearplane_service.jobs.kinds.train.dry_run import draw_spectra, review_columns
 from nearplane_service.monitoring.feedback import write_examples
 from nearplane_service.platform.limits import Limits
-from nearplane_service.schemas.answers import Dataset, Review, Spectra
+from nearplane_service.schemas.answers import ColumnAdvice, Dataset, Spectra
 from nearplane_service.schemas.options import DatasetOptions, ReviewOptions, SpectraOptions
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.files import open_table
@@ -78,8 +78,8 @@ def delete_dataset(service: TheService, dataset: DatasetId) -> None:
     service.datasets.delete(dataset)
 
 
-@router.post("/{id}/review", response_model=Review, openapi_extra=describe_request(_REVIEW, {"Defaults": {}}))
-async def review_dataset(service: TheService, request: Request, dataset: DatasetId) -> Review:
+@router.post("/{id}/review", response_model=ColumnAdvice, openapi_extra=describe_request(_REVIEW, {"Defaults": {}}))
+async def review_dataset(service: TheService, request: Request, dataset: DatasetId) -> ColumnAdvice:
     """Read the data set as training would, with its refusals and its warnings about the columns."""
     with await _REVIEW.read(service, request) as call:
         await call.add_dataset(DATA, dataset)

@@ -15,7 +15,7 @@ from nearplane.steps.step import apply_steps
 from nearplane_service.jobs.kinds.train.inputs import read_training
 from nearplane_service.jobs.kinds.train.request import BaseVersion, make_spec
 from nearplane_service.platform.limits import Limits
-from nearplane_service.schemas.answers import Curves, Review, Spectra, list_warnings
+from nearplane_service.schemas.answers import ColumnAdvice, Curves, Spectra, list_warnings
 from nearplane_service.schemas.options import ReviewOptions, SpectraOptions
 from nearplane_service.tables.examples import Source
 from nearplane_service.tables.roles.training import TrainingTable
@@ -25,11 +25,11 @@ _MOST_ROWS = 60
 _MOST_VALUES = 100_000
 
 
-def review_columns(options: ReviewOptions, base: BaseVersion | None, limits: Limits, **sources: Source) -> Review:
+def review_columns(options: ReviewOptions, base: BaseVersion | None, limits: Limits, **sources: Source) -> ColumnAdvice:
     table = _read(options.given(), sources, base, limits)
     data = table.data
     counts = np.bincount(data.targets, minlength=len(data.classes)).tolist()
-    return Review(
+    return ColumnAdvice(
         classes=[{"class": label, "rows": rows} for label, rows in zip(data.classes, counts, strict=True)],
         features=[feature.name for feature in data.features],
         unused=[data.features[at].name for at in data.unused],
