@@ -40,8 +40,11 @@ class Reader:
         """Gives what they print."""
         return self._run(["sh", "-ec"], lines)
 
-    def python(self, *lines):
-        return self._run([sys.executable, "-c"], lines)
+    def first_lines(self, *pages):
+        """Runs the Python examples of these pages in one process, and gives the first line that each page prints."""
+        programs = ["\n".join(["print('next page')", *self.examples(f"docs/{page}.md", "python")]) for page in pages]
+        printed = self._run([sys.executable, "-c"], programs).split("next page\n")[1:]
+        return [lines.splitlines()[0] for lines in printed]
 
     def _run(self, program, lines):
         text = re.sub("(localhost|other-host):8000", self.server.url.removeprefix("http://"), "\n".join(lines))

@@ -176,7 +176,5 @@ class TestExamples:
         assert reader.server.get("models/line/feedback")["rows"] == 40
 
     def test_the_python_examples(self, reader):
-        pages = ("client", "estimator", "serving", "onnx")
-        examples = ["\n".join(["print('page')", *reader.examples(f"docs/{page}.md", "python")]) for page in pages]
-        printed = reader.python(*examples).split("page\n")[1:]
-        assert [lines.splitlines()[0] for lines in printed] == ["[0, 0]", "[0 0]", "[b'versicolor']", "[0, 0]"]
+        printed = reader.first_lines("client", "estimator", "serving", "onnx")
+        assert printed == ["[0, 0]", "[0 0]", "[b'versicolor']", "[0, 0]"]

@@ -1,4 +1,5 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -20,3 +21,10 @@ def test_a_process_with_another_storage_than_its_databases_is_refused(stores, tm
     (tmp_path / name).write_text(content + "\n")
     prepare_stores(apart)
     assert Storage(apart.storage).installation() == Storage(Settings(**stores.settings).storage).installation()
+
+
+def test_versions_that_are_added_at_once_get_numbers_of_their_own(server, xor):
+    export = {"file": server.http.get(f"/api/v1/models/{xor}/versions/1/export").content}
+    with ThreadPoolExecutor(8) as pool:
+        added = pool.map(lambda _: server.post("models/crowded/versions", files=export).json(), range(8))
+    assert sorted(version["version"] for version in added) == list(range(1, 9))

@@ -53,12 +53,9 @@ def test_the_page_on_monitoring(reader):
     assert all(words in printed for words in ("Drifted", "Took 40 labels", "live scores", "has 40 rows"))
 
 
-@pytest.mark.parametrize(
-    ("page", "printed"),
-    [("client", "[0, 0]"), ("estimator", "[0 0]"), ("serving", "[b'versicolor']"), ("onnx", "[0, 0]")],
-)
-def test_the_first_python_example_of_a_page(reader, page, printed):
-    assert reader.python(reader.examples(f"docs/{page}.md", "python")[0]).splitlines()[0] == printed
+def test_the_python_examples(reader):
+    printed = reader.first_lines("client", "estimator", "serving", "onnx")
+    assert printed == ["[0, 0]", "[0 0]", "[b'versicolor']", "[0, 0]"]
 
 
 def test_every_link_between_pages_leads_somewhere():

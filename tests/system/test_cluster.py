@@ -1,4 +1,4 @@
-"""Two API replicas, one of them with two processes, and two workers."""
+"""Two API replicas, one of them with two processes, and two workers, on PostgreSQL and S3."""
 
 import json
 import threading
@@ -8,14 +8,15 @@ from contextlib import contextmanager
 import pytest
 
 from live import QUICK, XOR, Process, Server, assert_problem, eventually, is_gone, slow, together
+from stores import Scaled
 
 pytestmark = pytest.mark.lengthy
 
 
 @pytest.fixture(scope="module")
-def cluster(new_stores, tmp_path_factory):
+def cluster(postgres, s3, tmp_path_factory):
     """They all start at once, on an empty database."""
-    folder, settings = tmp_path_factory.mktemp("cluster"), new_stores().settings
+    folder, settings = tmp_path_factory.mktemp("cluster"), Scaled(postgres, s3).settings
     with together(
         Server(folder / "one", "--no-worker", api_key="secret-key", **settings),
         Server(folder / "other", "--no-worker", "--processes", "2", api_key="secret-key", **settings),

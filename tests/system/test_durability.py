@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from live import A_MOMENT, PATIENCE, QUICK, XOR, Process, Server, eventually, is_gone, slow
+from live import A_MOMENT, PATIENCE, QUICK, XOR, Process, Server, eventually, is_gone, slow, together
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.janitor import sweep
 from nearplane_service.platform.settings import Settings
@@ -121,8 +121,9 @@ def test_a_job_waits_for_a_worker_and_outlasts_the_api_and_a_worker_that_freezes
 
 
 def test_a_dead_workers_job_says_that_it_waits_while_the_other_worker_is_busy(tmp_path):
-    lost = Process(tmp_path / "lost", "worker", home=tmp_path / "home")
-    with Server(tmp_path, worker_timeout=5) as server, lost:
+    """The two also start at once, on an empty SQLite database."""
+    server = Server(tmp_path, worker_timeout=5)
+    with together(server, lost := Process(tmp_path / "lost", "worker", home=server.home)):
         jobs = [server.submit("stranded", slow()) for _ in range(2)]
         for job in jobs:
             server.until_training(job)
