@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nearplane.errors import InvalidInput
+from nearplane.errors import InvalidInput, Notice
 
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
@@ -25,6 +25,10 @@ UNLABELLED = "target"
 
 UNSEEN = -1.0
 """Stands in a categorical column for a category that the feature doesn't list."""
+
+MOST_CATEGORIES = 1000
+_COMMON = 10
+"""Of too many categories, one with fewer rows than this gets no column of its own."""
 
 BLOCK_VALUES = 1 << 18
 """How many values a temporary array holds, about, where rows are worked through in blocks."""
@@ -145,6 +149,26 @@ def varying_features(data: LabelledRows) -> Flags:
         if feature.categories is not None:
             varies[index] = np.ptp(np.nan_to_num(data.rows[:, index], nan=UNSEEN)) > 0
     return varies
+
+
+def pool_rare_categories(data: LabelledRows, most: int = MOST_CATEGORIES) -> tuple[LabelledRows, list[Notice]]:
+    """Cuts each feature that has over `most` categories down to its common ones. The others become UNSEEN."""
+    features, rows, notices = list(data.features), data.rows, list[Notice]()
+    for index, feature in enumerate(data.features):
+        if len(names := feature.categories or ()) <= most:
+            continue
+        rows = rows if notices else rows.copy()
+        known = np.flatnonzero(rows[:, index] >= 0)
+        counts = np.bincount(codes := rows[known, index].astype(np.intp), minlength=len(names))
+        kept = np.sort(np.argsort(-counts, kind="stable")[: np.clip(np.sum(counts >= _COMMON), 1, most)])
+        rows[known, index] = np.where(np.isin(codes, kept), np.searchsorted(kept, codes), UNSEEN)
+        features[index] = Feature(feature.name, tuple(names[code] for code in kept))
+        detail = (
+            f"{feature.name!r} has {len(names):,} categories, so only the {len(kept):,} commonest were kept; the "
+            f"others, in {len(known) - counts[kept].sum():,} rows, count as one, together with any that is new"
+        )
+        notices.append(Notice("rare_categories", detail, column=feature.name))
+    return replace(data, features=tuple(features), rows=rows), notices
 
 
 def check_trainable(data: LabelledRows, needs_rivals: bool = True) -> None:

@@ -21,13 +21,14 @@ class Encoding(Stored):
     """Turns features into columns: the numeric ones first, then a 0/1 column for each category.
 
     `fill` (features,) replaces a missing value, and every value of a feature that isn't `used`. The numbers then go
-    through `steps`, which are those that the user asked for.
+    through `steps`, which are those that the user asked for. `missing` are numbers, such as -999, that mean no value.
     """
 
     features: Annotated[tuple[Feature, ...], Field(min_length=1)]
     used: Flags
     fill: Floats
     steps: tuple[Step, ...] = ()
+    missing: tuple[float, ...] = ()
 
     @cached_property
     def numeric(self) -> Indices:
@@ -47,7 +48,7 @@ class Encoding(Stored):
         return self.numeric_width + self.flags
 
     @cached_property
-    def _indicators(self) -> tuple[Indices, Floats]:
+    def indicators(self) -> tuple[Indices, Floats]:
         """For each 0/1 column, its feature and its category."""
         counts = [len(feature.categories or ()) for feature in self.features]
         categories = [category for count in counts for category in range(count)]
@@ -63,6 +64,13 @@ class Encoding(Stored):
         cuts = list(takewhile(lambda step: isinstance(step, Cut), self.steps))
         kept = apply_steps(cuts, self.numeric[None].astype(np.float64))
         return ~np.isin(np.arange(len(self.features)), np.setdiff1d(self.numeric, kept))
+
+    def blank(self, rows: Floats) -> Floats:
+        """Gives the rows with NaN for each of the `missing` numbers."""
+        if not self.missing:
+            return rows
+        is_numeric = np.isin(np.arange(len(self.features)), self.numeric)
+        return np.where(np.isin(rows, self.missing) & is_numeric, np.nan, rows)
 
     def _filled(self, rows: Floats) -> Floats:
         replaced = np.isnan(rows)
@@ -88,7 +96,7 @@ class Encoding(Stored):
         filled = self._filled(rows)
         if len(self.numeric) == len(self.features):
             return apply_steps(self.steps, filled)
-        sources, categories = self._indicators
+        sources, categories = self.indicators
         numbers = apply_steps(self.steps, filled[:, self.numeric])
         return np.concatenate([numbers, filled[:, sources] == categories], axis=1)
 
@@ -99,7 +107,7 @@ class Encoding(Stored):
         for step in reversed(self.steps):
             numbers = step.credit(numbers)
         gathered[:, self.numeric] = numbers
-        categorical, starts = np.unique(self._indicators[0], return_index=True)
+        categorical, starts = np.unique(self.indicators[0], return_index=True)
         if len(categorical):
             gathered[:, categorical] = np.add.reduceat(amounts[:, self.numeric_width :], starts, axis=1)
         gathered *= self.used

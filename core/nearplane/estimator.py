@@ -18,9 +18,19 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nearplane import legacy
 from nearplane.archive import library_versions, read_archive, write_archive
 from nearplane.checks import spell_label
-from nearplane.data import UNLABELLED, UNSEEN, Feature, Floats, Indices, LabelledRows, describe_data
+from nearplane.data import (
+    UNLABELLED,
+    UNSEEN,
+    Feature,
+    Floats,
+    Indices,
+    LabelledRows,
+    describe_data,
+    pool_rare_categories,
+)
 from nearplane.errors import InvalidInput
 from nearplane.metrics import DEFAULT_ALPHA
 from nearplane.model import Classification, Model
@@ -53,23 +63,31 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def classify(self, X: Any) -> Classification:
         """Every output, as arrays: `unit`, `distances`, `probabilities`, `p_value`, `contributions` and more."""
         check_is_fitted(self)
+        rows = self.model_.encoding.blank(self._read_rows(X))
+        if len(empty := np.flatnonzero(np.isnan(rows).all(axis=1, where=self.model_.used))):
+            raise InvalidInput("empty_row", f"row {empty[0] + 1} has every feature missing")
+        return self.model_.classify(rows)
+
+    def _read_rows(self, X: Any) -> Any:
         features = self.model_.features
         if not is_dataframe(X):
             if any(feature.categories is not None for feature in features):
                 raise InvalidInput("wrong_shape", "the model has categorical features, so the rows must be a DataFrame")
-            return self.model_.classify(validate_data(self, X, reset=False, **_NUMBERS))
-        if self._by_name:
-            needed = [f.name for f, used in zip(features, self.model_.used, strict=True) if used]
+            return validate_data(self, X, reset=False, **_NUMBERS)
+        names = [feature.name for feature in features]
+        # scikit-learn checks no names that are numbers, as wavelengths are.
+        if self._by_name or names != self._feature_names(len(names)):
+            needed = [name for name, used in zip(names, self.model_.used, strict=True) if used]
             X = X.set_axis(respell(list(map(str, X.columns)), needed), axis=1)
             if missing := [name for name in needed if name not in X]:
                 raise InvalidInput("missing_column", f"the table has no column {missing[0]!r}, which the model needs")
-            X = X.reindex(columns=[feature.name for feature in features])
+            X = X.reindex(columns=names)
         else:
             validate_data(self, X, reset=False, skip_check_array=True)
-        return self.model_.classify(check_array(read_rows(X, features), **_NUMBERS))
+        return check_array(read_rows(X, features, self.model_.encoding.missing), **_NUMBERS)
 
     def save(self, file: str | PathLike[str] | IO[bytes]) -> None:
-        """Write the model as an export, for a service to import or for `load`. A blend's may hold training rows."""
+        """Write the model as an export, for a service to import or for `load`."""
         check_is_fitted(self)
         # An estimator knows of no file, and one from an earlier release recorded less.
         columns = [feature.name for feature in self.model_.features]
@@ -85,8 +103,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             rows = validate_data(self, X, ensure_min_samples=2, **_NUMBERS)
             return tuple(map(Feature, self._feature_names(rows.shape[1]))), rows
         categories = [find_categories(column) for _, column in X.items()]
-        # scikit-learn keeps no names that are numbers, and a chain needs them as its axis.
-        names = map(str, X.columns) if self.preprocess else self._feature_names(X.shape[1])
+        is_unnamed = X.columns.has_duplicates or (not self.preprocess and list(X.columns) == list(range(X.shape[1])))
+        names = self._feature_names(X.shape[1]) if is_unnamed else map(str, X.columns)
         features = tuple(map(Feature, names, categories))
         return features, check_array(read_rows(X, features), **_NUMBERS)
 
@@ -101,9 +119,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _train(self, data: LabelledRows, params: Params) -> tuple[Model, dict[str, Any]]:
         if not isinstance(seed := _plain(self.random_state), int):
             seed = int(check_random_state(seed).randint(2**31))
+        data, notices = pool_rare_categories(data)
         trained = train(data, params, seed, threads=effective_n_jobs(self.n_jobs or 1))
         report = {name: getattr(trained, name) for name in ("params", "metrics", "search", "calibration", "history")}
-        warnings = [asdict(notice) for notice in trained.warnings]
+        warnings = [asdict(notice) for notice in (*notices, *trained.warnings)]
         return trained.model, report | describe_data(data) | {
             "seed": seed,
             "warnings": warnings,
@@ -116,7 +135,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
 
     The parameters are the service's `method`, `params` and `seed` (as `random_state`). None leaves one at the
     method's default, or to the search. NaN is a missing value, and a DataFrame's text columns are categories.
-    `class_weight` may also map labels to weights. Hyperplanes then get the delta readout, having no offset to move.
+    `class_weight` may also map labels to weights. Hyperplanes, having no offset, then default to the delta readout.
     `n_jobs` threads train, or with -1 one for each core; the model is the same for any number.
 
     After `fit`, `classes_` has the labels, `unit_classes_` each unit's label, and `model_` the model. `report_`
@@ -202,18 +221,20 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         """
         if self.method == "one_class":
             raise InvalidInput("unknown_method", "the method one_class has its own estimator, NearestPlaneDetector")
-        given = self._given()
-        if isinstance(self.class_weight, Mapping):
-            given["class_weight"] = {spell_label(_label(k)): _plain(v) for k, v in self.class_weight.items()}
-            given |= {"readout": "delta"} if self.method in HYPERPLANES else {}
-        params = parse_params(self.method, given | ({} if subclasses is None else {"subclass": "subclasses"}))
-
         features, rows = self._read_training_rows(X, y)
         labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(labels)
         check_consistent_length(rows, labels, groups, subclasses)
         classes, targets = np.unique(labels, return_inverse=True)
         data = LabelledRows(features, rows, tuple(map(_label, classes)), targets, _number(groups), _number(subclasses))
+        given = self._given() | ({} if subclasses is None else {"subclass": "subclasses"})
+        if isinstance(self.class_weight, Mapping):
+            # As in any dict, 1 and True are one key.
+            own = {label: label for label in data.classes}
+            given["class_weight"] = {
+                spell_label(own.get(k, _label(k))): _plain(v) for k, v in self.class_weight.items()
+            }
+        params = parse_params(self.method, given)
         model, report = self._train(data if sample_weight is None else _weighted(data, sample_weight), params)
         return self._adopt(model, report, by_name=False, classes=classes)
 
@@ -298,6 +319,7 @@ def load(path: str | PathLike[str]) -> NearestPlaneClassifier | NearestPlaneDete
         model, text = read_archive(file)
     about = json.loads(text or "{}")
     report = about.get("report", {}) | {"history": about.get("history", [])}
+    model = model.with_missing(model.encoding.missing or legacy.find_missing(report))
     # A loaded detector decides as the service does.
     estimator = NearestPlaneDetector(alpha=DEFAULT_ALPHA) if model.method == "one_class" else NearestPlaneClassifier()
     settings = report.get("params", {}) | {"method": model.method, "random_state": report.get("seed", 0)}
@@ -341,14 +363,15 @@ def find_categories(column: Any) -> tuple[str, ...] | None:
     return tuple(sorted({spell_category(text) for text in set(_texts(column.dropna()))}))
 
 
-def read_rows(table: Any, features: Sequence[Feature]) -> Floats:
+def read_rows(table: Any, features: Sequence[Feature], missing: Sequence[float] = ()) -> Floats:
     """(rows, features), from a table that has a column for each feature, in their order."""
     rows = np.full(table.shape, np.nan)
     for index, (feature, (_, column)) in enumerate(zip(features, table.items(), strict=True)):
         known = column.notna().to_numpy()
         if feature.categories is not None:
             texts, vocabulary = _texts(column[known]), Vocabulary(feature.categories)
-            codes = {text: code for text in set(texts) if (code := vocabulary.find(text)) is not None}
+            codes: dict[str, float] = {text: code for text in set(texts) if (code := vocabulary.find(text)) is not None}
+            codes |= dict.fromkeys(map(as_text, missing), np.nan)
             rows[known, index] = [codes.get(text, UNSEEN) for text in texts]
             continue
         try:

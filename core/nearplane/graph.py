@@ -29,7 +29,7 @@ class Graph:
     def _keep(self, constant: Constant) -> str:
         """Equal arrays are stored once."""
         array = np.asarray(constant)
-        array = array.astype({"f": np.float64, "i": np.int64, "b": np.bool_}[array.dtype.kind])
+        array = array.astype({"f": np.float64, "i": np.int64}.get(array.dtype.kind, array.dtype))
         digest = hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes())
         self.constants[name := f"constant_{digest.hexdigest()[:24]}"] = array
         return name

@@ -9,7 +9,8 @@ Pickles also name these classes, which must stay where they are: `data.Feature`,
 """
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -68,6 +69,13 @@ def translate_file(header: Fields, arrays: Mapping[str, Any]) -> Fields:
             return _translate(_gather(header, arrays))
     except (LookupError, TypeError, AttributeError, OverflowError) as error:
         raise ValueError(f"a part of it is missing or damaged: {error}") from None
+
+
+def find_missing(report: Fields) -> Iterator[float]:
+    """Gives the numbers that mean a missing value, which these exports list only among the words in their report."""
+    for word in (report.get("reading") or {}).get("missing", ()):
+        with suppress(ValueError):
+            yield float(word.replace(",", ".").replace("−", "-"))
 
 
 def _gather(header: Fields, arrays: Mapping[str, Any]) -> Fields:

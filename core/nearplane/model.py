@@ -1,7 +1,7 @@
 """A trained model, and what it says of rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -77,6 +77,11 @@ class Model(Stored):
         """For each feature, whether its value has any effect on the result."""
         return self.encoding.used
 
+    def with_missing(self, numbers: Iterable[float]) -> "Model":
+        """Gives the model as one that takes these numbers for missing values, wherever it goes."""
+        finite = tuple(sorted({number for number in numbers if np.isfinite(number)}))
+        return replace(self, encoding=replace(self.encoding, missing=finite))
+
     @cached_property
     def nbytes(self) -> int:
         """The size of the model's arrays, with those that classifying derives from them."""
@@ -120,6 +125,7 @@ class Model(Stored):
         if rows.ndim != 2 or rows.shape[1] != len(self.features):
             detail = f"the rows have shape {rows.shape}; the model expects {len(self.features)} values a row"
             raise InvalidInput("wrong_width", detail)
+        rows = self.encoding.blank(rows)
         with np.errstate(all="ignore"):
             distances = in_blocks(self._measure, rows, max(self.room, self.units.room))
         if not distances.max(initial=0.0) < LARGEST_DISTANCE:

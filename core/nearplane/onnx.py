@@ -2,56 +2,65 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import compress, pairwise
 from operator import add
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from nearplane.data import Floats
+from nearplane.checks import spell_label
+from nearplane.data import UNSEEN, Flags, Floats
 from nearplane.encoding import Encoding
-from nearplane.errors import InvalidInput
 from nearplane.format import LARGEST_DISTANCE
 from nearplane.graph import Graph, Value, interpolate, join
 from nearplane.model import Model
+from nearplane.spelling import Vocabulary, as_text
 from nearplane.steps.step import export_steps
 from nearplane.units import Flats, Hyperplanes, Units
 from nearplane.views import View
 
-_OPSET, _IR_VERSION = 17, 8
+_ML = "ai.onnx.ml"
+_OPSET, _ML_OPSET, _IR_VERSION = 17, 3, 8
 """Old enough for runtimes from 2022."""
 _BLOCK_VALUES = 2048
 """The flats that are measured at once take so many values for each row, which bounds the runtime's memory."""
 
 
 def to_onnx(model: Model, about: Mapping[str, str] | None = None) -> bytes:
-    """The file's metadata are `about`, and as JSON the `features`, `classes` and `unit_classes`."""
-    _refuse_categories(model)
-    graph = Graph()
-    outputs = _classify(model, Value(graph, "rows"))
-    for name, value in outputs.items():
+    """Gives the file. Its metadata are `about`, and as JSON the lists that name its columns, classes and units."""
+    graph, features = Graph(), model.features
+    is_text = model.used & [feature.categories is not None for feature in features]
+    for name, value in _classify(model, _read_inputs(graph, model.encoding, is_text)).items():
         value.then("Identity", name=name)
-    whole, real, declare = TensorProto.INT64, TensorProto.DOUBLE, helper.make_tensor_value_info
+    whole, real, text, declare = (
+        TensorProto.INT64,
+        TensorProto.DOUBLE,
+        TensorProto.STRING,
+        helper.make_tensor_value_info,
+    )
+    numbers, texts = int(np.sum(~is_text)), int(np.sum(is_text))
     described = helper.make_graph(
         [helper.make_node(operator, inputs, [name], **more) for operator, inputs, name, more in graph.nodes],
         "nearplane",
-        [declare("rows", real, ["n", len(model.features)], "The features in order, with NaN for a gap.")],
+        [declare("rows", real, ["n", numbers], "The other features in order, with NaN for none.")] * (numbers > 0)
+        + [declare("categories", text, ["n", texts], "The categorical features, with '' for none.")] * (texts > 0),
         [
             declare("class_index", whole, ["n"], "Among the classes, or -1 for a row that can't be classified."),
             declare("unit", whole, ["n"], "The nearest unit."),
             declare("distances", real, ["n", len(model.units)], "To each unit."),
             declare("probabilities", real, ["n", len(model.classes)], "Of each class."),
             declare("p_value", real, ["n"], "The chance that an ordinary row lies at least as far out."),
+            declare("class", text, ["n"], "The class as text, or '' for a row that can't be classified."),
         ],
         [numpy_helper.from_array(array, name) for name, array in graph.constants.items()],
     )
-    file = helper.make_model(
-        described, producer_name="nearplane", ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", _OPSET)]
-    )
+    opsets = [helper.make_opsetid("", _OPSET), *[helper.make_opsetid(_ML, _ML_OPSET)] * (texts > 0)]
+    file = helper.make_model(described, producer_name="nearplane", ir_version=_IR_VERSION, opset_imports=opsets)
     lists = {
-        "features": [feature.name for feature in model.features],
+        "features": [feature.name for feature in compress(features, ~is_text)],
+        "categories": {feature.name: feature.categories for feature in compress(features, is_text)},
         "classes": model.classes,
         "unit_classes": [model.classes[target] for target in model.unit_classes],
     }
@@ -59,15 +68,32 @@ def to_onnx(model: Model, about: Mapping[str, str] | None = None) -> bytes:
     return bytes(file.SerializeToString())
 
 
-def _refuse_categories(model: Model) -> None:
-    names = [f.name for f, used in zip(model.features, model.used, strict=True) if used and f.categories is not None]
-    if names:
-        listed = ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-        raise InvalidInput("not_exportable", f'the step "one-hot" encodes the categorical {listed}; use npz')
+def _read_inputs(graph: Graph, encoding: Encoding, is_text: Flags) -> Value:
+    """Gives the rows as `Model.classify` has them: NaN for a missing value, and a category as its index."""
+    rows = Value(graph, "rows")
+    for number in encoding.missing:
+        rows = rows.then("Equal", number).choose(math.nan, rows)
+    if not is_text.any():
+        return rows
+    parts = [] if is_text.all() else [rows]
+    for column, feature in enumerate(compress(encoding.features, is_text)):
+        codes = _spell_categories(feature.categories or (), encoding.missing)
+        table = {"keys_strings": list(codes), "values_int64s": range(len(codes)), "default_int64": len(codes)}
+        found = Value(graph, "categories").part(column, column + 1).then("LabelEncoder", domain=_ML, **table)
+        parts.append(found.look_up(np.array([*codes.values(), UNSEEN])))
+    return join(parts).take(np.argsort(np.argsort(is_text, kind="stable")))
+
+
+def _spell_categories(categories: Sequence[str], missing: Sequence[float]) -> dict[str, float]:
+    """Gives the index for each text. A graph can't respell, so it knows how programs write booleans and floats."""
+    known = Vocabulary(categories)
+    spellings = [text for name in categories for text in (name, name.title(), name.upper(), f"{name}.0")]
+    codes = {text: float(code) for text in spellings if (code := known.find(text)) is not None}
+    return codes | dict.fromkeys(["", *map(str, missing), *map(as_text, missing)], math.nan)
 
 
 def _classify(model: Model, rows: Value) -> dict[str, Value]:
-    """A graph can't refuse a row, so it marks those that the model would."""
+    """A graph can't refuse a row, so it marks those that the service would."""
     encoding = model.encoding
     encoded = _encode(rows, encoding)
     distances = _measure(model.units, export_steps(model.steps, encoded, encoding.width))
@@ -91,8 +117,11 @@ def _classify(model: Model, rows: Value) -> dict[str, Value]:
 
     # Runtimes differ in what Clip and Max make of NaN, so it is looked for before those.
     sound = ((encoded - encoded).reduce("Sum") + distances.reduce("Mean")).then("Less", LARGEST_DISTANCE)
+    sound = sound.then("And", _is_number(rows).then("And", encoding.used).choose(1.0, 0.0).reduce("Max") > 0.0)
+    target = sound.choose(target, -1).reshape_rows()
     return {
-        "class_index": sound.choose(target, -1).reshape_rows(),
+        "class_index": target,
+        "class": target.look_up(np.array([*map(spell_label, model.classes), ""])),
         "unit": sound.choose(unit, -1).reshape_rows(),
         "distances": sound.choose(distances, math.nan),
         "probabilities": sound.choose(probabilities, math.nan),
@@ -111,14 +140,13 @@ def _least(values: Value) -> Value:
 
 def _encode(rows: Value, encoding: Encoding) -> Value:
     filled = _is_number(rows).then("And", encoding.used).choose(rows, encoding.fill)
-    numbers = export_steps(encoding.steps, filled.take(encoding.numeric), len(encoding.numeric))
-    if encoding.width == encoding.numeric_width:
-        return numbers
-    # These are the 0/1 columns of categories that aren't used, so they are the same for every row.
-    with np.errstate(all="ignore"):
-        flags: Floats = encoding.apply(encoding.fill[None])[0]
-    flags[: encoding.numeric_width] = 0
-    return numbers.then("Pad", [0, 0, 0, encoding.width - encoding.numeric_width]) + flags
+    parts = []
+    if len(encoding.numeric):
+        parts.append(export_steps(encoding.steps, filled.take(encoding.numeric), len(encoding.numeric)))
+    if encoding.flags:
+        sources, categories = encoding.indicators
+        parts.append(filled.take(sources).then("Equal", categories).choose(1.0, 0.0))
+    return join(parts)
 
 
 def _view_squares(view: View, encoding: Encoding, rows: Value, encoded: Value) -> Value:

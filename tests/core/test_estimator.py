@@ -15,6 +15,7 @@ from core.samples import blobs, fit, mixed, spectra
 from nearplane import NearestPlaneClassifier, NearestPlaneDetector
 from nearplane.archive import write_archive
 from nearplane.data import Feature
+from nearplane.drift import compare
 from nearplane.estimator import find_categories, read_rows
 
 
@@ -138,3 +139,52 @@ def test_a_detector_takes_a_chain_on_numbered_columns_and_its_export_loads_as_on
     np.testing.assert_allclose(
         nearplane.load(tmp_path / "oil.npz").score_samples(respelt), detector.score_samples(frame)
     )
+
+
+@pytest.mark.parametrize("steps", [None, [{"step": "snv"}]])
+def test_wavelengths_that_are_numbers_are_matched_by_place(steps):
+    data = spectra()
+    frame = pd.DataFrame(data.rows, columns=range(1100, 1220, 2))
+    estimator = NearestPlaneClassifier("flats", preprocess=steps).fit(frame, data.targets)
+    np.testing.assert_array_equal(estimator.transform(frame.iloc[:, ::-1]), estimator.transform(data.rows))
+    with pytest.raises(ValueError, match="no column '1100'"):
+        estimator.predict(frame.rename(columns=lambda place: place + 10))
+
+
+@pytest.mark.parametrize("kind", [bool, int])
+def test_a_weight_finds_its_class_as_a_key_of_a_dict_would(kind):
+    rows, labels = blobs().rows, (blobs().targets == 1).astype(kind)
+    by_number, by_flag = (
+        NearestPlaneClassifier("flats", class_weight=weights).fit(rows, labels).report_["params"]["class_weight"]
+        for weights in ({0: 1, 1: 3}, {False: 1, True: 3})
+    )
+    assert by_number == by_flag == ({"false": 1, "true": 3} if kind is bool else {"0": 1, "1": 3})
+
+
+def test_a_given_readout_is_never_overridden():
+    data, estimator = blobs(), NearestPlaneClassifier("planes", class_weight={0: 3})
+    assert estimator.fit(data.rows, data.targets).report_["params"]["readout"] == "delta"
+    with pytest.raises(ValueError, match='only with readout "delta"'):
+        estimator.set_params(readout="winner").fit(data.rows, data.targets)
+
+
+def test_rare_categories_are_pooled_and_are_no_drift():
+    def draw(seed):
+        random = np.random.default_rng(seed)
+        shop = np.where(random.random(3000) < 0.5, random.integers(4, size=3000), random.integers(10**4, size=3000))
+        return pd.DataFrame({"shop": pd.Categorical(shop), "x": random.normal(size=3000)}), shop % 2 * (shop < 4)
+
+    estimator = NearestPlaneClassifier("flats").fit(*draw(0))
+    model, (frame, labels) = estimator.model_, draw(1)
+    assert model.features[0].categories == ("0", "1", "2", "3")
+    assert estimator.report_["warnings"][0]["code"] == "rare_categories"
+    assert estimator.score(frame, labels) > 0.99
+    rows = read_rows(frame, model.features)
+    assert not compare(model.baseline, model.encoding, rows, model.classify(rows).p_value).drifted
+
+
+def test_an_export_of_an_earlier_release_heeds_the_missing_numbers_in_its_report(tmp_path):
+    with (tmp_path / "model.npz").open("wb") as file:
+        write_archive(file, fit(blobs(), "flats").model, b'{"report": {"reading": {"missing": ["n.d.", "-9,5"]}}}')
+    distances = nearplane.load(tmp_path / "model.npz").transform([[-9.5, 1, 2, 3], [np.nan, 1, 2, 3]])
+    np.testing.assert_array_equal(distances[0], distances[1])

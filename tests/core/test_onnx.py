@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import onnx
@@ -7,7 +8,7 @@ import onnxruntime
 import pytest
 
 from core.samples import blobs, fit, labelled, mixed, spectra, xor
-from nearplane.data import Feature
+from nearplane.data import UNSEEN, Feature
 from nearplane.errors import InvalidInput
 from nearplane.onnx import to_onnx
 from nearplane.params import parse_params
@@ -26,11 +27,22 @@ def load(model):
     return onnxruntime.InferenceSession(file, options)
 
 
+def as_inputs(model, rows):
+    is_text = model.used & [feature.categories is not None for feature in model.features]
+    inputs = {} if is_text.all() else {"rows": rows[:, ~is_text]}
+    if is_text.any():
+        names = [np.array([*feature.categories, "", "new"]) for feature in compress(model.features, is_text)]
+        codes = np.nan_to_num(rows[:, is_text], nan=-2).astype(int).T
+        inputs["categories"] = np.column_stack(list(map(np.take, names, codes))).astype(object)
+    return inputs
+
+
 def assert_alike(model, rows, atol=0.0):
     session = load(model)
     for some in (rows, rows[:1], rows[:0]):
-        target, unit, distances, probabilities, p_value = session.run(OUTPUTS, {"rows": some})
+        target, unit, distances, probabilities, p_value, label = session.run(None, as_inputs(model, some))
         expected = model.classify(some)
+        assert label.tolist() == [str(model.classes[index]).lower() for index in expected.target]
         np.testing.assert_array_equal(target, expected.target, strict=True)
         np.testing.assert_array_equal(unit, expected.unit, strict=True)
         np.testing.assert_allclose(distances, expected.distances, rtol=1e-9, atol=atol, strict=True)
@@ -46,7 +58,9 @@ def numbers(seed=0):
 
 
 def far_and_near():
-    return np.vstack([numbers(1).rows, 50 * numbers(2).rows[:10], np.full((1, 6), np.nan)])
+    rows = np.vstack([mixed(1).rows, mixed(2).rows[:10] * [50, 50, 1, 50, 50, 50], [[np.nan] * 4 + [1, np.nan]]])
+    rows[:3, 2] = UNSEEN
+    return rows
 
 
 def scans(seed=0):
@@ -73,7 +87,7 @@ def scans(seed=0):
     ids=str,
 )
 def test_every_method_gives_the_models_own_answers(method, params):
-    assert_alike(fit(numbers(), method, **params).model, far_and_near())
+    assert_alike(fit(mixed(), method, **params).model, far_and_near())
 
 
 def test_one_class_rejects_the_same_rows():
@@ -129,19 +143,30 @@ def test_a_row_that_the_model_refuses_is_marked_and_spoils_no_other(value):
 
 
 def test_the_file_names_its_features_and_classes():
-    model = fit(numbers(), "flats", units_per_class=1).model
+    model = fit(mixed(), "flats", units_per_class=1).model
     about = {name: json.loads(text) for name, text in load(model).get_modelmeta().custom_metadata_map.items()}
-    assert about == {"features": [*"ab", "color", *"cd", "level"], "classes": [*"xyz"], "unit_classes": [*"xyz"]}
+    assert about.pop("categories") == {"color": ["red", "green", "blue"]}
+    assert about == {"features": [*"abcd", "level"], "classes": [*"xyz"], "unit_classes": [*"xyz"]}
 
 
-def test_what_has_no_form_in_onnx_is_refused_by_name():
-    with pytest.raises(InvalidInput, match="step \"one-hot\" encodes the categorical 'color'"):
-        to_onnx(fit(mixed(), "flats").model)
+def test_a_category_that_is_not_used_stays_among_the_rows():
+    assert_alike(fit(numbers(), "flats").model, numbers(1).rows)
 
+
+def test_a_model_of_categories_alone_takes_them_as_programs_spell_them():
+    codes, features = np.arange(60)[:, None] % [2, 3], (Feature("on", ("false", "true")), Feature("size", (*"123",)))
+    model = fit(labelled(codes, codes[:, 0] == 1, features=features), "blend", view_weights={"landmarks": 1.0}).model
+    assert_alike(model, np.array([[0, UNSEEN], [np.nan, 2]]), atol=1e-7)
+    texts = np.array([["True", "2.0"], ["true", "2"], ["", ""]], dtype=object)
+    label, distances = load(model).run(["class", "distances"], {"categories": texts})
+    assert label.tolist() == ["true", "true", ""]
+    np.testing.assert_array_equal(distances[0], distances[1])
+
+
+def test_a_step_with_no_form_in_onnx_is_refused_by_name():
     class Wavelets(Step):
         kind = "wavelets"
 
     model = fit(blobs(), "flats").model
-    encoding = replace(model.encoding, steps=(Wavelets(),))
     with pytest.raises(InvalidInput, match='step "wavelets"'):
-        to_onnx(replace(model, encoding=encoding))
+        to_onnx(replace(model, encoding=replace(model.encoding, steps=(Wavelets(),))))

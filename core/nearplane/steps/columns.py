@@ -305,8 +305,7 @@ class Landmarks(Step):
         return np.exp(values, out=values)
 
     def export(self, columns: Value, width: int) -> Value:
-        linear: Floats = self._matrix[:-2]
-        squares = columns @ linear + self._matrix[-2] + columns.reduce("SumSquare")
+        squares: Value = columns @ self._matrix[:-2] + self._matrix[-2] + columns.reduce("SumSquare")
         return (-squares.then("Abs").then("Sqrt")).then("Exp")
 
     def cost(self, columns: int) -> int:

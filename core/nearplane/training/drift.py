@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, LabelledRows, at_most, rank_within_classes
+from nearplane.data import UNSEEN, Floats, Indices, LabelledRows, at_most, rank_within_classes
 from nearplane.drift import DriftBaseline, Pattern, Shares, mean_size, most_rows, summarize, watch
 from nearplane.encoding import Encoding
 from nearplane.model import Model
@@ -71,10 +71,10 @@ def _fit_baseline(data: LabelledRows, groups: Indices, group_size: float, encodi
 
 
 def _met_once(categories: Floats, linked: Indices) -> Floats:
-    """1 for a row whose category would be unseen without its group. A new row's is about as often."""
+    """1 for a row whose category is unseen, or would be without its group. A new row's is about as often."""
     codes = np.nan_to_num(categories, nan=-1).astype(np.intp) + 1
     holders = np.bincount(np.unique(codes * len(linked) * 2 + linked) // (len(linked) * 2))
-    return np.asarray((holders[codes] == 1) & (codes > 0), dtype=np.float64)
+    return np.asarray((holders[codes] == 1) & (codes > 0) | (categories == UNSEEN), dtype=np.float64)
 
 
 def _fit_pattern(encoded: Floats, targets: Indices, samples: int) -> Pattern:

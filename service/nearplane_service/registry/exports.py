@@ -17,6 +17,7 @@ from nearplane_service.platform.validation import parse_json
 from nearplane_service.registry.catalog import Catalog, describe_model, parse_report
 from nearplane_service.registry.served import Served
 from nearplane_service.schemas.versions import HistoryItem, VersionReport
+from nearplane_service.tables.notation import either_number
 
 
 class _About(msgspec.Struct):
@@ -34,7 +35,7 @@ class Export:
 def write_export(catalog: Catalog, served: Served) -> bytes:
     name, number = served.stored.model, str(served.stored.version)
     about = _About(catalog.document(name, number, "report"), catalog.document(name, number, "history"))
-    write_archive(buffer := io.BytesIO(), served.model, msgspec.json.encode(about))
+    write_archive(buffer := io.BytesIO(), _stand_alone(served), msgspec.json.encode(about))
     return buffer.getvalue()
 
 
@@ -42,7 +43,13 @@ def write_onnx(served: Served) -> bytes:
     # Only the process that writes the file pays for the import.
     from nearplane.onnx import to_onnx
 
-    return to_onnx(served.model, {"model": served.stored.model, "version": str(served.stored.version)})
+    return to_onnx(_stand_alone(served), {"model": served.stored.model, "version": str(served.stored.version)})
+
+
+def _stand_alone(served: Served) -> Model:
+    """Gives the model with the `missing` numbers, which within the service its readers look for."""
+    numbers = map(either_number, served.reading.missing if served.reading else ())
+    return served.model.with_missing(number for number in numbers if number is not None)
 
 
 def read_export(file: IO[bytes], limits: Limits) -> Export:

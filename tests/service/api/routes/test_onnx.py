@@ -19,21 +19,18 @@ def test_onnxruntime_answers_as_the_service_does(server, method):
     assert export.headers["content-disposition"] == f'attachment; filename="{name}-1.onnx"'
     session = onnxruntime.InferenceSession(export.content)
     about = session.get_modelmeta().custom_metadata_map
-    target, unit, distances, probabilities, p_value = session.run(None, {"rows": rows})
+    target, unit, distances, probabilities, p_value, label = session.run(None, {"rows": rows})
     answer = server.post(f"models/{name}/classify", {"rows": np.where(np.isnan(rows), None, rows).tolist()}).json()
     served = {field: [one[field] for one in answer["predictions"]] for field in answer["predictions"][0]}
     assert (about["model"], about["version"]) == (name, "1")
-    assert [json.loads(about["classes"])[at] for at in target] == served["class"]
+    assert [json.loads(about["classes"])[at] for at in target] == label.tolist() == served["class"]
     assert unit.tolist() == served["unit"]
     np.testing.assert_allclose(distances, served["distances"], rtol=1e-6)
     np.testing.assert_allclose(probabilities, served["probabilities"], atol=1e-6)
     np.testing.assert_allclose(p_value, [novelty["p_value"] for novelty in served["novelty"]], rtol=1e-6)
 
 
-def test_categories_and_an_unknown_format_are_refused(server):
-    rows = [{"size": at, "color": "red" if at % 3 else "blue", "kind": at % 2} for at in range(12)]
-    server.train("edge-colors", {"rows": rows, "label": "kind", "method": "flats"})
-    path = "/api/v1/models/edge-colors/versions/1/export"
-    assert_problem(server.http.get(f"{path}?format=onnx"), 422, "not_exportable", "one-hot", "'color'")
+def test_an_unknown_format_is_refused(server, xor):
+    path = f"/api/v1/models/{xor}/versions/1/export"
     assert_problem(server.http.get(f"{path}?format=pmml"), 422, "invalid_request", "format", "onnx")
     assert server.http.get(f"{path}?format=npz").content[:2] == server.http.get(path).content[:2] == b"PK"
