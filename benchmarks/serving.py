@@ -1,6 +1,7 @@
 """Serving speed beside MLServer and an empty FastAPI route, each in one process on loopback. Needs wrk.
 
-All models are fitted to the same 2,000 rows of 60 features and 20 classes. MLServer's is a logistic regression.
+All models are fitted to the same 2,000 rows of 60 features and 20 classes. MLServer has a logistic regression, and
+an SVC that a grid search has tuned.
 """
 
 import argparse
@@ -26,12 +27,11 @@ from service import HEADERS, connect, free_port, serve
 
 JSON = {"Content-Type": "application/json"}
 
-# Among the costliest that `auto` tries: a refined flat of dimension 20 for each class, with quantiles and mixing.
-SKEWED = {"scaling": "quantile", "whitening": 0.3, "units_per_class": 1, "dimension": 20, "softness": 3}
+# These classes lie so far apart that the default might do without landmarks, so the main model asks for them.
 MODELS = {
-    "m": ("flats", SKEWED | {"refine_steps": 16}),
+    "m": ("blend", {"view_weights": {"landmarks": 1}}),
     "auto": ("auto", {}),
-    "blend": ("blend", {"view_weights": {"landmarks": 1}}),
+    "flats": ("blend", {"views": 1}),
 }
 
 
@@ -66,8 +66,8 @@ def rows_call(port: int, count: int, query: str = "", model: str = "m") -> Call:
     return Call(f"http://127.0.0.1:{port}/api/v1/models/{model}/classify{query}", body, JSON | HEADERS)
 
 
-def tensor_call(port: int, count: int, binary: bool = False) -> Call:
-    rows, url = draw(count)[0], f"http://127.0.0.1:{port}/v2/models/m/infer"
+def tensor_call(port: int, count: int, binary: bool = False, model: str = "m") -> Call:
+    rows, url = draw(count)[0], f"http://127.0.0.1:{port}/v2/models/{model}/infer"
     tensor = {"name": "rows", "shape": rows.shape, "datatype": "FP64"}
     if not binary:
         return Call(url, json.dumps({"inputs": [tensor | {"data": rows.ravel().tolist()}]}).encode(), JSON | HEADERS)
@@ -132,7 +132,10 @@ def report(results: dict[str, Result]) -> None:
         ("1 row", "empty route"),
         ("1 row, /v2", "MLServer, 1 row"),
         ("1 row, auto", "MLServer, 1 row"),
-        ("1 row, blend", "MLServer, 1 row"),
+        ("1 row, flats", "MLServer, 1 row"),
+        ("1 row", "MLServer SVC, 1 row"),
+        ("1,000 rows, outputs=class", "MLServer SVC, 1,000 rows"),
+        ("1,000 rows, binary", "MLServer SVC, 1,000 rows"),
         ("1,000 rows, outputs=class", "MLServer, 1,000 rows"),
         ("1,000 rows, default outputs", "MLServer, 1,000 rows"),
         ("1,000 rows, binary", "MLServer, 1,000 rows"),
@@ -140,7 +143,7 @@ def report(results: dict[str, Result]) -> None:
         ("1 row, during 20 MB calls", "1 row"),
     ]:
         rate, p99, _ = np.divide(results[ours], results[theirs])
-        print(f"{ours + '  /  ' + theirs:56} rate × {rate:5.2f}   p99 × {p99:5.2f}")
+        print(f"{ours + '  /  ' + theirs:60} rate × {rate:5.2f}   p99 × {p99:5.2f}")
 
 
 def main() -> None:
@@ -153,7 +156,7 @@ def main() -> None:
     serving_peers.install_mlserver(environment)
     print("BLAS kernels:", *(pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"))
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder, connect(ours) as client:
-        serving_peers.store_regression(environment, Path(folder), *draw(2000), theirs)
+        serving_peers.store_models(environment, Path(folder), *draw(2000), theirs)
         mlserver = partial(serving_peers.mlserver, environment, Path(folder), theirs)
         with serve(home, ours) as process, mlserver(), serving_peers.empty_route(empty):
             for name, (method, params) in MODELS.items():
@@ -167,11 +170,13 @@ def main() -> None:
                 "empty route": Call(f"http://127.0.0.1:{empty}/", one.body, JSON),
                 "1 row, /v2": checked(tensor_call(ours, 1), 1, of_tensors),
                 "1 row, auto": checked(rows_call(ours, 1, model="auto"), 1, of_predictions),
-                "1 row, blend": checked(rows_call(ours, 1, model="blend"), 1, of_predictions),
+                "1 row, flats": checked(rows_call(ours, 1, model="flats"), 1, of_predictions),
+                "MLServer SVC, 1 row": checked(tensor_call(theirs, 1, model="svc"), 1, of_tensors),
                 "1,000 rows, outputs=class": checked(rows_call(ours, 1000, "?outputs=class"), 1000, of_predictions),
                 "1,000 rows, default outputs": checked(rows_call(ours, 1000), 1000, of_predictions),
                 "1,000 rows, binary": checked(tensor_call(ours, 1000, binary=True), 1000, of_tensors),
                 "MLServer, 1,000 rows": checked(tensor_call(theirs, 1000), 1000, of_tensors),
+                "MLServer SVC, 1,000 rows": checked(tensor_call(theirs, 1000, model="svc"), 1000, of_tensors),
             }
             for call in calls.values():
                 call.load(1)

@@ -16,9 +16,17 @@ from service import free_port, running
 MLSERVER = ["mlserver==1.7.1", "mlserver-sklearn==1.7.1", "uvloop==0.21.0"]
 
 _FIT = """
-import joblib, numpy, sklearn.linear_model
+import joblib, numpy
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
 data = numpy.load("data.npz")
-joblib.dump(sklearn.linear_model.LogisticRegression().fit(data["rows"], data["labels"]), "model.joblib")
+rows, labels = data["rows"], data["labels"]
+joblib.dump(LogisticRegression().fit(rows, labels), "m/model.joblib")
+grid = {"C": [1, 10, 100], "gamma": numpy.array([0.1, 0.3, 1, 3]) / (rows.shape[1] * rows.var())}
+svc = GridSearchCV(SVC(), grid, cv=3).fit(rows, labels).best_estimator_
+print(f"{svc}: {len(svc.support_):,} support vectors")
+joblib.dump(svc, "svc/model.joblib")
 """
 
 empty = FastAPI()
@@ -42,14 +50,16 @@ def install_mlserver(environment: Path) -> None:
         subprocess.run([environment / "bin" / "pip", "install", "--quiet", *MLSERVER], check=True)
 
 
-def store_regression(environment: Path, folder: Path, rows: np.ndarray, labels: np.ndarray, port: int) -> None:
+def store_models(environment: Path, folder: Path, rows: np.ndarray, labels: np.ndarray, port: int) -> None:
     """At MLServer's fastest: no worker pool, no access log, and no compression."""
     np.savez(folder / "data.npz", rows=rows, labels=labels)
+    model = {"implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": "./model.joblib"}}
+    for name in ("m", "svc"):
+        (folder / name).mkdir()
+        (folder / name / "model-settings.json").write_text(json.dumps(model | {"name": name}))
     subprocess.run([environment / "bin" / "python", "-c", _FIT], cwd=folder, check=True)
-    model = {"name": "m", "implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": "./model.joblib"}}
     settings = {"host": "127.0.0.1", "parallel_workers": 0, "debug": False, "gzip_enabled": False, "http_port": port}
     settings |= {"grpc_port": free_port(), "metrics_port": free_port(), "metrics_dir": str(folder / "metrics")}
-    (folder / "model-settings.json").write_text(json.dumps(model))
     (folder / "settings.json").write_text(json.dumps(settings))
 
 
