@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 # Without its compiled modules, each of the many processes that the service and the tests start would be slow.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-system lint install pins
+.PHONY: run test test-system lint install pins reference
 
 run: $(VENV)/.runtime
 	NEARPLANE_LOG_FORMAT=$${NEARPLANE_LOG_FORMAT:-text} $(BIN)/nearplane serve --demo $(ARGS)
@@ -27,6 +27,10 @@ lint: install
 	$(BIN)/mypy
 
 install: $(VENV)/.development
+
+# Rewrites the pages in docs/reference from the source.
+reference: $(VENV)/.runtime
+	$(BIN)/python docs/reference/generate.py
 
 # Rewrites constraints.txt after a change of dependencies. ARGS=--upgrade also moves the pins that still fit.
 pins: install

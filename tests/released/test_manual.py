@@ -76,8 +76,7 @@ def test_its_codes_fields_and_metrics_are_still_spelt_so_in_the_source(text):
         path.read_text("utf-8") for part in ("core", "service") for path in PROJECT.glob(f"{part}/**/*.py")
     )
     of_other_programs = {"blend_distance", "jar_id", "max_connections", "pg_restore", "shift_jis", "to_json"}
-    put_together = {"scoring_crashed", "training_crashed", "unknown_alias", "unknown_version"}
-    put_together |= {"version_novel_rows", "version_novelty_checks", "version_predictions"}
+    put_together = {"version_novel_rows", "version_novelty_checks", "version_predictions"}
     named = {name.removesuffix("_total") for name in re.findall("`([a-z]+(?:_[a-z]+)+)`", text)}
     offered = {word.removeprefix("nearplane_").removesuffix("_total") for word in re.findall(r"\w+", source)}
     assert_offered(named - of_other_programs - put_together, offered)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from manual import PROJECT, prose, read_pages, reading
+from manual import PROJECT, prose, reading
 
 pytestmark = pytest.mark.lengthy
 
@@ -59,8 +59,8 @@ def test_the_python_examples(reader):
 
 
 def test_every_link_between_pages_leads_somewhere():
-    for name, text in read_pages(PROJECT).items():
-        page = PROJECT / name
+    for page in [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")]:
+        text = page.read_text(encoding="utf-8")
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(text)):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)

@@ -17,8 +17,9 @@ from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
+from nearplane.errors import NearplaneError
 from nearplane_service.inference.placement import LONG_BODY
-from nearplane_service.platform.errors import TooLarge, Unreadable, UnsupportedMediaType, quote
+from nearplane_service.platform.errors import TooLarge, Unreadable, quote
 from nearplane_service.platform.limits import MEGABYTE, Limits
 
 JSON = "application/json"
@@ -63,7 +64,7 @@ def header(request: Request, name: bytes, default: str = "") -> str:
 def choose_media_type(request: Request, *accepted: str) -> str:
     given = header(request, b"content-type", accepted[0]).partition(";")[0].strip().lower()
     if given not in accepted:
-        raise UnsupportedMediaType(
+        raise NearplaneError(
             "unsupported_media_type",
             f"the Content-Type is {quote(given)}; send {' or '.join(accepted[:3])} "
             f"(with curl: -H 'Content-Type: {JSON}', or -F)",
@@ -118,7 +119,7 @@ def decompress(body: bytes | IO[bytes], encoding: str, limits: Limits, files: Ex
     """Undo a Content-Encoding, and return the body as `read_body` does."""
     if encoding not in _WINDOW_BITS:
         detail = f"the Content-Encoding is {quote(encoding)}; send gzip, deflate or none"
-        raise UnsupportedMediaType("unsupported_encoding", detail)
+        raise NearplaneError("unsupported_media_type", detail)
     if not isinstance(body, bytes):
         body.seek(0)
         body = body.read()
@@ -126,10 +127,10 @@ def decompress(body: bytes | IO[bytes], encoding: str, limits: Limits, files: Ex
     try:
         content = stream.decompress(body, limits.max_json_bytes + 1)
     except zlib.error as error:
-        raise Unreadable("invalid_encoding", f"the body is not {encoding}: {error}") from None
+        raise Unreadable("bad_request", f"the body is not {encoding}: {error}") from None
     _check_size(len(content), limits, "max_json_bytes", "unpacked, the body")
     if not stream.eof or stream.unused_data:
-        raise Unreadable("invalid_encoding", f"the body is not exactly one whole {encoding} stream")
+        raise Unreadable("bad_request", f"the body is not exactly one whole {encoding} stream")
     if len(content) <= LONG_BODY:
         return content
     file = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115

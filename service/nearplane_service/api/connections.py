@@ -6,6 +6,7 @@ from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from nearplane.errors import NearplaneError
 from nearplane_service.api.problems import problem
 
 logger = logging.getLogger(__name__)
@@ -65,7 +66,9 @@ class TimeoutProtocol(HttpToolsProtocol):
         if self.cycle is not None and not self.cycle.response_started:
             detail = f"the body stopped for {self._patience:g} s (NEARPLANE_CLIENT_TIMEOUT); send the request again"
             logger.warning("a connection was dropped, as %s", detail.partition(";")[0])
-            answer = problem(self.cycle.scope["path"], 408, "request_timeout", detail, {"Connection": "close"})
+            answer = problem(
+                self.cycle.scope["path"], NearplaneError("request_timeout", detail), {"Connection": "close"}
+            )
             headers = [b"%s: %s\r\n" % header for header in answer.raw_headers]
             self.transport.writelines([b"HTTP/1.1 408 Request Timeout\r\n", *headers, b"\r\n", answer.body])
             self.cycle.disconnected = True

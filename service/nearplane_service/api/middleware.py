@@ -12,9 +12,10 @@ from http import HTTPMethod
 
 from fastapi import Request
 from fastapi.routing import APIRoute
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from nearplane.errors import NearplaneError
 from nearplane_service.api.metrics import Metrics
 from nearplane_service.api.problems import explain, problem
 from nearplane_service.api.service import Service
@@ -137,9 +138,9 @@ class Guard:
                 refusal = self._check_key(scope)
             elif not self._no_auth:
                 refusal = _check_local(scope, self._origins)
-        await (refusal or self._app)(scope, receive, send)
+        await (problem(scope["path"], refusal) if refusal else self._app)(scope, receive, send)
 
-    def _check_key(self, scope: Scope) -> Response | None:
+    def _check_key(self, scope: Scope) -> NearplaneError | None:
         scheme, _, key = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
         key = key.strip() if scheme.lower() == b"bearer" else b""
         if (self._api_key and hmac.compare_digest(key, self._api_key)) or is_open(scope["path"]):
@@ -147,16 +148,13 @@ class Guard:
         if self._read_key and hmac.compare_digest(key, self._read_key):
             if scope["method"] in ("GET", "HEAD") or _READS_BY_POST.fullmatch(scope["path"]):
                 return None
-            return problem(scope["path"], 403, "read_only_key", "this key may only read and classify; use the API key")
-        challenge = {"WWW-Authenticate": "Bearer"}
+            return NearplaneError("read_only_key", "this key may only read and classify; use the API key")
         if key:
-            return problem(scope["path"], 401, "wrong_key", "the key is not one of this service's", challenge)
-        return problem(
-            scope["path"], 401, "key_required", "send a key, in the header Authorization: Bearer KEY", challenge
-        )
+            return NearplaneError("wrong_key", "the key is not one of this service's")
+        return NearplaneError("key_required", "send a key, in the header Authorization: Bearer KEY")
 
 
-def _check_local(scope: Scope, origins: list[str]) -> Response | None:
+def _check_local(scope: Scope, origins: list[str]) -> NearplaneError | None:
     """A web page can reach loopback too: by its own name, rebound in DNS, or by a request across origins."""
     headers: dict[bytes, bytes] = dict(scope["headers"])
     remedy = "set NEARPLANE_API_KEY, or start with --no-auth"
@@ -166,15 +164,11 @@ def _check_local(scope: Scope, origins: list[str]) -> Response | None:
     except ValueError:
         local = False
     if not local:
-        return problem(
-            scope["path"], 403, "foreign_host", f"without a key, the Host {quote(host)} is refused; {remedy}"
-        )
+        return NearplaneError("foreign_host", f"without a key, the Host {quote(host)} is refused; {remedy}")
     origin = headers.get(b"origin", b"").decode("latin-1")
     if origin and origin not in origins and origin.partition("://")[2].lower() != host.lower():
         remedy = f"list it in NEARPLANE_CORS_ORIGINS, {remedy}"
-        return problem(
-            scope["path"], 403, "foreign_origin", f"without a key, the Origin {quote(origin)} is refused; {remedy}"
-        )
+        return NearplaneError("foreign_origin", f"without a key, the Origin {quote(origin)} is refused; {remedy}")
     return None
 
 

@@ -2,7 +2,6 @@
 
 import errno
 from collections.abc import Mapping
-from functools import partial
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
@@ -13,22 +12,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from nearplane.errors import InvalidInput, NearplaneError
-from nearplane_service.platform import errors
 from nearplane_service.platform.validation import explain_invalid
+from nearplane_service.schemas.codes import REFUSALS
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUSES: dict[type[NearplaneError], int] = {
-    errors.Unreadable: 400,
-    errors.NotFound: 404,
-    errors.Conflict: 409,
-    errors.Gone: 410,
-    errors.TooLarge: 413,
-    errors.UnsupportedMediaType: 415,
-    InvalidInput: 422,
-    errors.QueueFull: 429,
-    errors.Unavailable: 503,
-}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
+_LISTED_CODES = "\n".join(f"- {status}: `{'`, `'.join(codes)}`" for status, codes in REFUSALS.items())
 
 
 class Problem(BaseModel):
@@ -37,7 +27,9 @@ class Problem(BaseModel):
     type: str = "about:blank"
     title: str = Field(examples=["Unprocessable Entity"])
     status: int = Field(examples=[422])
-    code: str = Field(description="Stable, for programs.", examples=["wrong_width"])
+    code: str = Field(
+        description=f"Stable, for programs. A release may add some.\n\n{_LISTED_CODES}", examples=["wrong_width"]
+    )
     detail: str = Field(
         description="Names the cause and the place.", examples=["row 3 has 59 values; model sonar expects 60"]
     )
@@ -53,29 +45,43 @@ def is_v2(path: str) -> bool:
     return path == "/v2" or path.startswith("/v2/")
 
 
-def problem(path: str, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+def status_of(error: NearplaneError) -> int:
+    """Return the status under which the table has the error's code. Of two, invalid input takes the 422."""
+    if isinstance(error, InvalidInput) and error.code in REFUSALS[422]:
+        return 422
+    return next((status for status, codes in REFUSALS.items() if error.code in codes), 500)
+
+
+def problem(path: str, error: NearplaneError, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    status = status_of(error)
+    headers = {**_HEADERS.get(status, {}), **(headers or {})}
     if is_v2(path):
-        return JSONResponse(InferenceError(error=detail).model_dump(), status, headers)
-    body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+        return JSONResponse(InferenceError(error=error.detail).model_dump(), status, headers)
+    body = Problem(title=HTTPStatus(status).phrase, status=status, code=error.code, detail=error.detail)
     return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
 
 
 def explain(request: Request, error: Exception) -> JSONResponse:
-    refuse = partial(problem, request.scope["path"])
-    if isinstance(error, RequestValidationError):
-        error = explain_invalid(error.errors())
-    if isinstance(error, NearplaneError):
-        status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
-        return refuse(status, error.code, error.detail, {"Retry-After": "5"} if status in (429, 503) else None)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return refuse(503, "disk_full", "the service has no disk space left for temporary files")
-    if isinstance(error, ClientDisconnect):
-        return refuse(400, "incomplete_body", "the connection closed before the body was complete")
-    if isinstance(error, HTTPException):
-        routing = error.status_code in (404, 405)
-        detail = f"there is no route {request.method} {request.url.path}; see /docs" if routing else error.detail
-        return refuse(error.status_code, HTTPStatus(error.status_code).name.lower(), detail, error.headers)
-    return refuse(500, "internal_error", "the service met a fault of its own; its log has the details")
+    headers = error.headers if isinstance(error, HTTPException) else None
+    return problem(request.scope["path"], _translate(request, error), headers)
+
+
+def _translate(request: Request, error: Exception) -> NearplaneError:
+    match error:
+        case NearplaneError():
+            return error
+        case RequestValidationError():
+            return explain_invalid(error.errors())
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            return NearplaneError("disk_full", "the service has no disk space left for temporary files")
+        case ClientDisconnect():
+            return NearplaneError("bad_request", "the connection closed before the body was complete")
+        case HTTPException(status_code=400):
+            return NearplaneError("bad_request", error.detail)
+        case HTTPException(status_code=404 | 405):
+            detail = f"there is no route {request.method} {request.url.path}; see /docs"
+            return NearplaneError("not_found" if error.status_code == 404 else "method_not_allowed", detail)
+    return NearplaneError("internal_error", "the service met a fault of its own; its log has the details")
 
 
 def handle_problems(app: FastAPI) -> None:

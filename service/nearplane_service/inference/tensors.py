@@ -63,7 +63,7 @@ Values = NDArray[Any] | list[Any]
 def read_question(served: Served, query: DecisionOptions, length: str, limits: Limits, body: bytes) -> Question:
     """Read an infer call. `length` is that of its JSON, if binary tensors follow. Its parameters go before `query`."""
     if length and not (length.isascii() and length.isdigit() and len(length) < 19 and int(length) <= len(body)):
-        raise Unreadable("invalid_header", f"{JSON_LENGTH} is {quote(length)}, and the body has {len(body):,} bytes")
+        raise Unreadable("invalid_tensor", f"{JSON_LENGTH} is {quote(length)}, and the body has {len(body):,} bytes")
     split = int(length or 0) or len(body)
     request = validate(InferRequest, parse_body(body[:split], limits))
     binary = _choose_binary(request.outputs, bool(request.parameters and request.parameters.binary_data_output))
@@ -175,7 +175,7 @@ def _split(inputs: Sequence[Input], binary: memoryview) -> list[Values]:
     tensors: list[Values] = []
     for tensor, size in zip(inputs, sizes, strict=True):
         if (size is None) == (tensor.data is None):
-            raise InvalidInput("invalid_tensor", f"input {quote(tensor.name)} needs either data or a binary_data_size")
+            raise InvalidInput("invalid_request", f"input {quote(tensor.name)} needs either data or a binary_data_size")
         values = _flatten(tensor) if size is None else _unpack(tensor, binary[:size])
         if len(values) != math.prod(tensor.shape):
             raise InvalidInput(

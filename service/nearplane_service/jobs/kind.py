@@ -82,7 +82,7 @@ Spec = TypeVar("Spec", bound=JobSpec)
 @dataclass(frozen=True)
 class Kind(Generic[Spec, Result]):
     activity: str
-    """One word for messages and error codes, such as `scoring`."""
+    """One word for messages, such as `scoring`."""
     spec: type[Spec]
     run: Callable[[Spec, RunningJob], Result]
     """In the child, perhaps more than once. A NearplaneError fails the job. The result must pickle."""
@@ -91,6 +91,8 @@ class Kind(Generic[Spec, Result]):
 
     A Conflict fails the job.
     """
+    crash_code: str
+    """The job's error if its process dies."""
     preload: Sequence[str] = ()
     """Slow modules that `run` imports. Children are forked from a process that has them."""
     folders: Sequence[Folder] = ()

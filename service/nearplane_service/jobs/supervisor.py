@@ -19,7 +19,7 @@ import psutil
 
 from nearplane.errors import NearplaneError
 from nearplane_service.backend import Backend
-from nearplane_service.jobs.kind import JobSpec, RunningJob, Update, find_kinds
+from nearplane_service.jobs.kind import JobSpec, Kind, RunningJob, Update, find_kinds
 from nearplane_service.jobs.store import Claim, JobStore
 from nearplane_service.platform.errors import Conflict, Unavailable, quote
 from nearplane_service.platform.logs import configure_logging, fields
@@ -110,7 +110,7 @@ class Supervisor:
         while True:
             listener.join(_REPORT_EVERY)
             if not listener.is_alive():
-                return listener.outcome or self._explain_crash(child, find_kinds()[claim.kind].activity)
+                return listener.outcome or self._explain_crash(child, find_kinds()[claim.kind])
             if self._stopping.is_set():
                 raise Interrupted
             if failure := self._check_limits(child, time.monotonic() - start, listener.latest):
@@ -135,7 +135,7 @@ class Supervisor:
                 return Failed("memory_limit", f"the job took over {most_bytes:,} bytes (NEARPLANE_JOB_MEMORY_LIMIT)")
         return None
 
-    def _explain_crash(self, child: BaseProcess, activity: str) -> Failed:
+    def _explain_crash(self, child: BaseProcess, kind: Kind[Any, Any]) -> Failed:
         if self._stopping.wait(_CRASH_GRACE):
             raise Interrupted
         if (code := child.exitcode) is None or code >= 0:
@@ -143,7 +143,7 @@ class Supervisor:
         else:
             hint = ", which is how the system ends a process when memory runs out" if -code == signal.SIGKILL else ""
             cause = f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
-        return Failed(f"{activity}_crashed", f"the {activity} process {cause}")
+        return Failed(kind.crash_code, f"the {kind.activity} process {cause}")
 
     def record(self, claim: Claim, outcome: Outcome) -> None:
         """End the job, if the claim still holds, as soon as the database allows."""
@@ -203,4 +203,4 @@ def _run_child(job: str, kind_name: str, spec: JobSpec, settings: Settings, pipe
     except Exception as error:
         configure_logging(settings.log_format)
         logger.exception("job %s: %s broke off", job, kind.activity, extra=fields(job=job))
-        pipe.send(Failed(f"{kind.activity}_failed", f"{kind.activity} stopped on {type(error).__name__}: {error}"))
+        pipe.send(Failed("internal_error", f"{kind.activity} stopped on {type(error).__name__}: {error}"))

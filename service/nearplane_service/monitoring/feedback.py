@@ -141,7 +141,7 @@ def read_items(
                     items.append((given[:200], text))
                     places.append(block.row(row))
             if len(items) > MOST_ITEMS:
-                raise TooLarge("too_many_rows", f"the file has over {MOST_ITEMS:,} labels; send it in parts")
+                raise TooLarge("file_too_large", f"the file has over {MOST_ITEMS:,} labels; send it in parts")
     if not items:
         raise InvalidInput("no_labels", "no row of the file has both an id and a label")
     return items, places

@@ -1,4 +1,4 @@
-"""The service's kinds of fault. The API gives each kind its HTTP status."""
+"""The kinds of fault that some part of the service catches, and words for messages. Statuses are in schemas.codes."""
 
 from collections.abc import Sequence
 
@@ -17,15 +17,7 @@ class Conflict(NearplaneError):
     """The request is sound, but the state of its target forbids it."""
 
 
-class Gone(NearplaneError):
-    pass
-
-
 class TooLarge(NearplaneError):
-    pass
-
-
-class UnsupportedMediaType(NearplaneError):
     pass
 
 

@@ -87,7 +87,7 @@ class Isolation:
 
 def _too_large(memory: int) -> TooLarge:
     detail = f"reading the data takes more memory than the {memory // MEGABYTE:,} MB allowed; send it in parts"
-    return TooLarge("too_much_memory", detail)
+    return TooLarge("out_of_memory", detail)
 
 
 def _explain_end(status: int | None, memory: int) -> Exception:

@@ -140,8 +140,9 @@ def find_version(
     row = connection.execute(query).mappings().first()
     if row is None:
         require_model(connection, name)
-        noun = "version" if reference is None or reference.isdigit() else "alias"
-        raise NotFound(f"unknown_{noun}", f"model {name} has no {noun} {reference}")
+        if reference is None or reference.isdigit():
+            raise NotFound("unknown_version", f"model {name} has no version {reference}")
+        raise NotFound("unknown_alias", f"model {name} has no alias {reference}")
     return row
 
 

@@ -13,8 +13,6 @@ from nearplane_service.platform.errors import Conflict, NotFound, enumerate_some
 from nearplane_service.registry.catalog import DEFAULT, find_version
 from nearplane_service.schemas.scores import Changes
 
-INCOMPATIBLE = "incompatible_version"
-
 
 @dataclass(frozen=True)
 class Interface:
@@ -59,8 +57,8 @@ class ServedVersion:
         verb = "would replace" if compatible else "replaces"
         detail = f"{successor} {verb} version {self.version} {where}, which may break its callers: it {changes}"
         if compatible:
-            raise Conflict(INCOMPATIBLE, detail)
-        return [Notice(INCOMPATIBLE, detail)]
+            raise Conflict("incompatible_version", detail)
+        return [Notice("incompatible_version", detail)]
 
 
 def describe_changes(changes: Changes) -> str:

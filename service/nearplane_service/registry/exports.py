@@ -60,15 +60,14 @@ def read_export(file: IO[bytes], limits: Limits) -> Export:
         if error.code == "model_too_large":
             raise TooLarge(error.code, f"{error.detail} (NEARPLANE_MAX_FILE_BYTES)") from None
         raise
-    sizes = {
-        "columns": max(len(model.features), model.encoding.width),
-        "classes": len(model.classes),
-        "units": len(model.unit_classes),
-        "categories": max(len(feature.categories or ()) for feature in model.features),
-    }
-    for noun, size in sizes.items():
+    for code, noun, size in [
+        ("too_many_columns", "columns", max(len(model.features), model.encoding.width)),
+        ("too_many_classes", "classes", len(model.classes)),
+        ("too_many_units", "units", len(model.unit_classes)),
+        ("too_many_categories", "categories", max(len(feature.categories or ()) for feature in model.features)),
+    ]:
         if excess := limits.excess(f"max_{noun}", size):
-            raise InvalidInput(f"too_many_{noun}", f"the model has {size:,} {noun}, {excess}")
+            raise InvalidInput(code, f"the model has {size:,} {noun}, {excess}")
     try:
         # Finite weights can still overflow on every row.
         model.classify(np.full((1, len(model.features)), np.nan))

@@ -56,4 +56,4 @@ def load_model(storage: Storage, file: ModelFile, title: str) -> Model:
     try:
         return Model.from_arrays(joblib.load(io.BytesIO(content)))
     except InvalidInput as error:
-        raise Damaged(error.code, f"{title} can't be opened: {error.detail}") from error
+        raise Damaged("model_damaged", f"{title} can't be opened: {error.detail}") from error

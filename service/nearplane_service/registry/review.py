@@ -53,7 +53,7 @@ def read_review(
         table = pq.ParquetFile(io.BytesIO(storage.read(key))).read_row_groups(groups, use_threads=False)
     except (OSError, pa.ArrowException):
         detail = f"the review of {_title(version)}, {key}, is missing or damaged; restore it from a backup"
-        raise Damaged("review_damaged", detail) from None
+        raise Damaged("data_lost", detail) from None
     rows = table.slice(start % _GROUP_ROWS, end - start).to_pylist()
     return [row | {field: version["classes"][row[field]] for field in ("label", "held_out_class")} for row in rows]
 

@@ -91,7 +91,7 @@ def open_examples(
     for noun, values in (("label", source.labels), ("group", source.groups), ("weight", source.weights)):
         if values is not None and len(values) != len(rows):
             raise InvalidInput(
-                f"{noun}_count", f"{count(len(values), noun)} for {count(len(rows), 'row')}; send one a row"
+                "wrong_shape", f"{count(len(values), noun)} for {count(len(rows), 'row')}; send one a row"
             )
     yield Examples(inline, source.labels, source.groups, source.weights)
 

@@ -85,7 +85,7 @@ class TextFile:
             with self._decoded() as text:
                 for line in iter(partial(text.readline, self._longest_line), ""):
                     if len(line) == self._longest_line:
-                        raise TooLarge("line_too_long", f"line {number} has over {self._longest_line:,} characters")
+                        raise TooLarge("file_too_large", f"line {number} has over {self._longest_line:,} characters")
                     if not line.isascii():
                         # Some codecs, such as UTF-7, let half a surrogate pair through, which no answer could hold.
                         line.encode()

@@ -26,7 +26,7 @@ from nearplane_service.jobs.kind import JobSpec, Kind, RunningJob
 from nearplane_service.jobs.store import ACTIVE, Claim, Job, upload_key
 from nearplane_service.jobs.submit import NewJob, fingerprint
 from nearplane_service.platform.database.schema import jobs
-from nearplane_service.platform.errors import Conflict, Gone, NotFound, count
+from nearplane_service.platform.errors import Conflict, NotFound, count
 from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.platform.storage import Folder
 from nearplane_service.registry.files import Damaged, ModelFile, dump_model, load_model
@@ -147,12 +147,13 @@ def read_result(backend: Backend, job: Job) -> Iterator[bytes]:
     """It refuses before it returns. Each piece is fetched apart, so that a slow reader holds no connection to S3."""
     result = _find_result(job)
     if result["expires_at"] <= time.time():
-        raise Gone("result_expired", f"the result of job {job['id']} has expired or was deleted; score again")
+        raise NearplaneError("result_expired", f"the result of job {job['id']} has expired or was deleted; score again")
     pieces = (backend.storage.read_part(result["key"], at, _PIECE) for at in range(0, result["bytes"], _PIECE))
     try:
         return chain([next(pieces)], pieces)
     except FileNotFoundError:
-        raise Gone("data_lost", f"the result of job {job['id']} is gone from the storage; score again") from None
+        detail = f"the result of job {job['id']} is gone from the storage; score again"
+        raise NearplaneError("result_expired", detail) from None
 
 
 def delete_result(backend: Backend, job: Job) -> None:
@@ -166,7 +167,7 @@ def delete_result(backend: Backend, job: Job) -> None:
 def _find_result(job: Job) -> dict[str, Any]:
     name, status = f"job {job['id']}", job["status"]
     if job["kind"] != "score":
-        raise NotFound("no_result", f"{name} is of the kind {job['kind']}; only one that scores has a file")
+        raise NotFound("not_found", f"{name} is of the kind {job['kind']}; only one that scores has a file")
     if status in ACTIVE:
         raise Conflict("job_not_finished", f"{name} is still {status}; wait for it, as with ?wait=60")
     if status != "succeeded":
@@ -184,6 +185,7 @@ KIND = Kind(
     ScoreSpec,
     _score,
     _publish,
+    crash_code="scoring_crashed",
     preload=[__name__],
     folders=[RESULTS],
     memory_advice="send CSV, Parquet or JSON Lines, which are read a part at a time",

@@ -91,7 +91,7 @@ class ParquetTable(Table):
         for name, start, sizes in measure_cells(self._source, self._file, names, self._wanted):
             if (size := int(sizes.max(initial=0))) > LONGEST_CELL:
                 raise TooLarge(
-                    "cell_too_long",
+                    "file_too_large",
                     f"row {start + int(sizes.argmax()) + 1}, column {quote(name)}: "
                     f"the cell has {size:,} bytes, more than the limit of {LONGEST_CELL:,}",
                 )

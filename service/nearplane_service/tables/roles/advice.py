@@ -93,10 +93,12 @@ def warn_of_summaries(data: LabelledRows, ids: Ids | None) -> list[Notice]:
 
 def warn_of_repeat(like: Like, data: LabelledRows, has_weights: bool) -> list[Notice]:
     """Warn of groups and weights that came beside a version's rows, and so can't be repeated."""
-    lost = {"group": like.grouped and data.groups is None, "weight": like.weighted and not has_weights}
     return [
-        Notice(f"no_{role}s", f"the rows of version {like.version} had {role}s, and these have none; give `{role}`")
-        for role, is_lost in lost.items()
+        Notice(code, f"the rows of version {like.version} had {role}s, and these have none; give `{role}`")
+        for code, role, is_lost in [
+            ("no_groups", "group", like.grouped and data.groups is None),
+            ("no_weights", "weight", like.weighted and not has_weights),
+        ]
         if is_lost
     ]
 

@@ -245,7 +245,7 @@ def number_sets(codes: Codes[str], role: str, labelled: Indices | slice) -> Indi
     numbers = codes.recode(range(len(codes.values)))
     lacking = np.arange(len(numbers))[labelled][numbers[labelled] == NO_VALUE]
     if len(lacking):
-        raise InvalidInput(f"missing_{role}", f"row {lacking[0] + 1} has no {role}; every labelled row needs one")
+        raise InvalidInput("missing_group", f"row {lacking[0] + 1} has no {role}; every labelled row needs one")
     return numbers[labelled]
 
 

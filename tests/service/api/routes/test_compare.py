@@ -77,7 +77,7 @@ def test_what_cannot_be_compared_is_refused(server, compare):
     rows = samples(3, 4)
     assert_problem(compare({"rows": rows, "group": "jar"}), 422, "unknown_column", "'jar'")
     assert_problem(compare({"rows": rows, "groups": [1, 2, None, 3]}), 422, "missing_group", "row 3")
-    assert_problem(compare({"rows": rows, "groups": [1]}), 422, "group_count")
+    assert_problem(compare({"rows": rows, "groups": [1]}), 422, "wrong_shape")
     assert_problem(compare({"rows": rows}, candidate=9), 404, "unknown_version")
     assert_problem(compare({"rows": rows}, version=1), 422, "unknown_field")
     assert compare({"rows": [{"x": 0, "y": 0}]}).json()["detail"].startswith("version 1: ")

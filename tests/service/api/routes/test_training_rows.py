@@ -65,7 +65,7 @@ def test_a_page_may_span_the_parts_of_the_file(server, path, monkeypatch):
     review.save_review(backend.storage, stored, columns)
     assert server.get(f"{path}/rows", cursor=12, limit=20)["items"] == whole[12:32]
     backend.storage.write(review.review_key(stored), original[:100])
-    assert_problem(server.http.get(f"/api/v1/{path}/rows"), 503, "review_damaged", "backup")
+    assert_problem(server.http.get(f"/api/v1/{path}/rows"), 503, "data_lost", "backup")
     backend.storage.write(review.review_key(stored), original)
 
 

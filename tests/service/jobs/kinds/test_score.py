@@ -101,7 +101,7 @@ def test_a_fault_is_refused_at_once_or_else_fails_the_job(server, xor):
     job = server.wait(submit(server, xor, many(60_000) + b"1,x\n", params={"outputs": "class"}))
     assert (job["status"], job["error"]["code"], job["result"]) == ("failed", "not_a_number", None)
     assert_problem(result(server, job["id"]), 409, "no_result", "row 60001")
-    assert_problem(result(server, server.get(f"models/{xor}/versions/1")["job"]), 404, "no_result")
+    assert_problem(result(server, server.get(f"models/{xor}/versions/1")["job"]), 404, "not_found")
 
 
 @pytest.mark.system

@@ -44,6 +44,7 @@ KIND = Kind(
     TrainSpec,
     _run,
     _publish,
+    crash_code="training_crashed",
     preload=[f"{__name__}.fit", "pyarrow.parquet"],
     memory_advice="use fewer rows, columns or units",
 )
