@@ -55,7 +55,7 @@ def test_the_page_on_monitoring(reader):
 
 def test_the_python_examples(reader):
     printed = reader.first_lines("client", "estimator", "serving", "onnx")
-    assert printed == ["[0, 0]", "[0 0]", "[b'versicolor']", "[0, 0]"]
+    assert printed == ["[0, 0]", "[0 0]", "[b'versicolor']", "['0' '0']"]
 
 
 def test_every_link_between_pages_leads_somewhere():

@@ -205,6 +205,7 @@ WARNINGS = {
     "other_question": "Some versions answered another question than the newest, and count only in `versions`.",
     "other_versions": "Logged rows of other versions are left out, and `version` picks one of those.",
     "predicts_label": "One column alone predicts the label, so `ignore` it if it is derived from the label.",
+    "rare_categories": "A column has more categories than `MAX_CATEGORIES`, so all but the commonest count as one.",
     "repeat_scans": "Rows seem to be repeat scans, which flatter the score unless `group` keeps them together.",
     "resampled": "The spectra were interpolated onto the model's axis.",
     "row_names_assumed": "The header is one name short, so the first column was read as the names of the rows.",

@@ -116,11 +116,11 @@ def test_an_import_is_not_trusted(server, export, tmp_path):
         np.lib.format.write_array_header_1_0(member, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)})
     for content, words in (
         (pickle.dumps(payload), "not a Nearplane export"),
-        (changed(export, centers=np.array([payload])), "pickled"),
+        (changed(export, support=np.array([payload])), "pickled"),
         (export[: len(export) // 2], "not a Nearplane export"),
         (boastful.getvalue(), "doesn't match its size"),
-        (changed(export, centers=arrays["centers"] * np.nan), "not finite"),
-        (changed(export, centers=arrays["centers"][:, 1:]), "shape"),
+        (changed(export, **{"units.centers": arrays["units.centers"] * np.nan}), "not finite"),
+        (changed(export, **{"units.centers": arrays["units.centers"][:, 1:]}), "shape"),
         (changed(export, unit_classes=arrays["unit_classes"] + 1), "unit_classes"),
         (changed(export, report=np.frombuffer(json.dumps(about).encode(), np.uint8)), "accuracy"),
         (changed(export, report=np.zeros(3, np.uint8)), "report"),
