@@ -90,7 +90,7 @@ def test_a_blend_takes_a_map_and_its_summary_names_the_views(server, table, trai
 
 
 def test_classify_writes_csv_or_json(server, table, trained, tmp_path):
-    printed = run(server.url, "classify", "commands", table, "--keep", "id").stdout
+    printed = run(server.url, "classify", "commands", table).stdout
     rows = list(csv.DictReader(printed.splitlines()))
     assert [(row["id"], row["predicted_class"]) for row in rows] == [
         ("1", "same"),

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from nearplane.errors import InvalidInput, NearplaneError
 from nearplane_service.platform.validation import explain_invalid
+from nearplane_service.schemas.answers import Option
 from nearplane_service.schemas.codes import REFUSALS
 
 MEDIA_TYPE = "application/problem+json"
@@ -33,6 +34,7 @@ class Problem(BaseModel):
     detail: str = Field(
         description="Names the cause and the place.", examples=["row 3 has 59 values; model sonar expects 60"]
     )
+    option: Option
 
 
 class InferenceError(BaseModel):
@@ -57,8 +59,8 @@ def problem(path: str, error: NearplaneError, headers: Mapping[str, str] | None 
     headers = {**_HEADERS.get(status, {}), **(headers or {})}
     if is_v2(path):
         return JSONResponse(InferenceError(error=error.detail).model_dump(), status, headers)
-    body = Problem(title=HTTPStatus(status).phrase, status=status, code=error.code, detail=error.detail)
-    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
+    fields = {"title": HTTPStatus(status).phrase, "status": status, "code": error.code, "detail": error.detail}
+    return JSONResponse(Problem.model_validate(fields).model_dump(), status, headers, MEDIA_TYPE)
 
 
 def explain(request: Request, error: Exception) -> JSONResponse:

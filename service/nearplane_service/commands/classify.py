@@ -38,7 +38,7 @@ def classify(
     if as_json:
         return say_json(client.model(name).classify(source(files), **options))
     with _opened(output) as target:
-        return client.model(name).classify_to_csv(source(files), target, **options)
+        return client.model(name).classify_to_csv(source(files), target, **_with_ids(options))
 
 
 @command(ScoreOptions)
@@ -63,7 +63,7 @@ def score(
     if not no_wait:
         _check_output(output, result_format, as_json)
         _refuse_overwriting(output, files)
-    job = client.model(name).submit_scoring(source(files), result_format, **options)
+    job = client.model(name).submit_scoring(source(files), result_format, **_with_ids(options))
     if no_wait:
         return say_json(job) if as_json else say(job["id"])
     return _save(client, follow(client, job), output, as_json)
@@ -81,6 +81,11 @@ def result(client: "Client", job: JobId, output: Output = None, as_json: Json = 
         fail(f"the result of job {job} is {format}, so name the file {output.with_suffix(f'.{format}')}")
     _check_output(output, format, as_json)
     _save(client, found, output, as_json)
+
+
+def _with_ids(options: Given) -> Given:
+    """Return the options for a table whose rows can be traced, unless the user has picked its columns."""
+    return options if {"outputs", "keep"} & set(options) else {"keep_ids": True, **options}
 
 
 def _refuse_overwriting(output: Path | None, files: list[str]) -> None:

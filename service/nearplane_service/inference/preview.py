@@ -64,7 +64,11 @@ def _name_others(names: Sequence[str], passed: Sequence[int], signature: Signatu
     taken = {*passed, *(column for axis in find_axes(names) if signature.axis for column in axis.columns.tolist())}
     features = {feature.name for feature in signature.features}
     others = [name for column, name in enumerate(names) if column not in taken]
-    return list(dict.fromkeys([*filter(names_an_id, names), *sorted(others, key=features.__contains__)]))
+    return list(
+        dict.fromkeys(
+            [*signature.find_ids(names), *filter(names_an_id, names), *sorted(others, key=features.__contains__)]
+        )
+    )
 
 
 def _as_value(feature: Feature, value: float, cell: object) -> float | str | None:

@@ -111,9 +111,10 @@ def open_results(
         yield Results(served, rows, options)
         return
     with open_examples(rows, limits, served.signature.resampling(options.resample), byte_limit) as examples:
-        if (file_column := examples.table.file_column) is not None:
-            options = options.model_copy(update={"keep": tuple(dict.fromkeys((file_column, *options.keep)))})
-        yield Results(served, examples.table, options)
+        table = examples.table
+        ids = served.signature.find_ids(table.names) if options.keep_ids and table.named else []
+        keep = dict.fromkeys(filter(None, (table.file_column, *ids, *options.keep)))
+        yield Results(served, table, options.model_copy(update={"keep": tuple(keep)}))
 
 
 def _find_claim(served: Served, text: str, notation: Notation, place: str) -> int:

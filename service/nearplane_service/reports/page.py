@@ -63,7 +63,8 @@ def _template() -> "jinja2.Template":
 
 
 def _percent(share: float | None) -> str:
-    return f"{share:.1%}" if isinstance(share, int | float) else "–"
+    """Only a perfect score reads as 100%."""
+    return f"{share if share >= 1 else min(share, 0.999):.1%}" if isinstance(share, int | float) else "–"
 
 
 def _figure(value: float | None, style: str = ".3f") -> str:
@@ -74,7 +75,15 @@ def _plain(value: object) -> str:
     """A label or a setting, as the API spells it."""
     if isinstance(value, float):
         return f"{value:.6g}"
+    if isinstance(value, list | tuple) and value and all(isinstance(one, dict) and "step" in one for one in value):
+        return " → ".join(map(_describe_step, value))
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _describe_step(step: Mapping[str, Any]) -> str:
+    settings = [f"{name} {_plain(value)}" for name, value in step.items() if name not in ("step", "ranges")]
+    settings += ["..".join(map(_plain, ends)) for ends in step.get("ranges", ())]
+    return f"{step['step']} ({', '.join(settings)})" if settings else str(step["step"])
 
 
 def _moment(moment: datetime) -> str:

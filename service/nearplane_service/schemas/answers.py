@@ -14,6 +14,7 @@ from pydantic import Field, GetPydanticSchema
 from typing_extensions import TypedDict
 
 from nearplane.errors import Notice
+from nearplane_service.schemas.options import find_option
 from nearplane_service.schemas.reading import Reading
 
 
@@ -28,6 +29,13 @@ ReadingFields = Annotated[dict[str, Any], checked_as(Reading)]
 FileReading = Annotated[ReadingFields | None, Field(description="For a file, how it was read.")]
 FeatureKind = Literal["numeric", "categorical"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Option = Annotated[
+    str | None,
+    Field(
+        default_factory=lambda fields: find_option(fields["detail"]),
+        description="The option to look at, where the `detail` advises on one.",
+    ),
+]
 
 # `class` is a keyword, so a type gets a field of that name by inheriting it.
 OfClass = TypedDict("OfClass", {"class": Label})
@@ -38,10 +46,14 @@ class WarningItem(TypedDict):
     detail: str
     row: Annotated[int | None, Field(description="Counts from 1.")]
     column: str | None
+    option: Option
 
 
 def list_warnings(notices: Iterable[Notice]) -> list[WarningItem]:
-    return [WarningItem(code=one.code, detail=one.detail, row=one.row, column=one.column) for one in notices]
+    return [
+        WarningItem(code=one.code, detail=one.detail, row=one.row, column=one.column, option=find_option(one.detail))
+        for one in notices
+    ]
 
 
 class ClassRows(OfClass):
@@ -51,6 +63,7 @@ class ClassRows(OfClass):
 class JobError(TypedDict):
     code: str
     detail: str
+    option: Option
 
 
 class JobResult(TypedDict):

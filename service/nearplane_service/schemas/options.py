@@ -4,6 +4,7 @@ A field here is taken in the call's query, form and JSON body, is a keyword of t
 and is described in the OpenAPI document. The data that a call works on is no option.
 """
 
+import re
 from collections.abc import Iterable
 from operator import not_
 from typing import Annotated, Any, Literal, Self
@@ -163,6 +164,7 @@ class PredictionOptions(DecisionOptions, frozen=True):
         DEFAULT_OUTPUTS, description="The fields of a prediction, separated by commas, as `row,class,probabilities`."
     )
     keep: Names = Field((), description="Columns to copy into each prediction.")
+    keep_ids: bool = Field(False, description="Also copy a file's columns that tell which row is which.")
     claimed: Text | None = Field(None, description="The class that every row is said to be of. Adds `claim`.")
     claimed_column: str | None = Field(None, description="The column that has each row's claimed class. Adds `claim`.")
 
@@ -249,8 +251,8 @@ class ColumnOptions(_Categorical, frozen=True):
     ignore: Names = Field((), description="Columns to leave out, each a name or a range `first..last`.")
     features: Names = Field(
         (),
-        description="The columns to use, each a name or a range `first..last`. By default, all the others. "
-        "One that is named here is used even if it looks like an id or a timestamp.",
+        description="The columns to use, each a name or a range `first..last`. By default all the others, as with "
+        "`..`. One that is named here is used even if it looks like an id or a timestamp.",
     )
     group: str | None = Field(
         None, description="A column that is no feature: rows that share its value stay together in every split."
@@ -351,3 +353,14 @@ class MonitoringOptions(Options, frozen=True):
 
 class AliasOptions(ReleaseOptions, frozen=True):
     version: int = Field(ge=1, lt=10**9, description="The number of the version that the alias is to name.")
+
+
+_NAMES = {
+    "labels_file",
+    *(name for call in (TrainOptions, ClassifyOptions, CompareOptions) for name in call.model_fields),
+}
+
+
+def find_option(detail: str) -> str | None:
+    """Return the option that a message advises on, which is the first that it names in backticks."""
+    return next((name for name in re.findall(r"`(\w+)`", detail) if name in _NAMES), None)

@@ -185,6 +185,19 @@ class SampledRow(OfClass):
     row: Annotated[list[float | None] | None, Field(description="Only where the model has two features, both numeric.")]
 
 
+class DrawnUnit(OfClass):
+    unit: int
+    center: Annotated[list[float] | None, Field(description="A flat's centre, as a row.")]
+    line: Annotated[list[list[float]], Field(description="Rows along a hyperplane, or along a flat's main direction.")]
+
+
+class Regions(TypedDict):
+    x: Annotated[list[float], Field(description="The grid's values of the first feature.")]
+    y: Annotated[list[float], Field(description="The grid's values of the second feature.")]
+    classes: Annotated[list[list[int]], Field(description="For each `y` and `x`, an index of the version's classes.")]
+    units: Annotated[list[DrawnUnit], Field(description="Empty where different rows become one point.")]
+
+
 class SnapshotUnit(OfClass):
     weights: list[float]
     bias: float

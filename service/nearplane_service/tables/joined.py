@@ -17,7 +17,7 @@ from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.formats.archive import naming, tidy_path
 from nearplane_service.tables.formats.spectra.spectra import Named, tabulate
-from nearplane_service.tables.names import ColumnIndex
+from nearplane_service.tables.names import ColumnIndex, names_a_batch, names_an_id
 from nearplane_service.tables.notation import Notation, Written
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Cells, Table, refuse_wide
@@ -75,10 +75,15 @@ def join_files(
         if not labels and signature is None:
             raise InvalidInput("no_labels", detail)
         warnings.append(Notice("unlisted_files", detail))
-    if spectra and not labels:
+    # Columns that only name the samples are not the label, unless nothing else could be.
+    samples = [name for name in after if (names_an_id(name) or names_a_batch(name)) and name not in parts[0].names]
+    by_folder = len(set(folders[FOLDER])) > 1 if signature is None else signature.label == FOLDER
+    if len(samples) < len(after) or by_folder or not spectra:
+        before |= {name: after.pop(name) for name in samples}
+    if spectra and not after:
         after |= folders
         warnings += _warn_of_folders(files) if signature is None else []
-    elif not (labels and signature and signature.label == FOLDER):
+    elif not (after and signature and signature.label == FOLDER):
         # A model that learnt from folders would take this column, and not the labels that came with the files.
         before |= folders
     table = _JoinedTable(parts, before, after)
@@ -203,10 +208,10 @@ def read_labels(table: Table, files: Sequence[str]) -> FileLabels:
 
     A row names a file by its path, or by as much of the path's end as both have, with or without the ending.
     """
-    key = ColumnIndex(table.names).find("file")
+    key = _find_files(table, files)
     others = [column for column in range(len(table.names)) if column != key and column not in table.index_columns]
     if key is None or not others:
-        detail = f"it needs a column 'file' and one of labels; there are {enumerate_some(table.names)}"
+        detail = f"it needs a column of the files' names and one of labels; there are {enumerate_some(table.names)}"
         raise InvalidInput("missing_column", detail)
     rows: dict[str, dict[str, list[object]]] = defaultdict(dict)
     for block in table.blocks([key, *others]):
@@ -238,6 +243,19 @@ def read_labels(table: Table, files: Sequence[str]) -> FileLabels:
                 found[file] = dict(zip(names, near[fitting[0]], strict=True))
                 break
     return found
+
+
+def _find_files(table: Table, files: Sequence[str]) -> int | None:
+    """Give the column `file`, or else the one that names the most of the files."""
+    if (named := ColumnIndex(table.names).find(FILE)) is not None:
+        return named
+    stems = {PurePosixPath(file.casefold()).stem for file in files}
+    counts = np.zeros(len(table.names), dtype=np.intp)
+    for block in table.blocks(range(len(table.names))):
+        for column, cells in enumerate(block.cells.T.tolist()):
+            paths = {PurePosixPath(tidy_path(as_text(cell or "")).casefold()) for cell in cells}
+            counts[column] += sum(path.name in stems or path.stem in stems for path in paths)
+    return int(counts.argmax()) if counts.any() else None
 
 
 def _end_alike(one: str, other: str) -> bool:

@@ -18,6 +18,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 _NUMBERING = frozenset({"id", "uid", "uuid", "no", "nr", "num", "number", "name", "code", "key"})
 _THINGS = frozenset({"sample", "specimen", "subject", "patient", "participant", "individual", "animal", "case"})
 _BATCHES = frozenset({"batch", "lot", "bottle", "vial", "jar", "tube", "plate", "session"})
+_SERIALS = frozenset({"serial", "sn", "ring", "tag", "barcode", "accession", "ticket", "record", "obs", "row", "index"})
 _TIMES = frozenset({"time", "timestamp", "datetime", "date", "clock", "elapsed", "epoch", "unix", "unixtime", "ts"})
 _TIME_UNITS = frozenset({"s", "sec", "seconds", "ms", "min", "minutes", "h", "hours", "utc", "stamp"})
 _EVENTS = frozenset({"created", "updated", "acquired", "logged", "recorded", "at", "datum", "zeit", "fecha"})
@@ -72,6 +73,8 @@ class ColumnIndex:
 
     def _require_range(self, name: str, role: str) -> range | tuple[int, ...]:
         """Give one column, or of `first..last` those from the one to the other, or else between them on the axis."""
+        if name == "..":
+            return range(len(self._names))
         first, dots, last = name.partition("..")
         if not dots or self.find(name) is not None:
             first = last = name
@@ -107,6 +110,12 @@ def names_an_id(name: str) -> bool:
     if words[-1] in ("id", "uid", "uuid") or words in (["name"], ["file"], ["filename"], ["file", "name"]):
         return True
     return words[0] in _THINGS and _NUMBERING.issuperset(words[1:])
+
+
+def names_a_row(name: str) -> bool:
+    """Tell whether a name is also like `serial`, `ring no.` or `Nr`, as that of an id is if its values all differ."""
+    words = set(split_words(name))
+    return names_an_id(name) or (bool(words) and words <= _NUMBERING | _SERIALS | _THINGS | _BATCHES)
 
 
 def names_a_sample(name: str) -> bool:

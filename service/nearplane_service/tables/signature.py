@@ -7,7 +7,7 @@ from functools import cached_property
 from nearplane.data import Feature, Flags, Label
 from nearplane.steps.axis import Axis, find_axes
 from nearplane_service.schemas.reading import Decimal, Reading
-from nearplane_service.tables.names import loosely
+from nearplane_service.tables.names import loosely, names_a_row
 from nearplane_service.tables.notation import may_be_number
 
 
@@ -77,6 +77,13 @@ class Signature:
         if any(isinstance(name, str) for name in found):
             return len(found) * 2 > needed
         return len(found) >= max(2, 0.9 * needed) and (small_numbers or not found.issubset(range(100)))
+
+    def find_ids(self, names: Sequence[str]) -> list[str]:
+        """Give the columns that tell which row is which: by their names, or else the first that training left out."""
+        used = {feature.name for feature, is_used in zip(self.features, self.used, strict=True) if is_used}
+        spare = [name for name in names if name not in used and name != self.label]
+        left_out = set(self.columns).intersection(name for name in spare if not may_be_number(name))
+        return list(filter(names_a_row, spare)) or [name for name in spare if name in left_out][:1]
 
     def known_orders(self) -> list[list[str]]:
         """Give the orders that columns without names can be in: the features alone, or as they were in training."""

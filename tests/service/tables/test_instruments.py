@@ -279,7 +279,7 @@ def test_labels_come_from_a_table_that_names_files_in_any_usual_way():
     twins = {"x/a.jdx": jcamp(Y), "y/a.jdx": jcamp(Y)}
     refusal(labelled(twins, "file,kind\na,1\n"), "ambiguous_file", "labels_file", "paths")
     refusal(labelled(twins, "file,kind\nx/a,1\nx/a,2\n"), "ambiguous_file", "two rows")
-    refusal(labelled(twins, "name,kind\na,1\n"), "missing_column", "'file'")
+    refusal(labelled(twins, "name,kind\nq,1\n"), "missing_column", "files' names")
     refusal(labelled(twins, "file,kind\nb,1\n"), "no_labels", "'x/a.jdx'")
 
 

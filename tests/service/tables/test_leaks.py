@@ -134,6 +134,27 @@ def test_a_number_that_is_named_an_id_is_unused_and_names_the_rows_but_a_lone_fe
     assert read(table("timestamp", 1714550004 + 61 * ROWS, SORTED)[["timestamp", "kind"]]).data.unused == ()
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "is_id"),
+    [
+        ("ring", ROWS * 7919 % 100_003, True),
+        ("Serial no.", ROWS * 37 % 121, True),
+        ("Flasche", 20_000 + ROWS * 37 % 251, True),
+        ("Reynolds number", ROWS * 7919 % 100_003, False),
+        ("rings", ROWS % 17, False),
+        ("mass", 3000 + np.random.default_rng(0).integers(900, size=120), False),
+    ],
+)
+def test_serial_numbers_are_unused_and_name_the_rows_and_measurements_stay(name, values, is_id):
+    found = read(table(name, values, MIXED))
+    assert (found.data.unused, found.origins.id(1)) == (((0,), str(values[1])) if is_id else ((), None))
+
+
+def test_one_column_is_insisted_on_and_the_others_stay_protected():
+    found = read(table("sample", SAMPLE, ERRATIC).assign(serial=ROWS), label="kind", features=["..", "serial"])
+    assert (found.special["group"], found.data.unused, len(found.data.features)) == ("sample", (0,), 8)
+
+
 def test_neighbours_that_are_alike_are_reported_until_they_have_a_group():
     frame = table("sample", SAMPLE, SORTED, scans=3)
     (warning,) = read(frame, ignore=["sample"]).warnings
@@ -144,15 +165,25 @@ def test_neighbours_that_are_alike_are_reported_until_they_have_a_group():
     assert codes(read(table("x", MIXED, SORTED).sort_values(["kind", "a"]))) == []
 
 
-def test_a_sample_column_of_the_labels_file_is_the_group(server):
+@pytest.mark.parametrize(
+    ("header", "line", "label"),
+    [
+        ("file,sample,kind", "{row},s{sample},{kind}", "kind"),
+        ("kind,Spectrum,sample", "{kind},{row}.txt,s{sample}", "kind"),
+        ("file,sample", "{row},s{sample}", "folder"),
+    ],
+)
+def test_a_sample_column_of_the_labels_file_is_the_group_and_never_the_label(server, header, line, label):
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for row in range(36):
             values = np.random.default_rng(row).normal(size=12)
-            archive.writestr(f"{row}.txt", "".join(f"{1000 + 2 * at},{value:.4f}\n" for at, value in enumerate(values)))
-    labels = "file,sample,kind\n" + "".join(f"{row},s{row // 3},{row // 3 % 2}\n" for row in range(36))
-    files = {"file": packed.getvalue(), "labels_file": labels}
+            text = "".join(f"{1000 + 2 * at},{value:.4f}\n" for at, value in enumerate(values))
+            archive.writestr(f"{'ab'[row // 3 % 2]}/{row}.txt", text)
+    lines = [line.format(row=row, sample=row // 3, kind="xy"[row // 3 % 2]) for row in range(36)]
+    files = {"file": packed.getvalue(), "labels_file": "\n".join([header, *lines])}
     job = server.post("models/listed/train", files=files, data={"method": "flats"}).json()
-    assert (job["warnings"][0]["code"], job["warnings"][0]["column"]) == ("group_found", "sample")
+    first = job["warnings"][0]
+    assert (job["label"], first["code"], first["column"], first["option"]) == (label, "group_found", "sample", "group")
 
 
 def test_no_column_of_the_field_is_taken_for_a_leak_and_its_known_repeats_are_reported(data_folder):

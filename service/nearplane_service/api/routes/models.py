@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
+from starlette.concurrency import run_in_threadpool
 
 from nearplane.model import Model
 from nearplane.steps.axis import read_axis
@@ -23,6 +24,7 @@ from nearplane_service.api.routes import (
     paginate,
 )
 from nearplane_service.inference.placement import LONG_BODY
+from nearplane_service.inference.regions import draw_regions
 from nearplane_service.platform.errors import NotFound
 from nearplane_service.registry.files import Damaged
 from nearplane_service.registry.review import not_recorded, read_review
@@ -33,6 +35,7 @@ from nearplane_service.schemas.versions import (
     History,
     Importance,
     ModelSummary,
+    Regions,
     Sample,
     TrainingRow,
     Version,
@@ -92,6 +95,19 @@ def _write_units(model: Model, with_views: bool) -> bytes:
 def get_sample(service: TheService, name: Name, version: Reference) -> dict[str, Any]:
     """At most 1,000 training rows, evenly from the classes, for plots. An imported version has none."""
     return service.catalog.document(name, version, "sample") or {}
+
+
+@router.get("/{name}/versions/{version}/regions", response_model=Regions)
+async def get_regions(
+    service: TheService,
+    name: Name,
+    version: Reference,
+    epoch: Annotated[int | None, Query(description="That of one of the sample's `snapshots`.")] = None,
+) -> Regions:
+    """For two numeric features: the class at each point of a grid over the sample, and where the units lie."""
+    served = await service.served(name, version)
+    sample = await run_in_threadpool(get_sample, service, name, str(served.stored.version))
+    return await run_in_threadpool(draw_regions, served.model, sample, epoch)
 
 
 @router.get("/{name}/versions/{version}/rows", response_model=Page[TrainingRow])

@@ -96,7 +96,8 @@ def _explain_text(block: Block, row: int, column: int) -> str:
     is_wordy = not any(may_be_number(other.strip()) for other in others)
     recurs = cell in block.cells[row + 1 :, column].tolist()
     is_sample = not is_wordy and (has_value or recurs or stands_for_number(cell.strip()))
-    if block.lines is None or is_sample or block.start + row >= (3 if is_wordy else 1):
+    is_alone = block.start == 0 and len(block.cells) == 1
+    if block.lines is None or is_sample or is_alone or block.start + row >= (3 if is_wordy else 1):
         return remedy
     if block.lines[row] == 1:
         return remedy if not is_wordy else "; if this row is a header, set `header` to true, or `skip_rows` to 1"

@@ -54,7 +54,7 @@ def warn_of_features(features: Sequence[Feature], rows: Floats) -> list[Notice]:
     notices = []
     for at in counts_up(rows):
         if (feature := features[at]).categories is None:
-            detail = f"column {quote(feature.name)} counts up like a row number; unless it is a feature, `ignore` it"
+            detail = f"column {quote(feature.name)} counts up like a row number; if it is one, leave it out (`ignore`)"
             notices.append(Notice("row_number_column", detail, column=feature.name))
     for feature in features:
         if alike := _find_lookalikes(feature.categories or ()):

@@ -99,7 +99,8 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
         raise InvalidInput("column_conflict", f"{quote(roles.weight)} can't be both the {shared[0]} and the weight")
 
     taken = ignored | set(special.values()) | set(table.added_columns)
-    indexes = [] if chosen else [column for column in table.index_columns if column not in taken]
+    is_any = not chosen or ".." in roles.features
+    indexes = [column for column in table.index_columns if is_any and column not in taken]
     taken.update(indexes)
     features = [column for column in chosen or range(len(names)) if column not in taken]
     warnings: list[Notice] = []

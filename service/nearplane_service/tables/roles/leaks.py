@@ -10,7 +10,14 @@ from nearplane.data import Feature, Flags, Floats, Indices, LabelledRows, varyin
 from nearplane.errors import Notice
 from nearplane_service.platform.errors import quote
 from nearplane_service.tables.cells.values import NO_VALUE, Ids
-from nearplane_service.tables.names import mentions_time, names_a_batch, names_a_sample, names_a_time, names_an_id
+from nearplane_service.tables.names import (
+    mentions_time,
+    names_a_batch,
+    names_a_row,
+    names_a_sample,
+    names_a_time,
+    names_an_id,
+)
 from nearplane_service.tables.roles.advice import counts_up, is_nearly_unique
 from nearplane_service.tables.roles.choice import Like
 
@@ -25,6 +32,8 @@ _MOST_COMPARED, _MOST_COLUMNS, _MOST_AXES = 600, 200, 20
 _FEWEST_COMPARED, _FEWEST_COLUMNS = 24, 3
 _SERIAL = re.compile(r"(?![<>≤≥(\[]|[\d.]+ ?(?:-|–|to) ?[\d.]+$|[\d.]+ ).*\d.*")
 """Such as S01, but not a range or an amount."""
+
+_LEAST_SERIAL, _FEWEST_COINCIDENCES = 1000, 7
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"[0-2]?\d:[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:Z|[A-Z]{3,4}|[+-]\d\d(?::?\d\d)?)?"
@@ -217,7 +226,17 @@ def _judge(data: LabelledRows, at: int, likeness: Likeness) -> str | None:
         return None
     if names_repeats(at, feature, values, data.targets, likeness):
         return "repeats"
-    return "id" if names_an_id(feature.name) and is_nearly_unique(len(np.unique(given)), len(given)) else None
+    if not is_nearly_unique(len(np.unique(given)), len(given)):
+        return None
+    return "id" if names_a_row(feature.name) or (feature.categories is None and _are_serials(given)) else None
+
+
+def _are_serials(values: Floats) -> bool:
+    """Tell whether long whole numbers lie so close together that measurements would have coincided, yet none do."""
+    low, high = np.quantile(values, [0.25, 0.75])
+    coincidences = len(values) ** 2 / (8 * (high - low + 1))
+    is_distinct = len(np.unique(values)) == len(values)
+    return bool(values.min() >= _LEAST_SERIAL and coincidences >= _FEWEST_COINCIDENCES and is_distinct)
 
 
 def _explain(data: LabelledRows, at: int, kind: str, like: Like) -> Notice:
@@ -229,9 +248,10 @@ def _explain(data: LabelledRows, at: int, kind: str, like: Like) -> Notice:
         "timestamp": ("clock_column", "looks like a timestamp, which says nothing of later rows, and is left unused"),
         "earlier": ("unused_column", f"is left unused, as in version {like.version}"),
     }[kind]
-    where = "`features` with the others" if data.features[at].categories is None else "`categorical`"
     other = ", and for other groups set `group`" * (kind == "group")
-    return Notice(code, f"column {quote(name)} {finding}; to use it, name it in {where}{other}", column=name)
+    return Notice(
+        code, f"column {quote(name)} {finding}; to use it, choose it as one of the `features`{other}", column=name
+    )
 
 
 def number_groups(ids: Ids) -> Indices:
@@ -266,7 +286,7 @@ def warn_of_leaks(data: LabelledRows, ids: Ids | None) -> list[Notice]:
         Notice(
             "predicts_label",
             f"column {quote(name)} alone predicts the label; if it is derived from the label, or isn't known when a "
-            "row is classified, `ignore` it",
+            "row is classified, leave it out (`ignore`)",
             column=name,
         )
         for name in _find_telling(data)

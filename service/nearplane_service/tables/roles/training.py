@@ -17,7 +17,7 @@ from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.cells.values import NO_VALUE, Codes, Ids, read_categories, read_ids, read_numbers
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.joined import FILE
-from nearplane_service.tables.names import names_a_batch, names_an_id
+from nearplane_service.tables.names import names_a_batch, names_a_row, names_an_id
 from nearplane_service.tables.notation import Notation
 from nearplane_service.tables.roles import advice
 from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles, warn_of_unlabelled
@@ -152,9 +152,8 @@ def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles
         None if at is None else Ids.of_feature(data.features[at], data.rows[:, at]) for at in (leaks.group, leaks.id)
     )
     if ids and group is None and ((roles.like and roles.like.group == ids.column) or are_repeats(data, ids)):
-        detail = (
-            f"column {quote(ids.column)} seems to name repeat scans, so it is the `group`; if it doesn't, `ignore` it"
-        )
+        detail = f"column {quote(ids.column)} seems to name repeat scans, so it is the `group`"
+        detail += "; if it doesn't, leave it out (`ignore`)"
         group, table = ids, replace(table, warnings=[Notice("group_found", detail, column=ids.column), *table.warnings])
     table = replace(table, origins=replace(table.origins, ids=table.origins.ids or named))
     if group is not None:
@@ -181,7 +180,7 @@ def _as_block(values: Sequence[object], name: str) -> Block:
 def _find_ids(table: Table, assigned: Assigned) -> Ids | None:
     """Find the rows' ids among the columns that have no part in training."""
     taken = {*assigned.features, *assigned.special.values()}
-    named = [at for at, name in enumerate(table.names) if at not in taken and names_an_id(name)]
+    named = [at for at, name in enumerate(table.names) if at not in taken and names_a_row(name)]
     # A file's name tells its spectra apart, but not its table's rows.
     found = sorted(named, key=lambda at: at in table.added_columns) or assigned.indexes
     return read_ids(table, found[0]) if found else None
@@ -234,7 +233,8 @@ def _refuse_many_categories(features: Sequence[Feature], limits: Limits) -> None
         if excess := limits.excess("max_categories", number := len(feature.categories or ())):
             raise InvalidInput(
                 "too_many_categories",
-                f"column {quote(feature.name)} has {number:,} categories, {excess}; `ignore` it, or `group` by it",
+                f"column {quote(feature.name)} has {number:,} categories, {excess}; leave it out (`ignore`), "
+                "or make it the `group`",
             )
     width = sum(len(feature.categories or "1") for feature in features)
     if excess := limits.excess("max_columns", width):

@@ -34,7 +34,7 @@ def test_unused_features_are_other_columns_and_a_lenient_row_may_lack_them(serve
     rows = "".join(f"{1_700_000_000 + 61 * row},3,{row % 7}.5,{row % 5}.5,{'ab'[row % 2]}\n" for row in range(24))
     table = f"timestamp,fixed,x,y,kind\n{rows}"
     server.train("previewed-clock", files={"file": ("table.csv", table)}, data={"method": QUICK["method"]})
-    assert send(table).json()["other_columns"] == ["kind", "timestamp", "fixed"]
+    assert send(table).json()["other_columns"] == ["timestamp", "kind", "fixed"]
     assert_problem(send("1.5,2.5", header="false"), 422, "wrong_width")
     assert send("1.5,2.5", header="false", lenient="true").json()["preview"] == [{"x": 1.5, "y": 2.5}]
     assert_problem(send("3,1.5,2.5", header="false", lenient="true"), 422, "wrong_width")
