@@ -2,6 +2,7 @@
 
 import socket
 import sqlite3
+from typing import Self
 
 import sqlalchemy as sa
 from obstore.exceptions import BaseError
@@ -15,7 +16,7 @@ from nearplane_service.platform.settings import Settings
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import Catalog
 from nearplane_service.registry.datasets import DATASETS, Datasets
-from nearplane_service.registry.files import MODELS
+from nearplane_service.registry.files import MODELS, RECORDS
 from nearplane_service.registry.logs import LOGS, Logs
 from nearplane_service.registry.releases import Releases
 from nearplane_service.registry.review import REVIEWS
@@ -63,7 +64,7 @@ class Heartbeat:
 class Backend:
     """The stores must have been prepared."""
 
-    folders = (MODELS, REVIEWS, DATASETS, LOGS)
+    folders = (MODELS, RECORDS, REVIEWS, DATASETS, LOGS)
 
     def __init__(self, settings: Settings, timeout: float | None = None) -> None:
         self.database = Database(settings.database, timeout or settings.store_timeout)
@@ -73,6 +74,12 @@ class Backend:
         self.datasets = Datasets(self.database, self.storage)
         self.logs = Logs(self.database, self.storage)
         self.heartbeat = Heartbeat(self.database, settings.worker_timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.engine.dispose()
 
 
 def prepare_stores(settings: Settings) -> None:

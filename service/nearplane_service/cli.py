@@ -54,7 +54,7 @@ def serve(
         from nearplane_service.serve import serve as run
 
     flags = {"no_worker": no_worker or None, "no_auth": no_auth or None, "demo": demo or None}
-    with _running():
+    with _running(until_stopped=True):
         run(_settings(listen_host=host, listen_port=port, home=home, processes=processes, **flags))
 
 
@@ -68,9 +68,9 @@ def worker(
 ) -> None:
     """Run a training worker alone."""
     with loading():
-        from nearplane_service.backend import Backend, prepare_stores
+        from nearplane_service.backend import Backend
 
-    with _running():
+    with _running(until_stopped=True):
         settings = _settings(home=home)
         if check:
             if not Backend(settings).heartbeat.alive(here=True):
@@ -78,14 +78,48 @@ def worker(
             return
 
         with loading():
+            from nearplane_service.jobs.janitor import open_stores
             from nearplane_service.jobs.worker import Worker
 
         if not attached:
-            prepare_stores(settings)
+            open_stores(settings)
         running = Worker(settings)
         if attached:
             follow_parent(running.stopping.set)
         running.run()
+
+
+@app.command()
+def backup(folder: Annotated[Path, typer.Argument(help="A new folder for the backup.")], home: Home = None) -> None:
+    """Copy the database and the storage into a folder. The service may keep running."""
+    from nearplane_service.backup import back_up
+
+    with _running():
+        back_up(_settings(home=home), folder)
+        typer.echo(f"The backup is in {folder}.")
+
+
+@app.command()
+def restore(folder: Annotated[Path, typer.Argument(help="The folder of a backup.")], home: Home = None) -> None:
+    """Restore a backup into a new home, or into an empty database. Start the service afterwards."""
+    from nearplane_service.backup import restore as run
+
+    with _running():
+        run(_settings(home=home), folder)
+        typer.echo(f"Restored {folder}.")
+
+
+@app.command()
+def recover(
+    home: Home = None,
+    discard: Annotated[bool, typer.Option("--discard", help="Remove those files for good instead.")] = False,
+) -> None:
+    """Take back the versions, data sets and logged rows that the storage has and the database lacks."""
+    from nearplane_service.recovery import recover as run
+
+    with _running():
+        for line in run(_settings(home=home), discard):
+            typer.echo(line)
 
 
 for command in (
@@ -129,13 +163,14 @@ def _settings(**options: Any) -> "Settings":
 
 
 @contextmanager
-def _running() -> Iterator[None]:
+def _running(until_stopped: bool = False) -> Iterator[None]:
     # In the processes that this one starts, a file such as numpy.py in the user's folder must not shadow a library.
     os.environ["PYTHONSAFEPATH"] = "1"
     try:
         yield
     except KeyboardInterrupt:
-        pass
-    except NearplaneError as error:
-        typer.echo(f"nearplane: {error.detail}", err=True)
+        if not until_stopped:
+            raise
+    except (NearplaneError, OSError) as error:
+        typer.echo(f"nearplane: {error.detail if isinstance(error, NearplaneError) else error}", err=True)
         raise typer.Exit(1) from None

@@ -17,7 +17,7 @@ from uvicorn.supervisors import Multiprocess
 
 from nearplane.errors import NearplaneError
 from nearplane_service.api.connections import TimeoutProtocol
-from nearplane_service.backend import prepare_stores
+from nearplane_service.jobs.janitor import open_stores
 from nearplane_service.platform.processes import keep_freed_memory, loading, own_folder
 from nearplane_service.platform.settings import Settings, is_loopback
 
@@ -37,7 +37,7 @@ def serve(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as running:
         listener = running.enter_context(_bind(settings))
-        prepare_stores(settings)
+        open_stores(settings)
         # The HTTP processes inherit it.
         scratch = own_folder()
         os.environ.update(settings.as_environment())

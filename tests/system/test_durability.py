@@ -26,7 +26,7 @@ def test_accepted_jobs_survive_kill_9_of_every_process_even_between_file_and_com
         assert {server.wait(job)["version"] for job in (running, queued)} == {1, 2}
         assert server.get("models/survivor")["version_count"] == 2
 
-        stores.put("uploads/left-by-a-crash")
+        stores.put(f"uploads/{queued}.left-by-a-crash")
         sweep(backend := Backend(Settings(**stores.settings)), -60)
         backend.database.engine.dispose()
         assert uncommitted not in stores.files("models")

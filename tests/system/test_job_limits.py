@@ -32,12 +32,12 @@ def test_ended_jobs_and_stray_files_go_once_they_are_old_enough_and_versions_sta
     with Server(tmp_path, job_retention_days=timeout / 86_400, cleanup_age=timeout, **stores.settings) as server:
         key = {"Idempotency-Key": "once"}
         ended = server.train("kept", XOR | QUICK, headers=key)["id"]
-        stores.put("models/left-by-a-crash")
+        stores.put(f"models/{ended}.left-by-a-crash")
         running, queued, cancelled = (server.submit("kept", slow()) for _ in range(3))
         server.child(running).suspend()
         server.post(f"jobs/{cancelled}/cancel").raise_for_status()
         eventually(lambda: [job["id"] for job in server.get("jobs")["items"]] == [queued, running])
-        eventually(lambda: "left-by-a-crash" not in stores.files("models"))
+        eventually(lambda: f"{ended}.left-by-a-crash" not in stores.files("models"))
         assert_problem(server.http.get(f"/api/v1/jobs/{ended}"), 404, "unknown_job")
         assert server.classes("kept", XOR["rows"]) == XOR["labels"]
         assert server.submit("kept", XOR | QUICK, headers=key) != ended

@@ -1,5 +1,3 @@
-from datetime import UTC, datetime
-
 import pytest
 from moto.s3.responses import S3Response
 
@@ -20,7 +18,7 @@ def opened(location):
 
 
 def keys(storage):
-    return storage.older_than("models", datetime.max.replace(tzinfo=UTC))
+    return list(storage.list("models"))
 
 
 def refuse(monkeypatch, call, status, code):

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -72,7 +71,7 @@ class Submitter:
         if first := self._find_repeat(new, idempotency_key):
             return first
 
-        job = uuid.uuid4().hex
+        job = self._database.new_origin()
         parts: dict[str, bytes | IO[bytes]] = {**new.inline, **files}
         uploads = {upload_key(job, part): content for part, content in parts.items()}
         for key, content in uploads.items():

@@ -1,7 +1,6 @@
 """The log's files: Parquet, a line for each prediction. Each describes its version, and so outlives it."""
 
 import io
-import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -15,10 +14,10 @@ from numpy.typing import NDArray
 from nearplane.data import Feature, Floats, Indices, Label, row_blocks
 from nearplane_service.backend import Backend
 from nearplane_service.inference.logged import Entry
-from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.limits import MEGABYTE
+from nearplane_service.registry.files import Damaged
 from nearplane_service.registry.logs import HOUR, LOGS, LogFile, Period
-from nearplane_service.registry.served import Served
+from nearplane_service.registry.served import Monitoring, Served
 
 Found = TypeVar("Found")
 
@@ -32,6 +31,8 @@ class About:
     method: str
     features: tuple[Feature, ...]
     classes: tuple[Label, ...]
+    model: str = ""
+    monitoring: Monitoring | None = None
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,9 @@ def gather(served: Served, entries: Sequence[Entry]) -> Predictions:
         for row, texts in entry.unseen.items():
             unseen[start + row] = msgspec.json.encode(texts).decode()
         start += len(entry.ids)
+    stored = served.stored
     return Predictions(
-        About(served.stored.version, model.method, model.features, model.classes),
+        About(stored.version, model.method, model.features, model.classes, stored.model, stored.monitoring),
         np.array([made for entry in entries for made in entry.ids], dtype=object),
         np.repeat([entry.milliseconds for entry in entries], heights),
         np.concatenate([entry.targets for entry in entries]),
@@ -93,7 +95,7 @@ def gather(served: Served, entries: Sequence[Entry]) -> Predictions:
     )
 
 
-def write_file(name: str, lines: Predictions) -> tuple[LogFile, bytes]:
+def write_file(origin: str, lines: Predictions) -> tuple[LogFile, bytes]:
     # pyarrow is large, and a process that logs nothing never needs it.
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -105,11 +107,11 @@ def write_file(name: str, lines: Predictions) -> tuple[LogFile, bytes]:
         columns[column] = flat if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
     content = io.BytesIO()
     table = pa.table(columns, metadata={"about": msgspec.json.encode(lines.about)})
-    pq.write_table(table, content, use_dictionary=False, write_statistics=False)
+    pq.write_table(table, content, use_dictionary=False, write_statistics=False, write_page_checksum=True)
     first, last = int(lines.milliseconds.min()) / 1000, int(lines.milliseconds.max()) / 1000
     file = LogFile(
-        key=LOGS.key(f"{uuid.uuid4().hex}.parquet"),
-        model=name,
+        key=LOGS.key(f"{origin}.parquet"),
+        model=lines.about.model,
         version=lines.about.version,
         hour=int(first // HOUR),
         first_at=first,
@@ -122,17 +124,24 @@ def write_file(name: str, lines: Predictions) -> tuple[LogFile, bytes]:
     return file, content.getvalue()
 
 
-def _read_file(backend: Backend, file: LogFile) -> Predictions:
+def read_file(backend: Backend, key: str) -> Predictions:
+    """Return a file's lines. One that is missing or damaged raises Damaged."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    table = pq.ParquetFile(pa.BufferReader(backend.storage.read(file.key))).read(use_threads=False)
+    try:
+        content = pa.BufferReader(backend.storage.read(key))
+        table = pq.ParquetFile(content, page_checksum_verification=True).read(use_threads=False)
+        about = _read_about((table.schema.metadata or {})[b"about"])
+    except (OSError, ValueError, KeyError, pa.ArrowException):
+        detail = f"the log's file {key} is missing or damaged; restore it, or run `nearplane recover` to do without it"
+        raise Damaged("data_lost", detail) from None
     columns = []
     for column in (table[name].combine_chunks() for name in _COLUMNS):
         is_wide = pa.types.is_fixed_size_list(column.type)
         values = (column.flatten() if is_wide else column).to_numpy(zero_copy_only=False)
         columns.append(values.reshape(len(column), -1) if is_wide else values)
-    return Predictions(_read_about(table.schema.metadata[b"about"]), *columns)
+    return Predictions(about, *columns)
 
 
 @lru_cache(16)
@@ -152,14 +161,13 @@ def read_period(
         found = []
         try:
             for file in choose(files):
-                lines = _read_file(backend, file)
+                lines = read_file(backend, file.key)
                 seconds = lines.milliseconds / 1000
                 found.append(pick(lines.take((seconds >= period.start) & (seconds < period.end))))
-        except FileNotFoundError:
+        except Damaged:
             # Unless it is still listed, it was merged or has expired just now.
             if file in (files := backend.logs.files(period)):
-                detail = f"the log's file {file.key} is missing; restore it, or leave its hour out with `since`"
-                raise Unavailable("data_lost", detail) from None
+                raise
         else:
             return found
 
@@ -173,8 +181,9 @@ def merge_files(backend: Backend) -> None:
             parts.append(file)
             if len(parts) > 1 and (file is small[-1] or len(parts) == 500 or sum(part.size for part in parts) > _FULL):
                 try:
-                    lines = Predictions.join([_read_file(backend, part) for part in parts])
-                except FileNotFoundError:
+                    lines = Predictions.join([read_file(backend, part.key) for part in parts])
+                except Damaged:
                     break
-                backend.logs.replace(parts, *write_file(period.model, lines))
+                lines = replace(lines, about=replace(lines.about, model=period.model))
+                backend.logs.replace(parts, *write_file(backend.database.new_origin(), lines))
                 parts = []

@@ -31,11 +31,12 @@ class _Batch:
 
     served: Served
     entries: list[Entry]
+    new_origin: Callable[[], str]
 
     @cached_property
     def file(self) -> tuple[LogFile, bytes]:
         """Return the file, made only once: a second try needs the same key, as the first may be committed unseen."""
-        return write_file(self.served.stored.model, gather(self.served, self.entries))
+        return write_file(self.new_origin(), gather(self.served, self.entries))
 
 
 class Recorder:
@@ -102,7 +103,8 @@ class Recorder:
             served, entry = self._entries.popleft()
             groups[served, entry.milliseconds // (1000 * HOUR), size // (2 * _FILE_BYTES)].append(entry)
             size += entry.size
-        return [_Batch(served, entries) for (served, _, _), entries in groups.items()]
+        new_origin = self._backend.database.new_origin
+        return [_Batch(served, entries, new_origin) for (served, _, _), entries in groups.items()]
 
     def _send(self) -> None:
         while self._unsent:

@@ -3,12 +3,14 @@
 import logging
 import os
 import re
+import threading
 import time
+import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,12 +19,16 @@ from obstore.exceptions import BaseError
 from obstore.store import LocalStore, ObjectStore, S3Store
 
 from nearplane_service.platform.errors import DiskFull, Unavailable
+from nearplane_service.platform.processes import repeat
 from nearplane_service.platform.settings import STORE_TIMEOUT
 
 logger = logging.getLogger(__name__)
 
 _MARK = "nearplane-installation"
 """Names the database that the files belong to. Without it, the storage is away: a volume that isn't mounted."""
+
+_HOLDS, _HOLD_SECONDS = "holds", 300
+"""A backup keeps a file fresh in this folder. One that is older was left by a backup that was killed."""
 
 _S3_ERROR = re.compile(r"<Code>(.*?)</Code>\s*(?:<Message>(.*?)</Message>)?")
 
@@ -36,6 +42,12 @@ class Folder:
 
     def key(self, file: str) -> str:
         return f"{self.name}/{file}"
+
+
+def origin_of(key: str) -> str:
+    """Return the id that a file's name starts with. A version's record is its own origin."""
+    folder, _, name = key.partition("/")
+    return key if folder == "records" else name[:32]
 
 
 class Storage:
@@ -70,7 +82,11 @@ class Storage:
                         "it is not the one that the database is used with; give every process the same storage, "
                         f"or, to start over in this one, put a file {_MARK} in it that says {installation}"
                     ) from None
-                self._put(_MARK, installation.encode())
+                self.mark(installation)
+
+    def mark(self, installation: str) -> None:
+        with _reporting_outage():
+            self._put(_MARK, installation.encode())
 
     def installation(self) -> str:
         with _reporting_outage():
@@ -103,6 +119,27 @@ class Storage:
 
     def discard(self, *keys: str) -> int:
         """Remove files that nothing refers to any more, and count them. The janitor takes any that stays behind."""
+        try:
+            if keys and max(self.list(_HOLDS).values(), default=0) > time.time() - _HOLD_SECONDS:
+                return 0
+        except Unavailable as error:
+            logger.warning("the file %s stays in the storage for now: %s", keys[0], error.detail)
+            return 0
+        return self._remove(*keys)
+
+    @contextmanager
+    def holding_files(self) -> Iterator[None]:
+        """Keep every process from removing files, so that all that a row refers to from now on can still be read."""
+        key, done = f"{_HOLDS}/{uuid.uuid4().hex}", threading.Event()
+        self.write(key, b"")
+        repeat("hold on the files", lambda: self.write(key, b""), _HOLD_SECONDS / 10, done)
+        try:
+            yield
+        finally:
+            done.set()
+            self._remove(key)
+
+    def _remove(self, *keys: str) -> int:
         removed = 0
         for key in keys:
             start = time.monotonic()
@@ -119,18 +156,18 @@ class Storage:
                     break
         return removed
 
-    def older_than(self, folder: str, moment: datetime) -> list[str]:
+    def list(self, folder: str) -> dict[str, float]:
+        """Return the time at which each file of a folder was written."""
         with _reporting_outage():
             if self._folder is None:
                 listed = (item for batch in self._store.list(folder) for item in batch)
-                return [item["path"] for item in listed if item["last_modified"] < moment]
+                return {item["path"]: item["last_modified"].timestamp() for item in listed}
             # obstore's listing hides the half-written files that a crash leaves.
-            keys = []
+            found = {}
             for path in (self._folder / folder).glob("*"):
                 with suppress(FileNotFoundError):
-                    if datetime.fromtimestamp(path.stat().st_mtime, UTC) < moment:
-                        keys.append(f"{folder}/{path.name}")
-            return keys
+                    found[f"{folder}/{path.name}"] = path.stat().st_mtime
+            return found
 
     def _path(self, key: str) -> str:
         return key if self._folder is None else str(self._folder / key)

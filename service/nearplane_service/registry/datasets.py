@@ -1,6 +1,5 @@
 """Stored data sets: a file as it was uploaded, with how to read it."""
 
-import uuid
 from typing import IO, Any
 
 import sqlalchemy as sa
@@ -21,7 +20,7 @@ class Datasets:
         self._storage = storage
 
     def add(self, upload: Upload, filename: str | None, profile: dict[str, Any]) -> dict[str, Any]:
-        dataset = uuid.uuid4().hex
+        dataset = self._database.new_origin()
         self._storage.write(DATASETS.key(dataset), upload.file)
         with self._database.write() as connection:
             list_dataset(connection, dataset, upload.options, profile | {"filename": filename})

@@ -16,6 +16,12 @@ from nearplane_service.platform.storage import Folder, Storage
 
 MODELS = Folder("models", sa.select(versions.c.file))
 
+# These two outlast the database, and so make up for one that is restored from an older copy.
+NUMBERS = Folder("numbers")
+"""For each model, the last number that a version was given."""
+RECORDS = Folder("records", sa.select("records/" + versions.c.model + "." + sa.cast(versions.c.version, sa.Text)))
+"""Each version's row, as JSON."""
+
 
 class Damaged(Unavailable):
     """The storage answers, but not with the file that was saved."""
@@ -25,6 +31,17 @@ class Damaged(Unavailable):
 class ModelFile:
     key: str
     sha256: str
+
+
+def record_key(name: str, version: int) -> str:
+    return RECORDS.key(f"{name}.{version}")
+
+
+def last_number(storage: Storage, name: str) -> int:
+    try:
+        return int(storage.read(NUMBERS.key(f"{name}.last")))
+    except FileNotFoundError:
+        return 0
 
 
 def dump_model(model: Model) -> bytes:

@@ -62,11 +62,9 @@ class Logs:
     def configure(self, name: str, changes: Mapping[str, Any]) -> Monitoring:
         # Rows that have expired must not come back with a longer retention.
         self.expire()
+        self.resume(name, Monitoring(salt=secrets.randbits(31)))
         with self._database.write() as connection:
             hold(connection, name)
-            require_model(connection, name)
-            fresh = asdict(Monitoring(salt=secrets.randbits(31))) | {"model": name}
-            connection.execute(self._database.upsert(logs).values(fresh).on_conflict_do_nothing())
             if changes:
                 connection.execute(logs.update().where(logs.c.model == name).values(**changes))
             settings = find_monitoring(connection, name)
@@ -105,6 +103,15 @@ class Logs:
                 connection.execute(log_files.delete().where(log_files.c.key.in_(keys)))
                 connection.execute(log_files.insert().values(asdict(file)))
         self._storage.discard(*(keys if whole else [file.key]))
+
+    def resume(self, name: str, settings: Monitoring) -> int:
+        """Give a model these settings, unless it has some, and return its log's salt."""
+        with self._database.write() as connection:
+            hold(connection, name)
+            require_model(connection, name)
+            insert = self._database.upsert(logs).values(model=name, **asdict(settings))
+            connection.execute(insert.on_conflict_do_nothing())
+            return find_monitoring(connection, name).salt
 
     def files(self, period: Period) -> list[LogFile]:
         """The oldest first."""

@@ -1,21 +1,23 @@
 """Every change to models, versions and aliases. Each holds its model's row, so that they come one at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import aliases, feedback, log_files, logs, models, now, versions
 from nearplane_service.platform.errors import Conflict
-from nearplane_service.platform.storage import Storage
+from nearplane_service.platform.storage import Storage, origin_of
 from nearplane_service.registry.catalog import DEFAULT, LATEST, describe_version, find_version
 from nearplane_service.registry.compatibility import ServedVersion, find_served
 from nearplane_service.registry.exports import Export
-from nearplane_service.registry.files import ModelFile, save_model
+from nearplane_service.registry.files import NUMBERS, RECORDS, ModelFile, last_number, record_key, save_model
 from nearplane_service.registry.review import review_key
 from nearplane_service.schemas.versions import VersionReport
 
@@ -40,32 +42,60 @@ class Releases:
         self, connection: sa.Connection, name: str, new: NewVersion, job: str | None, compatible: bool
     ) -> tuple[int, list[Notice]]:
         """Give a version its number, within the caller's transaction. Its file must be stored already."""
-        following = {"last_version": models.c.last_version + 1, "revision": models.c.revision + 1}
-        number: int = connection.execute(
-            self._database.upsert(models)
-            .values(name=name, last_version=1, revision=1)
-            .on_conflict_do_update(index_elements=["name"], set_=following)
-            .returning(models.c.last_version)
-        ).scalar_one()
-        insert = versions.insert().values(
-            model=name,
-            version=number,
-            job=job,
-            created_at=now(),
-            file=new.file.key,
-            sha256=new.file.sha256,
-            method=new.method,
-            report=new.report,
-            history=new.history,
-            sample=new.sample,
-        )
+        number = self._count_versions(connection, name, more=1)
+        row = {
+            "model": name,
+            "version": number,
+            "job": job,
+            "created_at": now(),
+            "file": new.file.key,
+            "sha256": new.file.sha256,
+            "method": new.method,
+            "report": new.report,
+            "history": new.history,
+            "sample": new.sample,
+        }
         with _checking_compatibility(connection, name, compatible, successor="the new version") as warnings:
-            connection.execute(insert)
+            connection.execute(versions.insert().values(row))
+        self._database.note_origin(connection, record_key(name, number))
+        self._storage.write(NUMBERS.key(f"{name}.last"), b"%d" % number)
+        self._storage.write(record_key(name, number), msgspec.json.encode(row))
         return number, warnings
+
+    def _count_versions(self, connection: sa.Connection, name: str, more: int) -> int:
+        """Hold the model, and return its last number plus `more`. The storage may know of later numbers."""
+        insert = self._database.upsert(models).values(name=name, last_version=0, revision=1)
+        holding = insert.on_conflict_do_update(index_elements=["name"], set_={"revision": models.c.revision + 1})
+        known: int = connection.execute(holding.returning(models.c.last_version)).scalar_one()
+        number = max(known, last_number(self._storage, name)) + more
+        connection.execute(models.update().where(models.c.name == name).values(last_version=number))
+        return number
+
+    def read_records(self, keys: Iterable[str]) -> list[dict[str, Any]]:
+        """Return the versions' rows that are recorded among these files."""
+        rows = []
+        for key in (key for key in keys if key.startswith(RECORDS.key(""))):
+            with suppress(FileNotFoundError, msgspec.DecodeError):
+                rows.append(msgspec.json.decode(self._storage.read(key)))
+        return rows
+
+    def take_back(self, row: dict[str, Any]) -> bool:
+        """Add a recorded version under its own number. False if the database has it already."""
+        with self._database.write() as connection:
+            self._count_versions(connection, row["model"], more=0)
+            for origin in (origin_of(row["file"]), record_key(row["model"], row["version"])):
+                self._database.note_origin(connection, origin)
+            if connection.scalar(sa.select(sa.exists().where(versions.c.file == row["file"]))):
+                return False
+            # A job that was under way in the older database has run again.
+            is_taken = connection.scalar(sa.select(sa.exists().where(versions.c.job == row["job"])))
+            changes = {"created_at": datetime.fromisoformat(row["created_at"]), "job": None if is_taken else row["job"]}
+            connection.execute(versions.insert().values(row | changes))
+        return True
 
     def add_imported(self, name: str, export: Export, compatible: bool) -> tuple[dict[str, Any], list[Notice]]:
         """Describe the new version, while no delete can yet have come between."""
-        file = save_model(self._storage, export.model, "import")
+        file = save_model(self._storage, export.model, self._database.new_origin())
         new = NewVersion(file, export.model.method, export.report, export.history)
         try:
             with self._database.write() as connection:
@@ -126,15 +156,16 @@ class Releases:
                 connection.execute(versions.delete().where(versions.c.model == name, versions.c.version == number))
             is_last = not connection.scalar(sa.select(sa.exists().where(versions.c.model == name)))
             logged = erase_log(connection, name) if is_last else []
-        self._storage.discard(found["file"], review_key(found["file"]), *logged)
+        self._storage.discard(found["file"], review_key(found["file"]), record_key(name, number), *logged)
         return warnings
 
     def delete_all(self, connection: sa.Connection, name: str) -> Sequence[str]:
         """Delete a model within the caller's transaction, and return the files to discard once that commits."""
         hold(connection, name)
         connection.execute(aliases.delete().where(aliases.c.model == name))
-        files = connection.scalars(versions.delete().where(versions.c.model == name).returning(versions.c.file)).all()
-        return [*files, *map(review_key, files), *erase_log(connection, name)]
+        delete = versions.delete().where(versions.c.model == name).returning(versions.c.file, versions.c.version)
+        gone = [(file, review_key(file), record_key(name, number)) for file, number in connection.execute(delete)]
+        return [*(key for keys in gone for key in keys), *erase_log(connection, name)]
 
 
 def erase_log(connection: sa.Connection, name: str) -> Sequence[str]:

@@ -139,6 +139,7 @@ JOB_FAILURES = {
 }
 
 START_FAILURES = {
+    "bad_backup": "The folder of a new backup exists, or a restore was given no backup or stores that are in use.",
     "bad_database": "The database can't be opened.",
     "bad_storage": "The storage can't be opened.",
     "cannot_listen": "The service can't listen on this host and port.",

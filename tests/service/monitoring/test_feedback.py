@@ -118,7 +118,7 @@ def test_any_replica_takes_feedback_early_or_twice_and_reports_unknown_ids(store
         assert other.post("datasets", {"feedback": "xor"}).json()["rows"] == 4
 
         assert other.http.delete("/api/v1/models/xor").status_code == 204
-        assert other.service.storage.older_than("logs", datetime.max.replace(tzinfo=UTC)) == []
+        assert other.service.storage.list("logs") == {}
         one.post("models/xor/versions", files=export)
         watch(one, "xor")
         assert tell(one, "xor", ids, XOR["labels"])["unknown"] == ids

@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from nearplane_service.platform.database.schema import origins
 from nearplane_service.platform.errors import DiskFull, Unavailable
 
 _RESERVE_BYTES = 4 * 1024 * 1024
@@ -71,6 +73,22 @@ class Database:
             else:
                 limit_idling(connection)
             yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Open a transaction whose every query sees the same moment."""
+        with self.read() as connection:
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield connection
+
+    def new_origin(self) -> str:
+        """Return an id to start the names of new files with. The janitor removes no file of any other origin."""
+        with self.write() as connection:
+            self.note_origin(connection, origin := uuid.uuid4().hex)
+        return origin
+
+    def note_origin(self, connection: sa.Connection, origin: str) -> None:
+        connection.execute(self.upsert(origins).values(id=origin, noted_at=time.time()).on_conflict_do_nothing())
 
     def probe(self) -> None:
         with self.read() as connection:

@@ -19,11 +19,11 @@ def migrate(database: Database) -> None:
     """Bring the schema up to date. Several processes may do so at once: each waits for the write lock."""
     if database.is_sqlite:
         _use_write_ahead_log(database)
-    if not _is_current(database):
+    if not is_current(database):
         _upgrade(database)
 
 
-def _is_current(database: Database) -> bool:
+def is_current(database: Database) -> bool:
     """Tell whether nothing needs migrating. To import Alembic and DBOS and ask would take a quarter of a start."""
     newest = max(script.name for script in _SCRIPTS.glob("versions/[0-9]*.py")).partition("_")[0]
     with database.read() as connection:

@@ -37,6 +37,14 @@ installation = sa.Table(
     sa.Column("has_storage", sa.Boolean),
 )
 
+# A file's name starts with its origin, which is noted before the file is written.
+origins = sa.Table(
+    "origins",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("noted_at", sa.Double, nullable=False),
+)
+
 # A row outlives its versions, so that a version number is never given out twice.
 models = sa.Table(
     "models",

@@ -122,7 +122,7 @@ def test_a_job_stays_with_its_version_and_outlives_its_worker(stores, tmp_path, 
             answer = result(api, job)
         assert answer.headers["nearplane-version"] == "1"
         assert answer.content == classified(server, xor, content)
-        stores.put("results/stray")
+        stores.put(f"results/{job}.stray")
         sweep(api.service, -60)
         assert ([name.partition(".")[0] for name in stores.files("results")], stores.files("uploads")) == ([job], [])
         assert api.http.delete(f"/api/v1/jobs/{job}/result").status_code == 204
