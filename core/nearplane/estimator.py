@@ -27,21 +27,23 @@ from nearplane.data import (
     Feature,
     Floats,
     Indices,
+    Label,
     LabelledRows,
     describe_data,
     pool_rare_categories,
 )
 from nearplane.errors import InvalidInput
-from nearplane.metrics import DEFAULT_ALPHA
 from nearplane.model import Classification, Model
 from nearplane.params import HYPERPLANES, Effort, FlatsScaling, Method, Params, RowTransform, parse_params
 from nearplane.spelling import Vocabulary, as_text, spell_category
 from nearplane.steps.axis import respell
 from nearplane.training import train
+from nearplane.verdicts import Policy
 
 Steps = Sequence[Mapping[str, Any]]
 
 _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+_POLICY = ("alpha", "min_probability")
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -54,19 +56,33 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A parameter that is newer than the pickle has its default."""
         super().__setstate__(type(self)().get_params() | state)
+        if "model_" in state:
+            self.model_ = replace(self.model_, policy=self._policy())
+
+    def _policy(self) -> Policy:
+        """Gives the policy that the parameters state now. They can be changed without fitting again."""
+        given = {name: getattr(self, name) for name in _POLICY if hasattr(self, name)}
+        for name, value in given.items():
+            if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+                raise InvalidInput("invalid_parameter", f"{name} must be a number from 0 to 1; it is {value!r}")
+        return Policy().override(**given)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def classify(self, X: Any) -> Classification:
-        """Every output, as arrays: `unit`, `distances`, `probabilities`, `p_value`, `contributions` and more."""
+    def classify(self, X: Any, claimed: ArrayLike | None = None) -> Classification:
+        """Gives every output, as arrays: `verdict`, `unit`, `distances`, `probabilities`, `p_value` and more.
+
+        `claimed` is the class that all rows are said to be of, or one for each row.
+        """
         check_is_fitted(self)
         rows = self.model_.encoding.blank(self._read_rows(X))
         if len(empty := np.flatnonzero(np.isnan(rows).all(axis=1, where=self.model_.used))):
             raise InvalidInput("empty_row", f"row {empty[0] + 1} has every feature missing")
-        return self.model_.classify(rows)
+        claims = None if claimed is None else _find_claims(claimed, self.model_.classes, len(rows))
+        return self.model_.classify(rows, policy=self._policy(), claims=claims)
 
     def _read_rows(self, X: Any) -> Any:
         features = self.model_.features
@@ -93,7 +109,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         columns = [feature.name for feature in self.model_.features]
         report = {"label": None, "columns": columns, "reading": None, "data_hash": "", "libraries": {}, **self.report_}
         about = {"history": report.pop("history"), "report": report}
-        write_archive(archive := io.BytesIO(), self.model_, msgspec.json.encode(about, enc_hook=_plain))
+        model = replace(self.model_, policy=self._policy())
+        write_archive(archive := io.BytesIO(), model, msgspec.json.encode(about, enc_hook=_plain))
         write = Path(file).write_bytes if isinstance(file, str | PathLike) else file.write
         write(archive.getvalue())
 
@@ -113,17 +130,18 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _given(self) -> dict[str, Any]:
         """The parameters that are the service's `params`, as far as they are set."""
-        own = ("method", "random_state", "n_jobs", "alpha")
+        own = ("method", "random_state", "n_jobs", *_POLICY)
         return {name: _plain(v) for name, v in self.get_params().items() if v is not None and name not in own}
 
     def _train(self, data: LabelledRows, params: Params) -> tuple[Model, dict[str, Any]]:
         if not isinstance(seed := _plain(self.random_state), int):
             seed = int(check_random_state(seed).randint(2**31))
+        policy = self._policy()
         data, notices = pool_rare_categories(data)
         trained = train(data, params, seed, threads=effective_n_jobs(self.n_jobs or 1))
         report = {name: getattr(trained, name) for name in ("params", "metrics", "search", "calibration", "history")}
         warnings = [asdict(notice) for notice in (*notices, *trained.warnings)]
-        return trained.model, report | describe_data(data) | {
+        return replace(trained.model, policy=policy), report | describe_data(data) | {
             "seed": seed,
             "warnings": warnings,
             "libraries": library_versions(),
@@ -136,6 +154,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
     The parameters are the service's `method`, `params` and `seed` (as `random_state`). None leaves one at the
     method's default, or to the search. NaN is a missing value, and a DataFrame's text columns are categories.
     `class_weight` may also map labels to weights. Hyperplanes, having no offset, then default to the delta readout.
+    `alpha` and `min_probability` are the policy, which decides the verdicts of `classify`.
     `n_jobs` threads train, or with -1 one for each core; the model is the same for any number.
 
     After `fit`, `classes_` has the labels, `unit_classes_` each unit's label, and `model_` the model. `report_`
@@ -170,6 +189,8 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         sigma: float | None = None,
         readout: str | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
+        alpha: float = 0.01,
+        min_probability: float = 0.5,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -198,6 +219,8 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         self.sigma = sigma
         self.readout = readout
         self.class_weight = class_weight
+        self.alpha = alpha
+        self.min_probability = min_probability
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -283,8 +306,6 @@ class NearestPlaneDetector(OutlierMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: object = None, groups: ArrayLike | None = None) -> Self:
         """`y` is ignored. Rows that share a value of `groups`, such as repeat scans, are held out together."""
-        if not (isinstance(self.alpha, Real) and 0 <= float(self.alpha) <= 1):
-            raise InvalidInput("invalid_parameter", f"alpha must be a number from 0 to 1; it is {self.alpha!r}")
         params = parse_params("one_class", self._given())
         features, rows = self._read_training_rows(X, None)
         check_consistent_length(rows, groups)
@@ -306,7 +327,7 @@ class NearestPlaneDetector(OutlierMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """1 for an accepted row, and −1 for a rejected one."""
-        return np.where(self.decision_function(X) > 0, 1, -1)
+        return self.classify(X).verdict_code
 
     def _adopt(self, model: Model, report: dict[str, Any], *, by_name: bool) -> Self:
         self.model_, self.report_, self.n_features_in_, self._by_name = model, report, len(model.features), by_name
@@ -320,9 +341,9 @@ def load(path: str | PathLike[str]) -> NearestPlaneClassifier | NearestPlaneDete
     about = json.loads(text or "{}")
     report = about.get("report", {}) | {"history": about.get("history", [])}
     model = model.with_missing(model.encoding.missing or legacy.find_missing(report))
-    # A loaded detector decides as the service does.
-    estimator = NearestPlaneDetector(alpha=DEFAULT_ALPHA) if model.method == "one_class" else NearestPlaneClassifier()
+    estimator = NearestPlaneDetector() if model.method == "one_class" else NearestPlaneClassifier()
     settings = report.get("params", {}) | {"method": model.method, "random_state": report.get("seed", 0)}
+    settings |= vars(model.policy)
     estimator.set_params(**{name: value for name, value in settings.items() if name in estimator.get_params()})
     return estimator._adopt(model, report, by_name=True)  # noqa: SLF001
 
@@ -335,6 +356,15 @@ def _plain(value: Any) -> Any:
 def _label(value: Any) -> Any:
     """scikit-learn takes a float for a label only if it is whole."""
     return int(value) if isinstance(value := _plain(value), float) and value.is_integer() else value
+
+
+def _find_claims(claimed: ArrayLike, classes: Sequence[Label], rows: int) -> Indices:
+    labels, places = np.asarray(claimed, dtype=object), {label: place for place, label in enumerate(classes)}
+    if labels.shape not in ((), (rows,)):
+        raise InvalidInput("wrong_shape", f"claimed has shape {labels.shape}, for {rows} rows")
+    if unknown := [label for label in labels.flat if label not in places]:
+        raise InvalidInput("unknown_class", f"{unknown[0]!r} is claimed, and is none of the model's classes")
+    return np.array([places[label] for label in np.broadcast_to(labels, rows)], dtype=np.intp)
 
 
 def _weighted(data: LabelledRows, sample_weight: ArrayLike) -> LabelledRows:

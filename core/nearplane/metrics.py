@@ -9,6 +9,7 @@ import numpy as np
 from nearplane.data import Flags, Floats, Indices, Label, LabelledRows, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
+from nearplane.verdicts import ACCEPTED, REJECTED, Policy, count_verdicts
 
 DEFAULT_ALPHA = 0.01
 
@@ -35,38 +36,73 @@ class Ranking(NamedTuple):
     overall: dict[str, Any]
 
 
-def evaluate(model: Model, data: LabelledRows, alpha: float | None = None) -> dict[str, Any]:
-    """Score a model, as plain values. Rows of a class that it doesn't know count as wrong, but under one_class.
+class Evidence(NamedTuple):
+    """What labelled rows are judged by, under any policy. Each part is (rows,).
 
-    With `alpha`, the scores also say how many of those strangers are novel, and how many of the other rows aren't.
+    `targets` and `winners` index the classes, of which the model knows the first `known`. `probabilities` and
+    `winner_p_values` are the winner's. The latter are None where there can be no claims.
     """
-    return judge(model, data, alpha)[0]
+
+    known: int
+    targets: Indices
+    winners: Indices
+    probabilities: Floats
+    p_values: Floats
+    winner_p_values: Floats | None
+
+    def score(self, policy: Policy, classes: tuple[Label, ...]) -> dict[str, Any]:
+        """Gives the scores that depend on the policy. For `claims`, each row claims each known class in turn."""
+        is_known, right = self.targets < self.known, self.targets == self.winners
+        verdicts = score_verdicts(policy.decide(self.p_values, self.probabilities), right)
+        scores = vars(policy) | {"verdicts": verdicts, "novelty": score_novelty(is_known, self.p_values > policy.alpha)}
+        if self.winner_p_values is None:
+            return scores
+        # No claim but that of the winner can be accepted.
+        codes = policy.decide_claims(self.p_values, self.probabilities, self.winner_p_values, np.ones_like(right))
+        passed, true_claims = codes == ACCEPTED, int(is_known.sum())
+        verdicts["true_claims_accepted"] = _share(passed[right].sum(), true_claims)
+        verdicts["false_claims_accepted"] = _share(passed[~right].sum(), self.known * len(right) - true_claims)
+        counts = _cross(self.targets[passed], self.winners[passed], len(classes))
+        return scores | {"claims": {"classes": list(classes), "counts": counts.tolist()}}
 
 
-def judge(model: Model, data: LabelledRows, alpha: float | None = None) -> tuple[dict[str, Any], Flags]:
+def evaluate(model: Model, data: LabelledRows, alpha: float | None = None) -> dict[str, Any]:
+    """Scores a model, as plain values. Rows of a class that it doesn't know count as wrong, but under one_class.
+
+    With `alpha`, and always under one_class, the scores also count verdicts, claims and novel rows.
+    """
+    return judge(model, data, None if alpha is None else model.policy.override(alpha))[0]
+
+
+def judge(model: Model, data: LabelledRows, policy: Policy | None = None) -> tuple[dict[str, Any], Flags]:
     """The scores of `evaluate`, and which rows they count as right."""
     count = len(data.rows)
     if count == 0:
         raise InvalidInput("no_rows", "the data has no rows; scoring needs at least one")
+    if model.method == "one_class":
+        policy, known = policy or model.policy, data.targets == 0
+        blocks = row_blocks(count, len(model.units))
+        p_values = np.concatenate([model.classify(data.rows[block], block.start + 1).p_value for block in blocks])
+        scores = score_acceptance(model.classes[0], known, p_values, policy.alpha, data.groups)
+        return scores | vars(policy), known == (p_values > policy.alpha)
     predicted = np.empty(count, dtype=np.intp)
-    likelihoods, p_values = np.empty(count), np.empty(count)
+    likelihoods, highest, p_values, winner_p_values = np.empty((4, count))
     ranked = np.random.default_rng(0).random(count) < _MOST_RANKED / (count * len(model.classes))
     probabilities = []
-    alpha = DEFAULT_ALPHA if alpha is None and model.method == "one_class" else alpha
     for block in row_blocks(count, len(model.units)):
         result = model.classify(data.rows[block], first_row=block.start + 1)
         predicted[block] = result.target
         likelihoods[block] = probability_of(data.targets[block], result.probabilities)
         probabilities.append(result.probabilities[ranked[block]])
-        if alpha is not None:
-            p_values[block] = result.p_value
-    known = data.targets < len(model.classes)
-    if alpha is not None and model.method == "one_class":
-        return score_acceptance(model.classes[0], known, p_values, alpha, data.groups), known == (p_values > alpha)
+        if policy is not None:
+            highest[block], p_values[block] = result.probabilities.max(axis=1), result.p_value
+            winner_p_values[block] = result.claim_p_value if model.has_class_p_values else np.nan
     ranking = rank(data.classes, data.targets[ranked], np.concatenate(probabilities))
     scores = summarize(data.classes, data.targets, predicted, likelihoods, ranking, data.groups)
-    if alpha is not None:
-        scores |= {"alpha": alpha, "novelty": score_novelty(known, p_values > alpha)}
+    if policy is not None:
+        claimed = winner_p_values if model.has_class_p_values else None
+        evidence = Evidence(len(model.classes), data.targets, predicted, highest, p_values, claimed)
+        scores |= evidence.score(policy, data.classes)
     return scores, predicted == data.targets
 
 
@@ -81,7 +117,23 @@ def score_acceptance(
     scores = summarize(classes, targets, (~accepted).astype(np.intp), likelihoods, ranking, groups)
     novelty = score_novelty(is_own, accepted)
     shares = {"sensitivity": novelty["known_accepted"], "specificity": novelty["strangers_rejected"]}
-    return scores | {"alpha": alpha, "novelty": novelty} | shares
+    verdicts = score_verdicts(np.where(accepted, ACCEPTED, REJECTED), is_own)
+    return scores | {"alpha": alpha, "novelty": novelty, "verdicts": verdicts} | shares
+
+
+def score_verdicts(codes: Indices, right: Flags) -> dict[str, float | None]:
+    """Gives each verdict's share of the rows, and the share of the accepted ones whose class is `right`."""
+    counts = count_verdicts(codes)
+    shares = {name: _share(rows, len(codes)) for name, rows in counts.items()}
+    return shares | {"right_when_accepted": _share(right[codes == ACCEPTED].sum(), counts["accepted"])}
+
+
+def _share(part: int, whole: int) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _cross(rows: Indices, columns: Indices, size: int) -> Indices:
+    return np.bincount(rows * size + columns, minlength=size * size).reshape(size, size)
 
 
 def score_novelty(known: Flags, accepted: Flags) -> dict[str, float | None]:
@@ -104,8 +156,7 @@ def summarize(
     groups: Indices | None = None,
 ) -> dict[str, Any]:
     """The scores, from each row's true class, predicted class, and probability for the true one."""
-    size = len(classes)
-    counts = np.bincount(targets * size + predicted, minlength=size * size).reshape(size, size)
+    counts = _cross(targets, predicted, len(classes))
     right, support, claimed = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
     recall = right / np.maximum(support, 1)
     precision = right / np.maximum(claimed, 1)

@@ -29,6 +29,7 @@ from nearplane.params import MOST_VIEWS
 from nearplane.steps.columns import Mixing, Quantiles, Scale
 from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns, count_cost, count_room, fuse_steps
 from nearplane.units import Flats, Units, activate, check_unit_classes
+from nearplane.verdicts import NAMES, REJECTED, Policy
 from nearplane.views import Blend, View
 
 _MOST_ROOM = 100_000
@@ -51,7 +52,7 @@ class Model(Stored):
     `unit_classes` (units,) indexes `classes` and never falls, so that a class's units lie side by side.
     `support` (units,) counts the training rows that each unit represents. Without `novelty`, as
     within a fold, no row is novel. Each of `views` adds a squared distance to those of a class's units.
-    `baseline` is for the drift test, and has no part in classifying.
+    `policy` turns probabilities and p-values into verdicts. `baseline` is for the drift test alone.
     """
 
     method: Literal["paper", "planes", "flats", "blend", "one_class"]
@@ -67,6 +68,7 @@ class Model(Stored):
     novelty: Novelty | None = None
     views: tuple[View, ...] = ()
     baseline: DriftBaseline | None = None
+    policy: Policy = Policy()  # noqa: RUF009
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -113,15 +115,24 @@ class Model(Stored):
         """The classes that have units, and the first unit of each."""
         return np.unique(self.unit_classes, return_index=True)
 
+    @property
+    def has_class_p_values(self) -> bool:
+        return len(self.classes) == 1 or (self.novelty is not None and self.novelty.classes is not None)
+
     def require_class_p_values(self) -> None:
-        if len(self.classes) > 1 and (self.novelty is None or self.novelty.classes is None):
+        if not self.has_class_p_values:
             raise InvalidInput(
                 "no_class_p_values",
                 "this model was trained by a release that kept no p-values for each class; train it again to have them",
             )
 
-    def classify(self, rows: Floats, first_row: int = 1) -> "Classification":
-        """Measure (rows, features) against every unit. `first_row` numbers the rows in an error."""
+    def classify(
+        self, rows: Floats, first_row: int = 1, policy: Policy | None = None, claims: Indices | None = None
+    ) -> "Classification":
+        """Measures (rows, features) against every unit. `first_row` numbers the rows in an error.
+
+        `policy` stands in for the model's own. `claims` (rows,) index the classes that the rows are said to be of.
+        """
         if rows.ndim != 2 or rows.shape[1] != len(self.features):
             detail = f"the rows have shape {rows.shape}; the model expects {len(self.features)} values a row"
             raise InvalidInput("wrong_width", detail)
@@ -136,7 +147,7 @@ class Model(Stored):
                 f"row {row} is so far from the training data that its distances overflow; check that "
                 "its values are on the scale that the model was trained on",
             )
-        return Classification(self, rows, distances)
+        return Classification(self, rows, distances, policy or self.policy, claims)
 
     def place(self, rows: Floats) -> Floats:
         """Takes (rows, features) to the (rows, columns) in which the units lie."""
@@ -259,16 +270,43 @@ class Model(Stored):
 class Classification:
     """A model's answer for some rows. What isn't needed to name the class is worked out on demand.
 
-    `distances` is (rows, units). For each row, `unit` is the winner, `distance` its distance, and
-    `target` the index of the class. `p_value` and `contributions` read the rows again, so leave those as they are.
+    `distances` is (rows, units). For each row, `unit` is the winner, `distance` its distance, and `target` the index
+    of the class. Under `one_class` a rejected row has no class: its `target` is −1, and its probability NaN.
+    `p_value`, `verdict` and `contributions` read the rows again, so leave those as they are.
     """
 
-    def __init__(self, model: Model, rows: Floats, distances: Floats) -> None:
-        self.model = model
+    def __init__(self, model: Model, rows: Floats, distances: Floats, policy: Policy, claims: Indices | None) -> None:
+        self.model, self.policy, self.claims = model, policy, claims
         self._rows = rows
         self.distances = distances
         self.unit: Indices = distances.argmin(axis=1)
         self.target: Indices = model.unit_classes[self.unit] if model.delta is None else self.scores.argmax(axis=1)
+        if model.method == "one_class":
+            self.verdict_code = policy.decide(self.p_value, np.ones(len(rows)))
+            self.target[self.verdict_code == REJECTED] = -1
+            self.probabilities = np.where(self.target < 0, np.nan, 1.0)[:, None]
+
+    @cached_property
+    def verdict_code(self) -> Indices:
+        """(rows,): 1 for accepted, 0 for unclear and −1 for rejected."""
+        probability = self.probabilities.max(axis=1)
+        if self.claims is None:
+            return self.policy.decide(self.p_value, probability)
+        return self.policy.decide_claims(self.p_value, probability, self.claim_p_value, self.claims == self.target)
+
+    @property
+    def verdict(self) -> NDArray[np.object_]:
+        """(rows,): "accepted", "unclear" or "rejected"."""
+        return NAMES[self.verdict_code]
+
+    @cached_property
+    def novel(self) -> Flags:
+        return self.p_value <= self.policy.alpha
+
+    @property
+    def claim_p_value(self) -> Floats:
+        """(rows,): the claimed class's entry in `class_p_values`, or with no claims the winner's."""
+        return self.class_p_values[np.arange(len(self.unit)), self.target if self.claims is None else self.claims]
 
     @cached_property
     def distance(self) -> Floats:

@@ -19,6 +19,7 @@ from nearplane.model import Model
 from nearplane.spelling import Vocabulary, as_text
 from nearplane.steps.step import export_steps
 from nearplane.units import Flats, Hyperplanes, Units
+from nearplane.verdicts import ACCEPTED, REJECTED, UNCLEAR
 from nearplane.views import View
 
 _ML = "ai.onnx.ml"
@@ -29,7 +30,7 @@ _BLOCK_VALUES = 2048
 
 
 def to_onnx(model: Model, about: Mapping[str, str] | None = None) -> bytes:
-    """Gives the file. Its metadata are `about`, and as JSON the lists that name its columns, classes and units."""
+    """Gives the file. Its metadata are `about`, and as JSON its policy and its columns, classes and units."""
     graph, features = Graph(), model.features
     is_text = model.used & [feature.categories is not None for feature in features]
     for name, value in _classify(model, _read_inputs(graph, model.encoding, is_text)).items():
@@ -47,12 +48,13 @@ def to_onnx(model: Model, about: Mapping[str, str] | None = None) -> bytes:
         [declare("rows", real, ["n", numbers], "The other features in order, with NaN for none.")] * (numbers > 0)
         + [declare("categories", text, ["n", texts], "The categorical features, with '' for none.")] * (texts > 0),
         [
-            declare("class_index", whole, ["n"], "Among the classes, or -1 for a row that can't be classified."),
+            declare("class_index", whole, ["n"], "Among the classes, or -1 for a row that has no class."),
             declare("unit", whole, ["n"], "The nearest unit."),
             declare("distances", real, ["n", len(model.units)], "To each unit."),
             declare("probabilities", real, ["n", len(model.classes)], "Of each class."),
             declare("p_value", real, ["n"], "The chance that an ordinary row lies at least as far out."),
-            declare("class", text, ["n"], "The class as text, or '' for a row that can't be classified."),
+            declare("class", text, ["n"], "The class as text, or '' for a row that has no class."),
+            declare("verdict", whole, ["n"], "1 for accepted, 0 for unclear and -1 for rejected."),
         ],
         [numpy_helper.from_array(array, name) for name, array in graph.constants.items()],
     )
@@ -63,6 +65,7 @@ def to_onnx(model: Model, about: Mapping[str, str] | None = None) -> bytes:
         "categories": {feature.name: feature.categories for feature in compress(features, is_text)},
         "classes": model.classes,
         "unit_classes": [model.classes[target] for target in model.unit_classes],
+        "policy": vars(model.policy),
     }
     helper.set_model_props(file, {**(about or {}), **{name: json.dumps(items) for name, items in lists.items()}})
     return bytes(file.SerializeToString())
@@ -93,7 +96,7 @@ def _spell_categories(categories: Sequence[str], missing: Sequence[float]) -> di
 
 
 def _classify(model: Model, rows: Value) -> dict[str, Value]:
-    """A graph can't refuse a row, so it marks those that the service would."""
+    """A graph can't refuse a row, so it rejects those that the service would refuse, and gives them no class."""
     encoding = model.encoding
     encoded = _encode(rows, encoding)
     distances = _measure(model.units, export_steps(model.steps, encoded, encoding.width))
@@ -118,14 +121,19 @@ def _classify(model: Model, rows: Value) -> dict[str, Value]:
     # Runtimes differ in what Clip and Max make of NaN, so it is looked for before those.
     sound = ((encoded - encoded).reduce("Sum") + distances.reduce("Mean")).then("Less", LARGEST_DISTANCE)
     sound = sound.then("And", _is_number(rows).then("And", encoding.used).choose(1.0, 0.0).reduce("Max") > 0.0)
-    target = sound.choose(target, -1).reshape_rows()
+    p_value = sound.choose(p_value, 0.0)
+    is_typical = p_value > model.policy.alpha
+    verdict = probabilities.reduce("Max").then("Less", model.policy.min_probability).choose(UNCLEAR, ACCEPTED)
+    has_class = is_typical if model.method == "one_class" else sound
+    target = has_class.choose(target, -1).reshape_rows()
     return {
         "class_index": target,
         "class": target.look_up(np.array([*map(spell_label, model.classes), ""])),
         "unit": sound.choose(unit, -1).reshape_rows(),
         "distances": sound.choose(distances, math.nan),
-        "probabilities": sound.choose(probabilities, math.nan),
-        "p_value": sound.choose(p_value, 0.0).reshape_rows(),
+        "probabilities": has_class.choose(probabilities, math.nan),
+        "p_value": p_value.reshape_rows(),
+        "verdict": is_typical.choose(verdict, REJECTED).reshape_rows(),
     }
 
 

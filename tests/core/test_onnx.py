@@ -40,9 +40,10 @@ def as_inputs(model, rows):
 def assert_alike(model, rows, atol=0.0):
     session = load(model)
     for some in (rows, rows[:1], rows[:0]):
-        target, unit, distances, probabilities, p_value, label = session.run(None, as_inputs(model, some))
+        target, unit, distances, probabilities, p_value, label, verdict = session.run(None, as_inputs(model, some))
         expected = model.classify(some)
-        assert label.tolist() == [str(model.classes[index]).lower() for index in expected.target]
+        assert label.tolist() == [str((*model.classes, "")[index]).lower() for index in expected.target]
+        np.testing.assert_array_equal(verdict, expected.verdict_code, strict=True)
         np.testing.assert_array_equal(target, expected.target, strict=True)
         np.testing.assert_array_equal(unit, expected.unit, strict=True)
         np.testing.assert_allclose(distances, expected.distances, rtol=1e-9, atol=atol, strict=True)

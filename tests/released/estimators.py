@@ -28,6 +28,10 @@ def as_spectra(table):
 def answers(estimator, rows):
     classification = estimator.classify(rows)
     arrays = {name: getattr(classification, name) for name in OUTPUTS}
+    if estimator.model_.method == "one_class":
+        # The releases gave a rejected row a probability of 1, where it now has none.
+        assert np.isnan(arrays["probabilities"][:, 0]).tolist() == (estimator.predict(rows) < 0).tolist()
+        arrays["probabilities"] = np.nan_to_num(arrays["probabilities"], nan=1.0)
     with suppress(InvalidInput):
         arrays["class_p_values"] = classification.class_p_values
     for name in ("predict", "predict_proba", "transform", "score_samples", "decision_function"):

@@ -165,8 +165,8 @@ def test_a_claim_is_the_same_by_every_way(server, both):
     assert [(each["claim"], each["keep"]) for each in answer] == [(claims[0], {"id": "a"}), (claims[1], {"id": "b"})]
     request = {"files": {"file": as_file(frame)}, "data": {"claimed_column": "said"}, "headers": {"Accept": "text/csv"}}
     header, *lines = server.post(f"models/{both}/classify?outputs=class_p_values", **request).text.splitlines()
-    assert header == "p_value_corn,p_value_olive,claim_class,claim_p_value,claim_accepted,warnings"
-    assert [line.split(",")[4] for line in lines] == ["false", "true"]
+    assert header == "verdict,p_value_corn,p_value_olive,claim_class,claim_p_value,claim_accepted,warnings"
+    assert [line.split(",")[::5] for line in lines] == [["rejected", "false"], ["accepted", "true"]]
 
 
 @pytest.mark.parametrize(("labels", "spelt"), [((3, 7), ["7", "7.0"]), ((False, True), ["true", "True", "1"])])

@@ -107,7 +107,7 @@ def test_classify_writes_csv_or_json(server, table, trained, tmp_path):
 
     shown = on_a_terminal(server.url, "classify", "commands", table)
     assert "\x1b" not in shown
-    assert len(shown.splitlines()) == 5
+    assert shown.splitlines()[5:] == ["4 accepted, at alpha 0.01 and min_probability 0.5"]
 
 
 def test_a_reading_option_reaches_the_service(server, trained):

@@ -24,6 +24,9 @@ METHODS = {
 }
 NAMES = ["a", "color", "b", "level"]
 AWKWARD = [
+    [2.0, "red", 0.0, 1],
+    [1.0, "red", 0.0, 1],
+    [-1.0, "red", -1.0, 1],
     [0.1, "red", 0.2, 1],
     [None, "blue", 1.5, 1],
     [-999, "blue", 1.5, 1],
@@ -54,7 +57,7 @@ def infer(server, name, rows):
         {"name": feature, "shape": [len(rows)], "datatype": "BYTES" if feature == "color" else "FP64", "data": column}
         for feature, column in zip(NAMES, zip(*rows, strict=True), strict=True)
     ]
-    outputs = [{"name": output} for output in ("distances", "p_value")]
+    outputs = [{"name": output} for output in ("distances", "p_value", "verdict", "class")]
     return server.http.post(f"/v2/models/{name}/infer", json={"inputs": inputs, "outputs": outputs})
 
 
@@ -65,47 +68,71 @@ def run_onnx(file, rows):
     about, frame = session.get_modelmeta().custom_metadata_map, as_frame(rows)
     numbers = frame[json.loads(about["features"])].to_numpy(float)
     texts = frame[list(json.loads(about["categories"]))].fillna("").to_numpy(object)
-    return session.run(["class", "distances", "p_value"], {"rows": numbers, "categories": texts})
+    return session.run(["class", "distances", "p_value", "verdict"], {"rows": numbers, "categories": texts})
 
 
 @pytest.mark.parametrize(("method", "params"), METHODS.items(), ids=METHODS)
 def test_every_way_out_gives_the_same_answer(server, tmp_path, method, params):
     (table, labels), name = make_table(), f"same-{method}"
     labels = np.full(90, "x") if method == "one_class" else labels
-    options = {"method": method, "params": json.dumps(params), "missing": "-999"}
+    options = {"method": method, "params": json.dumps(params), "missing": "-999", "policy": '{"alpha": 0.2}'}
     server.train(name, data=options, files={"file": table.assign(kind=labels).to_csv(index=False).encode()})
-    served = server.classify(name, AWKWARD, outputs="class,distances,novelty")["predictions"]
-    classes, distances = ([row[output] for row in served] for output in ("class", "distances"))
+    first = [max(row["probabilities"] or [1]) for row in server.classify(name, AWKWARD[:2])["predictions"]]
+    policy = {} if method == "one_class" else {"min_probability": sum(first) / 2}
+    server.http.patch(f"/api/v1/models/{name}/versions/1", json={"policy": policy}).raise_for_status()
+    served = server.classify(name, AWKWARD)["predictions"]
+    classes, distances, verdicts = ([row[output] for row in served] for output in ("class", "distances", "verdict"))
+    assert set(verdicts) == {"accepted", "rejected", *["unclear"] * (method != "one_class")}
+    assert [label is None for label in classes] == [method == "one_class" and one == "rejected" for one in verdicts]
     p_values = [row["novelty"]["p_value"] for row in served]
 
-    def assert_same(found_distances, found_p_values):
+    def assert_same(found_distances, found_p_values, found_verdicts):
+        assert list(found_verdicts) == verdicts
         np.testing.assert_allclose(np.reshape(found_distances, np.shape(distances)), distances, rtol=1e-8)
         np.testing.assert_allclose(found_p_values, p_values, rtol=1e-6)
 
-    assert distances[1] == pytest.approx(distances[2])
-    assert_same(*(output["data"] for output in infer(server, name, AWKWARD).json()["outputs"]))
+    assert distances[4] == pytest.approx(distances[5])
+    *tensors, texts = (output["data"] for output in infer(server, name, AWKWARD).json()["outputs"])
+    assert_same(*tensors)
+    assert texts == [label or "" for label in classes]
+
+    upload = {"file": as_frame(AWKWARD).to_csv(index=False).encode()}
+    text = server.post(f"models/{name}/classify", files=upload, headers={"Accept": "text/csv"}).content
+    job = server.post(f"models/{name}/score", files=upload, params={"format": "parquet", "wait": 60}).json()
+    result = server.http.get(f"/api/v1/jobs/{job['id']}/result").content
+    for frame in (
+        pd.read_csv(io.BytesIO(text), keep_default_na=False, na_values=""),
+        pd.read_parquet(io.BytesIO(result)),
+    ):
+        assert list(frame.columns[:2]) == ["predicted_class", "verdict"]
+        assert_same(frame.filter(like="distance_"), frame["p_value"], frame["verdict"])
+        assert frame["predicted_class"].fillna("").tolist() == texts
+        assert frame["probability_x"].isna().tolist() == [row["probabilities"] is None for row in served]
+        assert frame["probability_x"].isna().tolist() == [label is None for label in classes]
 
     path = f"/api/v1/models/{name}/versions/1/export"
     (tmp_path / "model.npz").write_bytes(server.http.get(path).content)
     loaded = pickle.loads(pickle.dumps(nearplane.load(tmp_path / "model.npz")))
     result = loaded.classify(as_frame(AWKWARD))
-    assert_same(result.distances, result.p_value)
+    assert_same(result.distances, result.p_value, result.verdict)
 
     loaded.save(file := io.BytesIO())
     server.post(f"models/{name}-copy/versions", files={"file": file.getvalue()}).raise_for_status()
-    assert server.classify(f"{name}-copy", AWKWARD, outputs="class,distances,novelty")["predictions"] == served
+    assert server.classify(f"{name}-copy", AWKWARD)["predictions"] == served
 
     def blank(frame):
         return frame.mask(frame.isin([-999, "-999"]))
 
     estimator = nearplane.NearestPlaneClassifier(method, **params)
     estimator = nearplane.NearestPlaneDetector() if method == "one_class" else estimator
-    result = estimator.fit(blank(table), labels).classify(blank(as_frame(AWKWARD)))
-    assert_same(result.distances, result.p_value)
+    result = estimator.fit(blank(table), labels).set_params(alpha=0.2, **policy).classify(blank(as_frame(AWKWARD)))
+    assert_same(result.distances, result.p_value, result.verdict)
 
     graph = server.http.get(path, params={"format": "onnx"}).content
-    found, *numbers = run_onnx(graph, [*AWKWARD, EMPTY])
-    assert_same(*(values[:-1] for values in numbers))
+    found, *numbers, codes = run_onnx(graph, [*AWKWARD, EMPTY])
+    *named, last = ({1: "accepted", 0: "unclear", -1: "rejected"}[code] for code in codes)
+    assert_same(*(values[:-1] for values in numbers), named)
+    assert last == "rejected"
     assert found.tolist() == [*(label or "" for label in classes), ""]
 
     assert_problem(server.post(f"models/{name}/classify", {"rows": [EMPTY]}), 422, "empty_row")

@@ -40,6 +40,7 @@ class Metrics:
         # Finding a labelled series costs several times as much as adding to it.
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
         self._predictions = _by_model_and_version("predictions", "Rows classified.", own, "class")
+        self._verdicts = _by_model_and_version("verdicts", "Rows answered with a verdict.", own, "verdict")
         self._checked = _by_model_and_version("novelty_checks", "Rows whose novelty was asked for.", own)
         self._novel = _by_model_and_version("novel_rows", "Rows answered as none of the classes.", own)
 
@@ -50,7 +51,9 @@ class Metrics:
     def count_predictions(self, served: Served, counts: Counts) -> None:
         name, version, classes = served.stored.model, served.stored.version, served.model.classes
         for target, rows in counts.targets.items():
-            self._predictions(rows, name, version, as_text(classes[target]))
+            self._predictions(rows, name, version, "" if target < 0 else as_text(classes[target]))
+        for verdict, rows in counts.verdicts.items():
+            self._verdicts(rows, name, version, verdict)
         if counts.checked:
             self._checked(counts.checked, name, version)
             self._novel(counts.novel, name, version)

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any, cast
@@ -103,13 +103,14 @@ class Connection:
 
     def download(
         self, method: str, path: str, output: Output, *media_types: str, body: Body | None = None, **request: Any
-    ) -> None:
-        """Write the answer to `output`, which gets all of it or nothing."""
+    ) -> Mapping[str, str]:
+        """Write the answer to `output`, which gets all of it or nothing, and return its headers."""
         headers = {"Accept": ", ".join(media_types)}
         with _all_or_nothing(output) as file, self._stream(method, path, body, headers=headers, **request) as response:
             if not response.headers.get("content-type", "").startswith(media_types):
                 raise self._unexpected(response)
             file.writelines(response.iter_bytes())
+        return response.headers
 
     def save_result(self, job: str, output: Output) -> None:
         self.download("GET", route("jobs", job, "result"), output, "text/csv", "application/vnd.apache.parquet")

@@ -36,7 +36,7 @@ def as_frame(answer: Classification, index: Any = None) -> Any:
         values: list[Any] = [prediction.get(field) for prediction in predictions]
         if field in spread:
             title, names = spread[field]
-            columns |= {f"{title}_{name}": [row[at] for row in values] for at, name in enumerate(names)}
+            columns |= {f"{title}_{name}": [row and row[at] for row in values] for at, name in enumerate(names)}
         elif field in _PREFIXES:
             columns |= {_PREFIXES[field] + key: [row[key] for row in values] for key in values[0]}
         else:
@@ -46,5 +46,5 @@ def as_frame(answer: Classification, index: Any = None) -> Any:
         for name in (predictions[0].get("keep", ()) if predictions else ())
     }
     frame = import_pandas().DataFrame(kept | columns, index=index)
-    frame.attrs = {"model": answer["model"], "version": answer["version"], "warnings": answer["warnings"]}
+    frame.attrs = {name: value for name, value in answer.items() if name in ("model", "version", "policy", "warnings")}
     return frame

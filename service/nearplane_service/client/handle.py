@@ -1,5 +1,6 @@
 """One model of a service: classify with it, evaluate it, release it, and read its prediction log."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
@@ -16,7 +17,7 @@ from nearplane_service.client.bodies import (
 from nearplane_service.client.connection import Body, ClientError, Connection, OnProgress, Output, route
 from nearplane_service.client.files import File, is_file
 from nearplane_service.client.frames import as_frame, import_pandas
-from nearplane_service.schemas.answers import Classification, Job, Label
+from nearplane_service.schemas.answers import Classification, Job, Label, Policy
 from nearplane_service.schemas.options import (
     AliasOptions,
     ClassifyOptions,
@@ -27,6 +28,7 @@ from nearplane_service.schemas.options import (
     Notes,
     Options,
     PeriodOptions,
+    PolicyOptions,
     ResultFormat,
     ScoreOptions,
     TrafficOptions,
@@ -59,14 +61,27 @@ class ModelHandle(_Handle):
         """Return a prediction for each row. The keywords are the fields of `ClassifyOptions`."""
         return cast(Classification, self._call("POST", "classify", body=self._classifying(data, options)))
 
-    def predict(self, data: Data, **options: Any) -> list[Label]:
-        """Return only the class of each row, novel or not. Under `one_class` it is always the same: use `classify`."""
-        return [prediction["class"] for prediction in self.classify(data, outputs="class", **options)["predictions"]]
+    def predict(self, data: Data, **options: Any) -> list[Label | None]:
+        """Return the nearest class of each row, or None where `one_class` rejects it. For verdicts, use `classify`."""
+        return self._predict("class", data, options)
 
-    def classify_to_csv(self, data: Data, output: Output, **options: Any) -> None:
-        """Write the predictions. Nothing reaches `output` until all have arrived, so a part never passes for all."""
+    def predict_proba(self, data: Data, **options: Any) -> list[list[float] | None]:
+        """Return each row's probabilities, in the order of the classes, or None where `one_class` rejects it."""
+        return self._predict("probabilities", data, options)
+
+    def _predict(self, output: str, data: Data, options: Mapping[str, Any]) -> list[Any]:
+        if options.get("claimed") is not None or options.get("claimed_column") is not None:
+            raise ClientError("invalid_request", "a claim is answered by a verdict, so use classify")
+        return [prediction[output] for prediction in self.classify(data, outputs=output, **options)["predictions"]]
+
+    def classify_to_csv(self, data: Data, output: Output, **options: Any) -> tuple[dict[str, int], Policy]:
+        """Write the predictions, and return how many have each verdict, and by which policy.
+
+        Nothing reaches `output` until all have arrived, so a part never passes for all.
+        """
         body = self._classifying(data, options)
-        self._connection.download("POST", self._route("classify"), output, "text/csv", body=body)
+        headers = self._connection.download("POST", self._route("classify"), output, "text/csv", body=body)
+        return json.loads(headers["Nearplane-Verdicts"]), json.loads(headers["Nearplane-Policy"])
 
     def classify_to_frame(self, data: Data, **options: Any) -> Any:
         """Return a DataFrame with the CSV's columns, and the index of a frame that was sent. `attrs` has warnings."""
@@ -122,6 +137,11 @@ class ModelHandle(_Handle):
         """Change those of the `Notes` that are given. `tags` replace the earlier ones; an empty `description` goes."""
         changes = {name: None if value == "" else value for name, value in plain_options(Notes, notes).items()}
         return cast(Version, self._call("PATCH", "versions", self._reference(), json=changes))
+
+    def set_policy(self, alpha: float | None = None, min_probability: float | None = None) -> Policy:
+        """Change what decides this version's verdicts from now on, and return the whole policy."""
+        given = plain_options(PolicyOptions, {"alpha": alpha, "min_probability": min_probability})
+        return self.annotate(policy=given)["policy"]
 
     def training_rows(self, *, suspect: bool = False, limit: int | None = None) -> list[TrainingRow]:
         """Return what a fit without each row says of it, the most suspect first. `suspect` leaves out sound ones."""

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated
@@ -10,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 import typer
 
 from nearplane_service.commands.command import Given, Json, Name, Table, command, source
+from nearplane_service.commands.evaluate import spell_policy
 from nearplane_service.commands.jobs import JobId, NoWait, follow
 from nearplane_service.commands.terminal import fail, note, say, say_json, standard_output, warn, writing
 from nearplane_service.platform.errors import count
@@ -29,16 +31,32 @@ Output = Annotated[
 
 @command(ClassifyOptions)
 def classify(
-    client: "Client", options: Given, name: Name, files: Files, output: Output = None, as_json: Json = False
+    client: "Client",
+    options: Given,
+    name: Name,
+    files: Files,
+    output: Output = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 unless every row is accepted.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Classify the rows of a table, or spectra, and write the answer as CSV."""
     if output is not None and as_json:
         fail("--output writes CSV; with --json, redirect standard output instead")
     _refuse_overwriting(output, files)
+    if strict and options.get("outputs"):
+        options["outputs"] = [*options["outputs"], "verdict"]
+    verdicts: Mapping[str, int]
     if as_json:
-        return say_json(client.model(name).classify(source(files), **options))
-    with _opened(output) as target:
-        return client.model(name).classify_to_csv(source(files), target, **_with_ids(options))
+        say_json(answer := client.model(name).classify(source(files), **options))
+        verdicts = Counter(row["verdict"] for row in answer["predictions"] if "verdict" in row)
+        policy = answer["policy"]
+    else:
+        with _opened(output) as target:
+            verdicts, policy = client.model(name).classify_to_csv(source(files), target, **_with_ids(options))
+    if verdicts and (strict or not as_json):
+        counted = ", ".join(f"{rows:,} {verdict}" for verdict, rows in sorted(verdicts.items()))
+        note(f"{counted}, at {spell_policy(policy)}")
+    raise typer.Exit(int(strict and set(verdicts) != {"accepted"}))
 
 
 @command(ScoreOptions)

@@ -130,6 +130,11 @@ def say_classes(heading: str, scores: "Scores") -> None:
     say_table(header, rows, numbers=range(1, len(header)))
 
 
+def spell_policy(policy: Mapping[str, Any]) -> str:
+    least = policy.get("min_probability")
+    return f"alpha {_alpha(policy)}" + ("" if least is None else f" and min_probability {least:g}")
+
+
 def _alpha(scores: Mapping[str, Any]) -> str:
     """Return the alpha of the scores. Logged rows each have that of their own call."""
     return "as called" if scores.get("alpha") is None else f"{scores['alpha']:g}"

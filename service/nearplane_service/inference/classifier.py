@@ -11,7 +11,7 @@ No call waits for another: a batch is whatever the event loop has read in one tu
 import asyncio
 import io
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -52,6 +52,7 @@ class Answer(NamedTuple):
     reading: Reading | None
     head: int | None
     """None where there is only one piece."""
+    verdicts: Mapping[str, int] | None = None
 
 
 _Written = tuple[Counts, Reading | None, int | None]
@@ -105,7 +106,7 @@ class Classifier:
     def _hand_over(self, served: Served, content: bytes | IO[bytes], written: _Written) -> Answer:
         counts, reading, head = written
         self._count(served, counts)
-        return Answer(content, reading, head)
+        return Answer(content, reading, head, counts.verdicts)
 
     def _join_batch(self, served: Served, rows: Floats, options: PredictionOptions) -> _Share:
         loop = asyncio.get_running_loop()

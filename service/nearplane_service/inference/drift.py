@@ -84,6 +84,7 @@ class DriftTest:
 def find_drift(served: Served, options: LabelledOptions, limits: Limits, data: Source) -> dict[str, Any]:
     """Test the data for drift. Without a `group` among the options, training's counts if the data has it."""
     test, signature, group = DriftTest(served), served.signature.resampling(options.resample), options.group
+    alpha = served.policy_for(options).alpha
     source = replace(data, labels=None) if isinstance(data, Inline) else data
     with open_examples(source, limits, signature) as examples:
         table, columns, given = examples.table, [], None
@@ -100,7 +101,7 @@ def find_drift(served: Served, options: LabelledOptions, limits: Limits, data: S
                 groups = None if given is None else given[block.start : block.start + len(part.rows)]
                 if columns:
                     groups = _hash_groups(read_categories(block, len(block.names) - 1, table.notation), block, group)
-                test.add(part.rows, served.model.classify(part.rows, block.start + 1).p_value, options.alpha, groups)
+                test.add(part.rows, served.model.classify(part.rows, block.start + 1).p_value, alpha, groups)
     if test.rows == 0:
         raise InvalidInput("no_rows", "the data has no rows; send some to test")
     answer, warnings = test.answer(), reader.warnings

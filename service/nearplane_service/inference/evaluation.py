@@ -74,7 +74,7 @@ def _score(served: Served, limits: Limits, source: Source, options: LabelledOpti
     with open_examples(source, limits, signature) as examples:
         group, insists = options.group or usual, options.group is not None
         table = read_labelled_table(examples, options.label, signature, classes, limits, own, group, insists)
-    scores, right = judge(served.model, table.data, options.alpha)
+    scores, right = judge(served.model, table.data, served.policy_for(options))
     heading = {"model": served.stored.model, "version": served.stored.version, "reading": examples.table.reading}
     return _Scored(heading | scores | {"warnings": list(map(asdict, table.warnings))}, right, table)
 

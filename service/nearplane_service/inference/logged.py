@@ -15,6 +15,7 @@ import numpy as np
 
 from nearplane.data import Floats, Indices
 from nearplane.spelling import spell_category
+from nearplane.verdicts import Policy
 from nearplane_service.inference.outputs import Classified
 from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.registry.served import Served
@@ -29,7 +30,7 @@ _BYTES_A_ROW, _BYTES_AN_ENTRY = 120, 600
 
 
 class Entry(msgspec.Struct, gc=False):
-    """Rows as they were answered. `scores` are the probabilities and the p-values, if the answer needed both anyway.
+    """Rows as they were answered. `scores` are the probabilities, p-values and verdicts, if the answer had those.
 
     `unseen` has, by row and feature, the text of each category that the model doesn't list.
     """
@@ -38,8 +39,8 @@ class Entry(msgspec.Struct, gc=False):
     ids: list[str]
     rows: Floats
     targets: Indices
-    scores: tuple[Floats, Floats] | None
-    alpha: float
+    scores: tuple[Floats, Floats, Indices] | None
+    policy: Policy
     unseen: dict[int, dict[str, str]]
     size: int
 
@@ -64,9 +65,9 @@ class Logged:
         self.entries: list[Entry] = []
         self.size = self.dropped = 0
 
-    def add(self, served: Served, rows: Floats, classified: Classified, notation: Notation) -> None:
+    def add(self, served: Served, rows: Floats, classified: Classified, notation: Notation, is_decided: bool) -> None:
         """Take a sample of the rows, and put their ids into `classified`."""
-        monitoring, result, options = served.stored.monitoring, classified.result, classified.options
+        monitoring, result = served.stored.monitoring, classified.result
         picked: slice | list[int] = slice(None)
         places: range | list[int] = range(len(rows))
         if monitoring.sample < 1:
@@ -84,14 +85,14 @@ class Logged:
             classified.ids[place] = made = f"{start}{zlib.crc32(start.encode(), monitoring.salt):08x}"
             ids.append(made)
         scores = None
-        if "probabilities" in options.outputs and "novelty" in options.outputs:
-            scores = result.probabilities[picked], result.p_value[picked]
+        if is_decided:
+            scores = result.probabilities[picked], result.p_value[picked], result.verdict_code[picked]
         unseen = {} if classified.batch is None else _unseen(classified.batch, picked, notation)
         size = _BYTES_AN_ENTRY + len(ids) * row_bytes
         size += sum(_BYTES_AN_ENTRY + len(text) for texts in unseen.values() for text in texts.values())
         self.size += size
         self.entries.append(
-            Entry(milliseconds, ids, rows[picked], result.target[picked], scores, options.alpha, unseen, size)
+            Entry(milliseconds, ids, rows[picked], result.target[picked], scores, result.policy, unseen, size)
         )
 
 

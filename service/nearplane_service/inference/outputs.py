@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearplane.data import Floats, Indices, Label
+from nearplane.data import Indices, Label
 from nearplane.errors import InvalidInput
 from nearplane.model import Classification, Model
+from nearplane.verdicts import ACCEPTED, Verdict
 from nearplane_service.platform.errors import TooLarge, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import DEFAULT_OUTPUTS, PredictionOptions
@@ -24,34 +25,30 @@ from nearplane_service.tables.matching.features import Batch
 class Classified(NamedTuple):
     """A block of rows, with all that their outputs are made of. Plain numbers have no `batch` of cells behind them.
 
-    `claims` index the classes. `ids` has the id of each row that is logged, by its place.
+    `ids` has the id of each row that is logged, by its place.
     """
 
     result: Classification
-    options: PredictionOptions
     batch: Batch | None
-    claims: Indices
     ids: dict[int, str]
 
     def row_numbers(self) -> Indices:
         assert self.batch is not None
         return np.array(self.batch.block.row_numbers())
 
-    def claim_p_values(self) -> Floats:
-        return self.result.class_p_values[np.arange(len(self.claims)), self.claims]
-
 
 @dataclass(frozen=True)
 class Output:
     """One value for each row, or as many as `across` names. Those of the kind `Label` are indices of classes.
 
-    In CSV its `title`, if any, stands for its name. In JSON the outputs of a `group` are one field, an object.
+    An index of −1 and a NaN stand for no value. In CSV its `title`, if any, stands for its name.
+    In JSON the outputs of a `group` are one field, an object.
     """
 
     name: str
     kind: object
     description: str
-    compute: Callable[[Classified], NDArray[Any]]
+    compute: Callable[[Classified], Any]
     title: str | None = None
     across: Callable[[Model], Sequence[object]] | None = None
     group: str | None = None
@@ -78,10 +75,11 @@ _OUTPUTS = (
     Output(
         "class",
         Label,
-        "The winner's class, or the output layer's choice.",
+        "The winner's class, or the output layer's choice. Null where `one_class` rejects the row.",
         lambda rows: rows.result.target,
         title="predicted_class",
     ),
+    Output("verdict", Verdict, "On the claim, or else on the class.", lambda rows: rows.result.verdict),
     Output(
         "unit",
         int,
@@ -101,7 +99,7 @@ _OUTPUTS = (
     Output(
         "probabilities",
         float,
-        "One for each of `classes`.",
+        "One for each of `classes`. Null where `one_class` rejects the row.",
         lambda rows: rows.result.probabilities,
         title="probability",
         across=lambda model: model.classes,
@@ -126,7 +124,7 @@ _OUTPUTS = (
         "novel",
         bool,
         "Whether `p_value` is at most `alpha`: none of these classes.",
-        lambda rows: rows.result.p_value <= rows.options.alpha,
+        lambda rows: rows.result.novel,
         group="novelty",
     ),
     Output(
@@ -144,16 +142,25 @@ _OUTPUTS = (
         title="p_value",
         across=lambda model: model.classes,
     ),
-    Output("claim_class", Label, "The class that was claimed.", lambda rows: rows.claims, group="claim"),
-    Output("claim_p_value", float, "That class's entry in `class_p_values`.", Classified.claim_p_values, group="claim"),
+    Output("claim_class", Label, "The class that was claimed.", lambda rows: rows.result.claims, group="claim"),
+    Output(
+        "claim_p_value",
+        float,
+        "That class's entry in `class_p_values`.",
+        lambda rows: rows.result.claim_p_value,
+        group="claim",
+    ),
     Output(
         "claim_accepted",
         bool,
-        "Whether `p_value` is above `alpha`.",
-        lambda rows: rows.claim_p_values() > rows.options.alpha,
+        "Whether the `verdict` is `accepted`.",
+        lambda rows: rows.result.verdict_code == ACCEPTED,
         group="claim",
     ),
 )
+
+CLAIM_FIELDS = ("verdict", "claim")
+"""An answer to a claim has them, whatever its `outputs`."""
 
 OUTPUTS = {output.name: output for output in _OUTPUTS}
 
@@ -189,7 +196,7 @@ def join_blocks(blocks: Iterable[Predictions]) -> Predictions:
 def choose_outputs(fields: tuple[str, ...], has_claim: bool) -> tuple[Output, ...]:
     """Return the outputs of some fields, in the order of a table's columns. A claim adds its own."""
     refuse_unknown_outputs(fields, [field for field in FIELDS if field != "claim" or has_claim])
-    chosen = {*fields, *["claim"] * has_claim}
+    chosen = {*fields, *CLAIM_FIELDS * has_claim}
     return tuple(output for output in _OUTPUTS if (output.group or output.name) in chosen)
 
 

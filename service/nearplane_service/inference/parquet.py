@@ -47,9 +47,10 @@ def _outputs(results: Results, block: Predictions, labels: Any) -> Iterator[Any]
     for output in results.outputs:
         values = block.columns[output.name]
         if output.kind is Label:
-            yield labels.take(values)
+            yield labels.take(pa.array(values, mask=values < 0))
         else:
-            yield from map(pa.array, np.ascontiguousarray(values.reshape(len(values), -1).T))
+            columns = np.ascontiguousarray(values.reshape(len(values), -1).T)
+            yield from (pa.array(column, from_pandas=True) for column in columns)
 
 
 def _kept_types(results: Results) -> list[Any]:

@@ -1,12 +1,16 @@
 """Rows classified a block at a time, so that neither they nor their predictions need ever be all in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearplane.data import Floats, Indices, row_blocks
 from nearplane.errors import InvalidInput, Notice
+from nearplane.model import Classification
 from nearplane.spelling import as_text
 from nearplane_service.inference.logged import Logged
 from nearplane_service.inference.outputs import OUTPUTS, Classified, Predictions, choose_outputs
@@ -24,37 +28,36 @@ from nearplane_service.tables.table import Block, Table
 
 Rows = Floats | InlineTable | Upload
 
-_NO_CLAIMS = np.empty(0, dtype=np.intp)
 _TYPED = Typed()
 _LOG_OFF = Notice("log_off", "the model's prediction log is off, so `id` is empty")
 
 
 class Counts:
-    """What an answer said, for the metrics: the rows of each class, and how many of those `checked` were novel.
+    """What an answer said: the rows of each class and verdict, and how many of those `checked` were novel.
 
-    `logged` is for the prediction log, if that is on.
+    A call that asks for neither is spared the novelty test. `logged` is for the prediction log, if that is on.
     """
 
     def __init__(self, is_logged: bool) -> None:
-        self.targets: dict[int, int] = {}
+        self.targets: Counter[int] = Counter()
+        self.verdicts: Counter[str] = Counter()
         self.checked = self.novel = 0
         self.logged = Logged() if is_logged else None
 
-    def add(self, rows: Classified) -> None:
-        result, options = rows.result, rows.options
-        for target, count in enumerate(np.bincount(result.target).tolist()):
-            if count:
-                self.targets[target] = self.targets.get(target, 0) + count
-        if "novelty" in options.outputs:
+    def add(self, result: Classification, columns: Mapping[str, NDArray[Any]]) -> None:
+        self.targets.update(result.target.tolist())
+        if "verdict" in columns:
+            self.verdicts.update(columns["verdict"].tolist())
+        if "novel" in columns:
             self.checked += len(result.target)
-            self.novel += int(np.count_nonzero(result.p_value <= options.alpha))
+            self.novel += int(np.count_nonzero(columns["novel"]))
 
 
 class Results:
     """The predictions of plain numbers or of a table. `counts` and `warnings` are complete after the last block."""
 
     def __init__(self, served: Served, rows: Floats | Table, options: PredictionOptions) -> None:
-        self.served, self.options = served, options
+        self.served, self.options, self.policy = served, options, served.policy_for(options)
         self.outputs = choose_outputs(options.outputs, options.has_claim)
         if options.has_claim or "class_p_values" in options.outputs:
             served.model.require_class_p_values()
@@ -88,18 +91,19 @@ class Results:
     def _classify(self, rows: Floats, start: int, batch: Batch | None) -> Predictions:
         served, notation = self.served, _TYPED if self.table is None else self.table.notation
         refuse_header_among(rows, served.signature.axis, start)
-        claims = _NO_CLAIMS if self._claim is None else np.full(len(rows), self._claim)
+        claims = None if self._claim is None else np.full(len(rows), self._claim)
         if batch is not None and self.options.claimed_column is not None:
             claims = _read_claims(served, batch.block, notation)
-        classified = Classified(served.model.classify(rows, start + 1), self.options, batch, claims, {})
-        self.counts.add(classified)
-        outputs = list(self.outputs)
-        if self.counts.logged is not None:
-            self.counts.logged.add(served, rows, classified, notation)
-            outputs.append(OUTPUTS["id"])
+        result = served.model.classify(rows, start + 1, self.policy, claims)
+        classified, outputs = Classified(result, batch, {}), list(self.outputs)
         if served.model.method == "one_class":
-            outputs.append(OUTPUTS["novel"])
-        return Predictions({output.name: output.compute(classified) for output in outputs}, batch)
+            outputs.append(OUTPUTS["verdict"])
+        if self.counts.logged is not None:
+            self.counts.logged.add(served, rows, classified, notation, OUTPUTS["verdict"] in outputs)
+            outputs.append(OUTPUTS["id"])
+        columns = {output.name: output.compute(classified) for output in outputs}
+        self.counts.add(result, columns)
+        return Predictions(columns, batch)
 
 
 @contextmanager

@@ -11,9 +11,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from nearplane.checks import spell_label
 from nearplane.data import Floats, Label
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
+from nearplane.verdicts import Verdict
 from nearplane_service.inference.classifier import Question
 from nearplane_service.inference.outputs import (
     OUTPUTS,
@@ -28,7 +30,7 @@ from nearplane_service.platform.errors import Unreadable, count, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import parse_body, validate
 from nearplane_service.registry.served import Served
-from nearplane_service.schemas.options import DecisionOptions, PredictionOptions
+from nearplane_service.schemas.options import ClaimOptions, PredictionOptions
 from nearplane_service.schemas.v2 import (
     DEFAULT_TENSORS,
     JSON_LENGTH,
@@ -46,7 +48,7 @@ from nearplane_service.tables.signature import Signature
 
 TENSORS = {name: output for name, output in OUTPUTS.items() if name != "row" and output.group != "claim"}
 
-_DATATYPES: dict[object, Datatype] = {int: "INT64", float: "FP64", bool: "BOOL", str: "BYTES"}
+_DATATYPES: dict[object, Datatype] = {int: "INT64", float: "FP64", bool: "BOOL", str: "BYTES", Verdict: "BYTES"}
 _BITS = (8, 16, 32, 64)
 _DTYPES = {
     "BOOL": "?",
@@ -60,7 +62,7 @@ Values = NDArray[Any] | list[Any]
 """A tensor's elements, row by row."""
 
 
-def read_question(served: Served, query: DecisionOptions, length: str, limits: Limits, body: bytes) -> Question:
+def read_question(served: Served, query: ClaimOptions, length: str, limits: Limits, body: bytes) -> Question:
     """Read an infer call. `length` is that of its JSON, if binary tensors follow. Its parameters go before `query`."""
     if length and not (length.isascii() and length.isdigit() and len(length) < 19 and int(length) <= len(body)):
         raise Unreadable("invalid_tensor", f"{JSON_LENGTH} is {quote(length)}, and the body has {len(body):,} bytes")
@@ -68,6 +70,8 @@ def read_question(served: Served, query: DecisionOptions, length: str, limits: L
     request = validate(InferRequest, parse_body(body[:split], limits))
     binary = _choose_binary(request.outputs, bool(request.parameters and request.parameters.binary_data_output))
     options = _as_options(tuple(binary), query, request.parameters)
+    if options.has_claim:
+        binary.setdefault("verdict", all(binary.values()))
     inputs, signature = request.inputs, served.signature
     height = _matrix_shape(inputs[0], signature)[0] if _is_matrix(inputs, signature) else inputs[0].shape[0]
     check_size(height, served.model, options, limits)
@@ -90,10 +94,8 @@ def _choose_binary(outputs: list[RequestedOutput] | None, default: bool) -> dict
 
 
 @lru_cache(256)
-def _as_options(
-    tensors: tuple[str, ...], query: DecisionOptions, parameters: InferParameters | None
-) -> PredictionOptions:
-    given = query.given() | (parameters.given(DecisionOptions) if parameters else {})
+def _as_options(tensors: tuple[str, ...], query: ClaimOptions, parameters: InferParameters | None) -> PredictionOptions:
+    given = query.given() | (parameters.given(ClaimOptions) if parameters else {})
     return PredictionOptions(outputs=tuple(TENSORS[name].group or name for name in tensors), **given)
 
 
@@ -229,6 +231,8 @@ def _unpack_texts(content: memoryview, most: int) -> list[str]:
 def datatype_of(output: Output, model: Model) -> Datatype:
     if output.kind is not Label:
         return _DATATYPES[output.kind]
+    if model.method == "one_class":
+        return "BYTES"
     if isinstance(model.classes[0], bool):
         return "BOOL"
     return "INT64" if all(isinstance(label, int) and -(2**63) <= label < 2**63 for label in model.classes) else "BYTES"
@@ -245,7 +249,7 @@ def _write_tensors(
         tensor: dict[str, object] = {"name": name, "datatype": datatype, "shape": values.shape}
         data: Any = values.ravel()
         if TENSORS[name].kind is Label:
-            labels = list(map(str, served.model.classes)) if datatype == "BYTES" else served.model.classes
+            labels = [*map(spell_label, served.model.classes), ""] if datatype == "BYTES" else served.model.classes
             data = [labels[index] for index in values.tolist()]
         if is_binary:
             contents.append(_pack(data, datatype))

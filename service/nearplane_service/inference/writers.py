@@ -1,5 +1,6 @@
 """Predictions as JSON, and as CSV that is safe to open in a spreadsheet."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -10,7 +11,7 @@ import numpy as np
 
 from nearplane.data import Label
 from nearplane.model import Model
-from nearplane_service.inference.outputs import FIELDS, Output, Predictions
+from nearplane_service.inference.outputs import CLAIM_FIELDS, FIELDS, Output, Predictions
 from nearplane_service.inference.results import Results
 from nearplane_service.tables.notation import may_be_number
 
@@ -25,13 +26,14 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 # A spreadsheet that expects semicolons or tabs must not find the start of a cell in the middle of one.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _WARNINGS_A_ROW = 5
+_EMPTY = msgspec.Raw(b"")
 _ROW_END = b"\xff"
 """No text in UTF-8 has this byte."""
 
 
 def write_json(results: Results, blocks: Iterable[Predictions]) -> Iterator[bytes]:
     served = results.served
-    start = served.json_heading
+    start = served.json_heading + b',"policy":' + _encode(results.policy)
     if "contributions" in results.options.outputs:
         start += b',"features":' + _encode([feature.name for feature in served.model.features])
     if results.reading is not None:
@@ -44,10 +46,12 @@ def write_json(results: Results, blocks: Iterable[Predictions]) -> Iterator[byte
 
 
 def _as_objects(results: Results, block: Predictions) -> list[msgspec.Struct]:
-    options, classes = results.options, results.served.model.classes
+    options, classes = results.options, (*results.served.model.classes, None)
     lists = {name: values.tolist() for name, values in block.columns.items()}
     for name in lists.keys() & {"class", "claim_class"}:
         lists[name] = [classes[index] for index in lists[name]]
+    if "probabilities" in lists and results.served.model.method == "one_class":
+        lists["probabilities"] = [None if math.isnan(row[0]) else row for row in lists["probabilities"]]
     if "id" in lists:
         absent = None if "id" in options.outputs else msgspec.UNSET
         lists["id"] = [id or absent for id in lists["id"]]
@@ -66,7 +70,7 @@ def _lay_out(
 
     A struct is built and encoded in a third of a dict's time.
     """
-    names = list(dict.fromkeys([*asked, *["claim"] * has_claim, *["id"] * has_id, *["keep"] * keeps]))
+    names = list(dict.fromkeys([*asked, *CLAIM_FIELDS * has_claim, *["id"] * has_id, *["keep"] * keeps]))
     fields: list[tuple[Any, list[str]]] = []
     for name in names:
         members = [output for output in FIELDS.get(name, ()) if output.group]
@@ -78,15 +82,17 @@ def _lay_out(
 def write_csv(results: Results, blocks: Iterable[Predictions]) -> Iterator[bytes]:
     """The predictions must be those of a table."""
     yield (",".join(map(as_cell, column_names(results))) + "\r\n").encode()
-    classes, general = list(map(_as_raw, results.served.model.classes)), general_warnings(results)
+    classes, general = list(map(_as_raw, (*results.served.model.classes, None))), general_warnings(results)
     for block in blocks:
         columns = [list(map(_as_raw, cells)) for cells in kept_cells(results, block).T.tolist()]
         for output in results.outputs:
             values = block.columns[output.name]
-            if output.kind is str:
+            if values.dtype == object:
                 columns.append(list(map(msgspec.Raw, values)))
             elif output.kind is Label:
                 columns.append(list(map(classes.__getitem__, values.tolist())))
+            elif output.name == "probabilities" and np.isnan(values).any():
+                columns += [[_EMPTY if math.isnan(one) else one for one in column] for column in values.T.tolist()]
             else:
                 columns += values.reshape(len(values), -1).T.tolist()
         warnings = [msgspec.Raw(_ROW_END)] * block.height
@@ -149,9 +155,8 @@ def row_warnings(results: Results, block: Predictions, general: Sequence[str]) -
     assert batch is not None
     notes: dict[int, list[str]] = {0: list(general)} if general and batch.block.start == 0 else {}
     if model.method == "one_class":
-        # Its `predicted_class` is the same in every row, and would read as a pass.
-        for row in np.flatnonzero(block.columns["novel"]).tolist():
-            notes.setdefault(row, []).insert(0, f"rejected: not {model.classes[0]} at alpha {results.options.alpha:g}")
+        for row in np.flatnonzero(block.columns["verdict"] == "rejected").tolist():
+            notes.setdefault(row, []).insert(0, f"rejected: not {model.classes[0]} at alpha {results.policy.alpha:g}")
     for row in np.flatnonzero(batch.odd.any(axis=1)).tolist():
         columns = np.flatnonzero(batch.odd[row]).tolist()
         listed = notes.setdefault(row, [])

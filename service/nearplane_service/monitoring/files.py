@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -12,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearplane.data import Feature, Floats, Indices, Label, row_blocks
+from nearplane.verdicts import count_verdicts
+from nearplane_service import legacy
 from nearplane_service.backend import Backend
 from nearplane_service.inference.logged import Entry
 from nearplane_service.platform.limits import MEGABYTE
@@ -46,6 +49,7 @@ class Predictions:
     probabilities: Floats
     p_values: Floats
     alphas: Floats
+    verdicts: Indices
     rows: Floats
     unseen: NDArray[np.object_]
 
@@ -69,13 +73,19 @@ def gather(served: Served, entries: Sequence[Entry]) -> Predictions:
     model, heights = served.model, [len(entry.ids) for entry in entries]
     rows = np.concatenate([entry.rows for entry in entries])
     probabilities, p_values = np.empty((len(rows), len(model.classes))), np.empty(len(rows))
+    verdicts = np.empty(len(rows), dtype=np.intp)
     scored = np.repeat([entry.scores is not None for entry in entries], heights)
     if scores := [entry.scores for entry in entries if entry.scores is not None]:
-        probabilities[scored], p_values[scored] = map(np.concatenate, zip(*scores, strict=True))
-    lacking = np.flatnonzero(~scored)
-    for block in row_blocks(len(lacking), len(model.unit_classes)):
-        result = model.classify(rows[lacking[block]])
-        probabilities[lacking[block]], p_values[lacking[block]] = result.probabilities, result.p_value
+        probabilities[scored], p_values[scored], verdicts[scored] = map(np.concatenate, zip(*scores, strict=True))
+    for policy in {entry.policy for entry in entries if entry.scores is None}:
+        lacking = np.flatnonzero(~scored & np.repeat([entry.policy == policy for entry in entries], heights))
+        for some in map(lacking.__getitem__, row_blocks(len(lacking), len(model.unit_classes))):
+            result = model.classify(rows[some], policy=policy)
+            probabilities[some], p_values[some], verdicts[some] = (
+                result.probabilities,
+                result.p_value,
+                result.verdict_code,
+            )
     unseen, start = np.full(len(rows), None), 0
     for entry in entries:
         for row, texts in entry.unseen.items():
@@ -89,7 +99,8 @@ def gather(served: Served, entries: Sequence[Entry]) -> Predictions:
         np.concatenate([entry.targets for entry in entries]),
         probabilities,
         p_values,
-        np.repeat([entry.alpha for entry in entries], heights).astype(float),
+        np.repeat([entry.policy.alpha for entry in entries], heights).astype(float),
+        verdicts,
         rows,
         unseen,
     )
@@ -118,8 +129,8 @@ def write_file(origin: str, lines: Predictions) -> tuple[LogFile, bytes]:
         last_at=last,
         rows=len(lines.ids),
         novel=int(np.count_nonzero(lines.p_values <= lines.alphas)),
-        classes=[(lines.about.classes[target], rows) for target, rows in Counter(lines.targets.tolist()).items()],
         size=content.tell(),
+        **_count(lines),
     )
     return file, content.getvalue()
 
@@ -136,12 +147,28 @@ def read_file(backend: Backend, key: str) -> Predictions:
     except (OSError, ValueError, KeyError, pa.ArrowException):
         detail = f"the log's file {key} is missing or damaged; restore it, or run `nearplane recover` to do without it"
         raise Damaged("data_lost", detail) from None
-    columns = []
-    for column in (table[name].combine_chunks() for name in _COLUMNS):
+    columns = {}
+    for name in table.column_names:
+        column = table[name].combine_chunks()
         is_wide = pa.types.is_fixed_size_list(column.type)
         values = (column.flatten() if is_wide else column).to_numpy(zero_copy_only=False)
-        columns.append(values.reshape(len(column), -1) if is_wide else values)
-    return Predictions(about, *columns)
+        columns[name] = values.reshape(len(column), -1) if is_wide else values
+    return Predictions(about, **legacy.with_verdicts(columns, about.method))
+
+
+def _count(lines: Predictions) -> dict[str, Any]:
+    targets = Counter(lines.targets[lines.targets >= 0].tolist())
+    classes = [(lines.about.classes[target], rows) for target, rows in targets.items()]
+    return {"classes": classes, "verdicts": count_verdicts(lines.verdicts)}
+
+
+def list_counted(backend: Backend, period: Period) -> list[LogFile]:
+    """Return the period's files. One that was stored without its verdicts is read and counted, once."""
+    for file in backend.logs.files(period):
+        if file.verdicts is None:
+            with suppress(Damaged):
+                backend.logs.recount(file.key, _count(read_file(backend, file.key)))
+    return backend.logs.files(period)
 
 
 @lru_cache(16)

@@ -14,6 +14,7 @@ from nearplane.data import Flags, Label
 from nearplane.errors import Notice
 from nearplane.metrics import accuracy_interval, rank
 from nearplane.spelling import as_text
+from nearplane.verdicts import CODES
 from nearplane_service.backend import Backend
 from nearplane_service.inference.drift import DriftTest
 from nearplane_service.monitoring.feedback import Labelled, find_labelled
@@ -40,8 +41,9 @@ def count_traffic(files: list[LogFile], step: int) -> list[dict[str, Any]]:
             {
                 "start": datetime.fromtimestamp(start, UTC),
                 "version": version,
-                "rows": classes.total(),
+                "rows": sum(file.rows for file in some),
                 "novel": sum(file.novel for file in some),
+                "verdicts": {name: sum(file.verdicts[name] for file in some if file.verdicts) for name in CODES},
                 "classes": [{"class": label, "rows": rows} for label, rows in sorted(classes.items())],
             }
         )
@@ -126,4 +128,9 @@ def _score(found: Sequence[Labelled]) -> tuple[dict[str, Any], Flags]:
         return metrics.score_acceptance(own, known, p_values, alphas) | alpha, known == (p_values > alphas)
     likelihoods, ranking = metrics.probability_of(targets, probabilities), rank(classes, targets, probabilities)
     scores = metrics.summarize(classes, targets, predicted, likelihoods, ranking)
-    return scores | alpha | {"novelty": metrics.score_novelty(known, p_values > alphas)}, predicted == targets
+    right, verdicts = predicted == targets, np.concatenate([one.lines.verdicts for one in found])
+    scores |= {
+        "novelty": metrics.score_novelty(known, p_values > alphas),
+        "verdicts": metrics.score_verdicts(verdicts, right),
+    }
+    return scores | alpha, right

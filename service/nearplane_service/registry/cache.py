@@ -164,9 +164,13 @@ class ModelCache:
         return frozenset([str(stored.version), *(word for word in meanings if meanings[word] == stored.version)])
 
     def _load_once(self, stored: StoredVersion) -> Served:
-        for entry in self._entries.copy().values():
-            if entry.served.stored == stored:
-                return entry.served
+        """A change of the policy or the log's settings needs no storage, and so takes effect while that is away."""
+        loaded = {entry.served.stored: entry.served for entry in self._entries.copy().values()}
+        if stored in loaded:
+            return loaded[stored]
+        for other, served in loaded.items():
+            if other.file == stored.file:
+                return replace(served, stored=stored, model=replace(served.model, policy=stored.policy))
         return self._loads.start(stored, partial(self._load, stored)).result()
 
     def _load(self, stored: StoredVersion) -> Served:
@@ -174,7 +178,7 @@ class ModelCache:
         model = load_model(self._storage, stored.file, f"model {stored.model}, version {stored.version}")
         return Served(
             stored,
-            model,
+            replace(model, policy=stored.policy),
             report["columns"],
             report["label"],
             Reading(**report["reading"]) if report["reading"] else None,

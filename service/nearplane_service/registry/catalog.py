@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from nearplane.model import Model
+from nearplane.verdicts import Policy
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import aliases, logs, models, versions
 from nearplane_service.platform.errors import NotFound
@@ -37,9 +38,10 @@ class Catalog:
 
     def resolve(self, name: str, reference: str | None) -> StoredVersion:
         with self._database.read() as connection:
-            row = find_version(connection, name, reference, versions.c.version, versions.c.file, versions.c.sha256)
+            row = find_version(connection, name, reference, *versions.c["version", "file", "sha256", "report"])
             monitoring = find_monitoring(connection, name)
-        return StoredVersion(name, row["version"], ModelFile(row["file"], row["sha256"]), monitoring)
+        file, policy = ModelFile(row["file"], row["sha256"]), Policy(**row["report"].get("policy", {}))
+        return StoredVersion(name, row["version"], file, monitoring, policy)
 
     def describe(self, name: str, reference: str | None) -> dict[str, Any]:
         with self._database.read() as connection:
@@ -121,6 +123,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         ],
         "classes": list(model.classes),
         "unit_classes": [model.classes[index] for index in model.unit_classes],
+        "policy": asdict(model.policy),
     }
 
 

@@ -47,6 +47,8 @@ class LogFile:
     novel: int
     classes: list[tuple[Label, int]]
     size: int
+    verdicts: dict[str, int] | None = None
+    """The rows with each verdict, or None until a file from 0.2.0 is counted."""
 
 
 class Logs:
@@ -112,6 +114,10 @@ class Logs:
             insert = self._database.upsert(logs).values(model=name, **asdict(settings))
             connection.execute(insert.on_conflict_do_nothing())
             return find_monitoring(connection, name).salt
+
+    def recount(self, key: str, counts: Mapping[str, object]) -> None:
+        with self._database.write() as connection:
+            connection.execute(log_files.update().where(log_files.c.key == key).values(**counts))
 
     def files(self, period: Period) -> list[LogFile]:
         """The oldest first."""

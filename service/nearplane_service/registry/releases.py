@@ -10,6 +10,7 @@ import msgspec
 import sqlalchemy as sa
 
 from nearplane.errors import InvalidInput, Notice
+from nearplane.verdicts import Policy
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import aliases, feedback, log_files, logs, models, now, versions
 from nearplane_service.platform.errors import Conflict
@@ -111,13 +112,14 @@ class Releases:
         with self._database.read() as connection:
             return None if connection.scalar(sa.select(pinned)) else find_served(connection, name)
 
-    def annotate(self, name: str, reference: str, notes: Mapping[str, object]) -> dict[str, Any]:
-        """Replace a version's `description` or `tags`, and describe it."""
+    def annotate(self, name: str, reference: str, notes: Mapping[str, Any]) -> dict[str, Any]:
+        """Replace a version's `description` or `tags`, or parts of its `policy`, and describe it."""
         with self._database.write() as connection:
             hold(connection, name)
             found = find_version(connection, name, reference, versions.c.version, versions.c.report)
             update = versions.update().where(versions.c.model == name, versions.c.version == found["version"])
-            connection.execute(update.values(report={**found["report"], **notes}))
+            policy = Policy(**found["report"].get("policy", {})).override(**notes.get("policy") or {})
+            connection.execute(update.values(report={**found["report"], **notes, "policy": vars(policy)}))
             return describe_version(connection, name, str(found["version"]))
 
     def set_alias(self, name: str, alias: str, version: int, compatible: bool) -> list[Notice]:

@@ -7,7 +7,9 @@ import msgspec
 
 from nearplane.data import Shared
 from nearplane.model import Model
+from nearplane.verdicts import Policy
 from nearplane_service.registry.files import ModelFile
+from nearplane_service.schemas.options import PolicyOptions
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.signature import Signature
 
@@ -24,10 +26,13 @@ class Monitoring:
 
 @dataclass(frozen=True)
 class StoredVersion:
+    """Its `policy` can be changed, and so goes before the one in its file."""
+
     model: str
     version: int
     file: ModelFile
     monitoring: Monitoring
+    policy: Policy
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +46,9 @@ class Served(Shared):
     reading: Reading | None
     group: str | None = None
     data_hash: str | None = None
+
+    def policy_for(self, options: PolicyOptions) -> Policy:
+        return self.model.policy.override(options.alpha, options.min_probability)
 
     @cached_property
     def signature(self) -> Signature:

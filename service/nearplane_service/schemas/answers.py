@@ -56,6 +56,17 @@ def list_warnings(notices: Iterable[Notice]) -> list[WarningItem]:
     ]
 
 
+class Policy(TypedDict):
+    alpha: Annotated[float, Field(ge=0, le=1, description="A row is novel if its p-value is at most this.")]
+    min_probability: Annotated[float, Field(ge=0, le=1, description="A winner with less leaves a row `unclear`.")]
+
+
+class VerdictCounts(TypedDict):
+    accepted: int
+    unclear: int
+    rejected: int
+
+
 class ClassRows(OfClass):
     rows: int
 
@@ -99,6 +110,7 @@ class ClassifyHeading(TypedDict):
     method: str
     classes: list[Label]
     unit_classes: list[Label]
+    policy: Annotated[Policy, Field(description="The one that these verdicts were decided by.")]
     features: NotRequired[
         Annotated[list[str], Field(description="With `contributions`, the feature that each belongs to.")]
     ]

@@ -17,7 +17,7 @@ MODEL_NAME = r"^[a-z0-9][a-z0-9._-]{0,63}$"
 ALIAS = r"^[a-z][a-z0-9_-]{0,63}$"
 REFERENCE = r"^([1-9][0-9]{0,8}|[a-z][a-z0-9_-]{0,63})$"
 
-DEFAULT_OUTPUTS = ("unit", "class", "distance", "distances", "probabilities", "novelty")
+DEFAULT_OUTPUTS = ("unit", "class", "verdict", "distance", "distances", "probabilities", "novelty")
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": SPACES}
 _MOMENT = "So long ago, as `90m`, `24h` or `7d`, or a date or time in ISO form, by default in UTC."
@@ -153,20 +153,32 @@ class MatchOptions(Options, frozen=True):
     resample: bool = Field(False, description="Interpolate spectra that are on another grid onto the model's axis.")
 
 
-class DecisionOptions(MatchOptions, frozen=True):
+class PolicyOptions(Options, frozen=True):
+    """What decides a verdict. Each is the version's own unless it is given."""
+
+    alpha: float | None = Field(None, ge=0, le=1, description="The share of good rows to reject as novel.")
+    min_probability: float | None = Field(
+        None, ge=0, le=1, description="The probability that the winner needs, or the verdict is `unclear`."
+    )
+
+
+class DecisionOptions(MatchOptions, PolicyOptions, frozen=True):
     """How rows are matched to a model, and judged by it."""
 
-    alpha: float = Field(0.01, ge=0, le=1, description="The share of ordinary rows to call novel.")
+
+class ClaimOptions(DecisionOptions, frozen=True):
+    claimed: Text | None = Field(
+        None, description="The class that every row is said to be of. The `verdict` is then on that claim."
+    )
 
 
-class PredictionOptions(DecisionOptions, frozen=True):
+class PredictionOptions(ClaimOptions, frozen=True):
     outputs: Names = Field(
         DEFAULT_OUTPUTS, description="The fields of a prediction, separated by commas, as `row,class,probabilities`."
     )
     keep: Names = Field((), description="Columns to copy into each prediction.")
     keep_ids: bool = Field(False, description="Also copy a file's columns that tell which row is which.")
-    claimed: Text | None = Field(None, description="The class that every row is said to be of. Adds `claim`.")
-    claimed_column: str | None = Field(None, description="The column that has each row's claimed class. Adds `claim`.")
+    claimed_column: str | None = Field(None, description="The column that has each row's claimed class.")
 
     @field_validator("outputs")
     @classmethod
@@ -267,8 +279,8 @@ class BaseVersionOptions(Options, frozen=True):
 
     like: _NumberOrReference | None = Field(
         None,
-        description="A version of this model, whose label, group, weight, features, reading options, method, seed "
-        "and given params stand where the request is silent.",
+        description="A version of this model, whose label, group, weight, features, reading options, method, seed, "
+        "policy and given params stand where the request is silent.",
     )
     extend: _NumberOrReference | None = Field(
         None, description="As `like`, and the rows that this version kept come before the new ones. All are kept again."
@@ -282,6 +294,13 @@ class BaseVersionOptions(Options, frozen=True):
 
 
 class Notes(Options, frozen=True):
+    """What is kept with a version, and can be changed later."""
+
+    policy: PolicyOptions | None = Field(
+        None,
+        description="`alpha` and `min_probability`, which decide the verdicts. One that is left out stays as it is. "
+        "At first they are 0.01 and 0.5, but `alpha` is 0.05 for `one_class`.",
+    )
     description: Description | None = Field(None, description="Text, kept with the version.")
     tags: Tags = Field({}, description="A map from text to text, kept with the version in place of any earlier one.")
 

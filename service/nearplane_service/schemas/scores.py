@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from nearplane_service.schemas.answers import ClassRows, FileReading, Label, OfClass, Time, WarningItem, checked_as
+from nearplane_service.schemas.answers import (
+    ClassRows,
+    FileReading,
+    Label,
+    OfClass,
+    Time,
+    VerdictCounts,
+    WarningItem,
+    checked_as,
+)
 
 Interval = Annotated[list[float], Field(min_length=2, max_length=2)]
 Place = Annotated[float | None, Field(description="Where the name is a place on an axis, such as a wavelength.")]
@@ -53,6 +62,17 @@ class NoveltyScores(TypedDict):
     ]
 
 
+class VerdictScores(TypedDict):
+    """The share of the rows with each verdict, when nothing is claimed. Then each row claims each class in turn."""
+
+    accepted: float
+    unclear: float
+    rejected: float
+    right_when_accepted: Annotated[float | None, Field(description="Null where no row is accepted.")]
+    true_claims_accepted: NotRequired[Annotated[float | None, _where_measured("For a classifier.")]]
+    false_claims_accepted: NotRequired[Annotated[float | None, _where_measured("For a classifier.")]]
+
+
 class Level(TypedDict):
     alpha: float
     limit: Annotated[float, Field(description="The distance beyond which a row is rejected.")]
@@ -83,6 +103,11 @@ class Scores(TypedDict):
     per_class: list[ClassScores]
     confusion: Confusion
     alpha: NotRequired[Annotated[float | None, _where_measured("The level at which rows were called novel.")]]
+    min_probability: NotRequired[Annotated[float | None, _where_measured("With `alpha`, the policy of `verdicts`.")]]
+    verdicts: NotRequired[Annotated[VerdictScores | None, _where_measured("For all but a classifier's `train`.")]]
+    claims: NotRequired[
+        Annotated[Confusion | None, _where_measured("The rows of each class that are accepted if claimed as each.")]
+    ]
     novelty: NotRequired[
         Annotated[NoveltyScores | None, _where_measured("For evaluate, validation data and `one_class`.")]
     ]
@@ -185,7 +210,10 @@ class TrafficItem(TypedDict):
     version: int
     rows: int
     novel: Annotated[int, Field(description="How many rows were novel, each at the alpha of its own call.")]
-    classes: Annotated[list[ClassRows], Field(description="How many rows were answered with each class.")]
+    verdicts: Annotated[VerdictCounts, Field(description="How many rows had each verdict.")]
+    classes: Annotated[
+        list[ClassRows], Field(description="How many rows had each class. One that `one_class` rejects has none.")
+    ]
 
 
 class Traffic(TypedDict):

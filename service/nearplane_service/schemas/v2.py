@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from nearplane_service.schemas.options import DecisionOptions
+from nearplane_service.schemas.options import ClaimOptions
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
-DEFAULT_TENSORS = ("class", "unit", "distances", "probabilities")
+DEFAULT_TENSORS = ("class", "unit", "distances", "probabilities", "verdict")
 
 Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",
@@ -44,8 +44,9 @@ class RequestedOutput(Message):
     parameters: RequestedOutputParameters | None = None
 
 
-class InferParameters(DecisionOptions, frozen=True, strict=True, extra="ignore"):
+class InferParameters(ClaimOptions, frozen=True, strict=True, extra="ignore"):
     binary_data_output: bool = False
+    claimed_column: None = Field(None, description="Refused, since a claim must not go unheard. Give `claimed`.")
 
 
 class InferRequest(Message):
@@ -64,7 +65,7 @@ class TensorMetadata(BaseModel):
 
 
 class Output(TensorMetadata):
-    data: list[float | bool | str] = Field([], description="Flat. Left out of a binary output.")
+    data: list[float | bool | str | None] = Field([], description="Flat. Left out of a binary output.")
     parameters: dict[str, int] = {}
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from nearplane_service.schemas.answers import FeatureKind, FileReading, Label, OfClass, Time, WarningItem
+from nearplane_service.schemas.answers import FeatureKind, FileReading, Label, OfClass, Policy, Time, WarningItem
 from nearplane_service.schemas.options import Description, Tags
 from nearplane_service.schemas.scores import Place, Scores
 
@@ -98,6 +98,7 @@ class VersionReport(TypedDict):
     features: list[FeatureItem]
     classes: list[Label]
     unit_classes: list[Label]
+    policy: Annotated[Policy, Field({"alpha": 0.01, "min_probability": 0.5}, description="It decides the verdicts.")]
     metrics: Annotated[
         dict[str, Scores],
         Field(description="`train`, and `validation` and `cross_validation` where they were measured."),
@@ -180,7 +181,7 @@ class Importance(TypedDict):
 
 
 class SampledRow(OfClass):
-    predicted: Label
+    predicted: Annotated[Label | None, Field(description="Null where `one_class` rejects the row.")]
     distances: Annotated[list[float], Field(description="To the nearest unit of each of the sample's `classes`.")]
     row: Annotated[list[float | None] | None, Field(description="Only where the model has two features, both numeric.")]
 

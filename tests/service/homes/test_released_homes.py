@@ -26,7 +26,14 @@ def test_a_released_home_opens_and_answers_as_it_did(tmp_path, archive):
             return server.classify(name, expected["rows"], outputs=expected["outputs"], **options)
 
         for answer in expected["answers"]:
+            for row in answer["predictions"]:
+                if answer["method"] == "one_class" and row["novelty"]["novel"]:
+                    row |= {"class": None, "probabilities": None}
             assert_same(classify("kept", version=answer["version"]), answer)
+            decided = server.classify("kept", expected["rows"], version=answer["version"])
+            assert decided["policy"] == {"alpha": 0.01, "min_probability": 0.5}
+            rejected = [row["verdict"] == "rejected" for row in decided["predictions"]]
+            assert rejected == [row["novelty"]["novel"] for row in answer["predictions"]]
             for part in ("history", "units", "sample"):
                 assert "items" in server.get(f"models/kept/versions/{answer['version']}/{part}")
             path = f"/api/v1/models/kept/versions/{answer['version']}"
@@ -39,6 +46,11 @@ def test_a_released_home_opens_and_answers_as_it_did(tmp_path, archive):
         if archive.stem != "0.1.0":
             for path, answer in expected["records"].items():
                 assert_same(server.get(path), answer)
+            traffic = server.get("models/watched/traffic")["items"]
+            assert [(sum(item["verdicts"].values()), item["verdicts"]["rejected"]) for item in traffic] == [
+                (item["rows"], item["novel"]) for item in traffic
+            ]
+            assert traffic
             server.train("watched", {"rows": expected["rows"], "labels": ["x", "y", "x"], "extend": 1})
             assert server.get("models/watched/versions/2")["rows"] == 43
         said = CliRunner().invoke(app, ["describe", "kept", "--url", server.url]).stdout

@@ -23,7 +23,9 @@ def test_live_scores_are_those_of_evaluate(server, fields):
     assert [warning["code"] for warning in receipt["warnings"]] == ([] if fields else ["unknown_class"])
     live = server.get(f"models/{name}/feedback", since="1h")
     expected = server.post(f"models/{name}/evaluate?alpha=0.2", {"rows": rows, "labels": labels}).json()
-    for key in expected.keys() - {"model", "version", "reading", "warnings"}:
+    # The log has the verdicts that were given, and no claim that nobody made.
+    expected["verdicts"] = {key: share for key, share in expected["verdicts"].items() if "claims" not in key}
+    for key in expected.keys() - {"model", "version", "reading", "warnings", "claims", "min_probability"}:
         assert live[key] == live["versions"][0][key] == expected[key], key
 
 

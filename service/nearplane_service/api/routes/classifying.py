@@ -35,10 +35,8 @@ def _describe_field(name: str, outputs: list[Output]) -> Any:
     if first.group:
         members: dict[str, Any] = {one.key: (one.kind, Field(description=one.description)) for one in outputs}
         return create_model(name.title(), **members) | None, None
-    if first.kind is str:
-        return str | None, Field(None, description=first.description)
-    kind, default = (GenericAlias(list, first.kind), []) if first.across else (first.kind, 0)
-    return kind, Field(default, description=first.description)
+    kind: Any = GenericAlias(list, first.kind) if first.across else first.kind
+    return kind | None, Field(None, description=first.description)
 
 
 Prediction = create_model(
@@ -62,7 +60,7 @@ class ClassifyResponse(ClassifyHeading):
     ),
 )
 async def classify(service: TheService, request: Request, name: Name) -> Response:
-    """Give each row its winning unit, that unit's class, and its distance to every unit.
+    """Give each row a verdict, its winning unit, that unit's class, and its distance to every unit.
 
     The rows come as JSON, or as a table file: in a form, or as the body itself. `Accept: text/csv` gives a table back.
     """
@@ -79,7 +77,11 @@ async def classify(service: TheService, request: Request, name: Name) -> Respons
             answer = await service.classifier.answer(served, Question(data, options, write), request.is_disconnected)
     if not as_csv:
         return respond(answer.content)
-    headers = {"Nearplane-Version": str(served.stored.version)}
+    headers = {
+        "Nearplane-Version": str(served.stored.version),
+        "Nearplane-Policy": json.dumps(asdict(served.policy_for(options))),
+        "Nearplane-Verdicts": json.dumps(answer.verdicts),
+    }
     if answer.reading is not None:
         headers["Nearplane-Reading"] = json.dumps(asdict(answer.reading))
     return respond(answer.content, CSV, headers)

@@ -17,6 +17,7 @@ from nearplane_service.api.requests import FILES, Reader
 from nearplane_service.api.routes import Name, TheService
 from nearplane_service.api.service import Service
 from nearplane_service.monitoring.feedback import LONGEST_LABEL, MOST_ITEMS, read_items, record_labels
+from nearplane_service.monitoring.files import list_counted
 from nearplane_service.monitoring.summaries import count_traffic, find_logged_drift, score_period
 from nearplane_service.platform.errors import quote
 from nearplane_service.platform.validation import JsonBody
@@ -77,7 +78,7 @@ async def erase_log(service: TheService, name: Name) -> None:
 @router.get("/{name}/traffic", response_model=Traffic)
 def get_traffic(service: TheService, name: Name, query: Annotated[TrafficOptions, Query()]) -> dict[str, Any]:
     """The logged rows, counted by time and version. The hour in which the period begins or ends may count whole."""
-    files = service.logs.files(find_period(service, name, query))
+    files = list_counted(service, find_period(service, name, query))
     return {"items": count_traffic(files, HOUR if query.step == "hour" else DAY)}
 
 

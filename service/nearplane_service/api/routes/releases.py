@@ -56,6 +56,8 @@ async def export_version(
     service: TheService, request: Request, name: Name, version: Reference, format: Literal["npz", "onnx"] = "npz"
 ) -> Response:
     """An `.npz` file without pickle, for another service to import or for `nearplane.load`. Or an ONNX graph."""
+    # Another process may have changed the policy just now.
+    await run_in_threadpool(service.cache.refresh, [name])
     served = await service.served(name, version)
     if format == "onnx":
         content = await service.runner.run(partial(write_onnx, served), True, request.is_disconnected)
@@ -83,9 +85,9 @@ async def import_version(service: TheService, request: Request, response: Respon
     openapi_extra=describe_request(_NOTES, {"Both": {"description": "Trial", "tags": {"site": "north"}}}),
 )
 async def annotate_version(service: TheService, request: Request, name: Name, version: Reference) -> dict[str, Any]:
-    """Change what is said of a version. A field that is left out stays as it is, and null removes the description."""
+    """Change a version's policy or notes. What is left out stays as it is, and null removes the description."""
     with await _NOTES.read(service, request) as call:
-        return await run_in_threadpool(service.releases.annotate, name, version, call.options.given())
+        return await service.change(name, partial(service.releases.annotate, name, version, call.options.given()))
 
 
 @router.delete("/{name}/versions/{version}", status_code=204)

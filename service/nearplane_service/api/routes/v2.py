@@ -16,7 +16,7 @@ from nearplane_service.api.service import Service
 from nearplane_service.inference.tensors import TENSORS, datatype_of, read_question
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.registry.served import Served
-from nearplane_service.schemas.options import DecisionOptions
+from nearplane_service.schemas.options import ClaimOptions
 from nearplane_service.schemas.v2 import (
     DEFAULT_TENSORS,
     JSON_LENGTH,
@@ -32,7 +32,7 @@ from nearplane_service.schemas.v2 import (
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
 
-_QUERY = Reader(DecisionOptions)
+_QUERY = Reader(ClaimOptions)
 
 
 @router.get("")
@@ -129,5 +129,5 @@ async def _answer(service: Service, request: Request, name: str, version: str | 
         if (encoding := header(request, b"content-encoding", "identity").lower()) != "identity":
             body = await run_in_threadpool(decompress, body, encoding, limits, files)
         read = partial(read_question, served, options, header(request, JSON_LENGTH.lower().encode()), limits)
-        content, _, json_length = await service.classifier.answer_body(served, body, read, request.is_disconnected)
+        content, _, json_length, _ = await service.classifier.answer_body(served, body, read, request.is_disconnected)
     return respond(content, BINARY, {JSON_LENGTH: str(json_length)}) if json_length else respond(content)

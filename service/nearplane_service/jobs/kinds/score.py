@@ -85,7 +85,9 @@ def check_scoring(served: Served, options: ScoreOptions, limits: Limits, data: U
         options.result_format,
     )
     # With the reference and not the number, a retry finds its job even if an alias has moved meanwhile.
-    digest = fingerprint(stored.model, [options.version, spec.reading, spec.options, spec.format], files=[data.file])
+    # A stored key must also find its job from a release whose default outputs had no verdict.
+    known_by = asked | {"outputs": asked.get("outputs") or tuple(one for one in options.outputs if one != "verdict")}
+    digest = fingerprint(stored.model, [options.version, spec.reading, known_by, spec.format], files=[data.file])
     findings = {"version": stored.version, "reading": results.reading and asdict(results.reading)}
     return NewJob("score", stored.model, spec, digest, {MODEL: content}, findings)
 
@@ -104,7 +106,7 @@ def _score(spec: ScoreSpec, job: RunningJob) -> dict[str, object]:
         # As classify does, so that the numbers are the same.
         with threadpool_limits(1):
             for _ in _write(spec, results, output):
-                if rows := sum(results.counts.targets.values()):
+                if rows := results.counts.targets.total():
                     job.report(0.02 + 0.93 * results.table.share_read(rows), f"scoring: {count(rows, 'row')} done")
         job.report(0.95, "storing the result")
         result = job.outlast_outage(partial(_store_result, job, output, spec.format, rows))
@@ -121,7 +123,7 @@ def _load(spec: ScoreSpec, job: RunningJob) -> Served:
         model = load_model(job.storage, file, "the job's model")
     except Damaged:
         raise NearplaneError("data_lost", "the job's copy of the model is gone or damaged; score again") from None
-    stored = StoredVersion(spec.model, spec.version, file, Monitoring())
+    stored = StoredVersion(spec.model, spec.version, file, Monitoring(), model.policy)
     return Served(stored, model, spec.columns, spec.label, spec.trained_reading)
 
 

@@ -153,6 +153,7 @@ log_files = sa.Table(
     sa.Column("novel", sa.Integer, nullable=False),
     sa.Column("classes", sa.JSON, nullable=False),
     sa.Column("size", sa.Integer, nullable=False),
+    sa.Column("verdicts", sa.JSON(none_as_null=True)),
     sa.Index("log_files_time", "model", "last_at"),
 )
 

@@ -95,14 +95,14 @@ def test_csv_comes_back_with_kept_columns_and_no_formula(server):
 
     answer = classify(server, FORMATS["csv"](frame))
     distances = [f"distance_{unit}" for unit in range(len(answer["unit_classes"]))]
-    assert header[:5] == ["'+note", "keep_distance", "predicted_class", "predicted_unit", "distance"]
-    assert header[5:] == [*distances, "probability_=melon", "probability_plum", "novel", "p_value", "warnings"]
+    assert header[:6] == ["'+note", "keep_distance", "predicted_class", "verdict", "predicted_unit", "distance"]
+    assert header[6:] == [*distances, "probability_=melon", "probability_plum", "novel", "p_value", "warnings"]
     assert [row[0] for row in rows] == ["'=1+1", "'@cmd", "-4.5", notes[3], "'-2+3"]
     assert rows[0][1:3] == ["007", "'=melon"]
     assert [row[-1] for row in rows] == ["", "", "", "", "missing_value: size"]
     for row, found in zip(rows, answer["predictions"], strict=True):
         expected = [found["unit"], found["distance"], *found["distances"], *found["probabilities"]]
-        assert list(map(json.loads, row[3:-1])) == [*expected, found["novelty"]["novel"], found["novelty"]["p_value"]]
+        assert list(map(json.loads, row[4:-1])) == [*expected, found["novelty"]["novel"], found["novelty"]["p_value"]]
 
 
 def test_a_kept_parquet_column_may_hold_lists_of_times(server):

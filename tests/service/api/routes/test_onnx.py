@@ -19,11 +19,13 @@ def test_onnxruntime_answers_as_the_service_does(server, method):
     assert export.headers["content-disposition"] == f'attachment; filename="{name}-1.onnx"'
     session = onnxruntime.InferenceSession(export.content)
     about = session.get_modelmeta().custom_metadata_map
-    target, unit, distances, probabilities, p_value, label = session.run(None, {"rows": rows})
+    target, unit, distances, probabilities, p_value, label, verdict = session.run(None, {"rows": rows})
     answer = server.post(f"models/{name}/classify", {"rows": np.where(np.isnan(rows), None, rows).tolist()}).json()
     served = {field: [one[field] for one in answer["predictions"]] for field in answer["predictions"][0]}
     assert (about["model"], about["version"]) == (name, "1")
     assert [json.loads(about["classes"])[at] for at in target] == label.tolist() == served["class"]
+    assert [("unclear", "accepted", "rejected")[code] for code in verdict] == served["verdict"]
+    assert json.loads(about["policy"]) == answer["policy"]
     assert unit.tolist() == served["unit"]
     np.testing.assert_allclose(distances, served["distances"], rtol=1e-6)
     np.testing.assert_allclose(probabilities, served["probabilities"], atol=1e-6)

@@ -2,6 +2,7 @@
 
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import joblib
@@ -11,6 +12,7 @@ from nearplane.archive import library_versions
 from nearplane.data import Indices, LabelledRows, describe_data, rank_within_classes, spread_evenly
 from nearplane.model import Model
 from nearplane.training import Progress, Review, train
+from nearplane.verdicts import Policy
 from nearplane_service.jobs.kind import RunningJob
 from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, Sent, TrainSpec
@@ -51,7 +53,9 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
     planar = _is_planar(inputs.data)
     params, threads = spec.parse_params(), count_threads(settings)
     validation = inputs.validation.data if inputs.validation else None
+    policy = Policy.for_method(spec.method).override(**spec.policy or {})
     trained = train(inputs.data, params, spec.seed, validation, relay, settings.max_units, threads, reviewed=True)
+    trained = replace(trained, model=replace(trained.model, policy=policy))
     check_units(len(trained.model.unit_classes), settings)
     job.report(_FITTED, "saving the model")
     fields = dict(
@@ -173,7 +177,7 @@ def _take_sample(model: Model, data: LabelledRows, steps: list[Progress]) -> dic
     items = [
         {
             "class": data.classes[target],
-            "predicted": model.classes[predicted],
+            "predicted": None if predicted < 0 else model.classes[predicted],
             "distances": [float(f"{distance:.5g}") for distance in distances],
             "row": [None if np.isnan(value) else value for value in row.tolist()] if planar else None,
         }

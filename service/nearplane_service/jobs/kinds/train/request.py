@@ -12,6 +12,7 @@ from nearplane.checks import find_target
 from nearplane.data import Feature, varying_features
 from nearplane.errors import InvalidInput
 from nearplane.params import PARAMS_BY_METHOD, OneClassParams, Params
+from nearplane.verdicts import Policy
 from nearplane_service.jobs.kinds.train.inputs import Inputs, read_inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, VALIDATION, Extension, Sent, TrainSpec
 from nearplane_service.jobs.submit import NewJob, fingerprint
@@ -40,7 +41,7 @@ class BaseVersion:
     """The data set of its rows, if they are wanted."""
 
     def fields(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The request's fields that it stands in for, and `params` merged. `given` has those that the request set."""
+        """The request's fields that it stands in for, with `params` and `policy` merged with those `given`."""
         choices = self.choices
         fields: dict[str, Any] = {"label": self.report["label"], "group": choices["group"], "weight": choices["weight"]}
         fields = {
@@ -49,8 +50,11 @@ class BaseVersion:
             if given.get(f"{role}s") is None and name not in given.get("ignore", ())
         }
         fields |= {"method": choices["method"], "seed": choices["seed"], "features": choices["features"]}
-        params = self._params(given.get("method", choices["method"]), given.get("params", {}))
-        return {name: value for name, value in fields.items() if name not in given} | {"params": params}
+        method = given.get("method", choices["method"])
+        merged = {"params": self._params(method, given.get("params", {}))}
+        if (method == "one_class") == (choices["method"] == "one_class"):
+            merged["policy"] = vars(Policy(**self.report["policy"]).override(**given.get("policy") or {}))
+        return {name: value for name, value in fields.items() if name not in given} | merged
 
     def _params(self, method: str, given: Mapping[str, Any]) -> dict[str, Any]:
         """Another method keeps those that it has too. Null takes one back."""
