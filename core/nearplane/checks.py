@@ -20,7 +20,6 @@ def check_params(data: LabelledRows, params: Params) -> None:
     views = [name for name in getattr(params, "view_weights", None) or () if name.startswith("slopes")]
     filters = {
         f'row_transform "{params.row_transform}"': {"none": 0, "snv": 3, "derivative": 2}[params.row_transform],
-        "slope_window": getattr(params, "slope_window", None) or 0,
         **{f"the view {name}": NARROWEST_SLOPE for name in views},
     }
     for what, fewest in filters.items():

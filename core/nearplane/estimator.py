@@ -34,7 +34,7 @@ from nearplane.data import (
 )
 from nearplane.errors import InvalidInput
 from nearplane.model import Classification, Model
-from nearplane.params import HYPERPLANES, Effort, FlatsScaling, Method, Params, RowTransform, parse_params
+from nearplane.params import HYPERPLANES, Effort, Method, Params, RowTransform, Scaling, parse_params
 from nearplane.spelling import Vocabulary, as_text, spell_category
 from nearplane.steps.axis import respell
 from nearplane.training import train
@@ -168,6 +168,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         effort: Effort | None = None,
         views: int | None = None,
         view_weights: Mapping[str, float] | None = None,
+        landmarks: int | None = None,
         units_per_class: int | None = None,
         dimension: int | None = None,
         softness: float | None = None,
@@ -181,10 +182,8 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         epochs: int | None = None,
         normalize: bool | None = None,
         batch: str | None = None,
-        line: bool | None = None,
-        scaling: FlatsScaling | None = None,
+        scaling: Scaling | None = None,
         row_transform: RowTransform | None = None,
-        slope_window: int | None = None,
         preprocess: Steps | None = None,
         sigma: float | None = None,
         readout: str | None = None,
@@ -198,6 +197,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         self.effort = effort
         self.views = views
         self.view_weights = view_weights
+        self.landmarks = landmarks
         self.units_per_class = units_per_class
         self.dimension = dimension
         self.softness = softness
@@ -211,10 +211,8 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         self.epochs = epochs
         self.normalize = normalize
         self.batch = batch
-        self.line = line
         self.scaling = scaling
         self.row_transform = row_transform
-        self.slope_window = slope_window
         self.preprocess = preprocess
         self.sigma = sigma
         self.readout = readout

@@ -62,6 +62,20 @@ def translate_pickle(state: Fields) -> Fields:
     return _translate({name: unpack(value) for name, value in state.items()})
 
 
+def translate_params(method: str, params: Mapping[str, object]) -> tuple[str, Mapping[str, object]]:
+    """Takes the method and parameters of a stored version or job, in which flats may imitate a view.
+
+    Flats that did are searched for again, beside real views.
+    """
+    if method not in ("flats", "auto", "blend"):
+        return method, params
+    kept = {name: value for name, value in params.items() if name not in ("line", "slope_window")}
+    if learns_scaling := kept.get("scaling") in ("weighted", "weighted_quantile", "bent"):
+        kept["scaling"] = "standard" if kept["scaling"] == "weighted" else "quantile"
+    imitates = learns_scaling or params.get("line") or params.get("slope_window")
+    return "auto" if imitates and method == "flats" else method, kept
+
+
 def translate_file(header: Fields, arrays: Mapping[str, Any]) -> Fields:
     """Takes a file of format 1 or 2, which nobody has checked. What it gives is checked as any other file is."""
     try:

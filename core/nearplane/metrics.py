@@ -167,6 +167,7 @@ def summarize(
         "groups": None if groups is None else len(np.unique(groups)),
         "accuracy": float(right.sum() / len(targets)),
         "accuracy_interval": accuracy_interval(predicted == targets, groups),
+        "guessing": float(support.max() / len(targets)),
         "balanced_accuracy": float(recall[support > 0].mean()),
         "log_loss": abs(float(np.log(np.maximum(likelihoods, SMALLEST_PROBABILITY)).mean())),
         "per_class": [

@@ -6,12 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from nearplane import legacy
 from nearplane.errors import InvalidInput
 from nearplane.steps.chain import MOST_STEPS, REQUESTS, AnyRequest
 
 Method = Literal["paper", "planes", "flats", "auto", "blend", "one_class"]
 Scaling = Literal["standard", "quantile", "none"]
-FlatsScaling = Literal[Scaling, "weighted", "weighted_quantile", "bent"]
 RowTransform = Literal["none", "snv", "derivative"]
 Effort = Literal["fast", "normal", "thorough"]
 ViewName = Literal[
@@ -19,6 +19,7 @@ ViewName = Literal[
     "landmarks",
     "weighted_landmarks",
     "reweighted_landmarks",
+    "rotated_landmarks",
     "ramps_line",
     "ramps_landmarks",
     "ramps_weighted_landmarks",
@@ -29,6 +30,7 @@ ViewName = Literal[
 ]
 
 MOST_VIEWS = 8
+MOST_LANDMARKS = 2048
 
 _Units = Annotated[int, Field(ge=1, le=200)]
 _Restarts = Annotated[int, Field(ge=1, le=100)]
@@ -39,23 +41,16 @@ _Steps = Annotated[int, Field(ge=0, le=1000)]
 _Penalty = Annotated[float, Field(ge=0, le=1e6)]
 _Noise = Annotated[float, Field(ge=0, le=10)]
 _Margin = Annotated[float, Field(ge=0.1, le=100)]
-_Window = Annotated[int, Field(ge=0, le=1001)]
 _Column = Annotated[str, Field(min_length=1, max_length=1000)]
 
 _SCALING = (
     "How numeric columns are scaled: `standard` to mean 0 and deviation 1, `quantile` by rank first, "
     "or `none`, which leaves rows untouched."
 )
-_FLATS_SCALING = (
-    _SCALING + " `weighted` and `weighted_quantile` then shrink the columns that say little about the class, "
-    "and `bent` learns a curve for each."
-)
 _ROW_TRANSFORM = (
     "For spectra, applied along each row's numeric features: `snv` gives the row mean 0 "
     "and deviation 1, and `derivative` takes the differences of neighbours."
 )
-_WINDOW = "For spectra: fit to the slopes over this odd number of neighbouring columns. 0 takes the values themselves."
-_LINE = "Whether to fit one point a class, after the linear map that ridge regression finds, in place of flats."
 _UNITS = "The most flats that a class gets."
 _DIMENSION = "The dimension of each flat, capped by the data: 0 is a point, 1 a line."
 _SOFTNESS = "How much it costs to go far along a flat. 0 is the plain orthogonal distance."
@@ -130,7 +125,7 @@ class FlatsParams(_SharedParams):
 
     method: ClassVar[Literal["flats"]] = "flats"
 
-    scaling: FlatsScaling = Field(default="standard", description=_FLATS_SCALING)
+    scaling: Scaling = Field(default="standard", description=_SCALING)
     units_per_class: _Units = Field(default=3, description=_UNITS)
     dimension: _Dimension = Field(default=5, description=_DIMENSION)
     softness: _Softness = Field(default=1.0, description=_SOFTNESS)
@@ -141,13 +136,15 @@ class FlatsParams(_SharedParams):
     margin: _Margin = Field(default=1.5, description=_MARGIN)
     restarts: _Restarts = Field(default=3, description=_RESTARTS)
     subclass: _Column | None = Field(default=None, description=_SUBCLASS)
-    slope_window: _Window = Field(default=0, description=_WINDOW)
-    line: bool = Field(default=False, description=_LINE)
 
 
-class _SearchedParams(_SharedParams):
+class AutoParams(_SharedParams):
+    """Flats and further views of the rows, with every setting that isn't given chosen by cross-validation."""
+
+    method: ClassVar[Method] = "auto"
+
     effort: Effort = Field(default="normal", description="How many settings to try, on how many rows.")
-    scaling: FlatsScaling | None = Field(default=None, description=_FLATS_SCALING + _SEARCHED)
+    scaling: Scaling | None = Field(default=None, description=_SCALING + _SEARCHED)
     units_per_class: _Units | None = Field(default=None, description=_UNITS + _SEARCHED)
     dimension: _Dimension | None = Field(default=None, description=_DIMENSION + _SEARCHED)
     softness: _Softness | None = Field(default=None, description=_SOFTNESS + _SEARCHED)
@@ -158,33 +155,34 @@ class _SearchedParams(_SharedParams):
     margin: _Margin | None = Field(default=None, description=_MARGIN + _SEARCHED)
     restarts: _Restarts = Field(default=3, description=_RESTARTS)
     subclass: _Column | None = Field(default=None, description=_SUBCLASS)
-
-    def given(self) -> dict[str, Any]:
-        """The settings of the flats that aren't left to the search."""
-        unset = {"row_transform"} - self.model_fields_set
-        return {name: v for name, v in self if name in FlatsParams.model_fields.keys() - unset and v is not None}
-
-
-class AutoParams(_SearchedParams):
-    """Flats, with every setting that isn't given chosen by cross-validation."""
-
-    method: ClassVar[Method] = "auto"
-
-    row_transform: RowTransform = Field(default="none", description=_ROW_TRANSFORM + _SEARCHED)
-    slope_window: _Window | None = Field(default=None, description=_WINDOW + _SEARCHED)
-    line: bool | None = Field(default=None, description=_LINE + _SEARCHED)
-
-
-class BlendParams(_SearchedParams):
-    """Flats and further views of the rows, whose squared distances add up. The model may hold training rows."""
-
-    method: ClassVar[Method] = "blend"
-
-    views: int = Field(default=3, ge=1, le=MOST_VIEWS, description="The most views, of which the flats are the first.")
+    views: int = Field(
+        default=3,
+        ge=1,
+        le=MOST_VIEWS,
+        description="The most views, of which the flats are the first. 1 is flats alone.",
+    )
     view_weights: dict[ViewName, Annotated[float, Field(gt=0, le=1e300)]] | None = Field(
         default=None,
         description="The views beside the flats, each with the factor on its squared distances." + _SEARCHED,
     )
+    landmarks: Annotated[int, Field(ge=1, le=MOST_LANDMARKS)] | None = Field(
+        default=None, description="The most made-up points that a view holds. Fewer answer faster." + _SEARCHED
+    )
+
+    @property
+    def blends(self) -> bool:
+        """Whether the model's method is `blend`, and not `flats`."""
+        return self.views > 1 or self.method == "blend"
+
+    def given(self) -> dict[str, Any]:
+        """Gives the settings of the flats that aren't left to the search."""
+        return {name: value for name, value in self if name in FlatsParams.model_fields and value is not None}
+
+
+class BlendParams(AutoParams):
+    """The same as `auto`, under the name that its versions have."""
+
+    method: ClassVar[Method] = "blend"
 
 
 class OneClassParams(_BasicParams):
@@ -210,12 +208,10 @@ PARAMS_BY_METHOD: Mapping[str, type[Params]] = {kind.method: kind for kind in ge
 
 HYPERPLANES = ("paper", "planes")
 
-LINE = {"units_per_class": 1, "dimension": 0, "whitening": 0.0, "refine_steps": 0, "subclass": None}
-"""What `line` settles."""
-
 
 def parse_params(method: str, given: Mapping[str, object]) -> Params:
     """Check a user's parameters for a method, and fill in the defaults."""
+    method, given = legacy.translate_params(method, given)
     kind = PARAMS_BY_METHOD.get(method)
     if kind is None:
         raise InvalidInput(
@@ -254,11 +250,7 @@ def _find_conflict(given: Mapping[str, Any], params: Params) -> str | None:
         return 'class_weight can be a map only with readout "delta": hyperplanes have no offset to weigh a class by'
     if given.get("softness") == 0 and given.get("refine_steps"):
         return "refine_steps must be 0 where softness is 0: only soft flats can be refined"
-    if (window := given.get("slope_window")) and (window < 3 or window % 2 == 0):
-        return f"slope_window must be 0, or odd and at least 3; it is {window}"
-    if given.get("line") and (names := [name for name, value in LINE.items() if given.get(name, value) != value]):
-        return f"{names[0]} doesn't apply to a line, which is one point a class; leave one of the two out"
-    if isinstance(params, BlendParams) and (count := len(params.view_weights or ()) + 1) > params.views:
+    if isinstance(params, AutoParams) and (count := len(params.view_weights or ()) + 1) > params.views:
         return f"views must be at least {count}, for the flats and the views in view_weights; it is {params.views}"
     return None
 

@@ -11,11 +11,12 @@ from nearplane.data import Feature, LabelledRows
 from nearplane.params import parse_params
 from nearplane.training import train
 
+# A blend is what auto gives by default, so the two names cover both of its kinds of model.
 QUICK = {
     "paper": {"epochs": 40},
     "planes": {"restarts": 2},
     "flats": {"restarts": 1},
-    "auto": {"effort": "fast", "restarts": 1},
+    "auto": {"effort": "fast", "restarts": 1, "views": 1},
     "blend": {"effort": "fast", "restarts": 1},
 }
 

@@ -42,7 +42,7 @@ def as_frame(data):
 def test_it_trains_as_the_service_does():
     data = blobs(apart=1)
     estimator = NearestPlaneClassifier(effort="fast", restarts=1, random_state=3).fit(data.rows, data.targets)
-    trained = fit(data, "auto", 3)
+    trained = fit(data, "blend", 3)
     np.testing.assert_array_equal(estimator.transform(data.rows), trained.model.classify(data.rows).distances)
     assert estimator.report_["metrics"] == trained.metrics
     winners = estimator.unit_classes_[estimator.transform(data.rows).argmin(axis=1)]

@@ -9,7 +9,6 @@ from core.samples import blobs, fit, labelled
 from nearplane.metrics import MOST_CURVES, MOST_POINTS, evaluate, rank
 from nearplane.params import parse_params
 from nearplane.training import train
-from nearplane.training.validation import Scored
 
 
 def test_the_scores_equal_scikit_learns():
@@ -67,12 +66,6 @@ def test_repeat_scans_do_not_narrow_an_interval(method, params):
     assert (held_out["rows"], held_out["groups"]) == (720, 90)
     assert np.ptp(held_out["accuracy_interval"]) > 0.12
     assert held_out["roc_auc"] > 0.6
-
-
-def test_nor_do_repeated_folds():
-    data = blobs()
-    rows, scores = np.arange(len(data.rows)), np.random.default_rng(0).normal(size=(3 * len(data.rows), 3))
-    assert Scored(data, np.tile(rows, 3), scores).summarize(1) == Scored(data, rows, scores[rows]).summarize(1)
 
 
 def test_rows_of_an_unknown_class_count_as_wrong():

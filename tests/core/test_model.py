@@ -23,8 +23,6 @@ SETTINGS = [
     ("flats", {"softness": 0, "dimension": 2, "row_transform": "snv"}),
     ("flats", {"dimension": 0, "scaling": "quantile", "whitening": 0.5, "readout": "delta"}),
     ("flats", {"refine_steps": 10, "whitening": 0.9}),
-    ("flats", {"line": True, "scaling": "bent"}),
-    ("flats", {"slope_window": 3, "scaling": "weighted"}),
     ("blend", {"view_weights": {"ramps_weighted_landmarks": 3.0, "line": 5.0}}),
     ("blend", {"view_weights": {"slopes_landmarks": 2.0}, "readout": "delta", "row_transform": "snv"}),
 ]

@@ -81,7 +81,6 @@ def scans(seed=0):
         ("flats", {"scaling": "quantile", "whitening": 0.5, "refine_steps": 10}),
         ("flats", {"readout": "delta", "row_transform": "derivative"}),
         ("flats", {"class_weight": {"x": 5}}),
-        ("flats", {"line": True}),
         ("auto", {}),
         *[("blend", {"view_weights": {name: 4.0}}) for name in KINDS],
     ],

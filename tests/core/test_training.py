@@ -12,9 +12,10 @@ from nearplane.metrics import evaluate
 from nearplane.model import Model, softmax
 from nearplane.params import parse_params
 from nearplane.training import train
+from nearplane.training.calibration import calibrate
 from nearplane.training.fit import fit_model
 from nearplane.training.progress import Executor, Stage
-from nearplane.training.validation import CrossValidation, fit_temperature, link_groups, number_duplicates, split_folds
+from nearplane.training.validation import CrossValidation, link_groups, number_duplicates, split_folds
 
 every_method = pytest.mark.parametrize("method", QUICK)
 
@@ -102,7 +103,7 @@ def test_a_known_temperature_is_recovered(temperature):
     random = np.random.default_rng(0)
     scores = 2 * temperature * random.normal(size=(5000, 3))
     targets = random.multinomial(1, softmax(scores, temperature)).argmax(axis=1)
-    assert fit_temperature(scores, targets, np.ones(5000)) == pytest.approx(temperature, rel=0.1)
+    assert calibrate(scores, targets, np.ones(5000)).temperature == pytest.approx(temperature, rel=0.1)
 
 
 def test_an_overfitted_model_is_not_confident():
@@ -149,7 +150,7 @@ def test_a_model_of_one_class_can_be_fitted_scored_and_stored():
     params, stage = parse_params("flats", {}), Stage(None, "", 0, 1)
     validation = CrossValidation(data, folds, lambda rest, part: fit_model(rest, params, 0, part).model, Executor())
     scored = validation.score(3, stage)
-    assert fit_temperature(scored.scores, scored.targets, scored.weights) == 1
+    assert calibrate(scored.scores, scored.targets, scored.weights).temperature == 1
     model = Model.from_arrays(fit_model(data, params, 0, stage).model.to_arrays())
     assert model.sigma < 10
     assert model.classify(data.rows).probabilities.tolist() == [[1]] * 90

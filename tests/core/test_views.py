@@ -2,14 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 from core.samples import blobs, fit, labelled, mixed, recompute, spectra
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
 from nearplane.params import parse_params
+from nearplane.steps.columns import Landmarks
+from nearplane.steps.step import apply_steps
 from nearplane.training import ridge, train
-from nearplane.training.ridge import MOST_LANDMARKS, KernelRidge
+from nearplane.training.landmarks import KernelRidge, fit_landmarks
 from nearplane.training.views import KINDS
 
 FOLDS = [np.arange(start, 90, 4) for start in range(4)]
@@ -30,21 +33,49 @@ def thresholds(seed):
 def test_a_lines_held_out_outputs_are_those_of_a_fit_without_the_fold(width, monkeypatch):
     monkeypatch.setattr(ridge, "_PENALTIES", np.array([7.0]))
     data = blobs(90, width, apart=0.5)
-    outputs = ridge.Ridge(data.rows, data.indicators, WEIGHTS, None).hold_out(FOLDS)
+    line = ridge.Ridge(data.rows, data.indicators, WEIGHTS, None)
     for held in FOLDS:
         rest = [np.delete(values, held, axis=0) for values in (data.rows, data.indicators, WEIGHTS)]
-        np.testing.assert_allclose(outputs[held], Ridge(7.0).fit(*rest).predict(data.rows[held]), atol=1e-6)
+        np.testing.assert_allclose(line.hold_out(held), Ridge(7.0).fit(*rest).predict(data.rows[held]), atol=1e-6)
 
 
-def test_the_landmarks_held_out_outputs_are_those_of_a_layer_without_the_fold():
-    data = blobs(apart=0.5)
-    layer = KernelRidge(data.rows, np.ones(4), data.indicators, WEIGHTS)
-    activations, priors = layer.landmarks.apply(layer.scale.apply(data.rows)), layer.linear.bias
-    for held in FOLDS:
-        rest = np.delete(np.arange(90), held)
-        ridged = activations[np.ix_(rest, rest)] + np.diag(0.03 / WEIGHTS[rest])
-        expected = priors + activations[np.ix_(held, rest)] @ np.linalg.solve(ridged, data.indicators[rest] - priors)
-        np.testing.assert_allclose(layer.hold_out(FOLDS)[held], expected, atol=1e-3)
+def test_the_kernel_is_fitted_exactly_and_landmarks_on_every_row_come_close():
+    data, new = blobs(apart=0.5), blobs(seed=1, apart=0.5).rows
+    exact = KernelRidge(data.rows, data.indicators, WEIGHTS)
+    kernel = Landmarks(rows := exact.step.apply(data.rows))
+    layer = np.linalg.solve(kernel.apply(rows) + np.diag(0.03 / WEIGHTS), data.indicators - exact.priors)
+    expected = exact.priors + kernel.apply(exact.step.apply(new)) @ layer
+    np.testing.assert_allclose(exact.predict(new), expected, atol=0.01)
+    (steps,) = fit_landmarks(rows, data.indicators, WEIGHTS, rows, [90])
+    np.testing.assert_allclose(apply_steps((exact.step, *steps), new), expected, atol=0.15)
+
+
+def repeated(data, times=3, noise=0.0):
+    rows = np.repeat(data.rows, times, axis=0)
+    return labelled(rows + noise * np.random.default_rng(0).normal(size=rows.shape), np.repeat(data.targets, times))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        blobs(9),
+        blobs(300, 12, apart=0.3),
+        spectra(),
+        repeated(blobs(30, apart=0.5)),
+        replace(repeated(blobs(30, apart=0.5), noise=0.01), groups=np.arange(90) // 3),
+    ],
+    ids=["few rows", "table", "spectra", "copies", "repeat scans"],
+)
+def test_no_stored_point_is_a_training_row(data):
+    names = ["landmarks", "ramps_weighted_landmarks", "rotated_landmarks"]
+    model = fit(data, "blend", views=4, view_weights=dict.fromkeys(names, 1.0)).model
+    encoded, pattern = model.encoding.apply(data.rows), model.baseline.pattern
+    stored = [(model.place(data.rows), model.units.centers), (encoded, pattern.center[None])]
+    stored += [(apply_steps(view.steps[:-2], encoded), view.steps[-2].points) for view in model.views]
+    assert len(stored) == 5
+    for rows, points in stored:
+        apart = cdist(rows, rows) + np.where(cdist(data.rows, data.rows) < 0.1, np.inf, 0)
+        assert cdist(rows, points).min() > 0.02 * np.median(apart[np.isfinite(apart).any(axis=1)].min(axis=1))
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -72,20 +103,18 @@ def test_views_limits_their_number_and_the_nearest_unit_wins(views):
     assert (model.unit_classes[result.distances.argmin(axis=1)] == result.probabilities.argmax(axis=1)).all()
 
 
-@pytest.mark.parametrize("method", ["blend", "auto"])
-def test_thresholds_among_idle_columns_are_found(method):
+def test_thresholds_among_idle_columns_are_found():
     assert accuracy(fit(thresholds(0), "flats", 0, thresholds(1))) < 0.7
-    assert accuracy(fit(thresholds(0), method, 0, thresholds(1), effort="normal")) > 0.88
+    assert accuracy(fit(thresholds(0), "blend", 0, thresholds(1), effort="normal")) > 0.88
 
 
-@pytest.mark.parametrize("method", ["blend", "auto"])
-def test_slopes_are_tried_on_spectra_alone(method):
+def test_slopes_are_tried_on_spectra_alone():
     def tried(data):
-        return any("slopes" in candidate["name"] for candidate in fit(data, method).search["candidates"])
+        return any("slopes" in candidate["name"] for candidate in fit(data, "blend").search["candidates"])
 
     assert tried(spectra())
     assert not tried(blobs(90, 60, apart=0.3))
-    assert accuracy(fit(spectra(), method, 0, spectra(seed=1))) == 1
+    assert accuracy(fit(spectra(), "blend", 0, spectra(seed=1))) == 1
 
 
 def test_a_blend_learns_from_which_values_are_missing():
@@ -97,30 +126,28 @@ def test_a_blend_learns_from_which_values_are_missing():
     assert accuracy(fit(gappy(0), "blend", 0, gappy(1))) > 0.95
 
 
-def test_landmarks_are_capped_and_gather_near_the_boundary():
-    rows = np.random.default_rng(0).uniform(-1, 1, size=(6000, 2))
+def test_a_simple_boundary_takes_few_landmarks_which_gather_near_it():
+    rows = np.random.default_rng(0).uniform(-1, 1, size=(3000, 2))
     trained = fit(labelled(rows, rows[:, 0] > 0), "blend", view_weights={"landmarks": 1e6}, refine_steps=0)
-    across = np.abs(trained.model.views[0].steps[-2].points[:, 0])
-    assert len(across) == MOST_LANDMARKS
-    assert np.median(across[1000:]) < np.median(across[:1000]) / 2
+    across, along = np.abs(trained.model.views[0].steps[-2].points.T)
+    assert len(across) == trained.params["landmarks"] <= 512
+    assert np.median(across) < np.median(along) / 2
     assert accuracy(trained, "cross_validation") > 0.98
 
 
-@pytest.mark.parametrize("method", ["blend", "auto"])
 @pytest.mark.parametrize("count", [120, 2400])
-def test_threads_change_nothing(method, count):
-    params = parse_params(method, {"effort": "fast" if count > 1000 else "normal"})
+def test_threads_change_nothing(count):
+    params = parse_params("auto", {"effort": "fast" if count > 1000 else "normal"})
     one, three = (train(blobs(count, apart=0.7), params, threads=threads) for threads in (1, 3))
     assert one.model.describe_units() == three.model.describe_units()
     assert (one.metrics, one.search, one.history) == (three.metrics, three.search, three.history)
 
 
-@pytest.mark.parametrize("method", ["blend", "auto"])
-def test_repeat_scans_flatter_no_score_where_groups_are_given(method):
+def test_repeat_scans_flatter_no_score_where_groups_are_given():
     random, groups = np.random.default_rng(0), np.arange(240) // 4
     scans = labelled(random.normal(size=(60, 30))[groups] + 0.05 * random.normal(size=(240, 30)), groups % 2)
-    assert accuracy(fit(scans, method, effort="normal"), "cross_validation") > 0.9
-    assert accuracy(fit(replace(scans, groups=groups), method, effort="normal"), "cross_validation") < 0.65
+    assert accuracy(fit(scans, "blend", effort="normal"), "cross_validation") > 0.9
+    assert accuracy(fit(replace(scans, groups=groups), "blend", effort="normal"), "cross_validation") < 0.65
 
 
 def test_balanced_weights_find_the_rare_class_in_new_rows():

@@ -85,11 +85,12 @@ def test_wrong_views_are_refused_at_once(server, params, words):
     assert_problem(refused, 422, "invalid_parameter", words)
 
 
-@pytest.mark.parametrize("method", ["blend", "auto"])
-def test_a_search_names_its_choice_and_the_complete_params_repeat_it(server, method):
+@pytest.mark.parametrize(("params", "method"), [({}, "blend"), ({"views": 1}, "flats")])
+def test_a_search_names_its_choice_and_the_complete_params_repeat_it(server, params, method):
     name, dataset = f"blend-again-{method}", server.post("datasets", files=FILE).json()["id"]
-    server.train(name, {"dataset": dataset, "method": method, "seed": 3})
+    server.train(name, {"dataset": dataset, "params": params, "seed": 3})
     version = server.get(f"models/{name}/versions/1")
+    assert version["method"] == method
     chosen = [candidate for candidate in version["search"]["candidates"] if candidate["chosen"]]
     assert len([candidate for candidate in chosen if candidate["params"]]) == 1
     views = {candidate["name"] for candidate in chosen if not candidate["params"]}

@@ -76,6 +76,17 @@ def test_a_frame_is_matched_by_name_and_keeps_its_missing_values(client):
     assert model.evaluate(frame)["accuracy"] == model.evaluate(frame.drop(columns="big"), frame["big"])["accuracy"] == 1
 
 
+@pytest.mark.parametrize("columns", [["site", "size"], [0, 1]])
+def test_a_frames_category_of_integers_stays_one_and_its_rare_levels_are_pooled(client, columns):
+    sites = np.r_[np.arange(4000) % 4, np.arange(4000) // 2 + 4]
+    frame = pd.DataFrame({"site": pd.Categorical(sites), "size": np.arange(8000) % 7.5}).set_axis(columns, axis=1)
+    model = client.train("client-sites", frame, np.isin(sites, [0, 2]), method="flats", params={"dimension": 0})
+    version = model.describe()
+    assert version["features"][0]["categories"] == ["0", "1", "2", "3"]
+    assert "rare_categories" in {warning["code"] for warning in version["warnings"]}
+    assert model.evaluate(frame[:4], [True, False, True, False])["accuracy"] == 1
+
+
 def test_files_go_by_path_or_open_with_their_reading_options(client, tmp_path):
     table = tmp_path / "xor.csv"
     table.write_text("kind;a;b\nsame;0;0\nsame;1,000;1\nodd;0;1\nodd;1;0\n")

@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import threading
@@ -78,15 +79,23 @@ def test_train_prints_json_and_reads_a_pipe(server):
     assert version["params"].items() >= {"scaling": "none", "units_per_class": 1}.items()
 
 
-def test_a_blend_takes_a_map_and_its_summary_names_the_views(server, table, trained):
+def test_a_blend_takes_a_map_and_its_summary_names_the_views(server, table):
     weights = 'view_weights={"landmarks": 2.5, "line": 1}'
     given = ("--method", "blend", "-p", weights, "-p", 'class_weight={"same": 2}')
     done = run(server.url, "train", "commands-blend", table, *QUICK[:4], *given)
     assert done.exit_code == 0, done.stderr
     assert "costs   same × 2\nmethod  blend, with" in done.stdout
     assert "views   flats × 1, landmarks × 2.5, line × 1\n" in done.stdout
-    assert "may hold training rows" in done.stdout
-    assert "may hold" not in trained
+
+
+def test_a_rare_class_heads_the_scores(server, trained, tmp_path):
+    (file := tmp_path / "rare.csv").write_text(
+        "x,y\n" + "".join(f"{at * 37 % 101},{at % 20 == 0}\n" for at in range(100))
+    )
+    printed = run(server.url, "train", "commands-rare", file, "--method", "flats").stdout
+    assert re.search(r"Cross-validation: balanced accuracy \S+, recall of \w+ \S+ \(5 rows\)", printed)
+    assert "for every row has an accuracy of 95.0%" in printed
+    assert "Guessing" not in trained
 
 
 def test_classify_writes_csv_or_json(server, table, trained, tmp_path):

@@ -7,10 +7,14 @@ import numpy as np
 
 from nearplane.data import Floats, Indices, at_most, row_blocks
 from nearplane.training.axes import center, leading_axes
+from nearplane.training.validation import digest_rows
 from nearplane.units import Flats
 
 _MOST_ROWS = 100_000
 """Of one cluster. More would fill the memory, and hardly move its axes."""
+
+_FEWEST_SAMPLES = 3
+"""The center of one row is that row, and the center and axis of two give both away."""
 
 _ROUNDS = 10
 _TRIALS = 3
@@ -54,11 +58,38 @@ class Clusters:
 def divide_classes(
     rows: Floats, targets: Indices, most: int, fewest_rows: int, restarts: int, random: np.random.Generator
 ) -> Indices:
-    """A cluster within its class for each row. A class gets at most one for every `fewest_rows` rows."""
+    """Gives each row a cluster within its class. A class gets at most one for every `fewest_rows` rows."""
     labels = np.empty(len(rows), dtype=np.intp)
     for target in np.unique(targets):
         members = np.flatnonzero(targets == target)
         labels[members] = k_means(rows[members], min(most, max(1, len(members) // fewest_rows)), restarts, random)
+    return labels
+
+
+def merge_small(rows: Floats, groups: Indices | None, labels: Indices) -> Indices:
+    """Gives labels under which each cluster has three distinct rows and groups, unless all the rows have fewer.
+
+    The smallest cluster joins that with the nearest center, until none is too small.
+    """
+    if not np.ptp(labels):
+        return labels
+    identities = [digest_rows(rows), *([] if groups is None else [groups])]
+
+    def count(chosen: Indices) -> int:
+        return min(len(set(identity[chosen].tolist())) for identity in identities)
+
+    clusters = {label: np.flatnonzero(labels == label) for label in np.unique(labels)}
+    sizes = {label: count(members) for label, members in clusters.items()}
+    if min(sizes.values()) >= _FEWEST_SAMPLES or count(np.arange(len(rows))) < _FEWEST_SAMPLES:
+        return labels
+    centers, labels = {label: rows[members].mean(axis=0) for label, members in clusters.items()}, labels.copy()
+    while sizes[smallest := min(sizes, key=sizes.__getitem__)] < _FEWEST_SAMPLES:
+        del sizes[smallest]
+        away = np.array([centers[label] for label in sizes]) - centers[smallest]
+        nearest = list(sizes)[np.vecdot(away, away).argmin()]
+        labels[labels == smallest] = nearest
+        members = np.flatnonzero(labels == nearest)
+        sizes[nearest], centers[nearest] = count(members), rows[members].mean(axis=0)
     return labels
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from nearplane.data import Indices, LabelledRows, row_blocks
 from nearplane.errors import Notice
 from nearplane.model import DeltaLayer, Model
-from nearplane.params import LINE, FitParams, FlatsParams, PaperParams, PlanesParams
+from nearplane.params import FitParams, FlatsParams, PaperParams, PlanesParams
 from nearplane.training.coordinates import Coordinates, fit_coordinates, is_mixed, whitening_map
-from nearplane.training.flats import fit_flats, fit_line
+from nearplane.training.flats import fit_flats
 from nearplane.training.paper import fit_paper
 from nearplane.training.planes import fit_planes
 from nearplane.training.problem import Curve, Problem, Solution, own_class_only
@@ -56,7 +56,7 @@ def solve(
         coordinates = coordinates.turn(whitening_map(coordinates.rows, data.targets, weights, params.whitening))
     subclasses = None if params.subclass is None else data.subclasses
     curve = watch(coordinates) if watch else None
-    rows, narrowed = coordinates.rows, coordinates.axes is not None or coordinates.slopes is not None
+    rows, narrowed = coordinates.rows, coordinates.axes is not None
     problem = Problem(rows, data.classes, data.targets, weights, subclasses, seed, stage, curve, narrowed, data.groups)
     match params:
         case PaperParams():
@@ -64,8 +64,6 @@ def solve(
             params = params.model_copy(update={"learning_rate": rate})
         case PlanesParams():
             solution = fit_planes(problem.drawn(), params)
-        case FlatsParams(line=True):
-            solution, params = fit_line(problem), params.model_copy(update=LINE)
         case FlatsParams():
             solution = fit_flats(problem, params)
     coordinates = coordinates if solution.matrix is None else coordinates.turn(solution.matrix)

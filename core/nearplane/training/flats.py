@@ -9,11 +9,10 @@ from nearplane.data import Floats, Indices
 from nearplane.errors import Notice
 from nearplane.params import FlatsParams
 from nearplane.training.axes import center, find_span, principal_axes
-from nearplane.training.clusters import Clusters, divide_classes, fit_clusters, k_means
+from nearplane.training.clusters import Clusters, fit_clusters, k_means, merge_small
 from nearplane.training.planes import count_units, fit_classes, gather
 from nearplane.training.problem import Problem, Solution
 from nearplane.training.refinement import refine
-from nearplane.training.ridge import Ridge
 from nearplane.units import Flats
 
 
@@ -38,7 +37,10 @@ def _fit_clusters(problem: Problem, params: FlatsParams) -> Clusters:
     labels = problem.subclasses
     if labels is None:
         random = np.random.default_rng(problem.seed)
-        labels = divide_classes(problem.rows, problem.targets, params.units_per_class, 1, params.restarts, random)
+        labels = np.empty_like(problem.targets)
+        for members in problem.members.values():
+            found = k_means(own := problem.rows[members], params.units_per_class, params.restarts, random)
+            labels[members] = merge_small(own, None if problem.groups is None else problem.groups[members], found)
     problem.stage.advance(0.05)
     return fit_clusters(problem.rows, problem.targets, labels, params.dimension)
 
@@ -64,7 +66,9 @@ def _fit_plain(problem: Problem, params: FlatsParams) -> Solution:
         for _ in range(params.restarts if params.units_per_class > 1 else 1):
             yield k_means(own, params.units_per_class, 1, random)
 
-    courses = fit_classes(problem, problem.rows, starts, lambda clusters: _plain_flats(clusters, dimension))
+    courses = fit_classes(
+        problem, problem.rows, starts, lambda clusters: _plain_flats(clusters, dimension), merge_small
+    )
     solution = gather(problem, courses, params.units_per_class)
     if dimension == params.dimension:
         return solution
@@ -73,14 +77,3 @@ def _fit_plain(problem: Problem, params: FlatsParams) -> Solution:
         f"dimension {rank} would hold every training row"
     )
     return replace(solution, warnings=[*solution.warnings, Notice("dimension_capped", detail)])
-
-
-def fit_line(problem: Problem) -> Solution:
-    """Gives a ridge classifier: one linear map of the rows, after which each class is a point."""
-    present = np.array(list(problem.members))
-    count, goals = len(present), (problem.targets[:, None] == present).astype(np.float64)
-    layer = Ridge(problem.rows, goals, problem.weights, problem.groups).layer
-    points = Flats(np.eye(count) - layer.bias, np.zeros((count, 0, count)), np.ones(count), np.zeros(count))
-    if problem.curve:
-        problem.stage.advance(0.9, problem.curve.record(0, points, present, layer.weights))
-    return Solution(points, present, [], layer.weights)

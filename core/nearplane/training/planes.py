@@ -5,6 +5,7 @@ That is the exact minimum of the paper's equation 3 for given rows. Plain flats 
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -37,15 +38,18 @@ def split_rows(rows: Floats, labels: Indices) -> list[Floats]:
     return [rows[labels == label] for label in np.unique(labels)]
 
 
-def alternate(rows: Floats, labels: Indices, fit: Callable[[list[Floats]], U]) -> Descent[U]:
+def alternate(
+    rows: Floats, labels: Indices, fit: Callable[[list[Floats]], U], merge: Callable[[Indices], Indices]
+) -> Descent[U]:
     """Fit a unit to each cluster, give each row to its nearest unit, and repeat while that helps.
 
-    Neither step can raise the sum of squared distances. A unit that is left with no rows is dropped.
+    Neither step can raise the sum of squared distances. A unit that is left with no rows is dropped, and `merge` may
+    join further clusters.
     """
     rounds: list[U] = []
     best = np.inf
     for _ in range(_MOST_ROUNDS):
-        units = fit(split_rows(rows, labels))
+        units = fit(split_rows(rows, merge(labels)))
         distances = units.distances(rows)
         loss = float(np.square(distances.min(axis=1)).sum())
         if loss >= best * (1 - _SMALLEST_GAIN):
@@ -60,6 +64,7 @@ def fit_classes(
     rows: Floats,
     starts: Callable[[Floats], Iterable[Indices]],
     fit: Callable[[list[Floats]], U],
+    merge: Callable[[Floats, Indices | None, Indices], Indices] = lambda rows, groups, labels: labels,
 ) -> list[list[U]]:
     """For each class, the rounds of its best start. Known sub-classes take one round and stay as given."""
     courses: list[list[U]] = []
@@ -68,7 +73,8 @@ def fit_classes(
         if problem.subclasses is not None:
             courses.append([fit(split_rows(own, problem.subclasses[members]))])
         else:
-            descents = (alternate(own, labels, fit) for labels in starts(own))
+            join = partial(merge, own, None if problem.groups is None else problem.groups[members])
+            descents = (alternate(own, labels, fit, join) for labels in starts(own))
             courses.append(min(descents, key=lambda descent: descent.loss).rounds)
         problem.stage.advance(0.9 * len(courses) / len(problem.members))
     return courses
@@ -97,7 +103,7 @@ def count_units(problem: Problem, unit_classes: Indices, wanted: int) -> list[No
         return []
     detail = (
         f"fewer than {wanted} units were kept for class {name_some(short)}, since the rest would have "
-        "represented no row"
+        "represented too few rows"
     )
     return [Notice("fewer_units", detail)]
 

@@ -67,7 +67,7 @@ def _accuracy(distances: Floats, unit_classes: Indices, targets: Indices) -> flo
 class Problem:
     """Preprocessed rows (rows, columns) to fit units to. `curve` is None where no one will look at it.
 
-    `weights` (rows,) has mean 1. `narrowed` rows have lost some directions, to a filter or a projection.
+    `weights` (rows,) has mean 1. `narrowed` rows have lost some directions, to a projection.
     """
 
     rows: Floats
@@ -103,7 +103,7 @@ class Problem:
             targets=self.targets[chosen],
             weights=weights[chosen] / weights[chosen].mean(),
             subclasses=None if self.subclasses is None else self.subclasses[chosen],
-            groups=None,
+            groups=None if self.groups is None else self.groups[chosen],
         )
 
 

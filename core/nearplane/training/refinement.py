@@ -16,9 +16,9 @@ from nearplane.data import Floats, Indices, spread_evenly
 from nearplane.errors import InvalidInput
 from nearplane.model import nearest_scores
 from nearplane.params import FlatsParams
+from nearplane.training.calibration import calibrate
 from nearplane.training.clusters import Clusters
 from nearplane.training.problem import Problem
-from nearplane.training.validation import fit_temperature
 from nearplane.units import Flats
 
 _BATCH = 256
@@ -132,7 +132,7 @@ def _temperature(weights: Weights, unit_classes: Indices, rows: Reals, targets: 
     distances = _finish(weights)[1].distances(rows.astype(np.float64))
     scores = nearest_scores(distances, np.unique(unit_classes, return_index=True)[1])
     second, best = np.partition(scores, -2, axis=1)[:, -2:].T
-    fitted = fit_temperature(scores, targets, np.ones(len(rows)), tolerance=0.3)
+    fitted = calibrate(scores, targets, np.ones(len(rows))).temperature
     return max(fitted, float(np.median(best - second)) / 4, 1e-3)
 
 

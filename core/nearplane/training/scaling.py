@@ -15,11 +15,8 @@ from nearplane.steps.columns import Quantiles, Ramps, Scale, SoftClip
 from nearplane.steps.spectral import Savgol, Snv
 from nearplane.steps.step import OnNumbers, Step, apply_steps, count_room
 from nearplane.training.axes import center, deviations
-from nearplane.training.ridge import KernelRidge, Ridge
 
-_MOST_WEIGHED = 1500
 _MOST_CHAINED = 2000
-_MOST_BENT = 10_000
 _MOST_SORTED = 50_000
 """Enough rows to place a quantile."""
 
@@ -57,24 +54,19 @@ class Scaler:
             columns[block] = apply_steps(self.steps, self.encoding.apply(rows[block]))
         return columns
 
-    def stretch(self, factor: Floats | float) -> Self:
+    def stretch(self, factor: float) -> Self:
         return replace(self, scale=replace(self.scale, factor=self.scale.factor * factor))
 
 
 def fit_scaling(data: LabelledRows, params: FitParams) -> Scaler:
-    """Gives every step but the mixing. The 0/1 columns of categories are weighted or bent, but never standardised."""
-    encoding, scaling = fit_encoding(data, params), params.scaling
-    plain = Scaler.plain(encoding)
-    if scaling == "none":
+    """Gives every step but the mixing. The 0/1 columns of categories are never standardised."""
+    plain = Scaler.plain(encoding := fit_encoding(data, params))
+    if params.scaling == "none" or not encoding.numeric_width:
         return plain
-    if scaling == "bent":
-        return _bend(plain, data.sample(_MOST_BENT))
-    if encoding.numeric_width:
-        ranked = None
-        if scaling in ("quantile", "weighted_quantile"):
-            ranked = ranks(plain.apply(at_most(data.rows, _MOST_SORTED))[:, : encoding.numeric_width])
-        plain = standardize(encoding, data.rows, ranked)
-    return _weigh(plain, data.sample(_MOST_WEIGHED)) if scaling in ("weighted", "weighted_quantile") else plain
+    if params.scaling == "standard":
+        return standardize(encoding, data.rows)
+    ranked = ranks(plain.apply(at_most(data.rows, _MOST_SORTED))[:, : encoding.numeric_width])
+    return standardize(encoding, data.rows, ranked)
 
 
 def standardize(encoding: Encoding, rows: Floats, quantiles: Quantiles | None = None) -> Scaler:
@@ -127,32 +119,6 @@ def fit_encoding(data: LabelledRows, params: Params) -> Encoding:
     return replace(encoding, used=(encoding.used | seen) & encoding.reached) if encoding.steps else encoding
 
 
-def _weigh(scaling: Scaler, data: LabelledRows) -> Scaler:
-    """Each column counts by how steeply a layer over landmarks follows it."""
-    columns = SoftClip().apply(scaling.apply(data.rows))
-    layer = KernelRidge(columns, np.ones(scaling.encoding.width), data.indicators, data.row_weights)
-    return scaling.stretch(layer.steepness())
-
-
-def _bend(plain: Scaler, data: LabelledRows) -> Scaler:
-    """A line over ramps gives each column a curve for each class. Their main shape is its bend, at its own size."""
-    encoded, width = plain.apply(data.rows), plain.encoding.numeric_width
-    if width == 0:
-        return plain
-    ranked, *steps = ramps(encoded[:, :width])
-    columns = np.hstack([apply_steps([ranked, *steps], encoded[:, :width]), encoded[:, width:]])
-    slopes = Ridge(columns, data.indicators, data.row_weights, data.groups).layer.weights
-    numeric = columns.shape[1] - (encoded.shape[1] - width)
-    shapes = apply_steps(steps, ranked.levels.T).reshape(-1, width, numeric // width).swapaxes(0, 1)
-    curves = shapes @ slopes[:numeric].reshape(width, numeric // width, -1)
-    curves -= curves.mean(axis=1, keepdims=True)
-    levels = np.matvec(curves, np.linalg.eigh(curves.mT @ curves)[1][:, :, -1])
-    sizes = np.r_[levels.std(axis=1), np.linalg.norm(slopes[numeric:], axis=1)]
-    largest = sizes.max() or 1.0
-    factor = np.r_[np.full(width, 1 / largest), np.maximum(sizes[width:] / largest, 1e-6)]
-    return replace(plain, quantiles=Quantiles(ranked.knots, levels)).stretch(factor)
-
-
 def standard(numbers: Floats, noise: float = 0.0) -> tuple[Scale]:
     """A column that spreads by less than the share `noise` of the widest is taken for constant, and has no effect."""
     mean, centered = center(numbers)
@@ -173,12 +139,8 @@ def ramps(numbers: Floats) -> tuple[Quantiles, Ramps, Scale]:
 
 
 def slopes(numbers: Floats) -> tuple[Step, ...]:
-    steps = Snv(), Savgol(slope_window(numbers.shape[1]), 2, 1)
+    steps = Snv(), Savgol(max(NARROWEST_SLOPE, min(21, numbers.shape[1] // 16) | 1), 2, 1)
     return *steps, *standard(apply_steps(steps, numbers), noise=1e-12)
-
-
-def slope_window(width: int) -> int:
-    return max(NARROWEST_SLOPE, min(21, width // 16) | 1)
 
 
 def ranks(numbers: Floats) -> Quantiles:

@@ -1,4 +1,4 @@
-"""Cross-validation that keeps related rows together, and the temperature that its scores calibrate."""
+"""Cross-validation that keeps related rows together, and samples that keep the rare classes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,21 +7,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from nearplane.data import Flags, Floats, Indices, LabelledRows, at_most, in_blocks, rank_within_classes, row_blocks
+from nearplane.data import Flags, Floats, Indices, LabelledRows, in_blocks, rank_within_classes, row_blocks
 from nearplane.errors import InvalidInput
-from nearplane.metrics import SMALLEST_PROBABILITY, probability_of, rank, summarize
+from nearplane.metrics import probability_of, rank, summarize
 from nearplane.model import Model, softmax
 from nearplane.training.progress import Executor, Stage
 
 FEWEST_FOLDS = 3
 
 _MOST_FITTED = 100_000
-
-_MOST_CALIBRATED = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +37,10 @@ class Scored:
     def weights(self) -> Floats:
         return self.data.row_weights[self.positions]
 
-    def summarize(self, temperature: float) -> dict[str, Any]:
-        """A row that was held out more than once counts once, as its repeats are no further evidence."""
-        positions, first = np.unique(self.positions, return_index=True)
-        data, scores, targets = self.data, self.scores[first], self.targets[first]
-        probabilities, groups = softmax(scores, temperature), None if data.groups is None else data.groups[positions]
+    def summarize(self) -> dict[str, Any]:
+        """Gives the metrics, where the scores are logarithms of odds."""
+        data, scores, targets = self.data, self.scores, self.targets
+        probabilities, groups = softmax(scores, 1.0), None if data.groups is None else data.groups[self.positions]
         likelihoods, ranking = probability_of(targets, probabilities), rank(data.classes, targets, probabilities)
         return summarize(data.classes, targets, scores.argmax(axis=1), likelihoods, ranking, groups)
 
@@ -59,13 +55,15 @@ class CrossValidation:
     executor: Executor
     _models: list[Model] = field(default_factory=list)
 
-    def models(self, count: int, stage: Stage, most_rows: int = _MOST_FITTED) -> list[Model]:
-        """Gives the models of the first `count` folds, or none if a fit fails. New fits take about `most_rows`."""
+    def rest(self, index: int, most: int = _MOST_FITTED) -> LabelledRows:
+        """Gives the rows that a fold's fit sees, which are a sample where there are very many."""
+        return sample_rows(self.data, most, np.random.default_rng(index), without=self.folds[index])[0]
+
+    def models(self, count: int, stage: Stage, most: int = _MOST_FITTED) -> list[Model]:
+        """Gives the models of the first `count` folds, or none if a fit fails."""
 
         def fit(index: int) -> Model:
-            rest = np.delete(np.arange(len(self.data.rows)), self.folds[index])
-            rest = sample_classes(rest, self.data.targets, most_rows, 50, np.random.default_rng(index))
-            return self.fit(self.data.take(rest), stage.part(index, count))
+            return self.fit(self.rest(index, most), stage.part(index, count))
 
         try:
             self._models += self.executor.run(partial(fit, index) for index in range(len(self._models), count))
@@ -73,9 +71,9 @@ class CrossValidation:
             return []
         return self._models[:count]
 
-    def score(self, count: int, stage: Stage, most_rows: int = _MOST_FITTED) -> Scored | None:
+    def score(self, count: int, stage: Stage) -> Scored | None:
         """Gives the out-of-fold scores of the first `count` folds, or None if there is no fold or one fails."""
-        pairs = zip(self.models(count, stage, most_rows), self.folds, strict=False)
+        pairs = zip(self.models(count, stage), self.folds, strict=False)
         try:
             parts = self.executor.run(partial(score_rows, model, self.data.rows[held]) for model, held in pairs)
         except InvalidInput:
@@ -138,36 +136,20 @@ def score_rows(model: Model, rows: Floats) -> Floats:
     return in_blocks(lambda block: model.classify(block).scores, rows, len(model.units))
 
 
-def sample_classes(rows: Indices, targets: Indices, most: int, fewest: int, random: np.random.Generator) -> Indices:
-    """Gives about `most` of the rows in order, with the `fewest` of each small class."""
-    order, ranks = rank_within_classes(random.permutation(rows), targets)
-    return np.sort(order[ranks < np.maximum(np.bincount(targets[rows]) * (most / len(rows)), fewest)[targets[order]]])
+def sample_rows(
+    data: LabelledRows, most: int, random: np.random.Generator, without: Indices | None = None
+) -> tuple[LabelledRows, Indices]:
+    """Gives about `most` of the rows, and their positions.
 
-
-def fit_temperature(scores: Floats, targets: Indices, weights: Floats, tolerance: float = 0.01) -> float:
-    """The temperature with the least log loss, for (rows, classes) scores, to within a share `tolerance`.
-
-    As in Platt scaling, each label is doubted by one part in the number of rows. Otherwise rows that are
-    all classified right would drive the temperature to 0, and every probability to 0 or 1.
+    A rare class gets more than its share, or a fit would see too few of it. Weights then restore the proportions.
     """
-    if scores.shape[1] == 1:
-        return 1.0
-    chosen = at_most(np.flatnonzero(np.isfinite(scores[np.arange(len(targets)), targets])), _MOST_CALIBRATED)
-    scores, targets, weights = scores[chosen], targets[chosen], weights[chosen]
-    best_two = np.partition(scores, -2, axis=1)[:, -2:]
-    margins = best_two[:, 1] - best_two[:, 0]
-    margins = margins[np.isfinite(margins) & (margins > 0)]
-    if len(margins) == 0:
-        return 1.0
-    typical = float(np.clip(np.median(margins), 1e-290, 1e290))
-    doubt = 1 / (len(targets) + 2)
-
-    def loss(exponent: float) -> float:
-        right = probability_of(targets, softmax(scores, typical * np.exp(exponent)))
-        logs = np.log(np.maximum([right, 1 - right], SMALLEST_PROBABILITY))
-        return -float(weights @ ((1 - doubt) * logs[0] + doubt * logs[1]))
-
-    # The floor on probabilities makes the loss level far from its minimum, so a coarse scan comes first.
-    start = min(range(-8, 9, 2), key=loss)
-    found = minimize_scalar(loss, bounds=(start - 2, start + 2), method="bounded", options={"xatol": tolerance})
-    return typical * float(np.exp(found.x))
+    rows = np.delete(np.arange(len(data.rows)), [] if without is None else without)
+    if len(rows) <= most:
+        return data if without is None else data.take(rows), rows
+    sizes = np.bincount(data.targets[rows])
+    shares = sizes * (most / len(rows))
+    quotas = np.maximum(shares, np.minimum(sizes, max(most / (3 * np.count_nonzero(sizes)), 5)))
+    order, ranks = rank_within_classes(random.permutation(rows), data.targets)
+    taken = np.sort(order[ranks < quotas[data.targets[order]]])
+    sample = data.take(taken)
+    return sample.with_class_totals(data.class_totals) if (quotas > shares).any() else sample, taken

@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypedDict, runtime_checkable
 from nearplane_service.client.connection import ClientError
 from nearplane_service.client.files import Files, as_part, is_file
 from nearplane_service.schemas.answers import Dataset
-from nearplane_service.schemas.options import Options
+from nearplane_service.schemas.options import Options, TrainOptions
 
 # These keywords carry more of a call's data, and are no options.
 _WITH_FILES = ("labels_file",)
@@ -72,6 +72,20 @@ def as_body(
     with ExitStack() as opened:
         parts = {name: opened.enter_context(as_part(file)) for name, file in files.items() if file is not None}
         yield {"params": query, "data": texts, "files": parts}
+
+
+def declare_categories(data: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options with a frame's categories of numbers among `categorical`, as JSON has no such type."""
+    if not hasattr(data, "iloc") or not isinstance(data, Frame):
+        return options
+    names = list(data.columns)
+    if names == list(range(len(names))):
+        given = options.get("feature_names")
+        names = [f"column_{at + 1}" for at in names] if given is None else list(given)
+    kinds = zip(names, getattr(data, "dtypes", ()), strict=False)
+    found = [str(name) for name, kind in kinds if kind.name == "category" and kind.categories.dtype.kind in "iuf"]
+    named = plain_options(TrainOptions, {"categorical": options.get("categorical")}).get("categorical", [])
+    return options | {"categorical": [*named, *found]} if found else options
 
 
 def is_dataset(data: object) -> bool:

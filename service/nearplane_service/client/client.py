@@ -3,7 +3,7 @@
 import re
 from typing import Any, Self, cast
 
-from nearplane_service.client.bodies import Data, Values, as_body, idempotency_header, plain_options
+from nearplane_service.client.bodies import Data, Values, as_body, declare_categories, idempotency_header, plain_options
 from nearplane_service.client.connection import ClientError, Connection, OnProgress, Output, route
 from nearplane_service.client.files import File, Files, is_file
 from nearplane_service.client.handle import ModelHandle
@@ -55,7 +55,8 @@ class Client:
         `feature_names` and `validation_labels` beside rows.
         """
         _check_name(name)
-        body, headers = as_body(TrainOptions, data, options | {"labels": labels}), idempotency_header(idempotency_key)
+        options = declare_categories(data, options) | {"labels": labels}
+        body, headers = as_body(TrainOptions, data, options), idempotency_header(idempotency_key)
         return cast(Job, self._connection.call("POST", route("models", name, "train"), body, headers=headers))
 
     def wait(self, job: str, *, timeout: float | None = None, on_progress: OnProgress | None = None) -> Job:

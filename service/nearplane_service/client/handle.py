@@ -158,7 +158,7 @@ class ModelHandle(_Handle):
         self._connection.download("GET", self._route("versions", self._reference(), "report"), output, "text/html")
 
     def export(self, output: Output, format: Literal["npz", "onnx"] = "npz") -> None:
-        """Save the version. An npz is for `import_version` and `nearplane.load`. A blend's may hold training rows."""
+        """Save the version. An npz is for `import_version` and `nearplane.load`."""
         path = self._route("versions", self._reference(), "export")
         self._connection.download("GET", path, output, "application/octet-stream", params={"format": format})
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nearplane_service.schemas.scores import Comparison, Evaluation, Scores
 
 _MOST_CLASSES = 12
+_LOPSIDED = 0.9
 
 
 @command(EvaluateOptions)
@@ -94,6 +95,15 @@ def _say_acceptance(heading: str, measured: Mapping[str, "Scores"]) -> None:
 
 
 def _say_accuracy(heading: str, measured: Mapping[str, "Scores"]) -> None:
+    """Where one class is nearly all, accuracy says little, so a headline gives what became of the rarest."""
+    for title, of in measured.items():
+        present = sorted((each for each in of["per_class"] if each["support"]), key=lambda each: each["support"])
+        if len(present) > 1 and (of["guessing"] or 0) >= _LOPSIDED and title != "training rows":
+            rare, common = present[0], plain(present[-1]["class"])
+            recall = f"recall of {plain(rare['class'])} {_share(rare['recall'])} ({count(rare['support'], 'row')})"
+            say(f"{title.capitalize()}: balanced accuracy {_share(of['balanced_accuracy'])}, {recall}.")
+            say(f"Guessing {common} for every row has an accuracy of {_share(of['guessing'])}.")
+            say()
     rows = [
         (
             title,

@@ -79,8 +79,8 @@ def export(
     found = client.model(name, **options).describe()
     model = client.model(name, found["version"])
     _save(partial(model.export, format=format), output or f"{name}-{model.version}.{format}")
-    if found["method"] == "blend":
-        note("A blend may hold training rows. Share its file only with those who may see the data.")
+    if found["method"] == "blend" and "landmarks" not in found["params"]:
+        note("This blend is from 0.2.0, and may hold training rows. Share it only with those who may see the data.")
 
 
 @command(ReleaseOptions)

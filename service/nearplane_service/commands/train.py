@@ -165,7 +165,6 @@ def _summarise(version: "Version", url: str) -> None:
     if is_blend:
         weights = {"flats": 1} | version["params"]["view_weights"]
         say("views   " + ", ".join(f"{view} × {weight:.3g}" for view, weight in weights.items()))
-        say("        A blend may hold training rows, and so may its export.")
     say()
     measured = {title: version["metrics"][key] for key, title in _MEASURED_ON.items() if key in version["metrics"]}
     if is_one_class:

@@ -308,8 +308,8 @@ class Notes(Options, frozen=True):
 class TrainOptions(FileOptions, Notes, BaseVersionOptions, ColumnOptions, ReleaseOptions, Waiting, frozen=True):
     method: str = Field(
         "auto",
-        description="`auto`, `blend`, `flats`, `planes`, `paper`, or `one_class`, which learns one class alone from "
-        "rows that need no labels.",
+        description="`auto` (or `blend`, as its versions are called), `flats`, `planes`, `paper`, or `one_class`, "
+        "which learns one class alone from rows that need no labels.",
     )
     params: dict[str, Any] = Field({}, description="The method's parameters.")
     seed: int = Field(0, ge=0, lt=2**32, description="The same data and seed give the same model.")

@@ -93,6 +93,10 @@ class Scores(TypedDict):
     accuracy_interval: Annotated[
         Interval | None, Field(None, description="95%, allowing for groups. Null where it was not recorded.")
     ]
+    guessing: Annotated[
+        float | None,
+        Field(None, description="The accuracy of always naming the commonest class. Null where it was not recorded."),
+    ]
     balanced_accuracy: float
     log_loss: float
     roc_auc: Annotated[float | None, Field(None, description="The mean over the classes that have one.")]

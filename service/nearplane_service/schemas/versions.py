@@ -106,7 +106,7 @@ class VersionReport(TypedDict):
     search: Annotated[
         dict[str, Any] | None,
         Field(
-            description="What `auto` or `blend` tried. Each of its `candidates` has a `name`, `params` and its scores, "
+            description="What `auto` tried. Each of its `candidates` has a `name`, `params` and its scores, "
             "and says whether it was `chosen`. A blend's views have empty `params`, and are chosen beside its flats. "
             "Versions from the first release have no names."
         ),

@@ -136,11 +136,7 @@ def test_numbers_in_disguise_are_no_categories(cells):
 
 @pytest.mark.parametrize(
     ("limit", "code"),
-    [
-        ("max_columns", "too_many_columns"),
-        ("max_classes", "too_many_classes"),
-        ("max_categories", "too_many_categories"),
-    ],
+    [("max_columns", "too_many_columns"), ("max_classes", "too_many_classes")],
 )
 def test_a_table_past_a_limit_is_refused(limit, code):
     with pytest.raises(NearplaneError, match=f"NEARPLANE_{limit.upper()}") as raised:

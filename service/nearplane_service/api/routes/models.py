@@ -80,7 +80,7 @@ async def get_units(
     version: Reference,
     views: Annotated[bool, Query(description="False leaves out a blend's `views`, which can be very large.")] = True,
 ) -> Response:
-    """Enough to recompute every distance. A blend's `views` may hold training rows."""
+    """Enough to recompute every distance."""
     served = await service.served(name, version)
     write = partial(_write_units, served.model if views else replace(served.model, views=()), views)
     return respond(await service.runner.run(write, served.nbytes > LONG_BODY, request.is_disconnected))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearplane.data import Feature, Flags, Floats, Indices, LabelledRows
+from nearplane.data import Feature, Flags, Floats, Indices, LabelledRows, pool_rare_categories
 from nearplane.errors import InvalidInput, Notice
 from nearplane.steps.axis import find_axes, read_axis
 from nearplane.steps.chain import find_spectrum
@@ -132,13 +132,14 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     samples = samples and replace(samples, codes=samples.codes[kept])
     is_ignored = samples is not None and table.names.index(samples.column) in assigned.ignored
     found = _stop_leaks(found, {table.names[at] for at in assigned.named}, None if is_ignored else samples, roles)
-    data = found.data
-    _refuse_many_categories(data.features, limits)
-    warnings = [*found.warnings, *advice.warn_of_features(data.features, data.rows), *of_classes]
+    data, pooled = pool_rare_categories(found.data, limits.max_categories)
+    if excess := limits.excess("max_columns", width := sum(len(each.categories or "1") for each in data.features)):
+        raise InvalidInput("too_many_columns", f"with one for each category, there are {width:,} columns, {excess}")
+    warnings = [*found.warnings, *pooled, *advice.warn_of_features(data.features, data.rows), *of_classes]
     warnings += advice.warn_of_summaries(data, found.origins.ids)
     warnings += [] if own is None else warn_of_unlabelled(table, data.features, insisted, own)
     warnings += [] if roles.like is None else advice.warn_of_repeat(roles.like, data, bool(weights))
-    return replace(found, warnings=[*warn_of_leaks(data, samples), *warnings])
+    return replace(found, data=data, warnings=[*warn_of_leaks(data, samples), *warnings])
 
 
 def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles: Roles) -> TrainingTable:
@@ -225,20 +226,6 @@ def _leave_out_ids(
     first = next(at for at, feature in enumerate(typed.features) if feature.name in ids)
     texts = Ids.of_feature(typed.features[first], typed.rows[:, first])
     return tuple(typed.features[at] for at in kept), typed.rows.take(kept, axis=1), texts
-
-
-def _refuse_many_categories(features: Sequence[Feature], limits: Limits) -> None:
-    """Refuse too many categories, as each becomes a column of its own."""
-    for feature in features:
-        if excess := limits.excess("max_categories", number := len(feature.categories or ())):
-            raise InvalidInput(
-                "too_many_categories",
-                f"column {quote(feature.name)} has {number:,} categories, {excess}; leave it out (`ignore`), "
-                "or make it the `group`",
-            )
-    width = sum(len(feature.categories or "1") for feature in features)
-    if excess := limits.excess("max_columns", width):
-        raise InvalidInput("too_many_columns", f"with one for each category, there are {width:,} columns, {excess}")
 
 
 def number_sets(codes: Codes[str], role: str, labelled: Indices | slice) -> Indices:

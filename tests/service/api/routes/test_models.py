@@ -26,7 +26,7 @@ def test_the_default_method_records_what_repeats_its_units(server):
     data = {"rows": wine.data.tolist(), "labels": wine.target.tolist()}
     server.train("wine", data | {"seed": 5})
     version = server.get("models/wine/versions/latest")
-    assert (version["method"], version["seed"], version["rows"]) == ("flats", 5, 178)
+    assert (version["method"], version["seed"], version["rows"]) == ("blend", 5, 178)
     assert version["search"]
     assert version["metrics"]["cross_validation"]["accuracy"] > 0.9
     assert {"nearplane", "numpy", "scikit-learn"} <= set(version["libraries"])

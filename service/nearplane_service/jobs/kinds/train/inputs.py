@@ -157,8 +157,8 @@ def read_training(
     source, params, like = sources[DATA], spec.parse_params(), spec.like
     categorical = [*spec.categorical, *(source.options.categorical if isinstance(source, Upload) else ())]
     columns = spec.label, spec.ignore, spec.features, categorical, spec.group, params.subclass
-    filters = params.row_transform != "none" or getattr(params, "slope_window", None)
-    roles = Roles(*columns, own, spec.weight, like, filtered=bool(filters), chained=bool(params.preprocess))
+    filtered = params.row_transform != "none"
+    roles = Roles(*columns, own, spec.weight, like, filtered=filtered, chained=bool(params.preprocess))
     try:
         if spec.extend or keep:
             # Imported here, as it needs pyarrow.

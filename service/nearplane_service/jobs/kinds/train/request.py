@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from nearplane.checks import find_target
 from nearplane.data import Feature, varying_features
 from nearplane.errors import InvalidInput
+from nearplane.legacy import translate_params
 from nearplane.params import PARAMS_BY_METHOD, OneClassParams, Params
 from nearplane.verdicts import Policy
 from nearplane_service.jobs.kinds.train.inputs import Inputs, read_inputs
@@ -49,17 +50,18 @@ class BaseVersion:
             for role, name in fields.items()
             if given.get(f"{role}s") is None and name not in given.get("ignore", ())
         }
-        fields |= {"method": choices["method"], "seed": choices["seed"], "features": choices["features"]}
-        method = given.get("method", choices["method"])
-        merged = {"params": self._params(method, given.get("params", {}))}
+        method, earlier = translate_params(choices["method"], choices["params"])
+        fields |= {"method": method, "seed": choices["seed"], "features": choices["features"]}
+        method = given.get("method", method)
+        merged = {"params": self._params(method, earlier, given.get("params", {}))}
         if (method == "one_class") == (choices["method"] == "one_class"):
             merged["policy"] = vars(Policy(**self.report["policy"]).override(**given.get("policy") or {}))
         return {name: value for name, value in fields.items() if name not in given} | merged
 
-    def _params(self, method: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    def _params(self, method: str, earlier: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
         """Another method keeps those that it has too. Null takes one back."""
         known = PARAMS_BY_METHOD[method].model_fields if method in PARAMS_BY_METHOD else {}
-        earlier = {name: value for name, value in self.choices["params"].items() if name in known}
+        earlier = {name: value for name, value in earlier.items() if name in known}
         return {name: value for name, value in {**earlier, **given}.items() if value is not None or name not in earlier}
 
     def columns(self, given: Mapping[str, Any]) -> Like:
