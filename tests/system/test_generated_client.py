@@ -13,7 +13,8 @@ GENERATOR = Path(sys.prefix, "generator", "bin")
 PROGRAM = r"""
 import io, json, sys
 from generated import Client, models as m
-from generated.api.classify import classify, evaluate
+from generated.api.classify import classify
+from generated.api.evaluate import evaluate
 from generated.api.jobs import list_jobs
 from generated.api.models import get_units, get_version
 from generated.api.open_inference_protocol import infer
@@ -30,20 +31,20 @@ def call(route, *path, **arguments):
     assert answer.status_code < 300, answer.content
     return answer.parsed
 
-params = m.TrainJsonTrainRequestPlanesParams(units_per_class=1)
-inline = m.TrainJsonTrainRequest(rows=rows, labels=labels, method=m.TrainJsonTrainRequestMethod.PLANES, params=params)
-form = m.TrainFilesTrainForm(file=table(), method=m.TrainFilesTrainFormMethod.PLANES, params='{"units_per_class": 1}')
+params = m.TrainJsonBodyPlanesParams(units_per_class=1)
+inline = m.TrainJsonBody(rows=rows, labels=labels, method=m.TrainJsonBodyMethod.PLANES, params=params)
+form = m.TrainFilesBody(file=table(), method=m.TrainFilesBodyMethod.PLANES, params='{"units_per_class": 1}')
 tensor = m.Input(name="rows", shape=[4, 2], datatype=m.InputDatatype.FP64, data=rows)
 name = "generated"
 print(json.dumps({
     "versions": [call(train, name, body=body, wait=600).version for body in (inline, form)],
     "classes": [
         [prediction.class_ for prediction in call(classify, name, body=body).predictions]
-        for body in (m.ClassifyJsonClassifyRequest(rows=rows), m.ClassifyFilesClassifyForm(file=table()))
+        for body in (m.ClassifyJsonBody(rows=rows), m.ClassifyFilesBody(file=table()))
     ],
     "inferred": call(infer, name, body=m.InferJsonInferRequest(inputs=[tensor])).outputs[0].data,
-    "accuracy": call(evaluate, name, body=m.EvaluateFilesEvaluateForm(file=table())).accuracy,
-    "alias": call(set_alias, name, "stable", body=m.SetAliasAliasRequest(version=1)).version,
+    "accuracy": call(evaluate, name, body=m.EvaluateFilesBody(file=table())).accuracy,
+    "alias": call(set_alias, name, "stable", body=m.SetAliasJsonBody(version=1)).version,
     "method": call(get_version, name, "stable").method,
     "units": len(call(get_units, name, "1").items),
     "jobs": len(call(list_jobs, model=name).items),

@@ -13,6 +13,8 @@ pytestmark = pytest.mark.lengthy
 
 # Most calls go to a model that exists, which the first round never deletes.
 CONFIGURATION = """
+hooks = "files"
+
 [dictionaries]
 names = { values = ["xor"] }
 versions = { values = ["1", "latest"] }
@@ -23,11 +25,20 @@ versions = { values = ["1", "latest"] }
 "query.wait" = 0
 """
 
+# Schemathesis's own bytes are never a table, and its validator breaks on them in some of the forms that it makes up.
+FILES = r"""
+import schemathesis
+from hypothesis import strategies as st
+
+schemathesis.openapi.format("binary", st.just("a,b,label\n0,0,0\n1,1,0\n0,1,1\n1,0,1\n") | st.text())
+"""
+
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
 def test_no_call_gives_a_5xx_or_an_answer_outside_the_schema(tmp_path):
     (tmp_path / "schemathesis.toml").write_text(CONFIGURATION)
+    (tmp_path / "files.py").write_text(FILES)
     with InProcess(tmp_path) as server:
         server.train("xor", XOR | QUICK)
     with Server(tmp_path, job_time_limit=2) as server:
