@@ -46,7 +46,8 @@ def describe_request(reader: Reader[Chosen], examples: Mapping[str, object] | No
     content[FORM] = {"schema": _object(files | {name: field | blanks[name] for name, field in texts.items()})}
     if files:
         content |= dict.fromkeys(TABLE_TYPES, FILE)
-    parameters = [_query_parameter(name, field) for name, field in texts.items()]
+    # Maps work in the query too, but a parameter named `params` breaks the clients that some generators write.
+    parameters = [_query_parameter(name, field) for name, field in texts.items() if field is typed[name]]
     return {"parameters": parameters, "requestBody": {"required": True, "content": content}}
 
 
