@@ -136,12 +136,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _train(self, data: LabelledRows, params: Params) -> tuple[Model, dict[str, Any]]:
         if not isinstance(seed := _plain(self.random_state), int):
             seed = int(check_random_state(seed).randint(2**31))
-        policy = self._policy()
         data, notices = pool_rare_categories(data)
-        trained = train(data, params, seed, threads=effective_n_jobs(self.n_jobs or 1))
+        trained = train(data, params, seed, threads=effective_n_jobs(self.n_jobs or 1), policy=self._policy())
         report = {name: getattr(trained, name) for name in ("params", "metrics", "search", "calibration", "history")}
         warnings = [asdict(notice) for notice in (*notices, *trained.warnings)]
-        return replace(trained.model, policy=policy), report | describe_data(data) | {
+        return trained.model, report | describe_data(data) | {
             "seed": seed,
             "warnings": warnings,
             "libraries": library_versions(),

@@ -11,8 +11,6 @@ from nearplane.errors import InvalidInput
 from nearplane.model import Model
 from nearplane.verdicts import ACCEPTED, REJECTED, Policy, count_verdicts
 
-DEFAULT_ALPHA = 0.01
-
 SMALLEST_PROBABILITY = 1e-15
 """The log loss counts no probability as less than this, which keeps it finite."""
 
@@ -66,12 +64,12 @@ class Evidence(NamedTuple):
         return scores | {"claims": {"classes": list(classes), "counts": counts.tolist()}}
 
 
-def evaluate(model: Model, data: LabelledRows, alpha: float | None = None) -> dict[str, Any]:
+def evaluate(model: Model, data: LabelledRows, policy: Policy | None = None) -> dict[str, Any]:
     """Scores a model, as plain values. Rows of a class that it doesn't know count as wrong, but under one_class.
 
-    With `alpha`, and always under one_class, the scores also count verdicts, claims and novel rows.
+    With a `policy`, and always under one_class, the scores also count verdicts, claims and novel rows.
     """
-    return judge(model, data, None if alpha is None else model.policy.override(alpha))[0]
+    return judge(model, data, policy)[0]
 
 
 def judge(model: Model, data: LabelledRows, policy: Policy | None = None) -> tuple[dict[str, Any], Flags]:

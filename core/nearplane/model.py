@@ -26,6 +26,7 @@ from nearplane.format import (
 )
 from nearplane.novelty import Novelty
 from nearplane.params import MOST_VIEWS
+from nearplane.reasons import Centers, find_reasons
 from nearplane.steps.columns import Mixing, Quantiles, Scale
 from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns, count_cost, count_room, fuse_steps
 from nearplane.units import Flats, Units, activate, check_unit_classes
@@ -52,7 +53,8 @@ class Model(Stored):
     `unit_classes` (units,) indexes `classes` and never falls, so that a class's units lie side by side.
     `support` (units,) counts the training rows that each unit represents. Without `novelty`, as
     within a fold, no row is novel. Each of `views` adds a squared distance to those of a class's units.
-    `policy` turns probabilities and p-values into verdicts. `baseline` is for the drift test alone.
+    `policy` turns probabilities and p-values into verdicts. `centers` are for the reasons, and `baseline` for the
+    drift test.
     """
 
     method: Literal["paper", "planes", "flats", "blend", "one_class"]
@@ -69,6 +71,7 @@ class Model(Stored):
     views: tuple[View, ...] = ()
     baseline: DriftBaseline | None = None
     policy: Policy = Policy()  # noqa: RUF009
+    centers: Centers | None = None
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -96,6 +99,15 @@ class Model(Stored):
         novelty = 0 if self.novelty is None else self.novelty.flats.cost
         delta = 0 if self.delta is None else self.delta.weights.size
         return sum(count_cost(*branch) for branch in self._branches) + self.units.cost + novelty + delta
+
+    @cached_property
+    def reason_trials(self) -> int:
+        """How many rows could be classified in the time that one row's reasons take."""
+        return self._centers.count_trials(self.encoding)
+
+    @cached_property
+    def _centers(self) -> Centers:
+        return self.centers or Centers.from_fill(self.encoding, len(self.classes))
 
     @cached_property
     def room(self) -> int:
@@ -158,12 +170,37 @@ class Model(Stored):
         return fuse_steps(self.steps), Blend.of(self.views)
 
     def _measure(self, rows: Floats) -> Floats:
-        encoded, (steps, blend) = self.encoding.apply(rows), self._fused
+        return self._measure_encoded(self.encoding.apply(rows), rows)
+
+    def _measure_encoded(self, encoded: Floats, rows: Floats) -> Floats:
+        steps, blend = self._fused
         if not (self.views and isinstance(self.units, Flats)):
             return self.units.distances(apply_steps(steps, encoded))
         squares = self.units.squares(apply_steps(steps, encoded))
         squares += blend.squares(encoded, rows).take(self.unit_classes, axis=0)
         return np.sqrt(squares.T, order="C")
+
+    def score(self, distances: Floats) -> Floats:
+        """Takes (rows, units) to (rows, classes): the output layer's, or minus each class's least squared distance.
+
+        A class with no unit scores minus infinity.
+        """
+        present, starts = self.class_starts
+        if self.delta is None:
+            scores = nearest_scores(distances, starts)
+        else:
+            scores = (activate(distances, self.sigma) @ self.delta.weights + self.delta.bias).take(present, axis=1)
+        return pad_scores(scores, present, len(self.classes))
+
+    def explain(self, rows: Floats) -> Floats:
+        """Gives the (rows, features) reasons for each row's class, in logarithms of odds."""
+
+        def score(encoded: Floats, raw: Floats) -> Floats:
+            return self.score(self._measure_encoded(encoded, raw)) / self.temperature
+
+        ranked = np.argsort(-score(self.encoding.apply(rows), rows), axis=1, kind="stable")
+        pairs = ranked[:, [0, min(1, len(self.class_starts[0]) - 1)]]
+        return find_reasons(score, self.encoding, self._centers, rows, pairs, max(self.room, self.units.room))
 
     def describe_units(self) -> dict[str, Any]:
         """Everything needed to recompute the model's outputs from a raw row, as plain values."""
@@ -265,6 +302,8 @@ class Model(Stored):
         require(self.room <= most, f"its steps make {self.room:,} columns of a row")
         if self.baseline is not None:
             self.baseline.check(encoding)
+        if self.centers is not None:
+            self.centers.check(encoding.width, classes)
 
 
 class Classification:
@@ -272,7 +311,7 @@ class Classification:
 
     `distances` is (rows, units). For each row, `unit` is the winner, `distance` its distance, and `target` the index
     of the class. Under `one_class` a rejected row has no class: its `target` is −1, and its probability NaN.
-    `p_value`, `verdict` and `contributions` read the rows again, so leave those as they are.
+    What is worked out on demand reads the rows again, so leave those as they are.
     """
 
     def __init__(self, model: Model, rows: Floats, distances: Floats, policy: Policy, claims: Indices | None) -> None:
@@ -319,17 +358,8 @@ class Classification:
 
     @cached_property
     def scores(self) -> Floats:
-        """(rows, classes): the output layer's, or minus each class's smallest squared distance.
-
-        A class with no unit scores minus infinity.
-        """
-        model = self.model
-        present, starts = model.class_starts
-        if model.delta is None:
-            scores = nearest_scores(self.distances, starts)
-        else:
-            scores = (self.activations @ model.delta.weights + model.delta.bias).take(present, axis=1)
-        return pad_scores(scores, present, len(model.classes))
+        """(rows, classes)."""
+        return self.model.score(self.distances)
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -355,6 +385,12 @@ class Classification:
         encode, room = self.model.encoding.apply, max(self.model.room, novelty.flats.room)
         with np.errstate(all="ignore"):
             return in_blocks(lambda rows: test(encode(rows)), self._rows, room)
+
+    @cached_property
+    def reasons(self) -> Floats:
+        """(rows, features): positive where a feature speaks for the winner against the runner-up."""
+        with np.errstate(all="ignore"):
+            return in_blocks(self.model.explain, self._rows, max(self.model.room, self.model.units.room))
 
     @cached_property
     def contributions(self) -> Floats:

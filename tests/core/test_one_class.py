@@ -9,6 +9,7 @@ from nearplane.metrics import evaluate
 from nearplane.model import Model
 from nearplane.params import parse_params
 from nearplane.training import train
+from nearplane.verdicts import Policy
 
 
 def learn(data, validation=None, **params):
@@ -34,7 +35,7 @@ def test_other_classes_are_only_scored():
     assert among.model.classes == ("y",)
     scores, bare = among.metrics["cross_validation"], alone.metrics["cross_validation"]
     others = among.model.classify(data.rows[data.targets != 1]).p_value
-    assert scores["specificity"] == np.mean(others <= 0.01)
+    assert scores["specificity"] == np.mean(others <= 0.05)
     assert scores["levels"][1]["specificity"] == np.mean(others <= 0.05) > 0.3
     assert (bare["specificity"], bare["sensitivity"]) == (None, scores["sensitivity"])
     assert [(item["class"], len(item["values"])) for item in scores["distances"]] == [("y", 30), ("x", 30), ("z", 30)]
@@ -53,7 +54,7 @@ def test_a_row_is_rejected_beyond_the_reported_limit():
 
 def test_accuracy_counts_rejected_strangers_as_right():
     data = blobs()
-    scores = evaluate(learn(data, target=0).model, blobs(seed=1), 0.001)
+    scores = evaluate(learn(data, target=0).model, blobs(seed=1), Policy(0.001))
     assert (scores["accuracy"], scores["novelty"]) == (1, {"known_accepted": 1, "strangers_rejected": 1})
 
 

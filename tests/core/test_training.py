@@ -38,7 +38,7 @@ def test_validation_is_scored_and_steers_nothing(method):
     flats = replace(watched.model, views=())
     assert watched.history[-1]["validation_accuracy"] == evaluate(flats, mixed(seed=1))["accuracy"]
     assert watched.history[-1]["train_accuracy"] == evaluate(flats, mixed())["accuracy"]
-    assert watched.metrics["validation"] == evaluate(watched.model, mixed(seed=1), 0.01)
+    assert watched.metrics["validation"] == evaluate(watched.model, mixed(seed=1), watched.model.policy)
     assert watched.metrics["train"] == evaluate(watched.model, mixed())
     assert {point["validation_accuracy"] for point in alone.history} == {None}
     assert set(alone.metrics) == {"train", "cross_validation"}

@@ -9,7 +9,7 @@ import numpy as np
 from nearplane.checks import find_target
 from nearplane.data import Floats, Indices, LabelledRows, at_most
 from nearplane.errors import InvalidInput
-from nearplane.metrics import DEFAULT_ALPHA, score_acceptance
+from nearplane.metrics import score_acceptance
 from nearplane.model import Model
 from nearplane.novelty import Novelty
 from nearplane.params import OneClassParams
@@ -36,7 +36,7 @@ _SLACKS = np.geomspace(1e-6, 10, 22)
 _CAUTION = 10
 """The noise variance that maximises the held-out likelihood trusts thin directions too far, without this factor."""
 
-_ALPHAS = (DEFAULT_ALPHA, 0.05, 0.1)
+_ALPHAS = (0.01, 0.05, 0.1)
 _MOST_SHOWN = 500
 
 
@@ -153,7 +153,7 @@ def _judge_held_out(model: Model, parts: list[Floats], held: LabelledRows, other
     squares, targets = np.fmin(at_most(squares, _MOST_SHOWN), 1e300), at_most(others.targets, _MOST_SHOWN)
     shown += [(others.classes[target], squares[targets == target]) for target in np.unique(targets)]
     groups = None if held.groups is None else np.r_[held.groups, others.groups]
-    return score_acceptance(model.classes[0], is_own, p_values, DEFAULT_ALPHA, groups) | {
+    return score_acceptance(model.classes[0], is_own, p_values, model.policy.alpha, groups) | {
         "obtained": f"{len(parts)} folds of the class, each judged by a fit and a limit from the others",
         "levels": levels,
         "distances": [{"class": label, "values": np.sqrt(np.maximum(values, 0)).tolist()} for label, values in shown],

@@ -8,24 +8,30 @@ from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from nearplane.checks import check_params
-from nearplane.data import LabelledRows, check_trainable
+from nearplane.data import LabelledRows, check_trainable, rank_within_classes
 from nearplane.errors import InvalidInput
-from nearplane.metrics import DEFAULT_ALPHA, evaluate
+from nearplane.metrics import evaluate
+from nearplane.model import Model
 from nearplane.params import OneClassParams, Params
+from nearplane.reasons import Centers
 from nearplane.training.authenticating import Authenticating
 from nearplane.training.classifying import Classifying
 from nearplane.training.drift import add_baseline
 from nearplane.training.notices import check_validation
 from nearplane.training.progress import Executor, Progress, Stage
+from nearplane.training.scaling import is_curve
 from nearplane.training.task import Task, Trained
+from nearplane.verdicts import Policy
 
 _MOST_BLEND_ROWS = 20_000
 """A blend's score on its training rows comes from no more. Landmarks are slow to measure, and the score says little."""
 
 _REVIEW_SHARE = 0.15
+_MOST_CENTER_ROWS = 200
 
 
 def train(
@@ -37,11 +43,12 @@ def train(
     most_units: float = math.inf,
     threads: int = 1,
     reviewed: bool = False,
+    policy: Policy | None = None,
 ) -> Trained:
     """Train a model. `validation` is scored and plotted, and has no effect on the fit. Nor has `threads`.
 
     A search chooses no more than `most_units`, though every class gets one. `reviewed` adds the `review`, which
-    may take further fits and changes nothing else.
+    may take further fits and changes nothing else. The model keeps the `policy`, and its verdicts are scored by it.
     """
     check_trainable(data, needs_rivals=not isinstance(params, OneClassParams))
     check_params(data, params)
@@ -54,9 +61,12 @@ def train(
     # Threads within a product would add their sums up in any order, and a seed would no longer repeat a model.
     with _thread_pools().limit(limits=1), closing(Executor(threads)) as executor:
         Stage(report, "preparing", 0.0, 0.0).advance(0.0)
-        if isinstance(params, OneClassParams):
-            return _train(Authenticating(data, params, seed, executor), validation, report, reviewed)
-        return _train(Classifying(data, params, seed, executor, most_units), validation, report, reviewed)
+        task: Task[Any] = (
+            Authenticating(data, params, seed, executor)
+            if isinstance(params, OneClassParams)
+            else Classifying(data, params, seed, executor, most_units)
+        )
+        return _train(task, validation, report, reviewed, policy or Policy.for_method(params.method))
 
 
 @cache
@@ -66,14 +76,18 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def _train(
-    task: Task[Any], watched: LabelledRows | None, report: Callable[[Progress], None] | None, reviewed: bool
+    task: Task[Any],
+    watched: LabelledRows | None,
+    report: Callable[[Progress], None] | None,
+    reviewed: bool,
+    policy: Policy,
 ) -> Trained:
     """Searches, fits and cross-validates, calibrates, scores, and reviews."""
     searching, fitting, validating, scoring, reviewing = _plan_stages(report, task.search_share, reviewed)
     task.search(searching)
     cross_validating = task.validation.executor.start(partial(task.cross_validate, validating))
     fit = task.fit(watched, fitting)
-    held_out = cross_validating()
+    fit, held_out = replace(fit, model=replace(fit.model, policy=policy)), cross_validating()
     scoring.advance(0.0)
     trained = _score(task, task.calibrate(fit, held_out), watched)
     scoring.advance(1.0)
@@ -84,16 +98,31 @@ def _train(
 
 
 def _score(task: Task[Any], trained: Trained, watched: LabelledRows | None) -> Trained:
-    """Adds the scores on the training and validation rows, and what later rows are tested against for drift."""
+    """Adds the scores on the training and validation rows, the centers for reasons, and the baseline for drift."""
     model, data = add_baseline(trained.model, task.ordinary), task.validation.data
+    model = replace(model, centers=_find_centers(model, task.ordinary))
     metrics = {"train": evaluate(model, data.sample(_MOST_BLEND_ROWS) if model.views else data)}
     if watched is not None:
-        metrics["validation"] = evaluate(model, task.align(watched), DEFAULT_ALPHA)
+        metrics["validation"] = evaluate(model, task.align(watched), model.policy)
     params, warnings = (
         trained.params | {"sigma": model.sigma},
         [*trained.warnings, *check_validation(data, watched, model)],
     )
     return replace(trained, model=model, params=params, metrics=metrics | trained.metrics, warnings=warnings)
+
+
+def _find_centers(model: Model, data: LabelledRows) -> Centers:
+    """Gives each class's medians, but its means for categories, and along a curve, where medians would make kinks."""
+    order, ranks = rank_within_classes(np.random.default_rng(0).permutation(len(data.rows)), data.targets)
+    some = data.take(order[ranks < _MOST_CENTER_ROWS])
+    columns, is_number = model.encoding.apply(some.rows), np.arange(model.encoding.width) < model.encoding.numeric_width
+    curve = is_number & is_curve(columns[:, is_number])
+    members = (columns[some.targets == target] for target in range(len(model.classes)))
+    points = [
+        np.where(is_number & ~curve, np.median(own, axis=0), own.mean(axis=0)) if len(own) else columns.mean(axis=0)
+        for own in members
+    ]
+    return Centers(np.array(points), curve)
 
 
 def _plan_stages(report: Callable[[Progress], None] | None, search_share: float, reviewed: bool) -> list[Stage]:

@@ -82,10 +82,11 @@ class Classifier:
 
     async def answer(self, served: Served, question: Question, abandoned: Abandoned) -> Answer:
         rows, options, write = question
+        times = served.model.reason_trials if "reasons" in options.outputs else 1
         if isinstance(rows, Upload):
-            light, heavy = False, is_heavy(rows, served)
+            light, heavy = False, is_heavy(rows, served, times)
         else:
-            light, heavy = (work := len(rows) * served.cost) <= _LIGHT_WORK, work > HEAVY_WORK
+            light, heavy = (work := len(rows) * served.cost * times) <= _LIGHT_WORK, work > HEAVY_WORK
         if light and isinstance(rows, np.ndarray) and (share := await self._join_batch(served, rows, options)):
             pieces = list(write(share[0], share[1:]))
             return Answer(b"".join(pieces), None, len(pieces[0]) if len(pieces) > 1 else None)

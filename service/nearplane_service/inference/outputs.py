@@ -63,6 +63,10 @@ def _units(model: Model) -> range:
     return range(len(model.unit_classes))
 
 
+def _features(model: Model) -> list[str]:
+    return [feature.name for feature in model.features]
+
+
 # In the order of a CSV answer's columns.
 _OUTPUTS = (
     Output("row", int, "Its line in the file, its row in the sheet, or else its place from 1.", Classified.row_numbers),
@@ -113,12 +117,20 @@ _OUTPUTS = (
         across=_units,
     ),
     Output(
+        "reasons",
+        float,
+        "What each feature adds to the logarithm of the winner's odds against the runner-up, under the whole model.",
+        lambda rows: rows.result.reasons,
+        title="reason",
+        across=_features,
+    ),
+    Output(
         "contributions",
         float,
-        "Each feature's share of the winner's squared residual. In a blend, that of its flats alone.",
+        "Why a row is novel: each feature's share of its squared residual from the winning flat.",
         lambda rows: rows.result.contributions,
         title="contribution",
-        across=lambda model: [feature.name for feature in model.features],
+        across=_features,
     ),
     Output(
         "novel",

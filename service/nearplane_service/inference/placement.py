@@ -24,8 +24,8 @@ Abandoned = Callable[[], Awaitable[bool]]
 """Whether the caller has left."""
 
 
-def is_heavy(data: Upload | JsonRows, served: Served | None = None) -> bool:
-    """Tell whether reading the data, and classifying it with `served`, may take long."""
+def is_heavy(data: Upload | JsonRows, served: Served | None = None, times: int = 1) -> bool:
+    """Tell whether reading the data, and classifying it so many `times` with `served`, may take long."""
     if isinstance(data, Upload):
         if not is_small_text(data.file, SMALL_TEXT):
             return True
@@ -35,7 +35,7 @@ def is_heavy(data: Upload | JsonRows, served: Served | None = None) -> bool:
     else:
         return True
     # A value takes two bytes at the least.
-    return served is not None and (1 + size // (2 * int(served.model.used.sum()))) * served.cost > HEAVY_WORK
+    return served is not None and (1 + size // (2 * int(served.model.used.sum()))) * served.cost * times > HEAVY_WORK
 
 
 class Runner:

@@ -34,7 +34,7 @@ _ROW_END = b"\xff"
 def write_json(results: Results, blocks: Iterable[Predictions]) -> Iterator[bytes]:
     served = results.served
     start = served.json_heading + b',"policy":' + _encode(results.policy)
-    if "contributions" in results.options.outputs:
+    if "contributions" in results.options.outputs or "reasons" in results.options.outputs:
         start += b',"features":' + _encode([feature.name for feature in served.model.features])
     if results.reading is not None:
         start += b',"reading":' + _encode(results.reading)

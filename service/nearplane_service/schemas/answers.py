@@ -112,7 +112,7 @@ class ClassifyHeading(TypedDict):
     unit_classes: list[Label]
     policy: Annotated[Policy, Field(description="The one that these verdicts were decided by.")]
     features: NotRequired[
-        Annotated[list[str], Field(description="With `contributions`, the feature that each belongs to.")]
+        Annotated[list[str], Field(description="With `reasons` or `contributions`, the feature of each.")]
     ]
     reading: NotRequired[FileReading]
     warnings: list[WarningItem]

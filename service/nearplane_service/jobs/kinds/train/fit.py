@@ -2,7 +2,6 @@
 
 import tempfile
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 import joblib
@@ -54,8 +53,9 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
     params, threads = spec.parse_params(), count_threads(settings)
     validation = inputs.validation.data if inputs.validation else None
     policy = Policy.for_method(spec.method).override(**spec.policy or {})
-    trained = train(inputs.data, params, spec.seed, validation, relay, settings.max_units, threads, reviewed=True)
-    trained = replace(trained, model=replace(trained.model, policy=policy))
+    trained = train(
+        inputs.data, params, spec.seed, validation, relay, settings.max_units, threads, reviewed=True, policy=policy
+    )
     check_units(len(trained.model.unit_classes), settings)
     job.report(_FITTED, "saving the model")
     fields = dict(
