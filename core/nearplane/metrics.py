@@ -20,8 +20,7 @@ _MOST_RANKED = 1 << 23
 MOST_CURVES = 8
 MOST_POINTS = 40
 
-_SIGNIFICANCE = 0.05
-_Z = NormalDist().inv_cdf(1 - _SIGNIFICANCE / 2)
+_Z = NormalDist().inv_cdf(0.975)
 
 _UNSEEN_GROUPS = 0.1
 """The design effect counts this much of a further group that fails as a whole, which a small sample easily misses."""
@@ -32,6 +31,16 @@ class Ranking(NamedTuple):
 
     per_class: list[dict[str, float | None]]
     overall: dict[str, Any]
+
+
+class Outcomes(NamedTuple):
+    """How a model did on each row. `scores` is (rows that are `ranked`, known classes), and the others are (rows,)."""
+
+    targets: Indices
+    right: Flags
+    likelihoods: Floats
+    ranked: Flags
+    scores: Floats
 
 
 class Evidence(NamedTuple):
@@ -72,8 +81,8 @@ def evaluate(model: Model, data: LabelledRows, policy: Policy | None = None) -> 
     return judge(model, data, policy)[0]
 
 
-def judge(model: Model, data: LabelledRows, policy: Policy | None = None) -> tuple[dict[str, Any], Flags]:
-    """The scores of `evaluate`, and which rows they count as right."""
+def judge(model: Model, data: LabelledRows, policy: Policy | None = None) -> tuple[dict[str, Any], Outcomes]:
+    """The scores of `evaluate`, and what they count for each row."""
     count = len(data.rows)
     if count == 0:
         raise InvalidInput("no_rows", "the data has no rows; scoring needs at least one")
@@ -82,7 +91,9 @@ def judge(model: Model, data: LabelledRows, policy: Policy | None = None) -> tup
         blocks = row_blocks(count, len(model.units))
         p_values = np.concatenate([model.classify(data.rows[block], block.start + 1).p_value for block in blocks])
         scores = score_acceptance(model.classes[0], known, p_values, policy.alpha, data.groups)
-        return scores | vars(policy), known == (p_values > policy.alpha)
+        right, sides = known == (p_values > policy.alpha), np.column_stack([p_values, -p_values])
+        likelihoods = np.where(right, 1 - policy.alpha, policy.alpha)
+        return scores | vars(policy), Outcomes((~known).astype(np.intp), right, likelihoods, np.ones_like(right), sides)
     predicted = np.empty(count, dtype=np.intp)
     likelihoods, highest, p_values, winner_p_values = np.empty((4, count))
     ranked = np.random.default_rng(0).random(count) < _MOST_RANKED / (count * len(model.classes))
@@ -95,13 +106,14 @@ def judge(model: Model, data: LabelledRows, policy: Policy | None = None) -> tup
         if policy is not None:
             highest[block], p_values[block] = result.probabilities.max(axis=1), result.p_value
             winner_p_values[block] = result.claim_p_value if model.has_class_p_values else np.nan
-    ranking = rank(data.classes, data.targets[ranked], np.concatenate(probabilities))
+    outcomes = Outcomes(data.targets, predicted == data.targets, likelihoods, ranked, np.concatenate(probabilities))
+    ranking = rank(data.classes, data.targets[ranked], outcomes.scores)
     scores = summarize(data.classes, data.targets, predicted, likelihoods, ranking, data.groups)
     if policy is not None:
         claimed = winner_p_values if model.has_class_p_values else None
         evidence = Evidence(len(model.classes), data.targets, predicted, highest, p_values, claimed)
         scores |= evidence.score(policy, data.classes)
-    return scores, predicted == data.targets
+    return scores, outcomes
 
 
 def score_acceptance(
@@ -231,46 +243,23 @@ def accuracy_interval(right: Flags, groups: Indices | None) -> list[float]:
     """Wilson's interval, for the effective sample size: rows of one group may err together."""
     share, count = float(right.mean()), float(len(right))
     if groups is not None:
-        hits, sizes = _sum_by_group(right, groups)
+        hits, sizes = sum_by_group(right, groups)
         size = float(sizes @ sizes) / count
         spread = np.square(hits - share * sizes).sum() + _UNSEEN_GROUPS * size**2
         effect = spread / (count * share * (1 - share) + _UNSEEN_GROUPS * size)
         # The spread of a few groups is itself unsure: this is about Student's widening, and none for lone rows.
         count /= min(1 + max(effect - 1, 0) * (1 + 4 * size / count), size)
+    return wilson_interval(share, count)
+
+
+def wilson_interval(share: float, count: float) -> list[float]:
     middle = share + _Z**2 / (2 * count)
     reach = _Z * math.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2)
     low, high = (float((middle + side * reach) / (1 + _Z**2 / count)) for side in (-1, 1))
     return [low if share > 0 else 0.0, high if share < 1 else 1.0]
 
 
-def compare_paired(baseline: Flags, candidate: Flags, groups: Indices | None) -> dict[str, Any]:
-    """Test two models' accuracies, from which of the same rows each has right.
-
-    This is McNemar's test with its continuity correction, on each group's net gain. The interval holds the
-    differences that the same test would not reject, so the two agree.
-    """
-    gains, sizes = _sum_by_group(candidate.astype(np.int8) - baseline, groups)
-    count, difference = len(baseline), float(gains.sum() / len(baseline))
-    step = np.abs(gains[gains != 0]).min() if gains.any() else 1.0
-
-    def deviation(supposed: Floats) -> Floats:
-        variance = gains @ gains - 2 * supposed * (gains @ sizes) + supposed**2 * (sizes @ sizes)
-        # A true difference takes rows on which the two disagree, even if none was seen.
-        least = count * np.abs(supposed) * (1 - np.abs(supposed))
-        excess = np.maximum(np.abs(difference - supposed) * count - step, 0)
-        return np.asarray(excess / np.sqrt(np.maximum(variance, least).clip(1e-12)))
-
-    def bound(side: int) -> float:
-        away = np.r_[0, np.geomspace(1e-7, 2, 10_000), max(-side * difference, 0)]
-        supposed = np.clip(difference + side * np.sort(away), -1, 1)
-        return float(supposed[np.logical_and.accumulate(deviation(supposed) <= _Z)][-1])
-
-    p_value = math.erfc(deviation(np.zeros(1))[0] / math.sqrt(2))
-    verdict = "unclear" if p_value >= _SIGNIFICANCE else "better" if difference > 0 else "worse"
-    return {"difference": difference, "interval": [bound(-1), bound(1)], "p_value": p_value, "verdict": verdict}
-
-
-def _sum_by_group(values: np.ndarray[Any, Any], groups: Indices | None) -> tuple[Floats, Floats]:
+def sum_by_group(values: np.ndarray[Any, Any], groups: Indices | None) -> tuple[Floats, Floats]:
     """Each group's sum, and its size."""
     numbers = np.arange(len(values)) if groups is None else np.unique(groups, return_inverse=True)[1]
     return np.bincount(numbers, values).astype(np.float64), np.bincount(numbers).astype(np.float64)

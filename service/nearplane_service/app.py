@@ -19,18 +19,18 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
+from nearplane_service.api.access import Guard
 from nearplane_service.api.middleware import (
     STATIC_DOCS,
-    Guard,
     Observer,
     call_directly,
-    is_open,
     with_root,
     without_root,
 )
 from nearplane_service.api.openapi import complete_openapi
 from nearplane_service.api.problems import handle_problems
 from nearplane_service.api.routes import (
+    audit,
     classifying,
     datasets,
     evaluation,
@@ -75,15 +75,16 @@ def create_app(service: Service) -> ASGIApp:
         lifespan=_lifespan,
     )
     app.state.service = service
-    for resource in (training, classifying, evaluation, jobs, models, releases, monitoring, datasets, v2, health):
+    resources = (training, classifying, evaluation, jobs, models, releases, audit, monitoring, datasets, v2, health)
+    for resource in resources:
         app.include_router(resource.router)
     add_console(app)
     handle_problems(app)
-    complete_openapi(app, is_open)
+    complete_openapi(app)
     settings = service.settings
-    routes = [*classifying.router.routes, *v2.router.routes]
-    quick = [route for route in routes if isinstance(route, APIRoute) and route.path.endswith(("/classify", "/infer"))]
-    guarded: ASGIApp = Guard(call_directly(with_root(app, settings.root_path), service, quick), settings)
+    routes = [route for resource in resources for route in resource.router.routes if isinstance(route, APIRoute)]
+    quick = [route for route in routes if route.path.endswith(("/classify", "/infer"))]
+    guarded: ASGIApp = Guard(call_directly(with_root(app, settings.root_path), service, quick), settings, routes)
     if origins := settings.cors_origins.split():
         guarded = CORSMiddleware(
             guarded, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"], allow_private_network=True

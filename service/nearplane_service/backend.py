@@ -17,6 +17,7 @@ from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import Catalog
 from nearplane_service.registry.datasets import DATASETS, Datasets
 from nearplane_service.registry.files import MODELS, RECORDS
+from nearplane_service.registry.fingerprints import FINGERPRINTS
 from nearplane_service.registry.logs import LOGS, Logs
 from nearplane_service.registry.releases import Releases
 from nearplane_service.registry.review import REVIEWS
@@ -64,7 +65,7 @@ class Heartbeat:
 class Backend:
     """The stores must have been prepared."""
 
-    folders = (MODELS, RECORDS, REVIEWS, DATASETS, LOGS)
+    folders = (MODELS, RECORDS, REVIEWS, FINGERPRINTS, DATASETS, LOGS)
 
     def __init__(self, settings: Settings, timeout: float | None = None) -> None:
         self.database = Database(settings.database, timeout or settings.store_timeout)

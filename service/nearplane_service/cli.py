@@ -1,6 +1,8 @@
 """The `nearplane` command."""
 
 import os
+import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,8 +17,10 @@ from nearplane_service.commands.datasets import datasets
 from nearplane_service.commands.evaluate import compare, evaluate
 from nearplane_service.commands.jobs import cancel, jobs
 from nearplane_service.commands.monitoring import drift, feedback, monitoring
-from nearplane_service.commands.releases import export, import_, models, promote, report
+from nearplane_service.commands.releases import audit, delete, export, import_, models, promote, report
+from nearplane_service.commands.terminal import writing
 from nearplane_service.commands.train import annotate, describe, review, train
+from nearplane_service.platform.keys import Role, hash_key, read_keys
 from nearplane_service.platform.logs import configure_logging
 from nearplane_service.platform.processes import follow_parent, loading
 
@@ -122,6 +126,31 @@ def recover(
             typer.echo(line)
 
 
+keys = typer.Typer(help="Make named keys.", no_args_is_help=True)
+app.add_typer(keys, name="keys")
+
+
+@keys.command("new")
+def new_key(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Whose it is. The audit names it as the actor.")],
+    role: Annotated[Role, typer.Option(help="What it may do.")] = "classify",
+    file: Annotated[Path | None, typer.Option(envvar="NEARPLANE_KEYS_FILE", help="The file to add it to.")] = None,
+) -> None:
+    """Print a new key, once, and add its hash to the file of keys. Without a file, print that table too."""
+    key = f"np_{secrets.token_urlsafe(32)}"
+    table = f'[{name}]\nsha256 = "{hash_key(key.encode())}"\nrole = "{role}"\n'
+    with _running(), writing(file):
+        taken = [known.name for known in read_keys(file).values()] if file and file.exists() else []
+        if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII) or name in (*taken, "api", "read", "anonymous"):
+            raise NearplaneError("invalid_setting", "the name must be a new one, of letters, digits, - and _")
+        if file is None:
+            return typer.echo(f"# The key, which is shown only now: {key}\n# For NEARPLANE_KEYS_FILE:\n{table}")
+        with file.open("a", encoding="utf-8") as lines:
+            lines.write(f"\n{table}")
+    typer.echo(f"Added {name} to {file}, for the service's next start. The key is shown only now.", err=True)
+    return typer.echo(key)
+
+
 for command in (
     train,
     describe,
@@ -139,7 +168,9 @@ for command in (
     promote,
     export,
     import_,
+    delete,
     models,
+    audit,
     jobs,
     cancel,
 ):

@@ -33,7 +33,7 @@ def _submit(backend: Backend, settings: Settings) -> str:
 
 
 def _curl_line(settings: Settings) -> str:
-    variable = "NEARPLANE_API_KEY" if settings.api_key else "NEARPLANE_READ_KEY"
+    variable = "NEARPLANE_READ_KEY" if settings.read_key and not settings.api_key else "NEARPLANE_API_KEY"
     key = f' -H "Authorization: Bearer ${variable}"' if settings.has_key else ""
     body = json.dumps({"rows": [dict(zip(FEATURES, FLOWER, strict=True))]})
     return f"curl {settings.url}/api/v1/models/{NAME}/classify{key} -H 'Content-Type: application/json' -d '{body}'"
@@ -70,7 +70,8 @@ def main() -> None:
     elif not settings.no_worker:
         _let_the_worker_start(backend)
     answer = _classify(settings)
-    if answer.is_error:
+    # Of named keys, the service knows only the hashes.
+    if answer.is_error and answer.status_code != httpx.codes.UNAUTHORIZED:
         print(f"The model {NAME} can't classify: {answer.text}", flush=True)
         return
     print(

@@ -1,5 +1,6 @@
 """What earlier releases stored, translated on loading into the one form that the rest of the service knows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,3 +20,8 @@ def with_verdicts(columns: dict[str, Any], method: str) -> dict[str, Any]:
     verdicts = Policy(alpha=0).decide(columns["p_values"] - columns["alphas"], columns["probabilities"].max(axis=1))
     classless = (verdicts == REJECTED) & (method == "one_class")
     return columns | {"verdicts": verdicts, "targets": np.where(classless, -1, columns["targets"])}
+
+
+def views_hold_rows(report: Mapping[str, Any]) -> bool:
+    """Tell whether a blend's views may have training rows for points, as in 0.2.0, which lacked this parameter."""
+    return "landmarks" not in report["params"]

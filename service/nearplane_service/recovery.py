@@ -73,7 +73,7 @@ def _take_back_dataset(backend: Backend, key: str, settings: Settings) -> str:
             profile = profile_table(table, (), lenient=True)
     with backend.database.write() as connection:
         backend.database.note_origin(connection, dataset := origin_of(key))
-        list_dataset(connection, dataset, ReadOptions(), profile | {"filename": None})
+        list_dataset(connection, dataset, ReadOptions(), profile | {"filename": None}, model=None)
     return dataset
 
 

@@ -33,6 +33,8 @@ def serve(settings: Settings) -> None:
             f"without a key, Nearplane listens only on loopback, not on {settings.listen_host}; "
             "set NEARPLANE_API_KEY, or pass --no-auth to let in anyone who reaches the port",
         )
+    # A fault in the file would otherwise show only as a traceback of an HTTP process.
+    settings.read_keys()
     # uvicorn raises the signal again once it has drained, and the default action would skip the clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as running:

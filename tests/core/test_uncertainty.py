@@ -1,8 +1,21 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
+from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
 
-from nearplane.metrics import accuracy_interval, compare_paired
+from nearplane.comparison import compare
+from nearplane.metrics import Outcomes, accuracy_interval
+
+
+def outcomes(targets, logits):
+    probabilities = special.softmax(logits, axis=1)
+    likelihoods, everything = probabilities[np.arange(len(targets)), targets], np.ones(len(targets), dtype=bool)
+    return Outcomes(targets, logits.argmax(axis=1) == targets, likelihoods, everything, probabilities)
+
+
+def compare_paired(baseline, candidate, groups):
+    pair = (outcomes(np.zeros(len(right), dtype=int), np.eye(2)[1 - right]) for right in (baseline, candidate))
+    return compare(*pair, groups, "accuracy")
 
 
 def draw(random, groups, accuracy, correlation):
@@ -38,7 +51,7 @@ def test_lone_rows_get_mcnemars_test(gained, lost, verdict):
     candidate = np.repeat([True, False, True], [gained, lost, 100])
     result = compare_paired(baseline, candidate, None)
     assert result["p_value"] == pytest.approx(stats.binomtest(gained, gained + lost).pvalue, abs=0.012)
-    assert (result["difference"], result["verdict"]) == ((gained - lost) / len(baseline), verdict)
+    assert (result["difference"], result["verdict"]) == (pytest.approx((gained - lost) / len(baseline)), verdict)
 
 
 def test_agreement_on_a_few_rows_leaves_room_for_a_difference():
@@ -58,3 +71,41 @@ def test_a_comparison_covers_the_difference_and_its_verdict_follows_its_interval
         verdicts.append(result["verdict"])
     assert np.mean(covered) >= 0.92
     assert (verdicts.count("better") > 100) == (gain > 0)
+
+
+def detector(random, targets, groups, separation, prior):
+    """Gives a calibrated model of two classes, which errs alike on the rows of a group."""
+    signal = separation * (targets - 0.5) + random.normal(size=groups.max() + 1)[groups]
+    return outcomes(targets, np.column_stack([0 * signal, separation * signal + special.logit(prior)]))
+
+
+def test_each_difference_is_that_of_scikit_learns_metric():
+    random = np.random.default_rng(0)
+    targets = random.choice(3, 200, p=[0.7, 0.2, 0.1])
+    logits = [(random.normal(size=(200, 3)) + gain * np.eye(3)[targets]).round() for gain in (1, 2)]
+    pair = [outcomes(targets, each) for each in logits]
+    balanced = [balanced_accuracy_score(targets, each.argmax(axis=1)) for each in logits]
+    areas = [roc_auc_score(targets, one.scores, multi_class="ovr") for one in pair]
+    expected = [[one.right.mean() for one in pair], balanced, [log_loss(targets, one.scores) for one in pair], areas]
+    tests = compare(*pair, None)["tests"]
+    assert [test["difference"] for test in tests] == pytest.approx(np.diff(expected).ravel())
+    assert {test["verdict"] for test in tests} == {"better"}
+
+
+@pytest.mark.parametrize(("samples", "repeats", "prior"), [(1000, 1, 0.027), (300, 1, 0.5), (40, 5, 0.3)])
+def test_an_equally_good_model_is_worse_at_most_one_time_in_twenty(samples, repeats, prior):
+    random, groups, verdicts = np.random.default_rng(0), np.repeat(np.arange(samples), repeats), []
+    for _ in range(200):
+        targets = (random.random(samples) < prior).astype(int)[groups]
+        verdicts.append(compare(*(detector(random, targets, groups, 1.5, prior) for _ in "ab"), groups)["verdict"])
+    assert verdicts.count("worse") <= 10
+
+
+@pytest.mark.parametrize("assumed_prior", [0.027, 0.5], ids=["plain", "balanced"])
+def test_with_a_rare_class_a_useless_model_is_worse_though_it_is_as_accurate(assumed_prior):
+    random, rows = np.random.default_rng(0), np.arange(1500)
+    for _ in range(10):
+        targets = (random.random(len(rows)) < 0.027).astype(int)
+        useful = detector(random, targets, rows, 1.14, assumed_prior)
+        found = compare(useful, detector(random, targets, rows, 0.01, 0.027), None)
+        assert found["verdict"] == "worse" != found["tests"][0]["verdict"]

@@ -1,6 +1,5 @@
-"""What every request passes through before its route: the root path, the log and metrics, and the keys."""
+"""What every request passes through before its route: the root path, and the log and metrics."""
 
-import hmac
 import logging
 import random
 import re
@@ -15,13 +14,10 @@ from fastapi.routing import APIRoute
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from nearplane.errors import NearplaneError
 from nearplane_service.api.metrics import Metrics
-from nearplane_service.api.problems import explain, problem
+from nearplane_service.api.problems import explain
 from nearplane_service.api.service import Service
 from nearplane_service.platform import logs
-from nearplane_service.platform.errors import quote
-from nearplane_service.platform.settings import Settings, is_loopback
 from nearplane_service.schemas.options import MODEL_NAME, REFERENCE
 
 logger = logging.getLogger("nearplane_service.requests")
@@ -31,11 +27,6 @@ _METHODS = frozenset(HTTPMethod.__members__)
 _FREQUENT = ("/classify", "/infer", "/healthz", "/readyz", "/metrics", "/live", "/ready")
 
 STATIC_DOCS = "/static/docs"
-
-_OPEN = re.compile(r"/|/healthz|/readyz|/v2/health/(live|ready)|/docs|/openapi\.json|/static/.*")
-_READS_BY_POST = re.compile(
-    r"/api/v1/models/[^/]+/(classify|compare|drift|evaluate|preview)|/v2/models/[^/]+(/versions/[^/]+)?/infer"
-)
 
 _OURS = re.compile(r"/($|(api/v1|v2|static|docs|openapi\.json|metrics|healthz|readyz)(/|$))")
 _NAMING_THE_ROOT = ("/docs", "/openapi.json")
@@ -113,63 +104,6 @@ class Observer:
                 path = urllib.parse.quote(scope["path"][:300])
                 details = logs.fields(method=method, path=path, status=status, seconds=round(seconds, 6))
                 logger.info("%s %s: %d", method, path, status, extra=details)
-
-
-def is_open(path: str) -> bool:
-    return _OPEN.fullmatch(path) is not None
-
-
-class Guard:
-    """Decides who may do what, before a request's body is read."""
-
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app = app
-        self._api_key, self._read_key = (
-            key and key.get_secret_value().encode() for key in (settings.api_key, settings.read_key)
-        )
-        self._has_key = settings.has_key
-        self._no_auth = settings.no_auth
-        self._origins = settings.cors_origins.split()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = None
-        if scope["type"] == "http":
-            if self._has_key:
-                refusal = self._check_key(scope)
-            elif not self._no_auth:
-                refusal = _check_local(scope, self._origins)
-        await (problem(scope["path"], refusal) if refusal else self._app)(scope, receive, send)
-
-    def _check_key(self, scope: Scope) -> NearplaneError | None:
-        scheme, _, key = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-        key = key.strip() if scheme.lower() == b"bearer" else b""
-        if (self._api_key and hmac.compare_digest(key, self._api_key)) or is_open(scope["path"]):
-            return None
-        if self._read_key and hmac.compare_digest(key, self._read_key):
-            if scope["method"] in ("GET", "HEAD") or _READS_BY_POST.fullmatch(scope["path"]):
-                return None
-            return NearplaneError("read_only_key", "this key may only read and classify; use the API key")
-        if key:
-            return NearplaneError("wrong_key", "the key is not one of this service's")
-        return NearplaneError("key_required", "send a key, in the header Authorization: Bearer KEY")
-
-
-def _check_local(scope: Scope, origins: list[str]) -> NearplaneError | None:
-    """A web page can reach loopback too: by its own name, rebound in DNS, or by a request across origins."""
-    headers: dict[bytes, bytes] = dict(scope["headers"])
-    remedy = "set NEARPLANE_API_KEY, or start with --no-auth"
-    host = headers.get(b"host", b"").decode("latin-1")
-    try:
-        local = is_loopback(urllib.parse.urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        local = False
-    if not local:
-        return NearplaneError("foreign_host", f"without a key, the Host {quote(host)} is refused; {remedy}")
-    origin = headers.get(b"origin", b"").decode("latin-1")
-    if origin and origin not in origins and origin.partition("://")[2].lower() != host.lower():
-        remedy = f"list it in NEARPLANE_CORS_ORIGINS, {remedy}"
-        return NearplaneError("foreign_origin", f"without a key, the Origin {quote(origin)} is refused; {remedy}")
-    return None
 
 
 def call_directly(app: ASGIApp, service: Service, routes: Iterable[APIRoute]) -> ASGIApp:

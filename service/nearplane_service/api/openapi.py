@@ -1,11 +1,12 @@
 """The OpenAPI document: FastAPI's, with what each route's reader takes, the keys and the errors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import FastAPI
 from pydantic import BaseModel
 
+from nearplane_service.api.access import ROLES
 from nearplane_service.api.bodies import FORM, JSON, TABLE_TYPES
 from nearplane_service.api.problems import MEDIA_TYPE, InferenceError, Problem, is_v2
 from nearplane_service.api.requests import FILE_FIELDS, Chosen, Reader, TrainingData, text_form
@@ -73,23 +74,23 @@ def _query_parameter(name: str, field: Schema) -> Schema:
     return {"name": name, "in": "query", "description": field["description"], "schema": schema, **examples}
 
 
-def complete_openapi(app: FastAPI, is_open: Callable[[str], bool]) -> None:
-    """Have the app's document name its keys and errors. `is_open` tells whether a path needs no key."""
+def complete_openapi(app: FastAPI) -> None:
+    """Have the app's document name its errors, and the role that each route needs."""
     generate = app.openapi
 
     def openapi() -> Schema:
         document = generate()
         if "securitySchemes" not in document["components"]:
-            _complete(document, is_open)
+            _complete(document)
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]
 
 
-def _complete(document: Schema, is_open: Callable[[str], bool]) -> None:
+def _complete(document: Schema) -> None:
     components = document["components"]
     components["securitySchemes"] = {
-        "key": {"type": "http", "scheme": "bearer", "description": "NEARPLANE_API_KEY or NEARPLANE_READ_KEY."}
+        "key": {"type": "http", "scheme": "bearer", "description": "A key with the route's `x-role`, or a higher one."}
     }
     schemas = components["schemas"]
     for name in ("HTTPValidationError", "ValidationError"):
@@ -107,7 +108,8 @@ def _complete(document: Schema, is_open: Callable[[str], bool]) -> None:
                 schemas.update(media["schema"].pop("$defs", {}))
             operation["responses"].pop("422", None)
             operation["responses"]["4XX"] = error
-            if is_v2(path) or not is_open(path):
+            role = operation["x-role"] = ROLES.get(operation["operationId"], "write")
+            if is_v2(path) or role:
                 operation["responses"]["503"] = error
-            if not is_open(path):
+            if role:
                 operation["security"] = [{"key": []}, {}]

@@ -26,6 +26,7 @@ from nearplane_service.api.bodies import FORM, JSON, TABLE_TYPES, choose_media_t
 from nearplane_service.api.service import Service
 from nearplane_service.inference.placement import is_heavy
 from nearplane_service.platform.errors import Unavailable, quote
+from nearplane_service.platform.keys import caller
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import JsonBody, Rows, Values, parse_body, parse_json, validate
 from nearplane_service.registry.served import Served
@@ -99,6 +100,8 @@ class Call(Generic[Chosen]):
         return {name: part for name, part in self.parts.items() if isinstance(part, Upload)}
 
     async def add_dataset(self, part: str, dataset: str) -> None:
+        # Scores, warnings and errors can all be made to quote its cells.
+        caller.get().require("write", "a stored data set")
         copy = self.files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         upload = await run_in_threadpool(self.service.datasets.fetch, dataset, copy)
         self.parts[part] = replace(upload, dataset=dataset)
@@ -128,7 +131,7 @@ class Reader(Generic[Chosen]):
         media_type = choose_media_type(request, JSON, FORM, *(TABLE_TYPES if "file" in self.data else ()))
         if model is not None and is_long(request):
             with suppress(Unavailable):
-                await run_in_threadpool(service.catalog.resolve, model, None)
+                await run_in_threadpool(service.catalog.resolve, model, "latest")
         with ExitStack() as files:
             if media_type == JSON:
                 options, sent = await self._read_json(service, request, query, files)

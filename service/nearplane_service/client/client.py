@@ -1,5 +1,6 @@
 """The client: train, follow jobs, store data sets, and reach models."""
 
+import json
 import re
 from typing import Any, Self, cast
 
@@ -8,8 +9,15 @@ from nearplane_service.client.connection import ClientError, Connection, OnProgr
 from nearplane_service.client.files import File, Files, is_file
 from nearplane_service.client.handle import ModelHandle
 from nearplane_service.schemas.answers import Dataset, Job
-from nearplane_service.schemas.options import MODEL_NAME, DatasetOptions, ReleaseOptions, TrainOptions
-from nearplane_service.schemas.versions import Alias, ModelSummary, Version
+from nearplane_service.schemas.options import (
+    MODEL_NAME,
+    DatasetOptions,
+    DeleteOptions,
+    ReleaseOptions,
+    ServeOptions,
+    TrainOptions,
+)
+from nearplane_service.schemas.versions import Alias, AuditItem, ModelSummary, Remains, Version
 
 
 class Client:
@@ -104,10 +112,25 @@ class Client:
         query = plain_options(ReleaseOptions, options)
         self._connection.call("DELETE", route("models", name, "aliases", alias), params=query)
 
+    def delete_version(self, name: str, version: int | str, **options: Any) -> None:
+        query = plain_options(ReleaseOptions, options)
+        self._connection.call("DELETE", route("models", name, "versions", version), params=query)
+
+    def delete_model(self, name: str, **options: Any) -> Remains:
+        """Delete every version, and return how much of the model's data remains. `purge=True` removes that too."""
+        with self._connection.stream(
+            "DELETE", route("models", name), params=plain_options(DeleteOptions, options)
+        ) as done:
+            return cast(Remains, json.loads(done.headers["Nearplane-Remains"]))
+
+    def audit(self, *, model: str | None = None, limit: int | None = 100) -> list[AuditItem]:
+        """Return who changed what, the newest first. A `limit` of None gives all."""
+        return self._connection.list("audit", limit, model=model)
+
     def import_version(self, name: str, file: File, **options: Any) -> Version:
         """Add an export, or the file of an estimator's `save`, as the model's next version."""
         _check_name(name)
-        body = as_body(ReleaseOptions, file, options)
+        body = as_body(ServeOptions, file, options)
         return cast(Version, self._connection.call("POST", route("models", name, "versions"), body))
 
     def add_dataset(self, file: Files | None = None, **options: Any) -> Dataset:

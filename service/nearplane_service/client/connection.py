@@ -77,7 +77,7 @@ class Connection:
         self._http.close()
 
     def call(self, method: str, path: str, body: Body | None = None, **request: Any) -> Any:
-        with self._stream(method, path, body, **request) as response:
+        with self.stream(method, path, body, **request) as response:
             response.read()
         if response.status_code == httpx.codes.NO_CONTENT:
             return None
@@ -106,7 +106,7 @@ class Connection:
     ) -> Mapping[str, str]:
         """Write the answer to `output`, which gets all of it or nothing, and return its headers."""
         headers = {"Accept": ", ".join(media_types)}
-        with _all_or_nothing(output) as file, self._stream(method, path, body, headers=headers, **request) as response:
+        with _all_or_nothing(output) as file, self.stream(method, path, body, headers=headers, **request) as response:
             if not response.headers.get("content-type", "").startswith(media_types):
                 raise self._unexpected(response)
             file.writelines(response.iter_bytes())
@@ -147,7 +147,7 @@ class Connection:
             time.sleep(0.5)
 
     @contextmanager
-    def _stream(self, method: str, path: str, body: Body | None, **request: Any) -> Iterator[httpx.Response]:
+    def stream(self, method: str, path: str, body: Body | None = None, **request: Any) -> Iterator[httpx.Response]:
         """Yield a successful answer, whose content is still to be read."""
         answered = False
         try:

@@ -133,10 +133,19 @@ class ModelHandle(_Handle):
         """Return the version's method, parameters, features, classes and scores."""
         return cast(Version, self._call("GET", "versions", self._reference()))
 
-    def annotate(self, **notes: Any) -> Version:
-        """Change those of the `Notes` that are given. `tags` replace the earlier ones; an empty `description` goes."""
+    def etag(self) -> str:
+        """Return a tag that changes with the version's notes and policy. Take it before you read them."""
+        with self._connection.stream("GET", self._route("versions", self._reference())) as answer:
+            return answer.headers["ETag"]
+
+    def annotate(self, *, if_match: str | None = None, **notes: Any) -> Version:
+        """Change those of the `Notes` that are given. `tags` replace the earlier ones; an empty `description` goes.
+
+        `if_match` is an earlier `etag()`. If the version has changed since, the call fails.
+        """
         changes = {name: None if value == "" else value for name, value in plain_options(Notes, notes).items()}
-        return cast(Version, self._call("PATCH", "versions", self._reference(), json=changes))
+        headers = {} if if_match is None else {"If-Match": if_match}
+        return cast(Version, self._call("PATCH", "versions", self._reference(), json=changes, headers=headers))
 
     def set_policy(self, alpha: float | None = None, min_probability: float | None = None) -> Policy:
         """Change what decides this version's verdicts from now on, and return the whole policy."""
@@ -174,7 +183,9 @@ class ModelHandle(_Handle):
         return self.version if isinstance(self.version, int) else self.describe()["version"]
 
     def _reference(self) -> int | str:
-        return self.version if self.version is not None else int(self._call("GET")["serving_version"])
+        if (reference := self.version or self._call("GET")["serving_version"]) is None:
+            raise ClientError("nothing_served", f"every version of model {self.name} is held; promote one, or name it")
+        return reference
 
     def _body(self, kind: type[Options], data: Data, options: Mapping[str, Any], in_query: bool = False) -> Body:
         return as_body(kind, data, {"version": self.version, **options}, in_query)

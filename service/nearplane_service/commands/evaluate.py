@@ -53,9 +53,18 @@ def _say_comparison(found: "Comparison") -> None:
     old, new = (f"version {scores['version']}" for scores in (baseline, candidate))
     say_scores(f"on {_size(candidate)}", {f"{old} (baseline)": baseline, f"{new} (candidate)": candidate})
     say()
-    low, high = (f"{100 * bound:+.1f}" for bound in found["interval"])
-    difference = f"{100 * found['difference']:+.1f}"
-    say(f"Accuracy differs by {difference} points (95%: {low} to {high}), with p = {found['p_value']:.2g}.")
+    rows = [
+        (
+            test["metric"],
+            f"{test['difference']:+.3f}",
+            " to ".join(f"{bound:+.3f}" for bound in test["interval"]),
+            f"{test['p_value']:.2g}",
+            test["verdict"],
+        )
+        for test in found["tests"]
+    ]
+    say_table(("test", "difference", "95% interval", "p-value", "verdict"), rows, numbers=(1, 2, 3))
+    say()
     if found["verdict"] == "unclear":
         say(f"Verdict: unclear. These rows can't tell {new} from {old}.")
     else:

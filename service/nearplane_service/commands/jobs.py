@@ -50,7 +50,8 @@ def _outcome(job: "Job") -> str:
     if result := job["result"]:
         return f"{count(result['rows'], 'row')} scored with version {job['version']}"
     if job["status"] == "succeeded":
-        return f"version {job['version']}" + (", served" if job["serving"] else "")
+        was_held = any(warning["code"] == "version_held" for warning in job["warnings"])
+        return f"version {job['version']}" + (", served" if job["serving"] else ", held" * was_held)
     if job["error"] is not None:
         return job["error"]["detail"]
     return "" if job["status"] == "cancelled" else f"{job['progress']:.0%}, {job['stage']}"

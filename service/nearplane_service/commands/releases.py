@@ -1,4 +1,4 @@
-"""`nearplane models`, `promote`, `export`, `import` and `report`."""
+"""`nearplane models`, `promote`, `export`, `import`, `report`, `delete` and `audit`."""
 
 import sys
 from collections.abc import Callable
@@ -9,11 +9,13 @@ from typing import IO, TYPE_CHECKING, Annotated, Literal
 import typer
 
 from nearplane_service.commands.command import Given, Json, Name, command
-from nearplane_service.commands.terminal import local_time, note, say, say_json, say_table, warn, writing
-from nearplane_service.schemas.options import ReleaseOptions, VersionOptions
+from nearplane_service.commands.terminal import fail, local_time, note, plain, say, say_json, say_table, warn, writing
+from nearplane_service.platform.errors import count
+from nearplane_service.schemas.options import DeleteOptions, ReleaseOptions, ServeOptions, VersionOptions
 
 if TYPE_CHECKING:
     from nearplane_service.client import Client
+    from nearplane_service.schemas.versions import Version
 
 Output = Annotated[
     str | None,
@@ -35,7 +37,7 @@ def models(client: "Client", as_json: Json = False) -> None:
         (
             model["name"],
             model["version_count"],
-            model["serving_version"],
+            model["serving_version"] or "none",
             model["latest_version"],
             local_time(model["updated_at"]),
             " ".join(f"{alias}={version}" for alias, version in model["aliases"].items()),
@@ -83,7 +85,7 @@ def export(
         note("This blend is from 0.2.0, and may hold training rows. Share it only with those who may see the data.")
 
 
-@command(ReleaseOptions)
+@command(ServeOptions)
 def import_(
     client: "Client",
     options: Given,
@@ -93,12 +95,61 @@ def import_(
 ) -> None:
     """Add an export, or a saved estimator, as a model's next version."""
     added = client.import_version(name, sys.stdin.buffer if file == "-" else Path(file), **options)
-    serving = client.model(name).describe()["version"] == added["version"]
+    serving = not added["held"] and client.model(name).describe()["version"] == added["version"]
     if as_json:
         return say_json({**added, "serving": serving})
     warn(added["warnings"])
-    outcome = "It is now served." if serving else "Another version is served."
-    return say(f"Imported {name}, version {added['version']}. {outcome}")
+    return say(f"Imported {name}, version {added['version']}. {describe_release(added, serving)}")
+
+
+def describe_release(version: "Version", serving: bool) -> str:
+    if version["held"]:
+        return f"It is held, and not served. To serve it: nearplane promote {version['model']} {version['version']}"
+    return "It is now served." if serving else "Another version is served."
+
+
+@command(DeleteOptions)
+def delete(
+    client: "Client",
+    options: Given,
+    name: Name,
+    version: Annotated[str | None, typer.Option(help="Only this version: a number, or latest.")] = None,
+) -> None:
+    """Delete a model with all its versions, and say what remains of its data. Or delete one version."""
+    if version is not None:
+        if options:
+            fail("--purge is for a whole model, and doesn't go with --version", 2)
+        client.delete_version(name, version)
+        return say(f"Deleted version {version} of {name}.")
+    remains = client.delete_model(name, **options)
+    if not any(remains.values()):
+        return say(f"Deleted {name}. No kept rows or scoring results remain.")
+    left = f"{count(remains['datasets'], 'data set')} of its rows and {count(remains['results'], 'scoring result')}"
+    return say(f"Deleted {name}, but {left} remain. To remove them: nearplane delete {name} --purge")
+
+
+@command()
+def audit(
+    client: "Client",
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this model's.")] = None,
+    model: Annotated[str | None, typer.Option(help="The same as NAME.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 50,
+    as_json: Json = False,
+) -> None:
+    """List who changed what, the newest first."""
+    found = client.audit(model=name or model, limit=limit)
+    if as_json:
+        return say_json(found)
+    if not found:
+        return say("No change is recorded.")
+    rows = [
+        (
+            *(local_time(item["time"]), item["actor"], item["action"], item["model"] or "", item["version"] or ""),
+            " ".join(f"{key}={plain(value)}" for key, value in item["details"].items() if value is not None),
+        )
+        for item in found
+    ]
+    return say_table(("time", "actor", "action", "model", "version", "details"), rows, numbers=(4,))
 
 
 @command(VersionOptions)

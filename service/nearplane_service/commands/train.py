@@ -8,6 +8,7 @@ import typer
 from nearplane_service.commands.command import Given, Json, Name, Table, command, parse_value, source
 from nearplane_service.commands.evaluate import say_classes, say_scores
 from nearplane_service.commands.jobs import NoWait, follow
+from nearplane_service.commands.releases import describe_release
 from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
 from nearplane_service.platform.errors import count, enumerate_some
 from nearplane_service.schemas.options import Notes, TrainOptions, VersionOptions
@@ -57,8 +58,7 @@ def train(
     if as_json:
         return say_json({**version, "warnings": job["warnings"], "serving": job["serving"]})
     warn(job["warnings"])
-    served = "It is now served." if job["serving"] else "Another version is served."
-    say(f"Trained {name}, version {job['version']}. {served}")
+    say(f"Trained {name}, version {job['version']}. {describe_release(version, job['serving'])}")
     return _summarise(version, client.url)
 
 
@@ -86,11 +86,12 @@ def annotate(
     version, added = options.pop("version", None), _parse_pairs(tag, "--tag", "site=north")
     if not (options or tag or untag):
         fail("give --description, --tag or --untag", 2)
-    found = client.model(name, version).describe()
+    model = client.model(name, client.model(name, version).describe()["version"])
+    etag, found = model.etag(), model.describe()
     if tag or untag:
         tags = options.get("tags", found["tags"])
         options["tags"] = {key: value for key, value in tags.items() if key not in (untag or ())} | added
-    found = client.model(name, found["version"]).annotate(**options)
+    found = model.annotate(if_match=etag, **options)
     return say_json(found) if as_json else say(f"Changed version {found['version']} of {name}.")
 
 

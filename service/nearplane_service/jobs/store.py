@@ -1,6 +1,7 @@
 """The jobs table: every change of a job's state, each in one transaction."""
 
 import json
+import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,11 +12,13 @@ import sqlalchemy as sa
 
 from nearplane.errors import Notice
 from nearplane_service.backend import Backend
+from nearplane_service.platform.audit import record
 from nearplane_service.platform.database.schema import has_id, jobs, now
 from nearplane_service.platform.errors import Conflict, NotFound, QueueFull, quote
 from nearplane_service.platform.storage import Folder
 from nearplane_service.registry.catalog import no_model
 from nearplane_service.schemas.answers import Status
+from nearplane_service.schemas.versions import Remains
 
 ACTIVE = ("queued", "running")
 
@@ -44,6 +47,7 @@ class Claim:
     kind: str
     model: str
     attempt: int
+    actor: str
     spec: str
 
     @property
@@ -94,13 +98,22 @@ class JobStore:
             raise Conflict("job_finished", f"job {job} has already {found['status']}, and can't be cancelled")
         return found
 
-    def delete_model(self, name: str) -> None:
-        """Delete a model and cancel its jobs in the same transaction, so that none brings the model back."""
+    def delete_model(self, name: str, purge: bool) -> Remains:
+        """Delete a model and cancel its jobs in the same transaction, so that none brings the model back.
+
+        What an earlier deletion left can still be purged.
+        """
         with self._ending((jobs.c.model == name) & jobs.c.status.in_(ACTIVE), "cancelled") as (connection, cancelled):
-            files = self._backend.releases.delete_all(connection, name)
-            if not files and not cancelled:
+            files = [*self._backend.releases.delete_all(connection, name)]
+            kept, results = self._backend.datasets.kept_by(connection, name), _find_results(connection, name)
+            if not (files or cancelled or (purge and (kept or results))):
                 raise no_model(name)
+            if purge:
+                files += [*self._backend.datasets.purge(connection, name), *_purge_jobs(connection, name)]
+            left = {"datasets": [] if purge else kept, "results": [] if purge else results}
+            record(connection, "model.deleted", name, purge=purge, remains=left)
         self._backend.storage.discard(*files)
+        return Remains(datasets=len(left["datasets"]), results=len(left["results"]))
 
     def active(self) -> set[str]:
         """Return the ids of the jobs that haven't ended."""
@@ -116,7 +129,7 @@ class JobStore:
                 .where(jobs.c.id == job, jobs.c.status.in_(ACTIVE))
                 .values(status="running", stage="starting", progress=0.0, curve=[], claim=token)
                 .values(attempts=jobs.c.attempts + 1, started_at=now())
-                .returning(jobs.c.kind, jobs.c.model, jobs.c.attempts, _SPEC)
+                .returning(jobs.c.kind, jobs.c.model, jobs.c.attempts, jobs.c.actor, _SPEC)
             ).first()
         return None if row is None else Claim(job, token, *row)
 
@@ -140,8 +153,10 @@ class JobStore:
 
     def fail(self, claim: Claim, code: str, detail: str) -> bool:
         """End the job as failed. False if the claim lapsed."""
-        with self._ending(claim.holds, "failed", error={"code": code, "detail": detail}) as (_, ended):
-            return ended
+        with self._ending(claim.holds, "failed", error={"code": code, "detail": detail}) as (connection, ended):
+            if ended:
+                record(connection, "job.failed", claim.model, job=claim.job, kind=claim.kind, code=code)
+        return ended
 
     def succeed(self, claim: Claim, publish: Callable[[sa.Connection], Mapping[str, object]]) -> bool:
         """Publish the result and end the job together, so that a job has at most one. False if the claim lapsed."""
@@ -168,6 +183,22 @@ class JobStore:
             # The janitor takes the uploads of a job whose spec is too damaged to name them.
             with suppress(ValueError, KeyError, TypeError):
                 self._backend.storage.discard(*(upload_key(job, part) for part in json.loads(spec)["parts"]))
+
+
+def _find_results(connection: sa.Connection, model: str) -> list[str]:
+    """Return the ids of a model's jobs whose files can still be fetched."""
+    unexpired = jobs.c.result["expires_at"].as_float() > time.time()
+    return list(connection.scalars(sa.select(jobs.c.id).where(jobs.c.model == model, unexpired)))
+
+
+def _purge_jobs(connection: sa.Connection, model: str) -> list[str]:
+    """Expire the results of a model's jobs, drop the messages that may quote cells, and return the files to discard."""
+    found = connection.execute(sa.select(jobs.c.id, jobs.c.result, jobs.c.error).where(jobs.c.model == model)).all()
+    for job, result, error in found:
+        expired = result and result | {"expires_at": min(result["expires_at"], time.time())}
+        purged = error and error | {"detail": "the details were purged with the model"}
+        connection.execute(jobs.update().where(jobs.c.id == job).values(result=expired, error=purged, warnings=[]))
+    return [result["key"] for _, result, _ in found if result]
 
 
 def require_room(connection: sa.Connection, most: int) -> None:

@@ -16,6 +16,7 @@ from nearplane_service.jobs.kind import JobSpec
 from nearplane_service.jobs.store import require_room, upload_key
 from nearplane_service.platform.database.schema import jobs, now
 from nearplane_service.platform.errors import QueueFull
+from nearplane_service.platform.keys import caller
 from nearplane_service.platform.logs import fields
 
 logger = logging.getLogger(__name__)
@@ -115,6 +116,7 @@ class Submitter:
             "idempotency_key": idempotency_key,
             "fingerprint": new.fingerprint,
             "created_at": now(),
+            "actor": caller.get().name,
         }
         fresh = {"status": "queued", "stage": "queued", "progress": 0.0, "curve": [], "warnings": [], "attempts": 0}
         insert = self._database.upsert(jobs).values({**row, **fresh, **new.columns})

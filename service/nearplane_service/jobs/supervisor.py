@@ -22,6 +22,7 @@ from nearplane_service.backend import Backend
 from nearplane_service.jobs.kind import JobSpec, Kind, RunningJob, Update, find_kinds
 from nearplane_service.jobs.store import Claim, JobStore
 from nearplane_service.platform.errors import Conflict, Unavailable, quote
+from nearplane_service.platform.keys import Key, caller
 from nearplane_service.platform.logs import configure_logging, fields
 from nearplane_service.platform.processes import become_background_child
 from nearplane_service.platform.settings import Settings
@@ -147,6 +148,7 @@ class Supervisor:
 
     def record(self, claim: Claim, outcome: Outcome) -> None:
         """End the job, if the claim still holds, as soon as the database allows."""
+        caller.set(Key(claim.actor, "write"))
         while True:
             try:
                 return _log(claim, self._end(claim, outcome))

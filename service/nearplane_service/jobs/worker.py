@@ -1,4 +1,4 @@
-"""The worker: a DBOS executor whose one workflow sees a job to its end.
+"""The worker: a DBOS executor whose workflow sees a job to its end. It also posts the webhooks.
 
 DBOS hands each job to one worker, in order, and puts back those of a worker that it is told has died. The rest is
 here, because the library has no heartbeat and no garbage collection, and its timeouts and cancellation can't end a
@@ -24,6 +24,7 @@ from nearplane_service.jobs.janitor import prune_jobs, sweep
 from nearplane_service.jobs.store import JobStore
 from nearplane_service.jobs.submit import APPLICATION, APPLICATION_VERSION, QUEUE, WORKFLOW, enqueue_options
 from nearplane_service.jobs.supervisor import Interrupted, Supervisor, warm_up
+from nearplane_service.jobs.webhooks import WEBHOOKS, Webhooks
 from nearplane_service.platform.database.connection import Database, limit_idling
 from nearplane_service.platform.errors import DiskFull, Unavailable
 from nearplane_service.platform.logs import fields
@@ -91,7 +92,9 @@ class Worker:
             self._see_through(job)
             self._running = None
 
+        self._webhooks = Webhooks(self._backend.database, self._settings)
         DBOS.launch()
+        DBOS.register_queue(WEBHOOKS, worker_concurrency=8, on_conflict="always_update")
         DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=0.1, on_conflict="always_update")
 
     def _see_through(self, job: str) -> None:
@@ -137,9 +140,9 @@ class Worker:
                 self._heartbeat.forget(worker)
 
     def _check_queue(self) -> None:
-        """Delete the workflows that have ended, and queue again each job that nothing would ever run."""
+        """Delete the workflows that have ended, and queue each job or webhook that nothing would ever run."""
         # DBOS drops a workflow when a statement of its own fails. One that is starting or ending looks the same, once.
-        earlier, self._dropped = self._dropped, _held_by(self._id) - {self._running}
+        earlier, self._dropped = self._dropped, _held_by(self._id, queue_name=QUEUE) - {self._running}
         for workflow in self._dropped & earlier:
             DBOS.resume_workflow(workflow)
             self._dropped.remove(workflow)
@@ -149,6 +152,7 @@ class Worker:
         # The jobs come first, as each had a workflow by the time that it could be seen.
         for job in self._jobs.active() - set(map(legacy.job_of_workflow, _find_workflows(status=_UNDER_WAY))):
             DBOS.enqueue_workflow_with_options(enqueue_options(job), job)
+        self._webhooks.enqueue(_find_workflows(status=_UNDER_WAY, queue_name=WEBHOOKS))
 
     def _tidy(self) -> None:
         if days := self._settings.job_retention_days:
@@ -173,8 +177,8 @@ def _find_workflows(**filters: Any) -> set[str]:
     return {workflow.workflow_id for workflow in DBOS.list_workflows(load_input=False, load_output=False, **filters)}
 
 
-def _held_by(worker: str) -> set[str]:
-    return _find_workflows(executor_id=worker, status="PENDING")
+def _held_by(worker: str, **filters: Any) -> set[str]:
+    return _find_workflows(executor_id=worker, status="PENDING", **filters)
 
 
 def _log_requeue(workflow: str, reason: str) -> None:

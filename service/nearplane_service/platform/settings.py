@@ -1,8 +1,10 @@
 """Every setting, each of which is also a NEARPLANE_* variable."""
 
+import base64
 import ipaddress
 import re
 import urllib.parse
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +12,7 @@ import platformdirs
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from nearplane_service.platform.keys import Key, hash_key, read_keys
 from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.platform.logs import LogFormat
 from nearplane_service.platform.processes import usable_memory
@@ -55,7 +58,11 @@ class Settings(BaseSettings, Limits):
 
     api_key: SecretStr | None = None
     read_key: SecretStr | None = None
+    keys_file: Path | None = None
     no_auth: bool = False
+
+    webhook_url: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
 
     worker_timeout: PositiveFloat = 10
     job_attempts: PositiveInt = 5
@@ -73,10 +80,10 @@ class Settings(BaseSettings, Limits):
     log_format: LogFormat = "auto"
     log_all_requests: bool = False
 
-    @field_validator("home")
+    @field_validator("home", "keys_file")
     @classmethod
-    def _make_absolute(cls, home: Path) -> Path:
-        return home.expanduser().resolve()
+    def _make_absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().resolve()
 
     @field_validator("root_path")
     @classmethod
@@ -109,6 +116,19 @@ class Settings(BaseSettings, Limits):
         return self
 
     @model_validator(mode="after")
+    def _check_webhook(self) -> Self:
+        if self.webhook_url is None:
+            return self
+        address = urllib.parse.urlsplit(self.webhook_url.get_secret_value())
+        if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
+            raise ValueError("NEARPLANE_WEBHOOK_URL must be an address such as https://lims.example.com/nearplane")
+        secret = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
+        with suppress(ValueError):
+            if base64.b64decode(secret.removeprefix("whsec_") + "=="):
+                return self
+        raise ValueError("a webhook needs NEARPLANE_WEBHOOK_SECRET, in base64: try whsec_$(openssl rand -base64 32)")
+
+    @model_validator(mode="after")
     def _check_any_origin(self) -> Self:
         if "*" in self.cors_origins.split() and not (self.has_key or self.no_auth):
             raise ValueError("NEARPLANE_CORS_ORIGINS=* lets in every web page: set NEARPLANE_API_KEY, or --no-auth")
@@ -116,7 +136,13 @@ class Settings(BaseSettings, Limits):
 
     @property
     def has_key(self) -> bool:
-        return self.api_key is not None or self.read_key is not None
+        return any((self.api_key, self.read_key, self.keys_file))
+
+    def read_keys(self) -> dict[str, Key]:
+        """Return every key by its hash. Only the API reads the file, so a worker needs no access to it."""
+        named = {Key("api", "write"): self.api_key, Key("read", "read"): self.read_key}
+        given = [(hash_key(secret.get_secret_value().encode()), key) for key, secret in named.items() if secret]
+        return read_keys(self.keys_file, given)
 
     @property
     def background_timeout(self) -> float:

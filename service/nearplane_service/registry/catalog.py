@@ -1,18 +1,22 @@
 """What the database records of models, versions and aliases."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
+from nearplane.errors import Notice
 from nearplane.model import Model
 from nearplane.verdicts import Policy
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import aliases, logs, models, versions
 from nearplane_service.platform.errors import NotFound
+from nearplane_service.platform.keys import withhold_cells
 from nearplane_service.registry.files import ModelFile
 from nearplane_service.registry.served import Monitoring, StoredVersion
 from nearplane_service.schemas.versions import VersionReport
@@ -27,11 +31,12 @@ _DESCRIPTION = (
     versions.c.created_at,
     versions.c.method,
     versions.c.report,
+    versions.c.held,
 )
 
 
 class Catalog:
-    """A reference is a version's number, an alias or `latest`. None is the alias `default`, or else the newest."""
+    """A reference is a version's number, an alias or `latest`. None is `default`, or else the newest not held."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -73,7 +78,7 @@ class Catalog:
             raise no_model(name)
         return found[0]
 
-    def serving(self, names: Collection[str]) -> dict[str, int]:
+    def serving(self, names: Collection[str]) -> dict[str, int | None]:
         """The version that each model serves when a request names none."""
         return {model["name"]: model["serving_version"] for model in self._summarise(versions.c.model.in_(names))}
 
@@ -95,6 +100,7 @@ class Catalog:
             versions.c.model.label("name"),
             sa.func.count().label("version_count"),
             sa.func.max(versions.c.version).label("latest_version"),
+            sa.func.max(versions.c.version).filter(versions.c.held.is_(None)).label("serving_version"),
             sa.func.min(versions.c.created_at).label("created_at"),
             sa.func.max(versions.c.created_at).label("updated_at"),
         )
@@ -104,7 +110,7 @@ class Catalog:
             named = _aliases(connection, [model["name"] for model in found])
         for model in found:
             model["aliases"] = named[model["name"]]
-            model["serving_version"] = model["aliases"].get(DEFAULT, model["latest_version"])
+            model["serving_version"] = model["aliases"].get(DEFAULT, model["serving_version"])
         return found
 
 
@@ -132,18 +138,20 @@ def find_version(
 ) -> sa.RowMapping:
     """In one statement, so that an alias that moves meanwhile is seen either before or after."""
     others = versions.alias()
-    newest = sa.select(sa.func.max(others.c.version)).where(others.c.model == name).scalar_subquery()
+    newest = sa.select(sa.func.max(others.c.version)).where(others.c.model == name)
     named = sa.select(aliases.c.version).where(aliases.c.model == name, aliases.c.alias == (reference or DEFAULT))
     number: sa.ColumnElement[Any] | int
     if reference is None:
-        number = sa.func.coalesce(named.scalar_subquery(), newest)
+        number = sa.func.coalesce(named.scalar_subquery(), newest.where(others.c.held.is_(None)).scalar_subquery())
     else:
-        number = int(reference) if reference.isdigit() else newest if reference == LATEST else named.scalar_subquery()
+        number = int(reference) if reference.isdigit() else (newest if reference == LATEST else named).scalar_subquery()
     query = sa.select(*columns).where(versions.c.model == name, versions.c.version == number)
     row = connection.execute(query).mappings().first()
     if row is None:
         require_model(connection, name)
-        if reference is None or reference.isdigit():
+        if reference is None:
+            raise NotFound("nothing_served", f"every version of model {name} is held; promote one, or name it")
+        if reference.isdigit():
             raise NotFound("unknown_version", f"model {name} has no version {reference}")
         raise NotFound("unknown_alias", f"model {name} has no alias {reference}")
     return row
@@ -151,6 +159,17 @@ def find_version(
 
 def describe_version(connection: sa.Connection, name: str, reference: str | None) -> dict[str, Any]:
     return _describe(connection, name, [find_version(connection, name, reference, *_DESCRIPTION)])[0]
+
+
+def held_notice(name: str, version: int, cause: str) -> Notice:
+    promote = f"`nearplane promote {name} {version}`, or set the alias `default` to it"
+    return Notice("version_held", f"version {version} is held and not served, as {cause}; to serve it, run {promote}")
+
+
+def tag_version(report: Mapping[str, Any]) -> str:
+    """Return the ETag of a stored report, which has all that can be changed of a version."""
+    digest = hashlib.sha256(msgspec.json.encode(report, order="deterministic")).hexdigest()
+    return f'"{digest[:32]}"'
 
 
 def find_monitoring(connection: sa.Connection, name: str) -> Monitoring:
@@ -178,6 +197,9 @@ def _describe(connection: sa.Connection, name: str, rows: Iterable[sa.RowMapping
     named = _aliases(connection, [name])[name]
     descriptions = [dict(row) for row in rows]
     for description in descriptions:
-        description.update(parse_report(description.pop("report")))
-        description["aliases"] = [alias for alias, version in named.items() if version == description["version"]]
+        number, report, cause = description["version"], description.pop("report"), description["held"]
+        description.update(withhold_cells(parse_report(report)), held=bool(cause), etag=tag_version(report))
+        description["aliases"] = [alias for alias, version in named.items() if version == number]
+        if cause:
+            description["warnings"].insert(0, asdict(held_notice(name, number, cause)))
     return descriptions

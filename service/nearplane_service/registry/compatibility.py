@@ -1,4 +1,4 @@
-"""What callers would notice if one version took another's place."""
+"""What callers would notice if one version took another's place, and when a new one is held instead."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,22 +11,25 @@ from nearplane.errors import Notice
 from nearplane_service.platform.database.schema import versions
 from nearplane_service.platform.errors import Conflict, NotFound, enumerate_some
 from nearplane_service.registry.catalog import DEFAULT, find_version
+from nearplane_service.registry.holding import find_decline
 from nearplane_service.schemas.scores import Changes
 
 
 @dataclass(frozen=True)
 class Interface:
-    """What a version takes and gives. `kinds` has each feature, in order."""
+    """What a version takes and gives. `kinds` has each feature, in order, and `units` those that files stated."""
 
     kinds: Mapping[str, str]
     used: frozenset[str]
     classes: Sequence[Label]
+    units: tuple[str | None, ...] = ()
 
     @classmethod
     def of(cls, report: Mapping[str, Any]) -> Self:
         features = report["features"]
         used = frozenset(feature["name"] for feature in features if feature["used"])
-        return cls({feature["name"]: feature["kind"] for feature in features}, used, report["classes"])
+        kinds = {feature["name"]: feature["kind"] for feature in features}
+        return cls(kinds, used, report["classes"], stated_units(report["reading"]))
 
     def changes_to(self, new: "Interface") -> Changes:
         shared = [name for name in new.kinds if name in self.kinds]
@@ -36,6 +39,11 @@ class Interface:
             features_retyped=[name for name in shared if self.kinds[name] != new.kinds[name]],
             features_needed=[name for name in shared if name in new.used and name not in self.used],
             features_reordered=shared != [name for name in self.kinds if name in new.kinds],
+            units_changed=[
+                f"{old} to {unit}"
+                for old, unit in zip(self.units, new.units, strict=False)
+                if old and unit and old != unit
+            ],
             classes_added=_without(new.classes, self.classes),
             classes_removed=_without(self.classes, new.classes),
         )
@@ -47,7 +55,23 @@ class ServedVersion:
 
     version: int
     interface: Interface
+    metrics: Mapping[str, Any]
     alias: str | None = None
+
+    def find_cause_to_hold(self, report: Mapping[str, Any]) -> str | None:
+        """Return why the version of this report must not take this one's place unasked, if there is a reason."""
+        old, new = self.interface, Interface.of(report)
+        changes, misread = old.changes_to(new), f"calls written for version {self.version} would be misread"
+        if changes["units_changed"]:
+            return f"it changes the units from {enumerate_some(changes['units_changed'])}, so {misread}"
+        if len(old.kinds) == len(new.kinds) and any(
+            name != other and name in new.kinds for name, other in zip(old.kinds, new.kinds, strict=True)
+        ):
+            return f"it has the features in another order, so {misread}"
+        is_same_task = old.kinds.keys() == new.kinds.keys() and not (
+            changes["classes_added"] or changes["classes_removed"]
+        )
+        return find_decline(self.metrics, report["metrics"]) if is_same_task else None
 
     def check_successor(self, successor: str, interface: Interface, compatible: bool) -> list[Notice]:
         """Return a warning if callers would notice the successor, or refuse it if it has to be `compatible`."""
@@ -61,6 +85,11 @@ class ServedVersion:
         return [Notice("incompatible_version", detail)]
 
 
+def stated_units(reading: Mapping[str, Any] | None) -> tuple[str | None, ...]:
+    units = ((reading or {}).get(axis) for axis in ("x_unit", "y_unit", "y_scale"))
+    return tuple(None if unit == "arbitrary" else unit for unit in units)
+
+
 def describe_changes(changes: Changes) -> str:
     """Return the changes in words, or an empty text if there are none."""
     listed: dict[str, Sequence[object]] = {
@@ -68,6 +97,7 @@ def describe_changes(changes: Changes) -> str:
         "drops the features": changes["features_removed"],
         "changes the kind of": changes["features_retyped"],
         "needs the formerly unused": changes["features_needed"],
+        "changes the units from": changes["units_changed"],
         "adds the classes": changes["classes_added"],
         "drops the classes": changes["classes_removed"],
     }
@@ -81,7 +111,7 @@ def find_served(connection: sa.Connection, name: str, alias: str = DEFAULT) -> S
         found = find_version(connection, name, reference, versions.c.version, versions.c.report)
     except NotFound:
         return None
-    return ServedVersion(found["version"], Interface.of(found["report"]), reference)
+    return ServedVersion(found["version"], Interface.of(found["report"]), found["report"]["metrics"], reference)
 
 
 def _without(labels: Sequence[Label], others: Sequence[Label]) -> list[Label]:

@@ -1,9 +1,11 @@
 """Stored data sets: a file as it was uploaded, with how to read it."""
 
+from collections.abc import Sequence
 from typing import IO, Any
 
 import sqlalchemy as sa
 
+from nearplane_service.platform.audit import record
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import datasets, has_id, now
 from nearplane_service.platform.errors import NotFound, Unavailable, quote
@@ -19,11 +21,11 @@ class Datasets:
         self._database = database
         self._storage = storage
 
-    def add(self, upload: Upload, filename: str | None, profile: dict[str, Any]) -> dict[str, Any]:
+    def add(self, upload: Upload, filename: str | None, profile: dict[str, Any], model: str | None) -> dict[str, Any]:
         dataset = self._database.new_origin()
         self._storage.write(DATASETS.key(dataset), upload.file)
         with self._database.write() as connection:
-            list_dataset(connection, dataset, upload.options, profile | {"filename": filename})
+            list_dataset(connection, dataset, upload.options, profile | {"filename": filename}, model)
         return self.describe(dataset)
 
     def describe(self, dataset: str) -> dict[str, Any]:
@@ -48,8 +50,16 @@ class Datasets:
     def delete(self, dataset: str) -> None:
         self._one(dataset)
         with self._database.write() as connection:
-            connection.execute(datasets.delete().where(datasets.c.id == dataset))
-        self._storage.discard(DATASETS.key(dataset))
+            files = _remove(connection, datasets.c.id == dataset)
+        self._storage.discard(*files)
+
+    def kept_by(self, connection: sa.Connection, model: str) -> Sequence[str]:
+        """Return the ids of those that keep a model's training rows or logged rows."""
+        return connection.scalars(sa.select(datasets.c.id).where(datasets.c.model == model)).all()
+
+    def purge(self, connection: sa.Connection, model: str) -> list[str]:
+        """Delete those within the caller's transaction, and return the files to discard once that commits."""
+        return _remove(connection, datasets.c.model == model)
 
     def _one(self, dataset: str) -> sa.RowMapping:
         with self._database.read() as connection:
@@ -59,10 +69,19 @@ class Datasets:
         return row
 
 
-def list_dataset(connection: sa.Connection, dataset: str, options: ReadOptions, profile: dict[str, Any]) -> None:
+def list_dataset(
+    connection: sa.Connection, dataset: str, options: ReadOptions, profile: dict[str, Any], model: str | None
+) -> None:
     """Within the caller's transaction. Its file must be stored already."""
-    row = {"id": dataset, "created_at": now(), "options": options.model_dump(), "profile": profile}
+    row = {"id": dataset, "created_at": now(), "options": options.model_dump(), "profile": profile, "model": model}
     connection.execute(datasets.insert().values(row))
+
+
+def _remove(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[str]:
+    removed = connection.execute(datasets.delete().where(which).returning(datasets.c.id, datasets.c.model)).all()
+    for dataset, model in removed:
+        record(connection, "dataset.deleted", model, dataset=dataset)
+    return [DATASETS.key(dataset) for dataset, _ in removed]
 
 
 def _flatten(row: sa.RowMapping) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from nearplane.archive import read_archive, write_archive
 from nearplane.errors import InvalidInput, NearplaneError
 from nearplane.model import Model
 from nearplane_service.platform.errors import TooLarge
+from nearplane_service.platform.keys import withhold_cells
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import parse_json
 from nearplane_service.registry.catalog import Catalog, describe_model, parse_report
@@ -34,7 +35,7 @@ class Export:
 
 def write_export(catalog: Catalog, served: Served) -> bytes:
     name, number = served.stored.model, str(served.stored.version)
-    about = _About(catalog.document(name, number, "report"), catalog.document(name, number, "history"))
+    about = _About(withhold_cells(catalog.document(name, number, "report")), catalog.document(name, number, "history"))
     write_archive(buffer := io.BytesIO(), _stand_alone(served), msgspec.json.encode(about))
     return buffer.getvalue()
 

@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from nearplane.data import Label
+from nearplane_service.platform.audit import record
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import feedback, log_files, logs
 from nearplane_service.platform.storage import Folder, Storage
@@ -69,6 +70,7 @@ class Logs:
             hold(connection, name)
             if changes:
                 connection.execute(logs.update().where(logs.c.model == name).values(**changes))
+                record(connection, "monitoring.changed", name, **changes)
             settings = find_monitoring(connection, name)
         self.expire()
         return settings
@@ -78,6 +80,7 @@ class Logs:
             hold(connection, name)
             require_model(connection, name)
             files = erase_log(connection, name)
+            record(connection, "monitoring.changed", name, log=False, erased=True)
         self._storage.discard(*files)
 
     def period(self, name: str, start: float | None, end: float | None, version: int | None = None) -> Period:

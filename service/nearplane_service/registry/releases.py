@@ -11,15 +11,26 @@ import sqlalchemy as sa
 
 from nearplane.errors import InvalidInput, Notice
 from nearplane.verdicts import Policy
+from nearplane_service.platform.audit import record
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import aliases, feedback, log_files, logs, models, now, versions
 from nearplane_service.platform.errors import Conflict
 from nearplane_service.platform.storage import Storage, origin_of
-from nearplane_service.registry.catalog import DEFAULT, LATEST, describe_version, find_version
+from nearplane_service.registry.catalog import (
+    DEFAULT,
+    LATEST,
+    describe_version,
+    find_version,
+    held_notice,
+    parse_report,
+    tag_version,
+)
 from nearplane_service.registry.compatibility import ServedVersion, find_served
 from nearplane_service.registry.exports import Export
 from nearplane_service.registry.files import NUMBERS, RECORDS, ModelFile, last_number, record_key, save_model
+from nearplane_service.registry.fingerprints import fingerprints_key
 from nearplane_service.registry.review import review_key
+from nearplane_service.schemas.options import ServeOptions
 from nearplane_service.schemas.versions import VersionReport
 
 
@@ -30,6 +41,9 @@ class NewVersion:
     report: VersionReport
     history: Sequence[Mapping[str, Any]]
     sample: dict[str, Any] | None = None
+    fingerprint_secret: str | None = None
+    cause_to_hold: str | None = None
+    """A job's own reason to hold it, worded to follow "as". It counts even if no other version is served."""
 
 
 class Releases:
@@ -40,10 +54,13 @@ class Releases:
         self._storage = storage
 
     def add(
-        self, connection: sa.Connection, name: str, new: NewVersion, job: str | None, compatible: bool
+        self, connection: sa.Connection, name: str, new: NewVersion, job: str | None, options: ServeOptions
     ) -> tuple[int, list[Notice]]:
         """Give a version its number, within the caller's transaction. Its file must be stored already."""
         number = self._count_versions(connection, name, more=1)
+        served = find_served(connection, name)
+        found = new.cause_to_hold or (served.find_cause_to_hold(new.report) if served else None)
+        cause = {None: found, True: None, False: "`serve` was false"}[options.serve]
         row = {
             "model": name,
             "version": number,
@@ -56,12 +73,17 @@ class Releases:
             "history": new.history,
             "sample": new.sample,
         }
+        # A caller who asks for a compatible version hears of one that is not, though it would be held.
+        compatible = options.compatible and options.serve is not False
         with _checking_compatibility(connection, name, compatible, successor="the new version") as warnings:
             connection.execute(versions.insert().values(row))
+        _update(connection, name, number, held=cause, fingerprint_secret=new.fingerprint_secret)
+        record(connection, "version.created", name, number, job=job, method=new.method, held=cause)
         self._database.note_origin(connection, record_key(name, number))
         self._storage.write(NUMBERS.key(f"{name}.last"), b"%d" % number)
-        self._storage.write(record_key(name, number), msgspec.json.encode(row))
-        return number, warnings
+        # The secret stays out of the storage, which has the fingerprints.
+        self._storage.write(record_key(name, number), msgspec.json.encode(row | {"held": cause}))
+        return number, [held_notice(name, number, cause)] if cause else warnings
 
     def _count_versions(self, connection: sa.Connection, name: str, more: int) -> int:
         """Hold the model, and return its last number plus `more`. The storage may know of later numbers."""
@@ -92,15 +114,16 @@ class Releases:
             is_taken = connection.scalar(sa.select(sa.exists().where(versions.c.job == row["job"])))
             changes = {"created_at": datetime.fromisoformat(row["created_at"]), "job": None if is_taken else row["job"]}
             connection.execute(versions.insert().values(row | changes))
+            record(connection, "version.created", row["model"], row["version"], recovered=True)
         return True
 
-    def add_imported(self, name: str, export: Export, compatible: bool) -> tuple[dict[str, Any], list[Notice]]:
+    def add_imported(self, name: str, export: Export, options: ServeOptions) -> tuple[dict[str, Any], list[Notice]]:
         """Describe the new version, while no delete can yet have come between."""
         file = save_model(self._storage, export.model, self._database.new_origin())
         new = NewVersion(file, export.model.method, export.report, export.history)
         try:
             with self._database.write() as connection:
-                number, warnings = self.add(connection, name, new, None, compatible)
+                number, warnings = self.add(connection, name, new, None, options)
                 return describe_version(connection, name, str(number)), warnings
         except Conflict:
             self._storage.discard(file.key)
@@ -112,15 +135,23 @@ class Releases:
         with self._database.read() as connection:
             return None if connection.scalar(sa.select(pinned)) else find_served(connection, name)
 
-    def annotate(self, name: str, reference: str, notes: Mapping[str, Any]) -> dict[str, Any]:
+    def annotate(self, name: str, reference: str, notes: Mapping[str, Any], if_match: str | None) -> dict[str, Any]:
         """Replace a version's `description` or `tags`, or parts of its `policy`, and describe it."""
         with self._database.write() as connection:
             hold(connection, name)
             found = find_version(connection, name, reference, versions.c.version, versions.c.report)
-            update = versions.update().where(versions.c.model == name, versions.c.version == found["version"])
-            policy = Policy(**found["report"].get("policy", {})).override(**notes.get("policy") or {})
-            connection.execute(update.values(report={**found["report"], **notes, "policy": vars(policy)}))
-            return describe_version(connection, name, str(found["version"]))
+            number, before = found["version"], found["report"]
+            # A proxy that compresses answers marks their tags as weak, and a shell takes the quotes off.
+            if if_match not in (None, "*") and tag_version(before).strip('"') not in (if_match or ""):
+                detail = f"version {number} of model {name} has changed since you read it; read it again, and then save"
+                raise Conflict("version_changed", detail)
+            policy = Policy(**before.get("policy", {})).override(**notes.get("policy") or {})
+            after = {**before, **notes, "policy": vars(policy)}
+            _update(connection, name, number, report=after)
+            old, new = (dict(parse_report(report)) for report in (before, after))
+            if changes := {key: {"from": old[key], "to": new[key]} for key in notes if old[key] != new[key]}:
+                record(connection, "version.changed", name, number, **changes)
+            return describe_version(connection, name, str(number))
 
     def set_alias(self, name: str, alias: str, version: int, compatible: bool) -> list[Notice]:
         _refuse_latest(alias)
@@ -128,19 +159,24 @@ class Releases:
         with self._database.write() as connection:
             hold(connection, name)
             find_version(connection, name, str(version), versions.c.version)
+            before = find_served(connection, name, alias)
             with _checking_compatibility(connection, name, compatible, alias) as warnings:
                 connection.execute(
                     insert.on_conflict_do_update(index_elements=["model", "alias"], set_={"version": version})
                 )
+            if alias == DEFAULT:
+                _update(connection, name, version, held=None)
+            record(connection, "alias.set", name, version, alias=alias, previous=before and before.version)
         return warnings
 
     def delete_alias(self, name: str, alias: str, compatible: bool) -> list[Notice]:
         _refuse_latest(alias)
         with self._database.write() as connection:
             hold(connection, name)
-            find_version(connection, name, alias, versions.c.version)
+            number = find_version(connection, name, alias, versions.c.version)["version"]
             with _checking_compatibility(connection, name, compatible, alias) as warnings:
                 connection.execute(aliases.delete().where(aliases.c.model == name, aliases.c.alias == alias))
+            record(connection, "alias.deleted", name, number, alias=alias)
         return warnings
 
     def delete_version(self, name: str, reference: str, compatible: bool) -> list[Notice]:
@@ -156,18 +192,27 @@ class Releases:
                 )
             with _checking_compatibility(connection, name, compatible) as warnings:
                 connection.execute(versions.delete().where(versions.c.model == name, versions.c.version == number))
+            record(connection, "version.deleted", name, number)
             is_last = not connection.scalar(sa.select(sa.exists().where(versions.c.model == name)))
             logged = erase_log(connection, name) if is_last else []
-        self._storage.discard(found["file"], review_key(found["file"]), record_key(name, number), *logged)
+        self._storage.discard(*_files_of(name, number, found["file"]), *logged)
         return warnings
 
     def delete_all(self, connection: sa.Connection, name: str) -> Sequence[str]:
         """Delete a model within the caller's transaction, and return the files to discard once that commits."""
         hold(connection, name)
         connection.execute(aliases.delete().where(aliases.c.model == name))
-        delete = versions.delete().where(versions.c.model == name).returning(versions.c.file, versions.c.version)
-        gone = [(file, review_key(file), record_key(name, number)) for file, number in connection.execute(delete)]
-        return [*(key for keys in gone for key in keys), *erase_log(connection, name)]
+        delete = versions.delete().where(versions.c.model == name).returning(versions.c.version, versions.c.file)
+        gone = [key for number, file in connection.execute(delete) for key in _files_of(name, number, file)]
+        return [*gone, *erase_log(connection, name)]
+
+
+def _files_of(name: str, number: int, file: str) -> list[str]:
+    return [file, review_key(file), fingerprints_key(file), record_key(name, number)]
+
+
+def _update(connection: sa.Connection, name: str, number: int, **columns: object) -> None:
+    connection.execute(versions.update().where(versions.c.model == name, versions.c.version == number).values(columns))
 
 
 def erase_log(connection: sa.Connection, name: str) -> Sequence[str]:

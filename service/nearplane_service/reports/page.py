@@ -22,6 +22,7 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-a
 """The page repeats it, so that it holds for a saved copy too."""
 
 MOST_SUSPECTS = 50
+MOST_CHANGES = 100
 _MOST_BARS = 20
 _MOST_POINTS = 600
 
@@ -29,10 +30,12 @@ _MOST_POINTS = 600
 _MEASURES = {"validation": "Validation data", "cross_validation": "Cross-validation", "train": "Training rows"}
 
 
-def write_report(version: Mapping[str, Any], suspects: Sequence[Mapping[str, Any]] | str) -> str:
+def write_report(
+    version: Mapping[str, Any], suspects: Sequence[Mapping[str, Any]] | str, changes: Sequence[Mapping[str, Any]]
+) -> str:
     """Return the page of a version, as the catalog describes it.
 
-    `suspects` are rows, or the reason why there are none.
+    `suspects` are rows, or the reason why there are none. `changes` are the model's newest items in the audit.
     """
     measures = [
         {"key": key, "title": title, "scores": version["metrics"][key]}
@@ -40,7 +43,12 @@ def write_report(version: Mapping[str, Any], suspects: Sequence[Mapping[str, Any
         if key in version["metrics"]
     ]
     return _template().render(
-        version=version, origin=version["provenance"], measures=measures, suspects=suspects, policy=POLICY
+        version=version,
+        origin=version["provenance"],
+        measures=measures,
+        suspects=suspects,
+        changes=changes,
+        policy=POLICY,
     )
 
 

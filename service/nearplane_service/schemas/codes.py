@@ -20,11 +20,12 @@ REFUSALS: dict[int, dict[str, str]] = {
     403: {
         "foreign_host": "A service without a key answers only requests whose `Host` is a loopback address.",
         "foreign_origin": "A service without a key refuses other sites' pages, unless `CORS_ORIGINS` lists them.",
-        "read_only_key": "The request would change something, which needs the API key and not the read key.",
+        "read_only_key": "The key's role is too low. Only `write` changes anything, or reaches users' rows.",
     },
     404: {
         "not_found": "No route has this path, or a job that doesn't score was asked for its file.",
         "not_recorded": "The version has no record of its training rows, their importance or a baseline for drift.",
+        "nothing_served": "Every version of the model is held, so promote one or name it.",
         "unknown_alias": "The model has no such alias.",
         "unknown_dataset": "There is no such data set.",
         "unknown_job": "There is no such job.",
@@ -41,6 +42,7 @@ REFUSALS: dict[int, dict[str, str]] = {
         "version_has_alias": "An alias names the version, so move or delete the alias first.",
     },
     410: {"result_expired": "The job's file has expired, was deleted or is lost, so score again."},
+    412: {"version_changed": "The version has changed since the `ETag` in `If-Match`, so read it again."},
     413: {
         "answer_too_large": "The answer would be too large, so send fewer rows, pick `outputs`, or send a file.",
         "body_too_large": "The body has more bytes or values than the limit allows.",
@@ -180,7 +182,7 @@ WARNINGS = {
     "header_unsure": "The first row could be names or data, so set `header` if it was read wrongly.",
     "id_column": "A column looks like an id, and is not used as a feature.",
     "idle_units": "Some units won no training row, so a lower `units_per_class` would do.",
-    "incompatible_version": "The version takes other features or gives other classes than the one it replaces.",
+    "incompatible_version": "The version has other features, units or classes than the one it replaces.",
     "index_column": "A column is a data frame's index, and is left out of training.",
     "label_like_id": "The labels differ in so many rows that they look like ids, so check `label`.",
     "limit_unstated": "A value below the detection limit states no limit to halve, and counts as missing.",
@@ -222,7 +224,8 @@ WARNINGS = {
     "text_as_feature": "A text column is learnt as a feature, so name it in `label` or `ignore` if it is none.",
     "title_skipped": "Rows above the data were skipped as a title, so set `skip_rows` if that is wrong.",
     "title_unsure": "A line of a transposed table might be a title, but was read as a column.",
-    "training_rows": "The rows that were scored include training rows, which flatters the model.",
+    "training_rows": "The data includes training rows, which flatter the model. Compare leaves them out.",
+    "training_rows_unknown": "A version has no fingerprints of its training rows, so compare can't leave them out.",
     "underdetermined": "Hyperplanes have fewer rows than columns and may not fit new rows, so try the method `flats`.",
     "unit_assumed": "Some files state no unit, and are taken to have that of the others.",
     "unknown_class": "Some labels name a class that the model doesn't have, and those rows count as wrong.",
@@ -232,6 +235,7 @@ WARNINGS = {
     "unmatched_labels": "Labels are left out because the log dropped their predictions, or has yet to write them.",
     "unseen_category": "A row has a category that training never saw, which counts as none of the known ones.",
     "unused_column": "A column is left unused, as it was in the followed version.",
+    "version_held": "The version is not served until it is promoted, and the message says why.",
     "weightless_rows": "Rows with the weight 0 are left out.",
     "weights_within_classes": 'Weights favour no class over another with hyperplanes, unless `readout` is `"delta"`.',
 }

@@ -49,6 +49,7 @@ Tags = Annotated[
     Field(max_length=50),
 ]
 ResultFormat = Literal["csv", "parquet"]
+Metric = Literal["accuracy", "balanced_accuracy", "log_loss", "roc_auc"]
 
 
 class Options(BaseModel, frozen=True, extra="forbid"):
@@ -139,8 +140,21 @@ class Waiting(Options, frozen=True):
 
 class ReleaseOptions(Options, frozen=True):
     compatible: bool = Field(
-        False, description="Fail rather than give callers a version with other features or classes than they have."
+        False,
+        description="Fail rather than give callers a version with other features, units or classes than they have.",
     )
+
+
+class ServeOptions(ReleaseOptions, frozen=True):
+    serve: bool | None = Field(
+        None,
+        description="True serves the new version whatever it scores, unless `default` is pinned. False holds it. "
+        "By default it is held if it is plainly worse than the served one, or would misread that one's calls.",
+    )
+
+
+class DeleteOptions(Options, frozen=True):
+    purge: bool = Field(False, description="Also remove the rows that the model kept, and its scoring results.")
 
 
 class VersionOptions(Options, frozen=True):
@@ -250,6 +264,7 @@ class CompareOptions(LabelledOptions, frozen=True):
         None, description="By default the served version, or the one before it if that is the candidate."
     )
     candidate: Reference = Field("latest", description="The version to test against the baseline.")
+    metric: Metric | None = Field(None, description="The one metric to test. By default, all four.")
 
 
 class ColumnOptions(_Categorical, frozen=True):
@@ -305,7 +320,7 @@ class Notes(Options, frozen=True):
     tags: Tags = Field({}, description="A map from text to text, kept with the version in place of any earlier one.")
 
 
-class TrainOptions(FileOptions, Notes, BaseVersionOptions, ColumnOptions, ReleaseOptions, Waiting, frozen=True):
+class TrainOptions(FileOptions, Notes, BaseVersionOptions, ColumnOptions, ServeOptions, Waiting, frozen=True):
     method: str = Field(
         "auto",
         description="`auto` (or `blend`, as its versions are called), `flats`, `planes`, `paper`, or `one_class`, "

@@ -16,6 +16,7 @@ from nearplane_service.schemas.answers import (
     WarningItem,
     checked_as,
 )
+from nearplane_service.schemas.options import Metric
 
 Interval = Annotated[list[float], Field(min_length=2, max_length=2)]
 Place = Annotated[float | None, Field(description="Where the name is a place on an axis, such as a wavelength.")]
@@ -137,6 +138,9 @@ class Scores(TypedDict):
 class Evaluation(Scores):
     model: str
     version: int
+    seen_rows: Annotated[
+        int | None, Field(description="How many of the rows sent it was trained on. Null if it has no record of that.")
+    ]
     reading: FileReading
     warnings: list[WarningItem]
 
@@ -147,20 +151,27 @@ class Changes(TypedDict):
     features_retyped: Annotated[list[str], Field(description="Numeric in one version, and categorical in the other.")]
     features_needed: Annotated[list[str], Field(description="Unused before, so that callers could leave them out.")]
     features_reordered: Annotated[bool, Field(description="If so, rows sent as arrays would be misread.")]
+    units_changed: Annotated[list[str], Field(description="Of a spectrum, such as `absorbance to transmittance`.")]
     classes_added: list[Label]
     classes_removed: list[Label]
 
 
-class Comparison(TypedDict):
+class PairedTest(TypedDict):
+    metric: Metric
+    difference: Annotated[float, Field(description="The candidate's less the baseline's. A lower log loss is better.")]
+    interval: Annotated[Interval, Field(description="95%, for the difference.")]
+    p_value: Annotated[float, Field(description="Two-sided, by a paired test that counts each group once.")]
+    verdict: Annotated[Literal["better", "worse", "unclear"], Field(description="Of the candidate.")]
+
+
+class Comparison(PairedTest):
+    """Its figures are those of its first test. It is `worse` if any test is, and `better` only if none is."""
+
     model: str
     baseline: Evaluation
     candidate: Evaluation
-    difference: Annotated[float, Field(description="The candidate's accuracy less the baseline's.")]
-    interval: Annotated[Interval, Field(description="95%, for the difference.")]
-    p_value: Annotated[float, Field(description="Two-sided, by a paired test that counts each group once.")]
-    verdict: Annotated[
-        Literal["better", "worse", "unclear"], Field(description="Of the candidate. Unclear from 0.05 up.")
-    ]
+    tests: list[PairedTest]
+    seen_rows: Annotated[int, Field(description="How many rows were left out, as a version was trained on them.")]
     changes: Annotated[
         Changes, Field(description="What callers would notice if the candidate took the baseline's place.")
     ]

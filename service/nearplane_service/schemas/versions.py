@@ -14,7 +14,10 @@ class ModelSummary(TypedDict):
     name: str
     version_count: int
     latest_version: int
-    serving_version: Annotated[int, Field(description="The version that classify gives when a request names none.")]
+    serving_version: Annotated[
+        int | None,
+        Field(description="The version that classify gives when a request names none. Null if all are held."),
+    ]
     aliases: dict[str, int]
     created_at: Time
     updated_at: Time
@@ -25,6 +28,36 @@ class Alias(TypedDict):
     alias: str
     version: int
     warnings: list[WarningItem]
+
+
+Action = Literal[
+    "version.created",
+    "version.changed",
+    "version.deleted",
+    "alias.set",
+    "alias.deleted",
+    "model.deleted",
+    "monitoring.changed",
+    "dataset.deleted",
+    "job.failed",
+]
+
+
+class AuditItem(TypedDict):
+    id: Annotated[str, Field(description="Also the `webhook-id` that it is posted with.")]
+    time: Time
+    actor: Annotated[str, Field(description="The key's name, or `anonymous`. A job acts for the key that sent it.")]
+    action: Action
+    model: str | None
+    version: int | None
+    details: dict[str, Any]
+
+
+class Remains(TypedDict):
+    """How many data sets of a deleted model's rows, and how many results of its scoring jobs, are still stored."""
+
+    datasets: int
+    results: int
 
 
 class FeatureItem(TypedDict):
@@ -140,6 +173,7 @@ class _VersionHeading(TypedDict):
     job: Annotated[str | None, Field(description="Null for a version that was imported.")]
     created_at: Time
     method: str
+    held: Annotated[bool, Field(description="Whether it is served only once promoted. `version_held` says why.")]
 
 
 class Version(_VersionHeading, VersionReport):

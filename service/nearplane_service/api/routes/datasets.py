@@ -51,7 +51,7 @@ async def upload_dataset(service: TheService, request: Request, response: Respon
         profile = await call.run(partial(_profile, options.lenient, service.settings))
         profile["warnings"] += map(asdict, warnings)
         upload = call.uploads[DATA]
-        dataset = await run_in_threadpool(service.datasets.add, upload, upload.name, profile)
+        dataset = await run_in_threadpool(service.datasets.add, upload, upload.name, profile, options.feedback)
     response.headers["Location"] = f"{router.prefix}/{dataset['id']}"
     return dataset
 

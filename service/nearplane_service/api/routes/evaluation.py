@@ -13,6 +13,8 @@ from nearplane_service.api.routes import Name, TheService
 from nearplane_service.api.service import Service
 from nearplane_service.inference import evaluation
 from nearplane_service.inference.drift import find_drift
+from nearplane_service.registry.fingerprints import load_fingerprints
+from nearplane_service.registry.served import Served
 from nearplane_service.schemas.options import CompareOptions, EvaluateOptions
 from nearplane_service.schemas.scores import Comparison, Drift, Evaluation
 
@@ -20,7 +22,7 @@ router = APIRouter(prefix="/api/v1/models", tags=["evaluate"])
 
 _EVALUATE = Reader(EvaluateOptions, LABELLED_DATA)
 _COMPARE = Reader(CompareOptions, LABELLED_DATA)
-_EXAMPLES = {"XOR": {"rows": [[0, 0], [1, 1], [0, 1], [1, 0]], "labels": [0, 0, 1, 1]}}
+_EXAMPLES = {"XOR": {"rows": [[0, 0.1], [1, 0.9], [0.1, 1], [0.9, 0]], "labels": [0, 0, 1, 1]}}
 
 
 @router.post("/{name}/evaluate", response_model=Evaluation, openapi_extra=describe_request(_EVALUATE, _EXAMPLES))
@@ -28,19 +30,27 @@ async def evaluate(service: TheService, request: Request, name: Name) -> dict[st
     """Score a version on labelled data."""
     with await _EVALUATE.read(service, request, name) as call:
         served = await service.served(name, call.options.version)
-        return await call.run(partial(evaluation.evaluate, served, call.options, service.settings), served)
+        return await call.run(
+            partial(evaluation.evaluate, await _to_try(service, served), call.options, service.settings), served
+        )
 
 
 @router.post("/{name}/compare", response_model=Comparison, openapi_extra=describe_request(_COMPARE, _EXAMPLES))
 async def compare(service: TheService, request: Request, name: Name) -> dict[str, Any]:
-    """Test whether the candidate is more accurate than the baseline, on the same labelled rows."""
+    """Test whether the candidate is better or worse than the baseline, on rows that neither was trained on."""
     with await _COMPARE.read(service, request, name) as call:
         options = call.options
         old, new = await service.served(name, options.baseline), await service.served(name, options.candidate)
         if options.baseline is None and old.stored.version == new.stored.version:
             earlier = await run_in_threadpool(_version_before, service, name, new.stored.version)
             old = await service.served(name, earlier)
-        return await call.run(partial(evaluation.compare, old, new, options, service.settings), new)
+        pair = await _to_try(service, old), await _to_try(service, new)
+        return await call.run(partial(evaluation.compare, *pair, options, service.settings), new)
+
+
+async def _to_try(service: Service, served: Served) -> evaluation.Tried:
+    fingerprints = await run_in_threadpool(load_fingerprints, service.catalog, service.storage, served.stored)
+    return evaluation.Tried(served, fingerprints)
 
 
 def _version_before(service: Service, name: str, version: int) -> str:

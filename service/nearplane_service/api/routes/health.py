@@ -48,6 +48,6 @@ async def is_ready(service: TheService, response: Response) -> Readiness:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def get_metrics(service: TheService) -> Response:
-    """For Prometheus. Either key may read them."""
+    """For Prometheus."""
     with_jobs = await service.answers(service.database, service.settings.store_timeout / 2)
     return Response(await run_in_threadpool(service.metrics.render, with_jobs), media_type=CONTENT_TYPE_PLAIN_0_0_4)

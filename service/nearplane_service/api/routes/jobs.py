@@ -27,6 +27,7 @@ from nearplane_service.jobs.kinds.score import delete_result, read_result
 from nearplane_service.jobs.store import ACTIVE
 from nearplane_service.jobs.submit import NewJob
 from nearplane_service.platform.errors import Unavailable
+from nearplane_service.platform.keys import withhold_cells
 from nearplane_service.schemas.answers import Job, Status
 from nearplane_service.schemas.options import MODEL_NAME, Waiting
 
@@ -54,8 +55,8 @@ def _complete(service: Service, jobs: list[dict[str, Any]]) -> list[dict[str, An
         # A process that reports a success must also serve its result.
         service.cache.refresh(names)
     return [
-        job
-        | {"serving": serving.get(job["model"], 0) == job["version"]}
+        withhold_cells(job)
+        | {"serving": (serving.get(job["model"]) or 0) == job["version"]}
         | {"version_deleted": (job["model"], job["version"]) in gone}
         for job in jobs
     ]

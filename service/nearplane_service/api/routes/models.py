@@ -10,8 +10,10 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from starlette.concurrency import run_in_threadpool
 
+from nearplane.errors import NearplaneError
 from nearplane.model import Model
 from nearplane.steps.axis import read_axis
+from nearplane_service import legacy
 from nearplane_service.api.bodies import respond
 from nearplane_service.api.routes import (
     Limit,
@@ -23,12 +25,14 @@ from nearplane_service.api.routes import (
     TheService,
     paginate,
 )
+from nearplane_service.api.service import Service
 from nearplane_service.inference.placement import LONG_BODY
 from nearplane_service.inference.regions import draw_regions
-from nearplane_service.platform.errors import NotFound
-from nearplane_service.registry.files import Damaged
+from nearplane_service.platform.audit import list_audit
+from nearplane_service.platform.keys import caller
 from nearplane_service.registry.review import not_recorded, read_review
-from nearplane_service.reports.page import MOST_SUSPECTS, POLICY, write_report
+from nearplane_service.registry.served import Served
+from nearplane_service.reports.page import MOST_CHANGES, MOST_SUSPECTS, POLICY, write_report
 from nearplane_service.schemas.units import Units
 from nearplane_service.schemas.versions import (
     FeatureImportance,
@@ -62,8 +66,10 @@ def list_versions(service: TheService, name: Name, limit: Limit = 100, cursor: N
 
 
 @router.get("/{name}/versions/{version}", response_model=Version)
-def get_version(service: TheService, name: Name, version: Reference) -> dict[str, Any]:
-    return service.catalog.describe(name, version)
+def get_version(service: TheService, response: Response, name: Name, version: Reference) -> dict[str, Any]:
+    found = service.catalog.describe(name, version)
+    response.headers["ETag"] = found["etag"]
+    return found
 
 
 @router.get("/{name}/versions/{version}/history", response_model=History)
@@ -80,10 +86,19 @@ async def get_units(
     version: Reference,
     views: Annotated[bool, Query(description="False leaves out a blend's `views`, which can be very large.")] = True,
 ) -> Response:
-    """Enough to recompute every distance."""
+    """Enough to recompute every distance. The `views` of a blend from 0.2.0 hold training rows, and need `write`."""
     served = await service.served(name, version)
+    if views:
+        await run_in_threadpool(require_access_to_views, service, served)
     write = partial(_write_units, served.model if views else replace(served.model, views=()), views)
     return respond(await service.runner.run(write, served.nbytes > LONG_BODY, request.is_disconnected))
+
+
+def require_access_to_views(service: Service, served: Served) -> None:
+    if served.model.views and not (key := caller.get()).may("write"):
+        report = service.catalog.document(served.stored.model, str(served.stored.version), "report")
+        if legacy.views_hold_rows(report):
+            key.require("write", "a blend from release 0.2.0 holds training rows, so reading its views")
 
 
 def _write_units(model: Model, with_views: bool) -> bytes:
@@ -93,8 +108,14 @@ def _write_units(model: Model, with_views: bool) -> bytes:
 
 @router.get("/{name}/versions/{version}/sample", response_model=Sample)
 def get_sample(service: TheService, name: Name, version: Reference) -> dict[str, Any]:
-    """At most 1,000 training rows, evenly from the classes, for plots. An imported version has none."""
-    return service.catalog.document(name, version, "sample") or {}
+    """At most 1,000 training rows, evenly from the classes, for plots. An imported version has none.
+
+    Those of a model with two numeric features have their values, and only a key with the role `write` gets them.
+    """
+    sample = service.catalog.document(name, version, "sample") or {}
+    # Distances would give away two features as surely as their values do.
+    is_withheld = not caller.get().may("write") and any(item.get("row") for item in sample.get("items", ()))
+    return sample | {"items": []} if is_withheld else sample
 
 
 @router.get("/{name}/versions/{version}/regions", response_model=Regions)
@@ -144,8 +165,12 @@ def get_report(service: TheService, name: Name, version: Reference) -> HTMLRespo
     number = str(described["version"])
     suspects: list[dict[str, Any]] | str
     try:
+        caller.get().require("write", "the list of these rows")
         suspects = read_review(service.catalog, service.storage, name, number, 0, MOST_SUSPECTS, only_suspects=True)
-    except (NotFound, Damaged) as error:
+    except NearplaneError as error:
+        if error.code not in ("read_only_key", "not_recorded", "data_lost"):
+            raise
         suspects = error.detail
+    changes = list_audit(service.database, None, MOST_CHANGES, model=name)
     headers = {"Content-Security-Policy": POLICY, "Content-Disposition": f'inline; filename="{name}-{number}.html"'}
-    return HTMLResponse(write_report(described, suspects), headers=headers)
+    return HTMLResponse(write_report(described, suspects, changes), headers=headers)

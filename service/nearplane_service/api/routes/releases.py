@@ -1,10 +1,11 @@
 """Releasing: aliases, notes, deletion, export and import."""
 
+import json
 from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Header, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import Notice
@@ -12,9 +13,10 @@ from nearplane_service.api.bodies import BINARY
 from nearplane_service.api.openapi import FILE, describe_request
 from nearplane_service.api.requests import DATA, Reader
 from nearplane_service.api.routes import Name, Reference, TheService
+from nearplane_service.api.routes.models import require_access_to_views
 from nearplane_service.registry.exports import read_export, write_export, write_onnx
 from nearplane_service.schemas.answers import list_warnings
-from nearplane_service.schemas.options import ALIAS, AliasOptions, Notes, ReleaseOptions
+from nearplane_service.schemas.options import ALIAS, AliasOptions, DeleteOptions, Notes, ReleaseOptions, ServeOptions
 from nearplane_service.schemas.versions import Alias, Version
 
 router = APIRouter(prefix="/api/v1/models", tags=["releases"])
@@ -28,9 +30,12 @@ AliasName = Annotated[
     ),
 ]
 Release = Annotated[ReleaseOptions, Query()]
+IfMatch = Annotated[
+    str | None, Header(description="The version's `ETag`. If it has changed since, the answer is a 412.")
+]
 
 _ALIAS = Reader(AliasOptions)
-_IMPORT = Reader(ReleaseOptions, ("file",))
+_IMPORT = Reader(ServeOptions, ("file",))
 _NOTES = Reader(Notes)
 
 
@@ -59,6 +64,7 @@ async def export_version(
     # Another process may have changed the policy just now.
     await run_in_threadpool(service.cache.refresh, [name])
     served = await service.served(name, version)
+    await run_in_threadpool(require_access_to_views, service, served)
     if format == "onnx":
         content = await service.runner.run(partial(write_onnx, served), True, request.is_disconnected)
     else:
@@ -73,10 +79,10 @@ async def import_version(service: TheService, request: Request, response: Respon
     with await _IMPORT.read(service, request) as call:
         read = partial(read_export, call.uploads[DATA].file, service.settings)
         export = await service.runner.run(read, True, request.is_disconnected)
-    add = partial(service.releases.add_imported, name, export, call.options.compatible)
+    add = partial(service.releases.add_imported, name, export, call.options)
     added, warnings = await service.change(name, add)
     response.headers["Location"] = f"{router.prefix}/{name}/versions/{added['version']}"
-    return added | {"warnings": [*map(asdict, warnings), *added["warnings"]]}
+    return added | {"warnings": [*map(asdict, warnings), *export.report["warnings"]]}
 
 
 @router.patch(
@@ -84,10 +90,16 @@ async def import_version(service: TheService, request: Request, response: Respon
     response_model=Version,
     openapi_extra=describe_request(_NOTES, {"Both": {"description": "Trial", "tags": {"site": "north"}}}),
 )
-async def annotate_version(service: TheService, request: Request, name: Name, version: Reference) -> dict[str, Any]:
+async def annotate_version(
+    service: TheService, request: Request, response: Response, name: Name, version: Reference, if_match: IfMatch = None
+) -> dict[str, Any]:
     """Change a version's policy or notes. What is left out stays as it is, and null removes the description."""
     with await _NOTES.read(service, request) as call:
-        return await service.change(name, partial(service.releases.annotate, name, version, call.options.given()))
+        changed = await service.change(
+            name, partial(service.releases.annotate, name, version, call.options.given(), if_match)
+        )
+    response.headers["ETag"] = changed["etag"]
+    return changed
 
 
 @router.delete("/{name}/versions/{version}", status_code=204)
@@ -100,9 +112,15 @@ async def delete_version(
 
 
 @router.delete("/{name}", status_code=204)
-async def delete_model(service: TheService, name: Name) -> None:
-    """Delete every version and alias, and cancel the model's jobs."""
-    await service.change(name, partial(service.jobs.delete_model, name))
+async def delete_model(
+    service: TheService, response: Response, name: Name, query: Annotated[DeleteOptions, Query()]
+) -> None:
+    """Delete every version and alias and the log, and cancel the model's jobs.
+
+    The header `Nearplane-Remains` counts the `datasets` of its rows and the scoring `results` that are left, as JSON.
+    """
+    remains = await service.change(name, partial(service.jobs.delete_model, name, query.purge))
+    response.headers["Nearplane-Remains"] = json.dumps(remains)
 
 
 def _warn_in_header(response: Response, warnings: list[Notice]) -> None:

@@ -58,7 +58,8 @@ async def train(
     with await _TRAIN.read(service, request) as call:
         options = call.options
         base = await add_base_version(call, name)
-        served = await run_in_threadpool(service.releases.to_be_replaced, name) if options.compatible else None
+        is_checked = options.compatible and options.serve is not False
+        served = await run_in_threadpool(service.releases.to_be_replaced, name) if is_checked else None
         new = await call.run(partial(check_training, name, options, base, served, service.settings))
         return await submit(call, response, new, idempotency_key)
 

@@ -67,6 +67,9 @@ versions = sa.Table(
     sa.Column("report", sa.JSON, nullable=False),
     sa.Column("history", sa.JSON, nullable=False),
     sa.Column("sample", sa.JSON),
+    # Why it is held, or null if it is not.
+    sa.Column("held", sa.Text),
+    sa.Column("fingerprint_secret", sa.String(64)),
     sa.UniqueConstraint("job", name="versions_job"),
 )
 
@@ -105,6 +108,7 @@ jobs = sa.Table(
     sa.Column("finished_at", Instant),
     sa.Column("seconds", sa.Double),
     sa.Column("result", sa.JSON(none_as_null=True)),
+    sa.Column("actor", sa.Text, nullable=False, server_default="anonymous"),
     sa.Index("jobs_status", "status", "seconds"),
     sa.UniqueConstraint("id", name="jobs_id"),
     sa.UniqueConstraint("idempotency_key", name="jobs_idempotency_key"),
@@ -126,7 +130,24 @@ datasets = sa.Table(
     sa.Column("created_at", Instant, nullable=False),
     sa.Column("options", sa.JSON, nullable=False),
     sa.Column("profile", sa.JSON, nullable=False),
+    # The model whose training rows or logged rows it keeps, or null for an upload.
+    sa.Column("model", sa.String(64)),
     sa.UniqueConstraint("id", name="datasets_id"),
+)
+
+audit = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.String(32), nullable=False),
+    sa.Column("time", Instant, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("model", sa.String(64), index=True),
+    sa.Column("version", sa.Integer),
+    sa.Column("details", sa.JSON, nullable=False),
+    sa.Column("unposted", sa.Boolean, nullable=False, index=True),
+    sa.UniqueConstraint("id", name="audit_id"),
 )
 
 # Times in the prediction log are seconds since 1970, by the clock of the process that answered.

@@ -63,14 +63,58 @@ def test_repeats_add_no_evidence(compare):
     assert compare(files=as_file(renamed), group="jar").json()["p_value"] == often["p_value"]
 
 
-def test_the_training_rows_are_noticed(server, compare):
-    name = compare(files=as_file(samples(1, 30))).json()["model"]
-    for seed, expected in ((0, ["training_rows"]), (1, [])):
-        alone = server.post(f"models/{name}/evaluate", files=as_file(samples(seed, 30, 2))).json()
-        assert [one["code"] for one in alone["warnings"]] == expected
-    assert [one["code"] for one in compare(files=as_file(samples(0, 30, 2))).json()["warnings"]] == [
-        "training_rows"
-    ] * 2
+def test_one_metric_can_be_tested_alone(compare):
+    every, one = (compare({"rows": samples(1, 60)}, **query).json() for query in ({}, {"metric": "log_loss"}))
+    assert [test["metric"] for test in every["tests"]] == ["accuracy", "balanced_accuracy", "log_loss", "roc_auc"]
+    assert [test["interval"] for test in one["tests"]] == [every["tests"][2]["interval"]]
+    assert one["difference"] == pytest.approx(one["candidate"]["log_loss"] - one["baseline"]["log_loss"])
+    assert_problem(compare({"rows": samples(1, 1)}, metric="roc_auc"), 422, "not_comparable", "two classes")
+
+
+def test_any_training_row_is_noticed_and_left_out(server, compare):
+    trained, fresh = samples(0, 30), samples(1, 20)
+    relabelled = [row | {"y": 1 - row["y"], "x": float(np.float32(row["x"]))} for row in trained[3:10]]
+    alone = server.post(f"models/{NAME}/evaluate", files=as_file(fresh + relabelled)).json()
+    assert (alone["rows"], alone["seen_rows"], alone["warnings"][0]["code"]) == (27, 7, "training_rows")
+    mixed, clean = (compare({"rows": rows}).json() for rows in (relabelled + fresh, fresh))
+    assert (mixed["seen_rows"], clean["seen_rows"], mixed["candidate"]["rows"]) == (7, 0, 20)
+    assert mixed["tests"] == clean["tests"]
+    assert_problem(compare({"rows": trained}), 422, "no_rows", "trained on 30")
+
+
+def test_an_export_has_no_fingerprints_so_an_import_knows_only_its_whole_table(server, compare):
+    export = server.http.get(f"/api/v1/models/{NAME}/versions/2/export").content
+    for _ in range(2):
+        server.post("models/compared-copy/versions", files={"file": export})
+    part, whole = (as_file(rows) for rows in (samples(0, 30)[:5], samples(0, 30, 2)))
+    assert [server.post("models/compared-copy/evaluate", files=one).json()["seen_rows"] for one in (part, whole)] == [
+        None,
+        60,
+    ]
+    answer = server.post("models/compared-copy/compare", files=part).json()
+    assert [one["code"] for one in answer["warnings"]] == ["training_rows_unknown"] * 2
+
+
+def test_coarse_rows_have_fingerprints_that_the_storage_alone_cannot_undo(server):
+    rows = np.random.default_rng(0).integers(0, 10, (60, 3))
+    body = LINE | {"rows": rows.tolist(), "labels": (rows[:, 0] > 4).tolist()}
+    jobs = [server.train("coarse", body)["id"] for _ in range(2)]
+    first, second = (set(np.fromfile(next(server.home.rglob(f"fingerprints/{job}*")), "<u8")) for job in jobs)
+    assert len(first) == len(second) == len(np.unique(rows, axis=0))
+    assert not first & second
+    secret = server.service.catalog.document("coarse", "1", "fingerprint_secret")
+    assert not [file for file in server.home.rglob("storage/*/*coarse*") if secret.encode() in file.read_bytes()]
+    part = {"rows": body["rows"][:9], "labels": body["labels"][:9]}
+    assert server.post("models/coarse/evaluate", part).json()["seen_rows"] == 9
+
+
+def test_rows_that_recur_by_chance_count_as_new(server):
+    def table(seed):
+        rows = np.random.default_rng(seed).integers(0, 3, (90, 2))
+        return {"rows": rows.tolist(), "labels": (rows[:, 0] > 0).tolist()}
+
+    server.train("few-values", table(0) | LINE)
+    assert server.post("models/few-values/evaluate", table(1)).json()["seen_rows"] == 0
 
 
 def test_what_cannot_be_compared_is_refused(server, compare):

@@ -25,7 +25,7 @@ def test_a_file_and_objects_score_as_arrays_do(server, xor):
 def test_a_class_that_the_model_lacks_counts_as_wrong(server, xor):
     scores = server.post(f"models/{xor}/evaluate", {"rows": [[0, 0], [0, 1], [1, 1]], "labels": [0, 5, None]}).json()
     assert (scores["rows"], scores["accuracy"], scores["confusion"]["classes"]) == (2, 0.5, [0, 1, 5])
-    assert [warning["code"] for warning in scores["warnings"]] == ["unknown_class", "unlabelled_rows"]
+    assert [warning["code"] for warning in scores["warnings"]] == ["unknown_class", "unlabelled_rows", "training_rows"]
 
 
 def test_data_without_usable_labels_is_refused(server, xor):

@@ -79,7 +79,7 @@ def test_a_validation_file_takes_its_own_options_and_errors_name_their_file(serv
 
 def test_a_class_that_only_the_validation_data_has_is_the_first_warning(server):
     gappy = b"a,b,kind\n" + b",1,ash\n" * 30 + b"1,1,elm\n"
-    assert codes(train(server, "held", table(("a", "b", "kind")) + b"1,1,\n", gappy, **FLATS))[0] == "unknown_class"
+    assert codes(train(server, "gappy", table(("a", "b", "kind")) + b"1,1,\n", gappy, **FLATS))[0] == "unknown_class"
 
 
 def test_like_repeats_the_choices_where_the_request_is_silent(server, first):

@@ -138,8 +138,9 @@ def test_an_import_or_a_note_that_a_delete_follows_at_once_is_still_answered(ser
     def write_and_delete():
         with write() as connection:
             yield connection
-        monkeypatch.undo()
-        assert server.http.delete("/api/v1/models/raced").status_code == 204
+        if server.service.catalog.numbers("raced"):
+            monkeypatch.undo()
+            assert server.http.delete("/api/v1/models/raced").status_code == 204
 
     monkeypatch.setattr(server.service.database, "write", write_and_delete)
     imported = server.post("models/raced/versions", files=export)

@@ -11,27 +11,29 @@ from nearplane_service.jobs.kinds.train.spec import TrainSpec
 from nearplane_service.jobs.store import Claim
 from nearplane_service.registry.datasets import list_dataset
 from nearplane_service.registry.releases import NewVersion
-from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.options import ReadOptions, ServeOptions
 
 
 class _Result(NamedTuple):
     new: NewVersion
     kept: dict[str, Any] | None
-    compatible: bool
+    options: ServeOptions
 
 
 def _run(spec: TrainSpec, job: RunningJob) -> _Result:
     # Imported here, to keep scikit-learn out of the API and the worker.
     from nearplane_service.jobs.kinds.train.fit import fit_version
 
-    return _Result(*fit_version(spec, job), spec.compatible)
+    return _Result(*fit_version(spec, job), ServeOptions(compatible=spec.compatible, serve=spec.serve))
 
 
 def _publish(result: _Result, claim: Claim, backend: Backend, connection: sa.Connection) -> dict[str, object]:
-    new, kept, compatible = result
-    number, warnings = backend.releases.add(connection, claim.model, new, claim.job, compatible)
+    new, kept, options = result
+    number, warnings = backend.releases.add(connection, claim.model, new, claim.job, options)
     if kept is not None:
-        list_dataset(connection, claim.job, ReadOptions(), kept | {"filename": f"{claim.model}-{number}.parquet"})
+        list_dataset(
+            connection, claim.job, ReadOptions(), kept | {"filename": f"{claim.model}-{number}.parquet"}, claim.model
+        )
     return {
         "version": number,
         "warnings": [*map(asdict, warnings), *new.report["warnings"]],

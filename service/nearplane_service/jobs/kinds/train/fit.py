@@ -19,6 +19,7 @@ from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.catalog import describe_model, parse_report
 from nearplane_service.registry.datasets import DATASETS
 from nearplane_service.registry.files import save_model
+from nearplane_service.registry.fingerprints import save_fingerprints
 from nearplane_service.registry.releases import NewVersion
 from nearplane_service.registry.review import save_review
 from nearplane_service.schemas.answers import list_warnings
@@ -82,8 +83,9 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
     if trained.review is not None:
         columns = _tabulate_review(trained.review, inputs.table.origins)
         job.outlast_outage(lambda: save_review(job.storage, file.key, columns))
+    secret = job.outlast_outage(lambda: save_fingerprints(job.storage, file.key, trained.model, inputs.data))
     sample = _take_sample(trained.model, inputs.data, steps)
-    return NewVersion(file, trained.model.method, report, list(trained.history), sample), profile
+    return NewVersion(file, trained.model.method, report, list(trained.history), sample, secret), profile
 
 
 def count_threads(settings: Settings) -> int:

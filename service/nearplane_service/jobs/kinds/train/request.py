@@ -21,7 +21,7 @@ from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import datasets, has_id, jobs, versions
 from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.registry.catalog import find_version, parse_report
-from nearplane_service.registry.compatibility import Interface, ServedVersion
+from nearplane_service.registry.compatibility import Interface, ServedVersion, stated_units
 from nearplane_service.schemas.options import ReadOptions, TrainOptions
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.schemas.versions import Choices, VersionReport
@@ -144,7 +144,8 @@ def check_training(
     inputs = read_inputs(spec, sources, limits, CHECKED_AT_ONCE)
     if served is not None:
         new = _foresee(inputs, spec.parse_params(), served.interface)
-        served.check_successor("the new version", new, compatible=True)
+        units = stated_units(asdict(inputs.table.reading) if inputs.table.reading else None)
+        served.check_successor("the new version", replace(new, units=units), compatible=True)
     inline = {part: _encode(source) for part, source in sources.items() if isinstance(source, Inline)}
     findings = {
         "label": inputs.table.label,

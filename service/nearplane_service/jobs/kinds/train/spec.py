@@ -59,6 +59,7 @@ class TrainSpec(JobSpec, frozen=True, omit_defaults=True):
     tags: dict[str, str] = msgspec.field(default_factory=dict)
     compatible: bool = False
     policy: dict[str, float | None] | None = None
+    serve: bool | None = None
 
     def parse_params(self) -> Params:
         return parse_params(self.method, self.params)

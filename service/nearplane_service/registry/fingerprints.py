@@ -1,0 +1,87 @@
+"""Fingerprints of a version's training rows, by which evaluate and compare know such a row again.
+
+A plain hash of a few coarse values is undone by trying them all. So these are keyed by a random secret, which is in the
+database while they are in the storage, and neither is in an export or an answer.
+"""
+
+import hashlib
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from nearplane.data import Flags, Floats, LabelledRows
+from nearplane.model import Model
+from nearplane_service.platform.database.schema import versions
+from nearplane_service.platform.storage import Folder, Storage
+from nearplane_service.registry.catalog import Catalog
+from nearplane_service.registry.files import MODELS
+from nearplane_service.registry.served import StoredVersion
+
+FINGERPRINTS = Folder("fingerprints", sa.select(sa.func.replace(versions.c.file, MODELS.key(""), "fingerprints/")))
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    secret: str
+    digests: NDArray[np.uint64]
+
+    def find(self, model: Model, rows: Floats) -> Flags:
+        """Tell which of the rows the model was trained on."""
+        return np.isin(_digest(self.secret, _round(model, rows)), self.digests)
+
+
+def fingerprints_key(model_key: str) -> str:
+    return FINGERPRINTS.key(model_key.removeprefix(MODELS.key("")))
+
+
+def save_fingerprints(storage: Storage, model_key: str, model: Model, data: LabelledRows) -> str:
+    """Store those of the rows that the model learnt, and return their secret."""
+    secret, rows = secrets.token_hex(32), _round(model, data.rows)
+    digests = _digest(secret, rows)
+    learnt = np.flatnonzero(np.array([label in model.classes for label in data.classes])[data.targets])
+    if data.groups is not None:
+        # Copies within a group are one sample, and don't make their values common.
+        learnt = learnt[np.unique(np.c_[digests.view(np.int64), data.groups][learnt], axis=0, return_index=True)[1]]
+    storage.write(fingerprints_key(model_key), np.unique(digests[learnt][~_recur_by_chance(rows[learnt])]).tobytes())
+    return secret
+
+
+def load_fingerprints(catalog: Catalog, storage: Storage, stored: StoredVersion) -> Fingerprints | None:
+    """Return None for a version that has none, as an import or one from an earlier release."""
+    if secret := catalog.document(stored.model, str(stored.version), "fingerprint_secret"):
+        with suppress(FileNotFoundError, ValueError):
+            return Fingerprints(secret, np.frombuffer(storage.read(fingerprints_key(stored.file.key)), "<u8"))
+    return None
+
+
+def _round(model: Model, rows: Floats) -> NDArray[np.float32]:
+    """Give the used features in single precision, so that a row stays the same through a spreadsheet or Parquet."""
+    with np.errstate(over="ignore"):
+        values: NDArray[np.float32] = rows.astype("<f4")[:, model.used] + np.float32(0)
+    values[np.isnan(values)] = np.nan
+    return values
+
+
+def _digest(secret: str, rows: NDArray[np.float32]) -> NDArray[np.uint64]:
+    key = bytes.fromhex(secret)
+    return np.frombuffer(
+        b"".join(hashlib.blake2b(row.tobytes(), key=key, digest_size=8).digest() for row in rows), "<u8"
+    )
+
+
+def _recur_by_chance(rows: NDArray[np.float32]) -> Flags:
+    """Tell which rows have values so common that another sample is expected to have them all too.
+
+    An equal row then says nothing of being the same sample, and a table of a few categories would have no new row.
+    """
+    others = max(len(rows) - 1, 1)
+    expected = np.full(len(rows), float(others))
+    for column in rows.T:
+        if (expected >= 1).any():
+            _, values, counts = np.unique(column, return_inverse=True, return_counts=True)
+            expected *= (counts[values] - 1) / others
+    return expected >= 1

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from instruments import scans
+from live import PATIENCE, assert_problem
+from nearplane_service.cli import app
+from nearplane_service.registry.holding import find_decline
+
+LINE = {"method": "flats", "params": {"units_per_class": 1, "dimension": 0}}
+
+
+def table(seed, shuffled=False):
+    random, labels = np.random.default_rng(seed), np.arange(120) % 2
+    rows = random.normal(size=(120, 2)) + np.outer(labels, [4, 0])
+    labels = random.permutation(labels) if shuffled else labels
+    return LINE | {"rows": rows.tolist(), "labels": labels.tolist(), "feature_names": ["a", "b"]}
+
+
+def cause(answer):
+    return next((one["detail"] for one in answer["warnings"] if one["code"] == "version_held"), None)
+
+
+@pytest.fixture(scope="module")
+def trained(server):
+    """Gives the jobs of a good version, one on shuffled labels, and one with its features in another order."""
+    reordered = table(2) | {"feature_names": ["b", "a"]}
+    return [server.train("holding", body) for body in (table(0), table(1, shuffled=True), reordered)]
+
+
+@pytest.fixture(scope="module")
+def exports(server, trained):
+    return [server.http.get(f"/api/v1/models/holding/versions/{number}/export").content for number in (1, 2, 3)]
+
+
+def add(server, name, export, **query):
+    return server.post(f"models/{name}/versions", files={"file": export}, params=query)
+
+
+def served(server, name):
+    number = server.get(f"models/{name}")["serving_version"]
+    assert server.classify(name, [[0, 0]])["version"] == number
+    return number
+
+
+def test_a_bad_version_is_held_and_ordinary_retraining_is_served(server, trained, exports):
+    assert [job["serving"] for job in trained] == [True, False, False]
+    assert cause(trained[0]) is None
+    assert all(words in cause(trained[1]) for words in ("no better than guessing", "nearplane promote holding 2"))
+    assert "another order" in cause(trained[2])
+    latest = server.get("models/holding/versions/latest")
+    assert (latest["version"], latest["held"], cause(latest)) == (3, True, cause(trained[2]))
+    assert served(server, "holding") == 1
+    assert server.train("holding", table(3))["serving"]
+    assert not server.train("holding", table(3) | {"serve": False})["serving"]
+    assert server.train("holding", table(1, shuffled=True) | {"serve": True})["serving"]
+
+
+def test_an_import_is_held_until_it_is_promoted_even_past_a_pin(server, exports, tmp_path):
+    name, path = "held-import", "/api/v1/models/held-import"
+    add(server, name, exports[0])
+    server.http.put(f"{path}/aliases/default", json={"version": 1})
+    (tmp_path / "bad.npz").write_bytes(exports[1])
+    said = CliRunner().invoke(app, ["import", name, str(tmp_path / "bad.npz"), "--url", server.url])
+    assert f"It is held, and not served. To serve it: nearplane promote {name} 2" in said.stdout
+    assert "guessing" in said.stderr
+    server.http.delete(f"{path}/aliases/default")
+    server.http.put(f"{path}/aliases/trial", json={"version": 2})
+    assert served(server, name) == 1
+    server.http.put(f"{path}/aliases/default", json={"version": 2})
+    promoted = server.get(f"models/{name}/versions/2")
+    assert (served(server, name), promoted["held"], cause(promoted)) == (2, False, None)
+
+
+def test_with_only_held_versions_none_is_served(server, exports):
+    name = "all-held"
+    assert add(server, name, exports[0], serve=False).json()["held"]
+    assert server.get(f"models/{name}")["serving_version"] is None
+    assert_problem(server.post(f"models/{name}/classify", {"rows": [[0, 0]]}), 404, "nothing_served", "promote")
+    assert server.classify(name, [[0, 0]], version="latest")["version"] == 1
+    add(server, name, exports[0])
+    assert served(server, name) == 2
+    server.http.delete(f"/api/v1/models/{name}/versions/2")
+    assert_problem(server.post(f"models/{name}/classify", {"rows": [[0, 0]]}), 404, "nothing_served")
+
+
+def test_other_units_are_held_or_refused(server):
+    def train(unit, **query):
+        files = [("file", (path, text.replace(b"ABSORBANCE", unit))) for path, text in scans(4).items()]
+        return server.post(
+            "models/units/train", files=files, data={"method": "flats"}, params=query | {"wait": PATIENCE}
+        )
+
+    assert train(b"ABSORBANCE").json()["serving"]
+    assert_problem(train(b"TRANSMITTANCE", compatible=True), 409, "incompatible_version", "absorbance to transmittance")
+    assert "absorbance to transmittance" in cause(train(b"TRANSMITTANCE").json())
+
+
+def scores(accuracy, reach, supports=(500, 500), **more):
+    interval, classes = [accuracy - reach, accuracy + reach], [{"support": rows} for rows in supports]
+    return {
+        "cross_validation": {"accuracy": accuracy, "accuracy_interval": reach and interval, "per_class": classes} | more
+    }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (scores(0.95, 0.02), scores(0.92, 0.02), None),
+        (scores(0.95, 0.02), scores(0.88, 0.02), "intervals don't meet"),
+        (scores(0.95, 0), scores(0.88, 0.02), "intervals don't meet"),
+        (scores(0.58, 0.05), scores(0.52, 0.05), "no better than guessing"),
+        (scores(0.52, 0.05), scores(0.5, 0.05), None),
+        (scores(0.973, 0.01, (973, 27), roc_auc=0.79), scores(0.973, 0.01, (973, 27), roc_auc=0.43), "ROC area"),
+        (scores(0.973, 0.01, (973, 27), roc_auc=0.79), scores(0.973, 0.01, (973, 27), roc_auc=0.72), None),
+        (scores(0.99, 0.005, alpha=0.01, sensitivity=0.99), scores(0.95, 0.01, alpha=0.05, sensitivity=0.95), None),
+        (scores(0.95, 0.02), {}, None),
+    ],
+)
+def test_which_scores_are_a_decline(old, new, words):
+    found = find_decline(old, new)
+    assert found is None if words is None else words in found
