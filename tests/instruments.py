@@ -53,6 +53,18 @@ def opus(blocks, x=AXIS):
     return head + directory + b"".join(content for _, content in contents)
 
 
+def omnic(y, kind=17, x=AXIS):
+    header = struct.pack("<4xIIIff", len(y), 3, kind, x[0], x[-1])
+    entries = struct.pack("<H8xBxII6xBxII6x", 2, 2, 336, len(header), 3, 336 + len(header), 4 * len(y))
+    return b"Spectral Data File\r\n".ljust(294, b"\0") + entries + header + np.asarray(y, "<f4").tobytes()
+
+
+def asd(signal, reference=None, version=b"as8", kind=0):
+    head = struct.pack("<3s183xB4xffB4xH278x", version, kind, AXIS[0], AXIS[1] - AXIS[0], 2, len(signal))
+    white = np.zeros(len(signal)) if reference is None else reference
+    return head + signal.tobytes() + struct.pack("<H16xH", 0xFFFF * white.any(), 4) + b"tile" + white.tobytes()
+
+
 def scans(each=6, seed=0, write=jcamp):
     kinds = [kind for kind in ("olive", "corn") for _ in range(each)]
     return {f"scans/{kind}/{kind[0]}{at}.jdx": write(oil(kind, seed + at)) for at, kind in enumerate(kinds)}

@@ -35,7 +35,7 @@ from nearplane.data import (
 from nearplane.errors import InvalidInput
 from nearplane.model import Classification, Model
 from nearplane.params import HYPERPLANES, Effort, Method, Params, RowTransform, Scaling, parse_params
-from nearplane.spelling import Vocabulary, as_text, spell_category
+from nearplane.spelling import Vocabulary, as_text, match_names, spell_category
 from nearplane.steps.axis import respell
 from nearplane.training import train
 from nearplane.verdicts import Policy
@@ -94,11 +94,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         # scikit-learn checks no names that are numbers, as wavelengths are.
         if self._by_name or names != self._feature_names(len(names)):
             needed = [name for name, used in zip(names, self.model_.used, strict=True) if used]
-            X = X.set_axis(respell(list(map(str, X.columns)), needed), axis=1)
+            X = X.set_axis(respell(match_names(list(map(str, X.columns)), names), needed), axis=1)
             if missing := [name for name in needed if name not in X]:
                 raise InvalidInput("missing_column", f"the table has no column {missing[0]!r}, which the model needs")
             X = X.reindex(columns=names)
         else:
+            if all(isinstance(name, str) for name in X.columns):
+                X = X.set_axis(match_names(list(X.columns), names), axis=1)
             validate_data(self, X, reset=False, skip_check_array=True)
         return check_array(read_rows(X, features, self.model_.encoding.missing), **_NUMBERS)
 

@@ -22,6 +22,7 @@ from nearplane.units import Flats, Hyperplanes, Units
 from nearplane.verdicts import ACCEPTED, REJECTED, UNCLEAR
 from nearplane.views import View
 
+_WIDE = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
 _ML = "ai.onnx.ml"
 _OPSET, _ML_OPSET, _IR_VERSION = 17, 3, 8
 """Old enough for runtimes from 2022."""
@@ -88,11 +89,20 @@ def _read_inputs(graph: Graph, encoding: Encoding, is_text: Flags) -> Value:
 
 
 def _spell_categories(categories: Sequence[str], missing: Sequence[float]) -> dict[str, float]:
-    """Gives the index for each text. A graph can't respell, so it knows how programs write booleans and floats."""
+    """Gives the index for each text. A graph can't respell, so it lists the usual ways to write each category."""
     known = Vocabulary(categories)
-    spellings = [text for name in categories for text in (name, name.title(), name.upper(), f"{name}.0")]
+    spellings = [text for name in categories for text in _spell_variously(name)]
     codes = {text: float(code) for text in spellings if (code := known.find(text)) is not None}
     return codes | dict.fromkeys(["", *map(str, missing), *map(as_text, missing)], math.nan)
+
+
+def _spell_variously(name: str) -> list[str]:
+    """Gives a category as a float, and in each letter case, with any gap between its words, padded or in full width."""
+    words = name.replace("_", " ").split()
+    joined = [name, *(gap.join(words) for gap in (" ", "_", ""))]
+    cased = [change(text) for text in joined for change in (str, str.lower, str.upper, str.title, str.capitalize)]
+    forms = [form for text in cased for form in (text, f" {text}", f"{text} ", f" {text} ", text.translate(_WIDE))]
+    return list(dict.fromkeys([*forms, f"{name}.0"]))
 
 
 def _classify(model: Model, rows: Value) -> dict[str, Value]:

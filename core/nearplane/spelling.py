@@ -1,4 +1,4 @@
-"""One spelling for a category or a label that formats spell differently."""
+"""One spelling for a category, a label or a column's name that people and formats spell differently."""
 
 import re
 import unicodedata
@@ -13,6 +13,8 @@ _TIME = re.compile(
     r"(?P<fraction>\.[0-9]+)?(?P<zone>Z|[+-][0-9]{2}:?[0-9]{2})?"
 )
 _BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+# Between digits a gap means something: `1_12` is not `11_2`.
+_GAP = re.compile(r"(?<![0-9]) | (?![0-9])")
 
 
 def as_text(cell: object) -> str:
@@ -53,10 +55,23 @@ def _spell(text: str) -> str:
     return _BOOLEANS.get(text) or spell_time(text)
 
 
+def fold(text: str) -> str:
+    """Gives text without its case, the width of its letters, and its spaces and underscores."""
+    words = unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split()
+    return _GAP.sub("", " ".join(words))
+
+
 def meaning(text: str) -> Hashable:
-    """What is left when the spelling is set aside: 0.5, 0.50 and 0,5 have the same."""
-    plain = text.replace(",", ".")
-    return Decimal(plain) if _NUMBER.fullmatch(plain) else _spell(text)
+    """Gives what is left when the spelling is set aside: 0.5, 0.50 and 0,5 have the same, as have `a b` and `A_B`."""
+    plain = unicodedata.normalize("NFKC", text).replace(",", ".")
+    return Decimal(plain) if _NUMBER.fullmatch(plain) else fold(_spell(text))
+
+
+def match_names(names: Sequence[str], features: Sequence[str]) -> list[str]:
+    """Gives `names`, with each spelt as the feature that it means, where no other name or feature means the same."""
+    spelt = {fold(feature): feature for feature in features}
+    times = Counter(map(fold, [*names, *features]))
+    return [spelt.get(key, name) if times[key := fold(name)] == 2 else name for name in names]
 
 
 class Vocabulary:

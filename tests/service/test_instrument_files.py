@@ -119,3 +119,37 @@ def test_the_commands_take_a_folder_and_several_files(server, tmp_path):
     assert "12 rows, 51 features, 2 classes" in run("train", "shell-oils", "scans/", "--method", "flats")
     rows = csv.DictReader(run("classify", "shell-oils", *NEW).splitlines())
     assert [(row["file"], row["predicted_class"]) for row in rows] == [("new/a.jdx", "corn"), ("new/b.jdx", "olive")]
+
+
+def test_training_and_validation_resample_when_asked(server):
+    shifted = AXIS + 0.27
+    files = scans(4) | {"scans/corn/late.jdx": jcamp(oil("corn", 9, shifted), shifted)}
+    held = {f"{kind}/a.jdx": jcamp(oil(kind, 20, shifted), shifted) for kind in ("olive", "corn")}
+    parts = {"file": zipped(files), "validation_file": zipped(held)}
+    assert_problem(server.post("models/two-grids/train", files=parts), 422, "mixed_axes", "`resample`")
+    job = server.train("two-grids", data={"method": "flats", "resample": "true"}, files=parts)
+    assert [warning["code"] for warning in job["warnings"]].count("resampled") == 2
+    version = server.get("models/two-grids/versions/1")
+    assert (version["rows"], version["features"][0]["name"], version["metrics"]["validation"]["accuracy"]) == (
+        9,
+        "1000",
+        1,
+    )
+    dataset = server.post("datasets", data={"resample": "true"}, files={"file": parts["file"]}).json()
+    server.train("two-grids", {"dataset": dataset["id"], "method": "flats"})
+
+
+def test_a_model_keeps_its_scale(server):
+    def transmittance(y, scale=1):
+        return jcamp((y * 0.8 * scale).round(4), YUNITS="TRANSMITTANCE")
+
+    server.train("fractions", data={"method": "flats"}, files={"file": zipped(scans(write=transmittance))})
+    assert server.get("models/fractions/versions/1")["reading"]["y_scale"] == "fraction"
+    y = oil("corn", 30)
+    same, percent = (
+        server.post("models/fractions/classify", files={"file": transmittance(y, by)}).json() for by in (1, 100)
+    )
+    assert percent["predictions"][0]["distances"] == pytest.approx(same["predictions"][0]["distances"], rel=0.01)
+    assert [warning["code"] for warning in percent["warnings"]] == ["rescaled"]
+    table = "\n".join(",".join(map(str, row)) for row in (AXIS, y * 80)).encode()
+    assert_problem(server.post("models/fractions/classify", files={"file": table}), 422, "mixed_scales", "100")

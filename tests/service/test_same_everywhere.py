@@ -35,6 +35,8 @@ AWKWARD = [
     [0.5, "mauve", -1.0, 7],
     [None, "mauve", None, 1],
     [1e6, "red", -1e-300, 1],
+    [0.1, " Red", 0.2, 1],
+    [0.1, "ＲＥＤ", 0.2, 1],
 ]
 EMPTY = [-999, None, None, None]
 
@@ -81,6 +83,7 @@ def test_every_way_out_gives_the_same_answer(server, tmp_path, method, params):
     policy = {} if method == "one_class" else {"min_probability": sum(first) / 2}
     server.http.patch(f"/api/v1/models/{name}/versions/1", json={"policy": policy}).raise_for_status()
     served = server.classify(name, AWKWARD)["predictions"]
+    assert served[-1]["distances"] == pytest.approx(served[3]["distances"]) == served[-2]["distances"]
     classes, distances, verdicts = ([row[output] for row in served] for output in ("class", "distances", "verdict"))
     assert set(verdicts) == {"accepted", "rejected", *["unclear"] * (method != "one_class")}
     assert [label is None for label in classes] == [method == "one_class" and one == "rejected" for one in verdicts]
@@ -113,7 +116,7 @@ def test_every_way_out_gives_the_same_answer(server, tmp_path, method, params):
     path = f"/api/v1/models/{name}/versions/1/export"
     (tmp_path / "model.npz").write_bytes(server.http.get(path).content)
     loaded = pickle.loads(pickle.dumps(nearplane.load(tmp_path / "model.npz")))
-    result = loaded.classify(as_frame(AWKWARD))
+    result = loaded.classify(as_frame(AWKWARD).rename(columns=str.upper))
     assert_same(result.distances, result.p_value, result.verdict)
 
     loaded.save(file := io.BytesIO())
@@ -125,7 +128,11 @@ def test_every_way_out_gives_the_same_answer(server, tmp_path, method, params):
 
     estimator = nearplane.NearestPlaneClassifier(method, **params)
     estimator = nearplane.NearestPlaneDetector() if method == "one_class" else estimator
-    result = estimator.fit(blank(table), labels).set_params(alpha=0.2, **policy).classify(blank(as_frame(AWKWARD)))
+    result = (
+        estimator.fit(blank(table), labels)
+        .set_params(alpha=0.2, **policy)
+        .classify(blank(as_frame(AWKWARD)).rename(columns=str.title))
+    )
     assert_same(result.distances, result.p_value, result.verdict)
 
     graph = server.http.get(path, params={"format": "onnx"}).content

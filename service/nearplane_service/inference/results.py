@@ -117,7 +117,7 @@ def open_results(
     with open_examples(rows, limits, served.signature.resampling(options.resample), byte_limit) as examples:
         table = examples.table
         ids = served.signature.find_ids(table.names) if options.keep_ids and table.named else []
-        keep = dict.fromkeys(filter(None, (table.file_column, *ids, *options.keep)))
+        keep = dict.fromkeys((*table.traced_columns, *ids, *options.keep))
         yield Results(served, table, options.model_copy(update={"keep": tuple(keep)}))
 
 

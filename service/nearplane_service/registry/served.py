@@ -54,7 +54,14 @@ class Served(Shared):
     def signature(self) -> Signature:
         owner = f"model {self.stored.model}"
         return Signature(
-            owner, self.model.features, self.model.used, self.columns, self.label, self.reading, self.model.classes
+            owner,
+            self.model.features,
+            self.model.used,
+            self.columns,
+            self.label,
+            self.reading,
+            self.model.classes,
+            typical=self.model.encoding.fill,
         )
 
     @cached_property

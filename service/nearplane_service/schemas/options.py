@@ -80,7 +80,7 @@ class FileOptions(Options, frozen=True):
     )
     block: str | None = Field(
         None,
-        description="The block of an OPUS file, such as `absorbance` or `sample`, or the column of a spectrum as text.",
+        description="The block or column of an instrument's file, such as `dark`. By default, the result.",
         exclude_if=not_,
     )
     header_rows: int | None = Field(
@@ -128,7 +128,16 @@ class _Categorical(Options, frozen=True):
     categorical: Names = Field((), description="Columns to train on as categories, whatever they hold.")
 
 
-class ReadOptions(_Categorical, FileOptions, frozen=True, extra="ignore"):
+class MatchOptions(Options, frozen=True):
+    resample: bool = Field(
+        False,
+        description="Interpolate spectra that are on another grid: onto the model's axis, or in training onto the "
+        "commonest among the files.",
+        exclude_if=not_,
+    )
+
+
+class ReadOptions(_Categorical, MatchOptions, FileOptions, frozen=True, extra="ignore"):
     """The options that are stored with a file."""
 
 
@@ -161,10 +170,6 @@ class VersionOptions(Options, frozen=True):
     version: Reference | None = Field(
         None, description="A version's number, an alias or `latest`. By default, the one that is served."
     )
-
-
-class MatchOptions(Options, frozen=True):
-    resample: bool = Field(False, description="Interpolate spectra that are on another grid onto the model's axis.")
 
 
 class PolicyOptions(Options, frozen=True):
@@ -320,7 +325,9 @@ class Notes(Options, frozen=True):
     tags: Tags = Field({}, description="A map from text to text, kept with the version in place of any earlier one.")
 
 
-class TrainOptions(FileOptions, Notes, BaseVersionOptions, ColumnOptions, ServeOptions, Waiting, frozen=True):
+class TrainOptions(
+    FileOptions, MatchOptions, Notes, BaseVersionOptions, ColumnOptions, ServeOptions, Waiting, frozen=True
+):
     method: str = Field(
         "auto",
         description="`auto` (or `blend`, as its versions are called), `flats`, `planes`, `paper`, or `one_class`, "
@@ -360,7 +367,7 @@ class TrafficOptions(PeriodOptions, frozen=True):
     step: Literal["hour", "day"] = Field("day", description="How long an item is. Days are those of UTC.")
 
 
-class DatasetOptions(_Categorical, FileOptions, PeriodOptions, frozen=True):
+class DatasetOptions(_Categorical, FileOptions, MatchOptions, PeriodOptions, frozen=True):
     lenient: bool = Field(False, description="Take the file even if some columns can't be features. See their `fault`.")
     feedback: str | None = Field(
         None, pattern=MODEL_NAME, description="In place of a file: the model whose logged rows with labels to take."

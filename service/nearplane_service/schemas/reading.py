@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Decimal = Literal[".", ","]
+Scale = Literal["fraction", "percent"]
 BelowLimit = Literal["missing", "zero", "half"]
 
 SPACES = " "
@@ -14,7 +15,9 @@ SPACES = " "
 class Reading:
     """How a file was read. What doesn't apply to its format is null."""
 
-    format: Literal["csv", "workbook", "parquet", "jsonl", "json", "arff", "jcamp", "spc", "opus", "xy", "mixed"]
+    format: Literal[
+        "csv", "workbook", "parquet", "jsonl", "json", "arff", "jcamp", "spc", "opus", "omnic", "asd", "xy", "mixed"
+    ]
     encoding: str | None = None
     delimiter: str | None = None
     decimal: Decimal | None = None
@@ -33,3 +36,5 @@ class Reading:
     """How many rows the header took, if it took several."""
     missing: tuple[str, ...] = ()
     below_limit: BelowLimit | None = None
+    y_scale: Scale | None = None
+    """Whether a transmittance or a reflectance runs to 1 or to 100."""

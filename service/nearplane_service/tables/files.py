@@ -28,10 +28,10 @@ from nearplane_service.tables.formats.archive import (
 from nearplane_service.tables.formats.declared import ArffGrid, as_orange, is_arff
 from nearplane_service.tables.formats.delimited import DelimitedGrid
 from nearplane_service.tables.formats.json_rows import open_json
+from nearplane_service.tables.formats.spectra.binary import is_asd, is_omnic, is_spc, read_asd, read_omnic, read_spc
 from nearplane_service.tables.formats.spectra.jcamp import is_jcamp, read_jcamp
 from nearplane_service.tables.formats.spectra.opus import is_opus, read_opus
-from nearplane_service.tables.formats.spectra.spc import is_spc, read_spc
-from nearplane_service.tables.formats.spectra.spectra import Spectra
+from nearplane_service.tables.formats.spectra.spectra import BlockChoice, Spectra
 from nearplane_service.tables.formats.spectra.xy import Text, read_xy
 from nearplane_service.tables.formats.workbook import WorkbookGrid
 from nearplane_service.tables.joined import Part, join_files, read_labels
@@ -45,7 +45,8 @@ from nearplane_service.tables.text import TextFile, refuse_foreign
 # With the first byte of a page, so that a CSV file may have a first column named PAR1.
 _PARQUET = b"PAR1\x15"
 _WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
-_MENTIONS_AXIS = re.compile(rb"wave ?(length|number)", re.IGNORECASE)
+_MENTIONS_AXIS = re.compile(rb"wave ?(length|number|\W)|wvl|>>>>>|\ndata ?=", re.IGNORECASE)
+_INSTRUMENTS = {is_opus: read_opus, is_omnic: read_omnic, is_asd: read_asd, is_spc: read_spc, is_jcamp: read_jcamp}
 
 
 def is_small_text(file: IO[bytes], size: int) -> bool:
@@ -93,6 +94,8 @@ class _Opener:
         self, options: ReadOptions, limits: Limits, signature: Signature | None = None, byte_limit: int | None = None
     ) -> None:
         self._options, self._limits, self._signature, self._byte_limit = options, limits, signature, byte_limit
+        self._resample = options.resample or bool(signature and signature.resample)
+        self._choice = BlockChoice(options.block, signature.reading.block if signature and signature.reading else None)
         # A model of many wavelengths can make nothing of two columns as a table.
         self._expected: Text = (
             "spectrum" if signature and signature.axis and len(signature.axis.places) > 4 else "table"
@@ -104,9 +107,9 @@ class _Opener:
             spectra = self._read_spectra(file, self._expected)
         if not spectra:
             return self.open_table(file)
-        if signature and not (asked or signature.resample):
-            _refuse_sideways_table(spectra[0], signature)
-        return join_files([(name, one) for one in spectra], [], None, self._limits, signature)
+        if signature and not (asked or self._resample):
+            _refuse_sideways_table(_start(file), spectra[0], signature)
+        return join_files([(name, one) for one in spectra], [], None, self._limits, signature, self._resample)
 
     def join(self, archive: Archive) -> Table:
         @contextmanager
@@ -135,7 +138,7 @@ class _Opener:
             else:
                 with naming(member.name):
                     parts.append(Part(member.name, partial(open_member, member), self._signature))
-        table = join_files(spectra, parts, labels, self._limits, self._signature)
+        table = join_files(spectra, parts, labels, self._limits, self._signature, self._resample)
         table.cut = len(members) < len(archive.members)
         return table
 
@@ -155,14 +158,10 @@ class _Opener:
     def _parse_spectra(self, file: IO[bytes], start: bytes, text: Text) -> Iterator[Spectra]:
         options, limits = self._options, self._limits
         file.seek(0)
-        if is_opus(start):
-            yield read_opus(file.read(), options.block, limits)
-        elif is_spc(start):
-            yield from read_spc(file.read(), limits)
-        elif is_jcamp(start):
-            yield from read_jcamp(file.read(), limits)
+        if read := next((read for is_format, read in _INSTRUMENTS.items() if is_format(start)), None):
+            yield from read(file.read(), self._choice, limits)
         elif not options.transpose and (options.asks_for_spectra or text != "table" or _MENTIONS_AXIS.search(start)):
-            yield from filter(None, [read_xy(TextFile(file, options.encoding, limits), options, limits, text)])
+            yield from read_xy(TextFile(file, options.encoding, limits), options, self._choice, limits, text)
 
     def open_table(self, file: IO[bytes]) -> Table:
         options, limits, signature = self._options, self._limits, self._signature
@@ -193,20 +192,21 @@ class _Opener:
         return table or DelimitedGrid(text, options, self._signature)
 
 
-def _refuse_sideways_table(spectra: Spectra, signature: Signature) -> None:
+def _refuse_sideways_table(start: bytes, spectra: Spectra, signature: Signature) -> None:
     """Refuse a plain table with a training table's columns down its side: nothing is transposed unasked."""
-    plain = spectra.reading.format == "xy" and spectra.reading.skipped_rows == 1 and not spectra.warnings
+    reading, header = spectra.reading, start.partition(b"\n")[0]
+    plain = reading.format == "xy" and reading.skipped_rows == 1 and len(re.split(rb"[,;\t]", header)) <= 2
     if plain and signature.reading and not signature.reading.files and set(spectra.x) <= signature.loose_names:
         refuse_features_in_rows([[str(place).removesuffix(".0")] for place in spectra.x], signature)
 
 
 def _is_instrument_file(start: bytes) -> bool:
-    return is_opus(start) or is_spc(start) or is_jcamp(start)
+    return any(is_format(start) for is_format in _INSTRUMENTS)
 
 
 def _start(file: IO[bytes]) -> bytes:
     file.seek(0)
-    return file.read(2048)
+    return file.read(4096)
 
 
 def _refuse_grid_options(options: ReadOptions) -> None:

@@ -22,7 +22,7 @@ from nearplane_service.tables.notation import Notation, Written
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Cells, Table, refuse_wide
 
-FILE, FOLDER = "file", "folder"
+FILE, FOLDER, PARENT, SAMPLE = "file", "folder", "parent", "sample"
 _MOST_WARNINGS = 20
 
 FileLabels = Mapping[str, Mapping[str, object]]
@@ -50,7 +50,12 @@ class Part:
 
 
 def join_files(
-    spectra: Named, parts: Sequence[Part], labels: FileLabels | None, limits: Limits, signature: Signature | None
+    spectra: Named,
+    parts: Sequence[Part],
+    labels: FileLabels | None,
+    limits: Limits,
+    signature: Signature | None,
+    resample: bool,
 ) -> Table:
     """Join spectra, or else tables. The label stands last: that of `labels`, or a table's own, or the folder."""
     warnings: list[Notice] = []
@@ -61,11 +66,14 @@ def join_files(
             "leave out what is none, send labels as `labels_file`, or set `format`",
         )
     if spectra:
-        tables, warnings = tabulate(spectra, limits, signature)
+        tables, warnings = tabulate(spectra, limits, signature, resample)
         parts = [Part(file, _hold(table), signature) for (file, _), table in zip(spectra, tables, strict=True)]
     files = [part.file for part in parts]
     folders = {FOLDER: [PurePosixPath(file).parent.name for file in files]}
     before: dict[str, Sequence[object]] = {FILE: files}
+    if any(one.sample for _, one in spectra):
+        before[SAMPLE] = [one.sample for _, one in spectra]
+    traced, doubt = list(before), None
     after: dict[str, Sequence[object]] = {}
     if labels:
         columns = next(iter(labels.values()))
@@ -82,12 +90,15 @@ def join_files(
         before |= {name: after.pop(name) for name in samples}
     if spectra and not after:
         after |= folders
-        warnings += _warn_of_folders(files) if signature is None else []
+        doubt = _doubt_folders(files)
+        if doubt or (signature and signature.label == PARENT):
+            before[PARENT] = [PurePosixPath(file).parent.parent.name for file in files]
     elif not (after and signature and signature.label == FOLDER):
         # A model that learnt from folders would take this column, and not the labels that came with the files.
         before |= folders
     table = _JoinedTable(parts, before, after)
     refuse_wide(len(table.names), limits)
+    table.traced_columns, table.label_doubt = traced, doubt
     table.warnings = [*_gather_warnings(parts), *warnings]
     return table
 
@@ -97,8 +108,6 @@ def _hold(table: Table) -> Callable[[], AbstractContextManager[Table]]:
 
 
 class _JoinedTable(Table):
-    file_column = FILE
-
     def __init__(
         self, parts: Sequence[Part], before: Mapping[str, Sequence[object]], after: Mapping[str, Sequence[object]]
     ) -> None:
@@ -150,16 +159,17 @@ class _JoinedTable(Table):
         return self._parts_read / len(self._parts)
 
 
-def _warn_of_folders(files: Sequence[str]) -> Iterator[Notice]:
-    """Warn where the likes of olive/monday and corn/monday would be one class."""
+def _doubt_folders(files: Sequence[str]) -> InvalidInput | None:
+    """Give a refusal where folders share a name. Nothing tells olive/monday from monday/olive."""
     first: dict[str, PurePosixPath] = {}
     for path in dict.fromkeys(PurePosixPath(file).parent for file in files):
         if (other := first.setdefault(path.name, path)) != path:
             detail = (
-                f"`folder` is a file's innermost one, and so the same for {quote(str(other))} and {quote(str(path))}"
+                f"{quote(str(other))} and {quote(str(path))} end in the same name; set `label` to folder if "
+                f"{quote(path.name)} is one class, or to parent if the folders above name the classes"
             )
-            yield Notice("same_folder_name", detail, column=FOLDER)
-            return
+            return InvalidInput("same_folder_name", detail)
+    return None
 
 
 def _gather_warnings(parts: Sequence[Part]) -> list[Notice]:

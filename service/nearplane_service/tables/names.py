@@ -1,7 +1,6 @@
 """Finding a column by its name, and what a name suggests that its column holds."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -10,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from nearplane.errors import InvalidInput
+from nearplane.spelling import fold
 from nearplane.steps.axis import Axis, find_axes, read_axis, read_unit
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.tables.notation import Written
@@ -25,14 +25,14 @@ _EVENTS = frozenset({"created", "updated", "acquired", "logged", "recorded", "at
 
 
 def loosely(name: str) -> str | float:
-    """Give a name without its case, outer spaces and comment mark, or its value if it is a number."""
+    """Give a name as `fold` does and without a comment mark, or its value if it is a number."""
     name = name.strip().removeprefix("# ")
     value = Written(None).number(name.replace(",", "."))
-    return unicodedata.normalize("NFC", name.strip()).casefold() if value is None else value
+    return fold(name) if value is None else value
 
 
 class ColumnIndex:
-    """A name matches itself, or else the one column that differs only in case, outer spaces or `.0`."""
+    """A name matches itself, or else the one column that differs only in case, width, spaces, underscores or `.0`."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from nearplane.data import Feature, Flags, Label
+from nearplane.data import Feature, Flags, Floats, Label
 from nearplane.steps.axis import Axis, find_axes
-from nearplane_service.schemas.reading import Decimal, Reading
+from nearplane_service.schemas.reading import Decimal, Reading, Scale
 from nearplane_service.tables.names import loosely, names_a_row
 from nearplane_service.tables.notation import may_be_number
+from nearplane_service.tables.units import RATIOS, judge_scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,8 @@ class Signature:
     classes: Sequence[Label] = ()
     resample: bool = False
     """Whether spectra on another grid are interpolated onto the axis."""
+    typical: Floats | None = None
+    """A typical value of each feature."""
 
     def resampling(self, resample: bool) -> "Signature":
         """Give this signature as one call uses it."""
@@ -38,9 +41,18 @@ class Signature:
         return self.reading.decimal if self.reading else None
 
     @property
-    def units(self) -> tuple[str | None, str | None]:
-        """Give the units of x and y, where it was trained on instruments' files that state them."""
-        return (self.reading.x_unit, self.reading.y_unit) if self.reading else (None, None)
+    def units(self) -> tuple[str | None, str | None, Scale | None]:
+        """Give the units of x and y and the scale of y, where it was trained on instruments' files that state them."""
+        x, y = (self.reading.x_unit, self.reading.y_unit) if self.reading else (None, None)
+        # A version may have been stored with the unit as its files abbreviated it.
+        y = "absorbance" if y in ("a", "au", "od") else y
+        return x, y, self.scale if y in RATIOS else None
+
+    @property
+    def scale(self) -> Scale | None:
+        """Give the scale that it was trained on, were its spectra transmittances or reflectances."""
+        judged = None if self.typical is None or self.axis is None else judge_scale(self.typical[self.axis.columns])
+        return (self.reading and self.reading.y_scale) or judged
 
     @cached_property
     def takes_any_number(self) -> bool:

@@ -66,8 +66,10 @@ class Table(ABC):
     """Columns that say which file a row is from or what is known of it, or that it sets apart. They are no features."""
     category_columns: Sequence[int] = ()
     """Columns that the file declares to hold categories, though they may look like numbers."""
-    file_column: str | None = None
-    """The column that each answer copies unasked, so that it can be traced to its file."""
+    traced_columns: Sequence[str] = ()
+    """The columns that each answer copies unasked, so that it can be traced to its file."""
+    label_doubt: InvalidInput | None = None
+    """Why the last column can't be taken for the label unasked."""
     sheets: Sequence[str] = ()
     """Those of the workbook that it is from."""
     cut = False

@@ -19,24 +19,15 @@ from nearplane_service.platform.limits import MEGABYTE, Limits
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _EXAMINED = 16 * MEGABYTE
 
-_UNPACK = "unpack it, or send a zip"
-_EXPORT = "save the table as CSV, xlsx or Parquet"
+_READ = (
+    "Tables are read from CSV and other text, xlsx, xls, ods, Parquet, JSON and ARFF, and spectra from text, "
+    "JCAMP-DX, SPC, OPUS, OMNIC and ASD. Any of them may be in a zip, or compressed with gzip, bzip2 or xz"
+)
 _STARTS = {
-    rb"(?s:.{257})ustar[\0 ][0 ][0\0]": ("a tar archive", _UNPACK),
-    rb"7z\xbc\xaf": ("a 7z archive", _UNPACK),
-    rb"Rar!\x1a": ("a RAR archive", _UNPACK),
-    rb"\x28\xb5\x2f\xfd": ("compressed with Zstandard", _UNPACK),
-    rb"%PDF-": ("a PDF", _EXPORT),
-    rb"\x89PNG|\xff\xd8\xff": ("a picture", _EXPORT),
-    rb"\x89HDF|MATLAB [57]\.[03] MAT": ("HDF5 or MATLAB data", _EXPORT),
-    rb"\x93NUMPY": ("a NumPy array", _EXPORT),
-    rb"\x80[\x04\x05]\x95": ("a pickle", _EXPORT),
-    rb"ARROW1\0": ("Feather data", _EXPORT),
-    rb"(RDX[23]\n)?X\n\0\0\0[\x02\x03]": ("R data", _EXPORT),
-    rb"\$FL[23]@": ("SPSS data", _EXPORT),
-    rb"<stata_dta>": ("Stata data", _EXPORT),
-    rb"SQLite format 3\0": ("an SQLite database", _EXPORT),
-    rb"(?i:(\xef\xbb\xbf)?\s*<(!doctype html|html[\s>]|table[\s>]|\?xml ))": ("HTML or XML", _EXPORT),
+    rb"(?s:.{257})ustar[\0 ][0 ][0\0]": "a tar archive",
+    rb"%PDF-": "a PDF",
+    rb"\x89PNG|\xff\xd8\xff": "a picture",
+    rb"(?i:(\xef\xbb\xbf)?\s*<(!doctype html|html[\s>]|table[\s>]|\?xml ))": "HTML or XML",
 }
 _LIBSVM = re.compile(r"(?:[-+\w.,]+\s+)?(?:qid:[0-9]+\s+)?(?:[0-9]{1,9}:[-+0-9.eE]+\s+)*(?:#.*\s)?")
 _PAIR = re.compile(r"([0-9]{1,9}):(\S+)")
@@ -56,11 +47,9 @@ class TextFile:
             start = file.read(_EXAMINED)
             found = chardet.detect(start, max_bytes=_EXAMINED, include_encodings=_ENCODINGS, compat_names=False)
             if (encoding := found["encoding"]) is None:
-                raise Unreadable(
-                    "unreadable_file",
-                    "the file is no workbook or Parquet file, and has bytes that text doesn't have, such as NUL; "
-                    "if it is text, set `encoding`",
-                )
+                is_wide = b"\0\0" not in start[:1000] and start.count(0) * 3 > len(start)
+                remedy = "If it is UTF-16 text, set `encoding` to utf-16-le or utf-16-be" if is_wide else _READ
+                raise Unreadable("unreadable_file", f"the file is in a binary format that is not read. {remedy}")
             if encoding == "cp1252":
                 detail = "the file is not UTF-8, and was read as cp1252; if its letters look wrong, set `encoding`"
                 self.warnings.append(Notice("encoding_assumed", detail))
@@ -115,9 +104,9 @@ class TextFile:
 
 
 def refuse_foreign(start: bytes) -> None:
-    for pattern, (kind, remedy) in _STARTS.items():
+    for pattern, kind in _STARTS.items():
         if re.match(pattern, start):
-            raise Unreadable("unreadable_file", f"the file is {kind}, which is not read; {remedy}")
+            raise Unreadable("unreadable_file", f"the file is {kind}, which is not read. {_READ}")
 
 
 def refuse_libsvm(lines: Sequence[str]) -> None:
@@ -131,5 +120,5 @@ def refuse_libsvm(lines: Sequence[str]) -> None:
         raise Unreadable(
             "unreadable_file",
             "the file is in LIBSVM's format, of index:value pairs, which is not read; "
-            f"load it with scikit-learn's load_svmlight_file, and {_EXPORT}",
+            "load it with scikit-learn's load_svmlight_file, and save it as CSV",
         )

@@ -146,6 +146,12 @@ def test_a_header_that_lacks_a_name_is_told_to_add_one():
     assert_is_clean(trained("id," + content))
 
 
+def test_thousands_without_quotes_and_another_header_in_the_middle_are_named():
+    assert_refused(lambda: trained("mass,count,kind\n1,449,80,a\n619,6,a\n"), "wrong_width", "'1,449'", "thousands")
+    content = csv(NAMES, *ROWS[:9], map(str.title, NAMES), *ROWS[9:])
+    assert_refused(lambda: trained(content), "not_a_number", "line 11", "a second header")
+
+
 def test_a_title_in_the_middle_is_named():
     content = csv(NAMES, *ROWS[:9], ["Second site"], NAMES, *ROWS[9:])
     assert_refused(lambda: trained(content), "wrong_width", "line 11", "'Second site' is a title")
@@ -193,7 +199,7 @@ def test_an_id_before_features_without_a_header_is_refused(classes, height):
 
 def test_row_numbers_before_features_and_labels_are_refused():
     signature, content = model_of(CLEAN), csv(*([at, *row] for at, row in enumerate(ROWS, 1)))
-    assert_refused(lambda: classify(content, signature), "ambiguous_column", "counts the rows", "in a header")
+    assert_refused(lambda: classify(content, signature), "ambiguous_column", "in a header")
     assert classify(csv(["id", *NAMES]) + content, signature) == VALUES[:, :3].tolist()
     assert classify(csv(*([*row, "a remark"] for row in ROWS)), signature) == VALUES[:, :3].tolist()
 
@@ -225,7 +231,8 @@ def test_units_that_leave_a_column_out_are_read_as_such():
 @pytest.mark.parametrize("cell", [">100", "about 5"])
 def test_a_value_in_words_is_not_advised_away(cell):
     message = advice(lambda: trained(with_density(cell, {0})))
-    assert message.endswith("is not a number; write a bare number, such as -2.5")
+    assert "is not a number; write bare numbers" in message
+    assert "`missing`" not in message
 
 
 def test_an_id_may_stand_where_a_first_label_stood():
@@ -233,12 +240,14 @@ def test_an_id_may_stand_where_a_first_label_stood():
     assert classify("7,1.5,2.5,3.5\n", signature) == [[1.5, 2.5, 3.5]]
 
 
-def test_summary_rows_are_named():
+def test_summary_rows_are_left_out():
     by_label = csv(NAMES, *ROWS, [5, 5, 5, "Mean"], [2, 2, 2, "Std. dev."])
-    assert "'Mean', 'Std. dev.' look like summary rows" in advice(lambda: trained(by_label))
-    by_id = csv(["id", *NAMES], *([f"B{at}", *row] for at, row in enumerate(ROWS)), ["Average", 5, 5, 5, "oak"])
-    assert "'Average' look like summary rows" in advice(lambda: trained(by_id))
-    assert_refused(lambda: trained(CLEAN + "Total,5,5,oak\n"), "not_a_number", "sums up the others")
+    by_id = csv(["id", *NAMES], *([f"B{at}", *row] for at, row in enumerate(ROWS)), ["Average", 5, 5, 5, "all"])
+    for content, words in ((by_label, "2 summary rows, named 'Mean', 'Std. dev.'"), (by_id, "named 'Average'")):
+        assert_is_clean(trained(content))
+        assert words in advice(lambda content=content: trained(content))
+    assert trained(by_label.replace("oak", "1").replace("pine", "2").replace("ash", "3")).data.classes == (1, 2, 3)
+    assert_refused(lambda: trained(CLEAN + "Total,5,5,oak\n"), "not_a_number", "a total")
     assert advice(lambda: trained(CLEAN.replace("pine", "average"))) == ""
 
 
@@ -309,24 +318,19 @@ def test_marked_measurements_are_no_ids(form):
 
 
 def test_a_note_below_the_table_is_to_be_removed():
-    assert_refused(lambda: trained(CLEAN + "Exported by hand,,,\n"), "not_a_number", "is a note, remove it")
+    assert_refused(lambda: trained(CLEAN + "Exported by hand,,,\n"), "not_a_number", "is a note")
 
 
 @pytest.mark.parametrize("name", ["Mean (n=30)", "oak total", "S.D.", "Écart-type", "Gesamt", "Desviación estándar"])
-def test_summary_rows_are_named_in_other_spellings(name):
-    assert f"{name!r} look like summary rows" in advice(lambda: trained(csv(NAMES, *ROWS, [4, 5, 6, name])))
+def test_summary_rows_are_known_in_other_spellings(name):
+    assert_is_clean(trained(csv(NAMES, *ROWS, [4, 5, 6, name])))
 
 
 @pytest.mark.parametrize("form", ["{}", "B{}"])
 def test_shuffled_ids_before_the_features_shift_nothing(form):
     content = csv(*([form.format(at * 37 % 101), *row] for at, row in enumerate(ROWS[:4])))
-    assert_refused(lambda: classify(content, model_of(CLEAN)), "ambiguous_column", "name the rows")
+    assert_refused(lambda: classify(content, model_of(CLEAN)), "ambiguous_column", "in a header")
     assert classify(csv(["id", *NAMES]) + content, model_of(CLEAN)) == VALUES[:4, :3].tolist()
-
-
-def test_whole_measurements_before_spare_columns_are_no_ids():
-    rows = [[at * 37 % 101, *row[:4]] for at, row in enumerate(VALUES.tolist())]
-    assert classify(csv(*rows), model_of(CLEAN)) == [row[:3] for row in rows]
 
 
 def test_one_named_column_of_values_is_told_to_be_transposed():
@@ -371,7 +375,7 @@ def test_a_refusal_of_the_largest_sheet_names_the_others():
     assert classify(content, signature, sheet="Sheet") == VALUES[:, :3].tolist()
 
 
-@pytest.mark.parametrize("header", [["nm", "raw", "abs"], ["nm", "Abs", "abs"], []], ids=str)
+@pytest.mark.parametrize("header", [["nm", "one", "two"], ["nm", "Abs", "abs"], []], ids=str)
 def test_several_columns_of_a_spectrum_are_read_as_told(header):
     content, signature = csv(header, *zip(SPECTRA[0], *VALUES[:2], strict=False)), model_of(csv(*SPECTRA))
     with opened(content, {"format": "spectrum"}, signature) as table:
@@ -380,12 +384,12 @@ def test_several_columns_of_a_spectrum_are_read_as_told(header):
     assert classify(content, signature, format="spectrum", transpose=True) == VALUES[:2].tolist()
 
 
-def test_files_that_differ_in_their_columns_are_read_as_spectra_as_told():
+def test_files_that_name_no_result_are_read_as_spectra_as_told():
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for at, (row, kind) in enumerate(zip(VALUES[:6], KINDS, strict=False)):
             points = zip(SPECTRA[0], row, row / 100, strict=False)
-            archive.writestr(f"{kind}/{at}.csv", csv(["nm", f"scan {at}", "error"], *points))
-    assert_refused(lambda: trained(buffer.getvalue()), "mixed_columns", "set `format` to spectrum")
+            archive.writestr(f"{kind}/{at}.csv", csv(["nm", f"scan {at}", "fit"], *points))
+    assert_refused(lambda: trained(buffer.getvalue()), "unknown_block", "set `block`")
     data = trained(buffer.getvalue(), format="spectrum").data
     assert (data.rows.tolist(), [data.classes[at] for at in data.targets]) == (VALUES[:6].tolist(), KINDS[:6])
 

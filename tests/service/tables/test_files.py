@@ -100,7 +100,7 @@ def test_the_reading_says_what_was_found():
         "transpose": False,
         "skipped_rows": 1,
         "missing": (),
-    } | dict.fromkeys(("files", "block", "x_unit", "y_unit", "header_rows", "below_limit"))
+    } | dict.fromkeys(("files", "block", "x_unit", "y_unit", "header_rows", "below_limit", "y_scale"))
     assert found["warnings"][0]["code"] == "encoding_assumed"
 
 

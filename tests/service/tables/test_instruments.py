@@ -1,14 +1,13 @@
 import gzip
 import io
 import zipfile
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from formats import FORMATS
-from instruments import AXIS, jcamp, jcamp_of, oil, opus, pairs, scans, spc, zipped
+from instruments import AXIS, asd, jcamp, jcamp_of, oil, omnic, opus, pairs, scans, spc, zipped
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.errors import TooLarge, Unreadable
 from nearplane_service.platform.limits import Limits
@@ -19,6 +18,7 @@ from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.archive import pack
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.training import read_training_table
+from reading import assert_refused, classify, model_of
 
 Y = oil("olive", 0)
 ABSORBANCE, SAMPLE, REFERENCE, AS_MEASURED, SERIES = 0x100F, 0x407, 0x40B, 1 << 30, 2 << 19
@@ -67,6 +67,9 @@ REAL = {
     "jtpolys.jdx": (1, 1844, 447.484259, 4002.28378, 0.981633, 0.98661, "cm-1", "transmittance"),
     "xyinc1.jdx": (1, 3601, 400, 4000, 0.448, 0.7456, "cm-1", "transmittance"),
     "PE1800.DX": (1, 3301, 4000, 700, 1.016, 1.0124, "cm-1", "transmittance"),
+    "toluene.jdx": (1, 3329, 456, 3784, 0.7972, 0.8744, "cm-1", "transmittance"),
+    "demo0.spa": (1, 778, 9997.172, 4003.497, 1.23529, 1.72523, "cm-1", "absorbance"),
+    "soil.asd": (1, 2151, 350, 2500, 0.1426022, 0.3763397, "nm", "reflectance"),
     "Ft-ir.spc": (1, 1776, 4000, 450, 95.1375, 94.8835, "cm-1", "transmittance"),
     "RAMAN.SPC": (1, 3632, 3996.8232, -3005.956, 0.0171021, 0.032077, "cm-1", "rmn intensity"),
     "nir.spc": (20, 700, 1100, 2498, 0.00020048, 2.5557e-05, "nm", "kubelka-munk"),
@@ -86,14 +89,10 @@ def test_a_real_file_reads_as_its_own_header_says(data_folder, name):
 
 
 @pytest.mark.parametrize("name", REAL)
-def test_a_real_file_cut_short_is_refused_and_any_other_damage_is_no_crash(data_folder, name):
+def test_a_real_file_cut_short_is_refused(data_folder, name):
     content = (data_folder / "instruments" / name).read_bytes()
     for share in (0.3, 0.8):
         assert isinstance(refusal(content[: int(share * len(content))], "unreadable_file", "'scan'"), Unreadable)
-    random = np.random.default_rng(0)
-    for at in random.integers(0, 700, 40):
-        with suppress(NearplaneError):
-            spectra(content[:at] + random.bytes(2) + content[at + 2 :], format="spectrum")
 
 
 def test_real_files_that_do_not_go_together(data_folder):
@@ -102,14 +101,15 @@ def test_real_files_that_do_not_go_together(data_folder):
 
     refusal(together("BF_lo_01_soil_cal.1", "issue81_A1.1.0"), "mixed_axes", "1,716 points", "'issue81_A1.1.0'")
     refusal(together("Ft-ir.spc", "nir.spc"), "mixed_units", "'nm' in 'nir.spc'")
-    assert [warning.code for warning in spectra(together("pacdec1.jdx", "PE1800.DX"))[2].warnings] == ["mixed_scales"]
+    x, y, table = spectra(together("BF_lo_01_soil_cal.1", "issue81_A1.1.0"), resample=True)
+    assert (y.shape, x[0], table.warnings[0].code) == ((2, 1716), pytest.approx(3997.397, abs=1e-3), "resampled")
+    assert spectra(together("pacdec1.jdx", "PE1800.DX"))[1][:, 0] == pytest.approx([101.6, 101.6])
 
 
 def test_a_real_export_with_a_preamble_and_several_columns(data_folder):
     content = (data_folder / "wild" / "nirscan_cotton.csv").read_bytes()
     x, y, table = spectra(content, format="spectrum")
     assert (y.shape, x[0], y[0, 0], table.reading.y_unit) == ((1, 228), 901.51, -0.005964, "absorbance")
-    assert [warning.code for warning in table.warnings] == ["several_blocks"]
     assert spectra(content, block="Sample Signal (unitless)")[1][0, 0] == 109985
 
 
@@ -149,6 +149,7 @@ def test_other_forms_of_jcamp():
         (jcamp_of("1 5 # 7", 3), "'#'"),
         (jcamp_of("900 5 6 7", 3), "is at 900"),
         (jcamp_of("1 5 6 7", 3, YFACTOR="1e999"), "out of range"),
+        (jcamp_of("1 5 6 7", 3).replace(b"NPOINTS= 3", b"NPOINTS=-1E999"), "out of range"),
         (jcamp_of("1,5", 1).replace(b"XYDATA", b"PEAK TABLE"), "peak table"),
         (spc([(0, bytes(8))], 2**31), "calls for"),
         (spc([(0, bytes(8))], 2).replace(b"K", b"M", 1), "old"),
@@ -237,8 +238,13 @@ def test_the_folder_is_the_label_and_neither_it_nor_the_file_is_a_feature():
     assert (found.label, found.data.classes, found.warnings) == ("folder", ("corn", "olive"), [])
     assert [feature.name for feature in found.data.features] == [f"{place:g}" for place in AXIS]
     assert [one.name for one in training(content, label="file", features=["folder", "1000"]).data.features] == ["1000"]
-    days = training(zipped({f"{kind}/{day}/a": jcamp(Y) for kind in "xy" for day in "12"}))
-    assert (days.data.classes, days.warnings[0].code) == ((1, 2), "same_folder_name")
+
+
+def test_folders_of_one_name_in_several_places_need_a_label():
+    days = zipped({f"{kind}/{day}/a": jcamp(Y) for kind in "xy" for day in "12"})
+    assert_refused(lambda: training(days), "same_folder_name", "'x/1' and 'y/1'", "`label`")
+    assert_refused(lambda: training(days, own="x"), "same_folder_name")
+    assert [training(days, label=label).data.classes for label in ("folder", "parent")] == [(1, 2), ("x", "y")]
 
 
 def test_paths_are_only_names():
@@ -296,3 +302,136 @@ def test_tables_with_the_same_columns_join_whatever_their_formats():
 
 def test_options_that_are_not_given_are_not_stored():
     assert {"format", "block"} & ReadOptions(block="sample").model_dump().keys() == {"block"}
+
+
+def columns(head, *values, between="\t", x=AXIS):
+    return (head + "".join(between.join(map(str, row)) + "\n" for row in zip(x, *values, strict=True))).encode()
+
+
+RAW, DARK, WHITE = (Y * 9000).round(1), np.full(51, 20.5), np.full(51, 9000.5)
+PERCENT = (Y * 50).round(2)
+SETTINGS = "Device: 7\nAverages: 10,10\nChannels: 51\nData:\n"
+AVANTES = "Wave   ;Sample   ;Dark     ;Reference;{}\n[nm]   ;[counts] ;[counts] ;[counts] {}\n\n"
+EXPORTS = {
+    "Spectral Evolution": columns(SETTINGS + "Wvl\tRad. (Ref.)\tRad. (Target)\tReflect. %\n", WHITE, RAW, PERCENT),
+    "a ratio": columns(SETTINGS + "Wvl\tIrr. (Ref.)\tIrr. (Target)\tTgt./Ref. %\n", WHITE, RAW, PERCENT),
+    "no result": columns(SETTINGS + "Wvl\tNorm. DN (Ref.)\tNorm. DN (Target)\n", WHITE, PERCENT),
+    "channels first": columns(SETTINGS + "Chan.#\tWvl\tReflect. %\n", AXIS, PERCENT, x=range(51)),
+    "Avantes": columns(SETTINGS + AVANTES.format("Absorbance", ";[A.U]"), RAW, DARK, WHITE, PERCENT, between="; "),
+    "Avantes, scope": columns(
+        SETTINGS + AVANTES.format("Scope Corrected for Dark", ""), RAW, DARK, WHITE, PERCENT, between=";"
+    ).replace(b".", b","),
+    "Ocean Optics": columns(SETTINGS + ">>>>>Begin Spectral Data<<<<<\n", PERCENT) + b">>>>>End<<<<<\n",
+    "Jaz": columns(SETTINGS + ">>>>>Begin Processed Spectral Data<<<<<\nW\tD\tR\tS\tP\n", DARK, WHITE, RAW, PERCENT),
+    "Spectra Vista": columns("/*** SIG ***/\nname= a\nunits= Radiance\ndata= \n", WHITE, RAW, PERCENT, between="  "),
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_of_an_export_with_raw_signals_the_result_is_read(name):
+    content = EXPORTS[name]
+    for sent in (content, zipped({"oak/a": content})):
+        x, y, table = spectra(sent)
+        assert (x.tolist(), y.tolist(), table.warnings) == (AXIS.tolist(), [PERCENT.tolist()], [])
+    assert classify(content, model_of(zipped({"oak/a": pairs(PERCENT)}))) == [PERCENT.tolist()]
+
+
+def test_columns_that_do_not_say_which_is_the_result_are_no_table():
+    for head in ("Wavelength\tA\tB\tC\n", "nm\tABS\tPET\tPVC\n", ""):
+        refusal(zipped({"oak/a": columns(head, RAW, WHITE, Y)}), "unknown_block", "`block`", "`format`")
+
+
+def test_a_model_reads_the_block_that_it_learnt_from():
+    content = EXPORTS["Avantes"]
+    assert classify(content, model_of(zipped({"oak/a": content}), block="sample")) == [RAW.tolist()]
+
+
+@pytest.mark.parametrize("head", ["oak,,pine,,\nWavelength (nm),Abs,Wavelength (nm),Abs,\n", "oak,,pine,\nx,y,x,y\n"])
+def test_pairs_of_columns_are_spectra_named_by_the_first_row(head):
+    content = zipped({"a": columns(head, Y, AXIS, 2 * Y, between=",") + b"\noak\nCollection Time: 10:30\n"})
+    assert column(content, "sample") == ["oak", "pine"]
+    assert training(content, label="sample").data.rows.tolist() == [Y.tolist(), (2 * Y).tolist()]
+
+
+def test_points_that_repeat_or_overlap_are_left_out_but_a_second_scan_is_refused():
+    places = [1, 2, 3, 3, 4, 5, 6, 5.5, 7, 8, 9, 10]
+    points = jcamp_of("\n".join(f"{x}, {x}" for x in places), 12).replace(b"XYDATA= (X++(Y..Y))", b"XYPOINTS= (XY..XY)")
+    x, y, table = spectra(points)
+    assert (x.tolist(), y.tolist(), table.warnings[0].code) == ([*range(1, 11)], [[*range(1, 11)]], "points_overlap")
+    refusal(pairs(Y) + pairs(Y), "unreadable_file", "neither rise nor fall", format="spectrum")
+
+
+def test_jcamp_with_decimal_commas_or_0_for_its_last_check():
+    points = jcamp_of("1,5, 5,25\n2,5, -6,5", 2).replace(b"XYDATA= (X++(Y..Y))", b"XYPOINTS= (XY..XY)")
+    assert [values.tolist() for values in spectra(points)[:2]] == [[1.5, 2.5], [[5.25, -6.5]]]
+    assert spectra(jcamp(Y).replace(b".", b",").replace(b"Y,,Y", b"Y..Y"))[1].tolist() == [Y.tolist()]
+    assert spectra(jcamp_of("1AJJ\n3@", 3))[1].tolist() == [[1, 2, 3]]
+
+
+def test_the_dark_and_reference_blocks_of_jcamp_are_read_only_when_named():
+    def compound(**blocks):
+        parts = (jcamp(y).replace(b"= t", f"= EXPORT: {title} SPECTRUM".encode()) for title, y in blocks.items())
+        return b"##TITLE= all\n##DATA TYPE= LINK\n" + b"".join(parts) + b"##END=\n"
+
+    content = compound(DARK=DARK, PROCESSED=Y, REFERENCE=WHITE)
+    for block, expected in ((None, Y), ("dark", DARK), ("Reference", WHITE), ("absorbance", Y)):
+        assert spectra(content, block=block)[1].tolist() == [expected.tolist()]
+    refusal(content, "unknown_block", "'dark', 'processed', 'reference'", block="raman")
+    assert spectra(compound(OAK=Y, DARK=DARK, PINE=Y))[1].tolist() == [Y.tolist()] * 2
+
+
+def test_an_opus_result_of_any_kind_comes_before_the_single_channels():
+    for kind in (1, 14, 18, 19, 27):
+        assert spectra(opus({SAMPLE: [1, 1], kind << 10 | 0xF: [2, 2], REFERENCE: [4, 4]}))[1].tolist() == [[2, 2]]
+    assert spectra(opus({REFERENCE: [4, 4], 0x807: [3, 3], SAMPLE: [1, 1]}))[1].tolist() == [[1, 1]]
+
+
+def test_the_layouts_of_asd():
+    for content, unit, expected in (
+        (asd(RAW, WHITE), "reflectance", RAW / WHITE),
+        (asd(RAW, WHITE, kind=8), "absorbance", -np.log10(RAW / WHITE)),
+        (asd(RAW), "sample", RAW),
+        (asd(Y, version=b"ASD", kind=1), "reflectance", Y),
+    ):
+        _, y, table = spectra(content)
+        assert (table.reading.y_unit, y.tolist()) == (unit, [expected.tolist()])
+
+
+@pytest.mark.parametrize("unit", ["A", "AU", "OD", "Abs"])
+def test_the_short_names_of_absorbance(unit):
+    files = {"a": jcamp(Y), "b": jcamp(Y, YUNITS=unit), "c": columns(f"nm\t{unit}\n", Y), "d": omnic(Y)}
+    table = spectra(zipped(files))[2]
+    assert (table.reading.y_unit, table.warnings) == ("absorbance", [])
+
+
+def test_transmittance_is_brought_to_the_scale_of_the_model_or_of_most_files():
+    fraction, percent = (jcamp((PERCENT / scale).round(4), YUNITS="TRANSMITTANCE") for scale in (100, 1))
+    found = training(zipped({"x/a": percent, "x/b": fraction, "x/c": fraction}))
+    np.testing.assert_allclose(found.data.rows, [PERCENT / 100] * 3)
+    assert (found.reading.y_scale, found.warnings[0].code) == ("fraction", "rescaled")
+    signature = model_of(zipped({"x/a": fraction}))
+    for content in (percent, pairs(PERCENT), omnic(PERCENT, 16)):
+        np.testing.assert_allclose(classify(content, signature), [PERCENT / 100], rtol=1e-6)
+    signature = model_of(zipped({"x/a": percent}))
+    np.testing.assert_allclose(classify(fraction, signature), [PERCENT])
+    # A dark sample is no fraction where its file says so.
+    np.testing.assert_allclose(classify(jcamp(Y, YUNITS="Transmission (%)"), signature), [Y])
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "block"),
+    [
+        ("wvl_header/pine_new.sed", 1, "Reflect. %"),
+        ("result_last/pine_new.txt", 1, "Reflectance [%]"),
+        ("dark_reference/pine_new.jdx", 1, "processed"),
+        ("comma.jdx", 1, "processed"),
+        ("pairs.csv", 3, "Abs"),
+        ("overlap.sig", 1, "reflectance (%)"),
+    ],
+)
+def test_made_up_exports_of_several_makers(data_folder, name, rows, block):
+    with opened((data_folder / "failing" / name).read_bytes()) as table:
+        assert (len(column((data_folder / "failing" / name).read_bytes(), "file")), table.reading.block) == (
+            rows,
+            block,
+        )

@@ -25,6 +25,15 @@ def test_names_match_by_case_spaces_and_value():
     assert rows.tolist() == [[2, 1]]
 
 
+def test_case_width_spaces_and_underscores_do_not_count_where_they_tell_nothing_apart():
+    features = Feature("bill_length_mm"), Feature("kind", ("AA", "Aa", "1_12", "dark blue"))
+    cells = ["DarkBlue", " dark_blue", "ｄａｒｋ\u3000ｂｌｕｅ", "Aa", "aa", "1 12", "11_2"]
+    rows, _ = read([{"Bill length mm": 1, "ＫＩＮＤ": cell} for cell in cells], *features)
+    assert rows[:, 1].tolist() == [3, 3, 3, 1, UNSEEN, 2, UNSEEN]
+    with pytest.raises(InvalidInput, match="needs 'a b', 'a_b'"):
+        read([{"A B": 1}], Feature("a b"), Feature("a_b"))
+
+
 def test_a_loose_match_is_never_a_guess():
     with pytest.raises(InvalidInput, match="could be any of"):
         read([{"Mass": 1, "MASS": 2}], Feature("mass"))

@@ -92,7 +92,12 @@ def test_a_second_axis_below_the_first_is_dropped(file):
 def test_odd_labels_are_named(file):
     (alike,) = (warning for warning in trained(file("label_case.csv")).warnings if warning.code == "similar_classes")
     assert alike.detail.count("' and '") >= 3
-    assert "summary_rows" in codes(trained(file("summary_rows.csv"), "species"))
+
+
+def test_summary_rows_and_unquoted_thousands(file):
+    table = trained(file("summary_rows.csv"), "species")
+    assert (table.data.classes, len(table.data.rows), codes(table)) == (("ash", "oak", "pine"), 30, ["summary_rows"])
+    assert_refused(lambda: trained(file("failing/thousands_unquoted.csv")), "wrong_width", "thousands")
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 
-from nearplane.data import Indices, Label
+import numpy as np
+
+from nearplane.data import Flags, Indices, Label
 from nearplane.errors import InvalidInput
 from nearplane.spelling import Vocabulary, as_integer, as_text
 from nearplane_service.platform.errors import enumerate_some, quote
-from nearplane_service.tables.cells.values import Codes
+from nearplane_service.tables.cells.values import NO_VALUE, Codes, Ids
 from nearplane_service.tables.notation import FORMULA_ERRORS, Notation, either_number
 
 INT64 = range(-(2**63), 2**63)
@@ -56,6 +58,15 @@ class Labels:
                 f"and that of {place(index)} is {_TYPE_NAMES[type(cell)]} ({quote(cell)})",
             )
         return cell
+
+    def as_ids(self) -> Ids:
+        return Ids(list(map(str, self._codes.values)), self._codes.recode(range(len(self._codes.values))), "label")
+
+    def blank(self, rows: Flags) -> None:
+        """Take these rows' labels away."""
+        values, codes = [*self._codes.values, None], np.where(rows, NO_VALUE, self.as_ids().codes)
+        self._codes = Codes()
+        self._codes.extend(values[code] for code in codes.tolist())
 
     def as_new_classes(self, column: str | None) -> tuple[tuple[Label, ...], Indices]:
         """Give the sorted classes, and each row's index among them (NO_VALUE without a label)."""

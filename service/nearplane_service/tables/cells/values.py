@@ -22,7 +22,6 @@ from nearplane_service.tables.notation import (
     limit_of,
     may_be_number,
     stands_for_number,
-    unit_of,
 )
 from nearplane_service.tables.table import Block, Cells, Table
 
@@ -76,34 +75,23 @@ def _read_number(block: Block, row: int, column: int, notation: Notation) -> flo
 
 
 def _explain_text(block: Block, row: int, column: int) -> str:
-    cell = block.cells[row, column]
-    if may_be_number(cell.strip()):
+    cell = block.cells[row, column].strip()
+    if may_be_number(cell):
         return " as this file writes them; if the decimal mark was misjudged, set `decimal`"
     if limit_of(cell) is not None:
         return f"; {BELOW_LIMIT}"
-    if is_dressed_number(cell) or unit_of(cell):
+    if is_dressed_number(cell) or any(word.lstrip("<>≤≥=~≈+-")[:1].isdigit() for word in cell.split()):
         return "; write bare numbers, such as -2.5, or train with the column named in `categorical`"
-    if is_summary(cell):
-        return "; if this row sums up the others, remove it"
-    others = [other for other in block.cells[row].tolist() if not is_missing(other)]
-    has_value = any(word.lstrip("<>≤≥=~≈+-")[:1].isdigit() for word in cell.split())
-    if len(others) == 1 < block.cells.shape[1] and not stands_for_number(cell.strip()):
-        remedy = "; if this row is a note, remove it"
-    elif has_value:
-        remedy = "; write a bare number, such as -2.5"
-    else:
-        remedy = "; if it stands for no value, name it in `missing`"
-    is_wordy = not any(may_be_number(other.strip()) for other in others)
-    recurs = cell in block.cells[row + 1 :, column].tolist()
-    is_sample = not is_wordy and (has_value or recurs or stands_for_number(cell.strip()))
-    is_alone = block.start == 0 and len(block.cells) == 1
-    if block.lines is None or is_sample or is_alone or block.start + row >= (3 if is_wordy else 1):
+    remedy = "; if it stands for no value, name it in `missing`"
+    if stands_for_number(cell) or cell in block.cells[row + 1 :, column].tolist() or len(block.cells) == 1:
         return remedy
-    if block.lines[row] == 1:
-        return remedy if not is_wordy else "; if this row is a header, set `header` to true, or `skip_rows` to 1"
+    is_wordy = not any(may_be_number(other.strip()) for other in block.cells[row].tolist() if other)
+    if block.lines is not None and block.start + row < (3 if is_wordy else 1):
+        return f"; if this row is part of the header, set `header_rows`, or `skip_rows` for a title above it{remedy}"
     return (
-        "; if this row is part of the header, as units are, set `header_rows` to the number of its rows; "
-        f"if the names are in it or further down, set `skip_rows` to the number of lines above them{remedy}"
+        f"; if this row is a note, a total or a second header, remove it{remedy}"
+        if is_wordy or is_summary(cell)
+        else remedy
     )
 
 

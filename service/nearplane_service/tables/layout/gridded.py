@@ -1,5 +1,6 @@
 """The table within a grid."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -40,6 +41,7 @@ from nearplane_service.tables.table import (
 
 _INDEX_NAMES = ("", "Unnamed: 0")
 _NEAR_THE_TOP = 3
+_CUT_NUMBER = re.compile(r"(?<![^,])[-+$€£]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?(?![^,])")
 _ROW_NAMES = Notice(
     "row_names_assumed",
     "the header is one name short, so the first column was read as row names, as R writes them; "
@@ -197,15 +199,17 @@ class GriddedTable(Table):
         return fit_row(record, len(self.names), noun, source, self._remedy_width(line, row))
 
     def _remedy_width(self, line: int, row: Row) -> str:
-        if len(row) == 1 and line > self._top:
-            return f"; if {quote(row[0])} is a title or a note, remove it"
+        is_longer = len(row) > len(self.names)
+        if is_longer and self._grid.reading.delimiter == "," and (cut := _CUT_NUMBER.search(",".join(row))):
+            return f"; if {quote(cut[0])} is one number, its thousands separator needs quotes around it"
         if line > self._top:
-            return ""
+            return f"; if {quote(row[0])} is a title or a note, remove it" * (len(row) == 1)
         remedy = "; if the table starts lower down, set `skip_rows`, or else check `delimiter`"
         if not self.named or len(row) != len(self.names) + 1:
             return remedy
-        commas = "; if numbers have decimal commas, quote them" * (self._grid.reading.delimiter == ",")
-        return f"; if a column has no name, add one to the header, at the start for row names{commas}{remedy}"
+        return (
+            f"; if a column has no name, add one to the header, and if numbers have decimal commas, quote them{remedy}"
+        )
 
     def _within_limit(self, records: Iterator[Record]) -> Iterator[Record]:
         text, limit = self._grid.text, self._byte_limit

@@ -1,8 +1,8 @@
 """A table read as the features of a model, whose columns are found by name, by place on the axis, or by position."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from nearplane.steps.axis import Axis, find_axes
 from nearplane_service.platform.errors import count, enumerate_some, quote
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.cells.values import MissingValues, read_known_categories
-from nearplane_service.tables.names import ColumnIndex
+from nearplane_service.tables.names import ColumnIndex, loosely
 from nearplane_service.tables.notation import is_missing
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Cells, Table, block_height
+from nearplane_service.tables.units import level_of
 
 MOST_WARNINGS = 100
 
@@ -63,7 +64,7 @@ class FeatureReader:
     def __init__(self, table: Table, signature: Signature) -> None:
         self._table = table
         self._missing = MissingValues(table.reading or signature.reading, table.notation)
-        self._features = signature.features
+        self._signature, self._features = signature, signature.features
         self._positions: list[int] = np.flatnonzero(signature.used).tolist()
         self._names, doubts = (table.names, []) if table.named else _name_by_position(table, signature)
         self.general_warnings = [*table.warnings, *doubts]
@@ -91,6 +92,8 @@ class FeatureReader:
     def batches(self, others: Sequence[int] = ()) -> Iterator[Batch]:
         for block, numbers in self._blocks([*self.columns, *others]):
             batch = self._read(block, numbers)
+            if block.start == 0 and self._table.reading:
+                self.general_warnings += _check_scale(batch.rows, self._signature)
             if odd := int(np.count_nonzero(batch.odd)):
                 room = min(odd, MOST_WARNINGS - len(self._listed))
                 self._listed += [notice for _, notice in zip(range(room), batch.notices(), strict=False)]
@@ -141,6 +144,21 @@ class FeatureReader:
         return Batch(_spread(values, self._positions, len(self._features)), block, missing | unseen, missing)
 
 
+def _check_scale(rows: Floats, signature: Signature) -> list[Notice]:
+    """Check a file that may state no unit for percent in place of fractions of 1, or the reverse."""
+    axis, typical = signature.axis, signature.typical
+    if axis is None or typical is None:
+        return []
+    given, learnt = level_of(rows[:_JUDGED_ROWS, axis.columns]), level_of(typical[axis.columns])
+    low, high = sorted((given, learnt))
+    if not (0 < 30 * low < high < min(150, 300 * low)):
+        return []
+    detail = f"the spectra reach {given:.3g}, and those of {signature.owner} {learnt:.3g}"
+    if given > learnt and signature.units[2] == "fraction":
+        raise InvalidInput("mixed_scales", f"{detail}; divide percentages by 100")
+    return [Notice("scale_differs", f"{detail}; if one is in percent, send them on the scale that it learnt")]
+
+
 def _spread(values: Floats, places: Sequence[int], width: int) -> Floats:
     """Put values at their `places` among columns of NaN. They must rise."""
     if len(places) == width:
@@ -175,12 +193,12 @@ class _Sources:
 def _match_columns(names: Sequence[str], signature: Signature, reading: Reading | None) -> _Sources:
     """Find each used feature's column by name, and where that fails, by place on the axis."""
     features = [feature.name for feature in signature.features]
-    index, exact = ColumnIndex(names), set(features)
+    index, times = ColumnIndex(names), Counter(() if set(features) <= set(names) else map(loosely, features))
     columns = np.full(len(features), -1)
     for position in np.flatnonzero(signature.used):
-        column = index.find(features[position])
+        column = index.find(name := features[position])
         # Features `a` and `A` can't both be read from a column `a`.
-        if column is not None and (names[column] == features[position] or names[column] not in exact):
+        if column is not None and (names[column] == name or times[loosely(name)] == 1):
             columns[position] = column
 
     wanted, hint, sources = signature.axis, "", _Sources(columns)
@@ -239,7 +257,7 @@ def _match_axis(axes: list[Axis], wanted: Axis, signature: Signature) -> _Source
         return _Sources(nearest, [notice], _Resampling(features, *np.unique(neighbours, return_inverse=True), weights))
 
     if reaching:
-        remedy = "set `resample` to interpolate it when you classify or evaluate"
+        remedy = "set `resample` to interpolate it"
     elif fitting:
         beyond = [f"{place:g}" for place in wanted.places[~axis.reaches(wanted.places)]]
         remedy = f"`resample` reaches one step from a column, and so not {enumerate_some(beyond, 3)}"
@@ -258,32 +276,18 @@ def _name_by_position(table: Table, signature: Signature) -> tuple[list[str], li
             + ("; `resample` needs a header that gives each column's place" if signature.resample else "")
             + ("; if that column is one sample, set `transpose`" if width == 1 and table.reading else ""),
         )
-    if len(names) < width:
-        _refuse_ids(table, signature)
-        detail = f"the file has no header: the first {len(names)} of its {width} columns were read as the features"
-        return names, [Notice("matched_by_position", detail)]
-    return names, _warn_of_labels(table, signature, names)
-
-
-def _refuse_ids(table: Table, signature: Signature) -> None:
-    """Refuse ids in the first of too many columns, unless the one after the features has classes."""
-    feature, cells = signature.features[0], _first_cells(table, 0)
-    after = _first_cells(table, len(signature.features))
-    if len(cells) < 3 or not signature.used[0] or _has_class(after, table, signature):
-        return
-    numbers = [number for cell in cells if (number := table.notation.number(cell)) is not None]
-    whole = len(numbers) == len(cells) and not any(number % 1 for number in numbers)
-    counts = whole and all(right - left == 1 for left, right in pairwise(numbers))
-    # Whole numbers that all differ may be measurements too, so the classes must stand one column too far right.
-    later = _first_cells(table, len(signature.features) + 1) if len(table.names) > len(signature.features) + 1 else []
-    shifts = whole and len(set(numbers)) == len(numbers) and _has_class(later, table, signature)
-    if counts or shifts or (not numbers and feature.categories is None and len(set(cells)) > 2):
+    if len(names) == width:
+        return names, _warn_of_labels(table, signature, names)
+    firsts = _first_cells(table, 0)
+    differ = len(set(firsts)) == len(firsts) and signature.categories.isdisjoint(firsts)
+    may_be_ids = differ and signature.used[0] and not any((table.notation.number(cell) or 0) % 1 for cell in firsts)
+    if may_be_ids and not _has_class(_first_cells(table, len(names)), table, signature):
         detail = (
-            f"without a header, column 1 would be the feature {quote(feature.name)}, but it "
-            f"{'counts' if counts else 'seems to name'} the rows, and the file has more columns than {signature.owner} "
-            f"has features; {_remedy(signature)}"
+            f"the file has no header and more columns than {signature.owner} has features, and the first may be ids"
         )
-        raise InvalidInput("ambiguous_column", detail)
+        raise InvalidInput("ambiguous_column", f"{detail}; {_remedy(signature)}")
+    detail = f"the file has no header: the first {len(names)} of its {width} columns were read as the features"
+    return names, [Notice("matched_by_position", detail)]
 
 
 def _warn_of_labels(table: Table, signature: Signature, names: list[str]) -> list[Notice]:

@@ -14,7 +14,7 @@ from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.cells.values import read_codes
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.matching.features import FeatureReader
-from nearplane_service.tables.roles.advice import refuse_header_among
+from nearplane_service.tables.roles.advice import leave_out_summaries, refuse_header_among
 from nearplane_service.tables.roles.choice import holds_labels, unlabelled_notice
 from nearplane_service.tables.roles.training import keep_labelled, number_sets, read_groups
 from nearplane_service.tables.signature import Signature
@@ -66,6 +66,7 @@ def read_labelled_table(
     if own is not None and column is None and examples.labels is None:
         labels.extend([own] * sum(map(len, parts)), inline_row)
         warnings.append(unlabelled_notice(own))
+    summaries = leave_out_summaries(labels, None, warnings, known) if table.reading else None
     classes, targets = labels.as_classes_of(known)
     if unknown := classes[len(known) :]:
         if excess := limits.excess("max_classes", len(unknown)):
@@ -75,7 +76,7 @@ def read_labelled_table(
             warnings.insert(0, Notice("unknown_class", detail))
     if own is not None and known.index(own) not in targets:
         warnings.append(Notice("only_strangers", f"no row has the class {quote(own)}, so all should be rejected"))
-    labelled = keep_labelled(targets, warnings)
+    labelled = keep_labelled(targets, warnings, summaries)
     data = LabelledRows(signature.features, np.concatenate(parts)[labelled], classes, targets[labelled])
     taken, groups = {column, *reader.columns, *table.added_columns}, None
     if examples.groups is not None:

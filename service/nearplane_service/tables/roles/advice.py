@@ -1,17 +1,16 @@
 """What a user should know about the columns and the classes of a table before trusting a model of it."""
 
-import re
-import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from nearplane.data import Feature, Floats, Label, LabelledRows
+from nearplane.data import Feature, Flags, Floats, Label, LabelledRows
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import meaning
 from nearplane.steps.axis import Axis
-from nearplane_service.platform.errors import enumerate_some, quote
-from nearplane_service.tables.cells.values import NO_VALUE, Ids
+from nearplane_service.platform.errors import count, enumerate_some, quote
+from nearplane_service.tables.cells.labels import Labels
+from nearplane_service.tables.cells.values import Ids
 from nearplane_service.tables.notation import MISSING, is_summary, mentions_summary
 from nearplane_service.tables.roles.choice import Like
 
@@ -20,7 +19,6 @@ _ENOUGH_ROWS = 8
 
 _NEARLY_ALL = 0.9
 _MOST_ALIKE = 50
-_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])")
 
 
 def is_id(feature: Feature, values: Floats) -> bool:
@@ -79,16 +77,30 @@ def warn_of_classes(classes: Sequence[Label], rows: int, column: str | None) -> 
     return notices
 
 
-def warn_of_summaries(data: LabelledRows, ids: Ids | None) -> list[Notice]:
-    """Warn of rows such as `Mean` and `SD`, by their label or their id. There may be one of each for every class."""
-    sizes = np.bincount(data.targets, minlength=len(data.classes))
-    most = max(1, min(len(sizes), sizes.max() // 3))
-    rare = [str(label) for label, size in zip(data.classes, sizes, strict=True) if size <= most]
-    named = [] if ids is None else [ids.texts[code] for code in np.unique(ids.codes[-10_000:]) if code != NO_VALUE]
-    if not (found := list(dict.fromkeys([*filter(mentions_summary, rare), *filter(is_summary, named)]))):
-        return []
-    detail = f"the rows named {enumerate_some(found)} look like summary rows, but were trained on; if so, remove them"
-    return [Notice("summary_rows", detail)]
+def leave_out_summaries(
+    labels: Labels, ids: Ids | None, warnings: list[Notice], known: Sequence[Label] = ()
+) -> Flags | None:
+    """Take the label from rows such as `Mean` and `SD`, and give those rows. There may be one for every class.
+
+    A row is one by its id, or by a rare label that is none of the `known` classes.
+    """
+    given = labels.as_ids()
+    sizes = np.bincount(given.codes + 1, minlength=len(given.texts) + 1)[1:]
+    most = max(1, min(len(sizes), sizes.max(initial=0) // 3))
+    rare = {text for text, size in zip(given.texts, sizes, strict=True) if size <= most and text not in known}
+    names = [text for text in given.texts if text in rare and mentions_summary(text)]
+    found = np.isin(given.codes, [given.texts.index(name) for name in names])
+    if ids is not None:
+        codes = [code for code in np.unique(ids.codes[-10_000:]).tolist() if code >= 0 and is_summary(ids.texts[code])]
+        names, found = [*names, *(ids.texts[code] for code in codes)], found | np.isin(ids.codes, codes)
+    if not found.any() or found.mean() > 0.5:
+        return None
+    labels.blank(found)
+    detail = (
+        f"left out {count(int(found.sum()), 'summary row')}, named {enumerate_some(names)}; rename any that is a sample"
+    )
+    warnings.append(Notice("summary_rows", detail, row=int(found.argmax()) + 1))
+    return found
 
 
 def warn_of_repeat(like: Like, data: LabelledRows, has_weights: bool) -> list[Notice]:
@@ -117,8 +129,7 @@ def _find_lookalikes(texts: Iterable[str]) -> str:
     """List texts that differ only in case, width, spacing, a last full stop or the spelling of a number."""
     seen: dict[Hashable, list[str]] = {}
     for text in texts:
-        plain = _BETWEEN_WORDS.sub(" ", unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold())
-        seen.setdefault(meaning(plain), []).append(text)
+        seen.setdefault(meaning(text.rstrip(".")), []).append(text)
     alike = [" and ".join(map(quote, some[:_MOST_ALIKE])) for some in seen.values() if len(some) > 1]
     more = len(alike) - _MOST_ALIKE
     return "; ".join(alike[:_MOST_ALIKE]) + (f"; and {more:,} more" if more > 0 else "")

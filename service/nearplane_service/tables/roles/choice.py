@@ -80,6 +80,8 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
         categorical |= _find_present(index, roles.like.categorical)
     chosen, last = index.require_ranges(roles.features, "features"), len(names) - 1
     by_default = roles.label is None and not labels_apart
+    if by_default and table.label_doubt:
+        raise table.label_doubt
     if by_default and roles.own is not None:
         spoken_for = {*ignored, *special.values(), *chosen, *categorical}
         for column in (last, *(column for column in table.added_columns if names[column] == FOLDER)):

@@ -96,16 +96,19 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
         advice.refuse_header_among(typed.rows, axis)
     label = table.names[special["label"]] if "label" in special else None
     own = roles.own if label is None and examples.labels is None else None
-    classes, targets = labels.as_new_classes(label) if own is None else ((own,), np.zeros(len(typed.rows), np.intp))
-    if excess := limits.excess("max_classes", len(classes)):
-        raise InvalidInput("too_many_classes", f"the labels name {len(classes):,} classes, {excess}; check `label`")
-
     warnings = [*table.warnings, *(advice.index_notice(table.names[column]) for column in assigned.indexes)]
     warnings += assigned.warnings
     insisted = {table.names[column] for column in assigned.categorical}
     features, rows, ids = _leave_out_ids(typed, {*insisted, *(roles.like.unused if roles.like else ())}, warnings)
+    ids = ids or _find_ids(table, assigned) or (Ids.of(partitions["group"], "group") if "group" in partitions else None)
+    if own is not None:
+        labels.extend([own] * len(rows), inline_row)
+    summaries = advice.leave_out_summaries(labels, ids, warnings) if table.reading else None
+    classes, targets = labels.as_new_classes(label) if own is None else labels.as_classes_of([own])
+    if excess := limits.excess("max_classes", len(classes)):
+        raise InvalidInput("too_many_classes", f"the labels name {len(classes):,} classes, {excess}; check `label`")
     of_classes = advice.warn_of_classes(classes, len(rows), label)
-    kept, scaled = keep_labelled(targets, warnings), None
+    kept, scaled = keep_labelled(targets, warnings, summaries), None
     if weights:
         given = np.concatenate(weights)
         kept = np.flatnonzero(keep_weighted(given, targets != NO_VALUE, warnings))
@@ -116,7 +119,6 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     data = LabelledRows(
         features, rows[kept], classes, targets[kept], numbered.get("group"), numbered.get("subclass"), scaled
     )
-    ids = ids or _find_ids(table, assigned) or (Ids.of(partitions["group"], "group") if "group" in partitions else None)
     origins = Origins(np.arange(1, len(rows) + 1), np.concatenate(lines) if lines else None, ids)
     found = TrainingTable(
         data,
@@ -136,7 +138,6 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
     if excess := limits.excess("max_columns", width := sum(len(each.categories or "1") for each in data.features)):
         raise InvalidInput("too_many_columns", f"with one for each category, there are {width:,} columns, {excess}")
     warnings = [*found.warnings, *pooled, *advice.warn_of_features(data.features, data.rows), *of_classes]
-    warnings += advice.warn_of_summaries(data, found.origins.ids)
     warnings += [] if own is None else warn_of_unlabelled(table, data.features, insisted, own)
     warnings += [] if roles.like is None else advice.warn_of_repeat(roles.like, data, bool(weights))
     return replace(found, data=data, warnings=[*warn_of_leaks(data, samples), *warnings])
@@ -196,14 +197,13 @@ def _find_samples(table: Table, assigned: Assigned, known: Ids | None) -> Ids | 
     return None
 
 
-def keep_labelled(targets: Indices, warnings: list[Notice]) -> Indices | slice:
-    """Give the rows that have a label. Those left out are counted in a warning."""
-    unlabelled = np.flatnonzero(targets == NO_VALUE)
-    if not len(unlabelled):
-        return slice(None)
-    detail = f"left out {count(len(unlabelled), 'row')} with no label"
-    warnings.append(Notice("unlabelled_rows", detail, row=int(unlabelled[0]) + 1))
-    return np.flatnonzero(targets != NO_VALUE)
+def keep_labelled(targets: Indices, warnings: list[Notice], summaries: Flags | None = None) -> Indices | slice:
+    """Give the rows that have a label. Those left out are counted in a warning, but for the `summaries`."""
+    lacking = targets == NO_VALUE
+    if len(unlabelled := np.flatnonzero(lacking if summaries is None else lacking & ~summaries)):
+        detail = f"left out {count(len(unlabelled), 'row')} with no label"
+        warnings.append(Notice("unlabelled_rows", detail, row=int(unlabelled[0]) + 1))
+    return np.flatnonzero(~lacking) if lacking.any() else slice(None)
 
 
 def _leave_out_ids(

@@ -25,7 +25,7 @@ from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.training import TrainingTable, read_training_table
 from nearplane_service.tables.signature import Signature
 
-_ADVISES_AN_OPTION = re.compile(f"`({'|'.join(ReadOptions.model_fields.keys() - {'categorical'})})`")
+_ADVISES_AN_OPTION = re.compile(f"`({'|'.join(ReadOptions.model_fields.keys() - {'categorical', 'resample'})})`")
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,10 @@ def read_inputs(
 
     own = data.classes[find_target(data, params)] if isinstance(params, OneClassParams) else None
     signature = Signature("the model", data.features, needed, table.columns, table.label, table.reading, data.classes)
-    sent, reader = spec.sending(VALIDATION), ValidationReader(table, signature, own, limits, byte_limit)
+    sent, reader = (
+        spec.sending(VALIDATION),
+        ValidationReader(table, signature.resampling(spec.resample), own, limits, byte_limit),
+    )
     with _naming("validation", sent.file):
         return Inputs(table, reader.read(sources[VALIDATION], sent.options_are_borrowed))
 

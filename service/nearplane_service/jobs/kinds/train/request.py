@@ -174,7 +174,7 @@ def make_spec(given: Mapping[str, Any], sources: Mapping[str, Source], base: Bas
     if isinstance(data := sources[DATA], Upload) and not data.dataset:
         # A file's are among its reading options.
         fields["categorical"] = ()
-    return TrainSpec(**{name: fields[name] for name in TrainSpec.__struct_fields__})
+    return TrainSpec(**{name: fields[name] for name in TrainSpec.__struct_fields__ if name in fields})
 
 
 def _settle_sources(sources: dict[str, Source], options: TrainOptions, base: BaseVersion | None) -> dict[str, Source]:

@@ -58,6 +58,7 @@ class TrainSpec(JobSpec, frozen=True, omit_defaults=True):
     description: str | None = None
     tags: dict[str, str] = msgspec.field(default_factory=dict)
     compatible: bool = False
+    resample: bool = False
     policy: dict[str, float | None] | None = None
     serve: bool | None = None
 

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearplane.data import Floats
-from nearplane_service.platform.errors import quote
+from nearplane.errors import Notice
+from nearplane_service.platform.errors import Unreadable, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
-from nearplane_service.tables.formats.spectra.spectra import Spectra, damaged, stated_unit
+from nearplane_service.tables.formats.spectra.spectra import BlockChoice, Spectra, damaged
 from nearplane_service.tables.table import refuse_wide
+from nearplane_service.tables.units import stated_scale, stated_unit
 
 Lines = list[tuple[int, str]]
 Records = dict[str, Lines]
@@ -24,6 +26,9 @@ _PLAIN = re.compile(rf"{_NUMBER}(?:[Ee][+-]?[0-9]+)?|[^\s,;]")
 _COMPRESSED = re.compile(rf"{_NUMBER}(?:[Ee][+-][0-9]+)?|[@%A-Ra-r][0-9]*\.?[0-9]*|[S-Zs][0-9]{{0,9}}|[^\s,;]")
 # Without a separator or a second kind of letter, 400E12 is x and the squeezed 512.
 _SHOWS_COMPRESSION = re.compile(r"[@%A-DF-Za-df-s]|^[0-9.]+[Ee][0-9Ee]*$")
+_DECIMAL_COMMA = re.compile(r"(?<=[0-9]),(?=[0-9])")
+_ROLES = "processed|dark|reference|background"
+_ROLE = re.compile(rf"\b({_ROLES}) spectrum|(?:^|:) *(?:white )?({_ROLES})(?: current| scan)?$")
 
 
 def _digits(positive: str, negative: str) -> dict[str, str]:
@@ -47,16 +52,36 @@ def _decode(content: bytes) -> str:
     return content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", "replace")
 
 
-def read_jcamp(content: bytes, limits: Limits) -> Iterator[Spectra]:
-    found = False
-    for records in _blocks(_decode(content)):
-        if "NTUPLES" in records:
-            raise damaged("it holds NTUPLES, which can't be read; export each spectrum as XYDATA")
-        if "XYDATA" in records or "XYPOINTS" in records:
-            found = True
-            yield _read_block(records, limits)
-    if not found:
+def read_jcamp(content: bytes, choice: BlockChoice, limits: Limits) -> Iterator[Spectra]:
+    blocks = list(_blocks(_decode(content)))
+    if any("NTUPLES" in records for records in blocks):
+        raise damaged("it holds NTUPLES, which can't be read; export each spectrum as XYDATA")
+    blocks = [records for records in blocks if "XYDATA" in records or "XYPOINTS" in records]
+    if not blocks:
         raise damaged("it has no XYDATA or XYPOINTS; a peak table is no spectrum")
+    titles = [_text(records, "TITLE").lower()[:200] for records in blocks]
+    roles = [role[1] or role[2] if (role := _ROLE.search(title)) else "" for title in titles]
+    kinds = [_text(records, "DATATYPE").lower()[:60] or "spectrum" for records in blocks]
+    names = [role or title for role, title in zip(roles, titles, strict=True)]
+    # Beside the result, an export may hold the scans that it was computed from.
+    usual = "processed" if "processed" in roles else "" if "" in roles else roles[0]
+    chosen = [at for at, role in enumerate(roles) if role == usual]
+    others = [*kinds, stated_unit(_text(blocks[chosen[0]], "YUNITS")) or "spectrum"]
+    warnings = []
+    if (name := choice.among([*names, *others])) in names:
+        chosen = [at for at in range(len(names)) if names[at] == name]
+    elif usual != "processed" and (left := [role for role in roles if role != usual]):
+        warnings = [Notice("several_blocks", f"left out the blocks {enumerate_some(left)}; `block` picks one")]
+    for at in chosen:
+        x, y = _read_block(blocks[at], limits)
+        x_unit, y_unit = (stated_unit(_text(blocks[at], label)) for label in ("XUNITS", "YUNITS"))
+        scale = stated_scale(_text(blocks[at], "YUNITS"))
+        reading = Reading("jcamp", block=roles[at] or kinds[at], x_unit=x_unit, y_unit=y_unit, y_scale=scale)
+        yield Spectra(x, y[None], reading, warnings)
+
+
+def _text(records: Records, label: str) -> str:
+    return records[label][0][1] if label in records else ""
 
 
 def _blocks(text: str) -> Iterator[Records]:
@@ -80,34 +105,43 @@ def _blocks(text: str) -> Iterator[Records]:
         raise damaged("it ends before its ##END=, and so was cut short")
 
 
-def _read_block(records: Records, limits: Limits) -> Spectra:
-    def text(label: str) -> str:
-        return records[label][0][1] if label in records else ""
-
-    def number(label: str, default: str = "") -> float:
-        given = text(label) or default
-        if not re.fullmatch(rf"{_NUMBER}([Ee][+-]?[0-9]{{1,4}})?", given.replace(",", ".")):
-            raise damaged(f"##{label}= is {quote(given) if given else 'missing'}, and must be a number")
-        return float(given.replace(",", "."))
-
-    points = int(min(number("NPOINTS"), 1e18))
-    refuse_wide(points, limits)
+def _read_block(records: Records, limits: Limits) -> tuple[Floats, Floats]:
+    """Give x and y. A comma between digits parts two numbers, unless only decimal commas give the stated points."""
     label = "XYDATA" if "XYDATA" in records else "XYPOINTS"
-    form, lines = text(label).replace(" ", "").upper(), records[label][1:]
-    if form == "(X++(Y..Y))":
-        y, marks = _read_ordinates(lines, points)
-        _check_count(len(y), points)
-        x = np.linspace(number("FIRSTX"), number("LASTX"), points)
-        _check_places(x, marks, number("XFACTOR", "1"))
-    elif form in ("(XY..XY)", "(XY)"):
+    form, lines = _text(records, label).replace(" ", "").upper(), records[label][1:]
+    points = int(min(_number(records, "NPOINTS"), 1e18))
+    refuse_wide(points, limits)
+    try:
+        x, y = _read_points(records, form, lines, points)
+    except Unreadable:
+        if any("." in line or re.search("[0-9],[0-9]+,[0-9]", line) for _, line in lines):
+            raise
+        x, y = _read_points(records, form, [(at, _DECIMAL_COMMA.sub(".", line)) for at, line in lines], points)
+    return x, y * _number(records, "YFACTOR", "1")
+
+
+def _number(records: Records, label: str, default: str = "") -> float:
+    given = (_text(records, label) or default).replace(",", ".")
+    if not re.fullmatch(rf"{_NUMBER}([Ee][+-]?[0-9]{{1,4}})?", given):
+        raise damaged(f"##{label}= is {quote(given) if given else 'missing'}, and must be a number")
+    if math.isinf(float(given)):
+        raise damaged(f"##{label}= is {quote(given)}, which is out of range")
+    return float(given)
+
+
+def _read_points(records: Records, form: str, lines: Lines, points: int) -> tuple[Floats, Floats]:
+    factor = _number(records, "XFACTOR", "1")
+    if form in ("(XY..XY)", "(XY)"):
         values = np.array([_value(token, at) for at, line in lines for token in _PLAIN.findall(line)])
         _check_count(len(values) / 2, points)
-        x, y = values[::2] * number("XFACTOR", "1"), values[1::2]
-    else:
-        raise damaged(f"its {label} has the form {quote(form)}; only (X++(Y..Y)) and (XY..XY) can be read")
-    block = text("DATATYPE").lower()[:60] or label
-    reading = Reading("jcamp", block=block, x_unit=stated_unit(text("XUNITS")), y_unit=stated_unit(text("YUNITS")))
-    return Spectra(x, y[None] * number("YFACTOR", "1"), reading)
+        return values[::2] * factor, values[1::2]
+    if form != "(X++(Y..Y))":
+        raise damaged(f"its points have the form {quote(form)}; only (X++(Y..Y)) and (XY..XY) can be read")
+    y, marks = _read_ordinates(lines, points)
+    _check_count(len(y), points)
+    x = np.linspace(_number(records, "FIRSTX"), _number(records, "LASTX"), points)
+    _check_places(x, marks, factor)
+    return x, y
 
 
 def _read_ordinates(lines: Lines, points: int) -> tuple[Floats, list[tuple[int, int, float]]]:
@@ -118,12 +152,15 @@ def _read_ordinates(lines: Lines, points: int) -> tuple[Floats, list[tuple[int, 
     difference: float | None = None
     for at, line in lines:
         place, *rest = tokens.findall(line) or [line]
+        if len(y) == points and at == lines[-1][0] and rest in (["@"], ["0"]):
+            # Some programs write 0 in place of the last check.
+            break
         # A line that ends in a difference has its last value again at the start of the next, as a check.
         checks = difference is not None
         marks.append((at, len(y) - checks, _value(place, at)))
         for position, token in enumerate(rest):
             letter = token[0]
-            if letter in _DUPLICATE and position:
+            if letter in _DUPLICATE and position and y:
                 for _ in range(min(int(_DUPLICATE[letter] + token[1:]) - 1, points + 1 - len(y))):
                     y.append(y[-1] + (difference or 0))
             elif letter in _DIFFERENCE and y and (position or not checks):

@@ -1,34 +1,23 @@
-"""Spectra as any reader gives them, and as tables with a column for each place on their axis."""
+"""Spectra as one instrument's file holds them, and those of many files as tables with the same columns."""
 
 import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 
-from nearplane.data import Floats
+from nearplane.data import Flags, Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane.steps.axis import Axis
-from nearplane_service.platform.errors import Unreadable, enumerate_some, quote
+from nearplane_service.platform.errors import Unreadable, count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.notation import Written
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Table, block_height, gather_cells
-
-X_UNITS = ("cm-1", "nm", "µm")
-
-_UNITS = {
-    "cm-1": r"1/cm|cm\^?-1|cm⁻¹|wavenumber",
-    "nm": r"\bnm\b|nanomet",
-    "µm": r"\b[uµμ]m\b|micromet|micron",
-    "absorbance": r"absorbance|\babs\b|log ?\(?1/r",
-    "transmittance": r"transmi|% ?t\b",
-    "reflectance": r"reflectance|% ?r\b",
-    "kubelka-munk": r"kubelka",
-}
+from nearplane_service.tables.units import RATIOS, judge_scale
 
 Named = Sequence[tuple[str, "Spectra"]]
 
@@ -36,14 +25,15 @@ _SAME_PLACE = 0.01
 """As a share of a step."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Spectra:
-    """`y` is (spectra, points), at the places `x`."""
+    """`y` is (spectra, points), at the places `x`. `sample` is the name that the file gives them."""
 
     x: Floats
     y: Floats
     reading: Reading
     warnings: Sequence[Notice] = ()
+    sample: str = ""
 
     def __post_init__(self) -> None:
         if len(self.x) < 2 or not len(self.y):
@@ -51,7 +41,14 @@ class Spectra:
         if not (np.abs(self.x) < 1e12).all() or np.isinf(self.y).any():
             raise damaged("it holds a number that is out of range")
         if not runs_one_way(self.x):
-            raise damaged("its x values neither rise nor fall throughout")
+            raise damaged("its x values neither rise nor fall")
+        if not (onward := _go_onward(self.x)).all():
+            detail = (
+                f"left out {count(int((~onward).sum()), 'point')} whose x repeats or goes back, as where detectors "
+                f"overlap, from {self.x[~onward][0]:g} on"
+            )
+            self.x, self.y = self.x[onward], self.y[:, onward]
+            self.warnings = [*self.warnings, Notice("points_overlap", detail)]
 
     def __str__(self) -> str:
         return f"{len(self.x):,} points from {self.x[0]:.8g} to {self.x[-1]:.8g}"
@@ -60,28 +57,43 @@ class Spectra:
     def nbytes(self) -> int:
         return self.x.nbytes + self.y.nbytes
 
+    @property
+    def axis(self) -> Axis:
+        order = np.argsort(self.x)
+        return Axis(order, self.x[order], "")
+
 
 def runs_one_way(x: Floats) -> bool:
-    steps = np.diff(x)
-    return bool((steps > 1e-12).all() or (steps < -1e-12).all())
+    """Tell whether the places rise or fall, but for a few. A second scan in the same column would be half of them."""
+    return bool(_go_onward(x).mean() > 0.7)
+
+
+def _go_onward(x: Floats) -> Flags:
+    reached = np.maximum.accumulate(x if x[-1] > x[0] else -x)
+    return np.asarray(np.diff(reached, prepend=-np.inf) > 1e-12)
 
 
 def damaged(cause: str) -> Unreadable:
     return Unreadable("unreadable_file", cause)
 
 
-def unknown_block(wanted: str, blocks: list[str]) -> InvalidInput:
-    return InvalidInput("unknown_block", f"there is no block {quote(wanted)}; there are {enumerate_some(blocks)}")
+@dataclass(frozen=True)
+class BlockChoice:
+    """The block that is `asked` for, and the one that a model was `trained` on."""
 
+    asked: str | None = None
+    trained: str | None = None
 
-def known_unit(text: str) -> str | None:
-    return next((unit for unit, pattern in _UNITS.items() if re.search(pattern, text, re.IGNORECASE)), None)
-
-
-def stated_unit(text: str) -> str | None:
-    """Give the unit of a field that holds nothing else."""
-    text = text.strip().lower()[:60]
-    return known_unit(text) or ("arbitrary" if text.startswith("arbitrary") else text or None)
+    def among(self, names: Sequence[str]) -> str | None:
+        """Give the name of the block to read, or None if that is left to the file. A part of a name will do."""
+        wanted = (self.asked or self.trained or "").casefold()
+        found = [name for name in names if wanted and name.casefold() == wanted]
+        if self.asked is None or found:
+            return found[0] if found else None
+        if len(near := {name for name in names if wanted in name.casefold()}) == 1:
+            return near.pop()
+        detail = f"`block` is {quote(self.asked)}, which is not one of {enumerate_some(list(dict.fromkeys(names)))}"
+        raise InvalidInput("unknown_block", detail)
 
 
 class SpectraTable(Table):
@@ -103,29 +115,29 @@ class SpectraTable(Table):
             yield Block(gather_cells([cells], *rows.shape), names, start, lines, "spectrum")
 
 
-def tabulate(files: Named, limits: Limits, signature: Signature | None) -> tuple[list[SpectraTable], list[Notice]]:
-    """Give a table for each of the files' spectra, all with the same columns, and the warnings about them together."""
-    warnings = [*_check_units(files, signature), *_check_scales(files)]
-    (name, first), tables = files[0], []
-    names = _name_places(first.x)
-    for other, spectra in files:
-        if (rows := _on_axis(spectra, first.x)) is not None:
-            tables.append(SpectraTable(spectra, names, rows))
-        elif signature and signature.axis and signature.resample:
-            return _resample(files, limits, signature, signature.axis, warnings)
-        else:
-            remedy = "set `resample` when you classify or evaluate" if signature else "export them on one axis"
-            raise InvalidInput("mixed_axes", f"{quote(name)} has {first}, and {quote(other)} has {spectra}; {remedy}")
-    return tables, warnings
-
-
-def _resample(
-    files: Named, limits: Limits, signature: Signature, wanted: Axis, warnings: list[Notice]
+def tabulate(
+    files: Named, limits: Limits, signature: Signature | None, resample: bool
 ) -> tuple[list[SpectraTable], list[Notice]]:
-    limits.check_unpacked(8 * len(wanted.places) * sum(len(spectra.y) for _, spectra in files))
-    names = [signature.features[column].name for column in wanted.columns]
-    detail = f"the files have several axes, and each was interpolated onto the {wanted} of {signature.owner}"
-    tables = [SpectraTable(spectra, names, _interpolate(name, spectra, wanted)) for name, spectra in files]
+    """Give a table for each of the files' spectra, all on one axis and scale, and the warnings about them together."""
+    warnings: list[Notice] = []
+    _find_unit(files, "x", signature, warnings)
+    _rescale(files, _find_unit(files, "y", signature, warnings), signature, warnings)
+    name, first = files[0]
+    rows = [found for _, spectra in files if (found := _on_axis(spectra, first.x)) is not None]
+    odd = len(rows) < len(files) and next(file for file in files if _on_axis(file[1], first.x) is None)
+    if odd and not resample:
+        detail = f"{quote(name)} has {first}, and {quote(odd[0])} has {odd[1]}; set `resample` to interpolate them"
+        raise InvalidInput("mixed_axes", detail)
+    if resample and signature and signature.axis and (odd or first.axis.match(signature.axis) is None):
+        x, names = signature.axis.places, [signature.features[column].name for column in signature.axis.columns]
+    elif odd:
+        names = _name_places(x := _find_shared_places(files))
+    else:
+        names = _name_places(first.x)
+        return [SpectraTable(one, names, y) for (_, one), y in zip(files, rows, strict=True)], warnings
+    limits.check_unpacked(8 * len(x) * sum(len(spectra.y) for _, spectra in files))
+    detail = f"the spectra were interpolated onto {len(x):,} columns from {x[0]:g} to {x[-1]:g}"
+    tables = [SpectraTable(spectra, names, _interpolate(name, spectra, x)) for name, spectra in files]
     return tables, [*warnings, Notice("resampled", detail)]
 
 
@@ -138,13 +150,23 @@ def _on_axis(spectra: Spectra, x: Floats) -> Floats | None:
     return spectra.y[:, order] if same else None
 
 
-def _interpolate(name: str, spectra: Spectra, wanted: Axis) -> Floats:
-    order = np.argsort(spectra.x)
-    axis = Axis(order, spectra.x[order], "")
-    if not axis.reaches(wanted.places).all():
-        detail = f"{quote(name)} has {spectra}; `resample` reaches one step from a point, and so not all {wanted}"
+def _find_shared_places(files: Named) -> Floats:
+    """Give the places of the commonest axis that every file reaches."""
+    axes = Counter(spectra.x.tobytes() for _, spectra in files)
+    x = usual = np.frombuffer(axes.most_common(1)[0][0])
+    for name, spectra in files:
+        x = x[spectra.axis.reaches(x)]
+        if len(x) < max(2, len(usual) / 2):
+            detail = f"{quote(name)} has {spectra}, which leaves under half of {usual[0]:g} to {usual[-1]:g} in common"
+            raise InvalidInput("mixed_axes", detail)
+    return x
+
+
+def _interpolate(name: str, spectra: Spectra, x: Floats) -> Floats:
+    if len(beyond := x[~spectra.axis.reaches(x)]):
+        detail = f"{quote(name)} has {spectra}; `resample` reaches one step from a point, and so not {beyond[0]:g}"
         raise InvalidInput("missing_column", detail)
-    neighbours, weights = axis.interpolate(wanted.places)
+    neighbours, weights = spectra.axis.interpolate(x)
     return np.asarray((spectra.y[:, neighbours] * weights).sum(axis=2))
 
 
@@ -154,34 +176,32 @@ def _name_places(x: Floats) -> list[str]:
     return [f"{place:z.{digits}f}".rstrip("0").rstrip(".") for place in x.tolist()]
 
 
-def _check_units(files: Named, signature: Signature | None) -> Iterator[Notice]:
-    for at, letter in enumerate("xy"):
-        units = [(name, (spectra.reading.x_unit, spectra.reading.y_unit)[at]) for name, spectra in files]
-        owners: dict[str, str] = {}
-        if signature is not None and (trained := signature.units[at]):
-            owners[trained] = signature.owner
-        owners = {unit: quote(name) for name, unit in reversed(units) if unit} | owners
-        if len(stated := [unit for unit in owners if unit != "arbitrary"]) > 1:
-            raise InvalidInput("mixed_units", f"the {letter} units differ: {_list(owners, stated)}; none is converted")
-        silent = list(dict.fromkeys(name for name, unit in units if unit not in stated))
-        if stated and silent:
-            detail = (
-                f"no {letter} unit is stated by {enumerate_some(silent, 3)}; taken to match {_list(owners, stated)}"
-            )
-            yield Notice("unit_assumed", detail)
+def _find_unit(files: Named, letter: str, signature: Signature | None, warnings: list[Notice]) -> str | None:
+    """Give the one unit of x or of y that the files and the model state."""
+    units = [(name, getattr(spectra.reading, f"{letter}_unit")) for name, spectra in files]
+    owners = {unit: quote(name) for name, unit in reversed(units)}
+    if signature is not None:
+        owners[signature.units["xy".index(letter)]] = signature.owner
+    stated: list[str] = [unit for unit in owners if unit not in (None, "arbitrary")]
+    listed = ", and ".join(f"{quote(unit)} in {owners[unit]}" for unit in stated[:3])
+    if len(stated) > 1:
+        raise InvalidInput("mixed_units", f"the {letter} units differ: {listed}; none is converted")
+    if stated and (silent := list(dict.fromkeys(name for name, unit in units if unit not in stated))):
+        detail = f"no {letter} unit is stated by {enumerate_some(silent, 3)}; taken to match {listed}"
+        warnings.append(Notice("unit_assumed", detail))
+    return stated[0] if stated else None
 
 
-def _list(owners: Mapping[str, str], units: Sequence[str]) -> str:
-    return ", and ".join(f"{quote(unit)} in {owners[unit]}" for unit in units[:3])
-
-
-def _check_scales(files: Named) -> Iterator[Notice]:
-    """Warn of shares beside percentages, for which files state the same unit."""
-    ratios = [file for file in files if file[1].reading.y_unit in ("transmittance", "reflectance")]
-    large = [name for name, spectra in ratios if (spectra.y > 10).any()]
-    small = [name for name, spectra in ratios if not (spectra.y > 2).any()]
-    if large and small:
-        detail = (
-            f"{quote(large[0])} seems to be in percent, and {quote(small[0])} in shares of 1; neither was converted"
-        )
-        yield Notice("mixed_scales", detail)
+def _rescale(files: Named, unit: str | None, signature: Signature | None, warnings: list[Notice]) -> None:
+    """Bring transmittances or reflectances to the model's scale, or else to that of most files."""
+    if unit not in RATIOS:
+        return
+    scales = [spectra.reading.y_scale or judge_scale(spectra.y) for _, spectra in files]
+    scale = (signature and signature.scale) or Counter(scales).most_common(1)[0][0]
+    if odd := [name for (name, _), own in zip(files, scales, strict=True) if own != scale]:
+        change = "from fractions of 1 to percent" if scale == "percent" else "from percent to fractions of 1"
+        warnings.append(Notice("rescaled", f"the {unit} of {enumerate_some(odd, 3)} was converted {change}"))
+    for (_, spectra), own in zip(files, scales, strict=True):
+        spectra.reading = replace(spectra.reading, y_unit=unit, y_scale=scale)
+        if own != scale:
+            spectra.y = spectra.y * 100 if scale == "percent" else spectra.y / 100

@@ -1,0 +1,137 @@
+"""The binary formats that are a header and arrays: Galactic SPC, Thermo OMNIC's SPA and SPG, and ASD's."""
+
+import re
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from nearplane.data import Floats
+from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.reading import Reading
+from nearplane_service.tables.formats.spectra.spectra import BlockChoice, Spectra, damaged
+from nearplane_service.tables.table import refuse_wide
+from nearplane_service.tables.units import stated_scale, stated_unit
+
+_SHORT_Y, _SEVERAL, _LABELLED, _OWN_X, _LISTED_X = 0x01, 0x04, 0x20, 0x40, 0x80
+_FLOATS = -128
+"""In place of the exponent that scales whole numbers."""
+
+_X_UNITS = {0: "arbitrary", 1: "cm-1", 2: "µm", 3: "nm", 4: "seconds", 5: "minutes", 6: "hz", 9: "m/z", 10: "ppm"}
+_X_UNITS |= {13: "cm-1", 14: "ev", 18: "degrees"}
+_Y_UNITS = {0: "arbitrary", 1: "interferogram", 2: "absorbance", 3: "kubelka-munk", 4: "counts", 10: "absorbance"}
+_Y_UNITS |= {11: "percent", 12: "intensity", 128: "transmittance", 129: "reflectance", 131: "emission"}
+
+_OMNIC_X = {1: "cm-1", 2: "points", 3: "nm", 4: "µm", 32: "cm-1"}
+_OMNIC_Y = {11: "reflectance %", 12: "log(1/R)", 15: "single beam", 16: "transmittance %", 17: "absorbance"}
+_OMNIC_Y |= {20: "kubelka-munk", 21: "reflectance", 22: "interferogram", 26: "photoacoustic", 31: "raman"}
+_OMNIC_HEADER, _OMNIC_VALUES = 2, 3
+
+_ASD_RESULTS = {1: "reflectance", 6: "transmittance", 8: "absorbance"}
+_ASD_NUMBERS = {0: "<f4", 1: "<i4", 2: "<f8"}
+
+
+class _Cursor:
+    """A place in a file, which refuses to read past its end."""
+
+    def __init__(self, content: bytes, limits: Limits, offset: int = 0) -> None:
+        self._content, self._limits, self._offset = content, limits, offset
+
+    def take(self, size: int) -> bytes:
+        self._offset += size
+        if self._offset > len(self._content):
+            raise damaged(f"it has {len(self._content):,} bytes, and its header calls for {self._offset:,} or more")
+        return self._content[self._offset - size : self._offset]
+
+    def unpack(self, layout: str) -> tuple[Any, ...]:
+        return struct.unpack(layout, self.take(struct.calcsize(layout)))
+
+    def numbers(self, kind: str, points: int) -> Floats:
+        values = np.frombuffer(self.take(points * np.dtype(kind).itemsize), kind)
+        refuse_wide(points, self._limits)
+        return values.astype(np.float64)
+
+
+def is_spc(start: bytes) -> bool:
+    """Tell whether a file is SPC. Its only mark is a version byte. Text, even as UTF-16, has no two NULs together."""
+    return start[1:2] in (b"K", b"L", b"M") and b"\0\0" in start[2:32] and not start.startswith(b"PK")
+
+
+def read_spc(content: bytes, choice: BlockChoice, limits: Limits) -> Iterator[Spectra]:
+    file = _Cursor(content, limits)
+    if content[1:2] != b"K":
+        raise damaged("it is SPC in the old or the big-endian layout; save it in the new one, or as JCAMP-DX")
+    flags, exponent, points, first, last, subfiles, x_type, y_type, labels = file.unpack("<BxxbIddIBB188x30s264x")
+    x_label, y_label, *_ = (labels.decode("latin-1") * bool(flags & _LABELLED) + "\0").split("\0")
+    subfiles = subfiles if flags & _SEVERAL else 1
+    x_unit = stated_unit(x_label) or _X_UNITS.get(x_type, f"SPC type {x_type}")
+    y_unit = stated_unit(y_label) or _Y_UNITS.get(y_type, f"SPC type {y_type}")
+    reading = Reading("spc", block="every subfile", x_unit=x_unit, y_unit=y_unit, y_scale=stated_scale(y_label))
+    choice.among([y_unit, "every subfile"])
+
+    def ordinates(own_exponent: int, points: int) -> Floats:
+        power = own_exponent if flags & _SEVERAL and exponent != _FLOATS else exponent
+        if power == _FLOATS:
+            return file.numbers("<f4", points)
+        kind, bits = ("<i2", 16) if flags & _SHORT_Y else ("<i4", 32)
+        return np.ldexp(file.numbers(kind, points), power - bits)
+
+    if not subfiles:
+        raise damaged("its SPC header counts no spectrum")
+    headers = (file.unpack("<xb14xI12x") for _ in range(subfiles))
+    if flags & _OWN_X:
+        for own_exponent, own_points in headers:
+            yield Spectra(file.numbers("<f4", own_points), ordinates(own_exponent, own_points)[None], reading)
+    else:
+        listed = file.numbers("<f4", points) if flags & _LISTED_X else None
+        y = np.array([ordinates(own_exponent, points) for own_exponent, _ in headers])
+        yield Spectra(np.linspace(first, last, points) if listed is None else listed, y, reading)
+
+
+def is_omnic(start: bytes) -> bool:
+    return start.startswith(b"Spectral Data File\r\n\0")
+
+
+def read_omnic(content: bytes, choice: BlockChoice, limits: Limits) -> Iterator[Spectra]:
+    """Read each spectrum, which has a header and its values among the entries of a directory."""
+    directory = _Cursor(content, limits, 294)
+    entries = [directory.unpack("<BxII6x") for _ in range(*directory.unpack("<H8x"))]
+    headers, values = ([entry[1:] for entry in entries if entry[0] == key] for key in (_OMNIC_HEADER, _OMNIC_VALUES))
+    if not headers or len(headers) != len(values):
+        raise damaged("its OMNIC directory has no spectrum, or is damaged")
+    _Cursor(content, limits, max(start + size for _, start, size in entries)).take(0)
+    for (header, _), (start, size) in zip(headers, values, strict=True):
+        points, x_type, y_type, first, last = _Cursor(content, limits, header).unpack("<4xIBxxxBxxxff")
+        if 4 * points != size:
+            raise damaged(f"it has {size // 4:,} points, and its OMNIC header says {points:,}")
+        y, name = _Cursor(content, limits, start).numbers("<f4", points), _OMNIC_Y.get(y_type, f"OMNIC type {y_type}")
+        choice.among([name])
+        x_unit, y_unit, scale = _OMNIC_X.get(x_type), stated_unit(name), stated_scale(name)
+        reading = Reading("omnic", block=name, x_unit=x_unit, y_unit=y_unit, y_scale=scale)
+        yield Spectra(np.linspace(first, last, points), y[None], reading)
+
+
+def is_asd(start: bytes) -> bool:
+    return re.match(rb"ASD|as[2-9]", start) is not None and b"\0" in start[:200]
+
+
+def read_asd(content: bytes, choice: BlockChoice, limits: Limits) -> Iterator[Spectra]:
+    """Read the one spectrum. The first version stores the result, and later ones the signal and its white reference."""
+    file = _Cursor(content, limits)
+    kind, first, step, number_type, points = file.unpack("<186xB4xffB4xH278x")
+    if number_type not in _ASD_NUMBERS:
+        raise damaged("its ASD header is damaged")
+    result, signal = _ASD_RESULTS.get(kind), file.numbers(_ASD_NUMBERS[number_type], points)
+    blocks = {result or "sample": signal}
+    if not content.startswith(b"ASD"):
+        is_referenced, remark = file.unpack("<H16xH")
+        file.take(remark)
+        reference = file.numbers(_ASD_NUMBERS[number_type], points)
+        ratio = -np.log10(signal / reference) if result == "absorbance" else signal / reference
+        blocks = {result or "reflectance": np.where(np.isfinite(ratio), ratio, np.nan)}
+        blocks = (blocks if (is_referenced or result) and reference.any() else {}) | {"sample": signal}
+        blocks["reference"] = reference
+    name = choice.among(list(blocks)) or next(iter(blocks))
+    reading = Reading("asd", block=name, x_unit="nm", y_unit=name, y_scale=stated_scale(f"{name} [1.0]"))
+    yield Spectra(first + step * np.arange(points), blocks[name][None], reading)
