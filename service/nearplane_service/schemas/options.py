@@ -289,6 +289,9 @@ class ColumnOptions(_Categorical, frozen=True):
     group: str | None = Field(
         None, description="A column that is no feature: rows that share its value stay together in every split."
     )
+    find_groups: bool = Field(
+        True, description="Find repeat scans by their names and their values, and keep them together in every split."
+    )
     weight: str | None = Field(
         None, description="A column that is no feature: how much each row counts. 0 leaves a row out."
     )
