@@ -123,6 +123,13 @@ class DriftBaseline(Stored):
         for name, columns in {"column_shares": watched, "pattern_shares": 2 + lines, "residual_shares": width}.items():
             getattr(self, name).check(name, columns)
 
+    def find_constants(self, encoding: Encoding) -> dict[int, float]:
+        """Give the one value of each feature that is unused as it never varied. An id's values were all missing."""
+        has_values = self.means[encoding.width :][: len(encoding.features)] < 1
+        unused = np.flatnonzero(~encoding.used & encoding.reached & has_values).tolist()
+        kinds = {at: encoding.features[at].categories for at in unused}
+        return {at: 0.0 if kind else float(encoding.fill[at]) for at, kind in kinds.items() if len(kind or "1") == 1}
+
 
 def most_rows(encoding: Encoding) -> int:
     """How many rows stand for the training data, and for a batch."""
@@ -219,7 +226,32 @@ def compare(
     # Twice the median of p-values is one too, however the rows depend on each other. It serves a handful of rows.
     far_out = _FAMILIES * 2 * np.quantile(novelty, 0.5, method="higher")
     samples = round(len(rows) / max(size, copies))
-    return Drift(float(min(pattern, p_values.min(), far_out)), float(pattern), samples, moved)
+    woken = _test_constants(baseline, encoding, rows, size, copies)
+    p_value = min(pattern, p_values.min(), far_out, *(one.p_value for one in woken))
+    return Drift(float(p_value), float(pattern), samples, [*woken, *moved])
+
+
+def _test_constants(
+    baseline: DriftBaseline, encoding: Encoding, rows: Floats, group_size: float, copies: float
+) -> list[Moved]:
+    """Give the constant features that now take other values. Having no deviation, each shifts in its own units."""
+    constants = baseline.find_constants(encoding)
+    values, count = np.array([*constants.values()]), len(constants)
+    offsets = np.clip(np.nan_to_num(rows[:, list(constants)] - values), -_LARGEST, _LARGEST)
+    differs = (np.abs(offsets) > 1e-6 * np.abs(values)).astype(np.float64)
+    if not differs.any():
+        return []
+    known = baseline.column_shares
+    tests = np.arange(count), np.full(count, 0.5), np.zeros(count), np.ones(count)
+    never = Shares(*tests, known.rows, known.group_size, known.copies)
+    p_values, moved = _adjust(_test(never, differs, group_size, copies)), []
+    for column, at in enumerate(constants):
+        feature, p_value = encoding.features[at], float(p_values[column])
+        if p_value <= LEVEL and feature.categories is None:
+            moved.append(Moved(feature.name, float(offsets[:, column].mean()), p_value, "mean", None))
+        elif p_value <= LEVEL:
+            moved.append(Moved(feature.name, 2 * math.asin(differs[:, column].mean() ** 0.5), p_value, "unseen", None))
+    return moved
 
 
 def _describe(

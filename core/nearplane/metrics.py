@@ -9,7 +9,7 @@ import numpy as np
 from nearplane.data import Flags, Floats, Indices, Label, LabelledRows, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
-from nearplane.verdicts import ACCEPTED, REJECTED, Policy, count_verdicts
+from nearplane.verdicts import ACCEPTED, CODES, REJECTED, Policy
 
 SMALLEST_PROBABILITY = 1e-15
 """The log loss counts no probability as less than this, which keeps it finite."""
@@ -131,24 +131,31 @@ def score_acceptance(
     return scores | {"alpha": alpha, "novelty": novelty, "verdicts": verdicts} | shares
 
 
-def score_verdicts(codes: Indices, right: Flags) -> dict[str, float | None]:
+def score_verdicts(codes: Indices, right: Flags, times: Indices | None = None) -> dict[str, float | None]:
     """Gives each verdict's share of the rows, and the share of the accepted ones whose class is `right`."""
-    counts = count_verdicts(codes)
-    shares = {name: _share(rows, len(codes)) for name, rows in counts.items()}
-    return shares | {"right_when_accepted": _share(right[codes == ACCEPTED].sum(), counts["accepted"])}
+    shares = {name: _share_among(codes == code, slice(None), times) for name, code in CODES.items()}
+    return shares | {"right_when_accepted": _share_among(right, codes == ACCEPTED, times)}
+
+
+def _share_among(flags: Flags, among: Flags | slice, times: Indices | None) -> float | None:
+    """Here and elsewhere, each entry stands for as many equal rows as `times` says."""
+    counts = (np.ones(len(flags), np.intp) if times is None else times)[among]
+    return _share(counts[flags[among]].sum(), counts.sum())
 
 
 def _share(part: int, whole: int) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _cross(rows: Indices, columns: Indices, size: int) -> Indices:
-    return np.bincount(rows * size + columns, minlength=size * size).reshape(size, size)
+def _cross(rows: Indices, columns: Indices, size: int, times: Indices | None = None) -> Indices:
+    return np.bincount(rows * size + columns, times, size * size).astype(np.intp).reshape(size, size)
 
 
-def score_novelty(known: Flags, accepted: Flags) -> dict[str, float | None]:
-    shares = {"known_accepted": accepted[known], "strangers_rejected": ~accepted[~known]}
-    return {name: float(flags.mean()) if len(flags) else None for name, flags in shares.items()}
+def score_novelty(known: Flags, accepted: Flags, times: Indices | None = None) -> dict[str, float | None]:
+    return {
+        "known_accepted": _share_among(accepted, known, times),
+        "strangers_rejected": _share_among(~accepted, ~known, times),
+    }
 
 
 def probability_of(targets: Indices, probabilities: Floats) -> Floats:
@@ -164,22 +171,24 @@ def summarize(
     likelihoods: Floats,
     ranking: Ranking | None = None,
     groups: Indices | None = None,
+    times: Indices | None = None,
 ) -> dict[str, Any]:
     """The scores, from each row's true class, predicted class, and probability for the true one."""
-    counts = _cross(targets, predicted, len(classes))
+    counts = _cross(targets, predicted, len(classes), times)
+    rows = int(counts.sum())
     right, support, claimed = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
     recall = right / np.maximum(support, 1)
     precision = right / np.maximum(claimed, 1)
     f1 = 2 * right / np.maximum(support + claimed, 1)
-    others = len(targets) - support
+    others = rows - support
     return {
-        "rows": len(targets),
+        "rows": rows,
         "groups": None if groups is None else len(np.unique(groups)),
-        "accuracy": float(right.sum() / len(targets)),
-        "accuracy_interval": accuracy_interval(predicted == targets, groups),
-        "guessing": float(support.max() / len(targets)),
+        "accuracy": float(right.sum() / rows),
+        "accuracy_interval": accuracy_interval(predicted == targets, groups, times),
+        "guessing": float(support.max() / rows),
         "balanced_accuracy": float(recall[support > 0].mean()),
-        "log_loss": abs(float(np.log(np.maximum(likelihoods, SMALLEST_PROBABILITY)).mean())),
+        "log_loss": abs(float(np.average(np.log(np.maximum(likelihoods, SMALLEST_PROBABILITY)), weights=times))),
         "per_class": [
             {
                 "class": label,
@@ -239,9 +248,9 @@ def _thin(alarms: Floats, recall: Floats, precision: Floats) -> dict[str, list[f
     return dict(zip(("false_positive_rate", "recall", "precision"), kept.T.tolist(), strict=True))
 
 
-def accuracy_interval(right: Flags, groups: Indices | None) -> list[float]:
+def accuracy_interval(right: Flags, groups: Indices | None, times: Indices | None = None) -> list[float]:
     """Wilson's interval, for the effective sample size: rows of one group may err together."""
-    share, count = float(right.mean()), float(len(right))
+    share, count = float(np.average(right, weights=times)), float(len(right) if times is None else times.sum())
     if groups is not None:
         hits, sizes = sum_by_group(right, groups)
         size = float(sizes @ sizes) / count

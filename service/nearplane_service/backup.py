@@ -73,7 +73,7 @@ def _copy_rows(source: Database, target: Database) -> str:
         for table in (table for table in metadata.sorted_tables if table is not installation):
             writing.execute(table.delete())
             for rows in reading.execute(sa.select(table).execution_options(yield_per=200)).mappings().partitions():
-                writing.execute(table.insert(), rows)
+                writing.execute(table.insert(), list(map(dict, rows)))
             if not target.is_sqlite and (counter := table.autoincrement_column) is not None:
                 sequence = sa.func.pg_get_serial_sequence(table.name, counter.name)
                 writing.execute(sa.select(sa.func.setval(sequence, sa.func.max(counter))))

@@ -16,7 +16,7 @@ from nearplane_service.commands.classify import classify, result, score
 from nearplane_service.commands.datasets import datasets
 from nearplane_service.commands.evaluate import compare, evaluate
 from nearplane_service.commands.jobs import cancel, jobs
-from nearplane_service.commands.monitoring import drift, feedback, monitoring
+from nearplane_service.commands.monitoring import drift, feedback, learn, monitoring
 from nearplane_service.commands.releases import audit, delete, export, import_, models, promote, report
 from nearplane_service.commands.terminal import writing
 from nearplane_service.commands.train import annotate, describe, review, train
@@ -164,6 +164,7 @@ for command in (
     drift,
     monitoring,
     feedback,
+    learn,
     report,
     promote,
     export,

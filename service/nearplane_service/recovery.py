@@ -85,7 +85,7 @@ def _take_back_lines(backend: Backend, key: str) -> int:
             return 0
         salt, seconds = backend.logs.resume(about.model, about.monitoring), lines.milliseconds / 1000
         period = Period(about.model, seconds.min(), seconds.max() + 1, about.version)
-        listed = {given for ids in read_period(backend, period, lambda part: part.ids) for given in ids}
+        listed = read_period(backend, period, lambda parts: {given for part in parts for given in part.ids})
         lines = lines.take(np.array([given not in listed for given in lines.ids]))
         if len(lines.ids):
             backend.logs.add(*write_file(backend.database.new_origin(), lines), salt)

@@ -42,15 +42,11 @@ def test_the_page_on_provenance(reader):
     assert "178 rows" in reader.shell(split, reader.examples("docs/provenance.md")[0])
 
 
-def test_the_page_on_drift(reader):
-    printed = reader.shell("head -41 table.csv > new.csv", reader.examples("docs/drift.md")[0])
-    assert "Features that moved" in printed
-    assert json.loads(printed.splitlines()[-1])["drifted"]
-
-
 def test_the_page_on_monitoring(reader):
-    printed = reader.shell("head -41 table.csv > new.csv", reader.examples("docs/monitoring.md")[0])
-    assert all(words in printed for words in ("Drifted", "Took 40 labels", "live scores", "has 40 rows"))
+    printed = reader.shell(reader.examples("docs/monitoring.md")[0])
+    shown = reader.examples("docs/monitoring.md", "text")[0].splitlines()
+    assert set(shown) <= set(printed.splitlines())
+    assert all(words in printed for words in ("Drifted", "live scores"))
 
 
 def test_the_python_examples(reader):

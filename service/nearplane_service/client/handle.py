@@ -32,6 +32,7 @@ from nearplane_service.schemas.options import (
     ResultFormat,
     ScoreOptions,
     TrafficOptions,
+    TrainOptions,
 )
 from nearplane_service.schemas.scores import Comparison, Drift, Evaluation, LiveScores, Monitoring, Receipt, TrafficItem
 from nearplane_service.schemas.versions import Alias, FeatureImportance, TrainingRow, Version
@@ -232,6 +233,15 @@ class PredictionLog(_Handle):
     def scores(self, **period: Any) -> LiveScores:
         """Return the scores of the served answers against their labels: in all, by version and by day."""
         return cast(LiveScores, self._read("feedback", PeriodOptions, period))
+
+    def learn(self, **options: Any) -> Job:
+        """Start a job that extends this version, or the latest, by the labelled rows that it has not learnt."""
+        rows = self._connection.call("POST", "datasets", json={"feedback": self.name})
+        try:
+            body = as_body(TrainOptions, rows, {"extend": self.version or "latest"} | options)
+            return cast(Job, self._call("POST", "train", body=body))
+        finally:
+            self._connection.call("DELETE", route("datasets", rows["id"]))
 
     def drift(self, **period: Any) -> Drift:
         """Test the logged rows of one version, by default the one that is served."""

@@ -1,4 +1,4 @@
-"""`nearplane monitoring`, `feedback` and `drift`."""
+"""`nearplane monitoring`, `feedback`, `learn` and `drift`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -6,6 +6,7 @@ import typer
 
 from nearplane_service.commands.command import Given, Json, Name, command, refuse_others, source
 from nearplane_service.commands.evaluate import say_scores
+from nearplane_service.commands.jobs import follow
 from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
 from nearplane_service.platform.errors import count
 from nearplane_service.schemas.options import (
@@ -83,6 +84,18 @@ def feedback(
     raise typer.Exit(int(not receipt["accepted"]))
 
 
+@command()
+def learn(client: "Client", name: Name, as_json: Json = False) -> None:
+    """Train a new version on the latest one's kept rows, and on the logged rows with labels that it has not learnt."""
+    job = follow(client, client.model(name).log.learn())
+    if as_json:
+        return say_json(job)
+    warn(job["warnings"])
+    rows = client.model(name, job["version"]).describe()["rows"]
+    served = "It is now served." if job["serving"] else "Another version is served."
+    return say(f"Trained {name}, version {job['version']}, on {count(rows, 'row')}. {served}")
+
+
 @command(EvaluateOptions, PeriodOptions)
 def drift(
     client: "Client",
@@ -136,6 +149,7 @@ def _say_drift(found: "Drift") -> None:
     worth = f", taken as {count(found['samples'], 'sample')}" if found["samples"] < found["rows"] else ""
     say(f"{found['model']}, version {found['version']}, on {count(found['rows'], 'row')}{worth}")
     verdict = "Drifted" if found["drifted"] else "No drift found"
+    verdict += f" in the latest {count(recent, 'row')}" if (recent := found["recent_rows"]) else ""
     say(f"{verdict} (p = {found['p_value']:.2g}). Novel rows: {found['novel_share']:.1%}.")
     if not found["drifted"]:
         return

@@ -97,11 +97,15 @@ class Classifier:
         written = task(file) if light else await asyncio.get_running_loop().run_in_executor(self._threads, task, file)
         return self._hand_over(served, file.getvalue(), written)
 
-    async def _in_process(self, served: Served, task: Callable[[IO[bytes]], _Written], abandoned: Abandoned) -> Answer:
+    async def _in_process(self, served: Served, task: Callable[..., _Written], abandoned: Abandoned) -> Answer:
         with ExitStack() as on_failure:
-            file = on_failure.enter_context(tempfile.TemporaryFile())
-            written = await self._runner.run(partial(task, file), True, abandoned)
+            file, spill = (on_failure.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+            written = await self._runner.run(partial(task, file, spill), True, abandoned)
             on_failure.pop_all()
+        if (logged := written[0].logged) and logged.spilled:
+            logged.file = spill
+        else:
+            spill.close()
         return self._hand_over(served, file, written)
 
     def _hand_over(self, served: Served, content: bytes | IO[bytes], written: _Written) -> Answer:
@@ -154,12 +158,18 @@ def read_question(served: Served, options: PredictionOptions, write: Writer, lim
 
 
 def _read_and_write(
-    served: Served, body: IO[bytes], read: Callable[[bytes], Question], limits: Limits, file: IO[bytes]
+    served: Served, body: IO[bytes], read: Callable[[bytes], Question], limits: Limits, *files: IO[bytes]
 ) -> _Written:
-    return _write(served, read(JsonRows(body).text()), limits, file)
+    return _write(served, read(JsonRows(body).text()), limits, *files)
 
 
-def _write(served: Served, question: Question, limits: Limits, file: IO[bytes]) -> _Written:
+def _write(
+    served: Served, question: Question, limits: Limits, file: IO[bytes], spill: IO[bytes] | None = None
+) -> _Written:
     with open_results(served, question.rows, question.options, limits) as results:
-        sizes = list(map(file.write, question.write(results, results.blocks())))
+        sizes = []
+        for piece in question.write(results, results.blocks()):
+            sizes.append(file.write(piece))
+            if spill and results.counts.logged:
+                results.counts.logged.spill(spill)
     return results.counts, results.reading, sizes[0] if len(sizes) > 1 else None

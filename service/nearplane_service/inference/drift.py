@@ -1,7 +1,7 @@
 """Rows tested for drift against a version. However many they are, only a bounded sample of them is held."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from nearplane.data import Floats, Indices, row_blocks
 from nearplane.drift import LEVEL, compare, most_rows
 from nearplane.errors import InvalidInput, Notice
+from nearplane_service.inference.constants import Constants
 from nearplane_service.platform.errors import NotFound, count
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.served import Served
@@ -58,14 +59,20 @@ class DriftTest:
         if self._held > 2 * self.most_rows:
             self._thin_out()
 
-    def answer(self) -> dict[str, Any]:
-        """With no rows, nothing has drifted."""
+    def answer(self, tests: int = 1) -> dict[str, Any]:
+        """With no rows, nothing has drifted. Where it is one of several `tests`, Bonferroni's rule corrects it."""
         heading = {"model": self._stored.model, "version": self._stored.version, "rows": self.rows}
         if self.rows == 0:
             nothing = {"samples": 0, "novel_share": 0.0, "features": []}
             return heading | {"drifted": False, "p_value": 1.0, "pattern_p_value": 1.0} | nothing
         _, rows, p_values, groups = self._thin_out()
         drift = compare(self._baseline, self._encoding, rows, p_values, groups if self._grouped else None)
+        drift = replace(
+            drift,
+            p_value=min(1.0, tests * drift.p_value),
+            pattern_p_value=min(1.0, tests * drift.pattern_p_value),
+            features=[replace(one, p_value=min(1.0, tests * one.p_value)) for one in drift.features],
+        )
         names, axis = [feature.name for feature in self._encoding.features], self._served.signature.axis
         places = dict(zip((names[at] for at in axis.columns), axis.places.tolist(), strict=True)) if axis else {}
         features = [
@@ -94,7 +101,9 @@ def find_drift(served: Served, options: LabelledOptions, limits: Limits, data: S
         elif (name := group or served.group) is not None:
             with nullcontext() if group else suppress(InvalidInput):
                 columns = [reader.find_column(name, "group")]
+        constants = Constants(served, table, reader)
         for batch in reader.batches(columns):
+            constants.fill(batch.rows, batch.block.start, {})
             for part in map(batch.take, row_blocks(len(batch.rows), len(served.model.units))):
                 block = part.block
                 refuse_header_among(part.rows, signature.axis, block.start)
@@ -104,11 +113,14 @@ def find_drift(served: Served, options: LabelledOptions, limits: Limits, data: S
                 test.add(part.rows, served.model.classify(part.rows, block.start + 1).p_value, alpha, groups)
     if test.rows == 0:
         raise InvalidInput("no_rows", "the data has no rows; send some to test")
-    answer, warnings = test.answer(), reader.warnings
-    if answer["samples"] < _FEWEST_SAMPLES and not answer["drifted"]:
+    answer = test.answer()
+    return answer | {"reading": table.reading, "warnings": list(map(asdict, [*reader.warnings, *warn_of_few(answer)]))}
+
+
+def warn_of_few(answer: dict[str, Any]) -> Iterator[Notice]:
+    if answer["rows"] and answer["samples"] < _FEWEST_SAMPLES and not answer["drifted"]:
         detail = f"the data counts as {count(answer['samples'], 'sample')}, in which only gross drift would show"
-        warnings.append(Notice("few_samples", detail))
-    return answer | {"reading": table.reading, "warnings": list(map(asdict, warnings))}
+        yield Notice("few_samples", detail)
 
 
 def _hash_groups(names: Sequence[str | None], block: Block, asked: str | None) -> Indices | None:

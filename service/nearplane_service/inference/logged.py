@@ -4,11 +4,12 @@ An id has its time, its version and a check sum. So any replica can tell a real 
 may not be yet.
 """
 
+import pickle
 import random
 import re
 import time
 import zlib
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import msgspec
 import numpy as np
@@ -22,18 +23,18 @@ from nearplane_service.registry.served import Served
 from nearplane_service.tables.matching.features import Batch
 from nearplane_service.tables.notation import Notation
 
-MOST_BYTES = 64 * MEGABYTE
-"""Of one answer. The rest of a larger file is not logged."""
+FILE_BYTES = 8 * MEGABYTE
+"""About so many bytes of entries make one file of the log."""
 
 _ID = re.compile(r"([0-9a-f]{11})[0-9a-f]{16}v([0-9]{1,9})c([0-9a-f]{8})")
 _BYTES_A_ROW, _BYTES_AN_ENTRY = 120, 600
 
+Unseen = dict[int, dict[str, str]]
+"""By row and feature, the text of each category that the model doesn't list."""
+
 
 class Entry(msgspec.Struct, gc=False):
-    """Rows as they were answered. `scores` are the probabilities, p-values and verdicts, if the answer had those.
-
-    `unseen` has, by row and feature, the text of each category that the model doesn't list.
-    """
+    """Rows as they were answered. `scores` are the probabilities, p-values and verdicts, if the answer had those."""
 
     milliseconds: int
     ids: list[str]
@@ -41,7 +42,7 @@ class Entry(msgspec.Struct, gc=False):
     targets: Indices
     scores: tuple[Floats, Floats, Indices] | None
     policy: Policy
-    unseen: dict[int, dict[str, str]]
+    unseen: Unseen
     size: int
 
 
@@ -59,47 +60,54 @@ def read_id(given: str, salt: int) -> Origin | None:
 
 
 class Logged:
-    """The entries of one answer. They reach the log only once all of the answer is written."""
+    """The entries of one answer. They reach the log only once all of the answer is written.
+
+    Those of a long answer wait in the temporary `file`, as pickled lists, so that memory doesn't limit their number.
+    """
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
-        self.size = self.dropped = 0
+        self.file: IO[bytes] | None = None
+        self.spilled = self._size = 0
+        self._milliseconds, self._serial = time.time_ns() // 1_000_000, random.getrandbits(63)
 
-    def add(self, served: Served, rows: Floats, classified: Classified, notation: Notation, is_decided: bool) -> None:
+    def spill(self, file: IO[bytes]) -> None:
+        """Move the entries to the file, if they are many."""
+        if self._size > FILE_BYTES:
+            pickle.dump(self.entries, file)
+            self.spilled += sum(len(entry.ids) for entry in self.entries)
+            self.entries, self._size = [], 0
+
+    def add(self, served: Served, rows: Floats, classified: Classified, unseen: Unseen, is_decided: bool) -> None:
         """Take a sample of the rows, and put their ids into `classified`."""
         monitoring, result = served.stored.monitoring, classified.result
         picked: slice | list[int] = slice(None)
         places: range | list[int] = range(len(rows))
         if monitoring.sample < 1:
             picked = places = [place for place in places if random.random() < monitoring.sample]
-        row_bytes = _BYTES_A_ROW + 8 * (rows.shape[1] + len(served.model.classes))
-        if len(places) > (room := max(0, MOST_BYTES - self.size) // row_bytes):
-            self.dropped += len(places) - room
-            picked = places = list(places[:room])
+            unseen = {row: unseen[place] for row, place in enumerate(places) if place in unseen}
         if not places:
             return
-        milliseconds, first = time.time_ns() // 1_000_000, random.getrandbits(63)
-        ids = []
-        for place in places:
-            start = f"{milliseconds:011x}{first + place:016x}v{served.stored.version}c"
+        milliseconds, ids = self._milliseconds, []
+        for serial, place in enumerate(places, self._serial):
+            start = f"{milliseconds:011x}{serial:016x}v{served.stored.version}c"
             classified.ids[place] = made = f"{start}{zlib.crc32(start.encode(), monitoring.salt):08x}"
             ids.append(made)
+        self._serial += len(ids)
         scores = None
         if is_decided:
             scores = result.probabilities[picked], result.p_value[picked], result.verdict_code[picked]
-        unseen = {} if classified.batch is None else _unseen(classified.batch, picked, notation)
-        size = _BYTES_AN_ENTRY + len(ids) * row_bytes
+        size = _BYTES_AN_ENTRY + len(ids) * (_BYTES_A_ROW + 8 * (rows.shape[1] + len(served.model.classes)))
         size += sum(_BYTES_AN_ENTRY + len(text) for texts in unseen.values() for text in texts.values())
-        self.size += size
+        self._size += size
         self.entries.append(
             Entry(milliseconds, ids, rows[picked], result.target[picked], scores, result.policy, unseen, size)
         )
 
 
-def _unseen(batch: Batch, picked: slice | list[int], notation: Notation) -> dict[int, dict[str, str]]:
-    unseen: dict[int, dict[str, str]] = {}
-    if (odd := (batch.odd & ~batch.missing)[picked]).any():
-        cells = batch.block.cells[picked]
-        for row, column in np.argwhere(odd).tolist():
-            unseen.setdefault(row, {})[batch.block.names[column]] = spell_category(cells[row, column], notation.plain)
+def find_unseen(batch: Batch, notation: Notation) -> Unseen:
+    unseen: Unseen = {}
+    for row, column in np.argwhere(batch.odd & ~batch.missing).tolist():
+        text = spell_category(batch.block.cells[row, column], notation.plain)
+        unseen.setdefault(row, {})[batch.block.names[column]] = text
     return unseen

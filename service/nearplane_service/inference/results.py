@@ -12,7 +12,8 @@ from nearplane.data import Floats, Indices, row_blocks
 from nearplane.errors import InvalidInput, Notice
 from nearplane.model import Classification
 from nearplane.spelling import as_text
-from nearplane_service.inference.logged import Logged
+from nearplane_service.inference.constants import Constants
+from nearplane_service.inference.logged import Logged, Unseen, find_unseen
 from nearplane_service.inference.outputs import OUTPUTS, Classified, Predictions, choose_outputs
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
@@ -29,7 +30,7 @@ from nearplane_service.tables.table import Block, Table
 Rows = Floats | InlineTable | Upload
 
 _TYPED = Typed()
-_LOG_OFF = Notice("log_off", "the model's prediction log is off, so `id` is empty")
+_LOG_OFF = Notice("log_off", "the prediction log is off for this model or this call, so `id` is empty")
 
 
 class Counts:
@@ -63,7 +64,7 @@ class Results:
             served.model.require_class_p_values()
         self._claim = None if options.claimed is None else _find_claim(served, options.claimed, _TYPED, "claimed")
         signature = served.signature.resampling(options.resample)
-        self.counts = Counts(served.stored.monitoring.log)
+        self.counts = Counts(served.stored.monitoring.log and options.log)
         self.table = None if isinstance(rows, np.ndarray) else rows
         self.reading = None if self.table is None else self.table.reading
         self._rows = rows if isinstance(rows, np.ndarray) else FeatureReader(rows, signature)
@@ -73,14 +74,19 @@ class Results:
         rows, units = self._rows, len(self.served.model.unit_classes)
         if isinstance(rows, np.ndarray):
             for block in row_blocks(len(rows), units):
-                yield self._classify(rows[block], block.start, None)
+                yield self._classify(rows[block], block.start, None, {})
             return
         others = [rows.find_column(name, "keep") for name in self.options.keep]
         if self.options.claimed_column is not None:
             others.append(rows.find_column(self.options.claimed_column, "claimed_column"))
+        table = self.table if self.counts.logged else None
+        constants = table and Constants(self.served, table, rows)
         for batch in rows.batches(others):
             for part in map(batch.take, row_blocks(len(batch.rows), units)):
-                yield self._classify(part.rows, part.block.start, part)
+                unseen: Unseen = {}
+                if table and constants:
+                    constants.fill(part.rows, part.block.start, unseen := find_unseen(part, table.notation))
+                yield self._classify(part.rows, part.block.start, part, unseen)
 
     @property
     def warnings(self) -> Sequence[Notice]:
@@ -88,7 +94,7 @@ class Results:
         found = [] if isinstance(self._rows, np.ndarray) else self._rows.warnings
         return [_LOG_OFF, *found] if self.counts.logged is None and "id" in self.options.outputs else found
 
-    def _classify(self, rows: Floats, start: int, batch: Batch | None) -> Predictions:
+    def _classify(self, rows: Floats, start: int, batch: Batch | None, unseen: Unseen) -> Predictions:
         served, notation = self.served, _TYPED if self.table is None else self.table.notation
         refuse_header_among(rows, served.signature.axis, start)
         claims = None if self._claim is None else np.full(len(rows), self._claim)
@@ -99,7 +105,7 @@ class Results:
         if served.model.method == "one_class":
             outputs.append(OUTPUTS["verdict"])
         if self.counts.logged is not None:
-            self.counts.logged.add(served, rows, classified, notation, OUTPUTS["verdict"] in outputs)
+            self.counts.logged.add(served, rows, classified, unseen, OUTPUTS["verdict"] in outputs)
             outputs.append(OUTPUTS["id"])
         columns = {output.name: output.compute(classified) for output in outputs}
         self.counts.add(result, columns)

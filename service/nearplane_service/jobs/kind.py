@@ -34,6 +34,10 @@ class Update:
     point: dict[str, Any] | None = None
 
 
+class Outdated(Exception):
+    """What a job started from has changed meanwhile, so it starts again."""
+
+
 class RunningJob:
     """A job as its own process sees it. Meanwhile the janitor leaves the files named `ID` or `ID.*`."""
 
@@ -60,10 +64,11 @@ class RunningJob:
                 time.sleep(1)
 
     @contextmanager
-    def open_upload(self, part: str) -> Iterator[IO[bytes]]:
+    def open_upload(self, part: str, key: str | None = None) -> Iterator[IO[bytes]]:
+        """Give a copy of one of the job's uploads, or of the file `key` in its place."""
         with tempfile.TemporaryFile() as file:
             try:
-                self.storage.copy_to(upload_key(self.id, part), file)
+                self.storage.copy_to(key or upload_key(self.id, part), file)
             except FileNotFoundError:
                 raise NearplaneError("data_lost", "the job's data is gone from the storage; send it again") from None
             yield file
@@ -89,7 +94,7 @@ class Kind(Generic[Spec, Result]):
     publish: Callable[[Result, Claim, Backend, sa.Connection], Mapping[str, object]]
     """In the worker, once, within the transaction that ends the job. It returns columns of the job's row.
 
-    A Conflict fails the job.
+    A Conflict fails the job, and Outdated repeats it.
     """
     crash_code: str
     """The job's error if its process dies."""
@@ -97,6 +102,8 @@ class Kind(Generic[Spec, Result]):
     """Slow modules that `run` imports. Children are forked from a process that has them."""
     folders: Sequence[Folder] = ()
     memory_advice: str = "send less data"
+    refresh: Callable[[Spec, Claim, Backend], Spec] | None = None
+    """In the worker, before each attempt: it brings the spec up to date. An InvalidInput fails the job."""
 
 
 @cache

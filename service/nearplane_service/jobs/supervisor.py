@@ -17,9 +17,9 @@ from typing import Any
 import msgspec
 import psutil
 
-from nearplane.errors import NearplaneError
+from nearplane.errors import InvalidInput, NearplaneError
 from nearplane_service.backend import Backend
-from nearplane_service.jobs.kind import JobSpec, Kind, RunningJob, Update, find_kinds
+from nearplane_service.jobs.kind import JobSpec, Kind, Outdated, RunningJob, Update, find_kinds
 from nearplane_service.jobs.store import Claim, JobStore
 from nearplane_service.platform.errors import Conflict, Unavailable, quote
 from nearplane_service.platform.keys import Key, caller
@@ -73,13 +73,15 @@ class Supervisor:
 
     def attempt(self, job: str) -> None:
         """Run a job until it has ended, or another worker has taken it over."""
-        if (claim := self._jobs.claim(job)) is None:
-            return
-        try:
-            self.record(claim, self._run(claim))
-        except Interrupted:
-            self._jobs.release(claim)
-            raise
+        while (claim := self._jobs.claim(job)) is not None:
+            try:
+                return self.record(claim, self._run(claim))
+            except Outdated:
+                self._jobs.release(claim)
+            except Interrupted:
+                self._jobs.release(claim)
+                raise
+        return None
 
     def _run(self, claim: Claim) -> Outcome:
         if claim.attempt > (most := self._settings.job_attempts):
@@ -90,6 +92,10 @@ class Supervisor:
             spec = msgspec.convert(json.loads(claim.spec), kind.spec)
         except (ValueError, msgspec.ValidationError) as fault:
             return Failed("invalid_job", f"the stored job can't be read ({fault}); send it again")
+        try:
+            spec = kind.refresh(spec, claim, self._backend) if kind.refresh else spec
+        except InvalidInput as refusal:
+            return Failed(refusal.code, refusal.detail)
 
         context = multiprocessing.get_context("forkserver")
         ours, theirs = context.Pipe(duplex=False)

@@ -1,10 +1,10 @@
 """Labels that arrive after their predictions: reading and recording them, and joining them to the logged rows."""
 
 import time
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import IO, Any
 
 import msgspec
@@ -15,7 +15,7 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import as_text
 from nearplane_service.backend import Backend
 from nearplane_service.inference.logged import Origin, read_id
-from nearplane_service.monitoring.files import Predictions, read_period
+from nearplane_service.monitoring.files import Found, Predictions, read_period
 from nearplane_service.monitoring.recorder import FLUSH_EVERY
 from nearplane_service.platform.errors import NotFound, TooLarge, count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
@@ -83,35 +83,33 @@ def _spell(
     return [classes[target] for target in targets.tolist()], strangers
 
 
-def find_labelled(backend: Backend, period: Period, with_rows: bool) -> tuple[list[Labelled], list[Notice]]:
-    """Return the period's labelled predictions by version, the oldest first."""
-    labels, salt = backend.logs.labels(period), backend.logs.settings(period.model).salt
-    moments = {given: origin.seconds for given in labels if (origin := read_id(given, salt))}
-    ordered = sorted(moments.values())
+def read_labelled(
+    backend: Backend, period: Period, consume: Callable[[Iterator[Labelled]], Found]
+) -> tuple[Found, list[Notice]]:
+    """Return what `consume` makes of the period's labelled predictions, which come a file at a time."""
+    (total, last), matched = backend.logs.count_labels(period), 0
 
-    def may_have_labels(file: LogFile) -> bool:
-        place = bisect_left(ordered, file.first_at)
-        return place < len(ordered) and ordered[place] <= file.last_at
+    def has_labels(file: LogFile) -> bool:
+        return backend.logs.count_labels(Period(period.model, file.first_at, file.last_at + 0.0005))[0] > 0
 
-    def pick(lines: Predictions) -> Predictions:
-        chosen = np.fromiter(map(labels.__contains__, lines.ids), bool)
-        return (lines if with_rows else lines.without_rows()).take(chosen)
+    def join(parts: Iterator[Predictions]) -> Iterator[Labelled]:
+        nonlocal matched
+        matched = 0
+        for lines in parts:
+            if len(lines.ids) and (labels := backend.logs.labels(period.model, set(lines.ids))):
+                matched += len(labels)
+                labelled = lines.take(np.fromiter(map(labels.__contains__, lines.ids), bool))
+                yield Labelled(labelled, [labels[given] for given in labelled.ids])
 
-    deadline = time.time() + _PATIENCE
+    deadline = min(time.time(), last) + _PATIENCE
     while True:
-        parts = read_period(backend, period, pick, lambda files: filter(may_have_labels, files))
-        lost = moments.keys() - {given for part in parts for given in part.ids}
-        if time.time() > min(deadline, max(map(moments.__getitem__, lost), default=0) + _PATIENCE):
-            break
+        found = read_period(backend, period, lambda parts: consume(join(parts)), partial(filter, has_labels))
+        if matched >= total:
+            return found, []
+        if time.time() > deadline:
+            cause = "the log dropped their predictions or has yet to write them"
+            return found, [Notice("unmatched_labels", f"{count(total - matched, 'label')} left out, as {cause}")]
         time.sleep(0.5)
-    by_version = defaultdict(list)
-    for part in parts:
-        if len(part.ids):
-            by_version[part.about.version].append(part)
-    joined = [Predictions.join(by_version[version]) for version in sorted(by_version)]
-    detail = f"{count(len(lost), 'label')} left out, as the log dropped their predictions or has yet to write them"
-    warnings = [Notice("unmatched_labels", detail)] if lost else []
-    return [Labelled(lines, [labels[given] for given in lines.ids]) for lines in joined], warnings
 
 
 def read_items(
@@ -148,31 +146,38 @@ def read_items(
 
 
 def write_examples(backend: Backend, period: Period, file: IO[bytes]) -> tuple[Upload, list[Notice]]:
-    """Write the labelled rows as Parquet: the newest version's features, and the label under its name in training."""
+    """Write the labelled rows as Parquet: their ids, the newest version's features, and the label as in training."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    found, warnings = find_labelled(backend, period, with_rows=True)
+    from nearplane_service.tables.formats.parquet import ADDED
+    from nearplane_service.tables.kept import PREDICTION_ID, free_name
+
+    found, warnings = read_labelled(backend, period, list)
     if not found:
         raise InvalidInput("no_feedback", f"no logged row of model {period.model} has a label yet; send feedback first")
-    features = found[-1].lines.about.features
+    features = max((one.lines.about for one in found), key=lambda about: about.version).features
     kinds = {(feature.name, feature.kind) for feature in features}
-    tables, labels = [], []
+    tables, labels, ids, left_out = [], [], [], Counter[int]()
     for one in found:
         about = one.lines.about
         if kinds <= {(feature.name, feature.kind) for feature in about.features}:
             columns = {feature.name: _column(one.lines, at, feature) for at, feature in enumerate(about.features)}
             tables.append(pa.table({feature.name: columns[feature.name] for feature in features}))
             labels += one.labels
+            ids += one.lines.ids.tolist()
         else:
-            detail = f"{count(len(one.labels), 'row')} of version {about.version} left out, as it had other features"
-            warnings.append(Notice("other_features", detail))
-    table = pa.concat_tables(tables)
-    label = backend.catalog.describe(period.model, "latest")["label"] or "label"
-    while label in table.column_names:
-        label += "_"
+            left_out[about.version] += len(one.labels)
+    for version, rows in left_out.items():
+        detail = f"{count(rows, 'row')} of version {version} left out, as it had other features"
+        warnings.append(Notice("other_features", detail))
+    table, latest = pa.concat_tables(tables), backend.catalog.describe(period.model, "latest")
+    named = free_name(PREDICTION_ID, [*table.column_names, *latest["columns"]])
+    table = table.add_column(0, pa.field(named, pa.string(), metadata=ADDED), pa.array(ids))
     values = labels if len(set(map(type, labels))) == 1 else list(map(as_text, labels))
-    pq.write_table(table.append_column(label, pa.array(values)), file)
+    pq.write_table(
+        table.append_column(free_name(latest["label"] or "label", table.column_names), pa.array(values)), file
+    )
     categorical = [feature.name for feature in features if feature.categories]
     return Upload(file, ReadOptions(categorical=categorical), f"{period.model}-feedback.parquet"), warnings
 

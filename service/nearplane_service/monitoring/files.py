@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -55,9 +55,6 @@ class Predictions:
 
     def take(self, which: NDArray[Any]) -> "Predictions":
         return Predictions(self.about, *(getattr(self, name)[which] for name in _COLUMNS))
-
-    def without_rows(self) -> "Predictions":
-        return replace(self, rows=self.rows[:, :0])
 
     @staticmethod
     def join(parts: Sequence["Predictions"]) -> "Predictions":
@@ -179,24 +176,27 @@ def _read_about(text: bytes) -> About:
 def read_period(
     backend: Backend,
     period: Period,
-    pick: Callable[[Predictions], Found],
+    consume: Callable[[Iterator[Predictions]], Found],
     choose: Callable[[list[LogFile]], Iterable[LogFile]] = iter,
-) -> list[Found]:
-    """Return what `pick` makes of the period's lines in each chosen file, oldest first and one at a time."""
-    files = backend.logs.files(period)
+) -> Found:
+    """Return what `consume` makes of the period's lines, which come a file at a time, by default the oldest first.
+
+    If a file is merged or expires meanwhile, `consume` is called again.
+    """
+
+    def read(file: LogFile) -> Predictions:
+        opened.append(file)
+        lines = read_file(backend, file.key)
+        seconds = lines.milliseconds / 1000
+        return lines.take((seconds >= period.start) & (seconds < period.end))
+
+    opened: list[LogFile] = []
     while True:
-        found = []
         try:
-            for file in choose(files):
-                lines = read_file(backend, file.key)
-                seconds = lines.milliseconds / 1000
-                found.append(pick(lines.take((seconds >= period.start) & (seconds < period.end))))
+            return consume(map(read, choose(backend.logs.files(period))))
         except Damaged:
-            # Unless it is still listed, it was merged or has expired just now.
-            if file in (files := backend.logs.files(period)):
+            if opened[-1] in backend.logs.files(period):
                 raise
-        else:
-            return found
 
 
 def merge_files(backend: Backend) -> None:

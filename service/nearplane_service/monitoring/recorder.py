@@ -1,18 +1,19 @@
 """From answers to the log's files. An answer only adds to a buffer; a thread does the rest."""
 
 import logging
+import pickle
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import IO
 
 from nearplane_service.backend import Backend
-from nearplane_service.inference.logged import Entry, Logged
+from nearplane_service.inference.logged import FILE_BYTES, Entry, Logged
 from nearplane_service.monitoring.files import gather, merge_files, write_file
 from nearplane_service.platform.errors import Unavailable
-from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.platform.processes import repeat
 from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.logs import HOUR, LogFile
@@ -22,7 +23,8 @@ logger = logging.getLogger(__name__)
 
 FLUSH_EVERY = 3.0
 _TIDY_EVERY = 120.0
-_FILE_BYTES = 8 * MEGABYTE
+_MOST_SPILLS = 16
+"""So many long answers may wait in their temporary files."""
 
 
 @dataclass
@@ -49,6 +51,7 @@ class Recorder:
         self._patience = settings.store_timeout
         self._next_try = threading.Event()
         self._entries: deque[tuple[Served, Entry]] = deque()
+        self._spills: deque[tuple[Served, IO[bytes]]] = deque()
         # Each has one writer, so that an answer waits for no lock.
         self._added = self._removed = 0
         self._unsent: deque[_Batch] = deque()
@@ -57,13 +60,20 @@ class Recorder:
 
     def add(self, served: Served, logged: Logged) -> None:
         """Buffer an answer's rows, or count them as dropped. Only the event loop may call it."""
-        dropped = logged.dropped
+        dropped = 0
+        if logged.file and len(self._spills) < _MOST_SPILLS:
+            logged.file.seek(0)
+            self._spills.append((served, logged.file))
+            self._due.set()
+        elif logged.file:
+            logged.file.close()
+            dropped = logged.spilled
         for entry in logged.entries:
             if self._added - self._removed + entry.size > self._most_bytes:
                 dropped += len(entry.ids)
                 continue
             self._entries.append((served, entry))
-            if (self._added + entry.size) // _FILE_BYTES > self._added // _FILE_BYTES:
+            if (self._added + entry.size) // FILE_BYTES > self._added // FILE_BYTES:
                 self._due.set()
             self._added += entry.size
         if dropped:
@@ -75,10 +85,20 @@ class Recorder:
             self._send()
             self._unsent += self._take_batches()
             self._send()
+            while self._spills:
+                served, file = self._spills[0]
+                try:
+                    entries = pickle.load(file)
+                except EOFError:
+                    self._spills.popleft()[1].close()
+                else:
+                    self._removed -= sum(entry.size for entry in entries)
+                    self._unsent.append(_Batch(served, entries, self._backend.database.new_origin))
+                    self._send()
 
     def catch_up(self) -> None:
         """Wait until what has been answered is written, or can't be. All who wait share the writer's next try."""
-        if self._added != self._removed:
+        if self._added != self._removed or self._spills:
             tried = self._next_try
             self._due.set()
             tried.wait(self._patience)
@@ -101,7 +121,7 @@ class Recorder:
         size = 0
         for _ in range(len(self._entries)):
             served, entry = self._entries.popleft()
-            groups[served, entry.milliseconds // (1000 * HOUR), size // (2 * _FILE_BYTES)].append(entry)
+            groups[served, entry.milliseconds // (1000 * HOUR), size // (2 * FILE_BYTES)].append(entry)
             size += entry.size
         new_origin = self._backend.database.new_origin
         return [_Batch(served, entries, new_origin) for (served, _, _), entries in groups.items()]

@@ -60,7 +60,11 @@ class Isolation:
         async with nullcontext() if skips_the_line else self._all_but_one, self._readers:
             ours, theirs = self._context.Pipe(duplex=False)
             with ours:
-                process = await asyncio.to_thread(self._start, task, theirs)
+                try:
+                    process = await asyncio.to_thread(self._start, task, theirs)
+                # The reader, or the process that it is forked from, died as it was handed the task.
+                except (EOFError, ConnectionError):
+                    raise _killed() from None
                 try:
                     while not await asyncio.to_thread(ours.poll, 0.25):
                         if await abandoned():
@@ -90,15 +94,20 @@ def _too_large(memory: int) -> TooLarge:
     return TooLarge("out_of_memory", detail)
 
 
+def _killed() -> Unavailable:
+    cause = "by an operator, or as the machine ran out of memory"
+    return Unavailable("reader_killed", f"the process that read the data was killed, {cause}; try again")
+
+
 def _explain_end(status: int | None, memory: int) -> Exception:
     """Return the error for a reader that gave no answer. Its own limit never kills it: an allocation fails instead."""
     # Compiled readers abort where Python would raise MemoryError.
     if status == -signal.SIGABRT:
         return _too_large(memory)
-    if status in (-signal.SIGKILL, -signal.SIGTERM):
-        cause = "by an operator, or as the machine ran out of memory"
-        return Unavailable("reader_killed", f"the process that read the data was killed, {cause}; try again")
-    return RuntimeError(f"the reading process ended with status {status}")
+    if status in (1, -signal.SIGSEGV, -signal.SIGBUS, -signal.SIGILL, -signal.SIGFPE):
+        return RuntimeError(f"the reading process ended with status {status}")
+    # Any other signal came from outside. The status is 255 if the process that it was forked from has gone too.
+    return _killed()
 
 
 class _SharedFile:

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -149,17 +149,23 @@ class Logs:
                 if _hold_log(connection, name) == salt:
                     connection.execute(upsert, list(labels[start : start + _LABELS_AT_ONCE]))
 
-    def labels(self, period: Period) -> dict[str, Label]:
-        """By the id of their prediction."""
-        query = sa.select(feedback.c.id, feedback.c.label).where(
-            feedback.c.model == period.model,
-            feedback.c.predicted_at >= period.start,
-            feedback.c.predicted_at < period.end,
-        )
+    def count_labels(self, period: Period) -> tuple[int, float]:
+        """Return how many of the period's predictions have labels, and the time of the last."""
+        moment = feedback.c.predicted_at
+        query = sa.select(sa.func.count(), sa.func.max(moment))
+        query = query.where(feedback.c.model == period.model, moment >= period.start, moment < period.end)
         if period.version is not None:
             query = query.where(feedback.c.version == period.version)
         with self._database.read() as connection:
-            return {row.id: row.label for row in connection.execute(query)}
+            labels, last = connection.execute(query).one()
+        return labels, last or 0
+
+    def labels(self, name: str, ids: Set[str]) -> dict[str, Label]:
+        """Return the labels of those predictions that have one. An id starts with its time, so a file's lie close."""
+        query = sa.select(feedback.c.id, feedback.c.label).execution_options(yield_per=10_000)
+        query = query.where(feedback.c.model == name, feedback.c.id.between(min(ids), max(ids)))
+        with self._database.read() as connection:
+            return {given: label for given, label in connection.execute(query) if given in ids}
 
     def expire(self) -> None:
         with self._database.read() as connection:

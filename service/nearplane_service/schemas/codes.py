@@ -187,6 +187,7 @@ WARNINGS = {
     "incompatible_version": "The version has other features, units or classes than the one it replaces.",
     "index_column": "A column is a data frame's index, and is left out of training.",
     "label_like_id": "The labels differ in so many rows that they look like ids, so check `label`.",
+    "learnt_rows": "Logged rows that the version has learnt were not added again, but took their newest labels.",
     "limit_unstated": "A value below the detection limit states no limit to halve, and counts as missing.",
     "log_off": "The model's prediction log is off, so new rows are not logged and have no `id`.",
     "many_categories": "A column has many categories for so few rows, so `ignore` it if it is an id.",

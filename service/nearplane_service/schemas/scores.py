@@ -207,6 +207,10 @@ class Drift(TypedDict):
     rows: int
     samples: Annotated[int, Field(description="The effective sample size that the test assumed, at the least.")]
     novel_share: Annotated[float, Field(description="The share of the rows that are novel.")]
+    recent_rows: Annotated[
+        int | None,
+        Field(None, description="Set where only the log's latest rows have drifted: `features` then describes those."),
+    ]
     features: Annotated[list[MovedFeature], Field(description="Those that the model uses, the most shifted first.")]
     reading: Annotated[FileReading, Field(None)]
     warnings: Annotated[list[WarningItem], Field([])]

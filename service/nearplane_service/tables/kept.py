@@ -1,7 +1,7 @@
 """Training rows as they are kept: typed, in one Parquet file, whatever form they came in."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
@@ -21,6 +21,9 @@ from nearplane_service.tables.table import Block, Table
 
 Column = NDArray[Any]
 """Floats with NaN for a missing value, or else objects with None."""
+
+PREDICTION_ID = "prediction_id"
+"""The added column of rows that come from the prediction log."""
 
 _KEY = b"nearplane"
 _LARGEST_EXACT = 2.0**53
@@ -118,3 +121,9 @@ def _spell(numbers: Column) -> Column:
 
 def as_objects(values: Sequence[object]) -> Column:
     return np.fromiter(values, object, len(values))
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

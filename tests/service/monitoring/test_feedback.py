@@ -5,6 +5,8 @@ import pytest
 
 from in_process import InProcess
 from live import PATIENCE, QUICK, XOR, assert_problem, eventually
+from nearplane_service.client import Client
+from nearplane_service.monitoring import accuracy
 from watching import ids_of, sample, tell, train, watch
 
 
@@ -68,12 +70,52 @@ def test_labelled_rows_make_a_data_set_that_trains(server):
     server.classify(name, rows[:7])
     serve(server, name, rows, labels)
     dataset = server.post("datasets", {"feedback": name}).json()
-    assert [column["name"] for column in dataset["columns"]] == ["x", "y", "site", "kind"]
+    assert [column["name"] for column in dataset["columns"]] == ["prediction_id", "x", "y", "site", "kind"]
     assert dataset["rows"] == 60
-    assert dataset["preview"][:4] == [[*row.values(), label] for row, label in zip(rows[:4], labels, strict=False)]
+    expected = [[*row.values(), label] for row, label in zip(rows[:4], labels, strict=False)]
+    assert [row[1:] for row in dataset["preview"][:4]] == expected
     server.train(name, {"dataset": dataset["id"], "method": "flats"})
     version = server.get(f"models/{name}/versions/2")
     assert (version["classes"], version["features"][2]["categories"]) == (["a", "b", "c", "new"], ["1", "2", "9"])
+
+
+def test_learning_takes_each_labelled_row_once_however_late_its_label_comes(server):
+    def learn():
+        job = client.wait(client.model(name).log.learn()["id"])
+        return client.model(name, job["version"])
+
+    train(server, name := "live-learn", keep_data=True)
+    rows, labels = sample(5, count=25)
+    ids = ids_of(server.classify(name, rows))
+    with Client(server.url) as client:
+        tell(server, name, ids[10:], labels[10:])
+        assert learn().describe()["rows"] == 75
+        tell(server, name, ids[:11], [*labels[:10], "corrected"])
+        third = learn()
+        learnt = {row["id"]: row["label"] for row in third.training_rows() if row["id"]}
+        assert learnt == dict(zip(ids, labels, strict=True)) | {ids[10]: "corrected"}
+        version = third.describe()
+        assert (version["rows"], [feature["name"] for feature in version["features"]]) == (85, ["x", "y", "site"])
+        assert "added 10 logged rows to the 15" in str(version["warnings"])
+        assert learn().describe()["data_hash"] == version["data_hash"]
+
+
+def test_scoring_takes_no_more_memory_for_more_labels(server, xor, monkeypatch):
+    monkeypatch.setattr("nearplane_service.monitoring.accuracy._MOST_RANKED", 1000)
+    monkeypatch.setattr("nearplane_service.monitoring.recorder.merge_files", lambda backend: None)
+    name, export = "live-many", server.http.get(f"/api/v1/models/{xor}/versions/1/export").content
+    server.post(f"models/{name}/versions", files={"file": export})
+    watch(server, name)
+    parts = []
+    for _ in range(8):
+        serve(server, name, 100 * XOR["rows"], 100 * [0, 0, 1, 0], outputs="class")
+        server.service.recorder.flush()
+    add = accuracy._Tally.add  # noqa: SLF001
+    monkeypatch.setattr(accuracy._Tally, "add", lambda tally, part: (parts.append(tally), add(tally, part)))  # noqa: SLF001
+    live = server.get(f"models/{name}/feedback")
+    assert (live["rows"], live["accuracy"], live["confusion"]["counts"]) == (3200, 0.75, [[1600, 800], [0, 800]])
+    assert (len(parts), len(parts[0].outcomes)) == (8, 3)
+    assert 400 < sum(len(labels) for labels, _ in parts[0].ranked) < 600
 
 
 def test_labels_come_in_a_file_as_a_spreadsheet_saves_the_answer(server):

@@ -1,19 +1,23 @@
 import csv
 import io
+from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from in_process import InProcess
-from live import XOR, assert_problem
+from live import XOR, assert_problem, eventually
 from nearplane_service.monitoring.files import Predictions, merge_files, read_period
 from nearplane_service.platform.errors import Unavailable
-from watching import ids_of, watch
+from nearplane_service.recovery import recover
+from nearplane_service.registry.logs import Period
+from watching import ids_of, tell, watch
 
 
 def logged(server, name):
     server.service.recorder.flush()
-    parts = read_period(server.service, server.service.logs.period(name, None, None), lambda lines: lines)
+    parts = read_period(server.service, server.service.logs.period(name, None, None), list)
     return Predictions.join(parts) if parts else None
 
 
@@ -87,6 +91,82 @@ def test_a_csv_answer_keeps_its_columns_and_a_refused_call_leaves_nothing(server
     assert server.post(f"models/{name}/classify", **call).text == before
     assert server.post(f"models/{name}/classify", {"rows": [[0, 1], [1, "x"]]}).status_code == 422
     assert len(logged(server, name).ids) == 1
+
+
+def test_a_call_can_stay_out_of_the_log(server, copy):
+    watch(server, name := copy(server))
+    assert ids_of(server.classify(name, XOR["rows"], log=False)) == [None] * 4
+    assert server.post(f"models/{name}/classify", files={"file": b"1,0\n"}, data={"log": "false"}).status_code == 200
+    assert logged(server, name) is None
+
+
+def test_every_row_of_an_answer_that_outgrows_the_buffer_is_logged(tmp_path, copy):
+    with InProcess(tmp_path, no_worker=True, log_buffer_bytes=20 * 2**20) as server:
+        watch(server, name := copy(server))
+        file = {"file": b"a,b\n" + b"0,1\n" * 160_000}
+        answer = server.post(f"models/{name}/classify?outputs=id", files=file, headers={"Accept": "text/csv"})
+        ids = [line.partition(",")[0] for line in answer.text.splitlines()[1:]]
+        assert sorted(logged(server, name).ids) == ids
+        assert len(set(ids)) == 160_000
+
+
+@pytest.mark.parametrize("damage", [lambda old: old[:-20], lambda old: b"", lambda old: old[:60] + b"xx" + old[62:]])
+def test_a_damaged_file_is_named_and_can_be_dropped(tmp_path, copy, damage):
+    with InProcess(tmp_path, no_worker=True) as server:
+        watch(server, name := copy(server))
+        tell(server, name, ids_of(server.classify(name, XOR["rows"])), XOR["labels"])
+        server.service.recorder.flush()
+        (file,) = stored(server)
+        file.write_bytes(damage(file.read_bytes()))
+        server.classify(name, [[0, 1]])
+        for route in ("drift", "feedback"):
+            assert_problem(server.http.get(f"/api/v1/models/{name}/{route}"), 503, "data_lost", file.name, "recover")
+        merge_files(server.service)
+        assert "4 rows" in " ".join(recover(server.service.settings, discard=False))
+        assert server.get(f"models/{name}/drift")["rows"] == 1
+
+
+def test_the_log_across_midnight_and_its_retention(tmp_path, copy, monkeypatch):
+    def set_clock(seconds):
+        clock = SimpleNamespace(
+            time=lambda: midnight + seconds, time_ns=lambda: round((midnight + seconds) * 1000) * 10**6
+        )
+        for module in ("inference.logged", "registry.logs"):
+            monkeypatch.setattr(f"nearplane_service.{module}.time", clock)
+
+    def rows_by(route, items, key, **query):
+        return [(item[key][:13], item["rows"]) for item in server.get(f"models/{name}/{route}", **query)[items]]
+
+    midnight = datetime(2025, 1, 1, tzinfo=UTC).timestamp()
+    with InProcess(tmp_path, no_worker=True, cleanup_age=0.6) as server:
+        watch(server, name := copy(server), retention_days=1)
+        ids = []
+        for seconds in (-2, -0.001, 0, 2, 3):
+            set_clock(seconds)
+            ids += ids_of(server.classify(name, [[0, 1]]))
+            if abs(seconds) == 2:
+                server.service.recorder.flush()
+        assert tell(server, name, ids, [1, 0, 1, 1, 1])["accepted"] == 5
+        server.service.recorder.flush()
+        eventually(lambda: len(stored(server)) == 2)
+        assert rows_by("traffic", "items", "start") == [("2024-12-31T00", 2), ("2025-01-01T00", 3)]
+        assert rows_by("traffic", "items", "start", step="hour") == [("2024-12-31T23", 2), ("2025-01-01T00", 3)]
+        assert rows_by("feedback", "days", "day") == [("2024-12-31", 2), ("2025-01-01", 3)]
+        assert [day["accuracy"] for day in server.get(f"models/{name}/feedback")["days"]] == [0.5, 1]
+        for query, rows in (({"since": "2025-01-01"}, 3), ({"until": "2025-01-01T01:00+01:00"}, 2)):
+            assert [server.get(f"models/{name}/{route}", **query)["rows"] for route in ("drift", "feedback")] == [
+                rows
+            ] * 2
+
+        set_clock(86_400)
+        assert rows_by("feedback", "days", "day") == [("2025-01-01", 3)]
+        assert tell(server, name, ids, [1] * 5)["unknown"] == ids[:2]
+        eventually(lambda: len(stored(server)) == 1)
+        watch(server, name, retention_days=30)
+        assert rows_by("traffic", "items", "start") == [("2025-01-01T00", 3)]
+        set_clock(31 * 86_400)
+        eventually(lambda: not stored(server))
+        assert server.service.logs.count_labels(Period(name, 0, 2**40))[0] == 0
 
 
 def test_only_the_sampled_rows_have_ids(server, copy):

@@ -37,10 +37,34 @@ def test_running_out_of_memory_is_a_refusal(task):
         run(task)
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
 def test_a_reader_that_is_killed_is_an_outage_and_not_the_fault_of_the_data(number):
     with pytest.raises(Unavailable, match="was killed"):
         run(partial(signal.raise_signal, number))
+
+
+def test_so_is_one_that_is_killed_with_its_forkserver_or_before_it_has_its_task():
+    script = """
+import asyncio, functools, os
+from nearplane_service.platform.isolation import Isolation, Settings, Unavailable
+
+class Fatal:
+    def __reduce__(self):
+        return os._exit, (9,)
+
+def ask(task):
+    try:
+        print(asyncio.run(isolation.run(task, functools.partial(asyncio.sleep, 0))))
+    except Unavailable as error:
+        print(error.code)
+
+isolation = Isolation(Settings(), ["nearplane_service.platform.isolation"])
+ask(functools.partial(exec, "import os; os.kill(os.getppid(), 9); os.kill(os.getpid(), 9)"))
+ask(functools.partial(abs, -1))
+isolation._memory = [Fatal(), bytes(10**6), bytes(10**6 + 1)]
+ask(os.getpid)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"reader_killed", b"1", b"reader_killed"]
 
 
 @pytest.mark.parametrize(

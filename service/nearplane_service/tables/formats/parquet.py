@@ -39,6 +39,10 @@ _BATCH_BYTES = 16 * MEGABYTE
 _MANY_ROWS, _FEW_ROWS = 65_536, 64
 
 
+ADDED = {b"nearplane": b"added"}
+"""The metadata of a column that the service has put beside the user's."""
+
+
 class ParquetTable(Table):
     reading = Reading("parquet")
 
@@ -52,6 +56,7 @@ class ParquetTable(Table):
         # pandas stores its index last, where the label is looked for.
         self.names = [*index, *(name for name in schema.names if name not in index)]
         self.index_columns = range(len(index))
+        self.added_columns = [self.names.index(field.name) for field in schema if field.metadata == ADDED]
         refuse_wide(len(self.names), limits)
         refuse_duplicates(self.names)
         if not about.num_rows or not self.names:

@@ -1,13 +1,17 @@
 """Keeping a version's rows, and growing it by new ones."""
 
 import io
+import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from in_process import InProcess
 from live import PATIENCE, assert_problem
+from nearplane_service.jobs.supervisor import Supervisor
 
 pytestmark = pytest.mark.lengthy
 
@@ -75,6 +79,28 @@ def test_extending_twice_gives_the_model_of_all_the_rows_sent_at_once(server, fi
     kept = server.get(f"datasets/{third['dataset']}")
     assert (kept["rows"], [column["name"] for column in kept["columns"]]) == (72, list(june))
     assert train(server, "grown", {"dataset": kept["id"]}, like=third["version"])["data_hash"] == whole["data_hash"]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_two_calls_to_extend_the_latest_build_on_each_other(tmp_path, workers):
+    with InProcess(tmp_path, no_worker=True) as server, ThreadPoolExecutor(workers) as pool:
+        supervisor = Supervisor(server.service, server.service.settings, threading.Event())
+        both_have_trained, record = threading.Barrier(workers), supervisor.record
+
+        def submit(first, **fields):
+            return server.submit("m", files={"file": month(first).to_csv(index=False).encode()}, data=fields)
+
+        def record_together(claim, outcome):
+            if outcome.result.spec.like.version == 1:
+                both_have_trained.wait(PATIENCE)
+            record(claim, outcome)
+
+        supervisor.attempt(submit(0, keep_data=True, **CHOICES))
+        supervisor.record, jobs = record_together, [submit(first, extend="latest") for first in (24, 48)]
+        list(pool.map(supervisor.attempt, jobs))
+        versions = server.get("models/m/versions")["items"]
+        assert [(one["rows"], one["provenance"]["extends"]) for one in versions] == [(24, None), (48, 1), (72, 2)]
+        assert versions[2]["provenance"]["choices"] == versions[0]["provenance"]["choices"]
 
 
 def test_what_can_not_be_extended_is_refused_at_once(server, first):

@@ -14,7 +14,7 @@ from nearplane.training import Progress, Review, train
 from nearplane.verdicts import Policy
 from nearplane_service.jobs.kind import RunningJob
 from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_inputs
-from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, Sent, TrainSpec
+from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, VALIDATION, Sent, TrainSpec
 from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.catalog import describe_model, parse_report
 from nearplane_service.registry.datasets import DATASETS
@@ -95,7 +95,9 @@ def count_threads(settings: Settings) -> int:
 
 def _read(spec: TrainSpec, job: RunningJob) -> tuple[Inputs, dict[str, Any] | None]:
     with ExitStack() as files:
-        sources = {part: spec.source(part, files.enter_context(job.open_upload(part))) for part in spec.parts}
+        keys = {KEPT: DATASETS.key(spec.extend.dataset)} if spec.extend and spec.extend.dataset else {}
+        opened = {part: files.enter_context(job.open_upload(part, keys.get(part))) for part in spec.parts}
+        sources = {part: spec.source(part, file) for part, file in opened.items()}
         if not spec.keep_data:
             return read_inputs(spec, sources, job.settings), None
         kept = files.enter_context(tempfile.TemporaryFile())

@@ -1,7 +1,7 @@
 """Keeping a job's rows, and joining new ones to those that an earlier version kept."""
 
 import tempfile
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import compress
@@ -17,14 +17,16 @@ from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, TrainSpec
 from nearplane_service.platform.errors import count, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.cells.labels import Labels
-from nearplane_service.tables.cells.values import MissingValues
+from nearplane_service.tables.cells.values import Codes, Ids, MissingValues
 from nearplane_service.tables.examples import Examples, Source, Upload, inline_row, open_examples
 from nearplane_service.tables.formats.parquet import ParquetTable
 from nearplane_service.tables.kept import (
+    PREDICTION_ID,
     Column,
     KeptRows,
     Layout,
     as_objects,
+    free_name,
     join,
     load_kept,
     read_columns,
@@ -34,7 +36,7 @@ from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.matching.labelled import find_label
 from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.roles.choice import Roles, unlabelled_notice
-from nearplane_service.tables.roles.training import TrainingTable, read_training_table, read_weights
+from nearplane_service.tables.roles.training import Origins, TrainingTable, read_training_table, read_weights
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Table
 
@@ -65,9 +67,13 @@ def read_keeping(
     new, layout, before = examples.table, joined.layout, len(kept.labels)
     with nullcontext(keep) if keep else tempfile.TemporaryFile() as file:
         joined.write(file)
+        logged = _find_prediction_ids(layout.added)
+        ids = joined.columns[logged] if logged else None
         del kept, joined
         stored = ParquetTable(file, limits, byte_limit)
-        stored.added_columns = [stored.names.index(name) for name in layout.added]
+        # Only some rows have these ids, so they must not pass for the table's own.
+        stored.names = [name for name in stored.names if name != logged]
+        stored.added_columns = [stored.names.index(name) for name in layout.added if name != logged]
         label, group, weight = map(layout.roles.get, ("label", "group", "weight"))
         try:
             table = read_training_table(
@@ -81,9 +87,22 @@ def read_keeping(
     special = {
         role: name for role, name in table.special.items() if role not in layout.roles or name not in layout.added
     }
+    if ids is not None:
+        table = replace(table, origins=_name_rows(table.origins, ids))
     return replace(
         table, warnings=[*warnings, *table.warnings], special=special, reading=reading, cut=table.cut or new.cut
     )
+
+
+def _find_prediction_ids(added: Sequence[str]) -> str | None:
+    return next((name for name in added if name.rstrip("_") == PREDICTION_ID), None)
+
+
+def _name_rows(origins: Origins, ids: Column) -> Origins:
+    """Give each row that came from the log its prediction's id."""
+    codes = Codes[str]()
+    codes.extend(ids[number - 1] or origins.id(row) for row, number in enumerate(origins.numbers.tolist()))
+    return replace(origins, ids=Ids.of(codes, origins.ids.column if origins.ids else PREDICTION_ID))
 
 
 def _find_own(table: TrainingTable, spec: TrainSpec) -> Label | None:
@@ -109,7 +128,7 @@ def _gather_rows(examples: Examples, trained: TrainingTable, spec: TrainSpec, ow
     roles = {role: special[role] for role in ("label", "weight", *["group"] * bool(spec.group)) if role in special}
     for role, values in _read_beside(examples, label, data.classes, height, own).items():
         if role not in roles:
-            roles[role] = _free_name(role, columns)
+            roles[role] = free_name(role, columns)
             added.append(roles[role])
         columns[roles[role]] = values
     return KeptRows(columns, Layout(roles, added, own))
@@ -141,11 +160,15 @@ def _join_rows(
     classes = sorted(set(kept.labels.tolist()) - {None})
     for role, values in _read_beside(examples, label, classes, heights[1], own).items():
         if role not in roles:
-            roles[role] = _free_name(role, names)
+            roles[role] = free_name(role, names)
             added.append(roles[role])
         new[roles[role]] = values
 
-    warnings = [*reader.general_warnings, *gaps.warnings, *_fill_roles(old, new, heights, roles)]
+    warnings = [*reader.general_warnings, *gaps.warnings]
+    if (logged := _find_prediction_ids(added)) and logged in old and logged in new:
+        warnings += _drop_learnt(old, new, logged, roles["label"], signature.owner)
+        heights = heights[0], len(new[logged])
+    warnings += _fill_roles(old, new, heights, roles) if heights[1] else ()
     if own is not None and label is None and examples.labels is None and table.reading is not None:
         warnings.append(unlabelled_notice(own))
     columns = {
@@ -156,6 +179,18 @@ def _join_rows(
         columns[table.names[label]] = columns.pop(roles["label"])
         added, roles["label"] = [name for name in added if name != roles["label"]], table.names[label]
     return KeptRows(columns, Layout(roles, added, kept.layout.own)), warnings
+
+
+def _drop_learnt(old: dict[str, Column], new: dict[str, Column], ids: str, label: str, owner: str) -> Iterator[Notice]:
+    """Take the logged rows that are kept already out of the new ones, but for their labels, which may be corrected."""
+    places = {given: row for row, given in enumerate(old[ids].tolist()) if given}
+    rows = np.array([places.get(given, -1) for given in new[ids].tolist()])
+    if (learnt := rows >= 0).any():
+        corrected = int(np.sum(old[label][rows[learnt]] != new[label][learnt]))
+        old[label][rows[learnt]] = new[label][learnt]
+        new.update({name: values[~learnt] for name, values in new.items()})
+        detail = f"added {count(len(new[ids]), 'logged row')} to the {learnt.sum():,} that {owner} has learnt"
+        yield Notice("learnt_rows", detail + f", and corrected {count(corrected, 'label')} of those" * bool(corrected))
 
 
 def _match_columns(
@@ -211,9 +246,3 @@ def _read_beside(
     if examples.weights is not None:
         found["weight"] = read_weights(Block(as_objects(examples.weights)[:, None], ["weights"], 0), table.notation)
     return found
-
-
-def _free_name(name: str, taken: Container[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name

@@ -20,7 +20,7 @@ from nearplane_service.jobs.submit import NewJob, fingerprint
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import datasets, has_id, jobs, versions
 from nearplane_service.platform.limits import MEGABYTE, Limits
-from nearplane_service.registry.catalog import find_version, parse_report
+from nearplane_service.registry.catalog import LATEST, find_version, parse_report
 from nearplane_service.registry.compatibility import Interface, ServedVersion, stated_units
 from nearplane_service.schemas.options import ReadOptions, TrainOptions
 from nearplane_service.schemas.reading import Reading
@@ -88,7 +88,10 @@ class BaseVersion:
         )
         needed = [each["used"] and each["name"] not in ignored for each in report["features"]]
         reading = Reading(**report["reading"]) if report["reading"] else None
-        return Extension(features, needed, report["columns"], report["label"], reading, self.choices["reading"])
+        # Of the lists beside the rows, it only matters that they came.
+        request = {name: True if name in Inline.__annotations__ else value for name, value in given.items()}
+        expected = features, needed, report["columns"], report["label"], reading, self.choices["reading"]
+        return Extension(*expected, request if given.get("extend") == LATEST else None)
 
     def name_columns(self, inline: Inline) -> Inline:
         """Arrays that come without names are taken in the version's order, as classify takes them."""
@@ -116,6 +119,25 @@ def find_base_version(database: Database, model: str, reference: str, with_rows:
         detail = f"the choices of version {found['version']} were not recorded; give them in the request"
         raise InvalidInput("not_recorded", detail)
     return BaseVersion(found["version"], report, msgspec.convert(recipe, TrainSpec).choices())
+
+
+def is_outdated(connection: sa.Connection, model: str, spec: TrainSpec) -> bool:
+    """Tell whether the job extends `latest`, and that has since become a later version."""
+    if not (spec.like and spec.extend and spec.extend.request):
+        return False
+    later = sa.exists().where(versions.c.model == model, versions.c.version > spec.like.version)
+    return bool(connection.scalar(sa.select(later)))
+
+
+def follow_latest(database: Database, model: str, spec: TrainSpec) -> TrainSpec:
+    """Return the spec as if its request had come now."""
+    with database.read() as connection:
+        if not is_outdated(connection, model, spec):
+            return spec
+    assert spec.extend is not None
+    base, given = find_base_version(database, model, LATEST, with_rows=True), spec.extend.request or {}
+    extension = msgspec.structs.replace(base.extension(given), dataset=base.kept)
+    return msgspec.structs.replace(spec, **base.fields(given), like=base.columns(given), extend=extension)
 
 
 def _require_rows(connection: sa.Connection, version: int, dataset: str | None) -> None:

@@ -25,7 +25,11 @@ class Sent(msgspec.Struct, frozen=True):
 
 
 class Extension(msgspec.Struct, frozen=True):
-    """What the version that is extended expects of new rows, and the reading `options` that it was given."""
+    """What the version that is extended expects of new rows, and the reading `options` that it was given.
+
+    A job that extends `latest` keeps the options of its `request`, to follow a version that is added while it waits.
+    The kept rows are then not its own copy, but that version's `dataset`.
+    """
 
     features: tuple[Feature, ...]
     needed: list[bool]
@@ -33,6 +37,8 @@ class Extension(msgspec.Struct, frozen=True):
     label: str | None
     reading: Reading | None
     options: dict[str, Any]
+    request: dict[str, Any] | None = None
+    dataset: str | None = None
 
 
 class TrainSpec(JobSpec, frozen=True, omit_defaults=True):
