@@ -55,6 +55,18 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
         return f"{server}/{name}"
 
+    def create_protected_database(self, name, password):
+        """One that asks for a password, and has the name of its user, as in PostgreSQL's image."""
+        rules = self._folder / "data" / "pg_hba.conf"
+        rules.write_text(f"host {name} all 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
+        with psycopg.connect(f"postgresql://nearplane@127.0.0.1:{self.port}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"ALTER ROLE {name} PASSWORD '{password}'")
+        self._run("reload")
+
+    def program(self, name):
+        return Path(self._control).resolve().with_name(name)
+
     def frozen(self):
         return frozen(psutil.Process(int((self._folder / "data" / "postmaster.pid").read_text().split()[0])))
 
