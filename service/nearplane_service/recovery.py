@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -37,10 +38,11 @@ def _recover(backend: Backend, settings: Settings, discard: bool) -> Iterator[st
     if discard:
         yield f"Removed {count(backend.storage.discard(*unknown), 'file')}."
         return
+    records = backend.releases.read_records(unknown)
     for key in (key for key in unknown if key.startswith(DATASETS.key("")) and "#" not in key):
         with suppress(NearplaneError):
-            yield f"Took back the data set {_take_back_dataset(backend, key, settings)}."
-    for row in backend.releases.read_records(unknown):
+            yield f"Took back the data set {_take_back_dataset(backend, key, records, settings)}."
+    for row in records:
         if row["file"] in stored and backend.releases.take_back(row):
             yield f"Took back version {row['version']} of model {row['model']}."
     if rows := sum(_take_back_lines(backend, key) for key in unknown if key.startswith(LOGS.key(""))):
@@ -66,14 +68,16 @@ def _drop_lost_log_files(backend: Backend) -> int:
     return rows
 
 
-def _take_back_dataset(backend: Backend, key: str, settings: Settings) -> str:
+def _take_back_dataset(backend: Backend, key: str, records: list[dict[str, Any]], settings: Settings) -> str:
+    """List a data set again, and return its id. If it has the kept rows of a recorded version, it is that model's."""
     with tempfile.TemporaryFile() as file:
         backend.storage.copy_to(key, file)
         with open_table(file, ReadOptions(), settings) as table:
             profile = profile_table(table, (), lenient=True)
     with backend.database.write() as connection:
         backend.database.note_origin(connection, dataset := origin_of(key))
-        list_dataset(connection, dataset, ReadOptions(), profile | {"filename": None}, model=None)
+        model = next((row["model"] for row in records if row["job"] == dataset), None)
+        list_dataset(connection, dataset, ReadOptions(), profile | {"filename": None}, model)
     return dataset
 
 

@@ -105,7 +105,8 @@ def test_an_older_database_destroys_nothing_and_takes_the_rest_back(tmp_path, ca
         job = server.submit("m", XOR | QUICK | {"keep_data": True})
         copy_database(database, older)
     with InProcess(tmp_path) as server:
-        second = server.get(f"models/m/versions/{server.wait(job)['version']}")
+        assert server.wait(job)["version"] == 2
+        second = server.http.patch("/api/v1/models/m/versions/2", json={"policy": {"alpha": 0.2}}).json()
         export = {"file": server.http.get("/api/v1/models/m/versions/1/export").content}
         for name in ("m", "new"):
             server.post(f"models/{name}/versions", files=export).raise_for_status()

@@ -79,11 +79,17 @@ class Releases:
             connection.execute(versions.insert().values(row))
         _update(connection, name, number, held=cause, fingerprint_secret=new.fingerprint_secret)
         record(connection, "version.created", name, number, job=job, method=new.method, held=cause)
-        self._database.note_origin(connection, record_key(name, number))
         self._storage.write(NUMBERS.key(f"{name}.last"), b"%d" % number)
-        # The secret stays out of the storage, which has the fingerprints.
-        self._storage.write(record_key(name, number), msgspec.json.encode(row | {"held": cause}))
+        self._save_record(connection, name, number)
         return number, [held_notice(name, number, cause)] if cause else warnings
+
+    def _save_record(self, connection: sa.Connection, name: str, number: int) -> None:
+        """Copy a version's row to the storage, at the end of the transaction that adds or changes it."""
+        # The secret stays out of the storage, which has the fingerprints.
+        columns = [column for column in versions.c if column is not versions.c.fingerprint_secret]
+        row = find_version(connection, name, str(number), *columns)
+        self._database.note_origin(connection, key := record_key(name, number))
+        self._storage.write(key, msgspec.json.encode({str(column.name): row[column] for column in columns}))
 
     def _count_versions(self, connection: sa.Connection, name: str, more: int) -> int:
         """Hold the model, and return its last number plus `more`. The storage may know of later numbers."""
@@ -151,6 +157,7 @@ class Releases:
             old, new = (dict(parse_report(report)) for report in (before, after))
             if changes := {key: {"from": old[key], "to": new[key]} for key in notes if old[key] != new[key]}:
                 record(connection, "version.changed", name, number, **changes)
+                self._save_record(connection, name, number)
             return describe_version(connection, name, str(number))
 
     def set_alias(self, name: str, alias: str, version: int, compatible: bool) -> list[Notice]:
@@ -164,8 +171,9 @@ class Releases:
                 connection.execute(
                     insert.on_conflict_do_update(index_elements=["model", "alias"], set_={"version": version})
                 )
-            if alias == DEFAULT:
+            if alias == DEFAULT and find_version(connection, name, str(version), versions.c.held)["held"]:
                 _update(connection, name, version, held=None)
+                self._save_record(connection, name, version)
             record(connection, "alias.set", name, version, alias=alias, previous=before and before.version)
         return warnings
 
