@@ -42,6 +42,13 @@ def test_the_page_on_provenance(reader):
     assert "178 rows" in reader.shell(split, reader.examples("docs/provenance.md")[0])
 
 
+def test_the_page_on_validation(reader):
+    held, released = map(reader.shell, reader.examples("docs/validation.md"))
+    assert set(reader.examples("docs/validation.md", "text")[0].splitlines()) < set(held.splitlines())
+    assert held.endswith("Not released.\n")
+    assert all(words in released for words in ("Version 3 of wine is served", "alias.set", "Wrote wine-3.html"))
+
+
 def test_the_page_on_monitoring(reader):
     printed = reader.shell(reader.examples("docs/monitoring.md")[0])
     shown = reader.examples("docs/monitoring.md", "text")[0].splitlines()
