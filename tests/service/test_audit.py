@@ -115,12 +115,12 @@ class Receiver(BaseHTTPRequestHandler):
 
 
 @pytest.mark.system
-def test_webhooks_outlast_a_hanging_receiver_and_a_kill(tmp_path, stores):
+def test_webhooks_outlast_a_hanging_receiver_and_a_kill(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as receiver:
         receiver.awake, receiver.tried, receiver.taken = threading.Event(), [], {}
         threading.Thread(target=receiver.serve_forever, daemon=True).start()
         hook = {"webhook_url": f"http://127.0.0.1:{receiver.server_port}/token-4711", "webhook_secret": SECRET}
-        with Server(tmp_path, **stores.settings | hook | {"worker_timeout": 4}) as server:
+        with Server(tmp_path, worker_timeout=4, **hook) as server:
             server.train("hooked", XOR | QUICK)
             eventually(lambda: receiver.tried)
             assert server.train("hooked", XOR | QUICK)["version"] == 2
@@ -135,6 +135,7 @@ def test_webhooks_outlast_a_hanging_receiver_and_a_kill(tmp_path, stores):
             eventually(lambda: len(receiver.taken) == len(items))
             assert receiver.taken == {item["id"]: item for item in items}
             assert "status 503" in server.log
+            assert server.http.delete("/api/v1/models/hooked?purge=true").status_code == 204
             assert "token-4711" not in server.log
         receiver.shutdown()
 

@@ -9,8 +9,9 @@ import pytest
 
 from live import QUICK, XOR, assert_problem
 
-TABLE = b"a,b,y\n0,0,0\n1,1,0\n0,1,1\n1,0,1\n"
-ROWS = {"rows": [{"a": a, "b": b, "y": y} for (a, b), y in zip(XOR["rows"], XOR["labels"], strict=True)]}
+# Beside the corners, since compare leaves out training rows.
+TABLE = b"a,b,y\n0.01,0,0\n1.01,1,0\n0.01,1,1\n1.01,0,1\n"
+ROWS = {"rows": [{"a": a + 0.01, "b": b, "y": y} for (a, b), y in zip(XOR["rows"], XOR["labels"], strict=True)]}
 
 
 def in_every_place(server, path, options, with_json=True):
@@ -31,7 +32,7 @@ def test_classify_takes_its_options_anywhere(server, xor):
     for answer in in_every_place(server, f"models/{xor}/classify", options):
         first = answer["predictions"][0]
         assert (list(first), first["novelty"]["novel"], first["claim"]["class"]) == (
-            ["claim", "novelty", "keep"],
+            ["claim", "novelty", "verdict", "keep"],
             True,
             1,
         )

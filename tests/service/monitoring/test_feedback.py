@@ -27,7 +27,7 @@ def test_live_scores_are_those_of_evaluate(server, fields):
     expected = server.post(f"models/{name}/evaluate?alpha=0.2", {"rows": rows, "labels": labels}).json()
     # The log has the verdicts that were given, and no claim that nobody made.
     expected["verdicts"] = {key: share for key, share in expected["verdicts"].items() if "claims" not in key}
-    for key in expected.keys() - {"model", "version", "reading", "warnings", "claims", "min_probability"}:
+    for key in expected.keys() - {"model", "version", "reading", "warnings", "claims", "min_probability", "seen_rows"}:
         assert live[key] == live["versions"][0][key] == expected[key], key
 
 

@@ -110,12 +110,13 @@ def _write_units(model: Model, with_views: bool) -> bytes:
 def get_sample(service: TheService, name: Name, version: Reference) -> dict[str, Any]:
     """At most 1,000 training rows, evenly from the classes, for plots. An imported version has none.
 
-    Those of a model with two numeric features have their values, and only a key with the role `write` gets them.
+    With two features, or no more than classes, the distances give the rows away, and only a `write` key gets them.
     """
     sample = service.catalog.document(name, version, "sample") or {}
-    # Distances would give away two features as surely as their values do.
-    is_withheld = not caller.get().may("write") and any(item.get("row") for item in sample.get("items", ()))
-    return sample | {"items": []} if is_withheld else sample
+    if caller.get().may("write"):
+        return sample
+    used = sum(feature["used"] for feature in service.catalog.describe(name, version)["features"])
+    return sample if used > max(2, len(sample.get("classes", ()))) else sample | {"items": []}
 
 
 @router.get("/{name}/versions/{version}/regions", response_model=Regions)
