@@ -40,7 +40,7 @@ Result = TypeVar("Result")
 DATA, VALIDATION = "data", "validation"
 
 FILE_FIELDS = {
-    "file": "CSV, TSV, xlsx, Parquet, JSON Lines, JCAMP-DX, SPC, OPUS, or a zip of them. Repeat it for several.",
+    "file": "CSV, TSV, xlsx, Parquet, JSON Lines, an instrument's spectra, or a zip of them. Repeat it for several.",
     "labels_file": "A table with a column `file`, and each file's label.",
     "validation_file": "Labelled data that is only scored and plotted: it never steers the fit.",
 }

@@ -29,7 +29,7 @@ def preview(signature: Signature, options: PreviewOptions, limits: Limits, data:
         if not options.lenient or error.code != "wrong_width" or signature.used.all():
             raise
         features = tuple(compress(signature.features, signature.used))
-        bare = replace(signature, features=features, used=signature.used[signature.used])
+        bare = replace(signature, features=features, used=signature.used[signature.used], typical=None)
         found = _preview(data, bare, limits)
         # With a few values too many, there is no telling which are the unused ones.
         if found["other_columns"]:

@@ -28,9 +28,8 @@ from nearplane_service.tables.formats.archive import (
 from nearplane_service.tables.formats.declared import ArffGrid, as_orange, is_arff
 from nearplane_service.tables.formats.delimited import DelimitedGrid
 from nearplane_service.tables.formats.json_rows import open_json
-from nearplane_service.tables.formats.spectra.binary import is_asd, is_omnic, is_spc, read_asd, read_omnic, read_spc
+from nearplane_service.tables.formats.spectra.binary import READERS
 from nearplane_service.tables.formats.spectra.jcamp import is_jcamp, read_jcamp
-from nearplane_service.tables.formats.spectra.opus import is_opus, read_opus
 from nearplane_service.tables.formats.spectra.spectra import BlockChoice, Spectra
 from nearplane_service.tables.formats.spectra.xy import Text, read_xy
 from nearplane_service.tables.formats.workbook import WorkbookGrid
@@ -46,7 +45,7 @@ from nearplane_service.tables.text import TextFile, refuse_foreign
 _PARQUET = b"PAR1\x15"
 _WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 _MENTIONS_AXIS = re.compile(rb"wave ?(length|number|\W)|wvl|>>>>>|\ndata ?=", re.IGNORECASE)
-_INSTRUMENTS = {is_opus: read_opus, is_omnic: read_omnic, is_asd: read_asd, is_spc: read_spc, is_jcamp: read_jcamp}
+_INSTRUMENTS = {**READERS, is_jcamp: read_jcamp}
 
 
 def is_small_text(file: IO[bytes], size: int) -> bool:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import pairwise
 from typing import IO
 
 import chardet
@@ -30,8 +29,7 @@ _STARTS = {
     rb"(?i:(\xef\xbb\xbf)?\s*<(!doctype html|html[\s>]|table[\s>]|\?xml ))": "HTML or XML",
 }
 _LIBSVM = re.compile(r"(?:[-+\w.,]+\s+)?(?:qid:[0-9]+\s+)?(?:[0-9]{1,9}:[-+0-9.eE]+\s+)*(?:#.*\s)?")
-_PAIR = re.compile(r"([0-9]{1,9}):(\S+)")
-_MINUTES = re.compile(r"[0-5][0-9]")
+_NO_TIME_OF_DAY = re.compile(r"\s(?:[01]:|[0-9]+:(?![0-5][0-9]\s))\S+\s+[0-9]+:")
 
 
 class TextFile:
@@ -110,13 +108,8 @@ def refuse_foreign(start: bytes) -> None:
 
 
 def refuse_libsvm(lines: Sequence[str]) -> None:
-    """Refuse lines of a label and pairs such as `3:0.5`, whose indices rise. Times of day have that form too."""
-    if not all(_LIBSVM.fullmatch(line.strip() + " ") for line in lines):
-        return
-    rows = [_PAIR.findall(line.partition("#")[0]) for line in lines]
-    rising = all(int(left) < int(right) for row in rows for (left, _), (right, _) in pairwise(row))
-    times = all(1 < int(hour) < 24 and _MINUTES.fullmatch(minute) for row in rows for hour, minute in row)
-    if rising and not times and any(len(row) > 1 for row in rows):
+    """Refuse lines of a label and pairs such as `3:0.5`. Times of day have that form too."""
+    if all(_LIBSVM.fullmatch(line.strip() + " ") for line in lines) and any(map(_NO_TIME_OF_DAY.search, lines)):
         raise Unreadable(
             "unreadable_file",
             "the file is in LIBSVM's format, of index:value pairs, which is not read; "

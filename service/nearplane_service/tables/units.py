@@ -20,7 +20,7 @@ _UNITS = {
     "nm": r"(?<!/)\bnm\b|nanomet|\bwvl\b",
     "µm": r"\b[uµμ]m\b|micromet|micron",
 }
-_LARGEST_FRACTION = 1.5
+LARGEST_FRACTION = 1.5
 
 
 def known_unit(text: str) -> str | None:
@@ -45,4 +45,4 @@ def level_of(values: Floats) -> float:
 
 
 def judge_scale(values: Floats) -> Scale:
-    return "percent" if level_of(values) > _LARGEST_FRACTION else "fraction"
+    return "percent" if level_of(values) > LARGEST_FRACTION else "fraction"

@@ -9,6 +9,9 @@ import openpyxl
 import pytest
 
 from nearplane.errors import NearplaneError
+from nearplane_service.platform.limits import Limits
+from nearplane_service.tables.examples import Examples
+from nearplane_service.tables.matching.labelled import read_labelled_table
 from reading import assert_refused, classify, model_of, opened, profile, read, sheet, trained
 
 KINDS = ["oak", "pine", "ash"] * 10
@@ -249,6 +252,11 @@ def test_summary_rows_are_left_out():
     assert trained(by_label.replace("oak", "1").replace("pine", "2").replace("ash", "3")).data.classes == (1, 2, 3)
     assert_refused(lambda: trained(CLEAN + "Total,5,5,oak\n"), "not_a_number", "a total")
     assert advice(lambda: trained(CLEAN.replace("pine", "average"))) == ""
+    assert len(trained(by_id.replace("Average", "B30").replace("B7,", "Max,")).data.rows) == 31
+    signature = model_of(CLEAN)
+    with opened(by_label, {}, signature) as table:
+        scored = read_labelled_table(Examples(table), None, signature, signature.classes, Limits())
+    assert (len(scored.data.rows), [warning.code for warning in scored.warnings]) == (30, ["summary_rows"])
 
 
 def test_every_pair_of_labels_that_look_alike_is_named():

@@ -139,7 +139,7 @@ def test_bytes_that_are_no_text_are_refused_far_down_a_file():
 )
 def test_parquet_is_read_alike_either_way(monkeypatch, column, is_quick):
     file, options = io.BytesIO(), ReadOptions(missing=["-999"])
-    pq.write_table(pa.table([column, ["a", None, "new", "é"], [1, 2, 3, 4], [[1], [], None, [2]]], NAMES), file)
+    pq.write_table(pa.table([column, ["a", None, "new", "é"], [1, 2, 3, 4], ["x", "", None, "y"]], NAMES), file)
     found, quick = read(file.getvalue(), options)
     monkeypatch.setattr(parquet, "_as_numbers", lambda _: None)
     assert (found, quick) == (read(file.getvalue(), options)[0], 4 * is_quick)

@@ -41,8 +41,6 @@ DIFFERENCES = {"use_dictionary": False, "column_encoding": {"text": "DELTA_BYTE_
     [
         (repeated(MEGABYTE, 1500), {}, "row 1, column 'text': the cell has 1,048,576 bytes"),
         (repeated(100_000, 15_000), {}, "unpacked"),
-        (pa.ListArray.from_arrays([0, 0, 1500], repeated(100_000, 1500)), {}, "row 2, column 'text'"),
-        (pa.StructArray.from_arrays([repeated(100_000, 1500)] * 2, "ab"), {}, "200,000 bytes"),
         (pa.array(["", None, "x" * (LONGEST_CELL + 1)]), DIFFERENCES, "row 3"),
         (pa.array([""] * 70 + ["1" * (LONGEST_CELL + 1)], pa.json_()), {"row_group_size": 30}, "row 71"),
     ],

@@ -2,14 +2,9 @@
 
 import io
 import itertools
-from datetime import date, datetime, time
-from decimal import Decimal
 
-import msgspec
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from formats import FORMATS, text
@@ -101,26 +96,6 @@ def test_a_named_index_in_parquet_is_neither_the_label_nor_a_feature_unasked(ind
     assert train(content, features=["sample", "x"]).data.rows[0].tolist() == [7, 1]
 
 
-DAY = datetime.fromisoformat("2024-01-02")
-
-
-@pytest.mark.parametrize(
-    ("value", "kind", "expected"),
-    [
-        ([DAY, None], pa.list_(pa.timestamp("ns")), ["2024-01-02", None]),
-        ([[DAY], []], pa.large_list(pa.list_(pa.timestamp("ms", "UTC"))), [["2024-01-02 00:00:00+00:00"], []]),
-        (
-            {"on": date(2024, 1, 2), "at": time(9), "n": Decimal(2)},
-            None,
-            {"on": "2024-01-02", "at": "09:00:00", "n": 2},
-        ),
-        ([("a", DAY)], pa.map_(pa.string(), pa.timestamp("ns")), [{"key": "a", "value": "2024-01-02"}]),
-        ([5], pa.list_(pa.duration("ns")), ["5"]),
-        ([0.5, float("nan")], None, [0.5, None]),
-    ],
-)
-def test_nested_parquet_cells_are_json_values(value, kind, expected):
-    pq.write_table(pa.table({"cell": pa.array([None, value], kind)}), buffer := io.BytesIO())
-    with opened(buffer.getvalue()) as examples:
-        cells = next(examples.table.blocks([0])).cells.ravel().tolist()
-    assert msgspec.json.decode(msgspec.json.encode(cells)) == [None, expected]
+def test_lists_and_objects_in_parquet_are_left_out_with_a_warning():
+    table = train(pd.DataFrame({"x": [1, 2], "a": [[1], []], "y": ["u", "v"], "b": [{"n": 1}] * 2}).to_parquet())
+    assert (table.columns, table.warnings[0].code) == (["x", "y"], "nested_columns")

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -62,12 +62,10 @@ def type_columns(
         for place, (at, codes) in enumerate(coded.items()):
             cells = missing.as_categories(block.select([place]))
             try:
-                codes.extend(read_categories(_as_texts(cells) if at in faults else cells, 0, table.notation))
+                codes.extend(read_categories(cells, 0, table.notation))
             except InvalidInput as error:
-                if not lenient:
-                    raise
-                faults[at] = error
-                codes.extend(read_categories(_as_texts(cells), 0, table.notation))
+                faults.setdefault(at, error)
+                codes.extend(None if cell is None else str(cell) for cell in cells.cells[:, 0])
 
     features = [Feature(table.names[column]) for column in columns]
     for at, codes in coded.items():
@@ -77,14 +75,13 @@ def type_columns(
             if at not in insisted and at not in faults:
                 warnings += _warn_of_categories(features[at].name, list(ranks), not np.isnan(rows[:, at]).all())
         except InvalidInput as error:
-            if not lenient:
-                raise
             faults[at] = error
         indices = codes.recode([ranks[category] for category in codes.values])
         rows[:, at] = np.where(indices == NO_VALUE, np.nan, indices)
-    return TypedColumns(
-        tuple(features), rows, warnings, {features[at].name: fault.detail for at, fault in faults.items()}
-    )
+    if faults and not lenient:
+        raise next(iter(faults.values()))
+    details = {features[at].name: fault.detail for at, fault in faults.items()}
+    return TypedColumns(tuple(features), rows, warnings, details)
 
 
 class _Survey:
@@ -156,10 +153,6 @@ class _Survey:
         return word_count > number_count or (
             has_few_levels and (may_be_label or word_count >= max(3, number_count / 8))
         )
-
-
-def _as_texts(block: Block) -> Block:
-    return replace(block, cells=np.frompyfunc(lambda cell: None if cell is None else str(cell), 1, 1)(block.cells))
 
 
 def _warn_of_categories(name: str, categories: Sequence[str], mixed: bool) -> list[Notice]:

@@ -5,6 +5,7 @@ in text or a workbook.
 """
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, zip_longest
@@ -16,12 +17,8 @@ from nearplane_service.tables.layout.grid import Declared, Grid, Record, Row
 from nearplane_service.tables.table import refuse_wide
 from nearplane_service.tables.text import TextFile
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_WORD = re.compile(rf"""\s*+(?:({_QUOTED}|[^\s,'"%{{}}]++(?: ++[^\s,'"%{{}}]++)*+)[ ]*+)?(,|\t|%.*|$)""")
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"""@attribute\s+('(?:[^'\\]|\\.)*+'|"[^"]*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
 _TYPE = re.compile(r"numeric|real|integer|string|date|\{(.*)\}", re.IGNORECASE)
-_ENTRY = re.compile(rf"\s*+([0-9]{{1,9}})\s++({_QUOTED}|[^\s,]++)\s*+(?:,|$)")
-_NEEDS_CARE = re.compile(r"""['"%?{\t]""")
 _LONGEST_COMMENT = 10_000
 
 _ORANGE_TYPE = re.compile(r"[cdst]|continuous|discrete|string|text|time")
@@ -53,7 +50,7 @@ class ArffGrid(Grid):
                 raise _refuse(number, line, "a numeric, nominal, string or date attribute")
             if kind[1] is not None:
                 nominal.append(len(self._names))
-            self._names.append(_unquote(attribute[1]))
+            self._names.append(_split(number, attribute[1])[0] if attribute[1][0] in "'\"" else attribute[1])
             self._omitted.append("0" if kind[1] is None else _split(number, kind[1])[0])
             refuse_wide(len(self._names), limits)
         else:
@@ -75,12 +72,12 @@ class ArffGrid(Grid):
                 yield number, _split(number, row)
 
     def _fill(self, number: int, line: str) -> Row:
-        row, at, entries = list(self._omitted), 0, line[1:].removesuffix("}").strip()
-        while at < len(entries) or not line.endswith("}"):
-            entry = _ENTRY.match(entries, at)
-            if entry is None or int(entry[1]) >= len(row):
-                raise _refuse(number, line, f"a sparse row of {len(row)} attributes")
-            row[int(entry[1])], at = _unquote(entry[2]), entry.end()
+        row, words = list(self._omitted), _read_words(number, line[1:-1])
+        places = [int(word) if re.fullmatch("[0-9]{1,9}", word) else len(row) for word in words[::2]]
+        if len(words) % 2 or not line.endswith("}") or max(places, default=0) >= len(row):
+            raise _refuse(number, line, f"a sparse row of {len(row)} attributes")
+        for place, value in zip(places, words[1::2], strict=True):
+            row[place] = value
         return row
 
 
@@ -90,21 +87,17 @@ def _statements(text: TextFile, most_lines: int | None = None) -> Iterator[tuple
 
 
 def _split(number: int, line: str) -> Row:
-    if not _NEEDS_CARE.search(line):
-        return line.split(",") if "," in line else line.split() or [""]
-    row, at = [], 0
-    while word := _WORD.match(line, at):
-        row.append(_unquote(word[1] or ""))
-        if word[2] not in (",", "\t"):
-            return row
-        at = word.end()
-    raise _refuse(number, line, "a row of values, with quotes around any that has a quote, a comma or a brace")
+    cells = line.split(",") if "," in line and not re.search("['\"%{]", line) else _read_words(number, line)
+    return ["" if cell.strip() == "?" else cell for cell in cells or [""]]
 
 
-def _unquote(word: str) -> str:
-    if word.startswith(("'", '"')):
-        return re.sub(r"\\(.)", lambda escape: {"n": "\n", "t": "\t", "r": "\r"}.get(escape[1], escape[1]), word[1:-1])
-    return "" if word == "?" else word
+def _read_words(number: int, line: str) -> Row:
+    words = shlex.shlex(line, posix=True)
+    words.whitespace, words.whitespace_split, words.commenters, words.escapedquotes = ", \t", True, "%", "'\""
+    try:
+        return list(words)
+    except ValueError:
+        raise _refuse(number, line, "a row of values with closed quotes") from None
 
 
 def _refuse(number: int, line: str, expected: str) -> Unreadable:

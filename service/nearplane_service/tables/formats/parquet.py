@@ -5,10 +5,8 @@ The values are therefore measured before they are unpacked.
 """
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -16,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from nearplane.data import LARGEST_VALUE, Floats, Indices
-from nearplane.errors import InvalidInput
+from nearplane.data import LARGEST_VALUE, Floats
+from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import spell_time
-from nearplane_service.platform.errors import TooLarge, Unreadable, quote
+from nearplane_service.platform.errors import TooLarge, Unreadable, enumerate_some, quote
 from nearplane_service.platform.limits import LONGEST_CELL, MEGABYTE, Limits
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.table import (
@@ -34,8 +32,6 @@ from nearplane_service.tables.table import (
 
 _SMALLEST_BATCH = 64
 _BATCH_BYTES = 16 * MEGABYTE
-
-
 _MANY_ROWS, _FEW_ROWS = 65_536, 64
 
 
@@ -53,16 +49,19 @@ class ParquetTable(Table):
             self._file = pq.ParquetFile(file)
             about, schema = self._file.metadata, self._file.schema_arrow
             index = _find_index(schema)
+        if nested := [field.name for field in schema if pa.types.is_nested(_stored(field.type))]:
+            detail = f"left out {enumerate_some(nested)}, whose cells are lists or objects"
+            self.warnings = [Notice("nested_columns", detail, column=nested[0])]
         # pandas stores its index last, where the label is looked for.
-        self.names = [*index, *(name for name in schema.names if name not in index)]
+        self.names = [*index, *(name for name in schema.names if name not in index and name not in nested)]
         self.index_columns = range(len(index))
         self.added_columns = [self.names.index(field.name) for field in schema if field.metadata == ADDED]
         refuse_wide(len(self.names), limits)
         refuse_duplicates(self.names)
-        if not about.num_rows or not self.names:
+        if about.num_rows < 1 or not self.names:
             raise InvalidInput("no_rows", "the file has no rows")
         with _reporting_damage():
-            limits.check_unpacked(stated_size(about))
+            limits.check_unpacked(_stated_size(about))
         self._rows = about.num_rows
         self._wanted = self._rows if byte_limit is None else max(_SMALLEST_BATCH, self._rows * byte_limit // size)
 
@@ -92,18 +91,33 @@ class ParquetTable(Table):
 
     def _fitting_rows(self, names: list[str]) -> int:
         """Count the rows that a batch has room for. Cells that are too long, each or together, are refused here."""
-        longest, total = Counter[str](), 0
-        for name, start, sizes in measure_cells(self._source, self._file, names, self._wanted):
-            if (size := int(sizes.max(initial=0))) > LONGEST_CELL:
-                raise TooLarge(
-                    "file_too_large",
-                    f"row {start + int(sizes.argmax()) + 1}, column {quote(name)}: "
-                    f"the cell has {size:,} bytes, more than the limit of {LONGEST_CELL:,}",
-                )
-            longest[name] = max(longest[name], size)
-            total += int(sizes.sum())
-            self._limits.check_unpacked(total)
-        return max(1, _BATCH_BYTES // max(1, longest.total()))
+        about = self._file.metadata
+        leaves = {
+            column.path: at
+            for at, column in enumerate(about.schema)
+            if column.physical_type == "BYTE_ARRAY" and column.logical_type.type != "DECIMAL"
+        }
+        width, total = 0, 0
+        for name in filter(leaves.__contains__, names):
+            # pyarrow can read any text as a dictionary, but for JSON and that which is stored as differences.
+            is_coded = not _is_spelt_out(about, leaves[name])
+            file = pq.ParquetFile(self._source, metadata=about, read_dictionary=[leaves[name]] * is_coded)
+            start = longest = 0
+            for batch in file.iter_batches(_MANY_ROWS if is_coded else _FEW_ROWS, columns=[name], use_threads=False):
+                sizes = _count_bytes(batch.column(0))
+                if (longest := max(longest, int(sizes.max(initial=0)))) > LONGEST_CELL:
+                    place = f"row {start + int(sizes.argmax()) + 1}, column {quote(name)}"
+                    detail = f"{place}: the cell has {longest:,} bytes, more than the limit of {LONGEST_CELL:,}"
+                    raise TooLarge("file_too_large", detail)
+                self._limits.check_unpacked(total := total + int(sizes.sum()))
+                if (start := start + len(batch)) > self._wanted:
+                    break
+            width += longest
+        return max(1, _BATCH_BYTES // max(1, width))
+
+
+def _stored(kind: Any) -> Any:
+    return getattr(kind, "storage_type", kind)
 
 
 def _find_index(schema: Any) -> list[str]:
@@ -131,11 +145,7 @@ def _as_values(column: Any) -> list[object]:
     """Give a column's values as JSON would hold them. Data frames write a missing number as NaN."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    if isinstance(column, pa.ExtensionArray) and pa.types.is_nested(column.storage.type):
-        column = column.storage
     kind = column.type
-    if pa.types.is_nested(kind):
-        return _as_nested(column)
     if pa.types.is_decimal(kind):
         return [None if value is None else float(value) for value in column.to_pylist()]
     if pa.types.is_floating(kind):
@@ -147,19 +157,6 @@ def _as_values(column: Any) -> list[object]:
         return list(column.to_pylist())
     texts = column.cast(pa.large_string()).to_pylist()
     return [text and spell_time(text) for text in texts] if pa.types.is_temporal(kind) else list(texts)
-
-
-def _as_nested(column: Any) -> list[object]:
-    """Give objects and arrays, which only `keep` has a use for."""
-    kind = column.type
-    if pa.types.is_struct(kind):
-        names, fields = [field.name for field in kind], map(_as_values, column.flatten())
-        rows = zip(column.is_valid().to_pylist(), *fields, strict=True)
-        return [dict(zip(names, values, strict=True)) if valid else None for valid, *values in rows]
-    if pa.types.is_map(kind):
-        column = column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
-    items = iter(_as_values(column.flatten()))
-    return [None if length is None else list(islice(items, length)) for length in column.value_lengths().to_pylist()]
 
 
 @contextmanager
@@ -182,34 +179,12 @@ def as_matrix(columns: Sequence[Any]) -> Floats:
     return np.asarray(pa.RecordBatch.from_arrays(doubles, [""] * len(columns)).to_tensor(null_to_nan=True))
 
 
-def stated_size(about: Any) -> int:
+def _stated_size(about: Any) -> int:
     """Give the size by the file's footer, which doesn't say how often a text is repeated."""
     widths = [max(8, about.schema.column(leaf).length or 0) for leaf in range(about.num_columns)]
     groups = list(map(about.row_group, range(about.num_row_groups)))
     values = sum(group.column(leaf).num_values * width for group in groups for leaf, width in enumerate(widths))
     return int(max(values, 8 * about.num_rows * len(widths), sum(group.total_byte_size for group in groups)))
-
-
-def measure_cells(source: IO[bytes], file: Any, names: list[str], rows: int) -> Iterator[tuple[str, int, Indices]]:
-    """Give, for each batch of each column whose cells can be long, its name, the rows above and the sizes."""
-    about, schema = file.metadata, file.schema_arrow
-    kinds = {name: schema.field(name).type for name in names}
-    names = [name for name, kind in kinds.items() if not (pa.types.is_primitive(kind) or pa.types.is_decimal(kind))]
-    if not names:
-        return
-    texts = {leaf for leaf in range(about.num_columns) if about.schema.column(leaf).physical_type == "BYTE_ARRAY"}
-    # pyarrow can read any text as a dictionary, but for JSON and that which is stored as differences.
-    spelt_out = {leaf for leaf in texts if _is_spelt_out(about, leaf)}
-    height = _FEW_ROWS if spelt_out else _MANY_ROWS
-    start, coded = 0, pq.ParquetFile(source, metadata=about, read_dictionary=sorted(texts - spelt_out))
-    # A nested dictionary can't span row groups.
-    for group in range(about.num_row_groups):
-        for batch in coded.iter_batches(height, [group], names, use_threads=False):
-            for name in names:
-                yield name, start, _sizes(batch.column(name))
-            start += batch.num_rows
-            if start > rows:
-                return
 
 
 def _is_spelt_out(about: Any, leaf: int) -> bool:
@@ -218,25 +193,9 @@ def _is_spelt_out(about: Any, leaf: int) -> bool:
     return differences or about.schema.column(leaf).logical_type.type == "JSON"
 
 
-def _sizes(column: Any) -> Indices:
-    """Give the bytes of text in each cell, and one for every item of an array."""
-    if isinstance(column, pa.ExtensionArray):
-        column = column.storage
-    kind, nothing = column.type, np.zeros(len(column), np.intp)
-    if pa.types.is_dictionary(kind):
-        return np.append(_sizes(column.dictionary), 0)[_whole(column.indices, -1)]
-    if pa.types.is_struct(kind):
-        return sum(map(_sizes, column.flatten()), nothing)
-    if pa.types.is_map(kind):
-        column = column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
-    if pa.types.is_nested(kind):
-        items = np.concatenate([[0], (_sizes(column.flatten()) + 1).cumsum()])
-        return np.asarray(np.diff(items[_whole(column.value_lengths()).cumsum()], prepend=0))
-    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind):
-        return nothing
-    return _whole(pc.binary_length(column.cast(pa.large_binary())))
-
-
-def _whole(numbers: Any, null: int = 0) -> Indices:
-    whole: Indices = np.nan_to_num(as_matrix([numbers])[:, 0], nan=null).astype(np.intp)
-    return whole
+def _count_bytes(column: Any) -> Floats:
+    if pa.types.is_dictionary(column.type):
+        lengths = pc.binary_length(column.dictionary).take(column.indices)
+    else:
+        lengths = pc.binary_length(column.cast(_stored(column.type)).cast(pa.large_binary()))
+    return np.nan_to_num(as_matrix([lengths])[:, 0])

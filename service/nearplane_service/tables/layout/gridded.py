@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import islice
 
 from nearplane.data import Floats
 from nearplane.errors import InvalidInput, NearplaneError, Notice
@@ -13,7 +13,6 @@ from nearplane_service.platform.errors import quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.schemas.reading import SPACES, Decimal
-from nearplane_service.tables.layout.first_row import is_monotonic, numbers_among
 from nearplane_service.tables.layout.grid import (
     SAMPLE_CELLS,
     Grid,
@@ -27,7 +26,7 @@ from nearplane_service.tables.layout.grid import (
 from nearplane_service.tables.layout.header import Header, Top
 from nearplane_service.tables.layout.transposed import explain_sideways, refuse_features_in_rows
 from nearplane_service.tables.names import names_an_id
-from nearplane_service.tables.notation import Written, detect_decimal, either_number, is_word
+from nearplane_service.tables.notation import Written, detect_decimal, either_number, is_missing
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import (
     Block,
@@ -119,22 +118,13 @@ class GriddedTable(Table):
             self.index_columns = [0]
 
     def _lacks_cell_above_row_names(self, header: Row, body: Sequence[Row]) -> bool:
-        """Tell whether the header lacks a cell as in R's write.table.
-
-        Ragged rows have that shape too, so its other habits must show.
-        """
-        firsts, delimiter = [row[0].strip() for row in body], self._grid.reading.delimiter
-        if len(header) < 2 or any(len(row) != len(header) + 1 for row in body):
+        """Tell whether the header lacks a cell as in R's write.table, which quotes its row names or parts by spaces."""
+        is_short = 1 < len(header) < used_width(body) and all(len(row) == len(header) + 1 for row in body)
+        is_like_r = self._grid.quotes_first_cells or (self._grid.reading.delimiter in (SPACES, "\t") and len(body) > 2)
+        if not (is_short and is_like_r and _names_rows([row[0].strip() for row in body])) or names_an_id(header[0]):
             return False
-        if used_width(body) <= len(header) or not _names_rows(firsts):
-            return False
-        numbered = all(map(str.isdigit, firsts))
-        if self._grid.quotes_first_cells:
-            # Decimal commas that lack their quotes lengthen a row too.
-            return numbered or delimiter != "," or not all(map(_may_be_cut_number, body))
-        could_name = is_monotonic(numbers_among(firsts)) if numbered else all(map(is_word, firsts))
-        is_long = len(body) >= (8 if numbered and firsts[0] != "1" else 3)
-        return delimiter in (SPACES, "\t") and could_name and is_long and not names_an_id(header[0])
+        # Decimal commas that lack their quotes lengthen a row too.
+        return self._grid.reading.delimiter != "," or body[0][0].isdigit() or "." in "".join(map("".join, body))
 
     def _texts(self) -> Iterator[Row]:
         """Give the rows to judge the decimal mark by: all of them, where decimal commas are usual."""
@@ -169,10 +159,8 @@ class GriddedTable(Table):
         if self._never_data is None or len(self._never_data) != len(self.names):
             return False
         for at, column in enumerate(columns):
-            if is_word(name := self._never_data[column]):
-                return False
-            if (number := self.notation.number(name)) is not None:
-                values = values[values[:, at] == number]
+            if not is_missing(name := self._never_data[column]):
+                values = values[values[:, at] == self.notation.number(name)]
             if not len(values):
                 return False
         return True
@@ -218,12 +206,6 @@ class GriddedTable(Table):
                 self.cut = True
                 return
             yield record
-
-
-def _may_be_cut_number(row: Row) -> bool:
-    return any(left.lstrip("-").isdigit() and right.isdigit() for left, right in pairwise(row[1:])) and not any(
-        "." in cell and either_number(cell) is not None for cell in row
-    )
 
 
 def _names_rows(cells: Sequence[str]) -> bool:

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearplane.errors import InvalidInput, NearplaneError, Notice
+from nearplane.errors import InvalidInput, NearplaneError
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
-from nearplane_service.tables.layout.first_row import is_monotonic, numbers_among
 from nearplane_service.tables.layout.grid import (
     Grid,
     Record,
@@ -22,7 +21,7 @@ from nearplane_service.tables.layout.grid import (
     used_width,
     usual_width,
 )
-from nearplane_service.tables.layout.header import title_notice
+from nearplane_service.tables.layout.header import is_monotonic, numbers_among, title_notice
 from nearplane_service.tables.names import loosely
 from nearplane_service.tables.notation import is_word
 from nearplane_service.tables.signature import Signature
@@ -52,17 +51,11 @@ class TransposedGrid(Grid):
             self._rows.append(np.array(row, dtype=np.dtypes.StringDType()))
             refuse_wide(len(self._rows), limits)
 
-        line, first = sample[len(titles)]
-        skipped = line - 1 if titles else grid.reading.skipped_rows
+        skipped = sample[len(titles)][0] - 1 if titles else grid.reading.skipped_rows
         self.reading = replace(grid.reading, transpose=True, skipped_rows=skipped)
         self.sheets = grid.sheets
-        warnings = list(grid.warnings)
-        if any(numbers_among(row) or len(row) >= width for _, row in titles):
-            warnings.append(title_notice(titles, grid.line_noun))
-        if may_have_title and signature is None and used_width([first]) == 2 and self._width > 3:
-            detail = f"{quote(first[0])} ({grid.line_noun} {line}) has one value, and was read as a column{_REMEDY}"
-            warnings.append(Notice("title_unsure", detail))
-        self.warnings = warnings
+        may_be_data = any(numbers_among(row) or len(row) >= width for _, row in titles)
+        self.warnings = [*grid.warnings, title_notice(titles, grid.line_noun)] if may_be_data else grid.warnings
 
     def records(self, line: int = 1) -> Iterator[Record]:
         step = block_height(len(self._rows))

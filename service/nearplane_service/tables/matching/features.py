@@ -1,8 +1,9 @@
 """A table read as the features of a model, whose columns are found by name, by place on the axis, or by position."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from nearplane_service.tables.names import ColumnIndex, loosely
 from nearplane_service.tables.notation import is_missing
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Cells, Table, block_height
-from nearplane_service.tables.units import level_of
+from nearplane_service.tables.units import LARGEST_FRACTION, level_of
 
 MOST_WARNINGS = 100
 
@@ -68,17 +69,19 @@ class FeatureReader:
         self._positions: list[int] = np.flatnonzero(signature.used).tolist()
         self._names, doubts = (table.names, []) if table.named else _name_by_position(table, signature)
         self.general_warnings = [*table.warnings, *doubts]
-        sources = _match_columns(self._names, signature, table.reading)
-        self.general_warnings += sources.warnings
-        self._resampling = sources.resampling
-        self.columns: list[int] = sources.columns.tolist()
-        self.columns += sources.resampling.columns.tolist() if sources.resampling else []
+        found = _match_columns(self._names, signature, table.reading, self.general_warnings)
+        self.columns: list[int] = found.columns.ravel().tolist()
+        self._resampling = None
+        if found.weights is not None:
+            distinct, neighbours = np.unique(found.columns, return_inverse=True)
+            self.columns, self._resampling = distinct.tolist(), (neighbours.reshape(found.weights.shape), found.weights)
         self._categories = {
-            column: Vocabulary(categories)
-            for column, position in enumerate(self._positions)
+            at: Vocabulary(categories)
+            for at, position in enumerate(self._positions)
             if (categories := self._features[position].categories) is not None
         }
-        self._numeric = [column for column in range(len(self._positions)) if column not in self._categories]
+        worded = set(found.columns[list(self._categories)].ravel().tolist())
+        self._numeric = [at for at, column in enumerate(self.columns) if column not in worded]
         self._listed: list[Notice] = []
         self._unlisted = 0
 
@@ -90,8 +93,8 @@ class FeatureReader:
         return ColumnIndex(table.names).require(name, role)
 
     def batches(self, others: Sequence[int] = ()) -> Iterator[Batch]:
-        for block, numbers in self._blocks([*self.columns, *others]):
-            batch = self._read(block, numbers)
+        for block, values in self._blocks([*self.columns, *others]):
+            batch = self._read(block, values)
             if block.start == 0 and self._table.reading:
                 self.general_warnings += _check_scale(batch.rows, self._signature)
             if odd := int(np.count_nonzero(batch.odd)):
@@ -100,16 +103,24 @@ class FeatureReader:
                 self._unlisted += odd - room
             yield batch
 
-    def _blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Floats | None]]:
-        """A coarse grid's columns each serve many features, so its blocks are widened a few rows at a time."""
-        if len(set(columns)) == len(columns):
-            yield from self._table.quick_blocks(columns, [] if self._resampling else self._numeric)
-            return
-        distinct, spread = np.unique(columns, return_inverse=True)
-        height = block_height(len(columns))
-        for block in self._table.blocks(distinct.tolist()):
-            for start in range(0, len(block.cells), height):
-                yield block.take(slice(start, start + height)).select(spread.tolist()), None
+    def _blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Floats]]:
+        """Give blocks with a column for each used feature and then the others, and the numeric features' values."""
+        width, quick = len(self.columns), self._numeric if len(set(columns)) == len(columns) else []
+        for block, numbers in self._table.quick_blocks(columns, quick):
+            block = replace(block, names=[*(self._names[column] for column in self.columns), *block.names[width:]])
+            if numbers is None:
+                numbers = self._missing.read_numbers(block.select(self._numeric))
+            else:
+                numbers = self._missing.blank(numbers)
+            values = _spread(numbers, self._numeric, width)
+            if self._resampling is None:
+                yield block, values
+                continue
+            # A coarse grid's columns each serve many features, so its rows are widened a few at a time.
+            neighbours, weights = self._resampling
+            layout, height = [*neighbours[:, 0].tolist(), *range(width, len(columns))], block_height(len(weights))
+            for rows in (slice(start, start + height) for start in range(0, len(values), height)):
+                yield block.take(rows).select(layout), (values[rows][:, neighbours] * weights).sum(axis=2)
 
     @property
     def warnings(self) -> list[Notice]:
@@ -117,23 +128,10 @@ class FeatureReader:
         detail = f"{self._unlisted:,} more missing values or unseen categories are not listed"
         return [*self.general_warnings, *self._listed, *([Notice("more_warnings", detail)] if self._unlisted else [])]
 
-    def _read(self, block: Block, numbers: Floats | None) -> Batch:
-        width, resampling = len(self._positions), self._resampling
-        if not self._table.named:
-            block = replace(block, names=[*(self._names[column] for column in self.columns), *block.names[width:]])
-        if numbers is None:
-            numbers = self._missing.read_numbers(block.select(self._numeric))
-        else:
-            numbers = self._missing.blank(numbers)
-        values = _spread(numbers, self._numeric, width)
-        unseen = np.zeros(values.shape, dtype=bool)
-        if resampling is not None:
-            given = self._missing.read_numbers(block.select(range(width, len(self.columns))))
-            neighbours = given[:, resampling.neighbours.reshape(resampling.weights.shape)]
-            values[:, resampling.features] = (neighbours * resampling.weights).sum(axis=2)
-            block = block.select([*range(width), *range(len(self.columns), len(block.names))])
+    def _read(self, block: Block, values: Floats) -> Batch:
         names = [self._features[position].name for position in self._positions]
-        block = replace(block, names=[*names, *block.names[width:]])
+        block = replace(block, names=[*names, *block.names[len(names) :]])
+        unseen = np.zeros(values.shape, dtype=bool)
         for column, known in self._categories.items():
             cells = self._missing.as_categories(block.select([column]))
             values[:, column] = read_known_categories(cells, 0, self._table.notation, known)
@@ -151,7 +149,7 @@ def _check_scale(rows: Floats, signature: Signature) -> list[Notice]:
         return []
     given, learnt = level_of(rows[:_JUDGED_ROWS, axis.columns]), level_of(typical[axis.columns])
     low, high = sorted((given, learnt))
-    if not (0 < 30 * low < high < min(150, 300 * low)):
+    if not (0 < low <= LARGEST_FRACTION < high < 150 and 30 < high / low < 300):
         return []
     detail = f"the spectra reach {given:.3g}, and those of {signature.owner} {learnt:.3g}"
     if given > learnt and signature.units[2] == "fraction":
@@ -168,74 +166,63 @@ def _spread(values: Floats, places: Sequence[int], width: int) -> Floats:
     return spread
 
 
-@dataclass(frozen=True)
-class _Resampling:
-    """Each of `features`, counted among the used ones, is the sum of its row of `weights` times its `neighbours`.
-
-    Those count among `columns`.
-    """
-
-    features: Indices
-    columns: Indices
-    neighbours: Indices
-    weights: Floats
-
-
-@dataclass(frozen=True)
-class _Sources:
-    """The column of each used feature. A resampled one has its nearest."""
+class _Sources(NamedTuple):
+    """The column of each used feature, or with `weights` the few that it is interpolated from."""
 
     columns: Indices
-    warnings: Sequence[Notice] = ()
-    resampling: _Resampling | None = None
+    weights: Floats | None = None
 
 
-def _match_columns(names: Sequence[str], signature: Signature, reading: Reading | None) -> _Sources:
+def _match_columns(
+    names: Sequence[str], signature: Signature, reading: Reading | None, warnings: list[Notice]
+) -> _Sources:
     """Find each used feature's column by name, and where that fails, by place on the axis."""
-    features = [feature.name for feature in signature.features]
+    features, used, wanted = [feature.name for feature in signature.features], signature.used, signature.axis
     index, times = ColumnIndex(names), Counter(() if set(features) <= set(names) else map(loosely, features))
     columns = np.full(len(features), -1)
-    for position in np.flatnonzero(signature.used):
+    for position in np.flatnonzero(used):
         column = index.find(name := features[position])
         # Features `a` and `A` can't both be read from a column `a`.
         if column is not None and (names[column] == name or times[loosely(name)] == 1):
             columns[position] = column
 
-    wanted, hint, sources = signature.axis, "", _Sources(columns)
+    def refuse(hint: str = "") -> InvalidInput:
+        absent = enumerate_some([features[position] for position in np.flatnonzero(used & (columns < 0))])
+        detail = f"{signature.owner} needs {absent}; the data has {enumerate_some(names)}{hint}"
+        return InvalidInput("missing_column", detail)
+
+    found = None
     if wanted is not None and (columns[at := wanted.columns] < 0).any():
         axes = find_axes(names, but={names[column] for column in np.delete(columns, at) if column >= 0})
-        found = _match_axis(axes, wanted, signature) if axes else ""
-        if isinstance(found, str):
-            hint = found
-        else:
-            columns[at], sources = found.columns, found
-
-    used = signature.used
-    if absent := [features[position] for position in np.flatnonzero(used & (columns < 0))]:
-        if not hint and len(absent) == used.sum() and reading is not None and reading.header:
-            hint = _explain_other_names(names, signature, reading)
-        raise InvalidInput(
-            "missing_column",
-            f"{signature.owner} needs {enumerate_some(absent)}; the data has {enumerate_some(names)}{hint}",
-        )
-    return replace(sources, columns=columns[used])
+        if axes:
+            found = _match_axis(axes, wanted, signature, warnings, refuse)
+            columns[at] = found.columns.reshape(len(at), -1)[:, 0]
+    if (columns[used] < 0).any():
+        raise refuse(_explain_other_names(names, signature, reading) if (columns < 0).all() else "")
+    if found is None or found.weights is None:
+        return _Sources(columns[used])
+    size = found.weights.shape[1]
+    neighbours, weights = np.repeat(columns[:, None], size, axis=1), np.tile(np.eye(1, size), (len(columns), 1))
+    neighbours[at], weights[at] = found
+    return _Sources(neighbours[used], weights[used])
 
 
-def _explain_other_names(names: Sequence[str], signature: Signature, reading: Reading) -> str:
+def _explain_other_names(names: Sequence[str], signature: Signature, reading: Reading | None) -> str:
     """Say how to read a file with other names. With `header` false alone, a row of wavelengths would be classified."""
-    hint = "" if find_axes(names) else "; if that row is data, set `header` to false, or if it is a title, `skip_rows`"
-    if reading.format not in ("csv", "workbook") or reading.transpose:
-        return hint
+    if reading is None or not reading.header or reading.format not in ("csv", "workbook") or reading.transpose:
+        return ""
     above = reading.skipped_rows + (reading.header_rows or 1)
-    if len(names) in map(len, signature.known_orders()):
-        return f"{hint}; to match by position, set both `header` to false and `skip_rows` to {above}"
-    if len(names) == 1:
+    if len(names) == 1 < len(signature.features):
         return f"; if that column is one sample, set `transpose`, and `skip_rows` to {above}"
-    return hint
+    hint = "" if find_axes(names) else "; if that row is data, set `header` to false, or if it is a title, `skip_rows`"
+    fits = len(names) in map(len, signature.known_orders())
+    return hint + f"; to match by position, set both `header` to false and `skip_rows` to {above}" * fits
 
 
-def _match_axis(axes: list[Axis], wanted: Axis, signature: Signature) -> _Sources | str:
-    """Give the columns at the wanted places, or else why there are none, as the end of a message."""
+def _match_axis(
+    axes: list[Axis], wanted: Axis, signature: Signature, warnings: list[Notice], refuse: Callable[[str], Exception]
+) -> _Sources:
+    """Give the columns at the wanted places. If there are none, `refuse` is told why."""
     owner = signature.owner
     fitting = [axis for axis in axes if axis.admits(wanted.unit)]
     reaching = [axis for axis in fitting if axis.reaches(wanted.places).all()]
@@ -244,18 +231,13 @@ def _match_axis(axes: list[Axis], wanted: Axis, signature: Signature) -> _Source
     axis = (reaching or fitting or axes)[0]
     if (columns := axis.match(wanted)) is not None:
         offsets = np.abs(axis.places[np.isin(axis.columns, columns)] - wanted.places)
-        notice = Notice(
-            "axis_rounded", f"columns were matched to those of {owner} that lie up to {offsets.max():g} off"
-        )
-        noticeable = (offsets > _NOTICEABLE_SHARE_OF_A_STEP * wanted.steps).any()
-        return _Sources(columns, [notice] if noticeable else [])
+        if (offsets > _NOTICEABLE_SHARE_OF_A_STEP * wanted.steps).any():
+            detail = f"columns were matched to those of {owner} that lie up to {offsets.max():g} off"
+            warnings.append(Notice("axis_rounded", detail))
+        return _Sources(columns)
     if signature.resample and reaching:
-        notice = Notice("resampled", f"the data's {axis} were interpolated onto the {wanted} of {owner}")
-        neighbours, weights = axis.interpolate(wanted.places)
-        nearest = neighbours[np.arange(len(weights)), weights.argmax(axis=1)]
-        features = np.searchsorted(np.flatnonzero(signature.used), wanted.columns)
-        return _Sources(nearest, [notice], _Resampling(features, *np.unique(neighbours, return_inverse=True), weights))
-
+        warnings.append(Notice("resampled", f"the data's {axis} were interpolated onto the {wanted} of {owner}"))
+        return _Sources(*axis.interpolate(wanted.places))
     if reaching:
         remedy = "set `resample` to interpolate it"
     elif fitting:
@@ -263,7 +245,7 @@ def _match_axis(axes: list[Axis], wanted: Axis, signature: Signature) -> _Source
         remedy = f"`resample` reaches one step from a column, and so not {enumerate_some(beyond, 3)}"
     else:
         remedy = "`resample` converts no units"
-    return f"; its axis has {axis}, and the model's {wanted}; {remedy}"
+    raise refuse(f"; its axis has {axis}, and the model's {wanted}; {remedy}")
 
 
 def _name_by_position(table: Table, signature: Signature) -> tuple[list[str], list[Notice]]:
@@ -279,7 +261,7 @@ def _name_by_position(table: Table, signature: Signature) -> tuple[list[str], li
     if len(names) == width:
         return names, _warn_of_labels(table, signature, names)
     firsts = _first_cells(table, 0)
-    differ = len(set(firsts)) == len(firsts) and signature.categories.isdisjoint(firsts)
+    differ = len(set(map(as_text, firsts))) == len(firsts) > 1 and signature.categories.isdisjoint(map(as_text, firsts))
     may_be_ids = differ and signature.used[0] and not any((table.notation.number(cell) or 0) % 1 for cell in firsts)
     if may_be_ids and not _has_class(_first_cells(table, len(names)), table, signature):
         detail = (
@@ -300,19 +282,18 @@ def _warn_of_labels(table: Table, signature: Signature, names: list[str]) -> lis
         return []
     numbers = [number for cell in cells if (number := notation.number(cell)) is not None]
     whole = all(number % 1 == 0 for number in numbers)
-    categories = all(as_text(cell) in signature.categories for cell in cells)
-    if (len(numbers) < len(cells) and not categories) or (column == 0 and whole):
+    if (len(numbers) < len(cells) and not signature.categories.issuperset(map(as_text, cells))) or (
+        column == 0 and whole
+    ):
         return []
-    shown = enumerate_some(list(dict.fromkeys(cells)), 3)
-    doubt = (
+    detail = (
         f"without a header, column {column + 1} would be the label {quote(signature.label)}, but its "
-        f"{shown} are none of the classes {enumerate_some(signature.classes, 3)}"
+        f"{enumerate_some(list(dict.fromkeys(cells)), 3)} are none of the classes; {_remedy(signature)}"
     )
-    remedy = _remedy(signature)
     repeating = len(set(numbers)) <= max(1, len(numbers) // 2)
     if numbers and whole and repeating and (type(signature.classes[0]) is int or set(numbers) <= _PLACEHOLDERS):
-        return [Notice("matched_by_position", f"{doubt}; if it is a feature, {remedy}")]
-    raise InvalidInput("ambiguous_column", f"{doubt}; {remedy}")
+        return [Notice("matched_by_position", detail)]
+    raise InvalidInput("ambiguous_column", detail)
 
 
 def _first_cells(table: Table, column: int) -> list[object]:

@@ -10,7 +10,7 @@ from nearplane.spelling import meaning
 from nearplane.steps.axis import Axis
 from nearplane_service.platform.errors import count, enumerate_some, quote
 from nearplane_service.tables.cells.labels import Labels
-from nearplane_service.tables.cells.values import Ids
+from nearplane_service.tables.cells.values import NO_VALUE, Ids
 from nearplane_service.tables.notation import MISSING, is_summary, mentions_summary
 from nearplane_service.tables.roles.choice import Like
 
@@ -82,18 +82,19 @@ def leave_out_summaries(
 ) -> Flags | None:
     """Take the label from rows such as `Mean` and `SD`, and give those rows. There may be one for every class.
 
-    A row is one by its id, or by a rare label that is none of the `known` classes.
+    Their id or label is a rare one, and none of the `known` classes. A lone `Max` or `SD` amid the rows is a sample.
     """
     given = labels.as_ids()
-    sizes = np.bincount(given.codes + 1, minlength=len(given.texts) + 1)[1:]
-    most = max(1, min(len(sizes), sizes.max(initial=0) // 3))
-    rare = {text for text, size in zip(given.texts, sizes, strict=True) if size <= most and text not in known}
-    names = [text for text in given.texts if text in rare and mentions_summary(text)]
-    found = np.isin(given.codes, [given.texts.index(name) for name in names])
-    if ids is not None:
-        codes = [code for code in np.unique(ids.codes[-10_000:]).tolist() if code >= 0 and is_summary(ids.texts[code])]
-        names, found = [*names, *(ids.texts[code] for code in codes)], found | np.isin(ids.codes, codes)
-    if not found.any() or found.mean() > 0.5:
+    sizes = np.bincount(given.codes + 1, minlength=2)[1:]
+    most = max(1, min(len(sizes), sizes.max() // 3))
+    names, found = [], np.zeros(len(given.codes), dtype=bool)
+    for column, sums_up in [(given, mentions_summary), *([(ids, is_summary)] if ids else [])]:
+        rare = np.flatnonzero(np.bincount(column.codes + 1, minlength=len(column.texts) + 1)[1:] <= most)[-10_000:]
+        codes = [code for code in rare.tolist() if sums_up(text := column.texts[code]) and text not in known]
+        names += [column.texts[code] for code in codes]
+        found |= np.isin(column.codes, codes)
+    rows = found[found | (given.codes != NO_VALUE)]
+    if not found.any() or rows.mean() > 0.5 or not (len(names) > 1 or rows[0] or rows[-1]):
         return None
     labels.blank(found)
     detail = (

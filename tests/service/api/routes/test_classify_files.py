@@ -105,14 +105,6 @@ def test_csv_comes_back_with_kept_columns_and_no_formula(server):
         assert list(map(json.loads, row[4:-1])) == [*expected, found["novelty"]["novel"], found["novelty"]["p_value"]]
 
 
-def test_a_kept_parquet_column_may_hold_lists_of_times(server):
-    content = ROWS.assign(seen=[[pd.Timestamp("2024-01-02 10:30")], [], None]).to_parquet()
-    kept = [prediction["keep"]["seen"] for prediction in classify(server, content, keep="seen")["predictions"]]
-    assert kept == [["2024-01-02 10:30:00"], [], None]
-    answer = server.post(PATH, files={"file": content}, params={"keep": "seen"}, headers=CSV)
-    assert list(csv.reader(io.StringIO(answer.text)))[1][0] == '["2024-01-02 10:30:00"]'
-
-
 def test_skip_rows_is_a_field_or_a_query_parameter(server):
     content = b"blue,1,2\n" + FORMATS["csv"](ROWS)
     expected = classify(server, FORMATS["csv"](ROWS))["predictions"]

@@ -19,7 +19,7 @@ from nearplane_service.tables.formats.delimited import DelimitedGrid, Dialect
 from nearplane_service.tables.formats.spectra.spectra import BlockChoice, Spectra, damaged, runs_one_way
 from nearplane_service.tables.layout.grid import used_width
 from nearplane_service.tables.layout.gridded import GriddedTable
-from nearplane_service.tables.notation import may_be_number
+from nearplane_service.tables.notation import is_missing, may_be_number
 from nearplane_service.tables.table import refuse_wide
 from nearplane_service.tables.text import TextFile
 from nearplane_service.tables.units import QUANTITIES, known_unit, stated_scale
@@ -47,26 +47,22 @@ def read_xy(text: TextFile, options: ReadOptions, choice: BlockChoice, limits: L
     """Give the spectra, or none for text that is rather a table and isn't asked for as a spectrum."""
     asked = options.asks_for_spectra
     lines, start = _find_points(text, options, limits)
-    if not lines:
-        if asked:
-            raise damaged("it is no instrument's file that can be read, and has no lines of x and y")
-        return []
     above = [line for line in lines[options.skip_rows : start] if line.strip()]
     guess = "either" if guess == "table" and len(above) >= _SHORTEST_PREAMBLE else guess
     given = options.model_copy(update={"skip_rows": start, "header": False})
     body = TextFile(io.BytesIO("".join(lines).encode()), "utf-8", limits)
     try:
+        if not lines:
+            raise damaged("it is no instrument's file that can be read, and has no lines of x and y")
         table = GriddedTable(DelimitedGrid(body, given, None), given, limits, None, None)
+        if len(table.names) < 2:
+            raise damaged("it reads as one column; set `delimiter`")
         repeats_x = guess != "table" and _repeats_x(table)
     except NearplaneError as error:
         if asked or (guess == "spectrum" and error.code == "ambiguous_decimal"):
             raise
         return []
     assert table.reading is not None
-    if len(table.names) < 2:
-        if asked:
-            raise damaged("it reads as one column; set `delimiter`")
-        return []
     columns = _Columns(above, table.reading.delimiter or ",", table.names)
     reading = replace(table.reading, format="xy", encoding=text.encoding, header=None)
 
@@ -99,20 +95,16 @@ def read_xy(text: TextFile, options: ReadOptions, choice: BlockChoice, limits: L
         return []
     if not (asked or (is_sure and len(table.names) == 2 < points.shape[1]) or _is_curve(points, is_sure)):
         return []
-    others = [name for at, name in enumerate(columns.names) if at not in (x, y)]
-    remedy = f"set `block` for one of {enumerate_some(others)}, or `transpose` if each is a sample"
-    if asked and not is_clear:
-        columns.warnings.append(Notice("several_blocks", f"read {quote(columns.names[y])}; {remedy}"))
-    elif not is_clear:
+    others = enumerate_some([name for at, name in enumerate(columns.names) if at != x and (at != y or not asked)])
+    remedy = f"set `block` for one of {others}, or `transpose` if each is a sample"
+    if not (is_clear or asked):
         is_axis = columns.axes or (not columns.rows and points[0].min() >= 100 and points[0].max() < 1e5)
         if is_axis and _is_curve(read(x, len(table.names) - 1), False):
-            detail = (
-                f"it has a line for each wavelength, but doesn't say which column is the result; set `block` to "
-                f"one of {enumerate_some([columns.names[y], *others])}, `transpose` if each is a sample, "
-                "or `format` to table"
-            )
+            detail = f"it has a line for each wavelength, but names no result; {remedy}, or `format` to table"
             raise InvalidInput("unknown_block", detail)
         return []
+    if not is_clear:
+        columns.warnings.append(Notice("several_blocks", f"read {quote(columns.names[y])}; {remedy}"))
     return [spectra(x, y, points)]
 
 
@@ -122,7 +114,8 @@ def _find_points(text: TextFile, options: ReadOptions, limits: Limits) -> tuple[
 
     def count_numbers(line: str) -> int:
         cells = separators.sub(" ", line[:1000]).split()[: _MOST_UNNAMED + 1]
-        return len(cells) if all(map(may_be_number, cells)) else 0
+        is_point = cells and may_be_number(cells[0]) and all(may_be_number(cell) or is_missing(cell) for cell in cells)
+        return len(cells) if is_point else 0
 
     skipped = options.skip_rows or 0
     top = pairwise(islice(text.lines(), skipped, skipped + _LONGEST_PREAMBLE))
