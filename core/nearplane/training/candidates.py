@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from nearplane.params import MOST_LANDMARKS, AutoParams, Effort, FlatsParams, Scaling, ViewName
 from nearplane.training.views import KINDS, MOST_EXACT_ROWS
@@ -15,6 +15,7 @@ _MOST_UNITS_PER_CLASS = 200
 _FEWEST_ROWS_PER_UNIT = 4
 _WIDEST_ROTATED = 250
 _FEWEST_LANDMARKS = 64
+_PRICE = 2e-6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,35 +48,41 @@ _FLATS = {
     ),
     # A point for each class is nearly a linear rule, which noisy labels and few rows allow.
     "points": Candidate(whitening=0.3, steps=15, penalty=1, noise=0.4, margin=1),
+    "points_unrefined": Candidate(whitening=0.6),
 }
 
 _LEVELS: list[tuple[list[str], float]] = [
     (["curved_unrefined"], 0),
-    (["curved_few_rows", "correlated", "points"], 10),
+    (["curved_few_rows", "correlated", "points_unrefined"], 10),
     (["curved_few_rows", "correlated", "points", "curved", "skewed"], math.inf),
 ]
 """The flats that are tried, and their most steps. Few rows can't tell many apart, nor gain from long refinement."""
 
-_FAST: list[ViewName] = [
-    "line",
-    "landmarks",
-    "ramps_line",
-    "ramps_weighted_landmarks",
-    "slopes_line",
-    "slopes_landmarks",
-]
-_VIEWS: dict[Effort, list[ViewName]] = {
-    "fast": _FAST,
-    "normal": [name for name in KINDS if name != "slopes_weighted_landmarks"],
-    "thorough": list(KINDS),
-}
+_FAST_VIEWS = {"line", "landmarks", "ramps_line", "ramps_weighted_landmarks", "slopes_line", "slopes_landmarks"}
 
 
-def head_start(name: str) -> float:
-    """Gives what comes off the sum of all rows' Brier scores: among few rows, the plain candidate is safer."""
-    if name in KINDS:
-        return -2.0 * (name.startswith("ramps") + bool(KINDS[name].rounds))
-    return 4.0 if name == "curved_few_rows" else 0.0
+def count_folds(params: AutoParams, rows: int) -> int:
+    """Gives how many folds a search of so many rows takes. Only few rows gain from five."""
+    return 5 if rows <= {"fast": 0, "normal": 400, "thorough": math.inf}[params.effort] else 3
+
+
+def head_start(name: str, rows: int, flats: FlatsParams | None = None) -> float:
+    """Gives what comes off each row's Brier score in a choice.
+
+    Among few rows the plain candidate is safer, and of flats that do equally well the smallest answer fastest.
+    """
+    caution = max(1 / rows - 1 / MOST_EXACT_ROWS, 0)
+    if flats is None:
+        return -2 * caution * (name.startswith("ramps") + ("weighted" in name or "rotated" in name))
+    return 4 * caution * (name == "curved_few_rows") - _PRICE * flats.units_per_class * (flats.dimension + 1)
+
+
+def first_picks(shape: Shape, rows: int) -> float:
+    """Gives how many picks the flats have before views are selected, of which a hundred rows can tell little.
+
+    Spectra are the exception, since their views so often beat the flats by far.
+    """
+    return 1 + 6 * (shape != "curve") * min(1, 100 / rows) ** 2
 
 
 def list_flats(params: AutoParams, shape: Shape, rows: int) -> tuple[list[str], float]:
@@ -84,8 +91,8 @@ def list_flats(params: AutoParams, shape: Shape, rows: int) -> tuple[list[str], 
     Among few rows the views do most of a blend's work, so its flats get one effort less.
     """
     alone = params.views == 1 or rows > MOST_EXACT_ROWS
-    names, most_steps = _LEVELS[min(list(_VIEWS).index(params.effort) + alone, len(_LEVELS) - 1)]
-    return [name for name in names if shape != "curve" or name not in ("skewed", "points")], most_steps
+    names, most_steps = _LEVELS[min(get_args(Effort).index(params.effort) + alone, len(_LEVELS) - 1)]
+    return [name for name in names if shape != "curve" or name != "skewed"], most_steps
 
 
 def size_flats(
@@ -109,12 +116,15 @@ def size_flats(
 
 
 def list_views(params: AutoParams, shape: Shape, width: int) -> list[ViewName]:
-    """Gives the views to try, in the order of KINDS. Ramps suit a table, and slopes a curve."""
+    """Gives the views to try, in the order of KINDS. Ramps and learnt metrics suit a table, and slopes a curve."""
     if params.views == 1 or params.view_weights is not None:
         return [name for name in KINDS if name in (params.view_weights or ())]
     unsuited = {"table": ["slopes"], "curve": ["ramps"], "categories": ["slopes", "ramps"]}[shape]
     unsuited += ["rotated"] * (width > _WIDEST_ROTATED)
-    return [name for name in KINDS if name in _VIEWS[params.effort] and not name.startswith(tuple(unsuited))]
+    if shape == "curve" and params.effort != "thorough":
+        unsuited += ["weighted", "reweighted", "rotated", "slopes_weighted"]
+    suited = [name for name in KINDS if not name.startswith(tuple(unsuited))]
+    return [name for name in suited if params.effort != "fast" or name in _FAST_VIEWS]
 
 
 def list_landmarks(params: AutoParams, rows: int) -> list[int]:

@@ -17,6 +17,7 @@ from nearplane.errors import Notice
 from nearplane.model import Model
 from nearplane.params import AutoParams, ClassifierParams, ViewName
 from nearplane.training.calibration import calibrate
+from nearplane.training.candidates import count_folds
 from nearplane.training.fit import Fit, add_views, fit_model
 from nearplane.training.notices import check_training, screen_rows
 from nearplane.training.novelty import fit_novelty
@@ -79,16 +80,11 @@ class Classifying(Task[_HeldOut]):
         )
         self._data, self._priors = _weigh(data, params)
         self._blends = isinstance(params, AutoParams) and params.blends
-        hurries = (
-            isinstance(params, AutoParams)
-            and self._blends
-            and params.effort == "fast"
-            and len(data.rows) <= MOST_EXACT_ROWS
-        )
+        count = _FOLDS
+        if isinstance(params, AutoParams) and len(data.rows) <= MOST_EXACT_ROWS:
+            count = count_folds(params, len(data.rows))
         deal = partial(split_folds, data.targets, self._groups, np.random.default_rng(seed))
-        self.validation = CrossValidation(
-            self._data, deal(FEWEST_FOLDS if hurries else _FOLDS) or deal(), self._fit_fold, executor
-        )
+        self.validation = CrossValidation(self._data, deal(count) or deal(), self._fit_fold, executor)
         if isinstance(params, AutoParams):
             self.search_share = search_share(len(whole.rows))
 

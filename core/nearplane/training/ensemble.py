@@ -14,6 +14,9 @@ from nearplane.training.calibration import calibrate
 from nearplane.training.validation import Scored
 
 _PICKS = 9
+_VIEW_PRICE = 1e-4
+"""In mean Brier score. A further view must gain so much, as it slows every answer."""
+
 _SHARPENING = np.array([1.0, 4 / 3])[:, None, None]
 """A mean of views that disagree is less sure than it may be, so it is also tried a little sharper."""
 
@@ -37,11 +40,11 @@ class Entry:
         return self.losses - self.lead
 
     @classmethod
-    def judge(cls, scored: Scored, with_offsets: bool, head_start: float = 0.0) -> Self:
+    def judge(cls, scored: Scored, with_offsets: bool, lead: float = 0.0) -> Self:
         calibration = calibrate(scored.scores, scored.targets, scored.weights, with_offsets)
         logits = np.ascontiguousarray(calibration.apply(scored.scores).T)
         losses = _brier(logits, scored.targets) * scored.weights
-        return cls(scored, calibration.temperature, logits, losses, head_start / len(scored.data.rows))
+        return cls(scored, calibration.temperature, logits, losses, lead)
 
     def summarize(self) -> dict[str, float]:
         targets, weights = self.scored.targets, self.scored.weights
@@ -62,12 +65,16 @@ def _brier(logits: Floats, targets: Indices) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Entries that scored the same rows. Up to `most_views` join the flats, unless their weights are `given`."""
+    """Entries that scored the same rows. Up to `most_views` join the flats, unless their weights are `given`.
+
+    The flats start with `first_picks`.
+    """
 
     flats: Mapping[str, Entry]
     views: Mapping[ViewName, Entry]
     most_views: int
     given: Mapping[ViewName, float] | None
+    first_picks: float = 1.0
 
     def choose(self, rows: Flags | slice = slice(None)) -> tuple[str, dict[ViewName, float]]:
         """Gives the flats that do best on these rows, and the factor on each view's squared distances."""
@@ -98,15 +105,16 @@ class Ensemble:
 
     def _select_greedily(self, entries: Sequence[Entry], rows: Flags | slice) -> Floats:
         """Gives how often each entry is picked: the flats first, then each time whichever makes the mean best."""
-        picks = np.eye(len(entries))[0]
         targets, weights = entries[0].scored.targets[rows], entries[0].scored.weights[rows]
+        picks = np.eye(len(entries))[0] * self.first_picks
         logits = [np.ascontiguousarray(entry.logits[:, rows]) for entry in entries]
-        total, leads = logits[0], np.array([0, *(entry.lead for entry in entries[1:])]) * weights.sum()
+        total, leads = picks[0] * logits[0], np.array([0, *(entry.lead for entry in entries[1:])]) * weights.sum()
 
         def loss(index: int) -> float:
             count = picks.sum() + 1
             least = (_brier((total + logits[index]) * (_SHARPENING / count), targets) @ weights).min()
-            return float(least - (picks @ leads + leads[index]) / count)
+            is_further = not picks[index] and picks[1:].any()
+            return float(least - (picks @ leads + leads[index]) / count + is_further * _VIEW_PRICE * weights.sum())
 
         for _ in range(_PICKS - 1 if self.views else 0):
             full = np.count_nonzero(picks) > self.most_views

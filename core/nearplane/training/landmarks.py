@@ -10,16 +10,18 @@ from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from nearplane.data import Floats, Indices, at_most, in_blocks, row_blocks
 from nearplane.steps.columns import FLOOR, Landmarks, Linear, Scale
+from nearplane.training.validation import digest_rows
 
 Singles = NDArray[np.float32]
 
 _RIDGE = 0.03
-_LANDMARK_RIDGE = 0.01
+_LANDMARK_RIDGE = 0.006
 """Mixtures of rows are smoother than the rows, and need less."""
 
 _WIDTH_ROWS = 120
 _GRADIENT_ROWS = 400
 _LEAST_STRETCH = 1e-3
+_FEWEST_FOR_PAIRS, _WIDEST_FOR_PAIRS, _CLASSES_FOR_PAIRS = 150, 1000, 3
 
 _NEIGHBOURHOOD, _TOO_NEAR = 16, 0.3
 """A row within this share of the distance to the anchor's 16th neighbour is taken for a repeat of the anchor."""
@@ -33,8 +35,9 @@ def _measure(rows: Floats, points: Floats) -> Singles:
 
     def extend(values: Floats, factor: float, place: int) -> Singles:
         extended = np.ones((len(values), values.shape[1] + 2), dtype=np.float32)
-        extended[:, 2:] = factor * (near := np.clip(values, -1e12, 1e12))
+        near = np.clip(values, -1e12, 1e12, out=extended[:, 2:], casting="same_kind")
         extended[:, place] = (1 + 4e-6) * np.vecdot(near, near) + FLOOR / 2
+        near *= factor
         return extended
 
     squares: Singles = extend(rows, -2, 0) @ extend(points, 1, 1).T
@@ -94,10 +97,10 @@ class KernelRidge:
         return type(self)(self._columns, self._goals, self._weights, metric) if metric.any() else self
 
     def screen(self, features: Indices) -> Self:
-        """Fits again with a weight for each feature, by what it says of the class alone and by the gradients.
+        """Fits again with a weight for each feature, by its correlation with the class and by the gradients.
 
-        The first finds a few features among hundreds, and the second those that only matter together. `features`
-        (columns,) says which columns belong together.
+        The first finds a few features among hundreds, alone or in pairs. The second finds any that matter together,
+        but needs more rows than columns. `features` (columns,) says which columns belong together.
         """
 
         def share(amounts: Floats) -> Floats:
@@ -106,13 +109,19 @@ class KernelRidge:
         def excess(amounts: Floats, by_chance: float) -> Floats:
             return np.asarray(np.maximum(amounts - by_chance, 0) / max(amounts.max() - by_chance, 1e-300))
 
-        goals, weights = self._goals, self._weights
+        goals, weights, (rows, width) = self._goals, self._weights, self._columns.shape
         centered, totals = self._columns - weights @ self._columns / weights.sum(), weights @ goals
         between = (1 / np.maximum(totals, 1e-300)) @ np.square((goals.T * weights) @ centered)
         explained = share(between) / (share(weights @ np.square(centered)) + 1e-300)
+        if rows >= _FEWEST_FOR_PAIRS and width <= _WIDEST_FOR_PAIRS:
+            largest = np.argsort(-totals, kind="stable")[: min(_CLASSES_FOR_PAIRS, np.count_nonzero(totals) - 1)]
+            residuals, paired = (goals - self.priors)[:, largest].T * weights, np.zeros(features.max() + 1)
+            np.maximum.at(paired, features, _explain_in_pairs(centered, residuals))
+            explained += paired[features]
         steepness = share(np.square(self._gradients).sum(axis=0))
-        alone = excess(explained, (np.count_nonzero(totals) - 1) / len(goals))
-        return self._refit(np.sqrt(alone + excess(steepness, 0.9 * float(np.median(steepness))) + 1e-3))
+        correlated = excess(explained, 2 * (np.count_nonzero(totals) - 1) / rows)
+        steep = excess(steepness, 0.9 * float(np.median(steepness)))
+        return self._refit(np.sqrt(correlated + min(1, rows / width) * (steep + 1e-3)))
 
     def reweight(self, features: Indices) -> Self:
         """Fits again with each column scaled by its root mean square gradient."""
@@ -126,13 +135,25 @@ class KernelRidge:
         return self._refit(axes * np.sqrt(np.maximum(squares, _LEAST_STRETCH**2 * squares[-1]) / (squares[-1] or 1.0)))
 
 
-def mix_rows(rows: Floats, anchors: Indices, groups: Indices | None, random: np.random.Generator) -> Floats:
-    """Gives a made-up point near each anchor: a mixture of it and two neighbours, none with over half the weight.
+def _explain_in_pairs(centered: Floats, residuals: Floats) -> Floats:
+    """Gives the most that each column's product with any other explains of (classes, rows) residuals, as an R²."""
+    rows, width = centered.shape
+    columns, largest = centered.astype(np.float32), np.zeros(width)
+    for residual in residuals.astype(np.float32)[:, :, None]:
+        squares = np.square(columns) * residual
+        scores = np.square((columns * residual).T @ columns) / (squares.T @ squares + 1e-20)
+        largest = np.maximum(largest, scores.max(axis=0))
+    # These are squared z-scores, of which the largest among n is about 2·log(n) by chance.
+    return np.asarray(np.maximum(largest - 4 * np.log(width + 1), 0) / rows)
 
-    A mixture of a row's copies or repeat scans would still be that row. So the three are of different groups, and the
-    neighbours are not much nearer than the anchor's others, as far as the rows allow.
+
+def mix_rows(rows: Floats, anchors: Indices, groups: Indices | None, random: np.random.Generator) -> Floats:
+    """Gives a made-up point near each anchor: halfway between it and a random mixture of two neighbours.
+
+    A mixture of a row's copies or repeat scans would still be that row. So the three differ, as do their groups, and
+    the neighbours are not much nearer than the anchor's others, as far as the rows allow.
     """
-    groups = np.arange(len(rows)) if groups is None else groups
+    identities = [digest_rows(rows), *([] if groups is None else [groups])]
     mixed, reach = np.tile(anchors, (3, 1)), min(_NEIGHBOURHOOD, len(rows) // 3)
     for block in row_blocks(len(anchors), len(rows)):
         distances = _measure(rows[anchors[block]], rows)
@@ -140,10 +161,11 @@ def mix_rows(rows: Floats, anchors: Indices, groups: Indices | None, random: np.
         nearest = np.maximum(_TOO_NEAR * np.partition(distances, reach, axis=1)[:, reach], 2 * to_itself)
         distances += 2 * beyond * (distances < nearest[:, None])
         for place in (1, 2):
-            distances += beyond * (groups[mixed[place - 1, block], None] == groups)
+            for identity in identities:
+                np.add(distances, beyond, out=distances, where=identity[mixed[place - 1, block], None] == identity)
             mixed[place, block] = distances.argmin(axis=1)
-    shares = random.uniform(1, 2, mixed.shape)
-    return np.asarray(np.einsum("ka,kac->ac", shares / shares.sum(axis=0), rows[mixed]))
+    share = random.uniform(1 / 6, 1 / 3, (len(anchors), 1))
+    return np.asarray(rows[anchors] / 2 + share * rows[mixed[1]] + (1 / 2 - share) * rows[mixed[2]])
 
 
 def fit_landmarks(

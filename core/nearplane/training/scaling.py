@@ -144,9 +144,12 @@ def slopes(numbers: Floats) -> tuple[Step, ...]:
 
 
 def ranks(numbers: Floats) -> Quantiles:
-    """From each column's values to their ranks, from 0 to 1."""
-    steps = np.linspace(0, 1, _KNOTS)
-    knots = np.maximum.accumulate(np.quantile(numbers, steps, axis=0).T, axis=1)
+    """Gives the map from each column's values to their ranks, from 0 to 1.
+
+    Its knots lie between values, since the largest values of all columns can be one row.
+    """
+    steps, ordered = np.linspace(0, 1, _KNOTS), np.sort(numbers, axis=0)
+    knots = np.maximum.accumulate(np.quantile((ordered[:-1] + ordered[1:]) / 2, steps, axis=0).T, axis=1)
     tied = knots[:, :, None] == knots[:, None, :]
     levels = np.einsum("cij,j->ci", tied, steps) / tied.sum(axis=2)
     return Quantiles(np.ascontiguousarray(knots), np.ascontiguousarray(levels))

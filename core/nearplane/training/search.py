@@ -18,6 +18,8 @@ from nearplane.params import AutoParams, FitParams, FlatsParams, ViewName
 from nearplane.training.candidates import (
     SEARCHED,
     Shape,
+    count_folds,
+    first_picks,
     head_start,
     list_flats,
     list_landmarks,
@@ -35,7 +37,7 @@ from nearplane.training.views import KINDS, MOST_EXACT_ROWS, fit_view, score_exa
 _FEWEST_TO_JUDGE = 40
 """No candidate drops out before this many rows were held out."""
 
-_PATIENCE = {"fast": 0.5, "normal": 1.0, "thorough": 2.5}
+_PATIENCE = {"fast": 0.5, "normal": 0.7, "thorough": 2.5}
 """A candidate drops out when it trails by so many standard errors."""
 
 _MOST_CONFIRMED = 30_000
@@ -112,9 +114,8 @@ class Search:
         if self._sampled:
             random = np.random.default_rng([seed, 1])
             data, taken = sample_rows(data, MOST_EXACT_ROWS, random, without=folds[0])
-            folds = split_folds(data.targets, groups[taken], random, 5) or split_folds(
-                data.targets, groups[taken], random
-            )
+            deal = partial(split_folds, data.targets, groups[taken], random)
+            folds = deal(count_folds(params, len(taken))) or deal()
         self._data, self._folds = data, folds
         self._counts = list_landmarks(params, self._rows)
 
@@ -142,7 +143,7 @@ class Search:
         if not (finalists := {name: entry for name, entry in flats.items() if ran[name] == len(folds)}):
             return choice
         views = {name: self._judge(Scored(data, np.concatenate(folds), scores[name]), name) for name in names}
-        ensemble = Ensemble(finalists, views, params.views - 1, params.view_weights)
+        ensemble = Ensemble(finalists, views, params.views - 1, params.view_weights, first_picks(shape, self._rows))
         best, weights = ensemble.choose()
         tried = [
             {"name": name, "params": settings[name].model_dump(include=SEARCHED), "folds": ran[name]}
@@ -166,8 +167,8 @@ class Search:
     def _fold(self, held: Indices) -> Fold:
         return Fold(self._data.without(held), self._data.rows[held], self._seed)
 
-    def _judge(self, scored: Scored, name: str = "") -> Entry:
-        return Entry.judge(scored, self._params.blends, head_start(name))
+    def _judge(self, scored: Scored, name: str = "", flats: FlatsParams | None = None) -> Entry:
+        return Entry.judge(scored, self._params.blends, head_start(name, self._rows, flats))
 
     def _find_shape(self, encoding: Encoding) -> Shape:
         numbers = encoding.apply(self._data.rows)[:, : encoding.numeric_width]
@@ -194,11 +195,13 @@ class Search:
             for (name, _), result in zip(trials, results, strict=True):
                 scores[name] += [] if result is None else [result]
             running, positions = [name for name in running if len(scores[name]) == done], np.concatenate(folds[:done])
-            entries |= {n: self._judge(Scored(self._data, positions, np.concatenate(scores[n])), n) for n in running}
+            for name in running:
+                scored = Scored(self._data, positions, np.concatenate(scores[name]))
+                entries[name] = self._judge(scored, name, candidates[name])
             if running and len(positions) >= _FEWEST_TO_JUDGE:
                 leader = min((entries[name].standing for name in running), key=np.sum)
-                gaps, patience = {n: entries[n].standing - leader for n in running}, _PATIENCE[self._params.effort]
-                running = [n for n, gap in gaps.items() if gap.mean() <= patience * gap.std() / math.sqrt(len(gap))]
+                patience = _PATIENCE[self._params.effort]
+                running = [name for name in running if _bound(entries[name].standing - leader, -patience) <= 0]
         return entries, {name: len(parts) for name, parts in scores.items()}
 
     def _confirm(self, choice: Choice, stage: Stage) -> Choice:
@@ -228,14 +231,20 @@ class Search:
         entries = {
             n: self._judge(replace(alone, scores=alone.scores + a)) for n, a in zip(self._counts, added, strict=True)
         }
-        losses = {count: entry.summarize()["brier_score"] for count, entry in entries.items()}
-        bar = min(losses.values()) * (1 + _TOLERATED_SHARE) + _TOLERATED_LOSS
-        count = self._params.landmarks or next(count for count, loss in losses.items() if loss <= bar)
+        best = min((entry.losses for entry in entries.values()), key=np.sum)
+        tolerated = _TOLERATED_SHARE * best.mean() + _TOLERATED_LOSS
+        fewest = next(n for n, entry in entries.items() if _bound(entry.losses - best, 1) <= tolerated)
+        count = self._params.landmarks or fewest
         # The ensemble knows the views at their best, so what the smaller ones change is added to its scores.
         chosen, cross_fitted = entries[count], ensemble.cross_fit(folds, self._params.blends)
         change = added[self._counts.index(count)] - ensemble.add_views(choice.views)
         cross_fitted = replace(cross_fitted, scores=cross_fitted.scores + change / chosen.temperature)
         return replace(choice, landmarks=count, scored=chosen.scored, cross_fitted=cross_fitted)
+
+
+def _bound(gaps: Floats, errors: float) -> float:
+    """Gives the mean of (rows,) differences in loss, plus so many standard errors."""
+    return float(gaps.mean() + errors * gaps.std() / math.sqrt(len(gaps)))
 
 
 def _are_finite(scores: Mapping[ViewName, Floats]) -> bool:
