@@ -170,6 +170,12 @@ def _translate(model: Fields) -> Fields:
     def on_numbers(steps: list[Fields], others: int) -> Fields:
         return {"kind": "on_numbers", "steps": steps, "flags": others}
 
+    def test(old: Fields) -> Fields:
+        """Those releases tested by the first signal alone, and 0.1.0 kept no classes for its flats."""
+        unit_classes = (old.get("classes") or {}).get("unit_classes", np.zeros(len(old["flats"]["gains"]), np.intp))
+        gains = np.outer([1.0, 0.0], np.ones(len(model["classes"])))
+        return old | {"steps": scaling(old["preprocessing"]), "unit_classes": unit_classes, "gains": gains}
+
     def view(old: Fields) -> Fields:
         steps = [on_numbers(old["number_steps"], flags + len(old["gaps"])), *old["steps"]]
         return old | {"gaps": np.array(old["gaps"], dtype=np.intp), "steps": steps}
@@ -177,6 +183,6 @@ def _translate(model: Fields) -> Fields:
     return model | {
         "encoding": encoding | {"steps": [*encoding.get("chain", ()), *transform]},
         "steps": scaling(model["preprocessing"]),
-        "novelty": novelty and novelty | {"steps": scaling(novelty["preprocessing"])},
+        "novelty": novelty and test(novelty),
         "views": [view(old) for old in model.get("views", ())],
     }

@@ -24,7 +24,7 @@ from nearplane.format import (
     require_shape,
     write_arrays,
 )
-from nearplane.novelty import Novelty
+from nearplane.novelty import Novelty, place_in_plot
 from nearplane.params import MOST_VIEWS
 from nearplane.reasons import Centers, find_reasons
 from nearplane.steps.columns import Mixing, Quantiles, Scale
@@ -370,21 +370,40 @@ class Classification:
     def p_value(self) -> Floats:
         """(rows,), above 0 and at most 1: the chance that an ordinary row lies at least as far out."""
         novelty = self.model.novelty
-        return np.ones(len(self._rows)) if novelty is None else self._test(novelty, novelty.p_value)
+        return np.ones(len(self._rows)) if novelty is None else novelty.p_value(self._novelty_squares)
 
     @cached_property
     def class_p_values(self) -> Floats:
         """(rows, classes): for each class, the chance that one of its own rows lies at least as far from it."""
         self.model.require_class_p_values()
-        novelty = self.model.novelty
-        if novelty is None or novelty.classes is None:
-            return self.p_value[:, None]
-        return self._test(novelty, novelty.class_p_values)
+        return (
+            self.p_value[:, None]
+            if self.model.novelty is None
+            else self.model.novelty.class_p_values(self._novelty_squares)
+        )
 
-    def _test(self, novelty: Novelty, test: Callable[[Floats], Floats]) -> Floats:
-        encode, room = self.model.encoding.apply, max(self.model.room, novelty.flats.room)
+    @cached_property
+    def plot(self) -> Floats:
+        """(rows, 2): the distance along the flats and across them. `Novelty.limit` bounds their hypotenuse."""
+        return place_in_plot(self._novelty_squares, self._read_again(Novelty.directions))
+
+    @cached_property
+    def signals(self) -> tuple[Floats, Floats]:
+        """The novelty test's two (rows, classes) signals, from which its limits can be set anew."""
+        return self._read_again(Novelty.measure), -self.scores
+
+    @cached_property
+    def _novelty_squares(self) -> Floats:
+        assert self.model.novelty is not None
         with np.errstate(all="ignore"):
-            return in_blocks(lambda rows: test(encode(rows)), self._rows, room)
+            return self.model.novelty.combine(*self.signals)
+
+    def _read_again(self, measure: Callable[[Novelty, Floats], Floats]) -> Floats:
+        model, novelty = self.model, self.model.novelty
+        assert novelty is not None
+        room = max(model.room, novelty.flats.room)
+        with np.errstate(all="ignore"):
+            return in_blocks(lambda rows: measure(novelty, model.encoding.apply(rows)), self._rows, room)
 
     @cached_property
     def reasons(self) -> Floats:

@@ -1,72 +1,109 @@
-"""How unusual a row is among the training rows, whatever its class."""
+"""How unusual a row is among the training rows: its two signals, their sum, and the tables that make it a p-value."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from nearplane.data import Floats, Indices
 from nearplane.format import Stored, require, require_shape
-from nearplane.steps.step import Step, apply_steps, count_columns
+from nearplane.steps.step import Step, apply_steps, count_columns, fuse_steps
 from nearplane.units import Flats, check_unit_classes
 
 
 @dataclass(frozen=True, eq=False)
 class ClassTables(Stored):
-    """The class of each flat, in order, and the `squares` (classes, points) at which a class has the `p_values`."""
+    """The `squares` (classes, points) at which each class has the `p_values`."""
 
-    unit_classes: Indices
     squares: Floats
     p_values: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Novelty(Stored):
-    """Flats that only describe the training rows, and a table from squared distance to p-value.
+    """Two signals say how far a row lies from each class, and a table turns their sum into a p-value.
 
-    The classifier's own units won't do: refinement blinds them to whatever doesn't tell the classes
-    apart, quantile scaling clips, and a hyperplane measures a single direction.
+    The first is the squared distance to `flats` that only describe the training rows, whose `steps` start from the
+    encoded columns. The second is the model's own. That sees small differences between classes, but won't do alone:
+    refinement blinds it to whatever doesn't tell them apart, and quantile scaling clips.
 
-    Its `steps` start from the encoded columns. `squares` (points,) rises and `p_values` (points,) falls.
-    Beyond its ends the table is level.
+    `gains` (2, classes) weighs the signals. `squares` (points,) rises and `p_values` (points,) falls. Beyond its ends
+    the table is level.
     """
 
     steps: tuple[Step, ...]
     flats: Flats
+    unit_classes: Indices
+    gains: Floats
     squares: Floats
     p_values: Floats
     classes: ClassTables | None = None
 
-    def p_value(self, encoded: Floats) -> Floats:
-        """Gives for each row the chance that an ordinary row lies at least as far out."""
-        return self.look_up(self.flats.nearest_square(apply_steps(self.steps, encoded)))
+    @cached_property
+    def _fused(self) -> tuple[Step, ...]:
+        return fuse_steps(self.steps)
 
-    def look_up(self, squares: Floats) -> Floats:
-        return _look_up(squares, self.squares, self.p_values)
+    def measure(self, encoded: Floats) -> Floats:
+        """Gives the first signal, as (rows, classes). It is infinite for a class with no flat."""
+        return self.flats.class_squares(apply_steps(self._fused, encoded), self.unit_classes, self.gains.shape[1])
 
-    def class_p_values(self, encoded: Floats) -> Floats:
-        """Gives the same as (rows, classes). A class with no flat has the least."""
-        tables = self.classes
-        assert tables is not None
-        squares = self.flats.class_squares(apply_steps(self.steps, encoded), tables.unit_classes, len(tables.squares))
+    def combine(self, described: Floats, own: Floats) -> Floats:
+        """Gives the weighted sum of the two (rows, classes) signals."""
+        squares: Floats = described * self.gains[0]
+        if self.gains[1].any():
+            squares += own * self.gains[1]
+        return squares
+
+    def p_value(self, squares: Floats) -> Floats:
+        """Gives for the (rows, classes) sums the chance that an ordinary row lies as far from its nearest class."""
+        return look_up(squares.min(axis=1), self.squares, self.p_values)
+
+    def class_p_values(self, squares: Floats) -> Floats:
+        """Gives for each class the chance that one of its own rows lies as far from it."""
+        if (tables := self.classes) is None:
+            return self.p_value(squares)[:, None]
         pairs = zip(squares.T, tables.squares, strict=True)
-        return np.column_stack([_look_up(column, table, tables.p_values) for column, table in pairs])
+        return np.column_stack([look_up(column, table, tables.p_values) for column, table in pairs])
+
+    def limit(self, alpha: float) -> float:
+        """Gives the distance, which is the root of the least sum, from which on a row is novel."""
+        return float(np.sqrt(np.interp(-alpha, -self.p_values, self.squares)))
+
+    def directions(self, encoded: Floats) -> Floats:
+        """Gives (rows, 2) unit vectors: how each row's distance to its nearest flat divides into along and across."""
+        flats, columns = self.flats, apply_steps(self._fused, encoded)
+        squares = flats.squares(columns)
+        nearest, shares = squares.argmin(axis=0), np.zeros(len(columns))
+        for unit in np.unique(nearest):
+            rows, basis = nearest == unit, flats.bases[unit]
+            lengths = np.vecdot(basis, basis)
+            along = np.square((columns[rows] - flats.centers[unit]) @ basis.T) @ (1 / np.maximum(lengths, 1e-300) - 1)
+            shares[rows] = flats.gains[unit] * along / squares[unit, rows]
+        shares = np.nan_to_num(shares).clip(0, 1)
+        return np.sqrt(np.column_stack([shares, 1 - shares]))
 
     def check(self, columns: int, classes: int) -> None:
         self.flats.check(count_columns(self.steps, columns))
-        require(len(self.flats) > 0, "its novelty test has no flats")
+        check_unit_classes(self.unit_classes, len(self.flats), classes)
+        require_shape("novelty.gains", self.gains, 2, classes)
+        require((self.gains[0] > 0).all() and (self.gains[1] >= 0).all(), "novelty.gains must be positive")
         _check_p_values(self.p_values)
         require_shape("novelty.squares", self.squares, len(self.p_values))
         require((np.diff(self.squares) > 0).all(), "novelty.squares must rise")
         if (tables := self.classes) is not None:
-            check_unit_classes(tables.unit_classes, len(self.flats), classes)
             _check_p_values(tables.p_values)
             require_shape("novelty.classes.squares", tables.squares, classes, len(tables.p_values))
             require((np.diff(tables.squares) >= 0).all(), "novelty.classes.squares must never fall")
 
 
-def _look_up(found: Floats, squares: Floats, p_values: Floats) -> Floats:
+def look_up(found: Floats, squares: Floats, p_values: Floats) -> Floats:
     # A square that overflowed is NaN, and fmax gives it the least p-value.
     return np.asarray(np.fmax(np.interp(found, squares, p_values), p_values[-1]))
+
+
+def place_in_plot(squares: Floats, directions: Floats) -> Floats:
+    """Gives (rows, 2) distances along the flats and across them, whose hypotenuse is what `Novelty.limit` bounds."""
+    return np.asarray(np.sqrt(np.fmin(squares.min(axis=1), 1e300).clip(0))[:, None] * directions)
 
 
 def _check_p_values(values: Floats) -> None:

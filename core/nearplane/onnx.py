@@ -124,7 +124,11 @@ def _classify(model: Model, rows: Value) -> dict[str, Value]:
 
     p_value: Value | float = 1.0
     if (novelty := model.novelty) is not None:
-        nearest = _flat_squares(novelty.flats, export_steps(novelty.steps, encoded, encoding.width)).reduce("Min")
+        gains = novelty.gains[:, novelty.unit_classes]
+        squares = _flat_squares(novelty.flats, export_steps(novelty.steps, encoded, encoding.width)) * gains[0]
+        if gains[1].any():
+            squares -= scores.take(np.searchsorted(present[:-1], novelty.unit_classes)) * gains[1]
+        nearest = squares.reduce("Min")
         p_value = interpolate(nearest, novelty.squares[None], novelty.p_values[None])
         p_value = _is_number(nearest).choose(p_value, float(novelty.p_values[-1]))
 

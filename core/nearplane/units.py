@@ -156,11 +156,6 @@ class Flats(Stored):
                 squares[unit, cancelled[unit]] = self.gains[unit] * across + self.offsets[unit]
         return squares
 
-    def nearest_square(self, rows: Floats) -> Floats:
-        """Gives (rows,) squared distances, with no care for the digits of a row on a flat."""
-        nearest: Floats = np.minimum.reduce(self._expand(rows)[0])
-        return nearest
-
     def class_squares(self, rows: Floats, unit_classes: Indices, classes: int) -> Floats:
         """Gives (rows, classes) squared distances to each class's nearest flat, or infinity where it has none."""
         present, starts = np.unique(unit_classes, return_index=True)

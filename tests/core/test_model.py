@@ -161,7 +161,8 @@ def test_the_cost_counts_the_steps_units_views_and_novelty():
 def test_nbytes_counts_the_arrays():
     model = fit(blobs(width=200), "flats").model
     bases = model.units.bases.nbytes + model.novelty.flats.bases.nbytes
-    assert 2 * bases < model.nbytes < 4 * bases
+    mixing = model.novelty.steps[-1].nbytes
+    assert 2 * bases + mixing < model.nbytes < 4 * bases + 3 * mixing
 
 
 def test_serving_imports_neither_scikit_learn_nor_scipy():

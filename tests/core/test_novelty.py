@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from core.samples import QUICK, blobs, fit, labelled, mixed, xor
-from nearplane.training.novelty import tabulate
+from nearplane.training.limits import P_VALUES, Signals, set_limits, tabulate
 
 ALPHA = 0.01
 
@@ -24,7 +24,7 @@ def test_a_feature_100_deviations_out_is_novel(method, scaling):
 
 @pytest.mark.parametrize(("count", "source"), [(60, "folds"), (600, "folds"), (6000, "one_fold")])
 def test_ordinary_rows_are_flagged_at_about_the_rate_alpha(count, source):
-    runs = [fit(blobs(count, 8, seed), "flats", seed) for seed in range(5)]
+    runs = [fit(blobs(count, 8, seed), "auto" if count > 2000 else "flats", seed) for seed in range(5)]
     p_values = np.concatenate([run.model.classify(blobs(3000, 8, seed=9).rows).p_value for run in runs])
     assert np.mean(p_values <= ALPHA) <= 1.5 * ALPHA
     assert 0.1 < np.mean(p_values <= 0.2) < 0.24
@@ -52,22 +52,77 @@ def test_the_held_out_rates_foretell_those_of_new_rows_and_of_a_class_left_out(a
 
 
 def test_fresh_samples_are_not_novel_once_repeat_scans_are_grouped():
-    samples, fresh = blobs(120, 10), blobs(600, 10, seed=1)
-    groups = np.arange(360) // 3
-    scans = samples.take(groups)
-    scans = replace(scans, rows=scans.rows + 0.01 * np.random.default_rng(0).normal(size=(360, 10)))
+    fresh, groups = blobs(600, 10, seed=9), np.arange(360) // 3
 
-    def flagged(data):
-        return np.mean(fit(data, "flats").model.classify(fresh.rows).p_value <= 0.05)
+    def flagged(seed, grouped):
+        scans = blobs(120, 10, seed).take(groups)
+        rows = scans.rows + 0.01 * np.random.default_rng(seed).normal(size=(360, 10))
+        model = fit(replace(scans, rows=rows, groups=groups if grouped else None), "flats").model
+        return np.mean(model.classify(fresh.rows).p_value <= 0.05)
 
-    assert flagged(replace(scans, groups=groups)) < 0.075
-    assert flagged(scans) > 2 * flagged(replace(scans, groups=groups))
+    assert np.mean([flagged(seed, True) for seed in range(5)]) < 0.075
+    assert flagged(0, False) > 0.15
 
 
-def test_p_values_go_by_rank_and_then_by_the_tail():
-    squares, p_values = tabulate(np.array([4.0, 1.0, 2.0, 2.0]))
-    np.testing.assert_allclose(np.interp([0, 1, 2, 4], squares, p_values), [1, 0.8, 0.6, 0.2])
-    assert np.interp(400, squares, p_values) == pytest.approx(0.002, rel=0.05)
+def look_up(found, squares, groups=None, weights=None):
+    each = np.arange(len(squares))
+    table = tabulate(squares, each if groups is None else groups, np.ones(len(each)) if weights is None else weights)
+    return np.interp(found, table, P_VALUES)
+
+
+def test_p_values_go_by_rank_and_a_tie_gets_the_greatest():
+    np.testing.assert_allclose(look_up([10, 50, 90], np.arange(1.0, 100)), [0.9, 0.5, 0.1], rtol=0.01)
+    assert look_up(2, np.repeat([1.0, 2, 3], 33)) > 0.6
+
+
+@pytest.mark.parametrize("draw", [lambda r, n: r.chisquare(5, n), lambda r, n: r.lognormal(0, 0.8, n)])
+@pytest.mark.parametrize("scans", [1, 3])
+def test_alpha_holds_beyond_three_dozen_samples(draw, scans):
+    random, groups = np.random.default_rng(0), np.arange(36 * scans) // scans
+    new = draw(random, 2000)
+    assert 0.003 < np.mean([look_up(new, draw(random, 36)[groups], groups) <= 0.01 for _ in range(200)]) < 0.015
+
+
+def test_one_wild_row_among_three_dozen_blinds_no_limit():
+    squares = np.r_[np.random.default_rng(0).chisquare(10, 35), 1000]
+    assert look_up(100, squares) < 0.01
+
+
+def test_limits_can_be_set_anew_from_a_dozen_moved_rows():
+    model, moved = fit(blobs(300, 8), "flats").model, blobs(612, 8, seed=1)
+    result = model.classify(moved.rows + 3 * np.random.default_rng(0).normal(size=moved.rows.shape))
+    held = Signals(*result.signals, moved.targets, np.arange(612), np.ones(612)).take(np.arange(12))
+    novelty = set_limits(model.novelty, held)
+    assert np.mean(novelty.p_value(novelty.combine(*result.signals)) <= 0.05) < 0.15 < np.mean(result.p_value <= 0.05)
+
+
+def test_a_class_that_only_the_thin_directions_tell_apart_is_novel():
+    random, labels = np.random.default_rng(0), np.arange(300) % 3
+    rows = 30 * random.normal(size=(300, 10)) @ np.linalg.qr(random.normal(size=(40, 10)))[0].T
+    rows += 0.1 * random.normal(size=rows.shape) + 2 * np.eye(40)[labels]
+    model = fit(labelled(rows[labels > 0], labels[labels > 0]), "auto").model
+    assert np.mean(model.classify(rows[labels == 0]).p_value <= 0.05) > 0.9
+
+
+def test_the_plot_tells_along_from_across_and_its_limit_is_the_test():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(28, 1)) * np.ones(12) + 0.1 * random.normal(size=(28, 12))
+    model = fit(labelled(rows + 50 * (labels := np.arange(28) % 2)[:, None], labels), "flats").model
+    new = np.vstack(
+        [np.full(12, -300), np.tile([3, -3], 6), random.normal(size=(50, 12)) * np.linspace(0, 1, 50)[:, None]]
+    )
+    result = model.classify(new)
+    (along, across), radii = result.plot.T, np.hypot(*result.plot.T)
+    assert along[0] > across[0]
+    assert across[1] > along[1]
+    for alpha in (0.01, 0.05, 0.3):
+        np.testing.assert_array_equal(radii >= model.novelty.limit(alpha), result.p_value <= alpha)
+
+
+def test_a_missing_category_alone_makes_no_row_novel():
+    data = mixed()
+    rows = np.where([feature.categories is not None for feature in data.features], np.nan, mixed(seed=1).rows)
+    assert np.mean(fit(data, "auto").model.classify(rows).p_value <= ALPHA) < 0.2
 
 
 def test_a_distance_that_overflows_has_the_least_p_value():
@@ -91,7 +146,7 @@ def uneven(count, seed):
 
 def test_alpha_holds_for_each_class():
     new = uneven(6000, 9)
-    results = [fit(uneven(900, seed), "flats").model.classify(new.rows) for seed in range(4)]
+    results = [fit(uneven(900, seed), "flats").model.classify(new.rows) for seed in range(8)]
     novel = np.mean([result.p_value <= 0.05 for result in results], axis=0)
     refused = np.mean([result.class_p_values <= 0.05 for result in results], axis=0)
     for target in range(3):

@@ -22,7 +22,7 @@ def only(data, target):
 
 def test_own_spectra_are_accepted_at_the_rate_alpha_and_others_rejected():
     new = spectra(3000, seed=9)
-    models = [learn(spectra(240, seed=seed), target=1).model for seed in range(5)]
+    models = [learn(spectra(240, seed=seed), target=1).model for seed in range(12)]
     rejected = np.mean([model.classify(new.rows).p_value <= 0.05 for model in models], axis=0)
     assert 0.02 < rejected[new.targets == 1].mean() < 0.07
     assert rejected[new.targets != 1].mean() > 0.95
@@ -49,7 +49,7 @@ def test_a_row_is_rejected_beyond_the_reported_limit():
     np.testing.assert_allclose(result.distances, recompute(trained.model, rows), rtol=1e-9)
     np.testing.assert_array_equal(result.class_p_values[:, 0], result.p_value)
     for level in trained.metrics["cross_validation"]["levels"]:
-        assert ((result.distance >= level["limit"]) == (result.p_value <= level["alpha"])).all()
+        assert ((np.hypot(*result.plot.T) >= level["limit"]) == (result.p_value <= level["alpha"])).all()
 
 
 def test_accuracy_counts_rejected_strangers_as_right():
@@ -66,6 +66,17 @@ def test_repeat_scans_are_held_out_together():
         learn(data).model.classify(fresh).p_value <= 0.05 for data in (replace(scans, groups=groups), scans)
     )
     assert grouped.mean() < 0.08 < loose.mean()
+
+
+def test_rows_count_by_their_weights():
+    data = replace(blobs(300, apart=8), targets=np.zeros(300, dtype=int))
+    new, weights = blobs(900, seed=1, apart=8), np.where(blobs(300).targets == 0, 1, 1e-3)
+    plain, weighted = (
+        learn(rows, target=0).model.classify(new.rows).p_value <= 0.05
+        for rows in (data, replace(data, weights=weights / weights.mean()))
+    )
+    assert plain.mean() < 0.1
+    assert weighted[new.targets == 0].mean() < 0.1 < 0.95 < weighted[new.targets > 0].mean()
 
 
 def test_a_column_that_is_constant_in_the_class_still_counts():

@@ -6,7 +6,7 @@ multiplied by its total weight.
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,15 +15,16 @@ from nearplane.data import Floats, LabelledRows
 from nearplane.encoding import Encoding
 from nearplane.errors import Notice
 from nearplane.model import Model
+from nearplane.novelty import Novelty
 from nearplane.params import AutoParams, ClassifierParams, ViewName
 from nearplane.training.calibration import calibrate
 from nearplane.training.candidates import count_folds
 from nearplane.training.fit import Fit, add_views, fit_model
 from nearplane.training.notices import check_training, screen_rows
-from nearplane.training.novelty import fit_novelty
+from nearplane.training.novelty import Tested, fit_novelty, fit_plain_novelty
 from nearplane.training.progress import Executor, Stage
 from nearplane.training.review import Review, review_classes
-from nearplane.training.scaling import fit_encoding
+from nearplane.training.scaling import fit_encoding, standardize
 from nearplane.training.search import Choice, Search, search_share
 from nearplane.training.task import LEFT_OUT, Task, Trained
 from nearplane.training.validation import (
@@ -116,12 +117,9 @@ class Classifying(Task[_HeldOut]):
         data, seed, settings = self._data, self._seed, self._choice.settings
         encoding, start = fit_encoding(data, settings), self._executor.start
         viewing = [start(partial(self._fit_view, name, data, encoding)) for name in self._choice.views]
-        describing = start(partial(fit_novelty, self.ordinary, encoding, self._linked[self._kept], seed))
         fit = fit_model(data, settings, seed, stage, with_history=True, validation=watched)
-        novelty, self._novelty_report = describing()
         views = [result() for result in reversed(viewing)][::-1]
-        model = add_views(fit.model, views, data, settings) if self._blends else fit.model
-        return replace(fit, model=replace(model, novelty=novelty))
+        return replace(fit, model=add_views(fit.model, views, data, settings)) if self._blends else fit
 
     def _fit_view(self, name: ViewName, data: LabelledRows, encoding: Encoding) -> View:
         (view,) = fit_view(name, data, encoding, [self._choice.landmarks], self._seed)
@@ -150,6 +148,8 @@ class Classifying(Task[_HeldOut]):
             warnings.append(_NO_OFFSETS)
         if (offsets := favours + fitted.offsets).any():
             model = _favour(model, offsets)
+        novelty, _tested, report = self._fit_novelty(model, held_out.scored, offsets)
+        model = replace(model, novelty=novelty)
         if held_out.scored is None:
             warnings.append(_NOT_VALIDATED)
         else:
@@ -158,9 +158,26 @@ class Classifying(Task[_HeldOut]):
             metrics["cross_validation"] = summary | {"obtained": held_out.obtained}
         calibration = {
             "temperature": {"held_out": held_out.scored is not None, "rows": len(scored.targets)},
-            "novelty": self._novelty_report,
+            "novelty": report,
         }
         return Trained(model, complete, metrics, fit.history, warnings, choice.report, calibration)
+
+    def _fit_novelty(
+        self, model: Model, scored: Scored | None, logits: Floats
+    ) -> tuple[Novelty, Tested | None, dict[str, Any]]:
+        """Gives what `fit_novelty` does. The model has been given these (classes,) `logits` since it was scored."""
+        ordinary, weights = self.ordinary, np.ones(len(self._data.rows))
+        scaling = standardize(model.encoding, ordinary.rows)
+        if scored is None:
+            novelty, report = fit_plain_novelty(ordinary, scaling)
+            return novelty, None, report
+        if len(ordinary.rows) < len(weights):
+            weights[self._outliers.rows] = 0
+        own = model.temperature * (logits.max() - logits) - scored.scores
+        # A hyperplane measures a single direction, and an output layer's scores are no distances.
+        if not isinstance(model.units, Flats) or model.delta is not None:
+            own = np.zeros(own.shape)
+        return fit_novelty(self.validation, scaling, scored.positions, own, self._groups, weights, self._seed)
 
     def _warn(self, model: Model, fit: Fit) -> list[Notice]:
         whole = self._whole

@@ -55,17 +55,6 @@ class Clusters:
         return Flats(self.centers, self.axes[:, :dimension] * lengths[:, :, None], np.ones(count), np.zeros(count))
 
 
-def divide_classes(
-    rows: Floats, targets: Indices, most: int, fewest_rows: int, restarts: int, random: np.random.Generator
-) -> Indices:
-    """Gives each row a cluster within its class. A class gets at most one for every `fewest_rows` rows."""
-    labels = np.empty(len(rows), dtype=np.intp)
-    for target in np.unique(targets):
-        members = np.flatnonzero(targets == target)
-        labels[members] = k_means(rows[members], min(most, max(1, len(members) // fewest_rows)), restarts, random)
-    return labels
-
-
 def merge_small(rows: Floats, groups: Indices | None, labels: Indices) -> Indices:
     """Gives labels under which each cluster has three distinct rows and groups, unless all the rows have fewer.
 

@@ -1,184 +1,213 @@
-"""Fitting the flats that describe the training rows, and turning their distances into p-values."""
+"""Fitting the flats that describe the training rows, and testing each row against a fit that did not see it."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, LabelledRows, in_blocks, rank_within_classes
-from nearplane.encoding import Encoding
+from nearplane.data import Flags, Floats, Indices, LabelledRows, at_most, in_blocks, rank_within_classes
 from nearplane.metrics import score_novelty
-from nearplane.model import Model
-from nearplane.novelty import ClassTables, Novelty
-from nearplane.training.axes import center
-from nearplane.training.clusters import divide_classes, fit_clusters
-from nearplane.training.scaling import Scaler, standardize
-from nearplane.training.validation import split_folds
+from nearplane.novelty import Novelty, look_up, place_in_plot
+from nearplane.steps.columns import Mixing
+from nearplane.training.axes import center, leading_axes
+from nearplane.training.clusters import fit_clusters, k_means, merge_small
+from nearplane.training.limits import P_VALUES, SMALLEST_SQUARE, Signals, set_limits, tabulate, weigh_signals
+from nearplane.training.scaling import Scaler
+from nearplane.training.validation import CrossValidation
 from nearplane.units import Flats
 
-_UNITS_PER_CLASS = 8
-_MOST_UNITS = 256
+_UNITS_PER_CLASS, _FEWEST_UNITS, _MOST_UNITS = 4, 8, 128
 _DIMENSION = 6
 _ROWS_PER_UNIT = 15
 _MOST_ROWS_PER_CLASS = 3000
-_ONE_FOLD_FROM = 3000
-_MOST_HELD_ROWS = 30_000
 _LEAST_SLACK = 0.05
 """In standardised units. It makes every direction count, so that no row can run off along a flat unseen."""
 
-_RANKS = 200
-_SMALLEST_P_VALUE = 1e-12
-_SMALLEST_SQUARE = 1e-9
-_CLASS_P_VALUES = np.r_[np.geomspace(1, 1e-4, 97), np.geomspace(1e-4, _SMALLEST_P_VALUE, 25)[1:]]
-_FEWEST_FOR_A_TABLE = 20
+_AXES = 40
+_NOISES = np.geomspace(1e-6, 10, 22)
+_CAUTION = 10
+"""The noise variance that maximises the held-out likelihood trusts thin directions too far, without this factor."""
+
+_SATURATED = 1000
+"""With about so many rows, more of them no longer bring a new row much nearer."""
+
+_MOST_RIVALS = 2000
 _RATED_ALPHAS = (0.01, 0.05, 0.1)
 
 
-def fit_novelty(data: LabelledRows, encoding: Encoding, groups: Indices, seed: int) -> tuple[Novelty, dict[str, Any]]:
-    """The novelty test, and a report of where its p-values come from."""
-    scaling, classes = standardize(encoding, data.rows), len(data.classes)
-    random, everything = np.random.default_rng([seed, 2]), np.arange(len(data.rows))
-    folds = split_folds(data.targets, groups, np.random.default_rng(seed))
+class Tested(NamedTuple):
+    """What fits that did not see them say of the rows at `positions`.
 
-    def describe(chosen: Indices) -> tuple[Flats, Indices]:
-        order, ranks = rank_within_classes(random.permutation(chosen), data.targets)
-        chosen = order[ranks < _MOST_ROWS_PER_CLASS]
-        return describe_rows(scaling.apply(data.rows[chosen]), data.targets[chosen], random)
+    `stranger_p_values` are those that they would get if their class were unknown, or NaN where no other is left. They
+    go by the first signal alone, since the second has learnt to tell that class from the others.
+    """
 
-    def measure(described: tuple[Flats, Indices], held: Indices) -> Floats:
-        return measure_classes(scaling, *described, classes, data.rows[held])
-
-    if not folds:
-        # The distance to the mean of all rows is the one that a row's own part in the fit can be taken out of exactly.
-        rows, held, source = scaling.apply(data.rows), everything, "training_rows"
-        means = fit_clusters(rows, data.targets, np.zeros_like(held), 0)
-        described = means.flats(0, 0.0), means.unit_classes
-        away = center(rows)[1] * len(rows) / (len(rows) - 1)
-        squares = np.broadcast_to(np.vecdot(away, away)[:, None], (len(rows), classes))
-    elif len(data.rows) >= _ONE_FOLD_FROM:
-        # A class too small to spare rows stays in the fit whole.
-        held, source = folds[0][np.bincount(data.targets)[data.targets[folds[0]]] >= 3], "one_fold"
-        described = describe(np.delete(everything, held))
-        order, ranks = rank_within_classes(random.permutation(held), data.targets)
-        held = order[np.argsort(ranks, kind="stable")[:_MOST_HELD_ROWS]]
-        squares = measure(described, held)
-    else:
-        described, held, source = describe(everything), np.concatenate(folds), "folds"
-        squares = np.concatenate([measure(describe(np.delete(everything, fold)), fold) for fold in folds])
-    (flats, unit_classes), targets = described, data.targets[held]
-    squares = np.maximum(squares, _SMALLEST_SQUARE)
-    gains = _even_out(squares, targets) if folds else np.ones(classes)
-    squares *= gains
-    novelty = Novelty(
-        scaling.steps,
-        replace(flats, gains=flats.gains * gains[unit_classes]),
-        *tabulate(squares.min(axis=1)),
-        ClassTables(unit_classes, _tabulate_classes(squares, targets), _CLASS_P_VALUES),
-    )
-    rates = _rate_held_out(squares, targets, groups[held]) if folds else []
-    return novelty, report_novelty(source, len(held)) | {"rates": rates}
+    positions: Indices
+    p_values: Floats
+    class_p_values: Floats
+    stranger_p_values: Floats
+    plot: Floats
 
 
-def measure_classes(scaling: Scaler, flats: Flats, unit_classes: Indices, classes: int, rows: Floats) -> Floats:
-    """Gives each raw row's squared distance to each class's nearest flat, as (rows, classes)."""
-    return in_blocks(lambda block: flats.class_squares(scaling.apply(block), unit_classes, classes), rows, flats.room)
+@dataclass(frozen=True, eq=False)
+class _Spread:
+    """Standardised rows, of which those `seen` are fitted, and the leading axes of their spread within classes."""
+
+    rows: Floats
+    targets: Indices
+    groups: Indices
+    seen: Flags
+    variances: Floats
+    axes: Floats
+    losses: Floats
+    """For each of _NOISES, −2·log likelihood of the unseen rows, under a Gaussian with these variances plus it."""
+
+    @classmethod
+    def of(cls, rows: Floats, targets: Indices, groups: Indices, seen: Flags) -> "_Spread":
+        within = np.zeros(rows.shape)
+        for target in np.unique(targets[seen]):
+            members = targets == target
+            within[members] = rows[members] - rows[members & seen].mean(axis=0)
+        variances, axes = leading_axes(within[seen], min(_AXES, rows.shape[1], int(seen.sum())))
+        away = within[~seen]
+        along = np.square(away @ axes.T).sum(axis=0)
+        across, widths = max(np.vdot(away, away) - along.sum(), 0), variances + _NOISES[:, None]
+        volumes = np.log(widths).sum(axis=1) + (rows.shape[1] - len(variances)) * np.log(_NOISES)
+        losses = len(away) * volumes + (along / widths).sum(axis=1) + across / _NOISES
+        return cls(rows, targets, groups, seen, variances, axes, losses)
+
+    def describe(self, scaling: Scaler, slack: float, classes: int) -> Novelty:
+        """Gives flats in columns where the spread is whitened down to `slack`. They have no limits yet."""
+        axes, seen = self.axes, self.seen
+        mixing = Mixing(axes.T.copy(), axes * (np.sqrt(slack / (self.variances + slack)) - 1)[:, None])
+        described = describe_rows(
+            mixing.apply(self.rows[seen]), self.targets[seen], self.groups[seen], np.bincount(self.targets), slack / 100
+        )
+        return Novelty((*scaling.steps, mixing), *described, np.ones((2, classes)), P_VALUES, P_VALUES)
 
 
-def _rate_held_out(squares: Floats, targets: Indices, groups: Indices) -> list[dict[str, float | None]]:
-    """Each half of the rows is judged by the other's table. Then each class is a stranger to the rest."""
-    odd = np.unique(groups, return_inverse=True)[1] % 2 == 1
-    if not odd.any():
-        return []
-    nearest, second = np.partition(squares, 1, axis=1)[:, :2].T
-    winners = squares.argmin(axis=1)
-    parts = [np.interp(nearest[half], *tabulate(nearest[~half])) for half in (odd, ~odd)]
+def fit_novelty(
+    validation: CrossValidation,
+    scaling: Scaler,
+    positions: Indices,
+    own: Floats,
+    groups: Indices,
+    weights: Floats,
+    seed: int,
+) -> tuple[Novelty, Tested, dict[str, Any]]:
+    """Gives the novelty test, what it says of held-out rows, and a report of where its p-values come from.
+
+    `own` is the second signal of the rows at `positions`, from the folds of `validation`, or 0 where there is none.
+    `groups` and `weights` are for all the rows.
+    """
+    data, run, classes = validation.data, validation.executor.run, own.shape[1]
+    order, ranks = rank_within_classes(np.random.default_rng([seed, 2]).permutation(draw_rows(weights)), data.targets)
+    fitted = order[ranks < _MOST_ROWS_PER_CLASS]
+    folds = [fold for fold in validation.folds if np.isin(positions, fold).any()]
+    spread = partial(_Spread.of, scaling.apply(data.rows[fitted]), data.targets[fitted], groups[fitted])
+    spreads = run(partial(spread, ~np.isin(fitted, fold)) for fold in [*folds, folds[0][:0]])
+    slack = _CAUTION * _NOISES[np.sum([each.losses for each in spreads], axis=0).argmin()]
+    # A feature's 0/1 columns add up to 1 exactly. That must not make a row novel for a missing category alone.
+    slack = max(slack, _LEAST_SLACK * bool(scaling.encoding.flags))
+    *fits, novelty = run(partial(each.describe, scaling, slack, classes) for each in spreads)
+
+    parts = [np.isin(positions, fold) for fold in folds]
+    measured = np.empty((len(positions), classes + 2))
+    for fit, part in zip(fits, parts, strict=True):
+        measured[part] = _measure(fit, scaling, data.rows[positions[part]])
+    held = Signals(measured[:, :-2], own, data.targets[positions], groups[positions], weights[positions])
+    counted, seen = held.weights > 0, 1 - 1 / len(validation.folds) / (1 + len(data.rows) / _SATURATED)
+    novelty = set_limits(weigh_signals(novelty, held.take(counted)), held.take(counted), seen)
+
+    squares = novelty.combine(held.described, own)
+    nearest, p_values = squares.min(axis=1), novelty.p_value(squares)
+    # A limit set by the very rows that it judges would pass 1 − alpha of them, whatever those were.
+    for part in parts if len(parts) > 1 else (held.groups % 2 == 0, held.groups % 2 == 1):
+        if (others := counted & ~part).any():
+            table = tabulate(nearest[others], held.groups[others], held.weights[others])
+            p_values[part] = look_up(nearest[part], table, P_VALUES)
+    class_p_values = novelty.class_p_values(squares)
+    strangers = _test_as_strangers(held.described * novelty.gains[0], held)
+    tested = Tested(positions, p_values, class_p_values, strangers, place_in_plot(squares, measured[:, -2:]))
+    known = np.arange(len(both := np.r_[p_values, strangers[~np.isnan(strangers)]])) < len(p_values)
+    rates = [{"alpha": alpha, **score_novelty(known, both > alpha)} for alpha in _RATED_ALPHAS]
+    return novelty, tested, _report("folds" if len(folds) > 1 else "one_fold", held.groups) | {"rates": rates}
+
+
+def _measure(novelty: Novelty, scaling: Scaler, rows: Floats) -> Floats:
+    """Gives raw rows' first signal and their directions, side by side."""
+
+    def measure(block: Floats) -> Floats:
+        return np.column_stack([novelty.measure(encoded := scaling.encoding.apply(block)), novelty.directions(encoded)])
+
+    with np.errstate(all="ignore"):
+        return np.fmin(in_blocks(measure, rows, max(scaling.room, novelty.flats.room)), np.inf)
+
+
+def _test_as_strangers(squares: Floats, held: Signals) -> Floats:
+    p_values, targets = np.full(len(squares), np.nan), held.targets
+    some = at_most(np.flatnonzero(held.weights), _MOST_RIVALS)
     for target in np.unique(targets):
-        without = np.where(winners == target, second, nearest)
-        if len(others := without[(targets != target) & np.isfinite(without)]):
-            parts.append(np.interp(without[targets == target], *tabulate(others)))
-    p_values = np.concatenate(parts)
-    known = np.arange(len(p_values)) < len(targets)
-    return [{"alpha": alpha, **score_novelty(known, p_values > alpha)} for alpha in _RATED_ALPHAS]
+        if len(others := some[targets[some] != target]):
+            rivals, strangers = (
+                np.delete(squares[rows], target, 1).min(axis=1) for rows in (others, targets == target)
+            )
+            table = tabulate(rivals, held.groups[others], held.weights[others])
+            p_values[targets == target] = look_up(strangers, table, P_VALUES)
+    return p_values
 
 
-def report_novelty(source: str, rows: int) -> dict[str, Any]:
+def fit_plain_novelty(data: LabelledRows, scaling: Scaler) -> tuple[Novelty, dict[str, Any]]:
+    """Gives a test and its report for rows too few to split. It measures from the classes' means.
+
+    The limits are by the distance to the mean of all rows, which a row's own part can be taken out of exactly.
+    """
+    rows, targets, classes, each = scaling.apply(data.rows), data.targets, len(data.classes), np.arange(len(data.rows))
+    means, away = fit_clusters(rows, targets, 0 * each, 0), center(rows)[1] * len(rows) / (len(rows) - 1)
+    squares, gains = np.tile(np.vecdot(away, away)[:, None], classes), np.outer([1.0, 0.0], np.ones(classes))
+    novelty = Novelty(scaling.steps, means.flats(0, 0.0), means.unit_classes, gains, P_VALUES, P_VALUES)
+    held = Signals(squares, squares, targets, each, np.ones(len(rows)))
+    return set_limits(novelty, held), _report("training_rows", each) | {"rates": []}
+
+
+def _report(source: str, groups: Indices) -> dict[str, Any]:
+    samples = len(np.unique(groups))
     return {
         "source": source,
         "held_out": source != "training_rows",
-        "rows": rows,
-        "smallest_p_value_by_rank": 1 / (rows + 1),
+        "rows": len(groups),
+        "smallest_p_value_by_rank": 1 / (samples + 1),
         "tail": "pareto",
-        "tail_decides_default_alpha": rows + 1 < 100,
+        "tail_decides_default_alpha": samples + 1 < 100,
     }
 
 
-def _even_out(squares: Floats, targets: Indices) -> Floats:
-    """(classes,) factors on the (rows, classes) squares, under which the rows of each class are novel equally often.
-
-    First the classes' middles are brought together, and then their tails, as far as their rows can show those.
-    """
-    members = {target: np.flatnonzero(targets == target) for target in np.unique(targets)}
-    gains = np.ones(squares.shape[1])
-    for levels, doubt in [([0.5], 3), *[([0.9, 0.95, 0.97], 50)] * 4]:
-        nearest = np.log((squares * gains).min(axis=1))
-        pooled = np.quantile(nearest, levels).mean()
-        for target, rows in members.items():
-            excess = np.clip(np.quantile(nearest[rows], levels).mean() - pooled, -2, 2)
-            share = len(rows) / (len(rows) + doubt)
-            gains[target] *= np.exp(-excess * (share if len(levels) == 1 else share**2 / 2))
-    return gains
-
-
-def _tabulate_classes(squares: Floats, targets: Indices) -> Floats:
-    """(classes, points): the squares at _CLASS_P_VALUES. A class with few rows takes the table of all classes' rows."""
-    own = squares[np.arange(len(targets)), targets]
-    targets, own = targets[np.isfinite(own)], own[np.isfinite(own)]
-
-    def table(values: Floats) -> Floats:
-        knots, p_values = tabulate(values)
-        return np.asarray(np.interp(-_CLASS_P_VALUES, -p_values, knots))
-
-    tables = np.tile(table(own), (squares.shape[1], 1))
-    for target in np.flatnonzero(np.bincount(targets) >= _FEWEST_FOR_A_TABLE):
-        tables[target] = table(own[targets == target])
-    return tables
-
-
-def tabulate(squares: Floats) -> tuple[Floats, Floats]:
-    """Rising squared distances and their p-values: by rank as far as the rows reach, then by a Pareto tail.
-
-    A new row lies beyond the i-th largest of n with the chance i / (n + 1). The tail's index is Hill's
-    estimate, kept to where a squared distance has a mean. A handful of rows get the heaviest such tail.
-    """
-    count = len(squares)
-    falling = np.sort(np.maximum(squares, _SMALLEST_SQUARE))[::-1]
-    ranks = np.unique(np.geomspace(1, count, _RANKS).round().astype(np.intp))
-    knots = np.unique(falling[ranks - 1])
-    p_values = np.searchsorted(-falling, -knots, side="right") / (count + 1)
-    top = min(count // 4, 50)
-    index = np.clip(np.log(falling[:top] / falling[top]).mean(), 0.05, 1.0) if top >= 3 else 1.0
-    tail = np.geomspace(p_values[-1], _SMALLEST_P_VALUE, 100)[1:]
-    return np.r_[0.0, knots, knots[-1] * (p_values[-1] / tail) ** index], np.r_[1.0, p_values, tail]
+def draw_rows(weights: Floats) -> Indices:
+    """Gives each row's position about as often as its weight says, by systematic resampling."""
+    ends = np.rint(np.cumsum(weights / weights[weights > 0].mean())).astype(np.intp)
+    return np.repeat(np.arange(len(weights)), np.diff(ends, prepend=0))
 
 
 def describe_rows(
-    rows: Floats, targets: Indices, random: np.random.Generator, least_slack: float = _LEAST_SLACK
+    rows: Floats, targets: Indices, groups: Indices | None, sizes: Indices, least_slack: float = _LEAST_SLACK
 ) -> tuple[Flats, Indices]:
-    """Soft flats through each class's clusters, and the class of each."""
-    most = min(_UNITS_PER_CLASS, max(1, _MOST_UNITS // len(np.unique(targets))))
-    clusters = fit_clusters(rows, targets, divide_classes(rows, targets, most, _ROWS_PER_UNIT, 1, random), _DIMENSION)
+    """Gives soft flats through each class's clusters, and the class of each.
+
+    The number of clusters goes by the classes' whole `sizes`, or a fold would have fewer than the final fit.
+    """
+    classes, random = int(np.count_nonzero(sizes)), np.random.default_rng(0)
+    most = max(1, min(max(_UNITS_PER_CLASS * classes, _FEWEST_UNITS), _MOST_UNITS) // classes)
+    labels = np.empty(len(rows), dtype=np.intp)
+    for target in np.unique(targets):
+        own = rows[members := targets == target]
+        found = k_means(own, min(most, max(1, int(sizes[target]) // _ROWS_PER_UNIT)), 1, random)
+        labels[members] = merge_small(own, None if groups is None else groups[members], found)
+    clusters = fit_clusters(rows, targets, labels, _DIMENSION)
     slack = max(clusters.spread, least_slack)
     # A tight cluster is stricter than a loose one, but only by half, as its few rows may be tight by chance.
     explained = (np.square(clusters.variances) / (clusters.variances + slack)).sum(axis=1)
-    typical = np.maximum(clusters.scatters - explained, _SMALLEST_SQUARE)
+    typical = np.maximum(clusters.scatters - explained, SMALLEST_SQUARE)
     pooled = np.average(typical, weights=clusters.sizes)
     gains = np.sqrt(pooled * (clusters.sizes + 10) / (typical * clusters.sizes + 10 * pooled))
     return replace(clusters.flats(_DIMENSION, slack), gains=gains), clusters.unit_classes
-
-
-def measure_target(model: Model, rows: Floats) -> Floats:
-    """Gives each raw row's squared distance to a one-class model. Unlike `classify`, it refuses no row."""
-    flats = model.units
-    assert isinstance(flats, Flats)
-    with np.errstate(all="ignore"):
-        return in_blocks(lambda block: flats.nearest_square(model.place(block)), rows, max(model.room, flats.room))

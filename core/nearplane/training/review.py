@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from scipy.optimize import minimize
 
-from nearplane.data import Flags, Floats, Indices, LabelledRows, at_most, rank_within_classes
+from nearplane.data import Flags, Floats, Indices, LabelledRows, at_most, in_blocks, rank_within_classes
 from nearplane.errors import InvalidInput
 from nearplane.metrics import probability_of
 from nearplane.model import Model, softmax
 from nearplane.training.importance import measure_importance, share_out
-from nearplane.training.novelty import describe_rows, measure_classes, measure_target
+from nearplane.training.novelty import describe_rows
 from nearplane.training.progress import Stage
 from nearplane.training.scaling import standardize
 from nearplane.training.validation import FEWEST_FOLDS, CrossValidation, score_rows
@@ -65,8 +65,11 @@ def review_classes(
         some = whole.take(order[ranks < _MOST_DESCRIBED])
         scaling = standardize(model.encoding, some.rows)
         with np.errstate(all="ignore"):
-            described = describe_rows(scaling.apply(some.rows), some.targets, random)
-            squares[unseen] = measure_classes(scaling, *described, len(data.classes), whole.rows[unseen]).min(axis=1)
+            flats = describe_rows(scaling.apply(some.rows), some.targets, None, np.bincount(some.targets))[0]
+            nearest = in_blocks(
+                lambda rows: flats.squares(scaling.apply(rows)).min(axis=0), whole.rows[unseen], flats.room
+            )
+        squares[unseen] = nearest
         return model, np.intersect1d(unseen, kept)
 
     try:
@@ -86,13 +89,9 @@ def review_classes(
     return _conclude(np.arange(count), targets, held_out, own, doubts, squares, known, kept, importance)
 
 
-def review_one_class(
-    data: LabelledRows, members: Indices, kept: Indices, model: Model, held: Indices, held_squares: Floats
-) -> Review:
-    """`kept` and `held` are positions among the `members`, which are the rows of the class."""
+def review_one_class(data: LabelledRows, members: Indices, kept: Indices, model: Model, squares: Floats) -> Review:
+    """`squares` are those of the `members`, which are the rows of the class, and `kept` are positions among them."""
     own, others = data.take(members), data.take(np.flatnonzero(data.targets))
-    squares = measure_target(model, own.rows)
-    squares[held] = held_squares
     shown = (others if len(others.rows) else own.take(kept)).sample(_MOST_DESCRIBED)
     importance = share_out(model.classify(shown.rows).contributions.mean(axis=0), model.used)
     nothing = np.zeros(len(members))

@@ -45,7 +45,6 @@ class Task(ABC, Generic[HeldOut]):
     search_share = 0.0
     """About what share of the time the search takes."""
 
-    @abstractmethod
     def search(self, stage: Stage) -> None:
         """Settles what the parameters leave open."""
 
