@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearplane.checks import class_costs
-from nearplane.data import Floats, LabelledRows
+from nearplane.data import Floats, LabelledRows, at_most
 from nearplane.encoding import Encoding
 from nearplane.errors import Notice
 from nearplane.model import Model
@@ -41,6 +41,7 @@ from nearplane.units import Flats
 from nearplane.views import View
 
 _FOLDS = 5
+_MOST_COMPARED = 200
 _ONE_FOLD_FROM = 30_000
 """With this many rows, one fold holds out enough of them."""
 
@@ -177,6 +178,11 @@ class Classifying(Task[_HeldOut]):
         # A hyperplane measures a single direction, and an output layer's scores are no distances.
         if not isinstance(model.units, Flats) or model.delta is not None:
             own = np.zeros(own.shape)
+        else:
+            # Refining on more rows may lengthen all distances. It shows where rows lie further for having been seen.
+            some = at_most(np.arange(len(own)), _MOST_COMPARED)
+            seen = -score_rows(model, self._data.rows[scored.positions[some]]).max(axis=1)
+            own *= max(1, float(np.median(seen / (own[some].min(axis=1) + 1e-9))))
         return fit_novelty(self.validation, scaling, scored.positions, own, self._groups, weights, self._seed)
 
     def _warn(self, model: Model, fit: Fit) -> list[Notice]:

@@ -15,8 +15,8 @@ _FEWEST_FOR_A_TABLE, _FEWEST_FOR_A_QUANTILE = 20, 200
 _TAIL_FROM, _MOST_IN_TAIL = 2, 50
 """The tail starts at the second furthest sample, since the very furthest is too often an outlier."""
 
-_HEAVIEST_INDEX = 1.0
-"""Beyond it a squared distance has no mean. One further sample is taken to speak for it, which tells where few do."""
+_USUAL_INDEX = 0.5
+"""The tail's index is drawn towards this, as by one further sample."""
 
 
 class Signals(NamedTuple):
@@ -83,8 +83,7 @@ def tabulate(squares: Floats, groups: Indices, weights: Floats, seen: float = 1.
     """Gives the squares at which a new row has P_VALUES: by rank as far as the rows reach, then by a Pareto tail.
 
     A new sample lies beyond the i-th furthest of n with the chance i / (n + 1), where n is the effective number of
-    groups. The tail's index is Hill's estimate
-    from the furthest third.
+    groups. The tail's index is Hill's estimate from the furthest third, kept to where a squared distance has a mean.
 
     A fit that saw only the share `seen` of the rows leaves that much more room for a row far from them all, so the
     limits are drawn in until the tail's p-values have fallen by this factor.
@@ -95,8 +94,8 @@ def tabulate(squares: Floats, groups: Indices, weights: Floats, seen: float = 1.
     by_rank = (samples * (shares.cumsum() - shares / 2) + 0.5) / (samples + 1)
     start, edge = np.minimum(np.array([_TAIL_FROM, _MOST_IN_TAIL]) / (samples + 1), 1 / 3)
     excess = np.maximum(falling - np.interp(edge, by_rank, falling), 0)
-    index = (samples * shares @ excess + _HEAVIEST_INDEX) / (samples * shares @ (excess > 0) + 1)
-    beyond = np.clip(index, 0.05, _HEAVIEST_INDEX) * np.log(seen * np.maximum(start / P_VALUES, 1))
+    index = (samples * shares @ excess + _USUAL_INDEX) / (samples * shares @ (excess > 0) + 1)
+    beyond = np.clip(index, 0.05, 1.0) * np.log(seen * np.maximum(start / P_VALUES, 1))
     limits = np.interp(np.maximum(P_VALUES, start), by_rank, falling) + beyond
     # Rows that tie must get the greatest of their p-values.
     return np.append(0.0, np.exp(limits[1:] + 1e-6 * np.arange(1, len(limits))))
