@@ -16,14 +16,15 @@ from threadpoolctl import threadpool_limits
 
 from nearplane.data import Floats, LabelledRows
 from nearplane.metrics import SMALLEST_PROBABILITY, probability_of
-from nearplane.params import PARAMS_BY_METHOD, parse_params
+from nearplane.params import parse_params
 from nearplane.training import train
 from peers import PEERS, encode, make_peer, suits, with_platt_scaling
 from public_data import list_kind, list_sets, outer_folds, read_set, short_name
 
 OURS = {
-    **{method: (method, {}) for method in PARAMS_BY_METHOD},
-    **{f"{m}_{effort}": (m, {"effort": effort}) for m in ("blend", "auto") for effort in ("fast", "thorough")},
+    **{method: (method, {}) for method in ("auto", "flats", "planes", "paper")},
+    **{effort: ("auto", {"effort": effort}) for effort in ("fast", "thorough")},
+    "one_view": ("auto", {"views": 1}),
 }
 
 
@@ -95,7 +96,7 @@ def main() -> None:
     parser.add_argument(
         "--sets", nargs="+", default=["field"], help="field, suite, holdout, names, CSV files or folders"
     )
-    parser.add_argument("--ours", nargs="*", default=["blend", "blend_fast", "auto"], choices=OURS)
+    parser.add_argument("--ours", nargs="*", default=["auto", "fast"], choices=OURS)
     parser.add_argument("--peers", nargs="*", default=[name for name in PEERS if name != "catboost"], choices=PEERS)
     parser.add_argument("--fold-seed", type=int, default=0)
     parser.add_argument("--random-labels", action="store_true", help="shuffle the labels, to check the reported scores")

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from nearplane.data import Feature, Floats, LabelledRows
 from nearplane.errors import InvalidInput
-from nearplane.params import AutoParams, BlendParams, FlatsParams, PaperParams, Params, PlanesParams
+from nearplane.params import AutoParams, FlatsParams, PaperParams, Params, PlanesParams
 from nearplane.training import Trained, train
 from public_data import read_tables
 
@@ -105,9 +105,8 @@ def compare_orders(training: LabelledRows, test: LabelledRows) -> None:
     """The order of the rows decides a search's folds."""
     print("| sonar, ten row orders | training | test | test range |")
     orders = [np.random.default_rng(seed).permutation(len(training.rows)) for seed in range(10)]
-    for params in (AutoParams(), BlendParams()):
-        fit, held = np.array([accuracies(train(training.take(order), params, 0, test)) for order in orders]).T
-        print(f"| {params.method} | {fit.mean():.1f} | {held.mean():.1f} | {held.min():.1f} to {held.max():.1f} |")
+    fit, held = np.array([accuracies(train(training.take(order), AutoParams(), 0, test)) for order in orders]).T
+    print(f"| auto | {fit.mean():.1f} | {held.mean():.1f} | {held.min():.1f} to {held.max():.1f} |")
 
 
 def accuracies(run: Trained) -> tuple[float, float]:

@@ -24,7 +24,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from nearplane.data import Indices, LabelledRows
-from nearplane.params import AutoParams, BlendParams, Params
+from nearplane.params import AutoParams, Params
 from nearplane.training import train
 from public_data import list_sets, read_set
 
@@ -44,7 +44,6 @@ def by_cleanlab(classifier: BaseEstimator, data: LabelledRows) -> Indices:
 
 FINDERS: dict[str, Callable[[LabelledRows], Indices]] = {
     "auto": partial(by_review, AutoParams()),
-    "blend": partial(by_review, BlendParams()),
     "cleanlab, logistic": partial(by_cleanlab, LogisticRegression(max_iter=2000)),
     "cleanlab, SVC": partial(by_cleanlab, CalibratedClassifierCV(SVC(C=10), cv=3, ensemble=False)),
 }

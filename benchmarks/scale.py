@@ -1,5 +1,6 @@
 """How training grows with rows and columns, what a second thread gains, and how fast models predict beside an SVC."""
 
+import io
 import itertools
 import multiprocessing
 import resource
@@ -16,7 +17,6 @@ from nearplane.params import parse_params
 from nearplane.training import train
 
 MEGABYTE = 1e6
-METHODS = ("blend", "auto")
 
 
 def make_table(count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -29,27 +29,24 @@ def make_table(count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     return rows, clusters % 5
 
 
-def train_once(method: str, count: int, width: int) -> tuple[float, float]:
-    """Seconds, and the peak memory of the whole process in bytes."""
+def train_once(count: int, width: int) -> tuple[float, float, int]:
+    """Gives the CPU seconds, and the bytes of the whole process's peak memory and of the export."""
     rows, labels = make_table(count, width)
-    started = time.perf_counter()
-    NearestPlaneClassifier(method).fit(rows, labels)
+    started = time.process_time()
+    NearestPlaneClassifier().fit(rows, labels).save(export := io.BytesIO())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - started, peak
+    return time.process_time() - started, peak, export.tell()
 
 
-def measure_growth(method: str) -> None:
-    seconds = {}
-    for count, width in ((100_000, 50), (1_000_000, 50), (200, 10_000)):
+def measure_growth() -> None:
+    for count, width in ((100_000, 50), (1_000_000, 50), (2000, 2000), (200, 10_000)):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            seconds[count], peak = pool.submit(train_once, method, count, width).result()
-        size = 8 * count * width
-        print(f"{method}, {count:,} × {width:,}: {seconds[count]:.1f} s, peak {peak / MEGABYTE:,.0f} MB", end="")
-        print(f" for {size / MEGABYTE:,.0f} MB of data")
-    print(f"ten times the rows take {seconds[1_000_000] / seconds[100_000]:.1f} times as long")
+            seconds, peak, export = pool.submit(train_once, count, width).result()
+        sizes = f"peak {peak / MEGABYTE:,.0f} MB, export {export / MEGABYTE:.1f} MB"
+        print(f"{count:,} × {width:,} ({8 * count * width / MEGABYTE:,.0f} MB): {seconds:.1f} s, {sizes}")
 
 
-def measure_threads(method: str) -> None:
+def measure_threads() -> None:
     # Imported here, to keep pandas out of the processes whose memory is measured.
     from public_data import list_sets, read_set
 
@@ -57,9 +54,9 @@ def measure_threads(method: str) -> None:
         seconds = np.zeros(2)
         for data, threads in itertools.product(map(read_set, group), (1, 2)):
             started = time.perf_counter()
-            train(data, parse_params(method, {}), threads=threads)
+            train(data, parse_params("auto", {}), threads=threads)
             seconds[threads - 1] += time.perf_counter() - started
-        print(f"{method}, {len(group)} sets: two threads take {seconds[1] / seconds[0]:.2f} of {seconds[0]:.1f} s")
+        print(f"{len(group)} sets: two threads take {seconds[1] / seconds[0]:.2f} of {seconds[0]:.1f} s")
 
 
 def measure_prediction() -> None:
@@ -68,7 +65,7 @@ def measure_prediction() -> None:
 
     training, test = next(outer_folds(read_set("letter")))
     rates = {}
-    for name in ("svc", *METHODS):
+    for name in ("svc", "auto"):
         classifier = make_peer(name, 16) if name == "svc" else NearestPlaneClassifier(name)
         predict = classifier.fit(training.rows, training.targets).predict
         rates[name] = len(test.rows) / np.median(timeit.repeat(lambda run=predict: run(test.rows), number=1, repeat=5))
@@ -77,7 +74,6 @@ def measure_prediction() -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        for method in METHODS:
-            measure_growth(method)
-            measure_threads(method)
+        measure_growth()
+        measure_threads()
         measure_prediction()

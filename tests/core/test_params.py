@@ -14,6 +14,20 @@ def test_dumped_params_parse_to_the_same(method):
     assert parse_params(method, params.model_dump()) == params
 
 
+@pytest.mark.parametrize(
+    ("stored", "method", "scaling"),
+    [
+        ({"line": False, "slope_window": 0, "scaling": "none"}, "flats", "none"),
+        ({"line": True, "slope_window": 0, "scaling": "standard"}, "auto", "standard"),
+        ({"slope_window": 5, "scaling": "weighted"}, "auto", "standard"),
+        ({"scaling": "bent"}, "auto", "quantile"),
+    ],
+)
+def test_flats_that_imitated_a_view_get_real_ones(stored, method, scaling):
+    params = parse_params("flats", stored)
+    assert (params.method, params.scaling) == (method, scaling)
+
+
 @pytest.mark.parametrize("method", PARAMS_BY_METHOD)
 def test_every_parameter_is_described_and_refuses_nonsense(method):
     for name, field in PARAMS_BY_METHOD[method].model_fields.items():

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 from core.samples import blobs, fit, labelled, mixed, recompute, spectra
+from nearplane.data import Feature
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
 from nearplane.params import parse_params
@@ -106,6 +107,29 @@ def test_views_limits_their_number_and_the_nearest_unit_wins(views):
 def test_thresholds_among_idle_columns_are_found():
     assert accuracy(fit(thresholds(0), "flats", 0, thresholds(1))) < 0.7
     assert accuracy(fit(thresholds(0), "blend", 0, thresholds(1), effort="normal")) > 0.88
+
+
+def test_an_interaction_among_idle_columns_is_found():
+    def pair(seed):
+        rows = np.random.default_rng(seed).normal(size=(300, 60))
+        return labelled(rows, rows[:, 0] * rows[:, 1] > 0)
+
+    assert accuracy(fit(pair(0), "blend", 0, pair(1), effort="normal")) > 0.85
+
+
+def test_the_riskiest_tenth_of_a_rare_class_gets_its_true_probability():
+    def draw(seed):
+        random = np.random.default_rng(seed)
+        amounts, places = random.normal(size=20_000), random.integers(10, size=20_000)
+        chances = 1 / (1 + np.exp(4 - 0.6 * amounts - np.linspace(-0.6, 0.6, 10)[places]))
+        features = Feature("amount"), Feature("place", tuple("abcdefghij"))
+        return labelled(np.c_[np.exp(amounts), places], random.random(20_000) < chances, features=features), chances
+
+    new, chances = draw(1)
+    trained = fit(draw(0)[0], "blend", landmarks=64)
+    riskiest, found = np.argsort(-chances)[:2000], trained.model.classify(new.rows).probabilities[:, 1]
+    assert found[riskiest].mean() == pytest.approx(chances[riskiest].mean(), rel=0.25)
+    assert trained.metrics["cross_validation"]["guessing"] == pytest.approx(1 - chances.mean(), abs=0.005)
 
 
 def test_slopes_are_tried_on_spectra_alone():

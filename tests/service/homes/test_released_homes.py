@@ -62,6 +62,9 @@ def test_a_released_home_opens_and_answers_as_it_did(tmp_path, archive):
         newer = server.train("kept", {"dataset": expected["dataset"], "method": "flats"})
         assert newer["version"] == len(expected["answers"]) + 1
         assert (newer["serving"], classify("kept")["version"]) == (False, 3)
+        alike = server.train("kept", {"dataset": expected["dataset"], "like": 4})["version"]
+        searched = server.get(f"models/kept/versions/{alike}")
+        assert (searched["method"], searched["params"]["effort"]) == ("blend", "fast")
 
         imported = server.post("models/copy/versions", files={"file": (tmp_path / "export.npz").read_bytes()})
         assert imported.status_code == 201, imported.text
