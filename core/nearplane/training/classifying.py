@@ -83,7 +83,7 @@ class Classifying(Task[_HeldOut]):
         self._data, self._priors = _weigh(data, params)
         self._blends = isinstance(params, AutoParams) and params.blends
         count = _FOLDS
-        if isinstance(params, AutoParams) and len(data.rows) <= MOST_EXACT_ROWS:
+        if isinstance(params, AutoParams) and params.blends and len(data.rows) <= MOST_EXACT_ROWS:
             count = count_folds(params, len(data.rows))
         deal = partial(split_folds, data.targets, self._groups, np.random.default_rng(seed))
         self.validation = CrossValidation(self._data, deal(count) or deal(), self._fit_fold, executor)
