@@ -12,7 +12,7 @@ from nearplane.errors import InvalidInput
 from nearplane.spelling import fold
 from nearplane.steps.axis import Axis, find_axes, read_axis, read_unit
 from nearplane_service.platform.errors import enumerate_some, quote
-from nearplane_service.tables.notation import Written
+from nearplane_service.tables.notation import spells_number
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 _NUMBERING = frozenset({"id", "uid", "uuid", "no", "nr", "num", "number", "name", "code", "key"})
@@ -27,8 +27,7 @@ _EVENTS = frozenset({"created", "updated", "acquired", "logged", "recorded", "at
 def loosely(name: str) -> str | float:
     """Give a name as `fold` does and without a comment mark, or its value if it is a number."""
     name = name.strip().removeprefix("# ")
-    value = Written(None).number(name.replace(",", "."))
-    return fold(name) if value is None else value
+    return float(plain.replace("−", "-")) if spells_number(plain := name.strip().replace(",", ".")) else fold(name)
 
 
 class ColumnIndex:

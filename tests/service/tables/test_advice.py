@@ -54,11 +54,6 @@ FOLLOWED = {
         "`skip_rows`",
         {"skip_rows": 2},
     ),
-    "a wide setting among others": (
-        csv(["Mode:", "Scan"], ["Fit terms", 0.5, 1.2, 0.03], ["Repeats", 6, "", ""], NAMES, *ROWS),
-        "`skip_rows`",
-        {"skip_rows": 3},
-    ),
     "units in brackets": (
         csv(NAMES, ["[%]", "[g/cm3]", "[N]", "[-]"], *ROWS),
         "`header_rows` to 2",
@@ -129,6 +124,10 @@ def test_an_instruments_settings_are_no_header(order, units, write):
     table = trained(write(*(SETTINGS[at] for at in order), NAMES, *units, *ROWS))
     assert_is_clean(table)
     assert (table.reading.skipped_rows, table.warnings[0].code) == (len(order), "title_skipped")
+
+
+def test_a_setting_amid_others_may_be_as_wide_as_the_table():
+    assert_is_clean(trained(csv(SETTINGS[0], ["Fit terms", 0.5, 1.2, 0.03], SETTINGS[3], NAMES, *ROWS)))
 
 
 def test_sparse_samples_above_a_repeated_header_are_no_settings():

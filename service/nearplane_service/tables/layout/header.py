@@ -101,8 +101,14 @@ class Top:
         titles = list(takewhile(lambda row: _is_shaped_as_title(row, length, width), self._rows[start:-1]))
         below = self._rows[start + len(titles) :]
         end = start + _count_leading(not FirstRow([row, *below[:10]], self._signature).recurring for row in titles)
-        if end == start or (self._named is not False and self._is_header(end)):
+        if end == start:
             return end
+        # One setting amid others may be as wide as the table.
+        after = end + 1 + _count_leading(_is_shaped_as_title(row, length, width) for row in self._rows[end + 1 : -1])
+        is_setting = after > end + 1 and self._row(end).numbers and not self._row(end).is_axis()
+        for first in (after, end) if is_setting else (end,):
+            if self._named is not False and self._is_header(first):
+                return first
         # With no header to mark its end, a title is one cell of text at the left.
         left = min(next(at for at, cell in enumerate(row) if cell.strip()) for row in below)
         lone = (len(filled_cells(row)) == 1 and is_word("".join(row[: left + 1])) for row in self._rows[start:end])
