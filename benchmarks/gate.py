@@ -54,7 +54,14 @@ def report(title, comparisons):
 
 
 if __name__ == "__main__":
-    for samples, repeats, prior in [(300, 1, RARE), (1000, 1, RARE), (300, 1, 0.5), (3000, 1, 0.5), (40, 5, 0.3)]:
+    for samples, repeats, prior in [
+        (300, 1, RARE),
+        (1000, 1, RARE),
+        (300, 1, 0.5),
+        (3000, 1, 0.5),
+        (40, 5, 0.3),
+        (10, 20, 0.5),
+    ]:
         pairs = simulate(samples, repeats, prior, (1.5, prior), (1.5, prior), 500)
         report(f"equally good, {samples} samples × {repeats}, {prior:.1%} positive", pairs)
     for samples in (300, 500, 1000, 2000):

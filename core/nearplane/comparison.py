@@ -44,8 +44,7 @@ def compare(old: Outcomes, new: Outcomes, groups: Indices | None, metric: str | 
     tests, is_in_doubt = [], False
     for name in [metric] if metric else METRICS:
         if (terms := _find_terms(name, old, new)).weights.any():
-            mistake, tolerance = repeats * _ONE_MISTAKE.get(name, 0), 0 if metric else _TOLERANCE.get(name, 0)
-            test = _test(terms, groups, mistake, tolerance, is_share=name != "log_loss")
+            test = _test(name, terms, groups, repeats, tolerance=0 if metric else _TOLERANCE.get(name, 0))
             is_better = (test["difference"] > 0) != (name == "log_loss")
             is_in_doubt |= not is_better and test["p_value"] < _DOUBT
             verdict = "unclear" if test["p_value"] >= level else "better" if is_better else "worse"
@@ -92,7 +91,7 @@ def _share_below(scores: Floats, among: Flags) -> Floats:
     return (np.searchsorted(chosen, scores) + np.searchsorted(chosen, scores, "right")) / (2 * len(chosen))
 
 
-def _test(terms: _Terms, groups: Indices | None, mistake: float, tolerance: float, is_share: bool) -> dict[str, Any]:
+def _test(metric: str, terms: _Terms, groups: Indices | None, repeats: float, tolerance: float) -> dict[str, Any]:
     """Make the score test of the groups' net changes, with a continuity correction. For accuracy it is McNemar's.
 
     The p-value is that of a difference within the `tolerance`. The interval holds the differences that the same
@@ -100,10 +99,14 @@ def _test(terms: _Terms, groups: Indices | None, mistake: float, tolerance: floa
     """
     gains, sizes = (sum_by_group(values, groups)[0] for values in (terms.changes * terms.weights, terms.weights))
     difference, heaviest = float(gains.sum() / sizes.sum()), terms.weights.max()
-    limit = 1.0 if is_share else -math.log(SMALLEST_PROBABILITY)
+    limit = -math.log(SMALLEST_PROBABILITY) if metric == "log_loss" else 1.0
+    mistake, observed = repeats * _ONE_MISTAKE.get(metric, 0), np.square(gains - difference * sizes).sum()
 
     def deviation(supposed: Floats) -> Floats:
         variance = gains @ gains - 2 * supposed * (gains @ sizes) + supposed**2 * (sizes @ sizes)
+        if metric == "roc_auc":
+            # With few rows of a class, the score test is too shy and Wald's too sure. Their mean is close to Student's.
+            variance = (variance + observed) / 2
         # A true difference takes rows on which the two disagree, even if none was seen.
         least = heaviest * np.abs(supposed) * (1 - np.abs(supposed))
         excess = np.maximum(np.abs(difference - supposed) - mistake * heaviest, 0)
