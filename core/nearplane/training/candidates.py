@@ -15,7 +15,9 @@ _MOST_UNITS_PER_CLASS = 200
 _FEWEST_ROWS_PER_UNIT = 4
 _WIDEST_ROTATED = 250
 _FEWEST_LANDMARKS = 64
+_FEW_ROWS = 400
 _PRICE = 2e-6
+"""In Brier score, for each vector of a class's flats."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +65,7 @@ _FAST_VIEWS = {"line", "landmarks", "ramps_line", "ramps_weighted_landmarks", "s
 
 def count_folds(params: AutoParams, rows: int) -> int:
     """Gives how many folds a search of so many rows takes. Only few rows gain from five."""
-    return 5 if rows <= {"fast": 0, "normal": 400, "thorough": math.inf}[params.effort] else 3
+    return 5 if rows <= {"fast": 0, "normal": _FEW_ROWS, "thorough": math.inf}[params.effort] else 3
 
 
 def head_start(name: str, rows: int, flats: FlatsParams | None = None) -> float:
@@ -74,7 +76,9 @@ def head_start(name: str, rows: int, flats: FlatsParams | None = None) -> float:
     caution = max(1 / rows - 1 / MOST_EXACT_ROWS, 0)
     if flats is None:
         return -2 * caution * (name.startswith("ramps") + ("weighted" in name or "rotated" in name))
-    return 4 * caution * (name == "curved_few_rows") - _PRICE * flats.units_per_class * (flats.dimension + 1)
+    return 4 * caution * (name in ("curved_few_rows", "curved_unrefined")) - _PRICE * flats.units_per_class * (
+        flats.dimension + 1
+    )
 
 
 def first_picks(shape: Shape, rows: int) -> float:
@@ -92,6 +96,9 @@ def list_flats(params: AutoParams, shape: Shape, rows: int) -> tuple[list[str], 
     """
     alone = params.views == 1 or rows > MOST_EXACT_ROWS
     names, most_steps = _LEVELS[min(get_args(Effort).index(params.effort) + alone, len(_LEVELS) - 1)]
+    if not alone and params.effort == "normal" and (shape == "curve" or rows > _FEW_ROWS):
+        # Refining the plain flats gains nothing here, and is a fifth of the time.
+        names = ["curved_unrefined", *names[1:]]
     return [name for name in names if shape != "curve" or name != "skewed"], most_steps
 
 

@@ -62,10 +62,10 @@ def merge_small(rows: Floats, groups: Indices | None, labels: Indices) -> Indice
     """
     if not np.ptp(labels):
         return labels
-    identities = [digest_rows(rows), *([] if groups is None else [groups])]
 
-    def count(chosen: Indices) -> int:
-        return min(len(set(identity[chosen].tolist())) for identity in identities)
+    def count(members: Indices) -> int:
+        some = at_most(members, _ROWS_PER_CLUSTER)
+        return min(len(np.unique(each)) for each in (digest_rows(rows[some]), some if groups is None else groups[some]))
 
     clusters = {label: np.flatnonzero(labels == label) for label in np.unique(labels)}
     sizes = {label: count(members) for label, members in clusters.items()}

@@ -39,10 +39,14 @@ def _fit_clusters(problem: Problem, params: FlatsParams) -> Clusters:
         random = np.random.default_rng(problem.seed)
         labels = np.empty_like(problem.targets)
         for members in problem.members.values():
-            found = k_means(own := problem.rows[members], params.units_per_class, params.restarts, random)
-            labels[members] = merge_small(own, None if problem.groups is None else problem.groups[members], found)
+            labels[members] = _divide(problem, members, params, random)
     problem.stage.advance(0.05)
     return fit_clusters(problem.rows, problem.targets, labels, params.dimension)
+
+
+def _divide(problem: Problem, members: Indices, params: FlatsParams, random: np.random.Generator) -> Indices:
+    rows, groups = problem.rows[members], None if problem.groups is None else problem.groups[members]
+    return merge_small(rows, groups, k_means(rows, params.units_per_class, params.restarts, random))
 
 
 def _plain_flats(clusters: list[Floats], dimension: int) -> Flats:

@@ -178,7 +178,8 @@ def fit_landmarks(
     priors = weights @ goals / weights.sum()
     moment = _LANDMARK_RIDGE * Landmarks(points).apply(points) + 1e-9 * len(rows) * np.eye(len(points))
     pull = np.zeros((len(points), goals.shape[1]))
-    for block in row_blocks(len(rows), len(points)):
+    # Each block adds a whole matrix, so they are larger than usual.
+    for block in row_blocks(len(rows), len(points) // 8):
         roots = np.sqrt(weights[block, None])
         activations = _activate(_measure(rows[block], points)) * roots
         moment += activations.T @ activations
