@@ -54,6 +54,14 @@ def link(page, name):
     return page.get_by_role("link", name=name, exact=True)
 
 
+def field(page, label):
+    return page.get_by_label(label, exact=True)
+
+
+def chosen(page, label):
+    return field(page, label).locator("option:checked")
+
+
 def card(page, name):
     return page.get_by_role("region", name=name)
 

@@ -140,7 +140,7 @@ def test_a_job_scores_a_file_or_a_data_set_as_classify_would(run, client, xor, t
     job = json.loads(run("score", xor, "rows.csv", "--format", "parquet", "--no-wait", "--json").stdout)["id"]
     assert run("result", job, "-o", "answer").stdout.startswith(f"Scored 2 rows with {xor}, version 1")
     assert "2 rows scored with version 1" in run("jobs", "--kind", "score").stdout
-    done = client.model(xor).score(client.add_dataset("rows.csv"), tmp_path / "stored.parquet")
+    done = client.model(xor).score(client.add_dataset("rows.csv"), tmp_path / "stored.parquet", keep_ids=True)
     assert (done["kind"], done["result"]["format"]) == ("score", "parquet")
     assert pd.read_parquet("answer")["predicted_class"].tolist() == [0, 1]
     pd.testing.assert_frame_equal(pd.read_parquet("answer"), pd.read_parquet("stored.parquet"))

@@ -92,10 +92,9 @@ def classify_a_row_and_a_file(page, folder):
     page.get_by_label(MARKUP).fill("1.5")
     page.get_by_label(AWKWARD).fill("1.5")
     page.keyboard.press("Enter")
-    expect(card(page, "Result").get_by_role("definition").first).to_have_text(MARKUP)
-    expect(card(page, "Result")).not_to_contain_text("None of these")
+    expect(card(page, "Result").locator(".verdict strong")).to_have_text(f"Accepted as {MARKUP}")
     assert_shown_as_text(page, figure(page, "Distances"))
-    assert_shown_as_text(page, figure(page, "Contributions"))
+    assert_shown_as_text(page, figure(page, "Reasons"))
     assert len(set(traces(page, "Distances")[0]["marker"]["color"])) == 2
     answer = json.loads(run_copied_line(page, folder))
     assert (answer["predictions"][0]["class"], answer["warnings"]) == (MARKUP, [])
@@ -105,8 +104,10 @@ def classify_a_row_and_a_file(page, folder):
     drop(page, name, rows)
     expect(card(page, "Results")).to_contain_text("3 rows")
     expect(card(page, "Results").get_by_role("row").last).to_contain_text("none of these")
-    button(page, "Explain row 4").click()
-    expect(card(page, "Row 4")).to_contain_text("None of these")
+    button(page, "Explain Row 4").click()
+    expect(card(page, "Row 4")).to_contain_text("Rejected: none of these")
+    expect(card(page, "Row 4")).not_to_contain_text("Probability")
+    assert_shown_as_text(page, figure(page, "Contributions"))
     results = download(page, "Download CSV").read_text("utf-8-sig")
     assert [row["predicted_class"] for row in csv.DictReader(io.StringIO(results))][:2] == [MARKUP, AWKWARD]
     (folder / name).write_text(rows)
@@ -137,7 +138,7 @@ def test_from_an_upload_to_a_rollback(server, visit, tmp_path):
     assert served() == 2
 
     link(page, "Versions").click()
-    expect(card(page, "Side by side").get_by_role("row", name="Method")).to_contain_text("paperflats")
+    expect(card(page, "Side by side").get_by_role("row", name="Method")).to_contain_text("paperblend")
     confirm(page, "Roll back: version 1", "Roll back")
     expect(button(page, "Unpin: version 1")).to_be_visible()
     assert served() == 1
@@ -150,6 +151,8 @@ def test_from_an_upload_to_a_rollback(server, visit, tmp_path):
     expect(link(page, "Version 1")).to_have_count(0)
     page.get_by_label("Import").set_input_files(exported)
     button(page.get_by_role("dialog"), "Import").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Version 2 is pinned, and stays served.")
+    button(page, "Add the version").click()
     page.wait_for_url("**/overview?version=3")
     # Until the new page is drawn, the tabs are still those of version 2.
     expect(link(page, "Units")).to_have_attribute("href", "#/models/console-lines/units?version=3")
@@ -160,6 +163,8 @@ def test_from_an_upload_to_a_rollback(server, visit, tmp_path):
     confirm(page, "Delete the model", "Delete")
     page.wait_for_url("**/#/models")
     assert server.http.get("/api/v1/models/console-lines").status_code == 404
+    link(page, "Audit").click()
+    expect(page.get_by_role("row").nth(1)).to_contain_text("Model deletedconsole-lines")
 
     # Another model starts from an empty form, and the console's uploads don't pile up.
     page.goto(f"{server.url}/#/train?name=another")
@@ -174,11 +179,19 @@ def test_faults_are_explained_where_they_arise_and_fit_a_narrow_window(server, v
 
     link(page, "Train").click()
     drop(page, "doubt.csv", "a;b;kind\n1,234;2,345;x\n3,456;4,567;x\n")
-    expect(page.get_by_role("alert")).to_contain_text("set “Decimal mark” to “comma” for the first or “point”")
+    expect(page.get_by_role("alert")).to_contain_text("set decimal to ','")
+    button(page, "Go to “Decimal mark”").click()
+    expect(page.get_by_label("Decimal mark")).to_be_focused()
     page.get_by_label("Decimal mark").select_option(label="comma")
     expect(page.get_by_role("cell", name="1.234")).to_be_visible()
+    page.get_by_label("Model name").fill("My Model")
+    expect(card(page, "Training")).to_contain_text("Try “my-model”")
+    page.get_by_label("Model name").fill("my-model")
     button(page, "Train").click()
     expect(page.get_by_role("alert")).to_contain_text("class")
+
+    drop(card(page, "doubt.csv"), "doubt.csv", "a;b;kind\n1,189;2.5;x\n3,456.5;4.5;y\n", itself=True)
+    expect(page.get_by_role("cell", name="1189", exact=True)).to_be_visible()
 
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert {re.search(r"status of (\d+)", error)[1] for error in errors} == {"400", "404", "422"}
@@ -202,12 +215,13 @@ def test_the_key_is_asked_for_and_stays_out_of_the_copied_line(visit, errors, tm
 
         link(page, "Versions").click()
         confirm(page, "Pin: version 1", "Pin")
-        enter("only read and classify", "writ-key")
+        enter("key that may write", "writ-key")
         expect(page.get_by_role("dialog")).to_contain_text("not one of this service's keys")
         button(page, "Cancel").click()
+        expect(page.locator("#toast")).to_have_text("That is not one of this service's keys.")
         page.reload()
         confirm(page, "Pin: version 1", "Pin")
-        enter("only read and classify", "write-key")
+        enter("key that may write", "write-key")
         expect(button(page, "Unpin: version 1")).to_be_visible()
         button(page, "Forget the key").click()
         expect(page.get_by_role("dialog")).to_contain_text("needs a key")

@@ -15,6 +15,6 @@ def imports(script):
 
 
 def test_the_imports_form_no_circle_and_reach_every_script():
-    graph = {script: imports(script) for script in STATIC.rglob("*.js")}
+    graph = {script: imports(script) for script in STATIC.rglob("*.js") if script.parent.name != "vendor"}
     TopologicalSorter(graph).prepare()
     assert set().union(*graph.values()) == set(graph) - {STATIC / "main.js"}

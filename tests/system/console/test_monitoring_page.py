@@ -4,7 +4,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 from playwright.sync_api import expect
 
-from browsing import MARKUP, button, card, confirm, download, drop, link, traces
+from browsing import MARKUP, button, card, confirm, download, drop, link, request_to_train, traces
 from live import eventually
 from watching import ids_of, sample, train, watch
 
@@ -22,6 +22,7 @@ def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit, err
     button(page, "Refresh").click()
     assert sum(traces(page, "Rows over time")[0]["y"]) == 60
     assert round(sum(trace["y"][-1] for trace in traces(page, "Classes over time")), 9) == 1
+    assert round(sum(trace["y"][-1] for trace in traces(page, "Verdicts over time")), 9) == 1
     expect(card(page, "Drift")).to_contain_text("These rows have drifted")
     assert "Most shifted: y" in eventually(lambda: traces(page, "Drift over time")[1]["hovertext"])[0]
 
@@ -40,10 +41,11 @@ def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit, err
     expect(page.locator(".page-head")).to_contain_text("120 rows")
 
     link(page, "Try it").click()
-    expect(page.get_by_role("main")).to_contain_text("The prediction log is on")
     page.get_by_role("radio", name="Drop a file").check()
     drop(page, "new.csv", pd.DataFrame(rows).assign(kind=labels).to_csv(index=False))
-    answers = download(page, "Download CSV").read_bytes()
+    download(page, "Download CSV")
+    assert sum(item["rows"] for item in server.get(f"models/{name}/traffic")["items"]) == 60
+    answers = download(page, "Log, and download with ids").read_bytes()
     assert server.post(f"models/{name}/feedback", files={"file": answers}).json()["accepted"] == 60
 
     link(page, "Monitoring").click()
@@ -56,12 +58,27 @@ def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit, err
     expect(page.get_by_role("heading", name="No logged rows")).to_be_visible()
 
 
+def test_a_few_rows_are_no_good_news_and_a_version_without_rows_shows_the_way_on(server, visit):
+    train(server, name := "console-forgetful")
+    rows, labels = sample(1)
+    ids = ids_of(server.classify(name, rows[:4]))
+    page = visit(server, f"models/{name}/monitoring")
+    expect(card(page, "Drift").locator(".notice").first).to_contain_text("Too few rows to tell")
+    expect(card(page, "Drift")).to_contain_text("only gross drift would show")
+    drop(card(page, "Live accuracy"), "labels.csv", f"id,kind\n{ids[0]},{labels[0]}\n")
+    expect(card(page, "Live accuracy")).to_contain_text("kept no rows")
+    link(page, "Add the first table again").click()
+    drop(page, "first.csv", pd.DataFrame(rows).assign(kind=labels).to_csv(index=False))
+    sent = request_to_train(page)
+    assert (sent["like"], sent["keep_data"]) == (1, True)
+
+
 def test_a_file_is_scored_as_a_job(server, visit, xor):
     page = visit(server, f"models/{xor}/try")
     page.get_by_role("radio", name="Drop a file").check()
     drop(page, "new.csv", "name,a,b\nfirst,0,1\nsecond,1,1\n")
     button(page, "Score as a job").click()
-    page.get_by_role("dialog").get_by_label("Format").select_option("parquet")
+    page.get_by_role("dialog").get_by_label("Parquet").check()
     button(page, "Start").click()
     expect(card(page, "Progress")).to_contain_text("2 rows scored with version 1")
     saved = pq.read_table(download(page, "Download Parquet")).to_pydict()

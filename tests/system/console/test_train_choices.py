@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from browsing import button, card, choose, drop, link, request_to_train
+from browsing import button, card, choose, chosen, drop, field, link, request_to_train
 from instruments import AXIS, oil
 from live import QUICK, XOR
 
@@ -24,14 +24,6 @@ PLOTS = pd.DataFrame(
         "yield": [row * 5 % 24 + 0.25 for row in range(24)],
     }
 )
-
-
-def field(page, label):
-    return page.get_by_label(label, exact=True)
-
-
-def chosen(page, label):
-    return field(page, label).locator("option:checked")
 
 
 def test_choices_outlast_another_reading_and_the_sheet_shown_is_the_one_trained(server, visit):
@@ -56,17 +48,18 @@ def test_choices_outlast_another_reading_and_the_sheet_shown_is_the_one_trained(
     sheet.select_option("2024")
     expect(card(page, "Columns")).to_contain_text("has no column “batch”, which was the group")
     expect(card(page, "Columns")).to_contain_text("Rows by classa 8b 8")
-    button(page, "Read again").click()
     field(page, "Class weight").select_option("costs")
     field(page, "Cost of missing b").fill("5")
     page.get_by_text("Method and parameters").click()
     field(page, "Method").select_option("flats")
+    field(page, "Task").select_option("one_class")
+    field(page, "Task").select_option("classify")
     button(page, "Train").click()
     page.wait_for_url("**/plots/overview?version=1")
     version = server.get("models/plots/versions/1")
     assert (version["reading"]["sheet"], version["rows"], version["label"]) == ("2024", 16, "kind")
     assert {one["name"]: one["kind"] for one in version["features"]} == {"site, coded": "categorical", "x": "numeric"}
-    assert version["params"]["class_weight"] == {"a": 1, "b": 5}
+    assert (version["method"], version["params"]["class_weight"]) == ("flats", {"a": 1, "b": 5})
 
 
 def test_a_stray_word_is_mended_by_the_advice_and_a_bad_label_is_refused_at_once(server, visit, errors):
@@ -78,15 +71,15 @@ def test_a_stray_word_is_mended_by_the_advice_and_a_bad_label_is_refused_at_once
     assert "status of 422" in errors.pop()
     field(page, "Label").select_option(label="kind")
 
-    expect(card(page, "Columns")).to_contain_text("“Words that mean a gap”")
-    field(card(page, "stray.csv"), "Words that mean a gap").fill("spilt")
-    page.keyboard.press("Enter")
+    button(page, "Go to “Words for no value”").click()
+    page.keyboard.type("spilt")
+    assert request_to_train(page)["ignore"] == []
     expect(page.get_by_role("checkbox", name="note numbers, 1 missing")).to_be_checked()
 
     held = card(page, "Validation")
     drop(held.locator(".slot").first, "held.csv", "Trial 2\n" + PLOTS[:6].to_csv(index=False, sep=";"), itself=True)
     expect(held).to_contain_text("6 rows, 7 columns")
-    expect(held).to_contain_text("Words that mean a gap: spilt")
+    expect(held).to_contain_text("Words for no value: spilt")
     expect(card(page, "stray.csv")).to_contain_text("24 rows")
     sent = request_to_train(page)
     assert server.get(f"datasets/{sent['validation']['dataset']}")["reading"]["delimiter"] == ";"
@@ -173,28 +166,37 @@ def scans(first):
     )
 
 
-def test_a_group_and_a_clock_that_were_found_are_shown_and_can_be_overruled(server, visit):
+def test_what_was_found_is_shown_and_only_what_is_overruled_changes(server, visit):
     def reviewed():
         sent = request_to_train(page)
         roles = {name: sent[name] for name in ("label", "group", "features", "ignore") if name in sent}
         found = server.post(f"datasets/{sent['dataset']}/review", roles).json()
         return found["group"], [name for name in found["features"] if name not in found["unused"]]
 
+    book = io.BytesIO()
+    with pd.ExcelWriter(book) as writer:
+        scans(0).to_excel(writer, sheet_name="May", index=False)
+        other = scans(20)[:44].rename(columns={"sample_id": "specimen", "timestamp": "logged_at"})
+        other.to_excel(writer, sheet_name="June", index=False)
     page = visit(server, "train")
-    drop(page, "scans.csv", scans(0).to_csv(index=False))
+    choose(page.locator(".drop input"), "scans.xlsx", book.getvalue())
     expect(chosen(page, "Group")).to_have_text("sample_id")
-    expect(card(page, "Columns")).to_contain_text("is left unused; to use it, tick it")
+    button(page, "None").click()
+    expect(card(page, "Columns").get_by_role("alert")).to_have_text("Tick at least one feature.")
+    expect(card(page, "Columns")).to_contain_text("0 of 6 columns")
+    expect(chosen(page, "Group")).to_have_text("sample_id")
     button(page, "All").click()
     assert reviewed() == ("sample_id", ["x", "y", "z"])
-    page.get_by_role("checkbox", name="timestamp numbers unused").click()
-    expect(page.get_by_role("checkbox", name="timestamp")).to_be_checked()
+    page.get_by_role("checkbox", name="timestamp numbers unused").check()
     assert reviewed() == ("sample_id", ["timestamp", "x", "y", "z"])
 
-    choose(field(page, "Choose another file"), "more.csv", scans(20).to_csv(index=False))
-    expect(page.get_by_role("checkbox", name="timestamp numbers unused")).not_to_be_checked()
+    field(page, "Sheet").select_option("June")
+    assert reviewed() == ("specimen", ["x", "y", "z"])
     field(page, "Group").select_option(label="None")
-    assert reviewed() == (None, ["x", "y", "z"])
+    sent = request_to_train(page)
+    assert (sent["group"], sent["find_groups"]) == (None, False)
     expect(chosen(page, "Group")).to_have_text("None")
+    expect(page.get_by_role("checkbox", name="specimen")).not_to_be_checked()
 
 
 def test_a_new_version_begins_with_the_choices_of_the_one_before(server, visit, errors):

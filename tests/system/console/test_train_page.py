@@ -13,11 +13,13 @@ from browsing import (
     assert_shown_as_text,
     button,
     card,
+    chosen,
     download,
     drop,
     drop_from_disk,
     figure,
     link,
+    request_to_train,
     run_copied_line,
     traces,
 )
@@ -27,30 +29,19 @@ from live import eventually
 pytestmark = pytest.mark.lengthy
 
 
-def test_a_blend_is_preselected_and_says_that_it_may_hold_rows(server, visit):
+def test_the_default_is_a_blend_and_its_parameters_come_from_the_api(server, visit):
     page = visit(server, "train?name=console-irises")
     button(page, "Fisher's irises").click()
-    caution = card(page, "Training").get_by_text("A blend may hold training rows")
-    expect(caution).to_be_visible()
+    assert request_to_train(page)["method"] == "auto"
     page.get_by_text("Method and parameters").click()
-    page.get_by_label("Method", exact=True).select_option("auto")
-    expect(caution).to_be_hidden()
-    expect(page.get_by_label("Row transform").locator("option:checked")).to_have_text("Searched")
-    with page.expect_request("**/train?*") as sent:
-        page.get_by_label("Effort").select_option(label="fast")
-        button(page, "Train").click()
-    assert sent.value.post_data_json["params"] == {"effort": "fast"}
-    page.wait_for_url("**/overview?version=1")
-    expect(card(page, "Method")).to_contain_text("flats, set by auto")
-
-    link(page, "Train a new version").click()
-    page.get_by_text("Method and parameters").click()
-    page.get_by_label("Method", exact=True).select_option("blend")
+    expect(chosen(page, "Scaling")).to_have_text("Searched")
+    page.get_by_label("Effort").select_option(label="fast")
     page.get_by_text("View weights", exact=True).click()
-    page.get_by_label("Landmarks", exact=True).fill("2.5")
+    page.locator("details details").get_by_label("Landmarks", exact=True).fill("2.5")
     button(page, "Train").click()
-    page.wait_for_url("**/overview?version=2")
-    assert server.get("models/console-irises/versions/2")["params"]["view_weights"] == {"landmarks": 2.5}
+    page.wait_for_url("**/overview?version=1")
+    choices = server.get("models/console-irises/versions/1")["provenance"]["choices"]
+    assert choices["params"] == {"effort": "fast", "view_weights": {"landmarks": 2.5}}
     expect(card(page, "Views").get_by_role("row", name="landmarks")).to_contain_text("2.5")
     expect(card(page, "Learning curves")).to_contain_text("flats alone")
     expect(card(page, "Method")).not_to_contain_text("set by auto")
@@ -63,32 +54,40 @@ def test_a_blend_is_preselected_and_says_that_it_may_hold_rows(server, visit):
     expect(card(page, "Units")).to_contain_text("setosa")
 
     link(page, "Versions").click()
-    button(page, "Export: version 2").click()
-    expect(page.get_by_role("dialog")).to_contain_text("may hold training rows")
-    assert "header" in np.load(download(page, "Export"))
-    button(page, "ONNX: version 2").click()
-    assert onnx.load(download(page, "Export"), "protobuf").graph.input[0].name == "rows"
+    assert "header" in np.load(download(page, "Export: version 1"))
+    assert onnx.load(download(page, "ONNX: version 1"), "protobuf").graph.input[0].name == "rows"
 
 
 def test_a_folder_of_spectra_trains_and_several_files_are_classified(server, visit, tmp_path):
     new = {"a.jdx": jcamp(oil("corn", 50)), "b.jdx": jcamp(oil("olive", 51))}
-    labels = "file,kind\n" + "".join(f"{name},{name.split('/')[1]} oil\n" for name in scans())
+    lines = (f"{name},{name.split('/')[1]} oil,s{at // 2}\n" for at, name in enumerate(scans()))
+    labels = "Spectrum,kind,sample\n" + "".join(lines)
     save(scans() | new | {"labels.csv": labels.encode(), "new.zip": zipped(new)}, tmp_path)
     page = visit(server, "train")
     drop_from_disk(page, tmp_path / "new.zip")
     expect(card(page, "Columns")).to_contain_text("Choose the column to predict")
     page.reload()
+    (tmp_path / "empty").mkdir()
+    drop_from_disk(page, tmp_path / "empty")
+    expect(page.locator("#toast")).to_contain_text("The folder is empty")
+    (tmp_path / "scans" / ".DS_Store").write_bytes(b"\0")
     drop_from_disk(page, tmp_path / "scans")
     expect(card(page, "12 files")).to_contain_text("12 rows, 53 columns")
     expect(card(page, "12 files")).to_contain_text("y: absorbance")
     page.get_by_label("Labels file").first.set_input_files(tmp_path / "labels.csv")
-    expect(card(page, "12 files")).to_contain_text("12 rows, 54 columns")
+    expect(card(page, "12 files")).to_contain_text("12 rows, 55 columns")
+    expect(chosen(page, "Label")).to_have_text("kind")
+    expect(figure(page, "Spectra as read").locator(".ytitle")).to_have_text("absorbance")
+    page.get_by_label("Group", exact=True).select_option("sample")
     button(page, "Train").click()
     page.wait_for_url("**/scans/overview?version=1")
 
     link(page, "Try it").click()
     page.get_by_role("radio", name="Drop a file").check()
-    page.locator(".drop input").set_input_files([tmp_path / name for name in new])
+    drop_from_disk(page, *(tmp_path / name for name in new))
+    button(page, "Explain b.jdx").click()
+    expect(card(page, "b.jdx")).to_contain_text("olive oil")
+    assert len(traces(page, "Reasons")[0]["x"]) == len(AXIS)
     expect(card(page, "Results for 2 files").get_by_role("row", name="b.jdx")).to_contain_text("olive oil")
     run_copied_line(page, tmp_path)
     assert (tmp_path / "scans-results.csv").read_text().splitlines()[1].startswith("1,a.jdx,corn oil,")
@@ -122,7 +121,7 @@ def test_a_chain_is_built_on_the_spectra_and_one_class_accepts_and_rejects(serve
         button(page, "Add step").click()
     button(page, "Remove: msc").click()
     button(page, "Earlier: snv").click()
-    assert traces(page, "Spectra after")[0]["x"][0] == 1010
+    eventually(lambda: traces(page, "Spectra after")[0]["x"][0] == 1010)
     errors[:] = [error for error in errors if "status of 422" not in error]
 
     page.get_by_label("Task").select_option("one_class")
@@ -132,15 +131,12 @@ def test_a_chain_is_built_on_the_spectra_and_one_class_accepts_and_rejects(serve
     expect(card(page, "Method")).to_contain_text("snv → cut (1010..1080)")
     expect(card(page, "Cross-validation")).to_contain_text("100% specificity")
     expect(page.get_by_role("main")).not_to_contain_text(re.compile("accuracy|curve", re.IGNORECASE))
-    assert_shown_as_text(page, figure(page, "Distances by class"))
-    page.get_by_role("radio", name="alpha 0.1").check()
-    limit = server.get("models/authentic/versions/1")["metrics"]["cross_validation"]["levels"][-1]["limit"]
-    eventually(lambda: traces(page, "Distances by class")[-1]["x"] == [limit, limit])
+    expect(card(page, "Policy")).to_contain_text("decided by alpha 0.05.")
 
     link(page, "Try it").click()
     page.get_by_role("radio", name="Drop a file").check()
     drop(page, "new.csv", oils({"corn": "corn"}))
-    expect(card(page, "Results")).to_contain_text("20 rows, of which 20 are rejected")
+    expect(card(page, "Results")).to_contain_text(re.compile("decided by alpha 0.05.*rejected 20"))
     expect(card(page, "Row 2")).to_contain_text("Rejected: not")
     expect(page.get_by_role("main")).not_to_contain_text("Probability")
     link(page, "Versions").click()

@@ -48,32 +48,28 @@ def test_a_file_is_checked_for_drift(server, visit):
     assert traces(page, "Shift along the axis")[1]["x"] == [410]
 
 
-def test_claims_are_tested_and_a_chain_draws_no_regions(server, visit):
+def test_a_claim_gets_one_verdict(server, visit):
     noise = np.random.default_rng(0).normal(0, 0.1, (400, 2))
     rows = (noise + np.repeat([[2, 5], [5, 2]], 200, axis=0)).tolist()
     data = {"rows": rows, "labels": [MARKUP] * 200 + [AWKWARD] * 200, "feature_names": ["a", "b"]}
-    server.wait(
-        server.submit("console-claims", data | {"method": "flats", "params": {"preprocess": [{"step": "absorbance"}]}})
-    )
-    page = visit(server, "models/console-claims/units")
-    expect(card(page, "Class against class")).to_be_visible()
-    expect(page.locator(".loading")).to_have_count(0)
-    expect(card(page, "Decision regions")).to_have_count(0)
-
-    link(page, "Try it").click()
+    server.train("console-claims", data | {"method": "flats"})
+    page = visit(server, "models/console-claims/try")
     page.get_by_role("radio", name="Drop a file").check()
     drop(page, "lots.csv", f"a,b,said\n2,5,{MARKUP}\n2,5,{AWKWARD}\n5,2,{AWKWARD}\n")
+    page.get_by_text("How typical it is").click()
     each = page.get_by_role("group", name="Each class's p-value").locator("tbody tr")
     expect(each).to_contain_text([MARKUP, AWKWARD])
-    expect(each).to_contain_text(["accepted", "rejected"])
+    expect(each.locator("td:last-child")).to_have_text(["typical", "atypical"])
     page.get_by_text("Options", exact=True).click()
     page.get_by_label("Claimed class", exact=True).select_option(MARKUP)
-    button(page, "Apply").click()
     verdicts = card(page, "Results").locator("td .badge")
     expect(verdicts).to_have_text(["accepted", "accepted", "rejected"])
-    page.get_by_label("Column of claimed classes").fill("said")
+    page.get_by_label("Column of claims").fill("said")
     button(page, "Apply").click()
     expect(verdicts).to_have_text(["accepted", "rejected", "accepted"])
+    button(page, f"Explain Row 3: {AWKWARD}").click()
+    expect(card(page, "Row 3").locator(".verdict")).to_contain_text(f"Rejected: not {AWKWARD}")
+    expect(card(page, "Row 3")).not_to_contain_text("Probability")
 
 
 def test_a_version_of_the_first_release_is_tried_without_class_p_values(tmp_path, visit, errors):
@@ -82,7 +78,7 @@ def test_a_version_of_the_first_release_is_tried_without_class_p_values(tmp_path
         page = visit(server, "models/kept/try")
         button(page, "Try typical values").click()
         expect(card(page, "Result")).to_contain_text("Novelty p-value")
-        expect(card(page, "Result")).not_to_contain_text("Claims")
+        expect(card(page, "Result")).not_to_contain_text("How typical")
         assert "status of 422" in errors.pop()
         page.close()
 
@@ -110,14 +106,14 @@ def paste(page, field, text):
 
 def test_a_pasted_row_is_read_as_the_table_was_and_its_result_goes_with_an_edit(server, visit, wines):
     page = visit(server, wines)
-    top, answer = page.get_by_label(f"{LONG}top"), card(page, "Result").get_by_role("definition").first
+    top, answer = page.get_by_label(f"{LONG}top"), card(page, "Result").locator(".verdict .chip")
     paste(page, top, 'P3;11,03;3,5;"Löss; tief";Müller\r\n')
     expect(answer).to_have_text("Müller")
     expect(top).to_have_value("11,03")
     expect(page.get_by_label("Boden")).to_have_value("Löss; tief")
     assert top.evaluate("({labels: [label]}) => label.scrollWidth <= label.clientWidth")
-    traces(page, "Contributions")
-    names = figure(page, "Contributions").locator(".ytick").all_text_contents()
+    traces(page, "Reasons")
+    names = figure(page, "Reasons").locator(".ytick").all_text_contents()
     assert len(set(names)) == len(names) == 3
 
     paste(page, top, "5,100")
@@ -132,6 +128,8 @@ def test_a_pasted_row_is_read_as_the_table_was_and_its_result_goes_with_an_edit(
 def test_a_number_in_doubt_is_never_guessed(server, visit, errors, xor):
     page = visit(server, f"models/{xor}/try")
     first, second = page.get_by_role("textbox").nth(0), page.get_by_role("textbox").nth(1)
+    second.fill("1o")
+    expect(card(page, "A row")).to_contain_text("Type a number, or leave it empty.")
     second.fill("1")
     paste(page, first, "5,100")
     button(page, "Classify").click()
@@ -147,8 +145,8 @@ def test_each_answer_names_its_row_and_its_sample(server, visit, wines):
     header = WINES.splitlines()[0].removesuffix(";Sorte")
     drop(page, "new.csv", f"{header}\nÉ1;6,1;3,5;Ton\n;;;\n\nÉ2;12,1;3,5;Ton\nÉ3;900;3,5;Ton\n")
     results = card(page, "Results")
-    expect(results.locator("tbody tr")).to_contain_text(["2É1Rosé", "5É2Müller", "6É3"])
-    expect(results.locator(".legend")).to_have_text("Rosé 1Müller 1none of these 1")
+    expect(results.locator("tbody tr")).to_contain_text(["2É1acceptedRosé", "5É2acceptedMüller", "6É3rejected"])
+    expect(results.locator(".legend")).to_have_text(["accepted 2rejected 1", "Rosé 1Müller 1"])
     saved = download(page, "Download CSV").read_bytes()
     assert saved.startswith(codecs.BOM_UTF8)
     table = pd.read_csv(io.BytesIO(saved))

@@ -32,6 +32,12 @@ def test_questions_and_reports_state_what_is_true_now(server, visit, add):
     page.wait_for_url("**/elsewhere/versions")
     expect(button(page, "Remove the alias stable")).to_have_count(0)
 
+    button(page, "Alias: version 3").click()
+    dialog.get_by_label("Alias").fill("default")
+    button(dialog, "Set the alias").click()
+    expect(dialog).to_contain_text("Now they get version 1.")
+    button(dialog, "Cancel").click()
+
     add("elsewhere")
     button(page, "Unpin: version 1").click()
     expect(dialog).to_contain_text("now version 4")
@@ -71,6 +77,18 @@ def test_a_question_names_its_model_and_goes_with_its_page(server, visit, add):
     page.evaluate("dispatchEvent(new Event('focus'))")
     button(page, "Bring it up to date").click()
     expect(page.get_by_label("Version", exact=True)).to_have_value("3")
+
+
+def test_a_held_version_says_why_and_is_promoted_from_its_page(server, visit, add):
+    add("held-back")
+    server.train("held-back", XOR | QUICK | {"serve": False})
+    page = visit(server, "models/held-back/overview?version=2")
+    expect(page.get_by_role("main")).to_contain_text("Version 2 is held and not served")
+    confirm(page, "Promote", "Promote")
+    expect(page.get_by_role("main")).not_to_contain_text("is held")
+    assert server.get("models/held-back")["serving_version"] == 2
+    link(page, "Versions").click()
+    expect(card(page, "Audit").get_by_role("row").nth(1)).to_contain_text("Alias setversion 2")
 
 
 def test_scores_on_different_data_share_no_line(server, visit, add):
@@ -118,7 +136,7 @@ def test_a_narrow_window_keeps_names_and_buttons_in_view(server, visit):
 
 def test_a_version_is_tested_on_a_file_and_promoted_only_after_a_second_question(server, visit, errors):
     noise = np.random.default_rng(0).normal(size=(2, 40))
-    old, new = ([{"x": at % 2 + at / 999, "noise": part[at], "y": at % 2} for at in range(40)] for part in noise)
+    old, new = ([{"x": at % 2 + part[at] / 99, "noise": part[at], "y": at % 2} for at in range(40)] for part in noise)
     for feature in ("x", "noise"):
         params = {"units_per_class": 1, "dimension": 0}
         server.train("tried", {"rows": old, "label": "y", "features": [feature], "method": "flats", "params": params})
@@ -142,3 +160,5 @@ def test_a_version_is_tested_on_a_file_and_promoted_only_after_a_second_question
     with page.expect_popup() as opened:
         link(page, "Validation report").click()
     expect(opened.value.get_by_role("heading", level=1)).to_contain_text("tried, version")
+    opened.value.set_viewport_size({"width": 360, "height": 700})
+    assert opened.value.evaluate("document.documentElement.scrollWidth") == 360

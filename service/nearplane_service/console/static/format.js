@@ -1,15 +1,27 @@
-// Numbers, times and names as people read them.
+// Numbers, times and names as people read them, and the console's own addresses.
 
 export const whole = (value) => value.toLocaleString("en");
 export const count = (value, noun, plural = `${noun}s`) => `${whole(value)} ${value === 1 ? noun : plural}`;
 
+/** Rounds as Python does, so that a score reads the same here, in the report and on the command line. */
+export function fixed(value, digits = 3) {
+  const style = { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven" };
+  return new Intl.NumberFormat("en", style).format(value.toFixed(30));
+}
+
 /** Only a perfect score reads as 100%. */
-export const percent = (share) => (share === 1 ? "100%" : `${Math.min(share * 100, 99.9).toFixed(1)}%`);
+export const percent = (share) => (share === 1 ? "100%" : `${fixed(Math.min(share * 100, 99.9), 1)}%`);
 
 export function number(value, digits = 3) {
   const size = Math.abs(value);
   if (size !== 0 && (size < 1e-4 || size >= 1e9)) return value.toExponential(digits - 1);
   return String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
+}
+
+/** A name's place on the axis of a spectrum, or null if it looks like none. The service has the last word on that. */
+export function placeOf(name) {
+  const [, digits] = /^(?:x|nm|wl|wn)?[ _]?(-?\d[\d.,]{2,})/i.exec(name) ?? [];
+  return digits ? parseFloat(digits.replace(",", ".")) : null;
 }
 
 export const describeRanges = (ranges) => ranges.map((range) => range.join("..")).join(", ");
@@ -34,6 +46,18 @@ export function setting(value) {
 export const sentence = (text) => (/^\w*_/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 export const words = (name) => sentence(name.replaceAll("_", " "));
 
+/** Joins the parts that are there. */
+export const join = (parts, between = " · ") => parts.filter(Boolean).join(between);
+
+export function listSome(names, most = 20) {
+  const rest = names.length - most;
+  return names.slice(0, most).join(", ") + (rest > 0 ? ` and ${whole(rest)} more` : "");
+}
+
+/** Tags that are written as name=value. One that lacks its name or its equals sign is undefined. */
+export const parseTags = (texts) =>
+  texts.filter((text) => text.trim()).map((text) => /^\s*([^=\s][^=]*?)\s*=\s*(.*?)\s*$/.exec(text)?.slice(1));
+
 export function shorten(text, most) {
   const letters = [...String(text)];
   return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : letters.join("");
@@ -48,7 +72,10 @@ export function shortenApart(names, most) {
     const parting = longest.findIndex((letter, at) => alike.some((other) => other[at] !== letter));
     if (parting < 0) continue;
     // They go on from the start of the word in which they part.
-    const shared = longest.slice(0, parting).join("").replace(/[\p{L}\p{N}]{1,5}$/u, "");
+    const shared = longest
+      .slice(0, parting)
+      .join("")
+      .replace(/[\p{L}\p{N}]{1,5}$/u, "");
     const rests = shortenApart(
       places.map((at) => names[at].slice(shared.length)),
       most,
@@ -69,3 +96,10 @@ export function duration(from, to) {
     ? `${minutes} min ${Math.floor(seconds % 60)} s`
     : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
+
+export function modelLink(name, tab = "overview", version = null) {
+  return `#/models/${encodeURIComponent(name)}/${tab}${version === null ? "" : `?version=${version}`}`;
+}
+
+export const jobLink = (id) => `#/jobs/${encodeURIComponent(id)}`;
+export const trainLink = (fields) => `#/train?${new URLSearchParams(fields)}`;

@@ -1,70 +1,81 @@
-// Shows the page that the address names.
+// The bar on top, and the page that the address names.
 
-import { fill, h } from "./dom.js";
-import { jobPage } from "./pages/job.js";
-import { jobsPage } from "./pages/jobs.js";
-import { modelPage } from "./pages/model.js";
-import { modelsPage } from "./pages/models.js";
-import { trainPage } from "./pages/train.js";
-import { empty, explain, loading } from "./parts/states.js";
-import { Problem } from "./problem.js";
-import { startTheme } from "./theme.js";
+import { key } from "./api.js";
+import { AuditPage } from "./pages/audit.js";
+import { JobPage, JobsPage } from "./pages/jobs.js";
+import { ModelPage } from "./pages/model.js";
+import { ModelsPage } from "./pages/models.js";
+import { TrainPage } from "./pages/train.js";
+import { PageFailure, Problem } from "./parts/layout.js";
+import { html, remembered, render, useCount, useLayoutEffect, useRef } from "./view.js";
 
-const main = document.getElementById("page");
-let visit = new AbortController();
-let isFirst = true;
+const theme = remembered("localStorage", "nearplane-theme");
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+const systemTheme = () => (systemIsDark.matches ? "dark" : "light");
 
-/** A page takes the query and a signal that fires when it is left, and gives its content. */
-function choosePage([section, name, tab], context) {
-  if (section === "models") return name ? modelPage(name, tab || "overview", context) : modelsPage(context);
-  if (section === "jobs") return name ? jobPage(name, context) : jobsPage(context);
-  if (section === "train") return trainPage(context);
-  throw new Problem("not_found", "The console has no page at this address.", 404);
+function applyTheme() {
+  document.documentElement.style.colorScheme = theme.get() ?? systemTheme();
+  dispatchEvent(new Event("themechange"));
 }
 
-function failure(error) {
-  const isAbsent = error.status === 404;
-  const action = isAbsent
-    ? h("a.button", { href: "#/models" }, "See the models")
-    : h("button", { onclick: () => show() }, "Try again");
-  return empty(h("h1", {}, isAbsent ? "Not found" : "This page could not be loaded"), explain(error), action);
+function Tools() {
+  useCount("themechange");
+  useCount("keychange");
+  const other = (theme.get() ?? systemTheme()) === "dark" ? "light" : "dark";
+  function switchTheme() {
+    theme.set(other === systemTheme() ? null : other);
+    applyTheme();
+  }
+  function forgetKey() {
+    key.set(null);
+    location.reload();
+  }
+  return html`<div class="tools">
+    ${key.get() && html`<button class="quiet" onClick=${forgetKey}>Forget the key</button>`}
+    <button class="quiet" onClick=${switchTheme}>${other === "dark" ? "Dark theme" : "Light theme"}</button>
+  </div>`;
 }
 
-async function show({ inPlace = false } = {}) {
-  visit.abort();
-  const { signal } = (visit = new AbortController());
+function Page({ path: [section, name, tab], query }) {
+  if (section === "models" && name)
+    return html`<${ModelPage} key=${name} name=${name} tab=${tab || "overview"} query=${query} />`;
+  if (section === "models") return html`<${ModelsPage} />`;
+  if (section === "jobs" && name) return html`<${JobPage} key=${name} id=${name} query=${query} />`;
+  if (section === "jobs") return html`<${JobsPage} query=${query} />`;
+  if (section === "audit") return html`<${AuditPage} />`;
+  if (section === "train") return html`<${TrainPage} key=${String(query)} query=${query} />`;
+  return html`<${PageFailure} error=${new Problem("The console has no page at this address.", { status: 404 })} />`;
+}
+
+function Console() {
+  const [visit, main] = [useCount("hashchange"), useRef()];
   const address = new URL(`console:/${location.hash.replace(/^#\/*/, "") || "models"}`);
+  // No name of a model or a job needs escaping.
   const path = address.pathname.split("/").slice(1);
-  for (const link of document.querySelectorAll(".top nav a")) {
-    link.ariaCurrent = link.hash === `#/${path[0]}` ? "page" : null;
-  }
-
-  const focused = document.activeElement?.id;
-  main.ariaBusy = "true";
-  const slow = setTimeout(() => signal.aborted || inPlace || fill(main, loading()), 300);
-  let content;
-  try {
-    content = await choosePage(path.map(decodeURIComponent), { query: address.searchParams, signal });
-  } catch (error) {
-    if (!signal.aborted) content = failure(error);
-  }
-  clearTimeout(slow);
-  if (signal.aborted) return;
-
-  fill(main, content).ariaBusy = null;
-  document.title = `${main.querySelector("h1").textContent} · Nearplane`;
-  if (!inPlace) scrollTo(0, 0);
-  // The keyboard stays on a control that the new page has too, such as a tab.
-  if (!isFirst) (document.getElementById(focused) ?? main).focus({ preventScroll: true });
-  isFirst = false;
+  useLayoutEffect(() => {
+    scrollTo(0, 0);
+    // The keyboard stays on a control that the new page has too, such as a tab.
+    if (visit > 0 && !main.current.contains(document.activeElement)) main.current.focus({ preventScroll: true });
+  }, [visit]);
+  const link = (section, text) =>
+    html`<a href="#/${section}" aria-current=${section === path[0] ? "page" : null}>${text}</a>`;
+  return html`
+    <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
+    <header class="top">
+      <a class="brand" href="#/models"><img src="static/console/icon.svg" alt="" width="26" height="26" />Nearplane</a>
+      <nav aria-label="Main">
+        ${link("models", "Models")}${link("train", "Train")}${link("jobs", "Jobs")}${link("audit", "Audit")}
+        <a href="docs" target="_blank">API</a>
+      </nav>
+      <${Tools} />
+    </header>
+    <main ref=${main} tabindex="-1"><${Page} path=${path} query=${address.searchParams} /></main>`;
 }
 
-startTheme(document.getElementById("theme"));
-document.getElementById("skip").addEventListener("click", () => main.focus());
-addEventListener("hashchange", () => show());
-addEventListener("refresh", () => show({ inPlace: true }));
+systemIsDark.addEventListener("change", applyTheme);
+applyTheme();
 // A file dropped beside its target would make the browser leave the console.
 for (const name of ["dragover", "drop"]) {
   addEventListener(name, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }
-show();
+render(html`<${Console} />`, document.getElementById("console"));

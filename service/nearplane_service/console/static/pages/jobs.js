@@ -1,99 +1,213 @@
-// The list of jobs, which keeps itself current.
+// The list of jobs and the page of one, which both keep themselves current.
 
-import { call, pause, route } from "../api.js";
-import { fill, h } from "../dom.js";
-import { duration, moment, sentence, shorten } from "../format.js";
-import { jobLink, modelLink } from "../links.js";
-import { action, select } from "../parts/controls.js";
-import { STATUSES, cancelJob, isActive, statusBadge } from "../parts/job-status.js";
-import { meter, pageHead, table } from "../parts/layout.js";
-import { describeScored } from "../parts/scoring.js";
-import { empty, failed } from "../parts/states.js";
+import { call, download, events, insistence, isRefusal, route } from "../api.js";
+import { count, duration, jobLink, modelLink, moment, number, sentence, shorten, trainLink } from "../format.js";
+import { Button, Select, askToDestroy } from "../parts/controls.js";
+import { describeReading } from "../parts/files.js";
+import {
+  Card,
+  Empty,
+  PageHead,
+  Table,
+  answeredPage,
+  badge,
+  facts,
+  failure,
+  meter,
+  notice,
+  toast,
+  warnings,
+} from "../parts/layout.js";
+import { isIncompatible } from "../parts/releases.js";
+import { learningCurves } from "../plots/performance.js";
+import { html, pause, refresh, useAnswer, useCount, useState, useStateFor, useTask } from "../view.js";
 
 const PAGE = 50;
+const TONES = { queued: "", running: "accent", succeeded: "good", failed: "bad", cancelled: "" };
+const STATUSES = [["", "Every status"], ...Object.keys(TONES).map((name) => [name, sentence(name)])];
 
-function outcome(job) {
-  if (isActive(job)) return h("span.row.tight", {}, meter(job.progress), job.stage);
-  if (job.error) return h("span.prose", {}, shorten(sentence(job.error.detail), 140));
-  if (job.kind === "score")
-    return job.result && h("a", { id: `result-${job.id}`, href: jobLink(job.id) }, describeScored(job));
-  if (job.version === null) return "";
-  if (job.version_deleted) return h("span.muted", {}, `version ${job.version}, since deleted`);
-  const link = h(
-    "a",
-    { id: `version-${job.id}`, href: modelLink(job.model, "overview", job.version) },
-    `version ${job.version}`,
-  );
-  return [link, job.serving && h("span.muted", {}, ", served")];
+const isActive = (job) => job.status === "queued" || job.status === "running";
+const isHeld = (job) => !job.serving && job.warnings.some(({ code }) => code === "version_held");
+const hasExpired = ({ result }) => Date.parse(result.expires_at) <= Date.now();
+const statusBadge = (job) => badge(job.status, TONES[job.status]);
+const cancel = (job) => call(route("jobs", job.id, "cancel"), { method: "POST" }).then(refresh);
+const versionLink = (job) => modelLink(job.model, "overview", job.version);
+
+function describeScored(job) {
+  const text = `${count(job.result.rows, "row")} scored with version ${job.version}`;
+  return hasExpired(job) ? `${text}; the result is no longer kept` : text;
 }
 
-export async function jobsPage({ query, signal }) {
+function outcome(job) {
+  if (isActive(job)) return html`<span class="row tight">${meter(job.progress)}${job.stage}</span>`;
+  if (job.error) return html`<span class="prose">${shorten(sentence(job.error.detail), 140)}</span>`;
+  if (job.kind === "score") return job.result && html`<a href=${jobLink(job.id)}>${describeScored(job)}</a>`;
+  if (job.version === null) return "";
+  if (job.version_deleted) return html`<span class="muted">version ${job.version}, since deleted</span>`;
+  const fate = job.serving ? ", served" : isHeld(job) && ", held";
+  return html`<a href=${versionLink(job)}>version ${job.version}</a><span class="muted">${fate}</span>`;
+}
+
+function timeTaken(job) {
+  if (isActive(job)) return html`<${Button} class="small" id="cancel-${job.id}" task=${() => cancel(job)}>Cancel<//>`;
+  return job.started_at && duration(job.started_at, job.finished_at);
+}
+
+const COLUMNS = [
+  { title: "Job", cell: ({ id }) => html`<a href=${jobLink(id)}><code>${id.slice(0, 8)}</code></a>` },
+  { title: "Model", cell: (job) => html`<b class="name">${job.model}</b>` },
+  { title: "Kind", cell: (job) => job.kind },
+  { title: "Status", cell: statusBadge },
+  { title: "Outcome", kind: "long", cell: outcome },
+  { title: "Created", cell: (job) => moment(job.created_at) },
+  { title: "Took", kind: "number", cell: timeTaken },
+];
+
+export function JobsPage({ query }) {
   const [status, cursor] = [query.get("status") ?? "", query.get("cursor")];
-  const [list, trouble] = [h("div.stack"), h("div")];
+  const [{ page, error }, setLatest] = useState({});
   const linkTo = (fields) => `#/jobs?${new URLSearchParams(fields)}`;
-  const cancel = (job) =>
-    action("button.small", "Cancel", () => cancelJob(job).then(update), { id: `cancel-${job.id}` });
-  const columns = [
-    { title: "Job", cell: ({ id }) => h("a", { id: `job-${id}`, href: jobLink(id) }, h("code", {}, id.slice(0, 8))) },
-    { title: "Model", cell: (job) => h("b.name", {}, job.model) },
-    { title: "Kind", cell: (job) => job.kind },
-    { title: "Status", cell: statusBadge },
-    { title: "Outcome", isLong: true, cell: outcome },
-    { title: "Created", cell: (job) => moment(job.created_at) },
-    {
-      title: "Took",
-      numeric: true,
-      cell: (job) => (isActive(job) ? cancel(job) : job.started_at && duration(job.started_at, job.finished_at)),
-    },
-  ];
-  let shown = null;
 
-  function draw({ items, next_cursor: next }) {
-    if (items.length === 0 && status)
-      return empty(h("h2", {}, `No ${status} jobs`), "Choose another status to see more.");
-    if (items.length === 0) {
-      return empty(
-        h("h2", {}, "No jobs yet"),
-        "Every training runs as a job.",
-        h("a.button.primary", { href: "#/train" }, "Train a model"),
-      );
-    }
-    const newest = cursor && h("a.button", { href: linkTo({ status }) }, "Newest");
-    const older = next && h("a.button", { href: linkTo({ status, cursor: next }) }, "Older");
-    return [h("div.card.flush.stacking", {}, table("Jobs", columns, items)), h("div.row.end", {}, newest, older)];
-  }
-
-  async function update() {
-    const page = await call(route("jobs"), { query: { status, cursor, limit: PAGE }, signal });
-    if (JSON.stringify(page) === JSON.stringify(shown)) return;
-    shown = page;
-    const [focused, scrolled] = [document.activeElement?.id, list.querySelector(".scroll")?.scrollLeft ?? 0];
-    fill(list, draw(page)).querySelector(".scroll")?.scrollTo(scrolled, 0);
-    document.getElementById(focused)?.focus({ preventScroll: true });
-  }
-
-  async function keepCurrent() {
-    while (!signal.aborted) {
-      await pause(shown.items.some(isActive) ? 1000 : 5000);
-      if (document.hidden) continue;
+  async function keepCurrent(signal) {
+    for (let last = page; !signal.aborted; await pause(last?.items.some(isActive) ? 1000 : 5000)) {
+      if (document.hidden && last) continue;
       try {
-        await update();
-        fill(trouble);
-      } catch (error) {
-        if (signal.aborted) return;
-        fill(trouble, failed(error));
+        last = await call(route("jobs"), { query: { status, cursor, limit: PAGE }, signal });
+        setLatest({ page: last });
+      } catch (fault) {
+        if (!signal.aborted) setLatest({ page: last, error: fault });
         // Asking again would bring back the dialog for the key that the user has just closed.
-        if (error.status === 401) return;
+        if (isRefusal(fault)) return;
       }
     }
   }
 
-  await update();
-  keepCurrent();
-  const filter = select([["", "Every status"], ...STATUSES.map((name) => [name, sentence(name)])], status, {
-    id: "status",
-    "aria-label": "Status",
-    onchange: () => (location.hash = linkTo({ status: filter.value })),
-  });
-  return [pageHead("Jobs", "Every training and scoring, the newest first.", filter), trouble, list];
+  function list({ items, next_cursor: next }) {
+    if (items.length === 0 && status)
+      return html`<${Empty} heading=${html`<h2>No ${status} jobs</h2>`} text="Choose another status to see more." />`;
+    if (items.length === 0)
+      return html`<${Empty} heading=${html`<h2>No jobs yet</h2>`} text="Every training runs as a job.">
+        <a class="button primary" href="#/train">Train a model</a>
+      <//>`;
+    return html`
+      <div class="card flush stacking"><${Table} label="Jobs" columns=${COLUMNS} items=${items} /></div>
+      <div class="row end">
+        ${cursor && html`<a class="button" href=${linkTo({ status })}>Newest</a>`}
+        ${next && html`<a class="button" href=${linkTo({ status, cursor: next })}>Older</a>`}
+      </div>`;
+  }
+
+  useTask(keepCurrent, [status, cursor, useCount("refresh")]);
+  return answeredPage(
+    { value: page, error: !page && error },
+    () => html`
+    <${PageHead} title="Jobs" text="Every training and scoring, the newest first.">
+      <${Select} aria-label="Status" options=${STATUSES} value=${status}
+        onValue=${(one) => (location.hash = linkTo({ status: one }))} />
+    <//>
+    ${error && failure(error)}${list(page)}`,
+  );
+}
+
+function scoredEnding(job) {
+  if (hasExpired(job)) return html`<p>${describeScored(job)}.</p>`;
+  const { format, bytes, expires_at: end } = job.result;
+  const path = route("jobs", job.id, "result");
+  async function remove() {
+    if (await askToDestroy("Delete the result?", "To get it back, you would have to score the file again.", "Delete"))
+      await call(path, { method: "DELETE" }).then(refresh);
+  }
+  const size = bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${number(bytes / 1e6)} MB`;
+  return html`
+    <p>${describeScored(job)}. The result has ${size}, and is kept until ${moment(end)}.</p>
+    <div class="row">
+      <${Button} class="primary" task=${() => download(`${job.model}-results.${format}`, path)}>
+        Download ${format === "csv" ? "CSV" : "Parquet"}
+      <//>
+      <${Button} task=${remove}>Delete the result<//>
+    </div>`;
+}
+
+function ending(job) {
+  const fault = job.error ? failure(job.error) : html`<p>The job was cancelled.</p>`;
+  if (job.kind === "score") return job.result ? scoredEnding(job) : fault;
+  if (job.version_deleted) return html`<p>The job made version ${job.version}, which has since been deleted.</p>`;
+  if (job.status === "succeeded")
+    return html`<div class="row">
+      <p>Version ${job.version} is ready${job.serving ? ", and is served" : isHeld(job) && ", but is held"}.</p>
+      <a class="button primary" href=${versionLink(job)}>See the model</a>
+    </div>`;
+  const isRefused = job.error && isIncompatible(job.error);
+  const resend = isRefused && insistence.get(job.id);
+  const insist = async () => (location.hash = `${jobLink((await resend()).id)}?open`);
+  return html`
+    ${fault}
+    ${isRefused && html`<p>Nothing was changed. To leave its callers as they are, first pin the served version.</p>`}
+    <div class="row">
+      <a class="button" href=${trainLink({ name: job.model })}>Train again</a>
+      ${resend && html`<${Button} task=${insist}>Train anyway<//>`}
+    </div>`;
+}
+
+const progress = (job) => html`
+  <div class="row apart">
+    <p><b>${Math.floor(job.progress * 100)}%</b> <span role="status">${sentence(job.stage)}</span></p>
+    <${Button} task=${() => cancel(job)}>Cancel the job<//>
+  </div>
+  <progress max="1" value=${job.progress} aria-label="Progress" />`;
+
+/** It `opens` the version that it makes. */
+function FollowedJob({ first, opens }) {
+  const [job, setJob] = useStateFor(first, [first]);
+  const [[points, setPoints], [trouble, setTrouble]] = [useState([]), useState(null)];
+
+  function finish(ended) {
+    if (ended.status !== "succeeded" || ended.version_deleted || !opens) return;
+    toast(`Version ${ended.version} of ${ended.model} is ${isHeld(ended) ? "held, and not served" : "ready"}.`);
+    location.replace(versionLink(ended));
+  }
+
+  /** A job outlasts a restart of the service, so a broken stream is opened again. It starts from the first point. */
+  async function follow(signal) {
+    for (; !signal.aborted; await pause(1500)) {
+      try {
+        for await (const [name, data] of events(route("jobs", first.id, "events"), signal)) {
+          setTrouble(null);
+          if (name === "point")
+            setPoints((before) => (data.epoch <= before.at(-1)?.epoch ? before : [...before, data]));
+          else setJob(data);
+          if (name === "end") return finish(data);
+        }
+      } catch (error) {
+        if (signal.aborted) return;
+        if (isRefusal(error)) return setTrouble(failure(error));
+      }
+      setTrouble(notice("The connection is lost. The job is safe, and this page keeps trying.", "warn"));
+    }
+  }
+
+  useTask(follow, [first]);
+  const about = facts([
+    ["Job", html`<code>${job.id}</code>`],
+    job.kind === "score" && ["Version", job.version],
+    ["Created", moment(job.created_at)],
+    job.started_at && job.finished_at && ["Took", duration(job.started_at, job.finished_at)],
+    job.label !== null && ["Label", job.label],
+    job.reading && ["File", describeReading(job.reading)],
+  ]);
+  const curves = () =>
+    html`<${Card} title="Learning curves" text="For a blend, they are those of its flats alone.">
+      ${learningCurves(points)}
+    <//>`;
+  return html`
+    <${PageHead} title="${job.kind === "score" ? "Scoring job" : "Job"} for ${job.model}">${statusBadge(job)}<//>
+    ${trouble}
+    <section class="card stack" aria-label="Progress">${isActive(job) ? progress(job) : ending(job)}</section>
+    ${points.length > 0 && curves()}
+    <${Card} title="Details">${warnings(job.warnings)}${about}<//>`;
+}
+
+export function JobPage({ id, query }) {
+  const job = useAnswer((signal) => call(route("jobs", id), { signal }), [useCount("refresh")]);
+  return answeredPage(job, (first) => html`<${FollowedJob} first=${first} opens=${query.has("open")} />`);
 }

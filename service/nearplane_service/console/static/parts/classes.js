@@ -1,6 +1,7 @@
 // A class has one colour and one symbol, on every page.
 
-import { h } from "../dom.js";
+import { count, whole } from "../format.js";
+import { html } from "../view.js";
 
 // All are of middling lightness, so that they show on both backgrounds. Colour and symbol repeat together after 145.
 const COLORS = [
@@ -35,26 +36,31 @@ const COLORS = [
   "#c08784",
 ];
 const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "cross"];
+const MOST_IN_LEGEND = 30;
 
 export const classColor = (index) => COLORS[index % COLORS.length];
-export const classSymbol = (index) => SYMBOLS[index % SYMBOLS.length];
 
 /** Looks up a version's classes by their labels. One that the version lacks, as validation data may have, is grey. */
 export function palette(labels) {
   const places = new Map(labels.map((label, index) => [label, index]));
   const index = (label) => places.get(label);
   const color = (label) => (places.has(label) ? classColor(index(label)) : "#999999");
-  const symbol = (label) => classSymbol(index(label) ?? 0);
-  const chip = (label) => {
-    const swatch = h(`i.${symbol(label)}`, { style: { background: color(label) } });
-    return h("span.chip", {}, swatch, h("bdi", { title: String(label) }, String(label)));
-  };
+  const symbol = (label) => SYMBOLS[(index(label) ?? 0) % SYMBOLS.length];
+  const chip = (label) =>
+    html`<span class="chip">
+      <i class=${symbol(label)} style=${{ background: color(label) }} />
+      <bdi title=${String(label)}>${String(label)}</bdi>
+    </span>`;
   return { labels, index, color, symbol, chip };
 }
 
-const MOST_IN_LEGEND = 60;
+export const counted = (what, rows) => html`<span>${what} <span class="muted">${whole(rows)}</span></span>`;
 
-export function legend(classes) {
-  const rest = classes.labels.length - MOST_IN_LEGEND;
-  return h("div.legend", {}, classes.labels.slice(0, MOST_IN_LEGEND).map(classes.chip), rest > 0 && `and ${rest} more`);
+/** `rowsOf(label)` gives the number to show beside each. */
+export function legend(classes, labels = classes.labels, rowsOf = null) {
+  const entry = (label) => (rowsOf ? counted(classes.chip(label), rowsOf(label)) : classes.chip(label));
+  const rest = labels.length - MOST_IN_LEGEND;
+  return html`<div class="legend">
+    ${labels.slice(0, MOST_IN_LEGEND).map(entry)}${rest > 0 && `and ${count(rest, "more class", "more classes")}`}
+  </div>`;
 }

@@ -1,150 +1,137 @@
-// Fields, choices and buttons.
+// Fields, buttons and dialogs.
 
-import { fill, h, newId } from "../dom.js";
-import { count } from "../format.js";
-import { badge, folded } from "./layout.js";
-import { explain, toast } from "./states.js";
+import { html, render, useId, useMemo, useRef, useState, useStateFor } from "../view.js";
+import { explain, toast } from "./layout.js";
 
-const MOST_FILES = 1000;
-
-export function field(label, control, hint = null) {
-  control.id ||= newId();
-  const note = hint && h("small", { id: newId() }, hint);
-  if (note) control.setAttribute("aria-describedby", note.id);
-  return h("div.field", {}, h("label", { for: control.id }, label), control, note);
+/**
+ * `control(attributes)` draws the field's control. `option` is the API's option that it sets, to which messages point,
+ * and `code` shows that name where the label is another. A `fault` stops the form.
+ */
+export function Field({ label, hint, option, code, fault, isQuiet, control }) {
+  const id = useId();
+  const ref = (element) => element?.setCustomValidity(fault || "");
+  const note = fault && !isQuiet ? html`<span class="fault">${fault}</span>` : hint;
+  return html`<div class="field" data-option=${option} data-title=${option && label}>
+    <span><label for=${id}>${label}</label>${code && html` <code>${option}</code>`}</span>
+    ${control({ id, ref, "aria-describedby": note ? `${id}-note` : null })}
+    ${note && html`<small id="${id}-note">${note}</small>`}
+  </div>`;
 }
 
-/** Fields that are folded away. Its summary names each one that is set, so that none takes effect unseen. */
-export function foldedFields(title, ...content) {
-  const summary = h("span.muted");
-  const element = folded([h("span", {}, title), " ", summary], content);
-  function summarise() {
-    const set = [...element.querySelectorAll(".field > :is(input, select)")].filter(({ value }) => value !== "");
-    const describe = (one) => `${one.previousSibling.textContent}: ${one.selectedOptions?.[0].text ?? one.value}`;
-    fill(summary, set.map(describe).join(" · "));
+/** A field for text. `onValue` is told of each key, and `onDone` of the finished text. `rule(text)` gives its fault. */
+export function Entry({ label, hint, option, code, value, onValue, onDone, rule, tag = "input", ...attributes }) {
+  const [text, setText] = useStateFor(value ?? "", [value]);
+  function onInput({ target }) {
+    setText(target.value);
+    onValue?.(target.value);
   }
-  element.addEventListener("input", summarise);
-  element.addEventListener("change", summarise);
-  summarise();
-  return { element, summarise };
+  const control = (given) =>
+    html`<${tag} autocomplete="off" spellcheck=${false} ...${given} ...${attributes}
+      value=${text} onInput=${onInput} onChange=${({ target }) => onDone?.(target.value)} />`;
+  return html`<${Field} ...${{ label, hint, option, code, control }} fault=${rule?.(text)} isQuiet=${text === ""} />`;
 }
+
+export const named = (names) => names.map((name) => [name, String(name)]);
 
 /** `options` are [value, text]. */
-export function select(options, chosen = null, attributes = {}) {
-  const option = ([value, text]) => h("option", { value: String(value), selected: value === chosen }, text);
-  return h("select", attributes, options.map(option));
+export function Select({ options, value, onValue, control, ...attributes }) {
+  // A spectrum has thousands of columns to choose from.
+  const items = useMemo(
+    () => options.map(([one, text]) => html`<option value=${String(one ?? "")}>${text}</option>`),
+    [options],
+  );
+  const onChange = ({ target }) => onValue?.(options[target.selectedIndex][0]);
+  return html`<select ...${control} ...${attributes} value=${String(value ?? "")} onChange=${onChange}>
+    ${items}
+  </select>`;
+}
+
+export function Choice({ label, hint, option, code, fault, children, ...select }) {
+  const control = (given) => html`<${Select} control=${given} ...${select} />${children}`;
+  return html`<${Field} ...${{ label, hint, option, code, fault, control }} isQuiet=${!select.value} />`;
 }
 
 /** A few exclusive choices, side by side. They are radio buttons, so the arrow keys move between them. */
-export function segments(label, options, chosen, onChoice) {
-  const name = newId();
-  const option = ([value, text]) => {
-    const input = h("input", { type: "radio", name, checked: value === chosen, onchange: () => onChoice(value) });
-    return h("label", {}, input, h("span", {}, text));
-  };
-  return h("div.segments", { role: "radiogroup", "aria-label": label }, options.map(option));
+export function Segments({ label, options, value, onValue }) {
+  const name = useId();
+  const segment = ([one, text]) =>
+    html`<label>
+      <input type="radio" name=${name} checked=${one === value} onChange=${() => onValue(one)} />${text}
+    </label>`;
+  return html`<div class="segments" role="radiogroup" aria-label=${label}>${options.map(segment)}</div>`;
 }
 
-/** Run one task at a time for a control. It is not disabled meanwhile, since that would take the keyboard's focus. */
-export async function occupy(control, task, onError = (error) => toast(explain(error), true)) {
-  if (control.ariaBusy) return;
-  control.ariaBusy = "true";
-  try {
-    await task();
-  } catch (error) {
-    if (error.name !== "AbortError") onError(error);
-  } finally {
-    control.ariaBusy = null;
+export const Check = ({ label, value, onValue }) =>
+  html`<label class="check">
+    <input type="checkbox" checked=${value} onChange=${({ target }) => onValue(target.checked)} />${label}
+  </label>`;
+
+/** Gives whether a task is running, and the function that runs one. A second is dropped meanwhile. */
+export function useBusy(onError = (error) => toast(explain(error), true)) {
+  const [isBusy, setBusy] = useState(false);
+  const running = useRef(false);
+  async function run(task) {
+    if (running.current) return;
+    setBusy((running.current = true));
+    try {
+      await task();
+    } catch (error) {
+      onError(error);
+    }
+    setBusy((running.current = false));
   }
+  return [isBusy || null, run];
 }
 
-/** A button for a task that may take a while, or fail. */
-export function action(tag, text, task, attributes = {}) {
-  const button = h(tag, { type: "button", ...attributes, onclick: () => occupy(button, task) }, text);
-  return button;
+/**
+ * A button, whose task may take a while or fail.
+ * It is not disabled meanwhile, which would take the keyboard's focus.
+ */
+export function Button({ task, ...attributes }) {
+  const [isBusy, run] = useBusy();
+  return html`<button type="button" aria-busy=${isBusy} onClick=${() => run(task)} ...${attributes} />`;
 }
 
-export function form(tag, onSubmit, ...children) {
-  const onsubmit = (event) => {
+/** `task` gets the values of the fields that have a name. */
+export function Form({ task, onError, children, ...attributes }) {
+  const [, run] = useBusy(onError);
+  function onSubmit(event) {
     event.preventDefault();
-    onSubmit();
-  };
-  return h(tag, { onsubmit }, children);
-}
-
-function fileInput(onFiles, attributes = {}) {
-  const input = h("input.unseen", { type: "file", ...attributes });
-  input.addEventListener("change", () => {
-    const files = [...input.files];
-    // Or choosing the same file again, once it is mended, would do nothing.
-    input.value = "";
-    if (files.length > 0) onFiles(files);
-  });
-  return input;
-}
-
-export const fileButton = (text, onFiles, attributes) => h("label.button", {}, text, fileInput(onFiles, attributes));
-
-export const nameFiles = (files) => (files.length === 1 ? files[0].name : count(files.length, "file"));
-
-/** The files at or below a dropped entry, each named by its path, which tells the service its folder. */
-async function filesOf(entry) {
-  if (entry.isFile) {
-    const file = await new Promise((resolve, reject) => entry.file(resolve, reject));
-    return [new File([file], entry.fullPath.slice(1))];
+    run(() => task?.(Object.fromEntries(new FormData(event.target))));
   }
-  const [reader, entries] = [entry.createReader(), []];
-  // Each call gives only some of them.
-  for (let some; (some = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length > 0; )
-    entries.push(...some.filter(({ name }) => !name.startsWith(".")));
-  entries.sort((first, second) => first.name.localeCompare(second.name, "en", { numeric: true }));
-  return (await Promise.all(entries.map(filesOf))).flat();
+  return html`<form class="stack" onSubmit=${onSubmit} ...${attributes}>${children}</form>`;
 }
 
-/** Let an element take dropped files and folders. */
-export function takeDrops(element, onFiles) {
-  element.addEventListener("dragover", () => element.classList.add("over"));
-  element.addEventListener("dragleave", () => element.classList.remove("over"));
-  element.addEventListener("drop", async (event) => {
-    element.classList.remove("over");
-    // Of targets within one another, the innermost takes it.
-    if (event.defaultPrevented) return;
-    event.preventDefault();
-    const dropped = [...event.dataTransfer.items].filter(({ kind }) => kind === "file");
-    const found = dropped.map((item) => {
-      const entry = item.webkitGetAsEntry();
-      return entry?.isDirectory ? filesOf(entry) : item.getAsFile();
-    });
-    const files = (await Promise.all(found).catch(() => [])).flat();
-    if (files.length > MOST_FILES) toast(`Put more than ${count(MOST_FILES, "file")} into a zip, and drop that.`, true);
-    else if (files.length > 0) onFiles(files);
-    else if (dropped.length > 0) toast("The folder is empty, or can't be read.", true);
-  });
-  return element;
-}
+export const removable = (text, task, label = `Remove: ${text}`) =>
+  html`<span class="badge accent"><bdi>${text}</bdi><${Button} aria-label=${label} task=${task}>×<//></span>`;
 
-/** A field that takes files, chosen or dropped, and names them. `onChange` gets null when they are removed. */
-export function fileField(label, hint, onChange, attributes = {}) {
-  const [input, chosen] = [fileInput(choose, attributes), h("div.row.tight")];
-  const element = takeDrops(field(label, input, hint), choose);
-  input.after(h("div.slot", {}, h("label", { for: input.id }, "Drop a file here, or ", h("u", {}, "choose one")), chosen));
-  function show(files) {
-    const remove = () => (input.focus(), choose(null));
-    fill(chosen, files && removable(nameFiles(files), remove));
+/**
+ * Resolves to the values of the body's named fields if the user agrees, and else to null. Leaving the page is a no.
+ * Where agreeing destroys something, the keyboard starts on Cancel.
+ */
+export function ask(title, body, verb, { destroys = false } = {}) {
+  const dialog = Object.assign(document.createElement("dialog"), { ariaLabel: title });
+  const { promise, resolve } = Promise.withResolvers();
+  const cancel = () => close(null);
+  function close(answer) {
+    removeEventListener("hashchange", cancel);
+    dialog.close();
+    dialog.remove();
+    resolve(answer);
   }
-  function choose(files) {
-    show(files);
-    onChange(files);
-  }
-  return { element, clear: () => show(null) };
+  const content = html`<${Form} task=${close}>
+    <h2>${title}</h2>
+    ${body}
+    <div class="row end">
+      <button type="button" autofocus=${destroys} onClick=${cancel}>Cancel</button>
+      <button class=${destroys ? "destroy" : "primary"}>${verb}</button>
+    </div>
+  <//>`;
+  render(content, dialog);
+  addEventListener("hashchange", cancel);
+  dialog.addEventListener("close", cancel);
+  document.body.appendChild(dialog).showModal();
+  return promise;
 }
 
-export function removable(text, onclick) {
-  const remove = h("button", { type: "button", "aria-label": `Remove: ${text}`, onclick }, "×");
-  return badge([h("bdi", {}, text), remove], "accent");
-}
-
-export function dropZone(text, hint, onFiles) {
-  const title = h("strong", {}, text, ", or ", h("u", {}, "choose one or several"));
-  return takeDrops(h("label.drop", {}, title, h("span", {}, hint), fileInput(onFiles, { multiple: true })), onFiles);
-}
+export const askToDestroy = (title, text, verb) => ask(title, html`<p>${text}</p>`, verb, { destroys: true });

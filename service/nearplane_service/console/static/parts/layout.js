@@ -1,75 +1,163 @@
-// Headings, cards and tables.
+// Headings, cards and tables, and what stands in for them: waiting, a failure, warnings.
 
-import { fill, h } from "../dom.js";
-import { whole } from "../format.js";
+import { count, sentence, whole } from "../format.js";
+import { html, refresh, render, useLayoutEffect, useRef, useState } from "../view.js";
 
-export function pageHead(title, text, ...tools) {
-  const heading = h("div", {}, h("h1", {}, title), text && h("p.muted", {}, text));
-  return h("div.page-head", {}, heading, h("div.row", {}, tools));
+export function Heading({ title }) {
+  useLayoutEffect(() => void (document.title = `${title} · Nearplane`), [title]);
+  return html`<h1>${title}</h1>`;
 }
 
-export function card({ title, text, tools }, ...content) {
-  const heading = h("div", {}, h("h2", {}, title), text && h("p.muted", {}, text));
-  const head = h("div.card-head", {}, heading, tools && h("div.row", {}, tools));
-  return h("section.card.stack", { "aria-label": title }, head, content);
-}
+export const PageHead = ({ title, text, children }) =>
+  html`<div class="page-head">
+    <div><${Heading} title=${title} />${text && html`<p class="muted">${text}</p>`}</div>
+    <div class="row">${children}</div>
+  </div>`;
 
-export function folded(summary, ...content) {
-  const element = h("details", {}, h("summary", {}, summary), h("div.stack", {}, content));
-  // A browser can't point at a faulty field that is folded away.
-  element.addEventListener("invalid", () => (element.open = true), true);
-  return element;
-}
+export const Card = ({ title, text, tools, children, ...attributes }) =>
+  html`<section class="card stack" aria-label=${title} ...${attributes}>
+    <div class="card-head">
+      <div><h2>${title}</h2>${text && html`<p class="muted">${text}</p>`}</div>
+      ${tools && html`<div class="row">${tools}</div>`}
+    </div>
+    ${children}
+  </section>`;
 
-export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, {}, text);
+/** A browser can't point at a faulty field that is folded away, so that unfolds it. */
+export const Folded = ({ title, summary, children, ...attributes }) =>
+  html`<details oninvalidCapture=${(event) => (event.currentTarget.open = true)} ...${attributes}>
+    <summary><span>${title}</span> <span class="muted">${summary}</span></summary>
+    <div class="stack">${children}</div>
+  </details>`;
+
+export const Empty = ({ heading, text, children }) =>
+  html`<div class="empty">${heading}<p>${text}</p>${children && html`<div class="row">${children}</div>`}</div>`;
+
+export const badge = (text, tone = "") => html`<span class="badge ${tone}">${text}</span>`;
+export const notice = (content, tone = "") => html`<p class="notice ${tone}" role="status">${content}</p>`;
+export const placeholder = (text) => html`<p class="placeholder">${text}</p>`;
+export const unseen = (text) => html`<span class="unseen">${text}</span>`;
+export const loading = (text = "Loading…") => html`<p class="loading" role="status">${text}</p>`;
+
+/** A user's text, kept from reordering the words around it. */
+export const isolated = (text) => html`<bdi>${text}</bdi>`;
 
 /** `pairs` are [term, value]. */
-export function facts(pairs) {
-  return h(
-    "dl.facts",
-    {},
-    pairs.filter(Boolean).map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]),
-  );
-}
+export const facts = (pairs) =>
+  html`<dl class="facts">${pairs.filter(Boolean).map(([term, value]) => html`<dt>${term}</dt><dd>${value}</dd>`)}</dl>`;
 
-export function meter(share, color = "var(--accent)") {
-  return h(
-    "span.meter",
-    { "aria-hidden": "true" },
-    h("span", { style: { width: `${share * 100}%`, background: color } }),
-  );
-}
-
-/** The keyboard can scroll it too. */
-export const scroller = (label, content) =>
-  h("div.scroll", { role: "group", "aria-label": label, tabindex: 0 }, content);
+export const meter = (share, background = "var(--accent)") =>
+  html`<span class="meter" aria-hidden="true"><span style=${{ width: `${share * 100}%`, background }} /></span>`;
 
 /**
- * A column is {title, cell(item, index), numeric, isLong}; a long cell gets a line of its own where rows are stacked.
- * Rows are drawn `step` at a time, so that any number can be given. `mark` gives a row's class.
+ * A column is {title, cell(item, index), kind}, of the kind `number`, or `long` for a line of its own on a phone.
+ * Rows are drawn `step` at a time, so that any number can be given.
  */
-export function table(label, columns, items, { step = 200, tall = false, mark = () => null } = {}) {
-  columns = columns.filter(Boolean);
-  const align = (column) => ({ class: column.numeric ? "number" : column.isLong ? "long" : null });
-  const head = h(
-    "tr",
-    {},
-    columns.map((column) => h("th", { scope: "col", ...align(column) }, column.title)),
-  );
-  const body = h("tbody");
-  const more = h("button.small", { type: "button", onclick: extend });
+export function Table({ label, columns: offered, items, step = 200, tall, isMarked }) {
+  const [shown, setShown] = useState(step);
+  const columns = offered.filter(Boolean);
+  const row = (item, at) =>
+    html`<tr class=${isMarked?.(item) ? "marked" : null}>
+      ${columns.map(({ kind, cell }) => html`<td class=${kind}>${cell(item, at)}</td>`)}
+    </tr>`;
+  const more = html`<button type="button" class="small" onClick=${() => setShown(shown + step)}>
+    Show more (${whole(items.length - shown)} left)
+  </button>`;
+  return html`<div class="scroll ${tall ? "tall" : ""}" role="group" aria-label=${label} tabindex="0">
+    <table>
+      <thead><tr>${columns.map(({ kind, title }) => html`<th scope="col" class=${kind}>${title}</th>`)}</tr></thead>
+      <tbody>${items.slice(0, shown).map(row)}</tbody>
+    </table>
+    ${items.length > shown && more}
+  </div>`;
+}
 
-  function extend() {
-    const start = body.rows.length;
-    items.slice(start, start + step).forEach((item, offset) => {
-      const cells = columns.map((column) => h("td", align(column), column.cell(item, start + offset)));
-      body.append(h("tr", { class: mark(item) }, cells));
-    });
-    fill(more, `Show more (${whole(items.length - body.rows.length)} left)`).hidden = body.rows.length === items.length;
+/** An error whose `detail` is fit to show. One from the service has a `code`, a `status`, and perhaps an `option`. */
+export class Problem extends Error {
+  constructor(detail, fields = {}) {
+    super(detail);
+    Object.assign(this, { detail, ...fields });
   }
+}
 
-  extend();
-  const box = scroller(label, [h("table", {}, h("thead", {}, head), body), more]);
-  box.classList.toggle("tall", tall);
-  return box;
+/** The service's texts put a name in backticks. */
+export const withCode = (text) =>
+  text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
+
+export function explain(error) {
+  if (error.detail === undefined) console.error(error);
+  return withCode(sentence(error.detail ?? error.message));
+}
+
+/** A problem or a warning in the service's words, and the way to the nearest field for its option. */
+function Message({ about, isUrgent }) {
+  const place = useRef();
+  const [field, setField] = useState(null);
+  useLayoutEffect(() => {
+    const selector = `[data-option~="${about.option}"]`;
+    const found = place.current.closest(`:has(${selector})`)?.querySelector(selector);
+    setField(found);
+    if (isUrgent) found?.closest("details")?.setAttribute("open", "");
+  }, [about]);
+  function go() {
+    field.closest("details")?.setAttribute("open", "");
+    field.querySelector("input:enabled, select").focus();
+  }
+  const way = field && html` <button type="button" class="link" onClick=${go}>Go to “${field.dataset.title}”</button>`;
+  return html`<span ref=${place}>${explain(about)}${way}</span>`;
+}
+
+export const failure = (error) => html`<p class="notice bad" role="alert"><${Message} about=${error} isUrgent /></p>`;
+
+const SHOWN_WARNINGS = 3;
+
+export function warnings(items) {
+  const list = (some) => html`<ul>${some.map((item) => html`<li><${Message} about=${item} /></li>`)}</ul>`;
+  const rest = items.slice(SHOWN_WARNINGS);
+  const more =
+    rest.length > 0 && html`<details><summary>${count(rest.length, "more warning")}</summary>${list(rest)}</details>`;
+  return items.length > 0 && html`<div class="notice warn">${list(items.slice(0, SHOWN_WARNINGS))}${more}</div>`;
+}
+
+/** What `draw` makes of an answer. One that is about to be replaced is dimmed, and keeps its place meanwhile. */
+export function answered({ value, error, isStale }, draw, waiting) {
+  const content = error ? failure(error) : value === undefined ? loading(waiting) : draw(value);
+  return html`<div class="stack" aria-busy=${isStale || null}>${content}</div>`;
+}
+
+/** The same for a part of a version, which may not have been recorded, or may be beyond the user's key. */
+export function answeredPart(answer, draw) {
+  if (answer.error?.code === "not_recorded") return placeholder("This was not recorded for this version.");
+  if (answer.error?.code === "read_only_key")
+    return placeholder("This shows training rows, which takes a key that may write.");
+  return answered(answer, draw);
+}
+
+export function PageFailure({ error }) {
+  const isAbsent = error.status === 404;
+  const heading = html`<${Heading} title=${isAbsent ? "Not found" : "This page could not be loaded"} />`;
+  return html`<${Empty} heading=${heading} text=${explain(error)}>
+    ${
+      isAbsent
+        ? html`<a class="button" href="#/models">See the models</a>`
+        : html`<button onClick=${refresh}>
+      Try again
+    </button>`
+    }
+  <//>`;
+}
+
+/** The same for a whole page, which stays as it is until the next has come. */
+export function answeredPage({ value, error }, draw) {
+  if (error) return html`<${PageFailure} error=${error} />`;
+  return value === undefined ? loading() : draw(value);
+}
+
+let toastTimer;
+
+export function toast(content, isBad = false) {
+  const place = document.getElementById("toast");
+  render(html`<p class=${isBad ? "bad" : null}>${content}</p>`, place);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => render(null, place), isBad ? 12_000 : 4000);
 }

@@ -1,7 +1,8 @@
 // A version's scores, each with the data that it was measured on.
 
-import { h } from "../dom.js";
-import { count, percent, sentence } from "../format.js";
+import { count, fixed, join, percent, sentence } from "../format.js";
+import { html } from "../view.js";
+import { badge, isolated } from "./layout.js";
 
 // The most trustworthy first.
 export const MEASURES = [
@@ -9,80 +10,108 @@ export const MEASURES = [
   { key: "cross_validation", title: "Cross-validation", about: "Each row was scored by a fit that had not seen it." },
   { key: "train", title: "Training rows", about: "The rows that the model was fitted to. Expect less on new ones." },
 ];
-
-export function measured(version) {
-  return MEASURES.filter(({ key }) => version.metrics[key]).map((measure) => ({
-    ...measure,
-    scores: version.metrics[measure.key],
-    isAcceptance: isOneClass(version),
-  }));
-}
+export const VERDICT_TONES = { accepted: "good", unclear: "warn", rejected: "bad" };
+const EASY_TO_GUESS = 0.9;
 
 export const isOneClass = ({ method }) => method === "one_class";
+export const isBlend = ({ method }) => method === "blend";
 
-/** Either share is null where there were no such rows. */
-export function describeAcceptance({ sensitivity, specificity }) {
-  const own = sensitivity !== null && `${percent(sensitivity)} of its own rows accepted`;
-  return [own, specificity !== null && `${percent(specificity)} of others rejected`].filter(Boolean).join(", ");
+/** Blends took made-up points along with the parameter `landmarks`. Before, their points were training rows. */
+export const holdsRows = (version) => isBlend(version) && !("landmarks" in version.params);
+
+/** `auto` may make a version of another method. */
+export const methodOf = (version) =>
+  version.search && !isBlend(version) ? `${version.method}, set by auto` : version.method;
+
+export const verdictBadge = (verdict) => badge(verdict, VERDICT_TONES[verdict]);
+
+export const measured = (version) =>
+  MEASURES.filter(({ key }) => version.metrics[key]).map((measure) => ({
+    ...measure,
+    scores: version.metrics[measure.key],
+    version,
+  }));
+
+const isThere = (value) => value !== null && value !== undefined;
+
+/** The scores to lead with, as [share, name], and the `guess` that makes the accuracy mislead, if there is one. */
+function leading(version, scores) {
+  if (isOneClass(version))
+    return {
+      figures: ["sensitivity", "specificity"].map((name) => [scores[name], name]).filter(([share]) => isThere(share)),
+    };
+  const present = scores.per_class
+    .filter(({ support }) => support > 0)
+    .sort((one, other) => one.support - other.support);
+  const [rarest, commonest] = [present[0], present.at(-1)];
+  const guessing = scores.guessing ?? commonest.support / scores.rows;
+  if (guessing < EASY_TO_GUESS || rarest === commonest) return { figures: [[scores.accuracy, "accuracy"]] };
+  return {
+    figures: [
+      [scores.balanced_accuracy, "balanced accuracy"],
+      [rarest.recall, html`recall of ${isolated(String(rarest.class))}`],
+    ],
+    guess: html`Always naming ${isolated(String(commonest.class))} scores ${percent(guessing)}.`,
+  };
 }
 
-const interval = ({ accuracy_interval: range }) => range && `95% interval: ${range.map(percent).join(" to ")}`;
-const join = (parts) => parts.filter(Boolean).join(" · ");
-const areas = ({ roc_auc: roc, average_precision: precision }) =>
-  roc !== null && `ROC area ${roc.toFixed(3)} · average precision ${precision.toFixed(3)}`;
-
-function figures(scores, isAcceptance) {
-  const large = (share, text) => share !== null && h("p", {}, h("strong", {}, percent(share)), ` ${text}`);
-  if (isAcceptance)
+/** What is said beside the leading scores, a line each. */
+function details(version, scores, guess) {
+  const { accuracy_interval: range, roc_auc: area } = scores;
+  const interval = range && `95% interval: ${range.map(percent).join(" to ")}`;
+  const areas = isThere(area) && `ROC area ${fixed(area)} · average precision ${fixed(scores.average_precision)}`;
+  const loss = `log loss ${fixed(scores.log_loss)}`;
+  if (isOneClass(version)) {
+    const others = isThere(scores.specificity)
+      ? ", and others rejected,"
+      : ". No other class was there to reject. This is";
     return [
-      large(scores.sensitivity, "sensitivity: own rows accepted"),
-      large(scores.specificity, "specificity: other rows rejected"),
-      h("p", {}, `At alpha ${scores.alpha}.`, scores.specificity === null && " No other class was there to reject."),
-      h("p", {}, join([`${percent(scores.accuracy)} of all decisions right`, interval(scores)])),
-      h("p", {}, areas(scores)),
+      `Own rows accepted${others} at alpha ${scores.alpha}.`,
+      join([`${percent(scores.accuracy)} of all decisions right`, interval]),
+      areas,
     ];
-  return [
-    large(scores.accuracy, "accuracy"),
-    h("p", {}, interval(scores)),
-    h("p", {}, `${percent(scores.balanced_accuracy)} balanced · log loss ${scores.log_loss.toFixed(3)}`),
-    h("p", {}, areas(scores)),
-  ];
+  }
+  if (guess) return [guess, join([`${percent(scores.accuracy)} accuracy`, interval]), join([areas, loss])];
+  return [interval, `${percent(scores.balanced_accuracy)} balanced · ${loss}`, areas];
 }
 
-export function scoreCard({ title, about, scores, isAcceptance }) {
-  const obtained = scores.obtained && sentence(scores.obtained).replace(/\.?$/, ".");
-  const size = join([count(scores.rows, "row"), scores.groups && count(scores.groups, "group")]);
-  return h(
-    "section.card.score",
-    { "aria-label": title },
-    h("h2", {}, title, h("span.muted", {}, size)),
-    figures(scores, isAcceptance),
-    h("small", {}, about, " ", obtained),
-  );
+export function scoreCard({ title, about, scores, version }) {
+  const { figures, guess } = leading(version, scores);
+  return html`<section class="card score" aria-label=${title}>
+    <h2>
+      ${title}
+      <span class="muted">${join([count(scores.rows, "row"), scores.groups && count(scores.groups, "group")])}</span>
+    </h2>
+    ${figures.map(([share, name]) => html`<p><strong>${percent(share)}</strong> ${name}</p>`)}
+    ${details(version, scores, guess).map((line) => html`<p>${line}</p>`)}
+    <small>${about} ${scores.obtained && sentence(scores.obtained).replace(/\.?$/, ".")}</small>
+  </section>`;
 }
 
-/** One measure's scores, for a cell of a table. */
-export function briefScores(version, key) {
-  const scores = version.metrics[key];
-  const small = (text) => text && h("small.muted", {}, text);
-  const details = [
-    interval(scores),
-    `${percent(scores.balanced_accuracy)} balanced`,
-    `log loss ${scores.log_loss.toFixed(3)}`,
-    scores.roc_auc !== null && `ROC area ${scores.roc_auc.toFixed(3)}`,
-  ];
-  return [mainScores(version, scores), !isOneClass(version) && details.map(small)];
-}
-
-function mainScores(version, scores) {
-  const line = (name) => scores[name] !== null && h("div", {}, h("b", {}, percent(scores[name])), ` ${name}`);
-  return (isOneClass(version) ? ["sensitivity", "specificity"] : ["accuracy"]).map(line);
+/** Scores for a cell of a table. */
+export function briefScores(version, scores, withDetails = false) {
+  const { figures, guess } = leading(version, scores);
+  const more = withDetails && !isOneClass(version) ? details(version, scores, guess) : [guess];
+  return html`
+    ${figures.map(([share, name]) => html`<div><b>${percent(share)}</b> ${name}</div>`)}
+    ${more.filter(Boolean).map((line) => html`<small>${line}</small>`)}`;
 }
 
 /** The most trustworthy score, for a list. `nameData` tells apart the data of those that can't be compared. */
 export function headline(version, nameData = null) {
   const [best] = measured(version);
   if (!best) return "–";
-  const source = [best.title.toLowerCase(), nameData?.(version, best.key)].filter(Boolean).join(", ");
-  return [mainScores(version, best.scores), h("small.muted", {}, source)];
+  return html`
+    ${briefScores(version, best.scores)}
+    <small>${join([best.title.toLowerCase(), nameData?.(version, best.key)], ", ")}</small>`;
 }
+
+/** The columns for some of the shares, given by `titles`, that any of the items has. `of` finds them in an item. */
+export const shareColumns = (titles, items, of = (item) => item) =>
+  Object.entries(titles)
+    .filter(([key]) => items.some((item) => isThere(of(item)?.[key])))
+    .map(([key, title]) => ({
+      title,
+      kind: "number",
+      cell: (item) => (isThere(of(item)?.[key]) ? percent(of(item)[key]) : "–"),
+    }));

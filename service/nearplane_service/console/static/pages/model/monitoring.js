@@ -1,117 +1,287 @@
-// The tab “Monitoring”: what a model's prediction log shows over time.
+// A model's prediction log: its settings, what it shows over time, and the labels that came later.
 
-import { call, route } from "../../api.js";
-import { fill, h } from "../../dom.js";
-import { count, percent } from "../../format.js";
-import { refresh } from "../../links.js";
+import { call, isUnanswered, route, submitTraining, tolerate } from "../../api.js";
+import { count, jobLink, join, number, percent, trainLink, whole } from "../../format.js";
 import { legend } from "../../parts/classes.js";
-import { segments } from "../../parts/controls.js";
-import { describeDrift } from "../../parts/drift.js";
-import { card } from "../../parts/layout.js";
-import { empty, failed, later, slot } from "../../parts/states.js";
-import { classPlot, driftPlot, volumePlot } from "../../plots/timeline.js";
-import { accuracyCard } from "./monitoring/accuracy.js";
-import { settingsCard } from "./monitoring/settings.js";
+import { Button, Entry, Form, Segments, askToDestroy } from "../../parts/controls.js";
+import { DropZone } from "../../parts/files.js";
+import {
+  Card,
+  Empty,
+  Folded,
+  Table,
+  answered,
+  answeredPart,
+  failure,
+  notice,
+  placeholder,
+  toast,
+  warnings,
+  withCode,
+} from "../../parts/layout.js";
+import { change, fateOfServed, say } from "../../parts/releases.js";
+import { VERDICT_TONES, headline, isOneClass, shareColumns } from "../../parts/scores.js";
+import { confusionPlot } from "../../plots/performance.js";
+import {
+  DAY,
+  HOUR,
+  accuracyPlot,
+  classPlot,
+  driftPlot,
+  iso,
+  total,
+  verdictPlot,
+  volumePlot,
+} from "../../plots/timeline.js";
+import { html, refresh, useAnswer, useKept, useState, useStateFor, useTask } from "../../view.js";
+import { describeDrift, findingOf } from "./drift.js";
 
-const [HOUR, DAY] = [3_600_000, 86_400_000];
 const PERIODS = [
-  { title: "24 hours", step: HOUR, steps: 24 },
-  { title: "7 days", step: DAY, steps: 7 },
-  { title: "30 days", step: DAY, steps: 30 },
-  { title: "All", step: DAY },
+  [{ step: HOUR, steps: 24 }, "24 hours"],
+  [{ step: DAY, steps: 7 }, "7 days"],
+  [{ step: DAY, steps: 30 }, "30 days"],
+  [{ step: DAY }, "All"],
 ];
 const MOST_TESTS = 40;
 const MOST_CLASSES = 30;
+const LIVE_VERDICTS = {
+  accepted: "Accepted",
+  unclear: "Unclear",
+  rejected: "Rejected",
+  right_when_accepted: "Right when accepted",
+};
 
-let chosen = PERIODS[1];
+function settingsCard(name, { log, sample, retention_days: days }) {
+  const path = route("models", name, "monitoring");
+  const put = (json) => call(path, { method: "PUT", json }).then(refresh);
+  const shown = { sample: number(100 * sample, 6), days: String(days) };
 
-const iso = (time) => new Date(time).toISOString();
-const total = (items, key) => items.reduce((sum, item) => sum + item[key], 0);
+  /** Only what was edited is sent, since the rest may have been changed elsewhere. */
+  async function save(typed) {
+    const edited = (field, unit = 1) => (typed[field] === shown[field] ? undefined : Number(typed[field]) / unit);
+    const json = { sample: edited("sample", 100), retention_days: edited("days") };
+    const loss = `Rows and labels of ${name} older than ${count(Number(typed.days), "day")} are removed now, for good.`;
+    const isShorter = json.retention_days < (await call(path)).retention_days;
+    if (isShorter && !(await askToDestroy("Keep rows for less time?", loss, "Shorten"))) return;
+    await put(json);
+    toast("Saved.");
+  }
 
-/** From the middle of the step before the first, to that of the step after now. */
-function spanOf(first, step) {
-  const [from, to] = [first, Date.now()].map((time) => Math.floor(time / step) * step);
-  return { from: from - step / 2, to: to + step / 2, step };
+  async function erase() {
+    const loss = "The log is turned off, and all of its rows and labels are removed, for good.";
+    if (await askToDestroy(`Erase the log of ${name}?`, loss, "Erase"))
+      await call(path, { method: "DELETE" }).then(refresh);
+  }
+
+  const share = sample === 1 ? "Every prediction is" : `${shown.sample}% of the predictions are`;
+  const text = log
+    ? `On. ${share} kept for ${count(days, "day")}, with the row's values and an id for its label.`
+    : "Off. Turn it on to see volume, verdicts, drift and live accuracy. It stores the rows that callers send.";
+  const toggle = html`<${Button} class=${log ? null : "primary"} task=${() => put({ log: !log })}>
+    ${log ? "Turn off" : "Turn on"}
+  <//>`;
+  const entry = (label, field, max) =>
+    html`<${Entry} label=${label} name=${field} value=${shown[field]} type="number" min="0" max=${max} step="any"
+      required />`;
+  return html`<${Card} title="Prediction log" text=${text} tools=${toggle}>
+    <${Folded} title="Settings">
+      <${Form} task=${save}>
+        <div class="fields">
+          ${entry("Percent of predictions to log", "sample", 100)}${entry("Days to keep them", "days", 36_500)}
+        </div>
+        <div class="row"><button>Save</button><${Button} task=${erase}>Erase the log<//></div>
+      <//>
+    <//>
+  <//>`;
 }
 
-function commonest(traffic, classes) {
-  const counts = Map.groupBy(
-    traffic.flatMap((item) => item.classes),
-    (one) => one.class,
-  );
-  const labels = [...counts.keys()].sort(
-    (one, other) => total(counts.get(other), "rows") - total(counts.get(one), "rows"),
-  );
-  return { ...classes, labels: labels.slice(0, MOST_CLASSES) };
-}
-
-function driftCard({ model, versions, version }, traffic, since, span, signal) {
-  const test = (query) => call(route("models", model.name, "drift"), { query, signal });
-  const [tests, trouble] = [[], h("div")];
-  const figure = driftPlot(tests, span);
-  const isThere = (item) => versions.some((one) => one.version === item.version);
+function DriftCard({ name, state, version, period }) {
+  const { traffic, since, span } = period;
+  const test = (query, signal) => call(route("models", name, "drift"), { query, signal });
+  const [{ tests, error }, setTested] = useStateFor({ tests: [] }, [period]);
 
   // One at a time, the newest first: the service has answers to give meanwhile.
-  async function testEachStep() {
-    for (const { start, version } of traffic.filter(isThere).slice(-MOST_TESTS).reverse()) {
-      const found = await test({ since: start, until: iso(Date.parse(start) + span.step), version }).catch((error) => {
-        if (error.code !== "not_recorded") throw error;
-      });
-      if (found?.rows > 0) tests.push({ ...found, start });
-      figure.redraw();
+  async function testEachStep(signal) {
+    const steps = traffic
+      .filter((item) => state.numbers.includes(item.version))
+      .slice(-MOST_TESTS)
+      .reverse();
+    const done = [];
+    try {
+      for (const { start, version: number } of steps) {
+        const query = { since: start, until: iso(Date.parse(start) + span.step), version: number };
+        const found = await test(query, signal).catch(tolerate("not_recorded"));
+        if (found?.rows > 0) done.push({ ...found, start, finding: findingOf(found) });
+        setTested({ tests: [...done] });
+      }
+    } catch (fault) {
+      if (!signal.aborted) setTested({ tests: done, error: fault });
     }
   }
 
-  testEachStep().catch((error) => signal.aborted || fill(trouble, failed(error)));
-  const whole = traffic.some((item) => item.version === version.version)
-    ? later(signal, async () => describeDrift(await test({ since, version: version.version })))
-    : h("p.placeholder", {}, "This version has answered none of these rows.");
-  const text = `The rows of each ${span.step === HOUR ? "hour" : "day"}, against the training rows of the version that answered them.`;
-  const heading = h("h3", {}, `Version ${version.version}, over the whole period`);
-  return card({ title: "Drift", text }, figure, trouble, heading, whole);
+  useTask(testEachStep, [period]);
+  const hasAnswered = traffic.some((item) => item.version === version.version);
+  const overall = useAnswer((signal) => hasAnswered && test({ since, version: version.version }, signal), [period]);
+  const drawOverall = (found) =>
+    found ? describeDrift(found, version) : placeholder("This version has answered none of these rows.");
+  const step = span.step === HOUR ? "hour" : "day";
+  const text = `The rows of each ${step}, against the training rows of the version that answered them.`;
+  return html`<${Card} title="Drift" text=${text}>
+    ${driftPlot(tests, span)}${error && failure(error)}
+    <h3>Version ${version.version}, over the whole period</h3>
+    ${answeredPart(overall, drawOverall)}
+  <//>`;
 }
 
-async function overview(context, { step, steps }, signal) {
-  const start = steps && (Math.floor(Date.now() / step) - steps + 1) * step;
-  const since = start && iso(start);
-  const query = { since, step: step === HOUR ? "hour" : "day" };
-  const { items: traffic } = await call(route("models", context.model.name, "traffic"), { query, signal });
-  if (traffic.length === 0) {
-    const advice = "While the log is on, a prediction shows here within seconds.";
-    return empty(h("h2", {}, steps ? "No logged rows in this period" : "No logged rows"), advice);
+/** By model, the data set of a training whose answer was lost, which must be asked for again in the same words. */
+const attempts = new Map();
+
+/** A version that kept its rows grows by the labelled ones. */
+function Learning({ name, version, since }) {
+  const [stored, setStored] = useState(null);
+  const store = (period) => call(route("datasets"), { json: { feedback: name, ...period } });
+
+  async function perform(query) {
+    if (!attempts.has(name)) attempts.set(name, (await store()).id);
+    const dataset = attempts.get(name);
+    try {
+      location.hash = `${jobLink((await submitTraining(name, { dataset, extend: version.version }, query)).id)}?open`;
+    } finally {
+      // A job has a copy of its own.
+      if (!isUnanswered(name)) {
+        attempts.delete(name);
+        call(route("datasets", dataset), { method: "DELETE" }).catch(() => {});
+      }
+    }
   }
-  const first = start ?? Date.parse(traffic[0].start);
-  const [span, rows, classes] = [spanOf(first, step), total(traffic, "rows"), commonest(traffic, context.classes)];
-  const volume = `${count(rows, "logged row")}, of which ${percent(total(traffic, "novel") / rows)} were novel.`;
-  return [
-    h(
-      "div.halves",
-      {},
-      card({ title: "Volume", text: volume }, volumePlot(traffic, span)),
-      card(
-        { title: "Classes", text: "What the rows were answered with." },
-        legend(classes),
-        classPlot(traffic, span, classes),
+
+  const extend = () =>
+    change(name, ({ served, pinned }) => ({
+      title: `Train ${name} with the labelled rows?`,
+      body: say(
+        `A new version learns the rows of version ${version.version}, and every labelled row that it has not learnt.`,
+        fateOfServed(served, pinned),
       ),
-    ),
-    driftCard(context, traffic, since, span, signal),
-    accuracyCard(context, since, spanOf(first, DAY), signal),
-  ];
+      verb: "Train",
+      perform,
+      report: () => `The training of ${name} has begun.`,
+    }));
+
+  const ask = (signal) =>
+    version.dataset &&
+    call(route("datasets", version.dataset), { signal, isOptional: true }).catch(tolerate("unknown_dataset"));
+  const keepsNone = useAnswer(ask, []).value === null;
+  const wayOn = keepsNone
+    ? html`<a class="button primary" href=${trainLink({ name, like: version.version, keep: true })}>
+      Add the first table again
+    </a>`
+    : html`<${Button} class="primary" task=${extend}>Train with these rows<//>`;
+  const reason =
+    `Version ${version.version} kept no rows, so these can't be added to them. ` +
+    "Train once more on its table and keep that. Then come back here.";
+  const receipt =
+    stored && `The data set has ${count(stored.rows, "row")}. In a command, name it as \`dataset:${stored.id}\`.`;
+  return html`
+    ${keepsNone && notice(reason)}
+    <div class="row">
+      ${wayOn}<${Button} task=${async () => setStored(await store({ since }))}>Store as a data set<//>
+    </div>
+    ${stored && [warnings(stored.warnings), notice(withCode(receipt), "good")]}`;
 }
 
-export function monitoringTab(context) {
-  const shown = slot(context.signal);
-  function show(period = chosen) {
-    chosen = period;
-    return shown.load((signal) => overview(context, period, signal));
+function AccuracyCard({ name, versions, version, period }) {
+  const path = route("models", name, "feedback");
+  const [files, setFiles] = useState(null);
+  const receipt = useAnswer((signal) => files && call(path, { form: { file: files }, signal }), [files]);
+  const scores = useAnswer(
+    (signal) => call(path, { query: { since: period.since }, signal }),
+    [period, receipt.value ?? null],
+  );
+
+  function draw(live) {
+    if (live.rows === 0) return [warnings(live.warnings), placeholder("None of these rows has a label yet.")];
+    const trained = (one) => versions.find((known) => known.version === one.version);
+    const columns = [
+      { title: "Version", cell: (one) => one.version },
+      { title: "Labels", kind: "number", cell: ({ rows }) => whole(rows) },
+      { title: "Live accuracy", kind: "number", cell: ({ accuracy }) => html`<b>${percent(accuracy)}</b>` },
+      { title: "95% interval", kind: "number", cell: (one) => one.accuracy_interval?.map(percent).join(" to ") ?? "–" },
+      { title: "Balanced", kind: "number", cell: (one) => percent(one.balanced_accuracy) },
+      ...shareColumns(LIVE_VERDICTS, live.versions, (one) => one.verdicts),
+      { title: "At training", cell: (one) => (trained(one) ? headline(trained(one)) : "since deleted") },
+    ];
+    return html`
+      ${warnings(live.warnings)}${accuracyPlot(live.days, period.span.first)}
+      <div class="wrapping">
+        <${Table} label="Live scores by version" columns=${columns} items=${live.versions.toReversed()} />
+      </div>
+      <${Folded} title="Confusion matrix">${confusionPlot(live.confusion)}<//>
+      <${Learning} name=${name} version=${version} since=${period.since} />`;
   }
-  show();
-  const periods = PERIODS.map((period) => [period, period.title]);
-  const again = h("button", { id: "refresh", type: "button", onclick: refresh }, "Refresh");
-  const note = h("span.muted", {}, "Times are UTC.");
-  return [
-    later(context.signal, (signal) => settingsCard(context.model.name, show, signal)),
-    h("div.row", {}, segments("Period", periods, chosen, show), again, note),
-    shown.element,
-  ];
+
+  const thanks = (taken) =>
+    taken && [html`<p role="status">Took ${count(taken.accepted, "label")}.</p>`, warnings(taken.warnings)];
+  const hint = `A table with the predictions' “id”, and the true class as “${version.label ?? "label"}”.`;
+  return html`<${Card} title="Live accuracy"
+    text="The answers that were served, against the labels that came later, by the day of the prediction.">
+    ${answered(scores, draw)}
+    <${DropZone} text="Drop labels here" hint=${hint} onFiles=${setFiles} />
+    ${files && answered(receipt, thanks, "Sending the labels…")}
+  <//>`;
+}
+
+function overview(model, period) {
+  const { traffic, since, span } = period;
+  if (traffic.length === 0) {
+    const heading = html`<h2>No logged rows${since && " in this period"}</h2>`;
+    return html`<${Empty} heading=${heading} text="While the log is on, a prediction shows here within seconds." />`;
+  }
+  const rows = total(traffic, (item) => item.rows);
+  const share = (verdict) => `${percent(total(traffic, (item) => item.verdicts[verdict]) / rows)} ${verdict}`;
+  const byClass = Map.groupBy(
+    traffic.flatMap((item) => item.classes),
+    (one) => one.class,
+  );
+  const rowsOf = (label) => total(byClass.get(label), (one) => one.rows);
+  const labels = [...byClass.keys()].sort((one, other) => rowsOf(other) - rowsOf(one)).slice(0, MOST_CLASSES);
+  const classesCard = html`<${Card} title="Classes" text="The nearest class of each row, whatever its verdict.">
+    ${legend(model.classes, labels)}${classPlot(traffic, span, model.classes, labels)}
+  <//>`;
+  return html`
+    <div class="halves">
+      <${Card} title="Volume" text="${count(rows, "logged row")}.">${volumePlot(traffic, span)}<//>
+      <${Card} title="Verdicts" text="${join(Object.keys(VERDICT_TONES).map(share), ", ")}.">
+        ${verdictPlot(traffic, span)}
+      <//>
+    </div>
+    ${!isOneClass(model.version) && classesCard}
+    <${DriftCard} ...${model} period=${period} />
+    <${AccuracyCard} ...${model} period=${period} />`;
+}
+
+export function MonitoringTab(model) {
+  const { name, versions } = model;
+  const [{ chosen }, update] = useKept("period", { chosen: PERIODS[1][0] });
+
+  async function readPeriod(signal) {
+    const { step, steps } = chosen;
+    const start = steps && (Math.floor(Date.now() / step) - steps + 1) * step;
+    const since = start && iso(start);
+    const { items } = await call(route("models", name, "traffic"), {
+      query: { since, step: step === HOUR ? "hour" : "day" },
+      signal,
+    });
+    return { traffic: items, since, span: { first: start ?? Date.parse(items[0]?.start), step } };
+  }
+
+  // A refresh of the page brings its versions anew.
+  const settings = useAnswer((signal) => call(route("models", name, "monitoring"), { signal }), [versions]);
+  return html`
+    ${answered(settings, (found) => settingsCard(name, found))}
+    <div class="row">
+      <${Segments} label="Period" options=${PERIODS} value=${chosen}
+        onValue=${(period) => update({ chosen: period })} />
+      <button onClick=${refresh}>Refresh</button><span class="muted">Times are UTC.</span>
+    </div>
+    ${answered(useAnswer(readPeriod, [chosen, versions]), (period) => overview(model, period))}`;
 }

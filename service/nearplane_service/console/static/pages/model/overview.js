@@ -1,93 +1,203 @@
-// How well a version does, and how it came about.
+// How well a version does, how it came about, and what its owner says of it.
 
-import { h } from "../../dom.js";
-import { count, percent, setting, words } from "../../format.js";
-import { HOLDS_ROWS, isBlend, methodOf } from "../../parts/blend.js";
-import { badge, card, facts, folded, table } from "../../parts/layout.js";
-import { isOneClass, measured, scoreCard } from "../../parts/scores.js";
-import { later, warnings } from "../../parts/states.js";
-import { acceptanceCard } from "../../plots/acceptance.js";
-import { learningCurves } from "../../plots/curves.js";
-import { performanceCards } from "../../plots/performance.js";
-import { notesCard, originCard } from "./origin.js";
+import { count, jobLink, join, listSome, moment, parseTags, percent, setting, whole, words } from "../../format.js";
+import { Entry, Form } from "../../parts/controls.js";
+import {
+  Card,
+  Folded,
+  Table,
+  answered,
+  badge,
+  facts,
+  failure,
+  isolated,
+  notice,
+  placeholder,
+  warnings,
+} from "../../parts/layout.js";
+import { annotate } from "../../parts/releases.js";
+import { holdsRows, isBlend, isOneClass, measured, methodOf, scoreCard } from "../../parts/scores.js";
+import { Performance, learningCurves } from "../../plots/performance.js";
+import { html, useAnswer, useState } from "../../view.js";
+import { PolicyCard } from "./policy.js";
 
-export function overviewTab({ version, classes, fetchPart, signal }) {
-  const measures = measured(version);
-  const text = isBlend(version)
-    ? "Accuracy and loss of the flats alone, without the other views, as training went on."
-    : "Accuracy and loss as training went on.";
-  return [
-    warnings(version.warnings),
-    version.job === null && h("p.notice", {}, "This version was imported. Its scores are those that its file states."),
-    h("div.scores", {}, measures.map(scoreCard)),
-    isOneClass(version)
-      ? version.metrics.cross_validation?.levels && acceptanceCard(version.metrics.cross_validation)
-      : [
-          measures.length > 0 && performanceCards(measures, classes),
-          card(
-            { title: "Learning curves", text },
-            later(signal, async () => curves((await fetchPart("history")).items)),
-          ),
-        ],
-    isBlend(version) && viewsCard(version),
-    h("div.halves", {}, parametersCard(version), originCard(version)),
-    notesCard(version),
-    version.search && searchCard(version.search, isBlend(version)),
-  ];
+const settings = (values) => Object.entries(values).map(([name, value]) => [words(name), setting(value)]);
+const score = (name, value) =>
+  typeof value === "number" && name.includes("accuracy") ? percent(value) : setting(value);
+const code = (text) => html`<code>${text}</code>`;
+
+function CurvesCard({ version, fetchPart }) {
+  const text = `Accuracy and loss${isBlend(version) ? " of the flats alone" : ""} as training went on.`;
+  const draw = ({ items }) =>
+    items.length > 1 ? learningCurves(items) : placeholder("This version was fitted in one step, so it has no curve.");
+  return html`<${Card} title="Learning curves" text=${text}>${answered(
+    useAnswer((signal) => fetchPart("history", signal), []),
+    draw,
+  )}<//>`;
 }
 
-function curves(points) {
-  if (points.length > 1) return learningCurves(points).element;
-  return h("p.placeholder", {}, "This version was fitted in one step, so it has no curve.");
-}
-
-function viewsCard({ params, search }) {
-  const chosen = search?.candidates?.filter((candidate) => candidate.chosen) ?? [];
+function viewsCard(version) {
+  const chosen = version.search?.candidates?.filter((candidate) => candidate.chosen) ?? [];
   const alone = (name) => (name === "flats" ? chosen[0] : chosen.find((candidate) => candidate.name === name));
   const columns = [
     { title: "View", cell: ([name]) => name },
-    { title: "Weight", numeric: true, cell: ([, weight]) => setting(weight) },
+    { title: "Weight", kind: "number", cell: ([, weight]) => setting(weight) },
     chosen.length > 0 && {
       title: "Accuracy alone, in the search",
-      numeric: true,
+      kind: "number",
       cell: ([name]) => score("accuracy", alone(name)?.accuracy),
     },
   ];
   const text =
-    "A unit's squared distance is the weighted sum of those in the views. Each view has its own scale, " +
-    `so a weight is not its share. ${HOLDS_ROWS}`;
-  return card({ title: "Views", text }, table("Views", columns, Object.entries({ flats: 1, ...params.view_weights })));
+    "A unit's squared distance is the weighted sum of those in the views. " +
+    "Each view has its own scale, so a weight is not its share.";
+  return html`<${Card} title="Views"
+    text=${join([text, holdsRows(version) && "This version's views may hold training rows."], " ")}>
+    <${Table} label="Views" columns=${columns} items=${Object.entries({ flats: 1, ...version.params.view_weights })} />
+  <//>`;
 }
-
-function parametersCard(version) {
-  const pairs = Object.entries(version.params).map(([name, value]) => [words(name), setting(value)]);
-  return card({ title: "Method" }, facts([["Method", methodOf(version)], ...pairs, ["Seed", String(version.seed)]]));
-}
-
-const score = (name, value) =>
-  typeof value === "number" && name.includes("accuracy") ? percent(value) : setting(value);
 
 /** The report's fields are shown as they come, so that a search may report more. */
-function searchCard({ candidates = [], ...about }, blended) {
+function searchCard({ candidates = [], ...about }) {
   const namesIn = (objects) => [...new Set(objects.flatMap((object) => Object.keys(object ?? {})))];
   const scores = namesIn(candidates).filter((name) => !["name", "params", "chosen"].includes(name));
+  const column = (read) => (name) => ({
+    title: words(name),
+    kind: "number",
+    cell: (candidate) => score(name, read(candidate)?.[name]),
+  });
   const columns = [
-    { title: "Candidate", cell: ({ name, chosen }, at) => [`${name ?? at + 1} `, chosen && badge("chosen", "accent")] },
-    ...scores.map((name) => ({ title: words(name), numeric: true, cell: (candidate) => score(name, candidate[name]) })),
-    ...namesIn(candidates.map(({ params }) => params)).map((name) => ({
-      title: words(name),
-      numeric: true,
-      cell: ({ params }) => setting(params?.[name]),
-    })),
+    {
+      title: "Candidate",
+      cell: ({ name, chosen }, at) => html`${name ?? at + 1} ${chosen && badge("chosen", "accent")}`,
+    },
+    ...scores.map(column((candidate) => candidate)),
+    ...namesIn(candidates.map(({ params }) => params)).map(column(({ params }) => params)),
   ];
-  const mark = ({ chosen }) => (chosen ? "marked" : null);
-  const tried = table("Candidates", columns, candidates, { tall: true, mark });
-  const text = blended
-    ? "The flats and the views that were tried, each alone. These scores made the choice, so they flatter the chosen."
-    : "What auto tried. These scores made the choice, so they flatter the winner.";
-  return card(
-    { title: "Search", text },
-    facts(Object.entries(about).map(([name, value]) => [words(name), setting(value)])),
-    candidates.length > 0 && folded(count(candidates.length, "candidate"), tried),
-  );
+  const tried = html`<${Folded} title=${count(candidates.length, "candidate")}>
+    <${Table} label="Candidates" columns=${columns} items=${candidates} tall isMarked=${({ chosen }) => chosen} />
+  <//>`;
+  return html`<${Card} title="Search"
+    text="What auto tried, each alone. These scores made the choice, so they flatter the chosen.">
+    ${facts(settings(about))}${candidates.length > 0 && tried}
+  <//>`;
+}
+
+function source({ file, dataset, reading, rows }) {
+  const from = file === null ? (dataset ? "a data set" : "JSON") : isolated(file);
+  return html`${from}${reading?.sheet && html`, sheet ${isolated(reading.sheet)}`} · ${count(rows, "row")}`;
+}
+
+function provenance(made) {
+  if (!made) return [["Data", "Its file, group and weight were not recorded."]];
+  const column = (name) => (name === null ? "not a column" : isolated(name));
+  return [
+    ["Data", [made.extends !== null && `The rows of version ${made.extends}, and `, source(made)]],
+    made.like !== null && ["Choices", `Those of version ${made.like}, unless given`],
+    [
+      "Group",
+      made.groups
+        ? [column(made.group), ` · ${count(made.groups, "group")}`]
+        : "None: each row counted as a sample of its own",
+    ],
+    (made.weighted || made.weight !== null) && ["Weight", column(made.weight)],
+    made.ignored.length > 0 && ["Ignored", isolated(listSome(made.ignored))],
+    made.unused.length > 0 && ["Unused", isolated(listSome(made.unused))],
+    made.validation && ["Validation data", source(made.validation)],
+    made.validation && ["Its SHA-256", code(made.validation.hash)],
+  ];
+}
+
+function originCard(version) {
+  const unused = version.features.filter(({ used }) => !used).length;
+  const holds = ({ categories }) =>
+    categories ? (categories.length ? count(categories.length, "category", "categories") : "anything") : "numbers";
+  const columns = [
+    { title: "Feature", cell: ({ name }) => isolated(name) },
+    { title: "Holds", cell: holds },
+    unused > 0 && { title: "Effect", cell: ({ used }) => (used ? "" : "none") },
+  ];
+  const job = version.job && html`, by job <a href=${jobLink(version.job)}>${version.job.slice(0, 8)}</a>`;
+  const pairs = [
+    ["Created", [moment(version.created_at), job]],
+    ["Aliases", version.aliases.join(", ") || "–"],
+    ["Data's SHA-256", code(version.data_hash)],
+    version.label !== null && ["Label", isolated(version.label)],
+    ...provenance(version.provenance),
+    version.dataset && ["Rows kept", ["as data set ", code(version.dataset)]],
+    [
+      "Libraries",
+      Object.entries(version.libraries)
+        .map((pair) => pair.join(" "))
+        .join(", "),
+    ],
+  ];
+  return html`<${Card} title="Origin">
+    ${facts(pairs)}
+    <${Folded}
+      title=${join([count(version.features.length, "feature"), unused && `${whole(unused)} without effect`], ", ")}>
+      <${Table} label="Features" columns=${columns} items=${version.features} tall />
+    <//>
+  <//>`;
+}
+
+function NotesForm({ version, onEnd }) {
+  const [trouble, setTrouble] = useState(null);
+  const [opened] = useState(version);
+  const lines = Object.entries(opened.tags)
+    .map((pair) => pair.join("="))
+    .join("\n");
+
+  async function save({ description, tags }) {
+    // Lines can't spell every tag that the API takes, so untouched ones are not sent.
+    const json = {
+      description: description.trim() || null,
+      tags: tags === lines ? undefined : Object.fromEntries(parseTags(tags.split("\n"))),
+    };
+    await annotate(version, json);
+    onEnd();
+  }
+
+  const rule = (text) =>
+    !parseTags(text.split("\n")).every(Boolean) && "A tag needs a name, an equals sign and a value.";
+  return html`<${Form} task=${save} onError=${setTrouble}>
+    <${Entry} tag="textarea" label="Description" name="description" rows="3" maxlength="5000"
+      value=${opened.description} />
+    <${Entry} tag="textarea" label="Tags" name="tags" rows="3" hint="One a line, as site=north." rule=${rule}
+      value=${lines} />
+    ${trouble && failure(trouble)}
+    <div class="row"><button class="primary">Save</button><button type="button" onClick=${onEnd}>Cancel</button></div>
+  <//>`;
+}
+
+function NotesCard({ version }) {
+  const [isEdited, setEdited] = useState(false);
+  const tags = Object.entries(version.tags).map((pair) => pair.map(isolated));
+  const pairs = version.description ? [["Description", isolated(version.description)], ...tags] : tags;
+  const edit = html`<button class="small" aria-label="Edit the notes" onClick=${() => setEdited(true)}>Edit</button>`;
+  return html`<${Card} title="Notes" tools=${edit}>
+    ${pairs.length > 0 ? facts(pairs) : html`<p class="muted">It has no description and no tags.</p>`}
+    ${isEdited && html`<${NotesForm} version=${version} onEnd=${() => setEdited(false)} />`}
+  <//>`;
+}
+
+export function OverviewTab(model) {
+  const { version, classes } = model;
+  const [measures, classifies] = [measured(version), !isOneClass(version)];
+  return html`
+    ${warnings(version.warnings.filter(({ code: kind }) => kind !== "version_held"))}
+    ${version.job === null && notice("This version was imported. Its scores are those that its file states.")}
+    <div class="scores">${measures.map(scoreCard)}</div>
+    ${classifies && measures.length > 0 && html`<${Performance} measures=${measures} classes=${classes} />`}
+    <${PolicyCard} ...${model} />
+    ${classifies && html`<${CurvesCard} ...${model} />`}
+    ${isBlend(version) && viewsCard(version)}
+    <div class="halves">
+      <${Card} title="Method">
+        ${facts([["Method", methodOf(version)], ...settings(version.params), ["Seed", version.seed]])}
+      <//>
+      ${originCard(version)}
+    </div>
+    <${NotesCard} version=${version} />
+    ${version.search && searchCard(version.search)}`;
 }

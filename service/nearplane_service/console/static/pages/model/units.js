@@ -1,29 +1,204 @@
 // What a version is made of, and where the rows lie against it.
 
-import { h } from "../../dom.js";
-import { percent, whole } from "../../format.js";
-import { isBlend } from "../../parts/blend.js";
-import { card, meter, table } from "../../parts/layout.js";
-import { isOneClass } from "../../parts/scores.js";
-import { later } from "../../parts/states.js";
-import { distancesCard } from "../../plots/distances.js";
-import { planeCard } from "../../plots/plane.js";
+import { count, join, percent, shorten, whole } from "../../format.js";
+import { classColor, legend } from "../../parts/classes.js";
+import { Check, Choice } from "../../parts/controls.js";
+import { Card, Table, answered, answeredPart, failure, loading, meter, notice } from "../../parts/layout.js";
+import { isBlend, isOneClass, measured } from "../../parts/scores.js";
+import { literal, plot } from "../../plots/plot.js";
+import { html, pause, useAnswer, useState, useTask } from "../../view.js";
 
-export function unitsTab({ version, classes, fetchPart, signal }) {
-  return later(signal, async () => {
-    const sample = await fetchPart("sample");
-    // A blend's views can be hundreds of megabytes, and only the plane of two features needs them.
-    // The plane's arithmetic knows no chain, and one class has no regions to tell apart.
-    const isDrawable = !version.params.preprocess?.length && !isOneClass(version);
-    const isPlanar = isDrawable && sample.items.some(({ row }) => row);
-    const units = await fetchPart("units", { views: isPlanar });
-    const plane = isPlanar && later(signal, (drawing) => planeCard(sample, units, classes, drawing));
-    const plots =
-      sample.items.length > 0
-        ? [plane, sample.classes.length > 1 && distancesCard(version, sample, classes)]
-        : h("p.notice", {}, "This version has no sample of its training rows to plot. An export has none.");
-    return [plots, supportCard(version, units.items, classes)];
+const FRAME_MILLISECONDS = 100;
+
+/** Sampled rows in their classes' colours and symbols. `place(item)` gives [x, y]. */
+function rowMarkers(items, place, classes, colors) {
+  const story = ({ class: actual, predicted }) =>
+    literal(actual) + (actual === predicted ? "" : `<br>classified as ${literal(predicted)}`);
+  return {
+    mode: "markers",
+    x: items.map((item) => place(item)[0]),
+    y: items.map((item) => place(item)[1]),
+    marker: {
+      color: items.map((item) => classes.color(item.class)),
+      symbol: items.map((item) => classes.symbol(item.class)),
+      size: items.length > 300 ? 7 : 9,
+      opacity: 0.9,
+      line: { color: colors.surface, width: 0.7 },
+    },
+    text: items.map(story),
+    hovertemplate: "%{text}<br>%{x:.4~g}, %{y:.4~g}<extra></extra>",
+  };
+}
+
+function regionsPlot(regions, { version, classes, sample }) {
+  const { x, y, units } = regions;
+  const band = (_, index) => [index, index + 1].map((edge) => [edge / classes.labels.length, classColor(index)]);
+  const scale = {
+    zmin: -0.5,
+    zmax: classes.labels.length - 0.5,
+    colorscale: classes.labels.flatMap(band),
+    showscale: false,
+  };
+  const through = (points) => ({ x: points.map(([across]) => across), y: points.map(([, up]) => up) });
+  const line = (unit) => ({
+    ...through(unit.line),
+    mode: "lines",
+    line: { color: classes.color(unit.class), width: units.length > 20 ? 1.2 : 2.2 },
+    hoverinfo: "skip",
   });
+  const flats = units.filter(({ center }) => center);
+  const stars = (colors) => ({
+    ...through(flats.map(({ center }) => center)),
+    mode: "markers",
+    marker: {
+      symbol: "star",
+      size: 15,
+      color: flats.map((unit) => classes.color(unit.class)),
+      line: { color: colors.text, width: 1 },
+    },
+    text: flats.map((unit) => `Unit ${unit.unit}: ${literal(unit.class)}`),
+    hoverinfo: "text",
+  });
+  const axis = (at, values) => ({
+    title: literal(shorten(version.features[at].name, 40)),
+    range: [values[0], values.at(-1)],
+    showgrid: false,
+  });
+  const describe = (colors) => ({
+    traces: [
+      { type: "heatmap", x, y, z: regions.classes, ...scale, opacity: 0.2, hoverinfo: "skip" },
+      ...units.map(line),
+      rowMarkers(
+        sample.items.filter(({ row }) => !row.includes(null)),
+        ({ row }) => row,
+        classes,
+        colors,
+      ),
+      stars(colors),
+    ],
+    xaxis: axis(0, x),
+    yaxis: axis(1, y),
+    uirevision: "kept",
+  });
+  return plot("Rows, units and decision regions", 500, describe, { inputs: [regions] });
+}
+
+/** A model with two features, drawn whole. With epochs, it is the paper's figure 1. */
+function RegionsCard(model) {
+  const { snapshots } = model.sample;
+  const last = snapshots.length - 1;
+  const [[frame, setFrame], [isPlaying, setPlaying]] = [useState(last), useState(false)];
+  const query = { epoch: frame === last ? null : snapshots[frame].epoch };
+  const { value: regions, error, isStale } = useAnswer((signal) => model.fetchPart("regions", signal, query), [frame]);
+
+  async function advance(signal) {
+    if (!isPlaying || isStale) return;
+    if (frame === last || error) return setPlaying(false);
+    await pause(FRAME_MILLISECONDS);
+    if (!signal.aborted) setFrame(frame + 1);
+  }
+
+  function moveTo(place, plays) {
+    setFrame(place);
+    setPlaying(plays);
+  }
+
+  useTask(advance, [isPlaying, isStale, frame]);
+  const epoch = last > 0 && `Epoch ${whole(snapshots[frame].epoch)}`;
+  const slider = html`<div class="epochs">
+    <button class="small" onClick=${() => moveTo(frame === last ? 0 : frame, !isPlaying)}>
+      ${isPlaying ? "Pause" : "Play"}
+    </button>
+    <input type="range" min="0" max=${last} value=${frame} aria-label="Epoch" aria-valuetext=${epoch}
+      onInput=${({ target }) => moveTo(target.valueAsNumber, false)} />
+    <output>${epoch}</output>
+  </div>`;
+  const [unit] = regions?.units ?? [];
+  const units =
+    unit &&
+    (unit.center ? "A star is a unit's centre, and its line the unit's main direction." : "Each line is a unit.");
+  const shade = "The shade is the class that a row there would get.";
+  return html`<${Card} title="Decision regions" text=${join([units, shade], " ")}>
+    ${legend(model.classes)}
+    ${error ? failure(error) : regions ? regionsPlot(regions, model) : loading()}
+    ${epoch && slider}
+  <//>`;
+}
+
+/** The two classes that are most often taken for each other, as places in `labels`. */
+function hardestPair(version, labels) {
+  const { classes = [], counts } = measured(version)[0]?.scores.confusion ?? {};
+  const places = classes.map((label) => labels.indexOf(label));
+  let [pair, most] = [[0, 1], 0];
+  for (let first = 0; first < classes.length; first++) {
+    for (let second = first + 1; second < classes.length; second++) {
+      const mistakes = counts[first][second] + counts[second][first];
+      if (mistakes > most && places[first] >= 0 && places[second] >= 0)
+        [pair, most] = [[places[first], places[second]], mistakes];
+    }
+  }
+  return pair;
+}
+
+/** Each row's distance to one class against its distance to another. */
+function DistancesCard({ version, classes, sample }) {
+  const [pair, setPair] = useState(() => hardestPair(version, sample.classes));
+  const [showsOthers, setShowsOthers] = useState(sample.classes.length <= 5);
+  const labels = pair.map((at) => sample.classes[at]);
+
+  function describe(colors) {
+    const place = ({ distances }) => pair.map((at) => distances[at]);
+    const shown = sample.items.filter((item) => showsOthers || labels.includes(item.class));
+    const [rows, others] = [true, false].map((isChosen) =>
+      shown.filter((item) => labels.includes(item.class) === isChosen),
+    );
+    const reaches = [0, 1].map((side) => 1.06 * (Math.max(...shown.map((item) => place(item)[side])) || 1));
+    const axis = (side) => ({
+      title: `Distance to ${literal(shorten(labels[side], 30))}`,
+      range: [-0.02 * reaches[side], reaches[side]],
+    });
+    const end = Math.max(...reaches);
+    const faint = {
+      ...rowMarkers(others, place, classes, colors),
+      marker: { color: colors.muted, size: 5, opacity: 0.35 },
+    };
+    return {
+      traces: [faint, rowMarkers(rows, place, classes, colors)],
+      xaxis: axis(0),
+      yaxis: axis(1),
+      shapes: [
+        {
+          type: "line",
+          x0: 0,
+          y0: 0,
+          x1: end,
+          y1: end,
+          layer: "below",
+          line: { color: colors.muted, width: 1, dash: "dash" },
+        },
+      ],
+    };
+  }
+
+  const options = sample.classes.map((label, at) => [at, String(label)]);
+  const choice = (label, side) =>
+    html`<${Choice} label=${label} options=${options} value=${pair[side]}
+      onValue=${(at) => setPair(pair.with(side, at))} />`;
+  const hasOthers = sample.classes.length > 2;
+  const tools = html`
+    ${choice("Across", 0)}
+    ${choice("Up", 1)}
+    <${Check} label="Other classes" value=${showsOthers} onValue=${setShowsOthers} />`;
+  const text =
+    `From a sample of ${count(sample.items.length, "training row")}. ` +
+    "On the dashed line a row is as near to one class as to the other; far from both axes it is like neither.";
+  return html`<${Card} title="Class against class" text=${text} tools=${hasOthers && tools}>
+    <div class="legend">
+      ${[...new Set(labels)].map(classes.chip)}
+      ${hasOthers && showsOthers && html`<span class="chip"><i class="circle faint" />other classes</span>`}
+    </div>
+    ${plot("Distance to one class against distance to another", 440, describe)}
+  <//>`;
 }
 
 function shapeOf({ kind, basis }) {
@@ -37,17 +212,42 @@ function supportCard(version, units, classes) {
   for (const unit of units) totals.set(unit.class, (totals.get(unit.class) ?? 0) + unit.support);
   const share = (unit) => unit.support / (totals.get(unit.class) || 1);
   const columns = [
-    { title: "Unit", cell: (unit) => String(unit.unit) },
+    { title: "Unit", cell: (unit) => unit.unit },
     { title: "Class", cell: (unit) => classes.chip(unit.class) },
-    { title: "Support", numeric: true, cell: (unit) => whole(unit.support) },
+    { title: "Support", kind: "number", cell: (unit) => whole(unit.support) },
     {
       title: "Share of its class",
-      cell: (unit) => h("span.row.tight", {}, meter(share(unit), classes.color(unit.class)), percent(share(unit))),
+      cell: (unit) =>
+        html`<span class="row tight">${meter(share(unit), classes.color(unit.class))}${percent(share(unit))}</span>`,
     },
     { title: "Shape", cell: shapeOf },
   ];
   const text =
-    "A unit's support is the number of training rows of its class that lie nearer to it than to the class's other units." +
+    "A unit's support is how many training rows of its class lie nearer to it than to the class's other units." +
     (isBlend(version) ? " The shape is that of its flat. In other views, a class's units share one point." : "");
-  return card({ title: "Units", text }, table("Units", columns, units, { tall: true }));
+  return html`<${Card} title="Units" text=${text}>
+    <${Table} label="Units" columns=${columns} items=${units} tall />
+  <//>`;
+}
+
+export function UnitsTab(model) {
+  const { version, classes, fetchPart } = model;
+  const sampled = useAnswer((signal) => fetchPart("sample", signal), []);
+  const units = useAnswer((signal) => fetchPart("units", signal, { views: false }), []);
+
+  function plots(sample) {
+    if (sample.items.length === 0)
+      return notice(
+        "There is no sample of its training rows to plot: the version was imported, or your key may not see them.",
+      );
+    const isPlanar = sample.items.some(({ row }) => row && !row.includes(null));
+    return html`
+      ${isPlanar && html`<${RegionsCard} ...${model} sample=${sample} />`}
+      <${DistancesCard} ...${model} sample=${sample} />`;
+  }
+
+  // One class has no other to be drawn against.
+  return html`
+    ${!isOneClass(version) && answeredPart(sampled, plots)}
+    ${answered(units, ({ items }) => supportCard(version, items, classes))}`;
 }

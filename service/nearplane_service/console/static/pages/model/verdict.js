@@ -1,138 +1,160 @@
-// One prediction, and why.
+// One prediction on one card: its verdict, and why.
 
-import { call, send } from "../../api.js";
-import { fill, h, saveFile } from "../../dom.js";
-import { number, percent } from "../../format.js";
-import { segments } from "../../parts/controls.js";
-import { badge, card, table } from "../../parts/layout.js";
-import { barPlot } from "../../plots/bars.js";
+import { call } from "../../api.js";
+import { join, number, percent, placeOf, sentence } from "../../format.js";
+import { Segments } from "../../parts/controls.js";
+import { Card, Folded, Table } from "../../parts/layout.js";
+import { VERDICT_TONES, isOneClass } from "../../parts/scores.js";
+import { alongAxis, barPlot, spectrumOf } from "../../plots/plot.js";
+import { html, useState } from "../../view.js";
+import { describePolicy, hasAcceptance, tooFewFor } from "./policy.js";
 
-const EXPLAINING_OUTPUTS = "row,class,unit,distance,distances,probabilities,novelty,contributions";
-
-/** With each class's p-value too, unless the version comes from a release that kept none. */
-export async function classifyExplained(path, { query, ...request }) {
-  const ask = (outputs) => call(path, { ...request, query: { ...query, outputs } });
-  try {
-    return await ask(`${EXPLAINING_OUTPUTS},class_p_values`);
-  } catch (error) {
-    if (error.code !== "no_class_p_values") throw error;
-    return ask(EXPLAINING_OUTPUTS);
-  }
-}
-
-/** Excel takes a CSV file for UTF-8 only if it begins with a byte order mark. */
-export async function saveResults(path, request, name) {
-  const table = await (await send(path, { ...request, accept: "text/csv" })).blob();
-  saveFile(new Blob(["\ufeff", table], { type: table.type }), name);
-}
-
-// The service's default, which the console leaves as it is.
-const ALPHA = 0.01;
+const EXPLAINING = "row,class,verdict,unit,distance,distances,probabilities,novelty,contributions";
 const MOST_DISTANCES = 30;
 const FEW_UNITS = 12;
 const MOST_FEATURES = 10;
 
-function distanceBars(answer, { distances }, classes) {
-  const units = distances
+/** With each class's p-value too, unless the version comes from a release that kept none. */
+export async function classifyExplained(version, path, { query, ...request }) {
+  const outputs = join([EXPLAINING, !isOneClass(version) && "reasons", hasAcceptance(version) && "plot"], ",");
+  const ask = (asked) => call(path, { ...request, query: { ...query, outputs: asked } });
+  return ask(`${outputs},class_p_values`).catch((error) =>
+    error.code === "no_class_p_values" ? ask(outputs) : Promise.reject(error),
+  );
+}
+
+function Distances({ answer, prediction, classes }) {
+  const units = prediction.distances
     .map((value, unit) => ({ label: answer.unit_classes[unit], unit, value }))
     .sort((first, second) => first.value - second.value);
-  const seen = new Set();
-  const nearestOfEach = units.filter(({ label }) => !seen.has(label) && seen.add(label));
-  const place = h("div");
-
-  function show(some) {
-    const bars = some.slice(0, MOST_DISTANCES).map(({ label, unit, value }) => ({
-      name: String(label),
-      suffix: some === units ? ` · unit ${unit}` : "",
-      value,
-      text: number(value),
-      color: classes.color(label),
-    }));
-    const title =
-      some.length > bars.length
-        ? `Distance (the nearest ${bars.length} of ${some.length})`
-        : "Distance (the shortest wins)";
-    fill(place, barPlot("Distances", bars, { title }));
-  }
-
-  const first = units.length <= FEW_UNITS ? units : nearestOfEach;
-  show(first);
-  const choice =
-    units.length > nearestOfEach.length &&
-    segments(
-      "Distances to",
-      [
-        [nearestOfEach, "Classes"],
-        [units, "Units"],
-      ],
-      first,
-      show,
-    );
-  return h("div", {}, h("div.row.apart.subhead", {}, h("h3", {}, "Distances"), choice), place);
+  const nearestOfEach = [...Map.groupBy(units, ({ label }) => label).values()].map(([nearest]) => nearest);
+  const [byUnit, setByUnit] = useState(units.length <= FEW_UNITS);
+  const all = byUnit ? units : nearestOfEach;
+  const bars = all.slice(0, MOST_DISTANCES).map(({ label, unit, value }) => ({
+    name: String(label),
+    suffix: byUnit ? ` · unit ${unit}` : "",
+    value,
+    text: number(value),
+    color: classes.color(label),
+  }));
+  const title =
+    all.length > bars.length
+      ? `Distance (the nearest ${bars.length} of ${all.length})`
+      : "Distance (the shortest wins)";
+  const options = [
+    [false, "Classes"],
+    [true, "Units"],
+  ];
+  const choice = html`<${Segments} label="Distances to" options=${options} value=${byUnit} onValue=${setByUnit} />`;
+  return html`<div>
+    <div class="row apart subhead"><h3>Distances</h3>${units.length > nearestOfEach.length && choice}</div>
+    ${barPlot("Distances", bars, { title })}
+  </div>`;
 }
 
-function contributionBars(answer, { contributions }) {
-  const bars = contributions
-    .map((value, at) => ({ name: answer.features[at], value, text: percent(value) }))
-    .sort((first, second) => second.value - first.value)
+/** A number for each feature: along the axis for a spectrum, or else the largest as bars. */
+function byFeature({ features, reading }, values, { label, heading, title, write, color = () => null }) {
+  const items = values.map((value, at) => ({
+    name: features[at],
+    place: placeOf(features[at]),
+    value,
+    text: write(value),
+    color: color(value),
+  }));
+  const spectrum = spectrumOf(items);
+  const largest = items
+    .toSorted((first, second) => Math.abs(second.value) - Math.abs(first.value))
     .slice(0, MOST_FEATURES);
-  const figure = barPlot("Contributions", bars, { title: "Share of the winner's residual", tickformat: ".2~%" });
-  return h("div", {}, h("div.row.subhead", {}, h("h3", {}, "Features that contribute most")), figure);
+  const tickformat = write === percent ? ".2~%" : undefined;
+  return html`<div>
+    <div class="row subhead"><h3>${heading}</h3></div>
+    ${
+      spectrum
+        ? alongAxis(label, spectrum, "value", { reading, yaxis: { title, tickformat } })
+        : barPlot(label, largest, { title, tickformat })
+    }
+  </div>`;
 }
 
-const figure = (term, value) => h("div", {}, h("dt", {}, term), h("dd", {}, value));
+function reasons(answer, prediction, classes) {
+  const rivals = classes.labels.filter((label) => label !== prediction.class);
+  const odds = (label) => prediction.probabilities[classes.index(label)];
+  const nearest = (label) => Math.min(...prediction.distances.filter((_, unit) => answer.unit_classes[unit] === label));
+  const [runnerUp] = rivals.sort((first, second) => odds(second) - odds(first) || nearest(first) - nearest(second));
+  return byFeature(answer, prediction.reasons, {
+    label: "Reasons",
+    heading: html`Why <bdi>${String(prediction.class)}</bdi>, and not <bdi>${String(runnerUp)}</bdi>`,
+    title: "Positive speaks for the winner",
+    write: (value) => number(value, 2),
+    color: (value) => classes.color(value < 0 ? runnerUp : prediction.class),
+  });
+}
 
-export const outcome = (isAccepted) => (isAccepted ? badge("accepted", "good") : badge("rejected", "bad"));
+const contributions = (answer, prediction) =>
+  byFeature(answer, prediction.contributions, {
+    label: "Contributions",
+    heading: "Where it doesn't fit",
+    title: "Share of the residual",
+    write: percent,
+  });
 
-function claims({ class_p_values: pValues }, classes) {
+function typicality({ class_p_values: pValues }, classes, alpha) {
   const items = pValues.map((value, at) => [classes.labels[at], value]).sort(([, first], [, second]) => second - first);
   const columns = [
-    { title: "If claimed as", cell: ([label]) => classes.chip(label) },
-    { title: "p-value", numeric: true, cell: ([, value]) => number(value, 2) },
-    { title: `At alpha ${ALPHA}`, cell: ([, value]) => outcome(value > ALPHA) },
+    { title: "Class", cell: ([label]) => classes.chip(label) },
+    { title: "p-value", kind: "number", cell: ([, value]) => number(value, 2) },
+    { title: `At alpha ${alpha}`, cell: ([, value]) => (value > alpha ? "typical" : "atypical") },
   ];
-  const text = "A p-value is the share of a class's own rows that lie as far from it. Several may fit, or none.";
-  const list = table("Each class's p-value", columns, items, { step: 10 });
-  return h("div", {}, h("h3", {}, "Claims"), h("p.muted", {}, text), list);
+  return html`<${Folded} title="How typical it is of each class">
+    <p class="muted">
+      A p-value is the share of a class's own rows that lie as far from it. Being typical is not enough for a claim.
+    </p>
+    <${Table} label="Each class's p-value" columns=${columns} items=${items} step=${10} />
+  <//>`;
 }
 
-/** With one class, the class and its probability are the same for every row, and say nothing. */
-function acceptance(answer, prediction, classes, heading) {
-  const { novel, p_value: pValue } = prediction.novelty;
-  const figures = h(
-    "dl.verdict",
-    { "aria-live": "polite" },
-    figure("Verdict", [novel ? "Rejected: not " : "Accepted as ", classes.chip(prediction.class)]),
-    figure("p-value", number(pValue, 2)),
-  );
-  const reason = "This row lies farther out than nearly all of the class's own rows.";
-  return card(
-    heading,
-    novel && h("p.notice.bad", {}, h("b", {}, "Rejected. "), reason),
-    figures,
-    contributionBars(answer, prediction),
-  );
+/** The answer after the verdict's own word, and the reason for it. */
+function inWords({ verdict, class: winner, novelty: { novel }, claim }, version, classes, alpha) {
+  const farOut = "It lies farther out than nearly all good rows.";
+  if (isOneClass(version)) return [[novel ? ": not " : " as ", classes.chip(classes.labels[0])], novel && farOut];
+  const unsure = "No class is probable enough.";
+  if (!claim && novel) return [": none of these", farOut];
+  if (!claim)
+    return verdict === "accepted" ? [[" as ", classes.chip(winner)]] : [[": perhaps ", classes.chip(winner)], unsure];
+  if (verdict === "accepted") return [[" as claimed: ", classes.chip(claim.class)]];
+  if (verdict === "unclear") return [[" whether it is ", classes.chip(claim.class)], unsure];
+  const why = novel
+    ? farOut
+    : claim.p_value <= alpha && winner === claim.class
+      ? "It is atypical of that class."
+      : "Another class is nearer.";
+  return [[": not ", classes.chip(claim.class)], why];
 }
 
-export function verdict(answer, prediction, classes, heading) {
-  if (classes.labels.length === 1) return acceptance(answer, prediction, classes, heading);
-  const [{ novel, p_value: pValue }, claim] = [prediction.novelty, prediction.claim];
-  const figures = h(
-    "dl.verdict",
-    { "aria-live": "polite" },
-    figure(novel ? "Nearest class" : "Class", classes.chip(prediction.class)),
-    figure("Probability", percent(prediction.probabilities[classes.index(prediction.class)])),
-    figure(`Distance to unit ${prediction.unit}`, number(prediction.distance)),
-    figure("Novelty p-value", [number(pValue, 2), !novel && h("small", {}, "like the training rows")]),
-    claim && figure("Claimed", [classes.chip(claim.class), " ", outcome(claim.accepted)]),
-  );
-  const doubt =
-    "This row lies farther out than nearly all rows like the training data, so don't rely on its class or its probability.";
-  return card(
-    heading,
-    novel && h("p.notice.warn", {}, h("b", {}, "None of these. "), doubt),
-    figures,
-    h("div.halves", {}, distanceBars(answer, prediction, classes), contributionBars(answer, prediction)),
-    prediction.class_p_values && claims(prediction, classes),
-  );
+export function VerdictCard({ answer, prediction, version, classes, ...heading }) {
+  const { verdict, novelty, class: winner } = prediction;
+  const [{ alpha }, classifies] = [answer.policy, !isOneClass(version)];
+  const [words, why] = inWords(prediction, version, classes, alpha);
+  const figure = (term, value) => html`<div><dt>${term}</dt><dd>${value}</dd></div>`;
+  // Probabilities are shares among the known classes, and would contradict a rejection.
+  const isRejected = verdict === "rejected";
+  const explanation =
+    (isRejected && (novelty.novel || winner === prediction.claim?.class)) || !classifies ? contributions : reasons;
+  return html`<${Card} ...${heading}>
+    <div class="notice verdict ${VERDICT_TONES[verdict]}" role="status">
+      <strong>${sentence(verdict)}${words}</strong>
+      <p>${join([why, `Decided by ${describePolicy(version, answer.policy)}.`, tooFewFor(version, alpha)], " ")}</p>
+    </div>
+    <dl class="figures">
+      ${classifies && (isRejected || prediction.claim) && figure("Nearest class", classes.chip(winner))}
+      ${classifies && !isRejected && figure("Probability", percent(prediction.probabilities[classes.index(winner)]))}
+      ${figure(`Distance to unit ${prediction.unit}`, number(prediction.distance))}
+      ${figure("Novelty p-value", number(novelty.p_value, 2))}
+    </dl>
+    <div class=${classifies ? "halves" : null}>
+      ${classifies && html`<${Distances} ...${{ answer, prediction, classes }} />`}
+      ${(classifies || isRejected) && explanation(answer, prediction, classes)}
+    </div>
+    ${classifies && prediction.class_p_values && typicality(prediction, classes, alpha)}
+  <//>`;
 }

@@ -1,78 +1,149 @@
-// The method and its parameters. The form comes from the OpenAPI document, so it has whatever the service has.
+// The model's name, the task, and the method. Parameters come from the OpenAPI document, so new ones appear.
 
 import { call } from "../../api.js";
-import { fill, h } from "../../dom.js";
-import { setting } from "../../format.js";
-import { HOLDS_ROWS } from "../../parts/blend.js";
-import { field, select } from "../../parts/controls.js";
-import { folded } from "../../parts/layout.js";
-import { withCode } from "../../parts/states.js";
-import { parameter, readAll } from "./parameter.js";
+import { count, join, parseTags, setting, words } from "../../format.js";
+import { Choice, Entry, named } from "../../parts/controls.js";
+import { Folded, withCode } from "../../parts/layout.js";
+import { NameEntry } from "../../parts/releases.js";
+import { html } from "../../view.js";
+import { methodOf } from "./draft.js";
 
 // These have places of their own on the page.
 const APART = ["preprocess", "target", "class_weight"];
+const TASKS = [
+  ["classify", "Tell the classes apart"],
+  ["one_class", "Accept or reject, against one class"],
+];
+const WEIGHINGS = [
+  ["", "Every row counts the same"],
+  ["balanced", "Every class counts the same"],
+  ["costs", "Missing some classes costs more"],
+];
 
-/** Each method's schema, with blend first, to be preselected, and then the service's default. */
+let schemas = null;
+
+/** Each method's schema. `blend` is another name for `auto`. */
 export async function loadMethods(signal) {
-  const { paths } = await call("openapi.json", { signal });
-  const { requestBody } = paths["/api/v1/models/{name}/train"].post;
-  const { method, params } = requestBody.content["application/json"].schema.properties;
+  schemas ??= (await call("openapi.json", { signal })).paths["/api/v1/models/{name}/train"].post.requestBody.content;
+  const { method, params } = schemas["application/json"].schema.properties;
   const schemaOf = (name) =>
     params.anyOf.find(({ title }) => title.toLowerCase() === `${name.replaceAll("_", "")}params`);
-  return new Map(["blend", method.default, ...method.enum].map((name) => [name, schemaOf(name)]));
+  return new Map(["auto", ...method.enum].filter((name) => name !== "blend").map((name) => [name, schemaOf(name)]));
 }
 
-/** `start` may have a `method`, its `params` and a `seed`. */
-export function methodChooser(methods, start, onChange) {
-  const method = select(
-    [...methods.keys()].map((name) => [name, name]),
-    start.method,
-    { onchange: () => draw({}) },
-  );
-  const seed = h("input", { type: "number", min: 0, max: 2 ** 32 - 1, placeholder: "Default: 0", value: start.seed || null });
-  const [about, grid, summary] = [h("span"), h("div.fields"), h("span.muted")];
-  const caution = h("p.notice", {}, `${HOLDS_ROWS} The method `, h("code", {}, "auto"), " holds none.");
-  let parameters = [];
+/** A search takes no notice of the default in the schema. */
+function whenLeftOut({ description = "", default: standard = null }) {
+  if (description.endsWith("unless given.")) return "Searched";
+  return standard === null ? "Default" : `Default: ${standard}`;
+}
 
-  function summarise() {
-    const given = Object.entries(readAll(parameters)).map(([name, value]) => `${name} ${setting(value)}`);
-    fill(summary, [method.value, ...given, ...(seed.value ? [`seed ${seed.value}`] : [])].join(", "));
-    caution.hidden = method.value !== "blend";
-  }
+/** A field for each of the `properties`. `values` has only those that are not left to the service. */
+export function parameterFields(properties, values, onValues, unset = null) {
+  return Object.entries(properties).map(([name, schema]) => {
+    const kind = schema.anyOf?.find(({ type }) => type !== "null") ?? schema;
+    const [label, hint] = [words(name), schema.description && withCode(schema.description)];
+    function onValue(value) {
+      const { [name]: _, ...others } = values;
+      onValues(value === "" ? others : { ...others, [name]: value });
+    }
+    if (kind.type === "object") {
+      const entries = Object.fromEntries(kind.propertyNames.enum.map((key) => [key, kind.additionalProperties]));
+      const onMap = (map) => onValue(Object.keys(map).length > 0 ? map : "");
+      return html`<${Folded} key=${name} title=${label}>
+        <small>${hint}</small>
+        <div class="fields">${parameterFields(entries, values[name] ?? {}, onMap, "")}</div>
+      <//>`;
+    }
+    const field = { key: name, label, hint, value: values[name] };
+    const standard = unset ?? whenLeftOut(schema);
+    const choices = kind.type === "boolean" ? [true, false] : (kind.enum ?? ("const" in kind && [kind.const]));
+    if (choices)
+      return html`<${Choice} ...${field} options=${[["", standard], ...named(choices)]} onValue=${onValue} />`;
+    if (kind.type === "string") return html`<${Entry} ...${field} placeholder=${standard} onValue=${onValue} />`;
+    const bounds = {
+      min: kind.minimum ?? kind.exclusiveMinimum,
+      max: kind.maximum,
+      step: kind.type === "integer" ? 1 : "any",
+    };
+    return html`<${Entry} ...${field} type="number" ...${bounds} placeholder=${standard}
+      onDone=${(text) => onValue(text && Number(text))} />`;
+  });
+}
 
-  function draw(given) {
-    const { description, properties } = methods.get(method.value);
-    // What every method has matters least, and goes last.
-    const shape = (schema) => JSON.stringify({ ...schema, description: null });
-    const isShared = (name) =>
-      [...methods.values()].every((schema) => shape(schema.properties[name]) === shape(properties[name]));
-    const names = Object.keys(properties)
-      .filter((name) => !APART.includes(name))
-      .sort((first, second) => isShared(first) - isShared(second));
-    parameters = names.map((name) => parameter(name, properties[name], given[name]));
-    fill(about, withCode(description));
-    fill(
-      grid,
-      parameters.map(({ element }) => element),
-    );
-    summarise();
-    onChange(method.value);
-  }
+function Method({ choices, choose, methods }) {
+  const method = methodOf(choices);
+  const [{ description, properties }, given] = [methods.get(method), choices.params[method] ?? {}];
+  // What every method has matters least, and goes last.
+  const shape = (schema) => JSON.stringify({ ...schema, description: null });
+  const isShared = (name) =>
+    [...methods.values()].every((other) => shape(other.properties[name]) === shape(properties[name]));
+  const shown = Object.entries(properties)
+    .filter(([name]) => !APART.includes(name))
+    .sort(([first], [second]) => isShared(first) - isShared(second));
+  const set = shown.map(([name]) => name in given && `${name} ${setting(given[name])}`);
+  const offered = [...methods.keys()].filter((name) => (name === "one_class") === choices.isOneClass);
+  const onValues = (values) => choose({ params: { ...choices.params, [method]: values } });
+  return html`<${Folded} title="Method and parameters"
+    summary=${join([method, ...set, choices.seed && `seed ${choices.seed}`], ", ")}>
+    <div class="fields wide">
+      <${Choice} label="Method" hint=${withCode(description)} options=${named(offered)} value=${method}
+        onValue=${(name) => choose({ method: name })} />
+      <${Entry} label="Seed" hint="The same data and seed give the same model." type="number" min="0" max=${2 ** 32 - 1}
+        placeholder="Default: 0" value=${choices.seed} onValue=${(seed) => choose({ seed })} />
+    </div>
+    <div class="fields" key=${method}>${parameterFields(Object.fromEntries(shown), given, onValues)}</div>
+  <//>`;
+}
 
-  draw(start.params ?? {});
-  const head = h(
-    "div.fields.wide",
-    {},
-    field("Method", method, about),
-    field("Seed", seed, "The same data and seed give the same model."),
-  );
-  const details = folded(["Method and parameters ", summary], h("div.stack", { oninput: summarise }, head, grid));
-  return {
-    element: [details, caution],
-    values: () => ({ method: method.value, params: readAll(parameters), seed: Number(seed.value) }),
-    choose(name) {
-      method.value = name;
-      draw({});
-    },
-  };
+/** Choices are kept by label, and count only while they are shown. */
+function Task({ choices: { isOneClass, target, weighing, costs }, choose, classes }) {
+  const known = classes.includes(target) ? target : "";
+  const targetField = html`<${Choice} label="Class to learn" options=${[["", "Choose a class"], ...named(classes)]}
+    hint="Only its rows are learnt. The others show how many strangers are rejected."
+    fault=${!known && "Choose the class to learn."} value=${known} onValue=${(name) => choose({ target: name })} />`;
+  const weighingField = html`<${Choice} label="Class weight" options=${WEIGHINGS} value=${weighing}
+    onValue=${(way) => choose({ weighing: way })} />`;
+  const costField = (name) =>
+    html`<${Entry} key=${name} label=${html`Cost of missing <bdi>${name}</bdi>`} type="number" min="0.000001" step="any"
+      placeholder="1" value=${costs.get(name)}
+      onValue=${(cost) => choose({ costs: new Map(costs).set(name, cost) })} />`;
+  return html`
+    <div class="fields wide">
+      <${Choice} label="Task" option="method" options=${TASKS} value=${isOneClass ? "one_class" : "classify"}
+        onValue=${(task) => choose({ isOneClass: task === "one_class" })} />
+      ${isOneClass ? classes.length > 1 && targetField : weighingField}
+    </div>
+    ${!isOneClass && weighing === "costs" && html`<div class="fields narrow">${classes.map(costField)}</div>`}`;
+}
+
+/** `rows` says what becomes of the file's rows, which could be added to those of the version that is `extensible`. */
+export function TrainingFields({ choices, choose, methods, classes, rows, extensible, children }) {
+  // Nothing is preselected for such a version, since a new file may hold its rows too, or may not.
+  const adding = extensible && [
+    ["", "Choose"],
+    ["extend", `Add them to the ${count(extensible.rows, "row")} of version ${extensible.version}`],
+  ];
+  const fates = [...(adding || []), ["drop", "Train on them, and keep none"], ["keep", "Train on them, and keep them"]];
+  const example = "Such as site=north; batch=12";
+  const tagRule = (text) =>
+    !parseTags(text.split(";")).every(Boolean) && `Give each tag a name and a value. ${example}`;
+  return html`
+    <div class="fields wide">
+      <${NameEntry} value=${choices.name} onValue=${(name) => choose({ name })} />
+      <${Choice} label="This file's rows" hint="Kept rows stay as a data set, to which a later version can add."
+        options=${fates}
+        fault=${!rows && "Say whether these rows join the earlier ones."} value=${rows}
+        onValue=${(fate) => choose({ rows: fate })} />
+    </div>
+    ${children}
+    <${Task} ...${{ choices, choose, classes }} />
+    <${Method} ...${{ choices, choose, methods }} />
+    <${Folded} title="Description and tags" summary=${join([choices.description, choices.tags])}>
+      <div class="fields wide">
+        <${Entry} label="Description" maxlength="5000" value=${choices.description}
+          onValue=${(description) => choose({ description })} />
+        <${Entry} label="Tags" hint=${example} rule=${tagRule} value=${choices.tags}
+          onValue=${(tags) => choose({ tags })} />
+      </div>
+    <//>`;
 }

@@ -1,0 +1,152 @@
+// The policy that decides a version's verdicts: what each would cost and gain, and the rows against its limit.
+
+import { count, join, number } from "../../format.js";
+import { Button, Segments, ask, named } from "../../parts/controls.js";
+import { Card, Table, answeredPart, notice, toast } from "../../parts/layout.js";
+import { annotate, isSame, say } from "../../parts/releases.js";
+import { isOneClass, shareColumns } from "../../parts/scores.js";
+import { LEGEND, literal, plot } from "../../plots/plot.js";
+import { html, useAnswer, useStateFor } from "../../view.js";
+
+const SHARES = {
+  accepted: "Good rows accepted",
+  unclear: "Unclear",
+  rejected: "Good rows rejected",
+  right_when_accepted: "Right when accepted",
+  strangers_rejected: "Other material rejected",
+  true_claims_accepted: "True claims accepted",
+  false_claims_accepted: "False claims accepted",
+};
+const ARC = Array.from({ length: 61 }, (_, step) => (step * Math.PI) / 120);
+const MOST_REACH = 6;
+
+export const describePolicy = (version, { alpha, min_probability: least }) =>
+  `alpha ${alpha}${isOneClass(version) ? "" : ` and a minimum probability of ${least}`}`;
+
+/** A sentence for a verdict whose alpha is finer than the version's samples can show. */
+export function tooFewFor(version, alpha) {
+  const samples = version.metrics.cross_validation?.samples;
+  return (
+    samples < 1 / alpha &&
+    `Only ${count(samples, "sample")} stand behind this, too few to confirm an alpha of ${alpha}.`
+  );
+}
+
+/** Whether its held-out rows were recorded against its limit. An import brings no rows. */
+export const hasAcceptance = ({ job, metrics }) => Boolean(job && metrics.cross_validation?.policies);
+
+export const useAcceptance = (version, fetchPart) =>
+  useAnswer((signal) => hasAcceptance(version) && fetchPart("acceptance", signal), [version.policy.alpha]);
+
+/** Rows are {name, along, across}. One that lies very far out is drawn at the edge, to keep the limit in view. */
+export function acceptancePlot(rows, limit) {
+  const reach =
+    1.08 *
+    Math.min(
+      MOST_REACH * limit,
+      rows.reduce((most, row) => Math.max(most, row.along, row.across), limit),
+    );
+  const axis = (title) => ({ title, range: [0, reach] });
+  const trace = (name, some, color, symbol) => ({
+    name,
+    x: some.map(({ along }) => Math.min(along, reach)),
+    y: some.map(({ across }) => Math.min(across, reach)),
+    hovertext: some.map((row) => `${literal(row.name)}<br>${number(row.along)}, ${number(row.across)}`),
+    hoverinfo: "text",
+    mode: "markers",
+    marker: { color, symbol, size: 7, opacity: 0.75 },
+    cliponaxis: false,
+  });
+  const [x, y] = [Math.cos, Math.sin].map((side) => ARC.map((angle) => limit * side(angle)));
+  return plot("Rows against the limit", 380, (colors) => ({
+    ...LEGEND,
+    traces: [
+      trace(
+        "Within the limit",
+        rows.filter((row) => Math.hypot(row.along, row.across) < limit),
+        colors.accent,
+        "circle",
+      ),
+      trace(
+        "Beyond it",
+        rows.filter((row) => Math.hypot(row.along, row.across) >= limit),
+        colors.bad,
+        "x",
+      ),
+      { name: "Limit", x, y, mode: "lines", line: { color: colors.text, width: 1.5, dash: "dash" }, hoverinfo: "skip" },
+    ],
+    xaxis: axis("Distance along the flats"),
+    yaxis: axis("Distance from the flats"),
+  }));
+}
+
+/** A version from before policies has, at most, what each alpha did under `one_class`. */
+function measuredPolicies({ metrics: { cross_validation: scores }, policy }) {
+  const asPolicy = ({ alpha, sensitivity, specificity }) => ({
+    ...policy,
+    alpha,
+    accepted: sensitivity,
+    strangers_rejected: specificity,
+  });
+  return scores?.policies ?? scores?.levels?.map(asPolicy) ?? [];
+}
+
+export function PolicyCard({ name, version, state, fetchPart }) {
+  const [chosen, setChosen] = useStateFor(version.policy, [JSON.stringify(version.policy)]);
+  const acceptance = useAcceptance(version, fetchPart);
+  const policies = measuredPolicies(version);
+
+  async function keep() {
+    const body = say(
+      `Version ${version.version} will decide by ${describePolicy(version, chosen)}.`,
+      version.version === state.served && "It is served, so its callers' verdicts change at once.",
+    );
+    if (!(await ask(`Change the policy of ${name}?`, body, "Change"))) return;
+    await annotate(version, { policy: chosen });
+    toast("The policy is changed.");
+  }
+
+  function choice(label, key, usual) {
+    const values = [
+      ...new Set([...(policies.length > 0 ? policies.map((one) => one[key]) : usual), version.policy[key]]),
+    ].sort();
+    return html`<div class="row">
+      <span class="muted">${label}</span>
+      <${Segments} label=${label} options=${named(values)} value=${chosen[key]}
+        onValue=${(value) => setChosen({ ...chosen, [key]: value })} />
+    </div>`;
+  }
+
+  function drawRows({ items, limit, limits }) {
+    const rows = items.map((item) => ({
+      ...item,
+      name: join([item.id ?? `Row ${item.row}`, String(item.label)], ", "),
+    }));
+    return acceptancePlot(rows, limits.find(({ alpha }) => alpha === chosen.alpha)?.limit ?? limit);
+  }
+
+  const shown = policies.filter((one) => isOneClass(version) || one.min_probability === chosen.min_probability);
+  const { unclear, right_when_accepted: right, ...ofOneClass } = SHARES;
+  const columns = [
+    { title: "Alpha", cell: ({ alpha }) => alpha },
+    ...shareColumns(isOneClass(version) ? ofOneClass : SHARES, shown),
+  ];
+  const costs = html`<div class="wrapping">
+    <${Table} label="What each alpha costs and gains" columns=${columns} items=${shown}
+      isMarked=${({ alpha }) => alpha === chosen.alpha} />
+  </div>`;
+  const text =
+    `Verdicts are decided by ${describePolicy(version, version.policy)}. ` +
+    "A higher alpha rejects more good rows, and more bad ones. The figures are of held-out rows.";
+  const caution = tooFewFor(version, chosen.alpha);
+  return html`<${Card} title="Policy" text=${text}>
+    <div class="row loose">
+      ${choice("Alpha", "alpha", [0.01, 0.05, 0.1])}
+      ${!isOneClass(version) && choice("Minimum probability", "min_probability", [0.5, 0.8, 0.9])}
+      ${!isSame(chosen, version.policy) && html`<${Button} class="primary" task=${keep}>Keep this policy<//>`}
+    </div>
+    ${shown.length > 0 && costs}
+    ${caution && notice(caution, "warn")}
+    ${hasAcceptance(version) && answeredPart(acceptance, drawRows)}
+  <//>`;
+}
