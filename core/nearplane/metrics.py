@@ -57,20 +57,30 @@ class Evidence(NamedTuple):
     p_values: Floats
     winner_p_values: Floats | None
 
+    def share_verdicts(self, policy: Policy) -> dict[str, float | None]:
+        """Gives the scores' `verdicts`. For the shares of claims, each row claims each known class in turn."""
+        right, true_claims = self.targets == self.winners, int(np.sum(self.targets < self.known))
+        shares = score_verdicts(policy.decide(self.p_values, self.probabilities), right)
+        if (passed := self._pass_claims(policy)) is not None:
+            shares["true_claims_accepted"] = _share(passed[right].sum(), true_claims)
+            shares["false_claims_accepted"] = _share(passed[~right].sum(), self.known * len(right) - true_claims)
+        return shares
+
     def score(self, policy: Policy, classes: tuple[Label, ...]) -> dict[str, Any]:
-        """Gives the scores that depend on the policy. For `claims`, each row claims each known class in turn."""
-        is_known, right = self.targets < self.known, self.targets == self.winners
-        verdicts = score_verdicts(policy.decide(self.p_values, self.probabilities), right)
-        scores = vars(policy) | {"verdicts": verdicts, "novelty": score_novelty(is_known, self.p_values > policy.alpha)}
+        """Gives all the scores that depend on the policy."""
+        novelty = score_novelty(self.targets < self.known, self.p_values > policy.alpha)
+        scores = vars(policy) | {"verdicts": self.share_verdicts(policy), "novelty": novelty}
+        if (passed := self._pass_claims(policy)) is not None:
+            counts = _cross(self.targets[passed], self.winners[passed], len(classes))
+            scores["claims"] = {"classes": list(classes), "counts": counts.tolist()}
+        return scores
+
+    def _pass_claims(self, policy: Policy) -> Flags | None:
+        """Gives the rows whose claim of their winner is accepted. No other claim can be."""
         if self.winner_p_values is None:
-            return scores
-        # No claim but that of the winner can be accepted.
-        codes = policy.decide_claims(self.p_values, self.probabilities, self.winner_p_values, np.ones_like(right))
-        passed, true_claims = codes == ACCEPTED, int(is_known.sum())
-        verdicts["true_claims_accepted"] = _share(passed[right].sum(), true_claims)
-        verdicts["false_claims_accepted"] = _share(passed[~right].sum(), self.known * len(right) - true_claims)
-        counts = _cross(self.targets[passed], self.winners[passed], len(classes))
-        return scores | {"claims": {"classes": list(classes), "counts": counts.tolist()}}
+            return None
+        codes = policy.decide_claims(self.p_values, self.probabilities, self.winner_p_values, np.array(True))
+        return np.equal(codes, ACCEPTED)
 
 
 def evaluate(model: Model, data: LabelledRows, policy: Policy | None = None) -> dict[str, Any]:

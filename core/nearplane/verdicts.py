@@ -16,6 +16,9 @@ CODES = {"accepted": ACCEPTED, "unclear": UNCLEAR, "rejected": REJECTED}
 NAMES = np.array(["unclear", "accepted", "rejected"], dtype=object)
 """A code indexes them."""
 
+ALPHAS = (0.01, 0.02, 0.05, 0.1)
+"""The choices that a version reports on."""
+
 Share = Annotated[float, Field(ge=0, le=1)]
 
 

@@ -19,7 +19,7 @@ from nearplane_service.commands.jobs import cancel, jobs
 from nearplane_service.commands.monitoring import drift, feedback, learn, monitoring
 from nearplane_service.commands.releases import audit, delete, export, import_, models, promote, report
 from nearplane_service.commands.terminal import writing
-from nearplane_service.commands.train import annotate, describe, review, train
+from nearplane_service.commands.train import annotate, describe, policy, review, train
 from nearplane_service.platform.keys import Role, hash_key, read_keys
 from nearplane_service.platform.logs import configure_logging
 from nearplane_service.platform.processes import follow_parent, loading
@@ -155,6 +155,7 @@ for command in (
     train,
     describe,
     annotate,
+    policy,
     review,
     classify,
     score,

@@ -37,6 +37,13 @@ def test_the_page_on_spectra(reader):
     assert [line.split(",")[-2] for line in claimed.splitlines()[-3:]] == ["claim_accepted", "false", "true"]
 
 
+def test_the_page_on_verdicts(reader):
+    judged, weighed = (reader.shell(text) for text in reader.examples("docs/verdicts.md"))
+    assert [line.split(",")[:2] for line in judged.splitlines()[-2:]] == [["0", "accepted"], ["1", "rejected"]]
+    assert "now decides at alpha 0.05 and min_probability 0.9" in weighed
+    assert re.findall(r"in force +(\S+) +(\S+)", weighed) == [("0.01", "0.5"), ("0.05", "0.9")]
+
+
 def test_the_page_on_provenance(reader):
     split = "head -101 table.csv > may.csv; sed 2,101d table.csv > june.csv"
     assert "178 rows" in reader.shell(split, reader.examples("docs/provenance.md")[0])

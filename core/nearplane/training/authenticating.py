@@ -8,7 +8,7 @@ import numpy as np
 from nearplane.checks import find_target
 from nearplane.data import Floats, LabelledRows, at_most, in_blocks
 from nearplane.errors import InvalidInput
-from nearplane.metrics import score_acceptance
+from nearplane.metrics import Evidence, score_acceptance
 from nearplane.model import Model
 from nearplane.novelty import place_in_plot
 from nearplane.params import OneClassParams
@@ -16,6 +16,7 @@ from nearplane.training.fit import Fit, survey_units
 from nearplane.training.limits import SMALLEST_SQUARE
 from nearplane.training.notices import check_features, screen_rows
 from nearplane.training.novelty import Tested, describe_rows, draw_rows, fit_novelty
+from nearplane.training.policies import Plotted, weigh_policies
 from nearplane.training.progress import Executor, Stage
 from nearplane.training.review import Review, review_one_class
 from nearplane.training.scaling import fit_encoding, standardize
@@ -30,7 +31,7 @@ _FEWEST_SAMPLES = 5
 
 _FOLDS = 10
 
-_ALPHAS = (0.01, 0.05, 0.1)
+_LEVELS = (0.01, 0.05, 0.1)
 _MOST_SHOWN = 500
 
 
@@ -100,12 +101,43 @@ class Authenticating(Task[Scored]):
         )
         model = replace(model, units=replace(flats, gains=flats.gains / typical), novelty=novelty)
         model = replace(model, support=survey_units(model, own)[0])
-        held, others = own.take(held_out.positions), whole.take(np.flatnonzero(whole.targets))
+        scores, plotted = self._judge_held_out(model)
         obtained = f"{len(self.validation.folds)} folds of the class, each judged by a fit and a limit from the others"
-        metrics = {"cross_validation": _judge_held_out(model, self._tested, held, others) | {"obtained": obtained}}
+        metrics = {"cross_validation": scores | {"obtained": obtained}}
         warnings = [*self._outliers.notices(whole, LEFT_OUT, self._members), *check_features(own, model)]
         calibration = {"temperature": {"held_out": False, "rows": 0}, "novelty": report}
-        return Trained(model, fit.params, metrics, [], warnings, None, calibration)
+        return Trained(model, fit.params, metrics, [], warnings, None, calibration, plotted)
+
+    def _judge_held_out(self, model: Model) -> tuple[dict[str, Any], Plotted]:
+        """Gives the scores and the plot of the class's held-out rows, and of all other rows."""
+        whole, tested, novelty, policy = self._whole, self._tested, model.novelty, model.policy
+        assert novelty is not None
+        others = np.flatnonzero(whole.targets)
+        strangers, their_plot = _test_rows(model, whole.rows[others])
+        positions, p_values = (
+            np.r_[self._members[self._taken[tested.positions]], others],
+            np.r_[tested.p_values, strangers],
+        )
+        targets, groups = whole.targets[positions], None if whole.groups is None else whole.groups[positions]
+        scores = score_acceptance(model.classes[0], targets == 0, p_values, policy.alpha, groups) | vars(policy)
+        own = targets[targets == 0]
+        good = Evidence(1, own, own, np.ones(len(own)), tested.p_values, None)
+        scores |= weigh_policies(policy, good, strangers, self._groups[tested.positions])
+        scores["levels"] = [
+            {"alpha": of["alpha"], "limit": novelty.limit(of["alpha"])}
+            | {"sensitivity": of["accepted"], "specificity": of["strangers_rejected"]}
+            for of in scores["policies"]
+            if of["alpha"] in _LEVELS
+        ]
+        plot = np.concatenate([tested.plot, their_plot])
+        shown = np.r_[
+            at_most(np.arange(len(own)), _MOST_SHOWN), len(own) + at_most(np.arange(len(others)), _MOST_SHOWN)
+        ]
+        scores["distances"] = [
+            {"class": whole.classes[target], "values": np.hypot(*plot[shown[targets[shown] == target]].T).tolist()}
+            for target in np.unique(targets[shown])
+        ]
+        return scores, Plotted(positions, plot, np.ones(len(plot))).thin_out()
 
     def align(self, rows: LabelledRows) -> LabelledRows:
         return rows.with_class_first(self._target)
@@ -130,25 +162,3 @@ def _test_rows(model: Model, rows: Floats) -> tuple[Floats, Floats]:
     with np.errstate(all="ignore"):
         tested = in_blocks(test, rows, max(model.room, flats.room))
     return tested[:, 0], tested[:, 1:]
-
-
-def _judge_held_out(model: Model, tested: Tested, held: LabelledRows, others: LabelledRows) -> dict[str, Any]:
-    """Gives the scores of the class's `held` rows and of all other rows, with what an acceptance plot needs."""
-    novelty, (others_p_values, plot) = model.novelty, _test_rows(model, others.rows)
-    assert novelty is not None
-    p_values = np.r_[tested.p_values, others_p_values]
-    is_own = np.arange(len(p_values)) < len(held.rows)
-    levels = [
-        {"alpha": alpha, "limit": novelty.limit(alpha)}
-        | {name: scores[name] for name in ("sensitivity", "specificity")}
-        for alpha in _ALPHAS
-        for scores in [score_acceptance(model.classes[0], is_own, p_values, alpha)]
-    ]
-    shown = [(model.classes[0], at_most(tested.plot, _MOST_SHOWN))]
-    plot, targets = at_most(plot, _MOST_SHOWN), at_most(others.targets, _MOST_SHOWN)
-    shown += [(others.classes[target], plot[targets == target]) for target in np.unique(targets)]
-    groups = None if held.groups is None else np.r_[held.groups, others.groups]
-    return score_acceptance(model.classes[0], is_own, p_values, model.policy.alpha, groups) | {
-        "levels": levels,
-        "distances": [{"class": label, "values": np.hypot(*values.T).tolist()} for label, values in shown],
-    }

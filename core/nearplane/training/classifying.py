@@ -14,7 +14,8 @@ from nearplane.checks import class_costs
 from nearplane.data import Floats, LabelledRows, at_most
 from nearplane.encoding import Encoding
 from nearplane.errors import Notice
-from nearplane.model import Model
+from nearplane.metrics import Evidence
+from nearplane.model import Model, softmax
 from nearplane.novelty import Novelty
 from nearplane.params import AutoParams, ClassifierParams, ViewName
 from nearplane.training.calibration import calibrate
@@ -22,6 +23,7 @@ from nearplane.training.candidates import count_folds
 from nearplane.training.fit import Fit, add_views, fit_model
 from nearplane.training.notices import check_training, screen_rows
 from nearplane.training.novelty import Tested, fit_novelty, fit_plain_novelty
+from nearplane.training.policies import Plotted, weigh_policies
 from nearplane.training.progress import Executor, Stage
 from nearplane.training.review import Review, review_classes
 from nearplane.training.scaling import fit_encoding, standardize
@@ -149,19 +151,32 @@ class Classifying(Task[_HeldOut]):
             warnings.append(_NO_OFFSETS)
         if (offsets := favours + fitted.offsets).any():
             model = _favour(model, offsets)
-        novelty, _tested, report = self._fit_novelty(model, held_out.scored, offsets)
-        model = replace(model, novelty=novelty)
-        if held_out.scored is None:
+        novelty, tested, report = self._fit_novelty(model, held_out.scored, offsets)
+        model, plotted = replace(model, novelty=novelty), None
+        if tested is None:
             warnings.append(_NOT_VALIDATED)
         else:
             logits = held_out.cross_fitted or replace(scored, scores=fitted.apply(scored.scores))
-            summary = replace(logits, scores=logits.scores + favours).summarize()
+            summary, plotted = self._judge_held_out(model, replace(logits, scores=logits.scores + favours), tested)
             metrics["cross_validation"] = summary | {"obtained": held_out.obtained}
         calibration = {
             "temperature": {"held_out": held_out.scored is not None, "rows": len(scored.targets)},
             "novelty": report,
         }
-        return Trained(model, complete, metrics, fit.history, warnings, choice.report, calibration)
+        return Trained(model, complete, metrics, fit.history, warnings, choice.report, calibration, plotted)
+
+    def _judge_held_out(self, model: Model, logits: Scored, tested: Tested) -> tuple[dict[str, Any], Plotted]:
+        """Gives the scores, and the plot. More rows may be `tested` than have `logits`."""
+        order = np.argsort(tested.positions)
+        same = order[np.searchsorted(tested.positions, logits.positions, sorter=order)]
+        tested = Tested._make(part[same] for part in tested)
+        winners, highest = logits.scores.argmax(axis=1), softmax(logits.scores, 1.0).max(axis=1)
+        of_winners, positions = tested.class_p_values[np.arange(len(winners)), winners], tested.positions
+        good = Evidence(len(model.classes), logits.targets, winners, highest, tested.p_values, of_winners)
+        scores = logits.summarize() | good.score(model.policy, model.classes)
+        scores |= weigh_policies(model.policy, good, tested.stranger_p_values, self._groups[positions])
+        in_whole = self._kept[positions] if len(self._data.rows) < len(self._whole.rows) else positions
+        return scores, Plotted(in_whole, tested.plot, highest).thin_out()
 
     def _fit_novelty(
         self, model: Model, scored: Scored | None, logits: Floats

@@ -8,6 +8,7 @@ from nearplane.data import LabelledRows
 from nearplane.errors import Notice
 from nearplane.model import Model
 from nearplane.training.fit import Fit
+from nearplane.training.policies import Plotted
 from nearplane.training.progress import Stage
 from nearplane.training.review import Review
 from nearplane.training.validation import CrossValidation
@@ -32,6 +33,7 @@ class Trained:
     warnings: list[Notice]
     search: dict[str, Any] | None
     calibration: dict[str, Any]
+    plotted: Plotted | None = None
     review: Review | None = None
 
 

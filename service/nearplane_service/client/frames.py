@@ -29,6 +29,7 @@ def as_frame(answer: Classification, index: Any = None) -> Any:
         "activations": ("activation", units),
         "probabilities": ("probability", classes),
         "class_p_values": ("p_value", classes),
+        "plot": ("plot", ("along", "across")),
         "reasons": ("reason", answer.get("features", ())),
         "contributions": ("contribution", answer.get("features", ())),
     }

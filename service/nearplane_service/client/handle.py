@@ -35,7 +35,7 @@ from nearplane_service.schemas.options import (
     TrainOptions,
 )
 from nearplane_service.schemas.scores import Comparison, Drift, Evaluation, LiveScores, Monitoring, Receipt, TrafficItem
-from nearplane_service.schemas.versions import Alias, FeatureImportance, TrainingRow, Version
+from nearplane_service.schemas.versions import Acceptance, Alias, FeatureImportance, TrainingRow, Version
 
 
 @dataclass(frozen=True)
@@ -158,6 +158,10 @@ class ModelHandle(_Handle):
         # By number, so that an alias can't move between two pages.
         path = self._route("versions", self._number(), "rows")
         return self._connection.list(path, limit, suspect="true" if suspect else None)
+
+    def acceptance(self) -> Acceptance:
+        """Return the held-out rows and the limit of the acceptance plot."""
+        return cast(Acceptance, self._call("GET", "versions", self._reference(), "acceptance"))
 
     def importance(self) -> list[FeatureImportance]:
         """Return each feature's share, in the order of the features."""

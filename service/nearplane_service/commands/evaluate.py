@@ -1,6 +1,6 @@
 """`nearplane evaluate` and `compare`, and the tables in which every command shows scores."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -15,6 +15,15 @@ if TYPE_CHECKING:
     from nearplane_service.schemas.scores import Comparison, Evaluation, Scores
 
 _MOST_CLASSES = 12
+_VERDICTS = {
+    "accepted": "accepted",
+    "unclear": "unclear",
+    "rejected": "rejected",
+    "right_when_accepted": "right if accepted",
+    "true_claims_accepted": "true claims",
+    "false_claims_accepted": "false claims",
+    "strangers_rejected": "strangers rejected",
+}
 _LOPSIDED = 0.9
 
 
@@ -28,12 +37,9 @@ def evaluate(client: "Client", options: Given, name: Name, files: Table, as_json
     say(f"{name}, version {scores['version']}, on {_size(scores)}")
     say()
     say_scores("scores of", {f"version {scores['version']}": scores})
-    if not _is_one_class(scores) and (novelty := scores.get("novelty")):
+    if not _is_one_class(scores):
         say()
         say_classes("class", scores)
-        say()
-        accepted, rejected = _share(novelty["known_accepted"]), _share(novelty["strangers_rejected"])
-        say(f"At alpha {_alpha(scores)}, known classes accepted: {accepted}; others rejected: {rejected}")
     return None
 
 
@@ -84,6 +90,21 @@ def say_scores(heading: str, measured: Mapping[str, "Scores"]) -> None:
     (_say_acceptance if all(map(_is_one_class, measured.values())) else _say_accuracy)(heading, measured)
 
 
+def say_verdicts(heading: str, measured: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
+    """Print a line for each title, whose shares name their policy. A column that has no figure is left out."""
+    lines = list(measured)
+    columns = {key: title for key, title in _VERDICTS.items() if any(of.get(key) is not None for _, of in lines)}
+    rows = [
+        (
+            *(title, _alpha(of), "" if (least := of.get("min_probability")) is None else f"{least:g}"),
+            *("-" if of.get(key) is None else _share(of[key]) for key in columns),
+            "too few samples" if of.get("too_few") else "",
+        )
+        for title, of in lines
+    ]
+    say_table((heading, "alpha", "min_probability", *columns.values(), ""), rows, numbers=range(1, len(columns) + 3))
+
+
 def _is_one_class(scores: "Scores") -> bool:
     return scores.get("sensitivity") is not None or scores.get("specificity") is not None
 
@@ -128,6 +149,14 @@ def _say_accuracy(heading: str, measured: Mapping[str, "Scores"]) -> None:
     ]
     header = (heading, "rows", "accuracy", "95% interval", "balanced", "log loss", "ROC area", "avg precision")
     say_table(header, rows, numbers=range(1, len(header)))
+    decided = [
+        (title, {**of, **(of.get("verdicts") or {}), **(of.get("novelty") or {})})
+        for title, of in measured.items()
+        if of.get("verdicts")
+    ]
+    if decided:
+        say()
+        say_verdicts("verdicts", decided)
 
 
 def say_classes(heading: str, scores: "Scores") -> None:

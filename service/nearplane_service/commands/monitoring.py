@@ -1,6 +1,6 @@
 """`nearplane monitoring`, `feedback`, `learn` and `drift`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from nearplane_service.client import Client
     from nearplane_service.schemas.scores import Drift, LiveScores, MovedFeature, Scores, TrafficItem
 
+_VERDICTS: Final = ("accepted", "unclear", "rejected")
 _MOST_CLASSES = 4
 _MOST_FEATURES = 15
 _CHANGES = {"gaps": "share of gaps", "unseen": "share of new categories", "pattern": "against the other features"}
@@ -54,7 +55,7 @@ def monitoring(
         return say("It has no rows" + (" that match." if options else "."))
     say()
     lines = [_traffic_line(item, step) for item in traffic]
-    return say_table((f"{step} (UTC)", "version", "rows", "novel", "classes"), lines, numbers=(1, 2, 3))
+    return say_table((f"{step} (UTC)", "version", "rows", *_VERDICTS, "classes"), lines, numbers=range(1, 6))
 
 
 @command(FeedbackOptions, PeriodOptions)
@@ -126,7 +127,7 @@ def _traffic_line(item: "TrafficItem", step: str) -> tuple[object, ...]:
     shares = ", ".join(f"{plain(one['class'])} {one['rows'] / rows:.0%}" for one in classes[:_MOST_CLASSES])
     shares += ", …" * (len(classes) > _MOST_CLASSES)
     start = item["start"][: 10 if step == "day" else 16].replace("T", " ")
-    return start, item["version"], f"{rows:,}", f"{item['novel'] / rows:.1%}", shares
+    return start, item["version"], f"{rows:,}", *(f"{item['verdicts'][name] / rows:.1%}" for name in _VERDICTS), shares
 
 
 def _say_live(live: "LiveScores") -> None:

@@ -1,17 +1,17 @@
-"""`nearplane train`, and the commands that show what it made: `describe`, `annotate` and `review`."""
+"""`nearplane train`, and the commands that show what it made: `describe`, `annotate`, `policy` and `review`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nearplane_service.commands.command import Given, Json, Name, Table, command, parse_value, source
-from nearplane_service.commands.evaluate import say_classes, say_scores
+from nearplane_service.commands.evaluate import say_classes, say_scores, say_verdicts, spell_policy
 from nearplane_service.commands.jobs import NoWait, follow
 from nearplane_service.commands.releases import describe_release
 from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
 from nearplane_service.platform.errors import count, enumerate_some
-from nearplane_service.schemas.options import Notes, TrainOptions, VersionOptions
+from nearplane_service.schemas.options import Notes, PolicyOptions, TrainOptions, VersionOptions
 
 if TYPE_CHECKING:
     from nearplane_service.client import Client
@@ -95,6 +95,35 @@ def annotate(
     return say_json(found) if as_json else say(f"Changed version {found['version']} of {name}.")
 
 
+@command(VersionOptions, PolicyOptions)
+def policy(client: "Client", options: Given, name: Name, as_json: Json = False) -> None:
+    """Show what each policy costs in good rows and gains in bad ones. --alpha and --min-probability keep a choice."""
+    model = client.model(name, options.pop("version", None))
+    found = model.annotate(policy=options) if options else model.describe()
+    held_out: Mapping[str, Any] = found["metrics"].get("cross_validation", {})
+    kept, policies = found["policy"], held_out.get("policies", [])
+    if as_json:
+        return say_json({"policy": kept, "policies": policies})
+    say(f"Version {found['version']} of {name} {'now ' * bool(options)}decides at {_describe_policy(found)}.")
+    say()
+    if not policies:
+        return say("Held-out verdicts were not recorded. Try a policy with `nearplane evaluate --alpha`.")
+    lines = [("in force" if kept.items() <= of.items() else "", of) for of in policies]
+    say_verdicts(count(held_out["samples"], "sample") + " held out", lines)
+    say()
+    return say(
+        "The verdicts are those of good rows, and any claims are the shares accepted. Real strangers may lie nearer."
+    )
+
+
+def _describe_policy(version: "Version") -> str:
+    held_out: Mapping[str, Any] = version["metrics"].get("cross_validation", {})
+    samples = held_out.get("samples", held_out.get("groups") or version["rows"])
+    is_extrapolated = 0 < version["policy"]["alpha"] * (samples + 1) < 1
+    caution = f", but {count(samples, 'sample')} are too few to check that alpha" if is_extrapolated else ""
+    return spell_policy(version["policy"]) + caution
+
+
 @command(VersionOptions)
 def review(
     client: "Client",
@@ -166,6 +195,7 @@ def _summarise(version: "Version", url: str) -> None:
     if is_blend:
         weights = {"flats": 1} | version["params"]["view_weights"]
         say("views   " + ", ".join(f"{view} × {weight:.3g}" for view, weight in weights.items()))
+    say(f"policy  {_describe_policy(version)}")
     say()
     measured = {title: version["metrics"][key] for key, title in _MEASURED_ON.items() if key in version["metrics"]}
     if is_one_class:
@@ -178,6 +208,7 @@ def _summarise(version: "Version", url: str) -> None:
     say()
     if (found := version["review"]) and (suspects := found["labels"] + found["outliers"]):
         say(f"Check {count(suspects, 'suspect row')}: nearplane review {name} --version {number}")
+    say(f"Weigh other policies: nearplane policy {name} --version {number}")
     say(f"See it at {url}/#/models/{name}/overview?version={number}")
 
 

@@ -154,6 +154,13 @@ _OUTPUTS = (
         title="p_value",
         across=lambda model: model.classes,
     ),
+    Output(
+        "plot",
+        float,
+        "Its place in the acceptance plot: the distance along the nearest flat, and that from it.",
+        lambda rows: rows.result.plot,
+        across=lambda _: ("along", "across"),
+    ),
     Output("claim_class", Label, "The class that was claimed.", lambda rows: rows.result.claims, group="claim"),
     Output(
         "claim_p_value",

@@ -24,6 +24,7 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-a
 MOST_SUSPECTS = 50
 MOST_CHANGES = 100
 _MOST_BARS = 20
+_NAME_LINES = 20
 _MOST_POINTS = 600
 
 # The most trustworthy first.
@@ -31,11 +32,14 @@ _MEASURES = {"validation": "Validation data", "cross_validation": "Cross-validat
 
 
 def write_report(
-    version: Mapping[str, Any], suspects: Sequence[Mapping[str, Any]] | str, changes: Sequence[Mapping[str, Any]]
+    version: Mapping[str, Any],
+    suspects: Sequence[Mapping[str, Any]] | str,
+    acceptance: Mapping[str, Any] | str,
+    changes: Sequence[Mapping[str, Any]],
 ) -> str:
     """Return the page of a version, as the catalog describes it.
 
-    `suspects` are rows, or the reason why there are none. `changes` are the model's newest items in the audit.
+    `suspects` and `acceptance` have rows, or the reason why not. `changes` are the model's newest items in the audit.
     """
     measures = [
         {"key": key, "title": title, "scores": version["metrics"][key]}
@@ -47,6 +51,7 @@ def write_report(
         origin=version["provenance"],
         measures=measures,
         suspects=suspects,
+        acceptance=acceptance,
         changes=changes,
         policy=POLICY,
     )
@@ -66,7 +71,9 @@ def _template() -> "jinja2.Template":
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": _percent, "figure": _figure, "plain": _plain, "moment": _moment, "of": count}
-    environment.globals |= {one.__name__: one for one in (points, commonest_mistakes, leading_features, along_axis)}
+    environment.globals |= {
+        one.__name__: one for one in (points, place_rows, commonest_mistakes, leading_features, along_axis)
+    }
     return environment.get_template("report.html")
 
 
@@ -101,6 +108,22 @@ def _moment(moment: datetime) -> str:
 def points(xs: Sequence[float], ys: Sequence[float], width: int, height: int) -> str:
     """For an SVG polyline, whose y runs downwards."""
     return " ".join(f"{x * width:.1f},{(1 - y) * height:.1f}" for x, y in zip(xs, ys, strict=False))
+
+
+def place_rows(acceptance: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the acceptance plot's coordinates. A few rows that lie very far out must not shrink the rest to a dot."""
+    limit, items = acceptance["limit"], acceptance["items"]
+    plot = np.array([[item["along"], item["across"]] for item in items])
+    sides = 1.15 * np.clip(plot.max(axis=0), [0.1, limit], 3 * max(limit, 1))
+    xs, ys = np.minimum(plot / sides, 1).T
+    # Names must not cover each other, so each line of text goes to one rejected row.
+    named = {round(ys[at] * _NAME_LINES): at for at, item in enumerate(items) if item["verdict"] == "rejected"}
+    along = min(limit, sides[0]) * np.sin(np.linspace(0, np.pi / 2, 40))
+    return {
+        "limit": (along / sides[0], np.sqrt(np.maximum(limit**2 - along**2, 0)) / sides[1]),
+        "rows": [item | {"x": xs[at], "y": ys[at], "is_named": at in named.values()} for at, item in enumerate(items)],
+        "ticks": [[f"{tick:.2g}" for tick in np.linspace(0, side, 5)] for side in sides],
+    }
 
 
 def commonest_mistakes(confusion: Mapping[str, Any], most: int) -> list[tuple[int, object, object]]:

@@ -11,6 +11,7 @@ from nearplane_service.schemas.answers import (
     FileReading,
     Label,
     OfClass,
+    Policy,
     Time,
     VerdictCounts,
     WarningItem,
@@ -74,6 +75,13 @@ class VerdictScores(TypedDict):
     false_claims_accepted: NotRequired[Annotated[float | None, _where_measured("For a classifier.")]]
 
 
+class PolicyScores(Policy, VerdictScores):
+    strangers_rejected: Annotated[
+        float | None, Field(description="Each class stands in for an unknown one. For `one_class`, the other rows do.")
+    ]
+    too_few: Annotated[bool, Field(description="Whether `alpha` is under 1 / (`samples` + 1), and so extrapolated.")]
+
+
 class Level(TypedDict):
     alpha: float
     limit: Annotated[float, Field(description="The distance beyond which a row is rejected.")]
@@ -113,9 +121,7 @@ class Scores(TypedDict):
     claims: NotRequired[
         Annotated[Confusion | None, _where_measured("The rows of each class that are accepted if claimed as each.")]
     ]
-    novelty: NotRequired[
-        Annotated[NoveltyScores | None, _where_measured("For evaluate, validation data and `one_class`.")]
-    ]
+    novelty: NotRequired[Annotated[NoveltyScores | None, _where_measured("With `verdicts`.")]]
     sensitivity: Annotated[
         float | None, Field(None, description="For `one_class`: the share of its own rows accepted.")
     ]
@@ -132,6 +138,10 @@ class Scores(TypedDict):
             list[ClassDistances] | None, _where_measured("With `levels`: some rows' distances, held out, by class.")
         ]
     ]
+    policies: NotRequired[
+        Annotated[list[PolicyScores] | None, _where_measured("For `cross_validation`: each policy's costs and gains.")]
+    ]
+    samples: NotRequired[Annotated[int | None, _where_measured("With `policies`: the distinct samples held out.")]]
     obtained: NotRequired[Annotated[str | None, _where_measured("For `cross_validation`: how rows were held out.")]]
 
 

@@ -204,6 +204,28 @@ class TrainingRow(TypedDict):
     suspect: Literal["label", "outlier"] | None
 
 
+class PlottedRow(TypedDict):
+    row: Annotated[int, Field(description="From 1, among the data's rows.")]
+    id: str | None
+    label: Label
+    along: Annotated[float, Field(description="Its distance along the nearest flat.")]
+    across: Annotated[float, Field(description="Its distance from that flat.")]
+    p_value: float
+    verdict: Literal["accepted", "unclear", "rejected"]
+
+
+class Limit(TypedDict):
+    alpha: float
+    limit: Annotated[float, Field(description="A row is novel from this hypotenuse of its two distances on.")]
+
+
+class Acceptance(Limit):
+    """At the version's policy. `limits` are those of other choices."""
+
+    limits: list[Limit]
+    items: list[PlottedRow]
+
+
 class FeatureImportance(TypedDict):
     feature: str
     importance: float

@@ -1,6 +1,7 @@
 """Models, their versions, and what is inside a version."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
@@ -26,6 +27,7 @@ from nearplane_service.api.routes import (
     paginate,
 )
 from nearplane_service.api.service import Service
+from nearplane_service.inference.acceptance import draw_acceptance
 from nearplane_service.inference.placement import LONG_BODY
 from nearplane_service.inference.regions import draw_regions
 from nearplane_service.platform.audit import list_audit
@@ -35,6 +37,7 @@ from nearplane_service.registry.served import Served
 from nearplane_service.reports.page import MOST_CHANGES, MOST_SUSPECTS, POLICY, write_report
 from nearplane_service.schemas.units import Units
 from nearplane_service.schemas.versions import (
+    Acceptance,
     FeatureImportance,
     History,
     Importance,
@@ -132,6 +135,15 @@ async def get_regions(
     return await run_in_threadpool(draw_regions, served.model, sample, epoch)
 
 
+@router.get("/{name}/versions/{version}/acceptance", response_model=Acceptance)
+def get_acceptance(service: TheService, name: Name, version: Reference) -> dict[str, Any]:
+    """Up to 500 held-out rows by their distances along the flats and from them, and the limit at the policy's alpha."""
+    # Another process may have changed the policy just now.
+    service.cache.refresh([name])
+    served = service.cache.get(name, version)
+    return draw_acceptance(served, service.catalog.document(name, str(served.stored.version), "sample") or {})
+
+
 @router.get("/{name}/versions/{version}/rows", response_model=Page[TrainingRow])
 def list_training_rows(
     service: TheService,
@@ -164,14 +176,21 @@ def get_report(service: TheService, name: Name, version: Reference) -> HTMLRespo
     """One HTML page, without scripts or links, to print or to file. It says what was not recorded."""
     described = service.catalog.describe(name, version)
     number = str(described["version"])
-    suspects: list[dict[str, Any]] | str
-    try:
-        caller.get().require("write", "the list of these rows")
-        suspects = read_review(service.catalog, service.storage, name, number, 0, MOST_SUSPECTS, only_suspects=True)
-    except NearplaneError as error:
-        if error.code not in ("read_only_key", "not_recorded", "data_lost"):
-            raise
-        suspects = error.detail
+    suspects = _read_or_explain(
+        partial(read_review, service.catalog, service.storage, name, number, 0, MOST_SUSPECTS, True)
+    )
+    acceptance = _read_or_explain(partial(get_acceptance, service, name, number))
     changes = list_audit(service.database, None, MOST_CHANGES, model=name)
     headers = {"Content-Security-Policy": POLICY, "Content-Disposition": f'inline; filename="{name}-{number}.html"'}
-    return HTMLResponse(write_report(described, suspects, changes), headers=headers)
+    return HTMLResponse(write_report(described, suspects, acceptance, changes), headers=headers)
+
+
+def _read_or_explain(read: Callable[[], Any]) -> Any:
+    """Return a part of the report that shows training rows, or the reason why it can't be shown."""
+    try:
+        caller.get().require("write", "the list of these rows")
+        return read()
+    except NearplaneError as error:
+        if error.code not in ("read_only_key", "not_recorded", "data_lost", "model_damaged"):
+            raise
+        return error.detail

@@ -53,13 +53,13 @@ def version(server):
 
 def test_it_has_the_record_and_users_text_stays_text(server, version):
     page = report(server, "audited")
-    assert page.tags >= {"svg", "polyline", "rect"}
+    assert page.tags >= {"svg", "polyline", "rect", "circle"}
     assert not page.tags & {"script", "link", "img", "b"}
     assert not page.attributes & {"src", "href"}
     for kind in ("label", "feature", "said"):
         assert f"{kind} {MARKUP}" in page.text
     scores, origin = version["metrics"]["cross_validation"], version["provenance"]
-    rates = version["calibration"]["novelty"]["rates"]
+    lax = next(of for of in scores["policies"] if (of["alpha"], of["min_probability"]) == (0.05, 0.5))
     for expected in (
         "Cross-validation 120 {:.1%} {:.1%} to {:.1%}".format(scores["accuracy"], *scores["accuracy_interval"]),
         scores["obtained"],
@@ -67,8 +67,12 @@ def test_it_has_the_record_and_users_text_stays_text(server, version):
         "File a <b>&.csv",
         origin["hash"],
         origin["validation"]["hash"],
-        f"Validation data 0.01 {version['metrics']['validation']['novelty']['known_accepted']:.1%}",
-        "Held-out training rows 0.05 {known_accepted:.1%} {strangers_rejected:.1%}".format(**rates[1]),
+        f"Validation data 0.01 0.5 {version['metrics']['validation']['verdicts']['accepted']:.1%}",
+        "0.05 0.5 {accepted:.1%} {unclear:.1%} {rejected:.1%}".format(**lax),
+        "in force, too few samples 0.01 0.5",
+        "60 samples are too few to check this alpha",
+        "accepted when claimed as",
+        f"jar 0-7{MARKUP}, plain: ",
         "held out together. The interval allows for its 60 groups.",
         f"feature {MARKUP} {version['importance'][0]:.1%}",
         f"1 2 jar 0-0{MARKUP} label plain label {MARKUP}",
@@ -98,7 +102,7 @@ def test_one_class_on_spectra_and_many_classes(server):
     server.train("audited-one", {"rows": spectra, "feature_names": names, "method": "one_class"})
     level = server.get("models/audited-one/versions/1")["metrics"]["cross_validation"]["levels"][1]
     text = report(server, "audited-one").text
-    assert f"Cross-validation 0.05 {level['sensitivity']:.1%} –" in text
+    assert f"in force 0.05 0.5 {level['sensitivity']:.1%} 0.0%" in text
     assert "judged 40 rows. Outliers:" in text
 
     labels = np.arange(180) % 30

@@ -10,7 +10,7 @@ import numpy as np
 from nearplane.archive import library_versions
 from nearplane.data import Indices, LabelledRows, describe_data, rank_within_classes, spread_evenly
 from nearplane.model import Model
-from nearplane.training import Progress, Review, train
+from nearplane.training import Progress, Review, Trained, train
 from nearplane.verdicts import Policy
 from nearplane_service.jobs.kind import RunningJob
 from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_inputs
@@ -85,6 +85,7 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
         job.outlast_outage(lambda: save_review(job.storage, file.key, columns))
     secret = job.outlast_outage(lambda: save_fingerprints(job.storage, file.key, trained.model, inputs.data))
     sample = _take_sample(trained.model, inputs.data, steps)
+    sample["plotted"] = _list_plotted(trained, inputs.data, inputs.table.origins)
     return NewVersion(file, trained.model.method, report, list(trained.history), sample, secret), profile
 
 
@@ -165,6 +166,14 @@ def _tabulate_review(review: Review, origins: Origins) -> dict[str, Any]:
         "p_value": review.p_values,
         "suspect": np.array([None, "label", "outlier"])[review.mislabelled + 2 * review.outlying],
     }
+
+
+def _list_plotted(trained: Trained, data: LabelledRows, origins: Origins) -> list[dict[str, Any]]:
+    return [
+        {"row": int(origins.numbers[at]), "id": origins.id(at), "label": data.classes[data.targets[at]]}
+        | {"along": along, "across": across, "probability": probability}
+        for at, (along, across), probability in zip(*(part.tolist() for part in trained.plotted or ()), strict=True)
+    ]
 
 
 def _is_planar(data: LabelledRows) -> bool:
