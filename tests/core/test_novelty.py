@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from core.samples import QUICK, blobs, fit, labelled, mixed, xor
+from nearplane.params import parse_params
+from nearplane.steps.step import apply_steps
+from nearplane.training import train
 from nearplane.training.limits import P_VALUES, Signals, set_limits, tabulate
 
 ALPHA = 0.01
@@ -161,3 +164,15 @@ def test_tiny_and_empty_classes_have_p_values_and_blind_no_other():
     data = labelled([*data.rows, np.full(4, 40), np.full(4, -40), np.full(4, -41)], [*data.targets, 3, 4, 4], range(6))
     p_values = fit(data, "flats").model.classify(np.full((2, 4), [[40.5], [25]])).class_p_values
     assert (p_values > 0.01).tolist() == [[False, False, False, True, False, False], [False] * 6]
+
+
+@pytest.mark.parametrize("method", ["flats", "one_class"])
+def test_no_flat_of_the_test_is_centred_on_a_row_or_its_repeats(method):
+    groups, samples = np.arange(180) // 3, blobs(60)
+    data = replace(samples, rows=np.exp(samples.rows - samples.rows.mean(axis=0)), targets=np.arange(60) % 2).take(
+        groups
+    )
+    params = parse_params(method, {"target": 0} if method == "one_class" else {})
+    model = train(replace(data, groups=groups), params).model
+    rows = apply_steps(model.novelty.steps, model.encoding.apply(data.rows))
+    assert np.linalg.norm(rows[:, None] - model.novelty.flats.centers, axis=2).min() > 1e-6
