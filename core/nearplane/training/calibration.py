@@ -8,6 +8,7 @@ from nearplane.data import Floats, Indices, at_most
 
 _MOST_VALUES, _FEWEST_ROWS = 200_000, 10_000
 _FEWEST_FOR_AN_OFFSET = 5
+_AMPLE_ROWS = 5000
 _LEAST_SHARPNESS, _MOST_SHARPNESS = 0.01, 20_000.0
 """Bounds on the logarithm of the odds at a typical margin."""
 
@@ -29,7 +30,7 @@ def calibrate(scores: Floats, targets: Indices, weights: Floats, with_offsets: b
     """Gives the calibration of (rows, classes) scores that has the least log loss.
 
     A temperature alone can't match both how rare a class is and how much its chance varies. So offsets are fitted
-    too where they are allowed, and kept if they lower the Bayesian information criterion.
+    too where they are allowed, and kept if the rows are ample or the Bayesian information criterion falls.
     """
     classes, nothing = scores.shape[1], np.zeros(scores.shape[1])
     scorable = np.flatnonzero(np.isfinite(scores[np.arange(len(targets)), targets]))
@@ -47,7 +48,8 @@ def calibrate(scores: Floats, targets: Indices, weights: Floats, with_offsets: b
     # The largest class is the reference, and small classes go with it.
     counts = np.bincount(targets, minlength=classes)
     free = np.flatnonzero((counts >= _FEWEST_FOR_AN_OFFSET) & (np.arange(classes) != counts.argmax()))
-    if with_offsets and 0 < (price := len(free) / 2 * np.log(len(targets))) < loss:
+    price = len(free) / 2 * np.log(len(targets)) if len(targets) < _AMPLE_ROWS else 0.0
+    if with_offsets and len(free) and price < loss:
         found = _minimize_log_loss(gaps, targets, weights, free, sharpness)
         if found[0] + price < loss:
             _, sharpness, offsets = found

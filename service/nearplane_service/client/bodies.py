@@ -128,6 +128,7 @@ def _as_container_or_cell(value: Any) -> Any:
 
 def _as_json(data: Any, validation: Any = None, validation_labels: Any = None, **columns: Any) -> dict[str, Any]:
     """Return rows or a stored data set, with what stands beside them, as the fields of a JSON body."""
+    fields: dict[str, Any]
     fields = {"dataset": data.get("dataset", data.get("id"))} if is_dataset(data) else {"rows": _plain_rows(data)}
     if (names := columns.pop("feature_names", None)) is not None:
         fields["feature_names"] = _as_names(_plain_option("feature_names", names))
