@@ -116,6 +116,10 @@ def test_an_older_database_destroys_nothing_and_takes_the_rest_back(tmp_path, ca
         server.classify("m", XOR["rows"], version=1)
         server.service.recorder.flush()
         merge_files(server.service)
+    # As an earlier release left it.
+    for name in ("records/new.1", "numbers/new.last"):
+        (server.home / "storage" / name).unlink()
+    open_stores(server.service.settings)
     copy_database(older, database)
 
     before = files_in(server.home)

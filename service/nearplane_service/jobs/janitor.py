@@ -7,6 +7,7 @@ been replaced by an older copy, and stays for `nearplane recover`.
 import logging
 import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import timedelta
 from itertools import islice
 
@@ -17,7 +18,7 @@ from nearplane_service.jobs.kind import find_kinds
 from nearplane_service.jobs.store import ACTIVE, UPLOADS
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import installation, jobs, now, origins
-from nearplane_service.platform.errors import enumerate_some
+from nearplane_service.platform.errors import DiskFull, enumerate_some
 from nearplane_service.platform.settings import Settings
 from nearplane_service.platform.storage import Folder, Storage, origin_of
 
@@ -28,7 +29,9 @@ def open_stores(settings: Settings) -> None:
     """Prepare the stores, and say so if the database is older than the storage."""
     prepare_stores(settings)
     with Backend(settings, settings.background_timeout) as backend:
-        _report_unknown(backend, list_files(backend.storage))
+        _report_unknown(backend, stored := list_files(backend.storage))
+        with suppress(DiskFull):
+            backend.releases.save_missing_records(stored)
 
 
 def prune_jobs(backend: Backend, days: float) -> None:

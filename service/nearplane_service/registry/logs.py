@@ -1,9 +1,11 @@
 """What the database has of each model's prediction log: its settings, its files, and the labels sent for its rows."""
 
+import json
 import secrets
 import time
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import asdict, dataclass
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -162,10 +164,13 @@ class Logs:
 
     def labels(self, name: str, ids: Set[str]) -> dict[str, Label]:
         """Return the labels of those predictions that have one. An id starts with its time, so a file's lie close."""
-        query = sa.select(feedback.c.id, feedback.c.label).execution_options(yield_per=10_000)
+        query = sa.select(feedback.c.id, sa.cast(feedback.c.label, sa.Text)).execution_options(yield_per=10_000)
         query = query.where(feedback.c.model == name, feedback.c.id.between(min(ids), max(ids)))
+        # The labels are few, so each is parsed once.
+        parse = cache(json.loads)
         with self._database.read() as connection:
-            return {given: label for given, label in connection.execute(query) if given in ids}
+            parts = connection.execute(query).partitions()
+            return {given: parse(label) for part in parts for given, label in part if given in ids}
 
     def expire(self) -> None:
         with self._database.read() as connection:

@@ -1,6 +1,6 @@
 """Every change to models, versions and aliases. Each holds its model's row, so that they come one at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +14,7 @@ from nearplane.verdicts import Policy
 from nearplane_service.platform.audit import record
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import aliases, feedback, log_files, logs, models, now, versions
-from nearplane_service.platform.errors import Conflict
+from nearplane_service.platform.errors import Conflict, NotFound
 from nearplane_service.platform.storage import Storage, origin_of
 from nearplane_service.registry.catalog import (
     DEFAULT,
@@ -79,17 +79,27 @@ class Releases:
             connection.execute(versions.insert().values(row))
         _update(connection, name, number, held=cause, fingerprint_secret=new.fingerprint_secret)
         record(connection, "version.created", name, number, job=job, method=new.method, held=cause)
-        self._storage.write(NUMBERS.key(f"{name}.last"), b"%d" % number)
         self._save_record(connection, name, number)
         return number, [held_notice(name, number, cause)] if cause else warnings
 
     def _save_record(self, connection: sa.Connection, name: str, number: int) -> None:
-        """Copy a version's row to the storage, at the end of the transaction that adds or changes it."""
+        """Copy a version's row and its model's last number to the storage, at the end of a change's transaction."""
         # The secret stays out of the storage, which has the fingerprints.
         columns = [column for column in versions.c if column is not versions.c.fingerprint_secret]
         row = find_version(connection, name, str(number), *columns)
+        self._storage.write(NUMBERS.key(f"{name}.last"), b"%d" % self._count_versions(connection, name, more=0))
         self._database.note_origin(connection, key := record_key(name, number))
         self._storage.write(key, msgspec.json.encode({str(column.name): row[column] for column in columns}))
+
+    def save_missing_records(self, stored: Container[str]) -> None:
+        """Record the versions that have no record among these files, as those of an earlier release."""
+        with self._database.read() as connection:
+            named = connection.execute(sa.select(versions.c.model, versions.c.version)).all()
+        for name, number in named:
+            if record_key(name, number) not in stored:
+                with suppress(NotFound), self._database.write() as connection:
+                    hold(connection, name)
+                    self._save_record(connection, name, number)
 
     def _count_versions(self, connection: sa.Connection, name: str, more: int) -> int:
         """Hold the model, and return its last number plus `more`. The storage may know of later numbers."""
