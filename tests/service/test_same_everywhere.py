@@ -77,7 +77,7 @@ def run_onnx(file, rows):
 def test_every_way_out_gives_the_same_answer(server, tmp_path, method, params):
     (table, labels), name = make_table(), f"same-{method}"
     labels = np.full(90, "x") if method == "one_class" else labels
-    options = {"method": method, "params": json.dumps(params), "missing": "-999", "policy": '{"alpha": 0.2}'}
+    options = {"method": method, "params": json.dumps(params), "missing": "-999", "policy": '{"alpha": 0.08}'}
     server.train(name, data=options, files={"file": table.assign(kind=labels).to_csv(index=False).encode()})
     first = [max(row["probabilities"] or [1]) for row in server.classify(name, AWKWARD[:2])["predictions"]]
     policy = {} if method == "one_class" else {"min_probability": sum(first) / 2}
@@ -130,7 +130,7 @@ def test_every_way_out_gives_the_same_answer(server, tmp_path, method, params):
     estimator = nearplane.NearestPlaneDetector() if method == "one_class" else estimator
     result = (
         estimator.fit(blank(table), labels)
-        .set_params(alpha=0.2, **policy)
+        .set_params(alpha=0.08, **policy)
         .classify(blank(as_frame(AWKWARD)).rename(columns=str.title))
     )
     assert_same(result.distances, result.p_value, result.verdict)
