@@ -44,6 +44,8 @@ def test_a_released_home_opens_and_answers_as_it_did(tmp_path, archive):
                 for part in ("rows", "importance"):
                     assert_problem(server.http.get(f"{path}/{part}"), 404, "not_recorded", "was not recorded")
         if archive.stem != "0.1.0":
+            # Its log has only three rows.
+            expected["records"]["models/watched/drift"]["warnings"].append({"code": "few_samples"})
             for path, answer in expected["records"].items():
                 assert_same(server.get(path), answer)
             traffic = server.get("models/watched/traffic")["items"]
