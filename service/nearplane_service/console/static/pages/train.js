@@ -168,7 +168,7 @@ function Choices({ draft, update, read, name, earlier, methods }) {
     if (review.error) throw review.error;
     if (held.error) throw new Problem("The validation file could not be read. Mend that, or remove it.");
     if (roles.label === null && !choices.isOneClass)
-      throw new Problem("Choose a label, or the task “Accept or reject, against one class”.", { option: "label" });
+      throw new Problem("Choose a label, or the task “Accept or reject, against one class”", { option: "label" });
     const now = await listAll(route("models"));
     setModels(now);
     // After a lost answer, the change may be this very request's.

@@ -103,7 +103,7 @@ function Message({ about, isUrgent }) {
     field.closest("details")?.setAttribute("open", "");
     field.querySelector("input:enabled, select").focus();
   }
-  const way = field && html` <button type="button" class="link" onClick=${go}>Go to “${field.dataset.title}”</button>`;
+  const way = field && html`. <button type="button" class="link" onClick=${go}>Go to “${field.dataset.title}”</button>`;
   return html`<span ref=${place}>${explain(about)}${way}</span>`;
 }
 

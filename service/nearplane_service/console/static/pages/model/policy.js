@@ -2,7 +2,7 @@
 
 import { count, join, number } from "../../format.js";
 import { Button, Segments, ask, named } from "../../parts/controls.js";
-import { Card, Table, answeredPart, notice, toast } from "../../parts/layout.js";
+import { Card, Table, answeredPart, notice, placeholder, toast } from "../../parts/layout.js";
 import { annotate, isSame, say } from "../../parts/releases.js";
 import { isOneClass, shareColumns } from "../../parts/scores.js";
 import { LEGEND, literal, plot } from "../../plots/plot.js";
@@ -40,17 +40,19 @@ export const useAcceptance = (version, fetchPart) =>
 
 /** Rows are {name, along, across}. One that lies very far out is drawn at the edge, to keep the limit in view. */
 export function acceptancePlot(rows, limit) {
-  const reach =
+  if (limit === null) return placeholder("At this alpha there is no limit.");
+  // Each axis has its own scale, since spectra lie much less far along the flats than from them.
+  const reachOf = (side, least) =>
     1.08 *
     Math.min(
       MOST_REACH * limit,
-      rows.reduce((most, row) => Math.max(most, row.along, row.across), limit),
+      rows.reduce((most, row) => Math.max(most, row[side]), least),
     );
-  const axis = (title) => ({ title, range: [0, reach] });
+  const [wide, high] = [reachOf("along", limit / 10), reachOf("across", limit)];
   const trace = (name, some, color, symbol) => ({
     name,
-    x: some.map(({ along }) => Math.min(along, reach)),
-    y: some.map(({ across }) => Math.min(across, reach)),
+    x: some.map(({ along }) => Math.min(along, wide)),
+    y: some.map(({ across }) => Math.min(across, high)),
     hovertext: some.map((row) => `${literal(row.name)}<br>${number(row.along)}, ${number(row.across)}`),
     hoverinfo: "text",
     mode: "markers",
@@ -75,8 +77,8 @@ export function acceptancePlot(rows, limit) {
       ),
       { name: "Limit", x, y, mode: "lines", line: { color: colors.text, width: 1.5, dash: "dash" }, hoverinfo: "skip" },
     ],
-    xaxis: axis("Distance along the flats"),
-    yaxis: axis("Distance from the flats"),
+    xaxis: { title: "Distance along the flats", range: [0, wide] },
+    yaxis: { title: "Distance from the flats", range: [0, high] },
   }));
 }
 
