@@ -212,6 +212,9 @@ def test_the_key_is_asked_for_and_stays_out_of_the_copied_line(visit, errors, tm
         button(page, "Try typical values").click()
         assert json.loads(run_copied_line(page, tmp_path, api_key="read-key"))["model"] == "xor"
         assert "read-key" not in page.content()
+        link(page, "Review").click()
+        expect(card(page, "Rows to check")).to_contain_text("takes a key that may write")
+        expect(card(page, "Importance")).to_contain_text("not recorded")
 
         link(page, "Versions").click()
         confirm(page, "Pin: version 1", "Pin")
@@ -226,7 +229,7 @@ def test_the_key_is_asked_for_and_stays_out_of_the_copied_line(visit, errors, tm
         button(page, "Forget the key").click()
         expect(page.get_by_role("dialog")).to_contain_text("needs a key")
         page.close()
-    assert {re.search(r"status of (\d+)", error)[1] for error in errors} == {"401", "403"}
+    assert {re.search(r"status of (\d+)", error)[1] for error in errors} == {"401", "403", "404"}
     errors.clear()
 
 

@@ -67,7 +67,7 @@ def test_a_claim_gets_one_verdict(server, visit):
     page.get_by_label("Column of claims").fill("said")
     button(page, "Apply").click()
     expect(verdicts).to_have_text(["accepted", "rejected", "accepted"])
-    button(page, f"Explain Row 3: {AWKWARD}").click()
+    button(page, f"Explain Row 3, said {AWKWARD}").click()
     expect(card(page, "Row 3").locator(".verdict")).to_contain_text(f"Rejected: not {AWKWARD}")
     expect(card(page, "Row 3")).not_to_contain_text("Probability")
 

@@ -2,7 +2,7 @@
 
 import { call, route } from "../api.js";
 import { join, moment, setting, shorten, words } from "../format.js";
-import { PageHead, Table, answered, isolated, placeholder } from "../parts/layout.js";
+import { PageHead, Table, answered, isolated, placeholder, withCode } from "../parts/layout.js";
 import { html, useAnswer, useCount, useState } from "../view.js";
 
 const PAGE = 25;
@@ -31,7 +31,7 @@ export function Audit({ model }) {
     {
       title: "Details",
       kind: "long",
-      cell: ({ details }) => html`<span class="prose">${describeDetails(details)}</span>`,
+      cell: ({ details }) => html`<span class="prose">${withCode(describeDetails(details))}</span>`,
     },
   ];
   return answered(useAnswer(ask, [cursor, useCount("refresh")]), ({ items, next_cursor: next }) => {

@@ -190,8 +190,9 @@ function Results({ model: { version, classes, fetchPart }, answer, ...heading })
   const asText = (value) => (typeof value === "object" ? setting(value) : String(value));
   // A file that holds one spectrum is named by itself. Its row is always the first.
   const isByFile = "file" in keep && predictions.every(({ row }) => row === predictions[0].row);
-  const id = (one) => asText(Object.values(one.keep ?? {})[0] ?? "");
-  const nameRow = (one) => (isByFile ? one.keep.file : `Row ${one.row}${id(one) && `: ${id(one)}`}`);
+  const [idColumn] = Object.keys(keep);
+  const idOf = (one) => idColumn && `${idColumn} ${asText(one.keep[idColumn] ?? "missing")}`;
+  const nameRow = (one) => (isByFile ? one.keep.file : join([`Row ${one.row}`, idOf(one)], ", "));
 
   function explain(at) {
     setExplained(at);
