@@ -68,8 +68,8 @@ def spectra(count=90, width=60, seed=0):
 
 
 def recompute(model, rows):
-    """The distances by the code that docs/method.md gives to outsiders."""
-    page = (Path(__file__).parents[2] / "docs" / "method.md").read_text(encoding="utf-8")
+    """The distances by the code that docs/reference/distances.md gives to outsiders."""
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "distances.md").read_text(encoding="utf-8")
     recipe = {}
     exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), recipe)
 
