@@ -143,7 +143,7 @@ def test_each_answer_names_its_row_and_its_sample(server, visit, wines):
     page = visit(server, wines)
     page.get_by_role("radio", name="Drop a file").check()
     header = WINES.splitlines()[0].removesuffix(";Sorte")
-    drop(page, "new.csv", f"{header}\nÉ1;6,1;3,5;Ton\n;;;\n\nÉ2;12,1;3,5;Ton\nÉ3;900;3,5;Ton\n")
+    drop(page, "new.csv", f"{header}\nÉ1;5,3;3,5;Ton\n;;;\n\nÉ2;11,3;3,5;Ton\nÉ3;900;3,5;Ton\n")
     results = card(page, "Results")
     expect(results.locator("tbody tr")).to_contain_text(["2É1acceptedRosé", "5É2acceptedMüller", "6É3rejected"])
     expect(results.locator(".legend")).to_have_text(["accepted 2rejected 1", "Rosé 1Müller 1"])
