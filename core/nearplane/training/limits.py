@@ -15,6 +15,9 @@ _FEWEST_FOR_A_TABLE, _FEWEST_FOR_A_QUANTILE = 20, 200
 _TAIL_FROM, _MOST_IN_TAIL = 2, 50
 """The tail starts at the second furthest sample, since the very furthest is too often an outlier."""
 
+_MILD = 0.5
+"""A variance of the logarithms of the classes' 95% points: about a factor of 2 between them."""
+
 _USUAL_INDEX = 0.5
 """The tail's index is drawn towards this, as by one further sample."""
 
@@ -48,7 +51,8 @@ def _even_out(logarithms: Floats, targets: Indices, classes: int) -> Floats:
     """Gives (classes,) factors under which the rows of each class are novel about equally often.
 
     Each class's 95% point is estimated, for a small class as if it were normal. Empirical Bayes shrinks it towards the
-    common one, so that small classes aren't told apart by chance.
+    common one, so that small classes aren't told apart by chance. Classes that differ only mildly are left nearly
+    as they are, since whatever a loose class is allowed, the strangers beside it are too.
     """
     counts = np.bincount(targets, minlength=classes)
     means = np.bincount(targets, logarithms, classes) / np.maximum(counts, 1)
@@ -59,7 +63,8 @@ def _even_out(logarithms: Floats, targets: Indices, classes: int) -> Floats:
         highs[target] = np.quantile(logarithms[targets == target], 0.95)
     excess, noise = (highs - np.average(highs, weights=counts)) * (counts > 0), pooled / np.maximum(counts, 1)
     between = max(np.mean((np.square(excess) - noise)[counts > 0]), 0)
-    return np.asarray(np.exp(-excess * between / (between + 4 * noise)))
+    trusted = between / (between + 4 * noise) * -np.expm1(-between / _MILD)
+    return np.asarray(np.exp(-excess * trusted))
 
 
 def set_limits(novelty: Novelty, held: Signals, seen: float = 1.0) -> Novelty:
