@@ -68,8 +68,13 @@ def test_every_route_with_a_form_offers_the_same_options_in_its_query(server):
     for methods in server.http.get("/openapi.json").json()["paths"].values():
         for operation in methods.values():
             if form := operation.get("requestBody", {}).get("content", {}).get("multipart/form-data"):
-                fields = {name for name in form["schema"]["properties"] if not name.endswith("file")}
-                assert fields == {one["name"] for one in operation["parameters"] if one["in"] == "query"}
+                fields = form["schema"]["properties"].items()
+                # The document leaves maps out of the query, for the sake of generated clients.
+                unlisted = {
+                    name for name, field in fields if name.endswith("file") or "As JSON" in field["description"]
+                }
+                queried = {one["name"] for one in operation["parameters"] if one["in"] == "query"}
+                assert {name for name, _ in fields} - unlisted == queried
                 routes += 1
     assert routes >= 14
 
