@@ -30,7 +30,6 @@ from nearplane_service.api.middleware import (
 from nearplane_service.api.openapi import complete_openapi
 from nearplane_service.api.problems import handle_problems
 from nearplane_service.api.routes import (
-    audit,
     classifying,
     datasets,
     evaluation,
@@ -75,7 +74,7 @@ def create_app(service: Service) -> ASGIApp:
         lifespan=_lifespan,
     )
     app.state.service = service
-    resources = (training, classifying, evaluation, jobs, models, releases, audit, monitoring, datasets, v2, health)
+    resources = (training, classifying, evaluation, jobs, models, releases, monitoring, datasets, v2, health)
     for resource in resources:
         app.include_router(resource.router)
     add_console(app)

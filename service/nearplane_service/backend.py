@@ -33,29 +33,22 @@ class Heartbeat:
     def beat(self, worker: str) -> None:
         seen = {"seen_at": self._database.clock}
         insert = self._database.upsert(workers).values(id=worker, host=socket.gethostname(), **seen)
-        with self._database.write() as connection:
-            connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=seen))
+        self._database.change(insert.on_conflict_do_update(index_elements=["id"], set_=seen))
 
     def retire(self, worker: str) -> None:
         """Count a worker as dead from now on, so that the next one needn't wait for the timeout."""
-        with self._database.write() as connection:
-            connection.execute(workers.update().where(workers.c.id == worker).values(seen_at=0))
+        self._database.change(workers.update().where(workers.c.id == worker).values(seen_at=0))
 
     def alive(self, here: bool = False) -> int:
         """Return how many workers live, in all or on this host."""
         query = sa.select(sa.func.count()).select_from(workers).where(~self._is_stale)
-        with self._database.read() as connection:
-            return connection.execute(
-                query.where(workers.c.host == socket.gethostname()) if here else query
-            ).scalar_one()
+        return int(self._database.values(query.where(workers.c.host == socket.gethostname()) if here else query)[0])
 
     def dead(self) -> list[str]:
-        with self._database.read() as connection:
-            return list(connection.scalars(sa.select(workers.c.id).where(self._is_stale)))
+        return self._database.values(sa.select(workers.c.id).where(self._is_stale))
 
     def forget(self, worker: str) -> None:
-        with self._database.write() as connection:
-            connection.execute(workers.delete().where(workers.c.id == worker, self._is_stale))
+        self._database.change(workers.delete().where(workers.c.id == worker, self._is_stale))
 
     @property
     def _is_stale(self) -> sa.ColumnElement[bool]:
@@ -100,18 +93,16 @@ def prepare_stores(settings: Settings) -> None:
 
 
 def _prepare_storage(settings: Settings, database: Database) -> None:
-    with database.read() as connection:
-        identifier, has_storage = connection.execute(sa.select(installation.c.id, installation.c.has_storage)).one()
+    (ours,) = database.rows(sa.select(installation))
     try:
-        Storage(settings.storage, settings.background_timeout).adopt(identifier, is_first=not has_storage)
+        Storage(settings.storage, settings.background_timeout).adopt(ours["id"], is_first=not ours["has_storage"])
     except (Unavailable, ValueError, BaseError) as error:
         place = "" if settings.storage_url else f", by default {settings.storage}"
         raise NearplaneError(
             "bad_storage", f"can't open the storage (NEARPLANE_STORAGE_URL{place}): {_cause(error)}"
         ) from error
-    if not has_storage:
-        with database.write() as connection:
-            connection.execute(installation.update().values(has_storage=True))
+    if not ours["has_storage"]:
+        database.change(installation.update().values(has_storage=True))
 
 
 def _cause(error: Exception) -> str:

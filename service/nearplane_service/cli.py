@@ -119,7 +119,7 @@ def recover(
     discard: Annotated[bool, typer.Option("--discard", help="Remove those files for good instead.")] = False,
 ) -> None:
     """Take back the versions, data sets and logged rows that the storage has and the database lacks."""
-    from nearplane_service.recovery import recover as run
+    from nearplane_service.backup import recover as run
 
     with _running():
         for line in run(_settings(home=home), discard):

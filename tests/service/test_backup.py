@@ -13,10 +13,10 @@ from in_process import InProcess
 from live import NEARPLANE, QUICK, UNHURRIED, XOR, assert_problem, environment
 from nearplane.errors import NearplaneError
 from nearplane_service import backup
+from nearplane_service.backup import recover
 from nearplane_service.jobs.janitor import open_stores, sweep
 from nearplane_service.monitoring.files import merge_files
 from nearplane_service.platform.settings import Settings
-from nearplane_service.recovery import recover
 from watching import ids_of, tell, watch
 
 TABLE = {"file": ("rows.csv", b"a,b,kind\n0,1,x\n1,1,y\n")}

@@ -10,7 +10,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from email.message import Message as MimeHeaders
 from functools import cache, lru_cache, partial
 from typing import IO, Any, Generic, Self, TypeVar
@@ -103,8 +103,7 @@ class Call(Generic[Chosen]):
         # Scores, warnings and errors can all be made to quote its cells.
         caller.get().require("write", "a stored data set")
         copy = self.files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        upload = await run_in_threadpool(self.service.datasets.fetch, dataset, copy)
-        self.parts[part] = replace(upload, dataset=dataset)
+        self.parts[part] = await run_in_threadpool(self.service.datasets.fetch, dataset, copy)
 
     async def run(self, task: Callable[..., Result], served: Served | None = None) -> Result:
         """Run a task off the event loop, with each part as a keyword. `served` is the model that it applies."""

@@ -17,8 +17,8 @@ from nearplane_service.monitoring.recorder import Recorder
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.isolation import Isolation
+from nearplane_service.platform.processes import SingleFlight
 from nearplane_service.platform.settings import Settings
-from nearplane_service.platform.single_flight import SingleFlight
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.cache import ModelCache
 from nearplane_service.registry.served import Served

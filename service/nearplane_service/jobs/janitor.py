@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from nearplane_service.backend import Backend, prepare_stores
 from nearplane_service.jobs.kind import find_kinds
-from nearplane_service.jobs.store import ACTIVE, UPLOADS
+from nearplane_service.jobs.store import ACTIVE, ACTIVE_JOBS, UPLOADS
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import installation, jobs, now, origins
 from nearplane_service.platform.errors import DiskFull, enumerate_some
@@ -38,20 +38,15 @@ def prune_jobs(backend: Backend, days: float) -> None:
     """Delete the jobs that ended over `days` ago, a few at a time so that no other write is held up."""
     is_old = jobs.c.status.not_in(ACTIVE) & (jobs.c.finished_at < now() - timedelta(days=days))
     delete = jobs.delete().where(jobs.c.number.in_(sa.select(jobs.c.number).where(is_old).limit(500)))
-    while True:
-        with backend.database.write() as connection:
-            if not (removed := connection.execute(delete).rowcount):
-                return
+    while removed := backend.database.change(delete):
         logger.info("removed %d jobs that ended more than %g days ago", removed, days)
 
 
 def sweep(backend: Backend, age: float) -> None:
     """Remove the files that no row refers to. A file comes before its row, so it must be `age` seconds old."""
     moment, stored = time.time() - age, list_files(backend.storage)
-    with backend.database.read() as connection:
-        ours = connection.scalar(sa.select(installation.c.id))
-        noted = set(connection.scalars(sa.select(origins.c.id).where(origins.c.noted_at < moment)))
-    if backend.storage.installation() != ours:
+    noted = set(backend.database.values(sa.select(origins.c.id).where(origins.c.noted_at < moment)))
+    if backend.storage.installation() not in backend.database.values(sa.select(installation.c.id)):
         logger.warning("the storage belongs to another database, so no file in it is cleaned up")
         return
     stray = find_stray(backend.database, (key for key, written in stored.items() if written < moment))
@@ -59,8 +54,7 @@ def sweep(backend: Backend, age: float) -> None:
         logger.info("removed %d files that nothing refers to", removed)
     spent = iter(noted - set(map(origin_of, stored)))
     while some := list(islice(spent, 500)):
-        with backend.database.write() as connection:
-            connection.execute(origins.delete().where(origins.c.id.in_(some)))
+        backend.database.change(origins.delete().where(origins.c.id.in_(some)))
 
 
 def list_files(storage: Storage) -> dict[str, float]:
@@ -70,18 +64,15 @@ def list_files(storage: Storage) -> dict[str, float]:
 
 def find_stray(database: Database, keys: Iterable[str]) -> set[str]:
     """Return the files that no row refers to, and that are not of a job under way."""
-    with database.read() as connection:
-        # Before the results: a job that ends in between is then seen as one or as the other.
-        active = set(connection.scalars(sa.select(jobs.c.id).where(jobs.c.status.in_(ACTIVE))))
-        queries = [folder.in_use for folder in _folders() if folder.in_use is not None]
-        wanted = {key for query in queries for key in connection.scalars(query)}
+    # Before the results: a job that ends in between is then seen as one or as the other.
+    active = set(database.values(ACTIVE_JOBS))
+    wanted = {key for folder in _folders() if folder.in_use is not None for key in database.values(folder.in_use)}
     return {key for key in keys if key not in wanted and origin_of(key) not in active}
 
 
 def find_unknown(backend: Backend, keys: Collection[str]) -> set[str]:
     """Return the files that the database has never heard of."""
-    with backend.database.read() as connection:
-        known = set(connection.scalars(sa.select(origins.c.id)))
+    known = set(backend.database.values(sa.select(origins.c.id)))
     # The database may know a job as under way, and not the version that came of it.
     records = backend.releases.read_records(key for key in keys if origin_of(key) not in known)
     known -= {origin_of(row["file"]) for row in records}

@@ -26,6 +26,10 @@ Job = dict[str, Any]
 
 UPLOADS = Folder("uploads")
 
+ACTIVE_JOBS = sa.select(jobs.c.id).where(jobs.c.status.in_(ACTIVE))
+HAS_RESULT = jobs.c.result["expires_at"].as_float() > sa.bindparam("now", callable_=time.time, type_=sa.Double)
+"""Whether a job has a file that can still be fetched."""
+
 _NO_WORKER = Notice("no_worker", "no worker is alive, so the job waits; start one with `nearplane worker`")
 
 _PRIVATE = {"curve", "recipe", "claim"}
@@ -62,21 +66,12 @@ class JobStore:
 
     def get(self, job: str, with_curve: bool = False) -> Job:
         columns = [*_PUBLIC, jobs.c.curve] if with_curve else _PUBLIC
-        with self._database.read() as connection:
-            row = connection.execute(sa.select(*columns).where(has_id(jobs, job))).mappings().first()
-        if row is None:
+        if not (found := self._database.rows(sa.select(*columns).where(has_id(jobs, job)))):
             raise NotFound("unknown_job", f"there is no job {quote(job)}")
-        return self._explain_waiting([dict(row)])[0]
+        return self._explain_waiting(found)[0]
 
     def newest(self, before: int | None, limit: int, **columns: str | None) -> list[Job]:
-        """Return the newest jobs that have the values in `columns`, where None is any."""
-        wanted = [jobs.c[name] == value for name, value in columns.items() if value is not None]
-        query = sa.select(*_PUBLIC).where(*wanted).order_by(jobs.c.number.desc()).limit(limit)
-        if before is not None:
-            query = query.where(jobs.c.number < before)
-        with self._database.read() as connection:
-            found = [dict(row) for row in connection.execute(query).mappings()]
-        return self._explain_waiting(found)
+        return self._explain_waiting(self._database.newest(sa.select(*_PUBLIC), before, limit, **columns))
 
     def _explain_waiting(self, found: list[Job]) -> list[Job]:
         waiting = [job for job in found if job["status"] in ACTIVE]
@@ -105,7 +100,8 @@ class JobStore:
         """
         with self._ending((jobs.c.model == name) & jobs.c.status.in_(ACTIVE), "cancelled") as (connection, cancelled):
             files = [*self._backend.releases.delete_all(connection, name)]
-            kept, results = self._backend.datasets.kept_by(connection, name), _find_results(connection, name)
+            kept = self._backend.datasets.kept_by(connection, name)
+            results = connection.scalars(sa.select(jobs.c.id).where(jobs.c.model == name, HAS_RESULT)).all()
             if not (files or cancelled or (purge and (kept or results))):
                 raise no_model(name)
             if purge:
@@ -114,11 +110,6 @@ class JobStore:
             record(connection, "model.deleted", name, purge=purge, remains=left)
         self._backend.storage.discard(*files)
         return Remains(datasets=len(left["datasets"]), results=len(left["results"]))
-
-    def active(self) -> set[str]:
-        """Return the ids of the jobs that haven't ended."""
-        with self._database.read() as connection:
-            return set(connection.scalars(sa.select(jobs.c.id).where(jobs.c.status.in_(ACTIVE))))
 
     def claim(self, job: str) -> Claim | None:
         """Start an attempt, unless the job has ended."""
@@ -136,10 +127,8 @@ class JobStore:
     def report(self, claim: Claim, **columns: object) -> bool:
         """Record progress, if there is any, and return whether the claim still holds."""
         if not columns:
-            with self._database.read() as connection:
-                return bool(connection.scalar(sa.select(sa.exists().where(claim.holds))))
-        with self._database.write() as connection:
-            return connection.execute(jobs.update().where(claim.holds).values(**columns)).rowcount > 0
+            return bool(self._database.values(sa.select(jobs.c.id).where(claim.holds)))
+        return self._database.change(jobs.update().where(claim.holds).values(**columns)) > 0
 
     def release(self, claim: Claim) -> None:
         """Hand a job back from a worker that was asked to stop. That attempt doesn't count."""
@@ -148,8 +137,7 @@ class JobStore:
     def note_lost_worker(self, job: str) -> None:
         """Show that a job's worker has died. The claim stays, as a worker that was only slow may yet finish the job."""
         update = jobs.update().where(jobs.c.id == job, jobs.c.status == "running")
-        with self._database.write() as connection:
-            connection.execute(update.values(stage="waiting for a free worker, as its own has died", progress=0.0))
+        self._database.change(update.values(stage="waiting for a free worker, as its own has died", progress=0.0))
 
     def fail(self, claim: Claim, code: str, detail: str) -> bool:
         """End the job as failed. False if the claim lapsed."""
@@ -185,19 +173,17 @@ class JobStore:
                 self._backend.storage.discard(*(upload_key(job, part) for part in json.loads(spec)["parts"]))
 
 
-def _find_results(connection: sa.Connection, model: str) -> list[str]:
-    """Return the ids of a model's jobs whose files can still be fetched."""
-    unexpired = jobs.c.result["expires_at"].as_float() > time.time()
-    return list(connection.scalars(sa.select(jobs.c.id).where(jobs.c.model == model, unexpired)))
+def expired(result: Mapping[str, Any]) -> dict[str, Any]:
+    return {**result, "expires_at": min(result["expires_at"], time.time())}
 
 
 def _purge_jobs(connection: sa.Connection, model: str) -> list[str]:
     """Expire the results of a model's jobs, drop the messages that may quote cells, and return the files to discard."""
     found = connection.execute(sa.select(jobs.c.id, jobs.c.result, jobs.c.error).where(jobs.c.model == model)).all()
     for job, result, error in found:
-        expired = result and result | {"expires_at": min(result["expires_at"], time.time())}
         purged = error and error | {"detail": "the details were purged with the model"}
-        connection.execute(jobs.update().where(jobs.c.id == job).values(result=expired, error=purged, warnings=[]))
+        columns = {"result": result and expired(result), "error": purged, "warnings": []}
+        connection.execute(jobs.update().where(jobs.c.id == job).values(columns))
     return [result["key"] for _, result, _ in found if result]
 
 

@@ -17,6 +17,7 @@ from nearplane_service.jobs.store import require_room, upload_key
 from nearplane_service.platform.database.schema import jobs, now
 from nearplane_service.platform.errors import QueueFull
 from nearplane_service.platform.keys import caller
+from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.platform.logs import fields
 
 logger = logging.getLogger(__name__)
@@ -26,10 +27,12 @@ APPLICATION, QUEUE, WORKFLOW = "nearplane", "training", "train"
 APPLICATION_VERSION = "1"
 """DBOS's default is a hash of the code, with which an upgrade would strand the jobs that are pending."""
 
+CHECKED_AT_ONCE = 16 * MEGABYTE
 
-def enqueue_options(job: str) -> EnqueueOptions:
-    """Return the options of a job's workflow. It has the job's id, which DBOS takes only once."""
-    return EnqueueOptions(queue_name=QUEUE, workflow_name=WORKFLOW, app_version=APPLICATION_VERSION, workflow_id=job)
+
+def enqueue_options(subject: str, queue: str = QUEUE, name: str = WORKFLOW) -> EnqueueOptions:
+    """Return the options of a workflow. It has the id of its job or other subject, which DBOS takes only once."""
+    return EnqueueOptions(queue_name=queue, workflow_name=name, app_version=APPLICATION_VERSION, workflow_id=subject)
 
 
 @dataclass(frozen=True)
@@ -97,14 +100,12 @@ class Submitter:
         if idempotency_key is None:
             return None
         query = sa.select(jobs.c.id, jobs.c.kind, jobs.c.fingerprint).where(jobs.c.idempotency_key == idempotency_key)
-        with self._database.read() as connection:
-            row = connection.execute(query).first()
-        if row is not None and (row.kind, row.fingerprint) != (new.kind, new.fingerprint):
-            raise InvalidInput(
-                "idempotency_key_reused",
-                f"this Idempotency-Key started job {row.id}, with another model or body; send a new key",
-            )
-        return None if row is None else str(row.id)
+        for first in self._database.rows(query):
+            if (first["kind"], first["fingerprint"]) == (new.kind, new.fingerprint):
+                return str(first["id"])
+            detail = f"this Idempotency-Key started job {first['id']}, with another model or body; send a new key"
+            raise InvalidInput("idempotency_key_reused", detail)
+        return None
 
     def _add(self, job: str, new: NewJob, idempotency_key: str | None) -> bool:
         """Write a job and enqueue it, both or neither. False if its idempotency key is taken."""

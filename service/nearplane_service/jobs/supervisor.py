@@ -41,13 +41,7 @@ class Succeeded:
     result: object
 
 
-@dataclass(frozen=True)
-class Failed:
-    code: str
-    detail: str
-
-
-Outcome = Succeeded | Failed | None
+Outcome = Succeeded | NearplaneError | None
 """None where the claim has lapsed."""
 
 
@@ -85,17 +79,17 @@ class Supervisor:
 
     def _run(self, claim: Claim) -> Outcome:
         if claim.attempt > (most := self._settings.job_attempts):
-            return Failed("worker_lost", f"the job's worker died or broke off {most} times; see the worker's log")
+            return NearplaneError("worker_lost", f"the job's worker died or broke off {most} times; see its log")
         if (kind := find_kinds().get(claim.kind)) is None:
-            return Failed("invalid_job", f"the stored job is of the kind {quote(claim.kind)}, which this release lacks")
+            return NearplaneError("invalid_job", f"this release lacks the stored job's kind, {quote(claim.kind)}")
         try:
             spec = msgspec.convert(json.loads(claim.spec), kind.spec)
         except (ValueError, msgspec.ValidationError) as fault:
-            return Failed("invalid_job", f"the stored job can't be read ({fault}); send it again")
+            return NearplaneError("invalid_job", f"the stored job can't be read ({fault}); send it again")
         try:
             spec = kind.refresh(spec, claim, self._backend) if kind.refresh else spec
         except InvalidInput as refusal:
-            return Failed(refusal.code, refusal.detail)
+            return refusal
 
         context = multiprocessing.get_context("forkserver")
         ours, theirs = context.Pipe(duplex=False)
@@ -120,29 +114,28 @@ class Supervisor:
                 return listener.outcome or self._explain_crash(child, find_kinds()[claim.kind])
             if self._stopping.is_set():
                 raise Interrupted
-            if failure := self._check_limits(child, time.monotonic() - start, listener.latest):
-                return failure
             latest, news = listener.latest, {}
-            if latest is not None and latest is not reported:
+            if failure := self._check_limits(child, time.monotonic() - start, latest.stage):
+                return failure
+            if latest is not reported:
                 news = {"progress": latest.progress, "stage": latest.stage, "curve": listener.points}
             with suppress(Unavailable):
                 if not self._jobs.report(claim, **news):
                     return None
                 reported = latest
 
-    def _check_limits(self, child: BaseProcess, seconds: float, latest: Update | None) -> Failed | None:
+    def _check_limits(self, child: BaseProcess, seconds: float, stage: str) -> NearplaneError | None:
         most_seconds, most_bytes = self._settings.job_time_limit, self._settings.job_memory_limit
         if seconds > most_seconds:
-            stage = latest.stage if latest else "starting"
-            return Failed(
-                "time_limit", f"the job was still {stage} after {most_seconds:g} s (NEARPLANE_JOB_TIME_LIMIT)"
-            )
+            detail = f"the job was still {stage} after {most_seconds:g} s (NEARPLANE_JOB_TIME_LIMIT)"
+            return NearplaneError("time_limit", detail)
         with suppress(psutil.Error):
             if psutil.Process(child.pid).memory_info().rss > most_bytes:
-                return Failed("memory_limit", f"the job took over {most_bytes:,} bytes (NEARPLANE_JOB_MEMORY_LIMIT)")
+                detail = f"the job took over {most_bytes:,} bytes (NEARPLANE_JOB_MEMORY_LIMIT)"
+                return NearplaneError("memory_limit", detail)
         return None
 
-    def _explain_crash(self, child: BaseProcess, kind: Kind[Any, Any]) -> Failed:
+    def _explain_crash(self, child: BaseProcess, kind: Kind[Any, Any]) -> NearplaneError:
         if self._stopping.wait(_CRASH_GRACE):
             raise Interrupted
         if (code := child.exitcode) is None or code >= 0:
@@ -150,7 +143,7 @@ class Supervisor:
         else:
             hint = ", which is how the system ends a process when memory runs out" if -code == signal.SIGKILL else ""
             cause = f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
-        return Failed(kind.crash_code, f"the {kind.activity} process {cause}")
+        return NearplaneError(kind.crash_code, f"the {kind.activity} process {cause}")
 
     def record(self, claim: Claim, outcome: Outcome) -> None:
         """End the job, if the claim still holds, as soon as the database allows."""
@@ -159,13 +152,13 @@ class Supervisor:
             try:
                 return _log(claim, self._end(claim, outcome))
             except Conflict as refusal:
-                outcome = Failed(refusal.code, refusal.detail)
+                outcome = refusal
             except Unavailable:
                 if self._stopping.wait(1):
                     raise Interrupted from None
 
     def _end(self, claim: Claim, outcome: Outcome) -> str:
-        if isinstance(outcome, Failed) and self._jobs.fail(claim, outcome.code, outcome.detail):
+        if isinstance(outcome, NearplaneError) and self._jobs.fail(claim, outcome.code, outcome.detail):
             return f"failed: {outcome.code}"
         if isinstance(outcome, Succeeded):
             publish = partial(find_kinds()[claim.kind].publish, outcome.result, claim, self._backend)
@@ -184,7 +177,7 @@ class _Listener(threading.Thread):
     def __init__(self, pipe: Connection) -> None:
         super().__init__(name="child-listener", daemon=True)
         self._pipe = pipe
-        self.latest: Update | None = None
+        self.latest = Update(0.0, "starting")
         self.points: list[dict[str, Any]] = []
         self.outcome: Outcome = None
 
@@ -205,10 +198,10 @@ def _run_child(job: str, kind_name: str, spec: JobSpec, settings: Settings, pipe
     try:
         pipe.send(Succeeded(kind.run(spec, RunningJob(job, settings, pipe.send))))
     except NearplaneError as error:
-        pipe.send(Failed(error.code, error.detail))
+        pipe.send(error)
     except MemoryError:
-        pipe.send(Failed("out_of_memory", f"{kind.activity} ran out of memory; {kind.memory_advice}"))
+        pipe.send(NearplaneError("out_of_memory", f"{kind.activity} ran out of memory; {kind.memory_advice}"))
     except Exception as error:
         configure_logging(settings.log_format)
         logger.exception("job %s: %s broke off", job, kind.activity, extra=fields(job=job))
-        pipe.send(Failed("internal_error", f"{kind.activity} stopped on {type(error).__name__}: {error}"))
+        pipe.send(NearplaneError("internal_error", f"{kind.activity} stopped on {type(error).__name__}: {error}"))

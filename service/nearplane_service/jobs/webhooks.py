@@ -10,11 +10,11 @@ from datetime import timedelta
 
 import httpx
 import sqlalchemy as sa
-from dbos import DBOS, EnqueueOptions
+from dbos import DBOS
 from pydantic import TypeAdapter
 from standardwebhooks import Webhook
 
-from nearplane_service.jobs.submit import APPLICATION_VERSION
+from nearplane_service.jobs.submit import enqueue_options
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import audit, now
 from nearplane_service.platform.settings import Settings, is_loopback
@@ -50,24 +50,18 @@ class Webhooks:
 
     def enqueue(self, under_way: Container[str]) -> None:
         """Queue each unposted item that has no workflow. Without an address, nothing waits for a later one."""
-        with self._database.read() as connection:
-            waiting = connection.scalars(sa.select(audit.c.id).where(audit.c.unposted).order_by(audit.c.number)).all()
-        for item in waiting:
+        for item in self._database.values(sa.select(audit.c.id).where(audit.c.unposted).order_by(audit.c.number)):
             if self._url is None:
                 self._settle(item)
             elif item not in under_way:
-                names = EnqueueOptions(
-                    queue_name=WEBHOOKS, workflow_name=WEBHOOKS, app_version=APPLICATION_VERSION, workflow_id=item
-                )
-                DBOS.enqueue_workflow_with_options(names, item)
+                DBOS.enqueue_workflow_with_options(enqueue_options(item, WEBHOOKS, WEBHOOKS), item)
 
     def _post(self, item: str) -> bool:
         """Make one attempt, and return whether it was the last that the item needs."""
-        with self._database.read() as connection:
-            row = connection.execute(sa.select(audit).where(audit.c.id == item, audit.c.unposted)).mappings().first()
-        if row is None or self._url is None or self._secret is None:
+        found = self._database.rows(sa.select(audit).where(audit.c.id == item, audit.c.unposted))
+        if not found or self._url is None or self._secret is None:
             return True
-        body, sent, url = _ITEM.dump_json(_ITEM.validate_python(dict(row))), now(), self._url.get_secret_value()
+        body, sent, url = _ITEM.dump_json(_ITEM.validate_python(found[0])), now(), self._url.get_secret_value()
         headers = {
             "Content-Type": "application/json",
             "webhook-id": item,
@@ -82,12 +76,11 @@ class Webhooks:
         except httpx.HTTPError as error:
             # Its message may quote the address, which may hold a token.
             fault = type(error).__name__
-        if is_last := fault is None or sent - row["time"] > _GIVE_UP_AFTER:
+        if is_last := fault is None or sent - found[0]["time"] > _GIVE_UP_AFTER:
             self._settle(item)
         if fault:
             logger.warning("webhook %s: %s; %s", item, fault, "giving up" if is_last else "it will be sent again")
         return is_last
 
     def _settle(self, item: str) -> None:
-        with self._database.write() as connection:
-            connection.execute(audit.update().where(audit.c.id == item).values(unposted=False))
+        self._database.change(audit.update().where(audit.c.id == item).values(unposted=False))

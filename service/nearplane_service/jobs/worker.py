@@ -21,7 +21,7 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 from nearplane_service import legacy
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.janitor import prune_jobs, sweep
-from nearplane_service.jobs.store import JobStore
+from nearplane_service.jobs.store import ACTIVE_JOBS, JobStore
 from nearplane_service.jobs.submit import APPLICATION, APPLICATION_VERSION, QUEUE, WORKFLOW, enqueue_options
 from nearplane_service.jobs.supervisor import Interrupted, Supervisor, warm_up
 from nearplane_service.jobs.webhooks import WEBHOOKS, Webhooks
@@ -150,7 +150,8 @@ class Worker:
         if ended := _find_workflows(status=_ENDED, limit=1000):
             DBOS.delete_workflows(list(ended))
         # The jobs come first, as each had a workflow by the time that it could be seen.
-        for job in self._jobs.active() - set(map(legacy.job_of_workflow, _find_workflows(status=_UNDER_WAY))):
+        active = set(self._backend.database.values(ACTIVE_JOBS))
+        for job in active - set(map(legacy.job_of_workflow, _find_workflows(status=_UNDER_WAY))):
             DBOS.enqueue_workflow_with_options(enqueue_options(job), job)
         self._webhooks.enqueue(_find_workflows(status=_UNDER_WAY, queue_name=WEBHOOKS))
 

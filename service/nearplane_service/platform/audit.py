@@ -19,10 +19,6 @@ def record(
     connection.execute(audit.insert().values(id=uuid.uuid4().hex, time=now(), unposted=True, **item))
 
 
-def list_audit(database: Database, before: int | None, limit: int, **columns: object) -> list[dict[str, Any]]:
-    """Return the newest items that have the values in `columns`, where None is any."""
-    wanted = [audit.c[name] == value for name, value in columns.items() if value is not None]
-    query = sa.select(audit).where(*wanted).order_by(audit.c.number.desc()).limit(limit)
-    with database.read() as connection:
-        rows = connection.execute(query if before is None else query.where(audit.c.number < before))
-        return [dict(row) for row in rows.mappings()]
+def list_audit(database: Database, before: int | None, limit: int, model: str | None) -> list[dict[str, Any]]:
+    """Return the newest items, of one model or of all."""
+    return database.newest(sa.select(audit), before, limit, model=model)

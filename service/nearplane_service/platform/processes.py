@@ -1,4 +1,4 @@
-"""How a process of the service starts, shares the machine and ends, even when its parent is killed outright."""
+"""How the service's processes and threads start, share the machine and end, even when a parent is killed outright."""
 
 import ctypes
 import fcntl
@@ -12,10 +12,12 @@ import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Generic, TypeVar
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +25,8 @@ _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _MARK = "nearplane.lock"
 _MEMORY_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 """By the controller's name, in cgroup v2 and v1."""
+
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -119,3 +123,30 @@ def remove_abandoned() -> None:
                 with mark.open("r+b") as file:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     shutil.rmtree(mark.parent)
+
+
+class SingleFlight(Generic[Result]):
+    """Work that many callers wait for is done once, so a store that hangs holds a thread for each key, not caller."""
+
+    def __init__(self, name: str) -> None:
+        self._threads = ThreadPoolExecutor(256, name)
+        self._under_way: dict[Hashable, Future[Result]] = {}
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._under_way
+
+    def start(self, key: Hashable, work: Callable[[], Result]) -> Future[Result]:
+        """Start the work, or join what is under way for the key. A caller who gives up cancels nothing."""
+        ours: Future[Result] = Future()
+        ours.set_running_or_notify_cancel()
+        if (outcome := self._under_way.setdefault(key, ours)) is ours:
+            self._threads.submit(self._run, key, work)
+        return outcome
+
+    def _run(self, key: Hashable, work: Callable[[], Result]) -> None:
+        try:
+            result = work()
+        except BaseException as error:
+            self._under_way.pop(key).set_exception(error)
+        else:
+            self._under_way.pop(key).set_result(result)

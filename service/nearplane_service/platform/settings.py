@@ -110,9 +110,11 @@ class Settings(BaseSettings, Limits):
         return key
 
     @model_validator(mode="after")
-    def _check_keys_differ(self) -> Self:
+    def _check_access(self) -> Self:
         if self.api_key is not None and self.api_key == self.read_key:
             raise ValueError("NEARPLANE_READ_KEY must differ from NEARPLANE_API_KEY")
+        if "*" in self.cors_origins.split() and not (self.has_key or self.no_auth):
+            raise ValueError("NEARPLANE_CORS_ORIGINS=* lets in every web page: set NEARPLANE_API_KEY, or --no-auth")
         return self
 
     @model_validator(mode="after")
@@ -127,12 +129,6 @@ class Settings(BaseSettings, Limits):
             if base64.b64decode(secret.removeprefix("whsec_") + "=="):
                 return self
         raise ValueError("a webhook needs NEARPLANE_WEBHOOK_SECRET, in base64: try whsec_$(openssl rand -base64 32)")
-
-    @model_validator(mode="after")
-    def _check_any_origin(self) -> Self:
-        if "*" in self.cors_origins.split() and not (self.has_key or self.no_auth):
-            raise ValueError("NEARPLANE_CORS_ORIGINS=* lets in every web page: set NEARPLANE_API_KEY, or --no-auth")
-        return self
 
     @property
     def has_key(self) -> bool:

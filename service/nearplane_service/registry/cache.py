@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from nearplane_service.platform.errors import NotFound, Unavailable
+from nearplane_service.platform.processes import SingleFlight
 from nearplane_service.platform.settings import STORE_TIMEOUT
-from nearplane_service.platform.single_flight import SingleFlight
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import LATEST, Catalog
 from nearplane_service.registry.files import Damaged, load_model

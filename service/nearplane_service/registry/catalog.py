@@ -24,15 +24,7 @@ from nearplane_service.schemas.versions import VersionReport
 LATEST, DEFAULT = "latest", "default"
 
 _REPORT = TypeAdapter(VersionReport)
-_DESCRIPTION = (
-    versions.c.model,
-    versions.c.version,
-    versions.c.job,
-    versions.c.created_at,
-    versions.c.method,
-    versions.c.report,
-    versions.c.held,
-)
+_DESCRIPTION = versions.c["model", "version", "job", "created_at", "method", "report", "held"]
 
 
 class Catalog:
@@ -61,14 +53,11 @@ class Catalog:
         query = sa.select(*_DESCRIPTION).where(versions.c.model == name, versions.c.version > after)
         with self._database.read() as connection:
             require_model(connection, name)
-            return _describe(
-                connection, name, connection.execute(query.order_by("version").limit(limit)).mappings().all()
-            )
+            rows = connection.execute(query.order_by("version").limit(limit)).mappings().all()
+            return _describe(connection, name, rows)
 
     def numbers(self, name: str) -> list[int]:
-        query = sa.select(versions.c.version).where(versions.c.model == name).order_by("version")
-        with self._database.read() as connection:
-            return list(connection.scalars(query))
+        return self._database.values(sa.select(versions.c.version).where(versions.c.model == name).order_by("version"))
 
     def list_models(self, after: str, limit: int) -> list[dict[str, Any]]:
         return self._summarise(versions.c.model > after, limit)
@@ -85,15 +74,13 @@ class Catalog:
     def existing(self, named: Collection[tuple[str, int]]) -> set[tuple[str, int]]:
         """Those of the pairs of a model and a version's number that are still there."""
         pair = versions.c.model, versions.c.version
-        with self._database.read() as connection:
-            rows = connection.execute(sa.select(*pair).where(sa.tuple_(*pair).in_(list(named))))
-            return {(row.model, row.version) for row in rows}
+        rows = self._database.rows(sa.select(*pair).where(sa.tuple_(*pair).in_(list(named))))
+        return {(row["model"], row["version"]) for row in rows}
 
     def revisions(self, names: Collection[str]) -> dict[str, int]:
         """For each model, a number that rises whenever a reference may have moved."""
-        with self._database.read() as connection:
-            rows = connection.execute(sa.select(models.c.name, models.c.revision).where(models.c.name.in_(names)))
-            return {row.name: row.revision for row in rows}
+        rows = self._database.rows(sa.select(models).where(models.c.name.in_(names)))
+        return {row["name"]: row["revision"] for row in rows}
 
     def _summarise(self, which: sa.ColumnElement[bool], limit: int | None = None) -> list[dict[str, Any]]:
         query = sa.select(

@@ -21,21 +21,18 @@ class Datasets:
         self._database = database
         self._storage = storage
 
-    def add(self, upload: Upload, filename: str | None, profile: dict[str, Any], model: str | None) -> dict[str, Any]:
+    def add(self, upload: Upload, profile: dict[str, Any], model: str | None) -> dict[str, Any]:
         dataset = self._database.new_origin()
         self._storage.write(DATASETS.key(dataset), upload.file)
         with self._database.write() as connection:
-            list_dataset(connection, dataset, upload.options, profile | {"filename": filename}, model)
+            list_dataset(connection, dataset, upload.options, profile | {"filename": upload.name}, model)
         return self.describe(dataset)
 
     def describe(self, dataset: str) -> dict[str, Any]:
         return _flatten(self._one(dataset))
 
     def newest(self, before: int | None, limit: int) -> list[dict[str, Any]]:
-        query = sa.select(datasets).order_by(datasets.c.number.desc()).limit(limit)
-        with self._database.read() as connection:
-            rows = connection.execute(query if before is None else query.where(datasets.c.number < before))
-            return [_flatten(row) for row in rows.mappings()]
+        return list(map(_flatten, self._database.newest(sa.select(datasets), before, limit)))
 
     def fetch(self, dataset: str, file: IO[bytes]) -> Upload:
         """A job keeps a copy of its own, so that deleting the data set doesn't fail it."""
@@ -45,7 +42,7 @@ class Datasets:
         except FileNotFoundError:
             self._one(dataset)
             raise Unavailable("data_lost", f"the file of data set {dataset} is gone; upload it again") from None
-        return Upload(file, ReadOptions.model_validate(row["options"]), row["profile"]["filename"])
+        return Upload(file, ReadOptions.model_validate(row["options"]), row["profile"]["filename"], dataset)
 
     def delete(self, dataset: str) -> None:
         self._one(dataset)
@@ -61,12 +58,10 @@ class Datasets:
         """Delete those within the caller's transaction, and return the files to discard once that commits."""
         return _remove(connection, datasets.c.model == model)
 
-    def _one(self, dataset: str) -> sa.RowMapping:
-        with self._database.read() as connection:
-            row = connection.execute(sa.select(datasets).where(has_id(datasets, dataset))).mappings().first()
-        if row is None:
+    def _one(self, dataset: str) -> dict[str, Any]:
+        if not (found := self._database.rows(sa.select(datasets).where(has_id(datasets, dataset)))):
             raise NotFound("unknown_dataset", f"there is no data set {quote(dataset)}")
-        return row
+        return found[0]
 
 
 def list_dataset(
@@ -84,5 +79,5 @@ def _remove(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[st
     return [DATASETS.key(dataset) for dataset, _ in removed]
 
 
-def _flatten(row: sa.RowMapping) -> dict[str, Any]:
+def _flatten(row: dict[str, Any]) -> dict[str, Any]:
     return {"id": row["id"], "number": row["number"], "created_at": row["created_at"], **row["profile"]}

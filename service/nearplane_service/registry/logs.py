@@ -121,8 +121,7 @@ class Logs:
             return find_monitoring(connection, name).salt
 
     def recount(self, key: str, counts: Mapping[str, object]) -> None:
-        with self._database.write() as connection:
-            connection.execute(log_files.update().where(log_files.c.key == key).values(**counts))
+        self._database.change(log_files.update().where(log_files.c.key == key).values(**counts))
 
     def files(self, period: Period) -> list[LogFile]:
         """The oldest first."""
@@ -131,15 +130,13 @@ class Logs:
         )
         if period.version is not None:
             query = query.where(log_files.c.version == period.version)
-        with self._database.read() as connection:
-            return [LogFile(**row) for row in connection.execute(query.order_by("first_at", "key")).mappings()]
+        return [LogFile(**row) for row in self._database.rows(query.order_by("first_at", "key"))]
 
     def scattered(self, size: int) -> list[Period]:
         """The hours in which a version has several files smaller than `size`."""
         place = log_files.c.model, log_files.c.version, log_files.c.hour
         query = sa.select(*place).where(log_files.c.size < size).group_by(*place).having(sa.func.count() > 1)
-        with self._database.read() as connection:
-            found = connection.execute(query).all()
+        found = map(dict.values, self._database.rows(query))
         return [Period(name, hour * HOUR, (hour + 1) * HOUR, version) for name, version, hour in found]
 
     def add_labels(self, name: str, salt: int, labels: Sequence[Mapping[str, object]]) -> None:
@@ -173,10 +170,8 @@ class Logs:
             return {given: parse(label) for part in parts for given, label in part if given in ids}
 
     def expire(self) -> None:
-        with self._database.read() as connection:
-            retentions = connection.execute(sa.select(logs.c.model, logs.c.retention_days)).all()
-        for name, days in retentions:
-            oldest = time.time() - days * DAY
+        for log in self._database.rows(sa.select(logs)):
+            name, oldest = log["model"], time.time() - log["retention_days"] * DAY
             files = log_files.delete().where(log_files.c.model == name, log_files.c.last_at < oldest)
             with self._database.write() as connection:
                 _hold_log(connection, name)

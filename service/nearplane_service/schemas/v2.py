@@ -89,15 +89,3 @@ class ModelMetadata(BaseModel):
     platform: str = "nearplane"
     inputs: list[TensorMetadata]
     outputs: list[TensorMetadata]
-
-
-class Live(BaseModel):
-    live: bool = True
-
-
-class Ready(BaseModel):
-    ready: bool = True
-
-
-class ModelReady(Ready):
-    name: str

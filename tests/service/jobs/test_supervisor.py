@@ -6,7 +6,8 @@ import sqlalchemy as sa
 
 from in_process import InProcess
 from live import QUICK, XOR
-from nearplane_service.jobs.supervisor import Failed, Supervisor
+from nearplane.errors import NearplaneError
+from nearplane_service.jobs.supervisor import Supervisor
 from nearplane_service.platform.database.schema import jobs
 
 SPEC = QUICK | {"seed": 0, "parts": {"data": None}}
@@ -54,5 +55,5 @@ def test_a_failure_after_a_takeover_is_neither_recorded_nor_logged_as_the_jobs(i
         (lapsed, "running", "cancelled, or taken over by another worker"),
         (held, "failed", "failed: data_lost"),
     ):
-        supervisor.record(claim, Failed("data_lost", "gone"))
+        supervisor.record(claim, NearplaneError("data_lost", "gone"))
         assert (store.get(job)["status"], idle.log.splitlines()[-1]) == (status, f"job {job}: {event}")

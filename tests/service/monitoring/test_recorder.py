@@ -8,9 +8,9 @@ import pytest
 
 from in_process import InProcess
 from live import XOR, assert_problem, eventually
+from nearplane_service.backup import recover
 from nearplane_service.monitoring.files import Predictions, merge_files, read_period
 from nearplane_service.platform.errors import Unavailable
-from nearplane_service.recovery import recover
 from nearplane_service.registry.logs import Period
 from watching import ids_of, tell, watch
 

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 from instruments import scans
 from live import PATIENCE, assert_problem
 from nearplane_service.cli import app
-from nearplane_service.registry.holding import find_decline
+from nearplane_service.registry.compatibility import find_decline
 
 LINE = {"method": "flats", "params": {"units_per_class": 1, "dimension": 0}}
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Depends, Path, Query, Request
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, WithJsonSchema
 
 from nearplane_service.api.service import Service
 from nearplane_service.schemas.options import MODEL_NAME, REFERENCE
@@ -30,10 +30,11 @@ Reference = Annotated[
         openapi_examples={"latest": {"value": "latest"}},
     ),
 ]
+OfModel = Annotated[str | None, Query(pattern=MODEL_NAME)]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
 
 _CURSOR = "The `next_cursor` of the page before."
-NumberCursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,9}$", description=_CURSOR)]
+NumberCursor = Annotated[int | None, Query(ge=0, lt=10**9, description=_CURSOR), WithJsonSchema({"type": "string"})]
 NameCursor = Annotated[str | None, Query(pattern=MODEL_NAME, description=_CURSOR)]
 
 

@@ -50,8 +50,7 @@ async def upload_dataset(service: TheService, request: Request, response: Respon
             call.parts[DATA], warnings = await run_in_threadpool(write_examples, service, period, file)
         profile = await call.run(partial(_profile, options.lenient, service.settings))
         profile["warnings"] += map(asdict, warnings)
-        upload = call.uploads[DATA]
-        dataset = await run_in_threadpool(service.datasets.add, upload, upload.name, profile, options.feedback)
+        dataset = await run_in_threadpool(service.datasets.add, call.uploads[DATA], profile, options.feedback)
     response.headers["Location"] = f"{router.prefix}/{dataset['id']}"
     return dataset
 
@@ -64,7 +63,7 @@ def _profile(lenient: bool, limits: Limits, data: Upload) -> dict[str, Any]:
 @router.get("", response_model=Page[Dataset])
 def list_datasets(service: TheService, limit: Limit = 100, cursor: NumberCursor = None) -> dict[str, Any]:
     """The newest first."""
-    return paginate(partial(service.datasets.newest, int(cursor) if cursor else None), limit, "number")
+    return paginate(partial(service.datasets.newest, cursor), limit, "number")
 
 
 @router.get("/{id}", response_model=Dataset)

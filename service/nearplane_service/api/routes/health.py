@@ -20,10 +20,6 @@ _PATIENCE = 0.8
 """Less than the second that Kubernetes waits, or a hanging database would take every replica out of service."""
 
 
-class Liveness(BaseModel):
-    status: Literal["ok"] = "ok"
-
-
 class Readiness(BaseModel):
     status: Literal["ok", "degraded", "draining"]
     database: Part
@@ -31,8 +27,8 @@ class Readiness(BaseModel):
 
 
 @router.get("/healthz")
-async def is_alive() -> Liveness:
-    return Liveness()
+async def is_alive() -> dict[str, str]:
+    return {"status": "ok"}
 
 
 @router.get("/readyz", responses={503: {"model": Readiness, "description": "The process is stopping."}})

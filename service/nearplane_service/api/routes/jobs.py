@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
@@ -15,13 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from nearplane_service.api.bodies import CSV, PARQUET
 from nearplane_service.api.openapi import FILE
 from nearplane_service.api.requests import Call
-from nearplane_service.api.routes import (
-    Limit,
-    NumberCursor,
-    Page,
-    TheService,
-    paginate,
-)
+from nearplane_service.api.routes import Limit, NumberCursor, OfModel, Page, TheService, paginate
 from nearplane_service.api.service import Service
 from nearplane_service.jobs.kinds.score import delete_result, read_result
 from nearplane_service.jobs.store import ACTIVE
@@ -29,7 +24,7 @@ from nearplane_service.jobs.submit import NewJob
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.keys import withhold_cells
 from nearplane_service.schemas.answers import Job, Status
-from nearplane_service.schemas.options import MODEL_NAME, Waiting
+from nearplane_service.schemas.options import Waiting
 
 router = APIRouter(prefix="/api/v1/jobs", tags=["jobs"])
 
@@ -46,11 +41,10 @@ _JOB = TypeAdapter(Job)
 
 def _complete(service: Service, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Add what the jobs' rows can't know: whether a version is served, or is gone."""
-    names = {job["model"] for job in jobs if job["version"] is not None}
+    named = {(job["model"], job["version"]) for job in jobs if job["version"] is not None}
     serving, gone = {}, set()
-    if names:
+    if names := {name for name, _ in named}:
         serving = service.catalog.serving(names)
-        named = {(job["model"], job["version"]) for job in jobs if job["version"] is not None}
         gone = named - service.catalog.existing(named)
         # A process that reports a success must also serve its result.
         service.cache.refresh(names)
@@ -97,19 +91,15 @@ async def submit(call: Call[Any], response: Response, new: NewJob, idempotency_k
 @router.get("", response_model=Page[Job])
 def list_jobs(
     service: TheService,
-    model: Annotated[str | None, Query(pattern=MODEL_NAME)] = None,
+    model: OfModel = None,
     status: Status | None = None,
     kind: Literal["train", "score"] | None = None,
     limit: Limit = 100,
     cursor: NumberCursor = None,
 ) -> dict[str, Any]:
     """The newest first."""
-    before = int(cursor) if cursor else None
-    return paginate(
-        lambda most: _complete(service, service.jobs.newest(before, most, model=model, status=status, kind=kind)),
-        limit,
-        "number",
-    )
+    page = paginate(partial(service.jobs.newest, cursor, model=model, status=status, kind=kind), limit, "number")
+    return page | {"items": _complete(service, page["items"])}
 
 
 @router.get("/{id}", response_model=Job)

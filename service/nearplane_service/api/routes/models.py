@@ -16,20 +16,10 @@ from nearplane.model import Model
 from nearplane.steps.axis import read_axis
 from nearplane_service import legacy
 from nearplane_service.api.bodies import respond
-from nearplane_service.api.routes import (
-    Limit,
-    Name,
-    NameCursor,
-    NumberCursor,
-    Page,
-    Reference,
-    TheService,
-    paginate,
-)
+from nearplane_service.api.routes import Limit, Name, NameCursor, NumberCursor, Page, Reference, TheService, paginate
 from nearplane_service.api.service import Service
-from nearplane_service.inference.acceptance import draw_acceptance
 from nearplane_service.inference.placement import LONG_BODY
-from nearplane_service.inference.regions import draw_regions
+from nearplane_service.inference.plots import draw_acceptance, draw_regions
 from nearplane_service.platform.audit import list_audit
 from nearplane_service.platform.keys import caller
 from nearplane_service.registry.review import not_recorded, read_review
@@ -65,7 +55,7 @@ def get_model(service: TheService, name: Name) -> dict[str, Any]:
 @router.get("/{name}/versions", response_model=Page[Version])
 def list_versions(service: TheService, name: Name, limit: Limit = 100, cursor: NumberCursor = None) -> dict[str, Any]:
     """The oldest first."""
-    return paginate(lambda most: service.catalog.list_versions(name, int(cursor or 0), most), limit, "version")
+    return paginate(lambda most: service.catalog.list_versions(name, cursor or 0, most), limit, "version")
 
 
 @router.get("/{name}/versions/{version}", response_model=Version)
@@ -154,7 +144,7 @@ def list_training_rows(
     cursor: NumberCursor = None,
 ) -> dict[str, Any]:
     """The most suspect first, and without their features. A version that lacks them gives 404, `not_recorded`."""
-    start = int(cursor or 0)
+    start = cursor or 0
     items = read_review(service.catalog, service.storage, name, version, start, limit + 1, suspect)
     return {"items": items[:limit], "next_cursor": str(start + limit) if len(items) > limit else None}
 
@@ -176,9 +166,7 @@ def get_report(service: TheService, name: Name, version: Reference) -> HTMLRespo
     """One HTML page, without scripts or links, to print or to file. It says what was not recorded."""
     described = service.catalog.describe(name, version)
     number = str(described["version"])
-    suspects = _read_or_explain(
-        partial(read_review, service.catalog, service.storage, name, number, 0, MOST_SUSPECTS, True)
-    )
+    suspects = _read_or_explain(lambda: list_training_rows(service, name, number, True, MOST_SUSPECTS)["items"])
     acceptance = _read_or_explain(partial(get_acceptance, service, name, number))
     changes = list_audit(service.database, None, MOST_CHANGES, model=name)
     headers = {"Content-Security-Policy": POLICY, "Content-Disposition": f'inline; filename="{name}-{number}.html"'}

@@ -1,4 +1,4 @@
-"""Releasing: aliases, notes, deletion, export and import."""
+"""Releasing: aliases, notes, deletion, export and import, and the audit of who did so."""
 
 import json
 from dataclasses import asdict
@@ -12,14 +12,15 @@ from nearplane.errors import Notice
 from nearplane_service.api.bodies import BINARY
 from nearplane_service.api.openapi import FILE, describe_request
 from nearplane_service.api.requests import DATA, Reader
-from nearplane_service.api.routes import Name, Reference, TheService
+from nearplane_service.api.routes import Limit, Name, NumberCursor, OfModel, Page, Reference, TheService, paginate
 from nearplane_service.api.routes.models import require_access_to_views
+from nearplane_service.platform.audit import list_audit
 from nearplane_service.registry.exports import read_export, write_export, write_onnx
 from nearplane_service.schemas.answers import list_warnings
 from nearplane_service.schemas.options import ALIAS, AliasOptions, DeleteOptions, Notes, ReleaseOptions, ServeOptions
-from nearplane_service.schemas.versions import Alias, Version
+from nearplane_service.schemas.versions import Alias, AuditItem, Version
 
-router = APIRouter(prefix="/api/v1/models", tags=["releases"])
+router = APIRouter(prefix="/api/v1", tags=["releases"])
 
 AliasName = Annotated[
     str,
@@ -39,7 +40,7 @@ _IMPORT = Reader(ServeOptions, ("file",))
 _NOTES = Reader(Notes)
 
 
-@router.put("/{name}/aliases/{alias}", openapi_extra=describe_request(_ALIAS, {"First": {"version": 1}}))
+@router.put("/models/{name}/aliases/{alias}", openapi_extra=describe_request(_ALIAS, {"First": {"version": 1}}))
 async def set_alias(service: TheService, request: Request, name: Name, alias: AliasName) -> Alias:
     """Promote a version, or roll back to one. Requests under way finish on the version that they began with."""
     with await _ALIAS.read(service, request) as call:
@@ -50,13 +51,15 @@ async def set_alias(service: TheService, request: Request, name: Name, alias: Al
     return Alias(model=name, alias=alias, version=version, warnings=list_warnings(warnings))
 
 
-@router.delete("/{name}/aliases/{alias}", status_code=204)
+@router.delete("/models/{name}/aliases/{alias}", status_code=204)
 async def delete_alias(service: TheService, response: Response, name: Name, alias: AliasName, query: Release) -> None:
     delete = partial(service.releases.delete_alias, name, alias, query.compatible)
     _warn_in_header(response, await service.change(name, delete))
 
 
-@router.get("/{name}/versions/{version}/export", response_class=Response, responses={200: {"content": {BINARY: FILE}}})
+@router.get(
+    "/models/{name}/versions/{version}/export", response_class=Response, responses={200: {"content": {BINARY: FILE}}}
+)
 async def export_version(
     service: TheService, request: Request, name: Name, version: Reference, format: Literal["npz", "onnx"] = "npz"
 ) -> Response:
@@ -73,7 +76,9 @@ async def export_version(
     return Response(content, media_type=BINARY, headers=headers)
 
 
-@router.post("/{name}/versions", status_code=201, response_model=Version, openapi_extra=describe_request(_IMPORT))
+@router.post(
+    "/models/{name}/versions", status_code=201, response_model=Version, openapi_extra=describe_request(_IMPORT)
+)
 async def import_version(service: TheService, request: Request, response: Response, name: Name) -> dict[str, Any]:
     """Add the `file`, which is an export, as the model's next version. Its scores are those that the file states."""
     with await _IMPORT.read(service, request) as call:
@@ -81,12 +86,12 @@ async def import_version(service: TheService, request: Request, response: Respon
         export = await service.runner.run(read, True, request.is_disconnected)
     add = partial(service.releases.add_imported, name, export, call.options)
     added, warnings = await service.change(name, add)
-    response.headers["Location"] = f"{router.prefix}/{name}/versions/{added['version']}"
+    response.headers["Location"] = f"{router.prefix}/models/{name}/versions/{added['version']}"
     return added | {"warnings": [*map(asdict, warnings), *export.report["warnings"]]}
 
 
 @router.patch(
-    "/{name}/versions/{version}",
+    "/models/{name}/versions/{version}",
     response_model=Version,
     openapi_extra=describe_request(_NOTES, {"Both": {"description": "Trial", "tags": {"site": "north"}}}),
 )
@@ -102,7 +107,7 @@ async def annotate_version(
     return changed
 
 
-@router.delete("/{name}/versions/{version}", status_code=204)
+@router.delete("/models/{name}/versions/{version}", status_code=204)
 async def delete_version(
     service: TheService, response: Response, name: Name, version: Reference, query: Release
 ) -> None:
@@ -111,7 +116,7 @@ async def delete_version(
     _warn_in_header(response, await service.change(name, delete))
 
 
-@router.delete("/{name}", status_code=204)
+@router.delete("/models/{name}", status_code=204)
 async def delete_model(
     service: TheService, response: Response, name: Name, query: Annotated[DeleteOptions, Query()]
 ) -> None:
@@ -127,3 +132,11 @@ def _warn_in_header(response: Response, warnings: list[Notice]) -> None:
     """A 204 has no body to carry them."""
     for warning in warnings:
         response.headers.append("Nearplane-Warning", warning.code)
+
+
+@router.get("/audit", response_model=Page[AuditItem])
+def list_audit_items(
+    service: TheService, model: OfModel = None, limit: Limit = 100, cursor: NumberCursor = None
+) -> dict[str, Any]:
+    """Every change, the newest first. The items outlast their model."""
+    return paginate(partial(list_audit, service.database, cursor, model=model), limit, "number")

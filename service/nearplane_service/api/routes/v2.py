@@ -22,10 +22,7 @@ from nearplane_service.schemas.v2 import (
     JSON_LENGTH,
     InferRequest,
     InferResponse,
-    Live,
     ModelMetadata,
-    ModelReady,
-    Ready,
     ServerMetadata,
     TensorMetadata,
 )
@@ -41,28 +38,28 @@ async def describe_server() -> ServerMetadata:
 
 
 @router.get("/health/live")
-async def is_server_live() -> Live:
-    return Live()
+async def is_server_live() -> dict[str, bool]:
+    return {"live": True}
 
 
 @router.get("/health/ready")
-async def is_server_ready(service: TheService) -> Ready:
+async def is_server_ready(service: TheService) -> dict[str, bool]:
     if service.draining:
         raise Unavailable("draining", "the process is stopping")
-    return Ready()
+    return {"ready": True}
 
 
 @router.get("/models/{name}/ready")
-async def is_model_ready(service: TheService, name: Name) -> ModelReady:
+async def is_model_ready(service: TheService, name: Name) -> dict[str, str | bool]:
     """Loads the version that is served, if need be."""
     await service.served(name, None)
-    return ModelReady(name=name)
+    return {"name": name, "ready": True}
 
 
 @router.get("/models/{name}/versions/{version}/ready")
-async def is_version_ready(service: TheService, name: Name, version: Reference) -> ModelReady:
+async def is_version_ready(service: TheService, name: Name, version: Reference) -> dict[str, str | bool]:
     await service.served(name, version)
-    return ModelReady(name=name)
+    return {"name": name, "ready": True}
 
 
 @router.get("/models/{name}")

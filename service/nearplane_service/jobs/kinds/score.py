@@ -23,8 +23,8 @@ from nearplane_service.backend import Backend
 from nearplane_service.inference.results import Results, open_results
 from nearplane_service.inference.writers import write_csv
 from nearplane_service.jobs.kind import JobSpec, Kind, RunningJob
-from nearplane_service.jobs.store import ACTIVE, Claim, Job, upload_key
-from nearplane_service.jobs.submit import NewJob, fingerprint
+from nearplane_service.jobs.store import ACTIVE, HAS_RESULT, Job, expired, upload_key
+from nearplane_service.jobs.submit import CHECKED_AT_ONCE, NewJob, fingerprint
 from nearplane_service.platform.database.schema import jobs
 from nearplane_service.platform.errors import Conflict, NotFound, count
 from nearplane_service.platform.limits import MEGABYTE, Limits
@@ -36,13 +36,9 @@ from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.examples import Upload
 
 DATA, MODEL = "data", "model"
-_CHECKED_AT_ONCE = 16 * MEGABYTE
-
-
 _PIECE = 4 * MEGABYTE
-_UNEXPIRED = jobs.c.result["expires_at"].as_float() > sa.bindparam("now", callable_=time.time, type_=sa.Double)
 
-RESULTS = Folder("results", sa.select(jobs.c.result["key"].as_string()).where(_UNEXPIRED))
+RESULTS = Folder("results", sa.select(jobs.c.result["key"].as_string()).where(HAS_RESULT))
 
 
 class ScoreSpec(JobSpec, frozen=True, forbid_unknown_fields=False):
@@ -68,7 +64,7 @@ def check_scoring(served: Served, options: ScoreOptions, limits: Limits, data: U
     """Return the job for a request. A fault in the file's header or first rows is refused now."""
     if "id" in options.outputs:
         raise InvalidInput("unknown_output", "a job's predictions are not logged, and have no `id`; classify's do")
-    with open_results(served, data, options, limits, _CHECKED_AT_ONCE) as results:
+    with open_results(served, data, options, limits, CHECKED_AT_ONCE) as results:
         next(results.blocks())
     stored, content = served.stored, dump_model(served.model)
     asked = options.model_dump(include=set(PredictionOptions.model_fields), exclude_defaults=True)
@@ -160,9 +156,7 @@ def read_result(backend: Backend, job: Job) -> Iterator[bytes]:
 
 def delete_result(backend: Backend, job: Job) -> None:
     result = _find_result(job)
-    expired = result | {"expires_at": min(result["expires_at"], time.time())}
-    with backend.database.write() as connection:
-        connection.execute(jobs.update().where(jobs.c.id == job["id"]).values(result=expired))
+    backend.database.change(jobs.update().where(jobs.c.id == job["id"]).values(result=expired(result)))
     backend.storage.discard(result["key"])
 
 
@@ -178,15 +172,11 @@ def _find_result(job: Job) -> dict[str, Any]:
     return dict(job["result"])
 
 
-def _publish(columns: dict[str, object], claim: Claim, backend: Backend, _: sa.Connection) -> dict[str, object]:
-    return columns
-
-
 KIND = Kind(
     "scoring",
     ScoreSpec,
     _score,
-    _publish,
+    publish=lambda columns, *_: columns,
     crash_code="scoring_crashed",
     preload=[__name__],
     folders=[RESULTS],

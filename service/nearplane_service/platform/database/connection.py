@@ -81,6 +81,27 @@ class Database:
             connection.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
+    def rows(self, query: sa.Executable) -> list[dict[str, Any]]:
+        with self.read() as connection:
+            return [dict(row) for row in connection.execute(query).mappings()]
+
+    def values(self, query: sa.Executable) -> list[Any]:
+        """Return the query's first column."""
+        with self.read() as connection:
+            return list(connection.scalars(query))
+
+    def newest(self, query: "sa.Select[Any]", before: int | None, limit: int, **values: object) -> list[dict[str, Any]]:
+        """Return a page of rows by their `number`, of those that have these `values`, where None is any."""
+        number = query.selected_columns.number
+        query = query.filter_by(**{name: value for name, value in values.items() if value is not None})
+        query = query if before is None else query.where(number < before)
+        return self.rows(query.order_by(number.desc()).limit(limit))
+
+    def change(self, statement: sa.Executable) -> int:
+        """Run one statement as a transaction, and return how many rows it changed."""
+        with self.write() as connection:
+            return connection.execute(statement).rowcount
+
     def new_origin(self) -> str:
         """Return an id to start the names of new files with. The janitor removes no file of any other origin."""
         with self.write() as connection:
@@ -91,8 +112,7 @@ class Database:
         connection.execute(self.upsert(origins).values(id=origin, noted_at=time.time()).on_conflict_do_nothing())
 
     def probe(self) -> None:
-        with self.read() as connection:
-            connection.execute(sa.select(1))
+        self.values(sa.select(1))
 
     def keep_reserve(self) -> None:
         """Leave free pages in SQLite's file, and its log at full length, to record how a job ended on a full disk.
@@ -108,12 +128,8 @@ class Database:
             ).one()
             if min(free, Path(f"{file}-wal").stat().st_size) > _RESERVE_BYTES // 2:
                 return
-        for statement in (
-            f"CREATE TABLE IF NOT EXISTS reserve AS SELECT zeroblob({_RESERVE_BYTES})",
-            "DROP TABLE IF EXISTS reserve",
-        ):
-            with self.write() as connection:
-                connection.exec_driver_sql(statement)
+        self.change(sa.text(f"CREATE TABLE IF NOT EXISTS reserve AS SELECT zeroblob({_RESERVE_BYTES})"))
+        self.change(sa.text("DROP TABLE IF EXISTS reserve"))
         self._rewind_log()
 
     def _rewind_log(self) -> None:

@@ -53,8 +53,7 @@ def _upgrade(database: Database) -> None:
                 f"the database was written by a newer Nearplane; upgrade this one ({error})",
             ) from error
     _migrate_queue(database)
-    with database.write() as connection:
-        connection.execute(installation.update().values(dbos_version=version("dbos")))
+    database.change(installation.update().values(dbos_version=version("dbos")))
 
 
 def _migrate_queue(database: Database) -> None:

@@ -16,10 +16,10 @@ from nearplane.params import PARAMS_BY_METHOD, OneClassParams, Params
 from nearplane.verdicts import Policy
 from nearplane_service.jobs.kinds.train.inputs import Inputs, read_inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, VALIDATION, Extension, Sent, TrainSpec
-from nearplane_service.jobs.submit import NewJob, fingerprint
+from nearplane_service.jobs.submit import CHECKED_AT_ONCE, NewJob, fingerprint
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import datasets, has_id, jobs, versions
-from nearplane_service.platform.limits import MEGABYTE, Limits
+from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.catalog import LATEST, find_version, parse_report
 from nearplane_service.registry.compatibility import Interface, ServedVersion, stated_units
 from nearplane_service.schemas.options import ReadOptions, TrainOptions
@@ -27,8 +27,6 @@ from nearplane_service.schemas.reading import Reading
 from nearplane_service.schemas.versions import Choices, VersionReport
 from nearplane_service.tables.examples import Inline, Source, Upload
 from nearplane_service.tables.roles.choice import Like
-
-CHECKED_AT_ONCE = 16 * MEGABYTE
 
 
 @dataclass(frozen=True)

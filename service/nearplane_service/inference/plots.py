@@ -1,4 +1,4 @@
-"""A model of two numeric features, laid out on a grid for drawing: its decision regions and its units."""
+"""A version's plots: its held-out rows' acceptance, and for two numeric features its decision regions and units."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,13 +9,33 @@ import numpy as np
 from nearplane.data import Floats, in_blocks
 from nearplane.model import Model
 from nearplane.units import Hyperplanes
+from nearplane.verdicts import ALPHAS, NAMES
 from nearplane_service.platform.errors import NotFound
+from nearplane_service.registry.served import Served
 from nearplane_service.schemas.versions import DrawnUnit, Regions
 
 _FEWEST_A_SIDE, _MOST_A_SIDE = 20, 240
 _MOST_WORK = 2e9
 _MOST_DRAWN = 200
 _MARGIN = 0.08
+
+
+def draw_acceptance(served: Served, sample: Mapping[str, Any]) -> dict[str, Any]:
+    novelty, policy = served.model.novelty, served.model.policy
+    if novelty is None or not (items := sample.get("plotted")):
+        detail = (
+            "the acceptance plot was not recorded; it needs a version trained here, on enough rows to hold some out"
+        )
+        raise NotFound("not_recorded", detail)
+    p_values = novelty.p_value(np.array([[item["along"] ** 2 + item["across"] ** 2] for item in items]))
+    verdicts = NAMES[policy.decide(p_values, np.array([item["probability"] for item in items]))]
+    judged = zip(items, p_values.tolist(), verdicts, strict=True)
+    return {
+        "alpha": policy.alpha,
+        "limit": novelty.limit(policy.alpha),
+        "limits": [{"alpha": alpha, "limit": novelty.limit(alpha)} for alpha in sorted({policy.alpha, *ALPHAS})],
+        "items": [item | {"p_value": p_value, "verdict": verdict} for item, p_value, verdict in judged],
+    }
 
 
 def draw_regions(model: Model, sample: Mapping[str, Any], epoch: int | None) -> Regions:
