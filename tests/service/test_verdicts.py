@@ -50,6 +50,13 @@ def infer(server, name, **fields):
     return server.http.post(f"/v2/models/{name}/infer", json={"inputs": [tensor], **fields})
 
 
+@pytest.mark.parametrize("route", ["classify", "score"])
+@pytest.mark.parametrize(("option", "code"), [("claimed", "missing_claim"), ("claimed_column", "unknown_column")])
+def test_an_empty_claim_in_a_form_does_not_pass_for_no_claim(server, sorter, route, option, code):
+    answer = server.post(f"models/{sorter}/{route}", data={option: ""}, files={"file": b"a,b,c\n3,0,0\n"})
+    assert_problem(answer, 422, code)
+
+
 def test_a_claim_is_judged_whatever_the_outputs(server, sorter):
     assert verdicts(server, sorter) == ["accepted", "accepted", "unclear", "rejected"]
     assert verdicts(server, sorter, min_probability=0.5, alpha=0) == ["accepted"] * 4

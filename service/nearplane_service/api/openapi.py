@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from nearplane_service.api.access import ROLES
 from nearplane_service.api.bodies import FORM, JSON, TABLE_TYPES
 from nearplane_service.api.problems import MEDIA_TYPE, InferenceError, Problem, is_v2
-from nearplane_service.api.requests import FILE_FIELDS, Chosen, Reader, TrainingData, text_form
+from nearplane_service.api.requests import CLAIMS, FILE_FIELDS, Chosen, Reader, TrainingData, text_form
 from nearplane_service.schemas.options import FileOptions
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -40,11 +40,9 @@ def describe_request(reader: Reader[Chosen], examples: Mapping[str, object] | No
         definitions = options.get("$defs", {}) | (data["$defs"] if "validation" in rows else {})
         named = {summary: {"summary": summary, "value": value} for summary, value in examples.items()}
         content[JSON] = {"schema": _object(fields) | {"$defs": definitions}, "examples": named}
-    # An empty example keeps /docs from filling in a field.
-    blanks: Schema = {
-        name: {"default": []} if field.get("type") == "array" else {"example": ""} for name, field in texts.items()
-    }
-    content[FORM] = {"schema": _object(files | {name: field | blanks[name] for name, field in texts.items()})}
+    # /docs sends every field of a form, even an empty one, so it offers a claim only in the query.
+    form = {name: _blank(field) for name, field in texts.items() if name not in CLAIMS}
+    content[FORM] = {"schema": _object(files | form)}
     if files:
         content |= dict.fromkeys(TABLE_TYPES, FILE)
     # Maps work in the query too, but a parameter named `params` breaks the clients that some generators write.
@@ -58,6 +56,11 @@ def _without_default(field: Schema) -> Schema:
     if default := field.pop("default", None):
         field["description"] += f" The default is `{','.join(default) if isinstance(default, list) else default}`."
     return field
+
+
+def _blank(field: Schema) -> Schema:
+    """An empty example keeps /docs from filling in a field."""
+    return field | ({"default": []} if field.get("type") == "array" else {"example": ""})
 
 
 def _as_text(field: Schema, form: str) -> Schema:

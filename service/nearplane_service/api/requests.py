@@ -46,6 +46,8 @@ FILE_FIELDS = {
 }
 FILES = ("file", "labels_file")
 LABELLED_DATA = (*FILES, "rows", "labels", "feature_names", "groups", "dataset")
+CLAIMS = ("claimed", "claimed_column")
+"""Left empty in a form, they are not dropped as other fields are: any known class would then be accepted."""
 
 _Texts = Iterable[tuple[str, str]]
 _Parts = dict[str, Upload | JsonRows | str]
@@ -212,7 +214,7 @@ class Reader(Generic[Chosen]):
                 sent[name].append(value)
             elif value and takes_file:
                 raise _no_file(name)
-            elif value:
+            elif value or name in CLAIMS:
                 texts.append((name, value))
         single = "labels_file" if "labels_file" in self.data else "file"
         _refuse_repeats(single, len(sent[single]))

@@ -189,6 +189,7 @@ class ClaimOptions(DecisionOptions, frozen=True):
     claimed: Text | None = Field(
         None, description="The class that every row is said to be of. The `verdict` is then on that claim."
     )
+    log: bool = Field(True, description="False keeps a trial call out of the prediction log. A job is never logged.")
 
 
 class PredictionOptions(ClaimOptions, frozen=True):
@@ -198,7 +199,6 @@ class PredictionOptions(ClaimOptions, frozen=True):
     keep: Names = Field((), description="Columns to copy into each prediction.")
     keep_ids: bool = Field(False, description="Also copy a file's columns that tell which row is which.")
     claimed_column: str | None = Field(None, description="The column that has each row's claimed class.")
-    log: bool = Field(True, description="False keeps a trial call out of the prediction log. A job is never logged.")
 
     @field_validator("outputs")
     @classmethod

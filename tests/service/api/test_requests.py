@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from live import QUICK, XOR, assert_problem
+from nearplane_service.api.requests import CLAIMS
 
 # Beside the corners, since compare leaves out training rows.
 TABLE = b"a,b,y\n0.01,0,0\n1.01,1,0\n0.01,1,1\n1.01,0,1\n"
@@ -74,7 +75,7 @@ def test_every_route_with_a_form_offers_the_same_options_in_its_query(server):
                     name for name, field in fields if name.endswith("file") or "As JSON" in field["description"]
                 }
                 queried = {one["name"] for one in operation["parameters"] if one["in"] == "query"}
-                assert {name for name, _ in fields} - unlisted == queried
+                assert {name for name, _ in fields} - unlisted == queried - {*CLAIMS}
                 routes += 1
     assert routes >= 14
 

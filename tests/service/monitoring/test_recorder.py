@@ -96,6 +96,9 @@ def test_a_csv_answer_keeps_its_columns_and_a_refused_call_leaves_nothing(server
 def test_a_call_can_stay_out_of_the_log(server, copy):
     watch(server, name := copy(server))
     assert ids_of(server.classify(name, XOR["rows"], log=False)) == [None] * 4
+    tensor = {"name": "rows", "shape": [1, 2], "datatype": "FP64", "data": [0, 1]}
+    trial = {"inputs": [tensor], "outputs": [{"name": "id"}], "parameters": {"log": False}}
+    assert server.http.post(f"/v2/models/{name}/infer", json=trial).json()["outputs"][0]["data"] == [""]
     assert server.post(f"models/{name}/classify", files={"file": b"1,0\n"}, data={"log": "false"}).status_code == 200
     assert logged(server, name) is None
 
