@@ -12,14 +12,9 @@ import typer
 from pydantic import ValidationError
 
 from nearplane.errors import NearplaneError
-from nearplane_service.commands.classify import classify, result, score
+from nearplane_service.commands import classify, evaluate, jobs, monitoring, releases, train
 from nearplane_service.commands.datasets import datasets
-from nearplane_service.commands.evaluate import compare, evaluate
-from nearplane_service.commands.jobs import cancel, jobs
-from nearplane_service.commands.monitoring import drift, feedback, learn, monitoring
-from nearplane_service.commands.releases import audit, delete, export, import_, models, promote, report
-from nearplane_service.commands.terminal import writing
-from nearplane_service.commands.train import annotate, describe, policy, review, train
+from nearplane_service.commands.terminal import fail, writing
 from nearplane_service.platform.keys import Role, hash_key, read_keys
 from nearplane_service.platform.logs import configure_logging
 from nearplane_service.platform.processes import follow_parent, loading
@@ -34,8 +29,6 @@ app = typer.Typer(
     # Its tracebacks can show local variables, and keys among them.
     pretty_exceptions_enable=False,
 )
-
-_CLIENTS = "Clients of a running service"
 
 Home = Annotated[
     Path | None,
@@ -151,33 +144,18 @@ def new_key(
     return typer.echo(key)
 
 
-for command in (
-    train,
-    describe,
-    annotate,
-    policy,
-    review,
-    classify,
-    score,
-    result,
-    evaluate,
-    compare,
-    drift,
-    monitoring,
-    feedback,
-    learn,
-    report,
-    promote,
-    export,
-    import_,
-    delete,
-    models,
-    audit,
-    jobs,
-    cancel,
-):
-    app.command(command.__name__.rstrip("_"), rich_help_panel=_CLIENTS)(command)
-app.add_typer(datasets, name="datasets", rich_help_panel=_CLIENTS)
+_CLIENTS = {
+    "Train": (train.train, train.describe, train.annotate, train.policy, train.review),
+    "Classify": (classify.classify, classify.score, classify.result),
+    "Measure": (evaluate.evaluate, evaluate.compare, releases.report),
+    "Monitor": (monitoring.monitoring, monitoring.drift, monitoring.feedback, monitoring.learn),
+    "Release": (releases.models, releases.promote, releases.export, releases.import_, releases.delete, releases.audit),
+    "Follow jobs": (jobs.jobs, jobs.cancel),
+}
+for panel, commands in _CLIENTS.items():
+    for command in commands:
+        app.command(command.__name__.rstrip("_"), rich_help_panel=f"{panel}, with a running service")(command)
+app.add_typer(datasets, name="datasets", rich_help_panel="Train, with a running service")
 
 
 def _settings(**options: Any) -> "Settings":
@@ -205,5 +183,4 @@ def _running(until_stopped: bool = False) -> Iterator[None]:
         if not until_stopped:
             raise
     except (NearplaneError, OSError) as error:
-        typer.echo(f"nearplane: {error.detail if isinstance(error, NearplaneError) else error}", err=True)
-        raise typer.Exit(1) from None
+        fail(error.detail if isinstance(error, NearplaneError) else str(error))

@@ -60,7 +60,7 @@ def _without_default(field: Schema) -> Schema:
 
 def _blank(field: Schema) -> Schema:
     """An empty example keeps /docs from filling in a field."""
-    return field | ({"default": []} if field.get("type") == "array" else {"example": ""})
+    return {**field, "default": []} if field.get("type") == "array" else {**field, "example": ""}
 
 
 def _as_text(field: Schema, form: str) -> Schema:

@@ -1,15 +1,20 @@
-"""A call's options and its data (files, a data set, arrays or a data frame) as a request."""
+"""A call's options and its data (files, folders, a data set, arrays or a data frame) as a request."""
 
 import datetime
 import decimal
 import json
 import math
+import os
+import shutil
+import tempfile
+import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any, Protocol, TypedDict, runtime_checkable
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Any, Protocol, TypedDict, TypeGuard, cast, runtime_checkable
 
 from nearplane_service.client.connection import ClientError
-from nearplane_service.client.files import Files, as_part, is_file
 from nearplane_service.schemas.answers import Dataset
 from nearplane_service.schemas.options import Options, TrainOptions
 
@@ -17,6 +22,9 @@ from nearplane_service.schemas.options import Options, TrainOptions
 _WITH_FILES = ("labels_file",)
 _WITH_ROWS = ("labels", "groups", "weights", "feature_names", "validation_labels")
 _DATA = (*_WITH_FILES, *_WITH_ROWS, "validation")
+
+File = str | os.PathLike[str] | IO[bytes]
+Files = File | Sequence[File]
 
 
 class Array(Protocol):
@@ -70,7 +78,10 @@ def as_body(
     files = {"file": data, "validation_file": more.pop("validation", None), **more}
     texts = {name: json.dumps(value) if isinstance(value, dict) else value for name, value in fields.items()}
     with ExitStack() as opened:
-        parts = {name: opened.enter_context(as_part(file)) for name, file in files.items() if file is not None}
+        try:
+            parts = {name: opened.enter_context(_as_part(file)) for name, file in files.items() if file is not None}
+        except OSError as error:
+            raise ClientError("unreadable_file", f"can't read {error.filename or 'a file'}: {error.strerror}") from None
         yield {"params": query, "data": texts, "files": parts}
 
 
@@ -151,7 +162,9 @@ def _plain_rows(data: Any) -> list[Any]:
     if isinstance(data, Frame):
         rows: Iterable[Any] = data.itertuples(index=False, name=None)
         if list(data.columns) != list(range(len(data.columns))):
-            columns = _distinct([str(column) for column in data.columns])
+            columns = Counter(map(str, data.columns))
+            if repeated := [name for name, times in columns.items() if times > 1]:
+                raise ClientError("duplicate_column", f"the frame has two columns named {repeated[0]!r}")
             rows = (dict(zip(columns, row, strict=True)) for row in rows)
     elif hasattr(data, "__array__"):
         rows = data.__array__().tolist()
@@ -161,15 +174,6 @@ def _plain_rows(data: Any) -> list[Any]:
         kind = type(data).__name__
         raise ClientError("invalid_request", f"the data is a {kind}; give a list of rows, an array, a frame or a file")
     return [_row(row, number) for number, row in enumerate(rows, 1)]
-
-
-def _distinct(columns: list[str]) -> list[str]:
-    seen = set()
-    for name in columns:
-        if name in seen:
-            raise ClientError("duplicate_column", f"the frame has two columns named {name!r}")
-        seen.add(name)
-    return columns
 
 
 def _row(row: Any, number: int) -> Any:
@@ -196,3 +200,73 @@ def _cell(value: Any) -> Any:
     if getattr(value, "shape", None) == () and type(item := value.item()) is not type(value):
         return _cell(item)
     raise ValueError(f"a value of type {type(value).__name__} is no number, text or boolean")
+
+
+def is_file(data: object) -> TypeGuard[Files]:
+    """Return whether the data is one file or several. A list of words, none of which is a path, is rather a row."""
+    if isinstance(data, list | tuple):
+        return all(map(_is_one, data)) and any(not isinstance(item, str) or os.path.lexists(item) for item in data)
+    return _is_one(data)
+
+
+def _is_one(data: object) -> bool:
+    return isinstance(data, str | os.PathLike) or hasattr(data, "read")
+
+
+@contextmanager
+def _as_part(given: Files) -> Iterator[tuple[str, IO[bytes] | bytes]]:
+    """Yield a name and a content. Several files go as a zip, which has no limit on their number."""
+    files = list(given) if isinstance(given, list | tuple) else [cast(File, given)]
+    paths = [Path(file) for file in files if isinstance(file, str | os.PathLike)]
+    named = list(_name_files(files, paths))
+    if len(files) == 1 and not any(map(Path.is_dir, paths)):
+        with _open(files[0]) as content:
+            # A pipe reports a size of 0, which httpx would announce as its length.
+            yield named[0][0], content if content.seekable() else content.read()
+        return
+    if not named:
+        raise ClientError("unreadable_file", f"there is no file in {paths[0]}")
+    with tempfile.TemporaryFile() as packed:
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name, file in dict(named).items():
+                with _open(file) as content, archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                    shutil.copyfileobj(content, member)
+        yield "files.zip", packed
+
+
+def _name_files(files: Sequence[File], paths: Sequence[Path]) -> Iterator[tuple[str, File]]:
+    """Paths below the working folder are named as given, and others from the last folder that they all share."""
+    base = Path.cwd()
+    if any(path.is_absolute() or any(part.startswith(".") for part in path.parts) for path in paths):
+        base = Path(os.path.commonpath([_whole(path if path.is_dir() else path.parent) for path in paths]))
+        base = base if base.name.startswith(".") else base.parent
+    for number, file in enumerate(files, 1):
+        if not isinstance(file, str | os.PathLike):
+            yield f"file {number}", file
+            continue
+        for path in _walk(Path(file)):
+            yield os.fsencode(_whole(path).relative_to(base).as_posix()).decode(errors="replace"), path
+
+
+def _whole(path: Path) -> Path:
+    """Unlike Path.resolve, it keeps the name of a link."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _walk(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    for entry in sorted(path.iterdir()):
+        if not entry.name.startswith("."):
+            yield from _walk(entry)
+
+
+def _open(file: File) -> AbstractContextManager[IO[bytes]]:
+    if isinstance(file, str | os.PathLike):
+        return Path(file).open("rb")
+    if not isinstance(file.read(0), bytes):
+        raise ClientError("unreadable_file", "the file is open as text; open it with mode 'rb'")
+    if file.seekable():
+        file.seek(0)
+    return nullcontext(file)

@@ -4,9 +4,18 @@ import json
 import re
 from typing import Any, Self, cast
 
-from nearplane_service.client.bodies import Data, Values, as_body, declare_categories, idempotency_header, plain_options
+from nearplane_service.client.bodies import (
+    Data,
+    File,
+    Files,
+    Values,
+    as_body,
+    declare_categories,
+    idempotency_header,
+    is_file,
+    plain_options,
+)
 from nearplane_service.client.connection import ClientError, Connection, OnProgress, Output, route
-from nearplane_service.client.files import File, Files, is_file
 from nearplane_service.client.handle import ModelHandle
 from nearplane_service.schemas.answers import Dataset, Job
 from nearplane_service.schemas.options import (

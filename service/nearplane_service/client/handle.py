@@ -7,15 +7,16 @@ from typing import Any, Literal, cast
 
 from nearplane_service.client.bodies import (
     Data,
+    File,
     Values,
     as_body,
     idempotency_header,
     is_dataset,
+    is_file,
     plain_options,
     plain_values,
 )
 from nearplane_service.client.connection import Body, ClientError, Connection, OnProgress, Output, route
-from nearplane_service.client.files import File, is_file
 from nearplane_service.client.frames import as_frame, import_pandas
 from nearplane_service.schemas.answers import Classification, Job, Label, Policy
 from nearplane_service.schemas.options import (

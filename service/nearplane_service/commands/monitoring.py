@@ -7,6 +7,7 @@ import typer
 from nearplane_service.commands.command import Given, Json, Name, command, refuse_others, source
 from nearplane_service.commands.evaluate import say_scores
 from nearplane_service.commands.jobs import follow
+from nearplane_service.commands.releases import describe_release
 from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
 from nearplane_service.platform.errors import count
 from nearplane_service.schemas.options import (
@@ -92,9 +93,9 @@ def learn(client: "Client", name: Name, as_json: Json = False) -> None:
     if as_json:
         return say_json(job)
     warn(job["warnings"])
-    rows = client.model(name, job["version"]).describe()["rows"]
-    served = "It is now served." if job["serving"] else "Another version is served."
-    return say(f"Trained {name}, version {job['version']}, on {count(rows, 'row')}. {served}")
+    version = client.model(name, job["version"]).describe()
+    served = describe_release(version, job["serving"])
+    return say(f"Trained {name}, version {job['version']}, on {count(version['rows'], 'row')}. {served}")
 
 
 @command(EvaluateOptions, PeriodOptions)

@@ -11,7 +11,7 @@ import numpy as np
 from nearplane.data import Floats, Indices, row_blocks
 from nearplane.drift import LEVEL, compare, most_rows
 from nearplane.errors import InvalidInput, Notice
-from nearplane_service.inference.constants import Constants
+from nearplane_service.inference.logged import Constants
 from nearplane_service.platform.errors import NotFound, count
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.served import Served

@@ -12,8 +12,7 @@ from nearplane.data import Floats, Indices, row_blocks
 from nearplane.errors import InvalidInput, Notice
 from nearplane.model import Classification
 from nearplane.spelling import as_text
-from nearplane_service.inference.constants import Constants
-from nearplane_service.inference.logged import Logged, Unseen, find_unseen
+from nearplane_service.inference.logged import Constants, Logged, Unseen, find_unseen
 from nearplane_service.inference.outputs import OUTPUTS, Classified, Predictions, choose_outputs
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits

@@ -32,7 +32,7 @@ class Flat(_Unit):
 
 
 class Units(BaseModel, extra="allow"):
-    """The manual's page on the method gives each step's formula, under "Recomputing distances"."""
+    """The manual gives each step's formula, in docs/reference/distances.md."""
 
     preprocessing: dict[str, Any] = Field(description="How a row becomes z.")
     items: list[Hyperplane | Flat]

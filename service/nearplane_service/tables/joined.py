@@ -126,7 +126,6 @@ class _JoinedTable(Table):
         self._alike = len({part.notation for part in parts}) == 1
         self.notation = parts[0].notation if self._alike else Written(".")
         self.reading = _common_reading(parts)
-        self._parts_read = 0.0
 
     def _find(self, names: Sequence[Iterable[str]]) -> list[int]:
         wanted = set[str]().union(*names)
@@ -148,15 +147,10 @@ class _JoinedTable(Table):
                     cells[:, own] = found if self._alike else _as_plain_text(found, table.notation)
                     for at, values in added:
                         cells[:, at] = values[number]
-                    lines = block.lines or range(block.start + 1, block.start + len(cells) + 1)
                     noun = f"{quote(part.file)}, {block.line_noun if block.lines else 'row'}"
-                    self._parts_read = number + table.share_read(block.start + len(cells))
-                    yield Block(cells, names, start, lines, noun)
+                    yield Block(cells, names, start, block.row_numbers(), noun)
                     start += len(cells)
                 self.cut = self.cut or table.cut
-
-    def share_read(self, rows: int) -> float:
-        return self._parts_read / len(self._parts)
 
 
 def _doubt_folders(files: Sequence[str]) -> InvalidInput | None:

@@ -83,10 +83,6 @@ class Table(ABC):
         """Give a refusal of the table, with its cause if that may lie in how the file was read."""
         return error
 
-    def share_read(self, rows: int) -> float:
-        """Estimate how far the pass under way has come, from 0 to 1, after so many rows. It is 0 if unknown."""
-        return 0.0
-
     def quick_blocks(self, columns: Sequence[int], numeric: Sequence[int]) -> Iterator[tuple[Block, Floats | None]]:
         """Do as `blocks` does, for distinct columns, of which those at the places `numeric` should hold numbers.
 

@@ -93,9 +93,6 @@ class TextFile:
         except UnicodeError:
             yield None
 
-    def share_read(self) -> float:
-        return self._file.tell() / self.size
-
     def is_past(self, size: int | None) -> bool:
         """Tell whether the pass under way has read beyond `size` bytes, if that is given. It reads a little ahead."""
         return size is not None and self.size > size and self._file.tell() > size + io.DEFAULT_BUFFER_SIZE

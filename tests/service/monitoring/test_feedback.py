@@ -6,7 +6,7 @@ import pytest
 from in_process import InProcess
 from live import PATIENCE, QUICK, XOR, assert_problem, eventually
 from nearplane_service.client import Client
-from nearplane_service.monitoring import accuracy
+from nearplane_service.monitoring import summaries
 from watching import ids_of, sample, tell, train, watch
 
 
@@ -101,7 +101,7 @@ def test_learning_takes_each_labelled_row_once_however_late_its_label_comes(serv
 
 
 def test_scoring_takes_no_more_memory_for_more_labels(server, xor, monkeypatch):
-    monkeypatch.setattr("nearplane_service.monitoring.accuracy._MOST_RANKED", 1000)
+    monkeypatch.setattr("nearplane_service.monitoring.summaries._MOST_RANKED", 1000)
     monkeypatch.setattr("nearplane_service.monitoring.recorder.merge_files", lambda backend: None)
     name, export = "live-many", server.http.get(f"/api/v1/models/{xor}/versions/1/export").content
     server.post(f"models/{name}/versions", files={"file": export})
@@ -110,8 +110,8 @@ def test_scoring_takes_no_more_memory_for_more_labels(server, xor, monkeypatch):
     for _ in range(8):
         serve(server, name, 100 * XOR["rows"], 100 * [0, 0, 1, 0], outputs="class")
         server.service.recorder.flush()
-    add = accuracy._Tally.add  # noqa: SLF001
-    monkeypatch.setattr(accuracy._Tally, "add", lambda tally, part: (parts.append(tally), add(tally, part)))  # noqa: SLF001
+    add = summaries._Tally.add  # noqa: SLF001
+    monkeypatch.setattr(summaries._Tally, "add", lambda tally, part: (parts.append(tally), add(tally, part)))  # noqa: SLF001
     live = server.get(f"models/{name}/feedback")
     assert (live["rows"], live["accuracy"], live["confusion"]["counts"]) == (3200, 0.75, [[1600, 800], [0, 800]])
     assert (len(parts), len(parts[0].outcomes)) == (8, 3)

@@ -16,10 +16,9 @@ from nearplane_service.api.openapi import describe_request
 from nearplane_service.api.requests import FILES, Reader
 from nearplane_service.api.routes import Name, TheService
 from nearplane_service.api.service import Service
-from nearplane_service.monitoring.accuracy import score_period
 from nearplane_service.monitoring.feedback import LONGEST_LABEL, MOST_ITEMS, read_items, record_labels
 from nearplane_service.monitoring.files import list_counted
-from nearplane_service.monitoring.summaries import count_traffic, find_logged_drift
+from nearplane_service.monitoring.summaries import count_traffic, find_logged_drift, score_period
 from nearplane_service.platform.errors import quote
 from nearplane_service.platform.validation import JsonBody
 from nearplane_service.registry.logs import DAY, HOUR, Period

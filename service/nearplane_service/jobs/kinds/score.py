@@ -92,18 +92,19 @@ def _score(spec: ScoreSpec, job: RunningJob) -> dict[str, object]:
     """Do the work in the job's own process, a block of rows at a time, and return columns of the job's row."""
     job.report(0.0, "reading the data")
     served = job.outlast_outage(partial(_load, spec, job))
-    options, rows = PredictionOptions.model_validate(spec.options), 0
+    options, rows, share = PredictionOptions.model_validate(spec.options), 0, 0.0
     with ExitStack() as files:
         file = job.outlast_outage(lambda: files.enter_context(job.open_upload(DATA)))
-        upload = Upload(file, ReadOptions.model_validate(spec.reading), spec.file)
+        upload, size = Upload(file, ReadOptions.model_validate(spec.reading), spec.file), file.seek(0, os.SEEK_END)
         results = files.enter_context(open_results(served, upload, options, job.settings))
-        assert results.table is not None
         output = files.enter_context(tempfile.TemporaryFile())
         # As classify does, so that the numbers are the same.
         with threadpool_limits(1):
             for _ in _write(spec, results, output):
                 if rows := results.counts.targets.total():
-                    job.report(0.02 + 0.93 * results.table.share_read(rows), f"scoring: {count(rows, 'row')} done")
+                    # A packed file has been read to its end by now, and its place says nothing.
+                    share = max(share, file.tell() % size / size)
+                    job.report(0.02 + 0.93 * share, f"scoring: {count(rows, 'row')} done")
         job.report(0.95, "storing the result")
         result = job.outlast_outage(partial(_store_result, job, output, spec.format, rows))
     return {

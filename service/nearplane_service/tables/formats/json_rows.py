@@ -211,9 +211,6 @@ class _JsonLinesTable(Table):
             yield Block(gather_cells(rows, len(batch), len(names)), names, start, [line for line, _ in batch])
             start += len(batch)
 
-    def share_read(self, rows: int) -> float:
-        return self._text.share_read()
-
     def _records(self) -> Iterator[tuple[int, Any]]:
         first = None
         for line, text in enumerate(self._text.lines(), 1):

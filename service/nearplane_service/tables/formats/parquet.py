@@ -86,9 +86,6 @@ class ParquetTable(Table):
                     self.cut = True
                     return
 
-    def share_read(self, rows: int) -> float:
-        return rows / int(self._rows)
-
     def _fitting_rows(self, names: list[str]) -> int:
         """Count the rows that a batch has room for. Cells that are too long, each or together, are refused here."""
         about = self._file.metadata

@@ -86,9 +86,6 @@ class WorkbookGrid(Grid):
                     above[left] = row[left], bottom
             yield number, row
 
-    def share_read(self, rows: int) -> float:
-        return rows / self._sheet.height
-
 
 def _shared_text_size(archive: zipfile.ZipFile, harmless: int) -> int:
     """Give the size of the texts once unpacked.

@@ -77,10 +77,6 @@ class Grid(ABC):
         """Give the filled records, where a cell that is merged over several samples counts for each."""
         return self.filled_records(line)
 
-    def share_read(self, rows: int) -> float:
-        """Estimate how far the pass under way has come, from 0 to 1, after so many rows. It is 0 if unknown."""
-        return self.text.share_read() if self.text else 0.0
-
     def take_sample(self, limits: Limits | None) -> list[Record]:
         sample: list[Record] = []
         cells = 0

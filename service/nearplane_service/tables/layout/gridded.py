@@ -173,9 +173,6 @@ class GriddedTable(Table):
             yield Block(cells[:, columns], names, start, [line for line, _ in batch], self._grid.line_noun)
             start += len(batch)
 
-    def share_read(self, rows: int) -> float:
-        return self._grid.share_read(rows)
-
     def _fit(self, record: Record) -> Row:
         line, row = record
         noun = self._grid.line_noun

@@ -2,7 +2,6 @@ import gzip
 import io
 import json
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
@@ -11,10 +10,6 @@ import pytest
 from in_process import InProcess
 from live import PATIENCE, QUICK, XOR, Process, assert_problem, eventually, is_gone
 from nearplane_service.jobs.janitor import sweep
-from nearplane_service.platform.limits import Limits
-from nearplane_service.schemas.options import ReadOptions
-from nearplane_service.tables.files import open_table
-from nearplane_service.tables.formats.archive import pack
 
 SMALL = b"name,b,a\n=1+1,0,1\n007,1,\nlast,1,1\n"
 
@@ -135,7 +130,8 @@ def test_a_job_shows_progress_and_is_cancelled_and_a_result_expires(tmp_path):
         server.train("xor", XOR | QUICK)
         child = server.child(job := submit(server, "xor", many(2_000_000)))
         server.until_training(job)
-        assert "rows done" in server.get(f"jobs/{job}")["stage"]
+        running = server.get(f"jobs/{job}")
+        assert ("rows done" in running["stage"], 0.02 < running["progress"] < 0.95) == (True, True)
         server.post(f"jobs/{job}/cancel")
         eventually(lambda: is_gone(child))
         assert_problem(result(server, job), 409, "no_result", "cancelled")
@@ -143,22 +139,3 @@ def test_a_job_shows_progress_and_is_cancelled_and_a_result_expires(tmp_path):
         (stored,) = (server.home / "storage" / "results").iterdir()
         sweep(server.service, -60)
         assert not stored.exists()
-
-
-@pytest.mark.parametrize("kind", ["csv", "gzip", "parquet", "jsonl", "zip"])
-def test_a_table_knows_how_much_of_it_is_read(kind):
-    width = 200
-    table = pa.table({f"x{column}": np.full(2000, 0.5) for column in range(width)})
-    pyarrow.csv.write_csv(table, text := io.BytesIO())
-    pyarrow.csv.write_csv(table.slice(1000), half := io.BytesIO())
-    pack([("a.csv", half), ("b.csv", half)], None, zipped := io.BytesIO())
-    content = {
-        "csv": text.getvalue,
-        "gzip": lambda: gzip.compress(text.getvalue()),
-        "parquet": lambda: as_parquet(table),
-        "jsonl": lambda: (json.dumps([0.5] * width) + "\n").encode() * 2000,
-        "zip": zipped.getvalue,
-    }[kind]()
-    with open_table(io.BytesIO(content), ReadOptions(), Limits()) as opened:
-        ends = (block.start + len(block.cells) for block in opened.blocks(range(width)))
-        assert [opened.share_read(end) for end in ends] == pytest.approx([0.25, 0.5, 0.75, 1], abs=0.02)
