@@ -2,6 +2,7 @@
 
     python benchmarks/review.py [SET ...]
 
+Each wrong label goes to a class at random, or to the one that its own class is always taken for, or none is wrong.
 cleanlab gets held-out probabilities from a logistic regression, its own default, and from a calibrated SVC.
 """
 
@@ -11,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 from cleanlab.filter import find_label_issues
@@ -49,27 +51,28 @@ FINDERS: dict[str, Callable[[LabelledRows], Indices]] = {
 }
 
 
-def spoil(data: LabelledRows, seed: int) -> tuple[LabelledRows, Indices]:
-    random = np.random.default_rng(seed)
+def spoil(data: LabelledRows, slips: str, seed: int) -> tuple[LabelledRows, Indices]:
+    random, classes = np.random.default_rng(seed), len(data.classes)
     data = data.take(random.permutation(len(data.rows))[:ROWS])
-    flipped = random.choice(len(data.rows), round(FLIPPED * len(data.rows)), replace=False)
+    flipped = random.choice(len(data.rows), round(FLIPPED * len(data.rows)) * (slips != "none"), replace=False)
     targets = data.targets.copy()
-    targets[flipped] = (targets[flipped] + random.integers(1, len(data.classes), len(flipped))) % len(data.classes)
+    shifts = random.integers(1, classes, len(flipped) if slips == "random" else classes)
+    targets[flipped] = (targets[flipped] + (shifts if slips == "random" else shifts[targets[flipped]])) % classes
     return replace(data, targets=targets), flipped
 
 
 def main(names: list[str]) -> None:
-    print("| set | finder | found | precision | CPU seconds, with training |\n| --- | --- | --- | --- | --- |")
-    for name in list_sets(names):
+    print("| set | slips | finder | found | precision | named | CPU seconds, with training |\n" + "| --- " * 7 + "|")
+    for name, slips in product(list_sets(names), ("random", "systematic", "none")):
         sums = defaultdict(lambda: np.zeros(4))
-        for data, flipped in map(partial(spoil, read_set(name)), SEEDS):
+        for data, flipped in map(partial(spoil, read_set(name), slips), SEEDS):
             for finder, find in FINDERS.items():
                 start = time.process_time()
                 found = find(data)
                 sums[finder] += np.isin(found, flipped).sum(), len(flipped), len(found), time.process_time() - start
         for finder, (right, flips, named, seconds) in sums.items():
-            shares = f"{right / flips:.0%} | {right / max(named, 1):.0%}"
-            print(f"| {name} | {finder} | {shares} | {seconds / len(SEEDS):.1f} |", flush=True)
+            shares = f"{right / max(flips, 1):.0%} | {right / max(named, 1):.0%} | {named / len(SEEDS):.0f}"
+            print(f"| {name} | {slips} | {finder} | {shares} | {seconds / len(SEEDS):.1f} |", flush=True)
 
 
 if __name__ == "__main__":

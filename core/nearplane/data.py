@@ -16,6 +16,7 @@ Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Label = int | bool | str
+GroupSource = Literal["given", "column", "names", "copies", "order", "values"]
 
 LARGEST_VALUE = 1e100
 """The largest magnitude of a value. Beyond it, sums of squares would come close to overflow."""
@@ -68,7 +69,7 @@ class LabelledRows:
     `groups` (rows,) numbers the sets of rows that must stay together in a split. `subclasses` (rows,)
     numbers the known sub-classes; the same number in two classes is two sub-classes. `weights` (rows,)
     are above 0 with mean 1, and None where all rows count alike. `unused` are the features that were
-    emptied on purpose.
+    emptied on purpose. `groups_from` and `groups_cross` are set where samples that were found joined the groups.
     """
 
     features: tuple[Feature, ...]
@@ -79,6 +80,12 @@ class LabelledRows:
     subclasses: Indices | None = None
     weights: Floats | None = None
     unused: tuple[int, ...] = ()
+    groups_from: tuple[GroupSource, ...] = ()
+    groups_cross: bool = False
+
+    @property
+    def group_sources(self) -> tuple[GroupSource, ...]:
+        return self.groups_from or (() if self.groups is None else ("given",))
 
     @cached_property
     def row_weights(self) -> Floats:

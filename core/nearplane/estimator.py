@@ -132,14 +132,15 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _given(self) -> dict[str, Any]:
         """The parameters that are the service's `params`, as far as they are set."""
-        own = ("method", "random_state", "n_jobs", *_POLICY)
+        own = ("method", "find_groups", "random_state", "n_jobs", *_POLICY)
         return {name: _plain(v) for name, v in self.get_params().items() if v is not None and name not in own}
 
     def _train(self, data: LabelledRows, params: Params) -> tuple[Model, dict[str, Any]]:
         if not isinstance(seed := _plain(self.random_state), int):
             seed = int(check_random_state(seed).randint(2**31))
         data, notices = pool_rare_categories(data)
-        trained = train(data, params, seed, threads=effective_n_jobs(self.n_jobs or 1), policy=self._policy())
+        threads = effective_n_jobs(self.n_jobs or 1)
+        trained = train(data, params, seed, threads=threads, policy=self._policy(), find_groups=self.find_groups)
         report = {name: getattr(trained, name) for name in ("params", "metrics", "search", "calibration", "history")}
         warnings = [asdict(notice) for notice in (*notices, *trained.warnings)]
         return trained.model, report | describe_data(data) | {
@@ -156,6 +157,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
     method's default, or to the search. NaN is a missing value, and a DataFrame's text columns are categories.
     `class_weight` may also map labels to weights. Hyperplanes, having no offset, then default to the delta readout.
     `alpha` and `min_probability` are the policy, which decides the verdicts of `classify`.
+    With `find_groups`, repeat scans are found among the rows, and stay together in every split.
     `n_jobs` threads train, or with -1 one for each core; the model is the same for any number.
 
     After `fit`, `classes_` has the labels, `unit_classes_` each unit's label, and `model_` the model. `report_`
@@ -191,6 +193,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         class_weight: str | Mapping[Any, float] | None = None,
         alpha: float = 0.01,
         min_probability: float = 0.5,
+        find_groups: bool = True,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -220,6 +223,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         self.class_weight = class_weight
         self.alpha = alpha
         self.min_probability = min_probability
+        self.find_groups = find_groups
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -294,12 +298,14 @@ class NearestPlaneDetector(OutlierMixin, _Estimator):  # type: ignore[misc]
         alpha: float = 0.05,
         preprocess: Steps | None = None,
         row_transform: RowTransform | None = None,
+        find_groups: bool = True,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
         self.preprocess = preprocess
         self.row_transform = row_transform
+        self.find_groups = find_groups
         self.random_state = random_state
         self.n_jobs = n_jobs
 

@@ -64,7 +64,7 @@ def test_fresh_samples_are_not_novel_once_repeat_scans_are_grouped():
         return np.mean(model.classify(fresh.rows).p_value <= 0.05)
 
     assert np.mean([flagged(seed, True) for seed in range(5)]) < 0.075
-    assert flagged(0, False) > 0.15
+    assert np.mean([flagged(seed, False) for seed in range(5)]) < 0.075
 
 
 def look_up(found, squares, groups=None, weights=None):

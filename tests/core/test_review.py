@@ -8,6 +8,7 @@ import pytest
 from nearplane.data import Feature, LabelledRows
 from nearplane.params import AutoParams, BlendParams, FlatsParams, OneClassParams
 from nearplane.training import train
+from nearplane.training.review import doubt_labels
 
 
 def table(rows, targets, groups=None):
@@ -38,6 +39,17 @@ def test_flipped_labels_and_an_outlier_come_first(seed):
     assert set(found.positions[:11]) == {5, *flipped}
     assert (found.held_out == data.targets[found.positions])[found.mislabelled].all()
     assert sorted(found.positions) == list(range(300))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_that_are_each_taken_for_one_other_class_are_found(seed):
+    random, truths = np.random.default_rng(seed), np.arange(1500) % 10
+    scores, wrong = random.normal(size=(1500, 10)) + 4 * np.eye(10)[truths], random.random(1500) < 0.04
+    # A fit to such labels learns them a little.
+    scores += np.eye(10)[(truths + 1) % 10]
+    named = doubt_labels(scores, (truths + wrong) % 10)[1] > 0.5
+    assert named[wrong].mean() > 0.85
+    assert wrong[named].mean() > 0.7
 
 
 @pytest.mark.parametrize("apart", [0.0, 1.5])

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from core.samples import QUICK, blobs, codes, fit, labelled, mixed
 from nearplane.data import check_trainable
+from nearplane.groups import link_groups, number_duplicates
 from nearplane.metrics import evaluate
 from nearplane.model import Model, softmax
 from nearplane.params import parse_params
@@ -15,7 +16,7 @@ from nearplane.training import train
 from nearplane.training.calibration import calibrate
 from nearplane.training.fit import fit_model
 from nearplane.training.progress import Executor, Stage
-from nearplane.training.validation import CrossValidation, link_groups, number_duplicates, split_folds
+from nearplane.training.validation import CrossValidation, split_folds
 
 every_method = pytest.mark.parametrize("method", QUICK)
 
@@ -93,7 +94,7 @@ def test_repeat_scans_do_not_flatter_once_grouped(method):
     def accuracy(data):
         return fit(data, method, dimension=15).metrics["cross_validation"]["accuracy"]
 
-    assert accuracy(scans) > 0.85
+    assert accuracy(scans) < 0.65
     assert accuracy(replace(scans, groups=samples)) < 0.65
     assert accuracy(copies) < 0.65
 

@@ -167,10 +167,10 @@ def test_threads_change_nothing(count):
     assert (one.metrics, one.search, one.history) == (three.metrics, three.search, three.history)
 
 
-def test_repeat_scans_flatter_no_score_where_groups_are_given():
+def test_repeat_scans_flatter_no_score():
     random, groups = np.random.default_rng(0), np.arange(240) // 4
     scans = labelled(random.normal(size=(60, 30))[groups] + 0.05 * random.normal(size=(240, 30)), groups % 2)
-    assert accuracy(fit(scans, "blend", effort="normal"), "cross_validation") > 0.9
+    assert accuracy(fit(scans, "blend", effort="normal"), "cross_validation") < 0.65
     assert accuracy(fit(replace(scans, groups=groups), "blend", effort="normal"), "cross_validation") < 0.65
 
 

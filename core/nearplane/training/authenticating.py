@@ -8,6 +8,7 @@ import numpy as np
 from nearplane.checks import find_target
 from nearplane.data import Floats, LabelledRows, at_most, in_blocks
 from nearplane.errors import InvalidInput
+from nearplane.groups import link_groups, number_duplicates
 from nearplane.metrics import Evidence, score_acceptance
 from nearplane.model import Model
 from nearplane.novelty import place_in_plot
@@ -21,7 +22,7 @@ from nearplane.training.progress import Executor, Stage
 from nearplane.training.review import Review, review_one_class
 from nearplane.training.scaling import fit_encoding, standardize
 from nearplane.training.task import LEFT_OUT, Task, Trained
-from nearplane.training.validation import CrossValidation, Scored, deal_folds, link_groups, number_duplicates
+from nearplane.training.validation import CrossValidation, Scored, deal_folds
 from nearplane.units import Flats
 
 _MOST_ROWS = 10_000

@@ -14,6 +14,7 @@ from nearplane.checks import class_costs
 from nearplane.data import Floats, LabelledRows, at_most
 from nearplane.encoding import Encoding
 from nearplane.errors import Notice
+from nearplane.groups import link_groups, number_duplicates
 from nearplane.metrics import Evidence
 from nearplane.model import Model, softmax
 from nearplane.novelty import Novelty
@@ -29,15 +30,7 @@ from nearplane.training.review import Review, review_classes
 from nearplane.training.scaling import fit_encoding, standardize
 from nearplane.training.search import Choice, Search, search_share
 from nearplane.training.task import LEFT_OUT, Task, Trained
-from nearplane.training.validation import (
-    FEWEST_FOLDS,
-    CrossValidation,
-    Scored,
-    link_groups,
-    number_duplicates,
-    score_rows,
-    split_folds,
-)
+from nearplane.training.validation import FEWEST_FOLDS, CrossValidation, Scored, score_rows, split_folds
 from nearplane.training.views import MOST_EXACT_ROWS, fit_view
 from nearplane.units import Flats
 from nearplane.views import View

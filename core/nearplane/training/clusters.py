@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearplane.data import Floats, Indices, at_most, row_blocks
+from nearplane.groups import digest_rows
 from nearplane.training.axes import center, leading_axes
-from nearplane.training.validation import digest_rows
 from nearplane.units import Flats
 
 _MOST_ROWS = 100_000

@@ -7,9 +7,10 @@ import numpy as np
 from nearplane.data import UNSEEN, Floats, Indices, LabelledRows, at_most, rank_within_classes
 from nearplane.drift import DriftBaseline, Pattern, Shares, mean_size, most_rows, summarize, watch
 from nearplane.encoding import Encoding
+from nearplane.groups import link_groups, number_duplicates
 from nearplane.model import Model
 from nearplane.training.axes import leading_axes
-from nearplane.training.validation import deal_folds, link_groups, number_duplicates
+from nearplane.training.validation import deal_folds
 
 _LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _MEDIAN = np.array([0.5])

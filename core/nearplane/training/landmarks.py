@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from nearplane.data import Floats, Indices, at_most, in_blocks, row_blocks
+from nearplane.groups import digest_rows
 from nearplane.steps.columns import FLOOR, Landmarks, Linear, Scale
-from nearplane.training.validation import digest_rows
 
 Singles = NDArray[np.float32]
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from nearplane.data import Flags, Floats, Indices, LabelledRows, at_most
 from nearplane.errors import Notice
+from nearplane.groups import digest_rows
 from nearplane.model import Model
 from nearplane.params import Params
 from nearplane.training.problem import name_some
 from nearplane.training.scaling import fit_encoding
-from nearplane.training.validation import FEWEST_FOLDS, digest_rows
+from nearplane.training.validation import FEWEST_FOLDS
 from nearplane.units import Hyperplanes
 
 _FEWEST_IDS = 20

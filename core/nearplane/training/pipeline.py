@@ -13,7 +13,8 @@ from threadpoolctl import ThreadpoolController
 
 from nearplane.checks import check_params
 from nearplane.data import LabelledRows, check_trainable, rank_within_classes
-from nearplane.errors import InvalidInput
+from nearplane.errors import InvalidInput, Notice
+from nearplane.groups import add_groups
 from nearplane.metrics import evaluate
 from nearplane.model import Model
 from nearplane.params import OneClassParams, Params
@@ -33,6 +34,12 @@ _MOST_BLEND_ROWS = 20_000
 _REVIEW_SHARE = 0.15
 _MOST_CENTER_ROWS = 200
 
+_CROSSED = Notice(
+    "groups_cross",
+    "the repeats of a sample lie in several groups, and link too many of them to hold any out; so each sample was "
+    "held out whole, with the group of one of its rows, and the score is of new samples more than of new groups",
+)
+
 
 def train(
     data: LabelledRows,
@@ -44,11 +51,13 @@ def train(
     threads: int = 1,
     reviewed: bool = False,
     policy: Policy | None = None,
+    find_groups: bool = True,
 ) -> Trained:
     """Train a model. `validation` is scored and plotted, and has no effect on the fit. Nor has `threads`.
 
     A search chooses no more than `most_units`, though every class gets one. `reviewed` adds the `review`, which
     may take further fits and changes nothing else. The model keeps the `policy`, and its verdicts are scored by it.
+    Copies count as one sample, and so do repeat scans, unless `find_groups` is false.
     """
     check_trainable(data, needs_rivals=not isinstance(params, OneClassParams))
     check_params(data, params)
@@ -61,12 +70,15 @@ def train(
     # Threads within a product would add their sums up in any order, and a seed would no longer repeat a model.
     with _thread_pools().limit(limits=1), closing(Executor(threads)) as executor:
         Stage(report, "preparing", 0.0, 0.0).advance(0.0)
+        data, validation = add_groups(data, find_groups), validation and add_groups(validation, find_groups)
         task: Task[Any] = (
             Authenticating(data, params, seed, executor)
             if isinstance(params, OneClassParams)
             else Classifying(data, params, seed, executor, most_units)
         )
-        return _train(task, validation, report, reviewed, policy or Policy.for_method(params.method))
+        trained = _train(task, validation, report, reviewed, policy or Policy.for_method(params.method))
+    warnings = [_CROSSED] * data.groups_cross + trained.warnings
+    return replace(trained, warnings=warnings, grouped=(data, validation) if validation else (data,))
 
 
 @cache

@@ -27,6 +27,8 @@ _MOST_VALUES = 200_000
 _MOST_SLIPS = 0.1
 """With room for more, slips would explain the misses of a hard table as well as its overlap does."""
 
+_ROUNDS, _PATTERNED, _PATTERN_COST = 6, 0.8, 8.0
+
 
 @dataclass(frozen=True, eq=False)
 class Review:
@@ -122,38 +124,57 @@ def _conclude(
 def doubt_labels(scores: Floats, targets: Indices) -> tuple[Floats, Floats]:
     """Probabilities (rows, classes) from held-out scores, and the chance (rows,) that each label is wrong.
 
-    A label is taken to follow the probabilities, but for a share that is drawn from all labels at random. That share, a
-    temperature and a bias for each class are the likeliest. Where classes overlap, the temperature explains the
-    misses, and no label is doubted.
+    A label is taken to follow the probabilities, but for a share of slips. Where classes overlap, the temperature
+    explains the misses, and no label is doubted. Slips go to any class, unless it is far likelier that they have a
+    pattern, as where one class is often taken for one other.
     """
-    shares = np.bincount(targets, minlength=scores.shape[1]) / len(targets)
     gaps = scores - scores.max(axis=1, keepdims=True)
     margins = -np.partition(gaps, -2, axis=1)[:, -2]
     margins = margins[np.isfinite(margins) & (margins > 0)]
     gaps = np.maximum(gaps / (np.median(margins) if len(margins) else 1.0), -1e3)
-    some = at_most(np.arange(len(targets)), max(2000, _MOST_VALUES // len(shares)))
-    sample, labels, each = gaps[some], targets[some], np.arange(len(some))
+    some = at_most(np.arange(len(targets)), max(2000, _MOST_VALUES // scores.shape[1]))
+    fits = (
+        _fit_slips(gaps[some], targets[some], start, patterned) for patterned in (0, _PATTERNED) for start in (1, 3)
+    )
+    _, values, transitions = min(fits, key=lambda fit: fit[0])
+    probabilities = softmax(np.exp(values[0]) * gaps + values[1:], 1.0)
+    truths = probabilities * transitions.T[targets]
+    return probabilities, 1 - probability_of(targets, truths) / truths.sum(axis=1)
 
-    def negative_log_likelihood(values: Floats) -> tuple[float, Floats]:
-        sharpness, slips, biases = np.exp(values[0]), np.exp(values[1]), values[2:]
-        probabilities = softmax(sharpness * sample + biases, 1.0)
-        own = probabilities[each, labels]
-        likelihoods = (1 - slips) * own + slips * shares[labels]
-        probabilities[each, labels] -= 1
-        pulls = probabilities * ((1 - slips) * own / likelihoods)[:, None]
-        slopes = sharpness * np.vdot(pulls, sample), slips * np.sum((own - shares[labels]) / likelihoods)
-        return biases @ biases - np.log(likelihoods).sum(), np.r_[slopes, pulls.sum(axis=0) + 2 * biases]
 
+def _fit_slips(gaps: Floats, targets: Indices, start: float, patterned: float) -> tuple[float, Floats, Floats]:
+    """Fits by EM the log sharpness and the classes' biases, and the (true class, label) transition matrix. Gives the
+    loss first.
+
+    The share `patterned` of a class's slips goes where its other slips went, and the rest is drawn from all labels.
+    """
+    count, classes = gaps.shape
+    labels, wrong = np.eye(classes)[targets], 1 - np.eye(classes)
+    shares = (labels.sum(axis=0) + 0.1) / (count + 0.1 * classes)
     # Even a small table is likely to have a slip or two.
-    least = np.clip(2 / len(targets), 0.005, 0.05)
-    bounds = [(-8, 6), np.log([least, _MOST_SLIPS]), *[(None, None)] * len(shares)]
-    starts = (np.r_[sharpness, np.log(least), 0 * shares] for sharpness in (1.0, 5.0))
-    values = min(
-        (minimize(negative_log_likelihood, start, jac=True, bounds=bounds) for start in starts), key=lambda fit: fit.fun
-    ).x
-    probabilities, slips = softmax(np.exp(values[0]) * gaps + values[2:], 1.0), np.exp(values[1])
-    own, drawn = probability_of(targets, probabilities), slips * shares[targets]
-    return probabilities, drawn * (1 - own) / ((1 - slips) * own + drawn)
+    least = np.clip(2 / count, 0.005, 0.05)
+    values, transitions = np.r_[start, np.zeros(classes)], 0.98 * np.eye(classes) + 0.02 * shares
+
+    def negative_log_likelihood(values: Floats, chances: Floats) -> tuple[float, Floats]:
+        probabilities = softmax(np.exp(values[0]) * gaps + values[1:], 1.0)
+        likelihoods = (probabilities * chances).sum(axis=1, keepdims=True)
+        pulls, biases = probabilities * (1 - chances / likelihoods), values[1:]
+        slopes = np.r_[np.exp(values[0]) * np.vdot(pulls, gaps), pulls.sum(axis=0) + 2 * biases]
+        return biases @ biases - np.log(likelihoods).sum(), slopes
+
+    chances, bounds = transitions.T[targets], [(-8, 6), *[(None, None)] * classes]
+    for _ in range(_ROUNDS):
+        values = minimize(negative_log_likelihood, values, (chances,), jac=True, bounds=bounds, tol=1e-4).x
+        truths = softmax(np.exp(values[0]) * gaps + values[1:], 1.0) * chances
+        truths /= truths.sum(axis=1, keepdims=True)
+        slips = wrong * (truths.T @ labels)
+        rate = np.clip(slips.sum() / count / (1 - shares @ shares), least, _MOST_SLIPS)
+        worth = patterned / np.maximum(truths.sum(axis=0), slips.sum(axis=1) / _MOST_SLIPS + 1)
+        transitions = worth[:, None] * slips + (1 - patterned) * rate * wrong * shares
+        transitions += np.diag(1 - transitions.sum(axis=1))
+        # No row is evidence for the pattern that explains it.
+        chances = transitions.T[targets] - worth * truths * (1 - labels)
+    return negative_log_likelihood(values, chances)[0] + _PATTERN_COST * bool(patterned), values, transitions
 
 
 def doubt_samples(scores: Floats, targets: Indices, groups: Indices) -> Floats:

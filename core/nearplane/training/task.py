@@ -35,6 +35,8 @@ class Trained:
     calibration: dict[str, Any]
     plotted: Plotted | None = None
     review: Review | None = None
+    grouped: tuple[LabelledRows, ...] = ()
+    """The training rows, and any validation rows, with the groups that were found."""
 
 
 class Task(ABC, Generic[HeldOut]):

@@ -6,11 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from nearplane.data import Flags, Floats, Indices, LabelledRows, in_blocks, rank_within_classes, row_blocks
+from nearplane.data import Floats, Indices, LabelledRows, in_blocks, rank_within_classes
 from nearplane.errors import InvalidInput
 from nearplane.metrics import probability_of, rank, summarize
 from nearplane.model import Model, softmax
@@ -79,35 +76,6 @@ class CrossValidation:
         except InvalidInput:
             return None
         return Scored(self.data, np.concatenate(self.folds[:count]), np.concatenate(parts)) if parts else None
-
-
-def number_duplicates(rows: Floats) -> Indices:
-    """A number for each row, the same for rows that are exactly alike."""
-    return np.unique(digest_rows(rows), return_inverse=True)[1]
-
-
-def digest_rows(rows: Floats, columns: Flags | bool = True) -> NDArray[np.uint64]:
-    """A hash of each row's values in those `columns`."""
-    salts = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64)
-    digests = np.empty(len(rows), dtype=np.uint64)
-    for block in row_blocks(*rows.shape):
-        # Hashed as bytes, so 0 and NaN must each have one spelling. Sorting the rows would copy them twice.
-        words = np.where(np.isnan(rows[block]), np.nan, rows[block] + 0.0).view(np.uint64) + salts
-        for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-            words ^= words >> 31
-            words *= np.uint64(factor)
-        digests[block] = (words ^ words >> 31).sum(axis=1, where=columns)
-    return digests
-
-
-def link_groups(duplicates: Indices, groups: Indices | None) -> Indices:
-    """Gives the groups that folds keep together: a number for each row, shared along any chain of groups and copies."""
-    if groups is None:
-        return duplicates
-    count = len(duplicates)
-    group_nodes = count + np.unique(groups, return_inverse=True)[1]
-    links = coo_array((np.ones(count), (duplicates, group_nodes)), shape=(2 * count, 2 * count))
-    return np.asarray(connected_components(links, directed=False)[1][duplicates], dtype=np.intp)
 
 
 def deal_folds(targets: Indices, groups: Indices, random: np.random.Generator, count: int) -> list[Indices]:

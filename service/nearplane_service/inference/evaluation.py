@@ -1,6 +1,6 @@
 """Versions scored on labelled data: one alone, or one against another."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from nearplane import comparison
 from nearplane.data import Flags, Indices, LabelledRows, describe_data
 from nearplane.errors import InvalidInput, Notice
+from nearplane.groups import add_groups
 from nearplane.metrics import Outcomes, judge
 from nearplane_service.platform.errors import count, quote
 from nearplane_service.platform.limits import Limits
@@ -68,8 +69,8 @@ def compare(baseline: Tried, candidate: Tried, options: CompareOptions, limits: 
     groups = new.table.data.groups
     if group is not None and groups is None:
         detail = (
-            f"training kept rows together by {quote(group)}, which this data lacks or has gaps in, so each row counts "
-            "as a sample of its own; if some are repeats, the test is too sure: name their column with `group`"
+            f"training kept rows together by {quote(group)}, which this data lacks or has gaps in, and no repeats "
+            "were found; if some are repeats, the test is too sure: name their column with `group`"
         )
         warnings.append(Notice("no_groups", detail, column=group))
     return comparison.compare(before, after, None if groups is None else groups[fresh], options.metric) | {
@@ -114,10 +115,13 @@ def _read(tried: Tried, limits: Limits, source: Source, options: LabelledOptions
     own = classes[0] if served.model.method == "one_class" else None
     with open_examples(source, limits, signature) as examples:
         group, insists = options.group or usual, options.group is not None
-        table = read_labelled_table(examples, options.label, signature, classes, limits, own, group, insists)
+        table = read_labelled_table(
+            examples, options.label, signature, classes, limits, own, group, insists, options.find_groups
+        )
     seen = tried.fingerprints.find(served.model, table.data.rows) if tried.fingerprints else None
     if describe_data(table.data)["data_hash"] == served.data_hash:
         seen = table.data.targets < len(classes)
+    table = replace(table, data=add_groups(table.data, options.find_groups))
     return _Read(served, table, examples.table.reading, seen)
 
 

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from nearplane.data import Flags, Floats, LabelledRows
+from nearplane.groups import recur_by_chance
 from nearplane.model import Model
 from nearplane_service.platform.database.schema import versions
 from nearplane_service.platform.storage import Folder, Storage
@@ -46,7 +47,7 @@ def save_fingerprints(storage: Storage, model_key: str, model: Model, data: Labe
     if data.groups is not None:
         # Copies within a group are one sample, and don't make their values common.
         learnt = learnt[np.unique(np.c_[digests.view(np.int64), data.groups][learnt], axis=0, return_index=True)[1]]
-    storage.write(fingerprints_key(model_key), np.unique(digests[learnt][~_recur_by_chance(rows[learnt])]).tobytes())
+    storage.write(fingerprints_key(model_key), np.unique(digests[learnt][~recur_by_chance(rows[learnt])]).tobytes())
     return secret
 
 
@@ -71,17 +72,3 @@ def _digest(secret: str, rows: NDArray[np.float32]) -> NDArray[np.uint64]:
     return np.frombuffer(
         b"".join(hashlib.blake2b(row.tobytes(), key=key, digest_size=8).digest() for row in rows), "<u8"
     )
-
-
-def _recur_by_chance(rows: NDArray[np.float32]) -> Flags:
-    """Tell which rows have values so common that another sample is expected to have them all too.
-
-    An equal row then says nothing of being the same sample, and a table of a few categories would have no new row.
-    """
-    others = max(len(rows) - 1, 1)
-    expected = np.full(len(rows), float(others))
-    for column in rows.T:
-        if (expected >= 1).any():
-            _, values, counts = np.unique(column, return_inverse=True, return_counts=True)
-            expected *= (counts[values] - 1) / others
-    return expected >= 1

@@ -14,6 +14,7 @@ import numpy as np
 
 from nearplane.steps.axis import find_axes
 from nearplane_service.platform.errors import count
+from nearplane_service.schemas.versions import describe_groups
 
 if TYPE_CHECKING:
     import jinja2
@@ -72,7 +73,8 @@ def _template() -> "jinja2.Template":
     )
     environment.filters |= {"percent": _percent, "figure": _figure, "plain": _plain, "moment": _moment, "of": count}
     environment.globals |= {
-        one.__name__: one for one in (points, place_rows, commonest_mistakes, leading_features, along_axis)
+        one.__name__: one
+        for one in (points, place_rows, commonest_mistakes, leading_features, along_axis, describe_groups)
     }
     return environment.get_template("report.html")
 

@@ -259,10 +259,11 @@ class LabelledOptions(FileOptions, DecisionOptions, frozen=True):
     group: str | None = Field(
         None, description="The column that marks repeats of one sample. By default, the one that training took."
     )
+    find_groups: bool = Field(True, description="Find repeat scans by their names and values, and count them once.")
 
 
 class EvaluateOptions(LabelledOptions, VersionOptions, frozen=True):
-    """The drift test takes them too, and passes over the labels."""
+    """The drift test takes them too, and passes over the labels and `find_groups`."""
 
 
 class CompareOptions(LabelledOptions, frozen=True):
@@ -303,8 +304,8 @@ class BaseVersionOptions(Options, frozen=True):
 
     like: _NumberOrReference | None = Field(
         None,
-        description="A version of this model, whose label, group, weight, features, reading options, method, seed, "
-        "policy and given params stand where the request is silent.",
+        description="A version of this model, whose label, group, `find_groups`, weight, features, reading options, "
+        "method, seed, policy and given params stand where the request is silent.",
     )
     extend: _NumberOrReference | None = Field(
         None, description="As `like`, and the rows that this version kept come before the new ones. All are kept again."

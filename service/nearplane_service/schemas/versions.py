@@ -77,14 +77,27 @@ class DataOrigin(TypedDict):
     group: Annotated[
         str | None, Field(description="The column whose rows stayed together, whether it was named or found.")
     ]
-    groups: Annotated[
-        int | None, Field(description="How many groups there were, from a column or from beside the rows.")
+    groups: Annotated[int | None, Field(description="How many groups there were, with the repeats that were found.")]
+    groups_from: Annotated[
+        list[Literal["given", "column", "names", "copies", "order", "values"]],
+        Field([], description="What they came from. All but `given` were found."),
     ]
     weight: str | None
     weighted: Annotated[bool, Field(description="Whether some rows counted more than others.")]
     ignored: Annotated[list[str], Field(description="The columns that are no features, and had no other part.")]
     rows: int
     hash: Annotated[str, Field(description="SHA-256 of the typed table, the same in every form.")]
+
+
+def describe_groups(origin: DataOrigin) -> str:
+    """Return what a summary and the report say of the groups, after the column's name if there is one."""
+    if not origin["groups"]:
+        return "none: each row counts as a sample of its own"
+    signs = {"column": "an id column", "names": "their names", "copies": "being equal"}
+    found = [signs.get(source, f"their {source}") for source in origin["groups_from"] if source != "given"]
+    is_listed = not origin["group"] and ("given" in origin["groups_from"] or not found)
+    parts = ["given beside the rows"] * is_listed + [f"{origin['groups']:,} group{'s' * (origin['groups'] > 1)}"]
+    return ", ".join(parts + [f"with repeats found by {' and '.join(found)}"] * bool(found))
 
 
 class Choices(TypedDict):
@@ -97,6 +110,7 @@ class Choices(TypedDict):
     features: Annotated[list[str], Field([])]
     categorical: Annotated[list[str], Field([])]
     group: Annotated[str | None, Field(None)]
+    find_groups: Annotated[bool, Field(True)]
     weight: Annotated[str | None, Field(None)]
     reading: Annotated[dict[str, Any], Field({}, description="The reading options that were given.")]
 

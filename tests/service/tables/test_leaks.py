@@ -155,14 +155,29 @@ def test_one_column_is_insisted_on_and_the_others_stay_protected():
     assert (found.special["group"], found.data.unused, len(found.data.features)) == ("sample", (0,), 8)
 
 
-def test_neighbours_that_are_alike_are_reported_until_they_have_a_group():
-    frame = table("sample", SAMPLE, SORTED, scans=3)
-    (warning,) = read(frame, ignore=["sample"]).warnings
-    assert (warning.code, warning.column) == ("repeat_scans", "sample")
-    assert codes(read(frame.drop(columns="sample"))) == ["repeat_scans"]
-    assert codes(read(frame, group="sample")) == []
-    assert read(frame, features=["a..f"]).special["group"] == "sample"
-    assert codes(read(table("x", MIXED, SORTED).sort_values(["kind", "a"]))) == []
+def test_a_sample_column_joins_the_groups_even_if_ignored_unless_finding_is_off():
+    frame = table("sample", SAMPLE, SORTED).assign(day=ROWS % 4 + 4 * (SAMPLE // 2))
+    assert read(frame, label="kind", ignore=["sample"]).special["group"] == "sample"
+    joined = read(frame, label="kind", group="day").data
+    assert (joined.groups.tolist(), joined.groups_from) == ((ROWS // 6).tolist(), ("given", "column"))
+    off = read(frame.drop(columns="day"), find_groups=False)
+    assert (off.data.groups, off.data.unused, codes(off)) == (None, (0,), ["id_column"])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "are_repeats"),
+    [
+        *((name, True) for name in ("s{0}_rep{1}.csv", "Rep{1}-S{0}", "day/{0} ({1}).txt", "oil_{0}.{1}", "{0}_{1}")),
+        *((name, True) for name in ("s{0}{3}.spc", "S{0}R{1}", "s{0}_scan_0{1}_nir.csv.gz")),
+        *((name, False) for name in ("sample_{2}.csv", "{4}_{2}.csv", "scan{2}.csv", "prep{2}", "{4}/scan_{2}.csv")),
+    ],
+)
+def test_ids_that_differ_only_in_a_scans_number_are_one_sample(pattern, are_repeats):
+    names = [pattern.format(row // 3, row % 3 + 1, row, "abc"[row % 3], SORTED[row]) for row in ROWS]
+    frame = table("file", names, SORTED)
+    groups = read(frame).data.groups
+    assert groups.tolist() == SAMPLE.tolist() if are_repeats else groups is None
+    assert read(frame, find_groups=False).data.groups is None
 
 
 @pytest.mark.parametrize(
@@ -186,12 +201,9 @@ def test_a_sample_column_of_the_labels_file_is_the_group_and_never_the_label(ser
     assert (job["label"], first["code"], first["column"], first["option"]) == (label, "group_found", "sample", "group")
 
 
-def test_no_column_of_the_field_is_taken_for_a_leak_and_its_known_repeats_are_reported(data_folder):
+def test_no_column_of_the_field_is_taken_for_a_leak(data_folder):
     found = {path.name.partition(".")[0]: read(path.read_bytes()) for path in (data_folder / "field").glob("*.gz")}
     assert [name for name, each in found.items() if each.data.unused or "predicts_label" in codes(each)] == []
-    repeated = {name for name, each in found.items() if "repeat_scans" in codes(each)}
-    assert {"mayonnaise_nir", "meat_ftir", "mice_protein"} <= repeated
-    assert repeated.isdisjoint({"adult", "banknote", "dry_bean", "wine_quality_white", "alzheimer_csf"})
 
 
 @pytest.mark.parametrize(("names", "kind"), [("abcdef", "categorical"), (range(1100, 1106), "numeric")])

@@ -11,11 +11,13 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.cells.labels import Labels
-from nearplane_service.tables.cells.values import read_codes
+from nearplane_service.tables.cells.values import read_codes, read_ids
 from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.matching.features import FeatureReader
+from nearplane_service.tables.names import names_a_row
 from nearplane_service.tables.roles.advice import leave_out_summaries, refuse_header_among
 from nearplane_service.tables.roles.choice import holds_labels, unlabelled_notice
+from nearplane_service.tables.roles.leaks import join_scans
 from nearplane_service.tables.roles.training import keep_labelled, number_sets, read_groups
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
@@ -41,13 +43,14 @@ def read_labelled_table(
     own: Label | None = None,
     group: str | None = None,
     insists: bool = False,
+    find_groups: bool = False,
 ) -> LabelledTable:
     """Read rows and their labels against a model.
 
     `label` names the column of labels, where they are not apart. `own` is the class of a one-class model.
 
     The column `group` counts if the table has it, and no labelled row lacks a value in it. If the caller `insists`,
-    anything else is refused.
+    anything else is refused. With `find_groups`, scans that are named as repeats join the groups.
     """
     table = examples.table
     reader = FeatureReader(table, signature)
@@ -86,6 +89,9 @@ def read_labelled_table(
             codes = read_codes(table, at := reader.find_column(group, "group"))
             data, groups = replace(data, groups=number_sets(codes, "group", labelled)), codes.values
             taken.add(at)
+    named = [at for at, name in enumerate(table.names) if names_a_row(name) and at not in (column, *reader.columns)]
+    if find_groups and named and (ids := read_ids(table, named[0])):
+        data = join_scans(data, replace(ids, codes=ids.codes[labelled]))
     ignored = [name for at, name in enumerate(table.names) if at not in taken]
     return LabelledTable(data, warnings, None if column is None else table.names[column], groups or (), ignored)
 

@@ -49,6 +49,7 @@ class Roles:
     like: Like | None = None
     filtered: bool = False
     chained: bool = False
+    find_groups: bool = True
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """What would make a model look accurate and be worthless: ids, timestamps, repeat scans and copies of the label."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearplane.data import Feature, Flags, Floats, Indices, LabelledRows, varying_features
+from nearplane.data import Feature, Floats, Indices, LabelledRows, varying_features
 from nearplane.errors import Notice
+from nearplane.groups import MOST_SCANS, join_groups, measure
 from nearplane_service.platform.errors import quote
 from nearplane_service.tables.cells.values import NO_VALUE, Ids
 from nearplane_service.tables.names import (
@@ -21,15 +22,13 @@ from nearplane_service.tables.names import (
 from nearplane_service.tables.roles.advice import counts_up, is_nearly_unique
 from nearplane_service.tables.roles.choice import Like
 
-ALIKE = 0.25
+_ALIKE = 0.25
 """The share of rows, beyond chance, whose nearest must be a supposed repeat."""
 
-_FEWEST_NAMED, _FEWEST_SAMPLES = 4, 8
-_MOST_SCANS = 30
-"""Of one sample on average, unless the column's name says that it is an id."""
-
-_MOST_COMPARED, _MOST_COLUMNS, _MOST_AXES = 600, 200, 20
-_FEWEST_COMPARED, _FEWEST_COLUMNS = 24, 3
+_FEWEST_NAMED, _FEWEST_SAMPLES, _FEWEST_COMPARED, _MOST_COMPARED = 4, 8, 24, 600
+_MARKED_SCAN = re.compile(r"(?<![a-z])(?:rep(?:eat|l|licate)?|scan|meas(?:urement)?|shot)[ _#-]?(?:\d+|[a-z]\b)")
+_LAST_COUNTER = re.compile(r"(?:[ _.#-]+[a-z]?\d+|[ _-]+[a-z]| ?\(\d+\)|(?<=\d)(?:[a-z]|r\d+))$")
+_ENDINGS = re.compile(r"(?:\.[a-z][a-z\d]{1,4})+$")
 _SERIAL = re.compile(r"(?![<>≤≥(\[]|[\d.]+ ?(?:-|–|to) ?[\d.]+$|[\d.]+ ).*\d.*")
 """Such as S01, but not a range or an amount."""
 
@@ -69,62 +68,43 @@ _MOST_STRONG = 3
 """Where more columns than this are strong, or most are, the task is merely easy."""
 
 
-class Likeness:
-    """Which row of its class lies nearest to each of a stretch of rows, by their measurements."""
-
-    def __init__(self, features: tuple[Feature, ...], rows: Floats, targets: Indices) -> None:
-        numeric = [at for at, feature in enumerate(features) if feature.categories is None]
-        self._columns = np.array(numeric[:: len(numeric) // _MOST_COLUMNS + 1], dtype=np.intp)
-        self._rows, self._targets = rows[:_MOST_COMPARED], targets[:_MOST_COMPARED]
-
-    def share_nearest(self, sets: Floats | None = None, but: int = -1) -> float:
-        """Give the share of rows, beyond chance, whose nearest is in their set, or without `sets` within two rows."""
-        count = len(self._rows)
-        numbers = self._measurements(but)
-        if count < _FEWEST_COMPARED or numbers.shape[1] < _FEWEST_COLUMNS:
-            return 0.0
-        rivals = (self._targets[:, None] == self._targets) & ~np.eye(count, dtype=bool)
-        if sets is None:
-            related = np.abs(np.arange(count)[:, None] - np.arange(count)) <= 2
-        else:
-            related = sets[:count, None] == sets[:count]
-        points = _standardize(numbers)
-        # Scans of one sample may differ in level more than samples do. Whitened, the level is one direction of many.
-        squares, axes = np.linalg.eigh(points.T @ points)
-        whitened = _standardize(points @ axes[:, squares > 1e-10 * squares[-1]][:, -_MOST_AXES:])
-        return max(_share_related(form, rivals, related) for form in (points, whitened))
-
-    def _measurements(self, but: int) -> Floats:
-        """Give the numeric columns, but for those that the rows are sorted by, in all or within their classes."""
-        numbers = self._rows[:, self._columns[self._columns != but]]
-        steps = np.nan_to_num(np.sign(np.diff(numbers, axis=0)))
-        return numbers[:, np.abs(steps.sum(axis=0)) < 0.8 * np.count_nonzero(steps, axis=0)]
-
-
-def _standardize(numbers: Floats) -> Floats:
-    known = ~np.isnan(numbers)
-    centered = np.nan_to_num(numbers - np.nansum(numbers, axis=0) / np.maximum(known.sum(axis=0), 1))
-    return np.asarray(centered / np.maximum(centered.std(axis=0), 1e-150))
-
-
-def _share_related(points: Floats, rivals: Flags, related: Flags) -> float:
-    lengths = np.square(points).sum(axis=1)
-    squares = lengths[:, None] + lengths - 2 * points @ points.T
-    # Exact copies stay together in every split anyway.
-    rivals = rivals & (squares > 1e-9 * points.shape[1])
+def _are_alike(data: LabelledRows, at: int, sets: Floats) -> bool:
+    """Tell whether a row's nearest in its class, by the other columns, is in its set far more often than by chance."""
+    some, sets = data.take(np.arange(min(len(sets), _MOST_COMPARED))), sets[:_MOST_COMPARED]
+    rivals = (some.targets[:, None] == some.targets) & ~np.eye(len(sets), dtype=bool)
     if len(rows := np.flatnonzero(rivals.sum(axis=1) >= 5)) < _FEWEST_COMPARED:
-        return 0.0
-    nearest = np.where(rivals, squares, np.inf).argmin(axis=1)
-    chance = ((rivals & related).sum(axis=1)[rows] / rivals.sum(axis=1)[rows]).mean()
-    # Less two standard errors, so that a few rows prove nothing.
-    share = related[rows, nearest[rows]].mean() - 2 * np.sqrt(2 * chance * (1 - chance) / len(rows))
-    return float((share - chance) / max(1 - chance, 1e-9))
+        return False
+    chance = ((rivals & (sets[:, None] == sets)).sum(axis=1)[rows] / rivals.sum(axis=1)[rows]).mean()
+    # Two standard errors more, so that a few rows prove nothing.
+    needed = chance + _ALIKE * (1 - chance) + 2 * np.sqrt(2 * chance * (1 - chance) / len(rows))
+    squares = (np.square(points).sum(axis=1) - 2 * points[rows] @ points.T for points in measure(some, but=at))
+    nearest = (np.where(rivals[rows], each, np.inf).argmin(axis=1) for each in squares)
+    return any(np.mean(sets[each] == sets[rows]) > needed for each in nearest)
 
 
-def names_repeats(at: int, feature: Feature, values: Floats, targets: Indices, likeness: Likeness) -> bool:
+def join_scans(data: LabelledRows, ids: Ids | None) -> LabelledRows:
+    """Join the rows of a class whose ids differ only in a scan's number, as s18_rep1.csv and s18_rep2.csv do.
+
+    A bare number at the end may as well count samples, so it must leave several small groups for each class.
+    """
+    if ids is None or len(data.rows) == 0:
+        return data
+    names = [_ENDINGS.sub("", text.rpartition("/")[2].casefold()) for text in ids.texts]
+    classes = np.count_nonzero(np.bincount(data.targets))
+    several = max(_FEWEST_SAMPLES, 3 * classes, len(data.rows) / MOST_SCANS)
+    for pattern, fewest in ((_MARKED_SCAN, classes + 1), (_LAST_COUNTER, several if data.groups is None else np.inf)):
+        stems = np.unique([pattern.sub("", name) for name in names], return_inverse=True)[1]
+        if len(set(names)) > stems.max(initial=0) + 1:
+            codes = np.where(ids.codes == NO_VALUE, NO_VALUE, stems[ids.codes] * len(data.classes) + data.targets)
+            if (samples := number_groups(replace(ids, codes=codes))).max() + 1 >= fewest:
+                return join_groups(data, [("names", samples)])
+    return data
+
+
+def names_repeats(data: LabelledRows, at: int, feature: Feature, values: Floats) -> bool:
     """Tell whether rows that share a value are one sample's. A real category has few values, or mixes classes."""
     known, name, texts = ~np.isnan(values), feature.name, feature.categories
-    given, targets = values[known], targets[known]
+    given, targets = values[known], data.targets[known]
     levels = np.unique(given)
     if 2 * len(given) < len(values) or (levels % 1).any() or not _FEWEST_NAMED <= len(levels) < 0.9 * len(given):
         return False
@@ -133,7 +113,7 @@ def names_repeats(at: int, feature: Feature, values: Floats, targets: Indices, l
         return True
     classes = int(np.count_nonzero(np.bincount(targets)))
     is_named = classes > 1 and (names_an_id(name) or (are_many and names_a_batch(name)))
-    could_be = are_many and max(2 * classes, len(given) / _MOST_SCANS) <= len(levels)
+    could_be = are_many and max(2 * classes, len(given) / MOST_SCANS) <= len(levels)
     if not (is_named or (could_be and (texts or np.mean(np.diff(levels) == 1) >= 0.8))):
         return False
     _, first, sets, sizes = np.unique(given, return_index=True, return_inverse=True, return_counts=True)
@@ -143,9 +123,9 @@ def names_repeats(at: int, feature: Feature, values: Floats, targets: Indices, l
     if texts is None:
         # A measurement that settles the class does so by a few thresholds.
         is_erratic = np.count_nonzero(np.diff(targets[first])) >= max(2 * classes, len(levels) / 4)
-        return bool(is_named or is_erratic or (is_regular and likeness.share_nearest(values, at) > ALIKE))
+        return bool(is_named or is_erratic or (is_regular and _are_alike(data, at, values)))
     is_plain = (is_serial or is_regular) if classes > 1 else is_serial and is_regular
-    return bool(is_named or is_plain or likeness.share_nearest(values) > ALIKE)
+    return bool(is_named or is_plain or _are_alike(data, at, values))
 
 
 def _keeps_to_one_class(sets: Indices, targets: Indices) -> bool:
@@ -181,25 +161,25 @@ def is_timestamp(feature: Feature, values: Floats) -> bool:
 
 @dataclass(frozen=True)
 class Leaks:
-    """The features to leave `unused`, by position, and the one among them that is the `group`.
+    """The features to leave `unused`, by position, and those among them that name `samples`, the coarsest first.
 
     `id` is the one that best tells a user which row is which.
     """
 
     unused: list[int]
     warnings: list[Notice]
-    group: int | None = None
+    samples: Sequence[int] = ()
     id: int | None = None
 
 
-def find_leaks(data: LabelledRows, insisted: Collection[str], like: Like | None) -> Leaks:
+def find_leaks(data: LabelledRows, insisted: Collection[str], like: Like | None, find_groups: bool) -> Leaks:
     """Find the columns to leave unused.
 
     What an earlier version found stands, though these rows may be too few to show it.
     """
-    like, likeness = like or Like(0), Likeness(data.features, data.rows, data.targets)
+    like = like or Like(0)
     varying = np.flatnonzero(varying_features(data)).tolist()
-    found = {at: _judge(data, at, likeness) for at in varying if data.features[at].name not in insisted}
+    found = {at: _judge(data, at) for at in varying if data.features[at].name not in insisted}
     for at, feature in enumerate(data.features):
         if feature.name in like.unused and feature.name not in insisted:
             found[at] = "repeats" if feature.name == like.group else found.get(at) or "earlier"
@@ -211,20 +191,20 @@ def find_leaks(data: LabelledRows, insisted: Collection[str], like: Like | None)
         (at for at, kind in kinds.items() if kind == "repeats"),
         key=lambda at: (data.features[at].name != like.group, len(np.unique(data.rows[:, at], equal_nan=False))),
     )
-    group = ids[0] if ids and data.groups is None else None
+    group = ids[0] if ids and find_groups and data.groups is None else None
     warnings = [_explain(data, at, "group" if at == group else kind, like) for at, kind in kinds.items()]
     named = [*ids, *(at for at, kind in kinds.items() if kind == "id")]
-    return Leaks(list(kinds), warnings, group, named[-1] if named else None)
+    return Leaks(list(kinds), warnings, ids if find_groups else (), named[-1] if named else None)
 
 
-def _judge(data: LabelledRows, at: int, likeness: Likeness) -> str | None:
+def _judge(data: LabelledRows, at: int) -> str | None:
     feature, values = data.features[at], data.rows[:, at]
     given = values[~np.isnan(values)]
     if len(given) and is_timestamp(feature, given):
         return "timestamp"
     if (given[:100] % 1).any():
         return None
-    if names_repeats(at, feature, values, data.targets, likeness):
+    if names_repeats(data, at, feature, values):
         return "repeats"
     if not is_nearly_unique(len(np.unique(given)), len(given)):
         return None
@@ -277,12 +257,12 @@ def leave_unused(data: LabelledRows, unused: Collection[int], along_rows: bool) 
 def are_repeats(data: LabelledRows, ids: Ids) -> bool:
     """Tell whether a column that is no feature names repeat scans."""
     feature, values = Feature(ids.column, tuple(ids.texts)), np.where(ids.codes == NO_VALUE, np.nan, ids.codes)
-    return names_repeats(-1, feature, values, data.targets, Likeness(data.features, data.rows, data.targets))
+    return names_repeats(data, -1, feature, values)
 
 
-def warn_of_leaks(data: LabelledRows, ids: Ids | None) -> list[Notice]:
+def warn_of_leaks(data: LabelledRows) -> list[Notice]:
     """Warn of what only the user can judge."""
-    notices = [
+    return [
         Notice(
             "predicts_label",
             f"column {quote(name)} alone predicts the label; if it is derived from the label, or isn't known when a "
@@ -291,19 +271,6 @@ def warn_of_leaks(data: LabelledRows, ids: Ids | None) -> list[Notice]:
         )
         for name in _find_telling(data)
     ]
-    if data.groups is not None:
-        return notices
-    risk = "so cross-validation may flatter the model"
-    if ids is not None and are_repeats(data, ids):
-        detail = f"column {quote(ids.column)} seems to name repeat scans, {risk} unless it is the `group`"
-        notices.append(Notice("repeat_scans", detail, column=ids.column))
-    elif Likeness(data.features, data.rows, data.targets).share_nearest() > ALIKE:
-        detail = (
-            f"neighbouring rows are much more alike than others of their class, as repeat scans are, {risk}; "
-            "give a column that names each sample as `group`"
-        )
-        notices.append(Notice("repeat_scans", detail))
-    return notices
 
 
 def _find_telling(data: LabelledRows) -> list[str]:

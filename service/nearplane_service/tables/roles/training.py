@@ -7,6 +7,7 @@ import numpy as np
 
 from nearplane.data import Feature, Flags, Floats, Indices, LabelledRows, pool_rare_categories
 from nearplane.errors import InvalidInput, Notice
+from nearplane.groups import join_groups
 from nearplane.steps.axis import find_axes, read_axis
 from nearplane.steps.chain import find_spectrum
 from nearplane_service.platform.errors import count, enumerate_some, quote
@@ -21,7 +22,14 @@ from nearplane_service.tables.names import names_a_batch, names_a_row, names_an_
 from nearplane_service.tables.notation import Notation
 from nearplane_service.tables.roles import advice
 from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles, warn_of_unlabelled
-from nearplane_service.tables.roles.leaks import are_repeats, find_leaks, leave_unused, number_groups, warn_of_leaks
+from nearplane_service.tables.roles.leaks import (
+    are_repeats,
+    find_leaks,
+    join_scans,
+    leave_unused,
+    number_groups,
+    warn_of_leaks,
+)
 from nearplane_service.tables.table import Block, Table, gather_cells
 
 
@@ -130,17 +138,16 @@ def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> Tra
         reading=table.reading,
         cut=table.cut,
     )
-    samples = None if data.groups is not None else _find_samples(table, assigned, origins.ids)
+    samples = _find_samples(table, assigned, origins.ids) if roles.find_groups else None
     samples = samples and replace(samples, codes=samples.codes[kept])
-    is_ignored = samples is not None and table.names.index(samples.column) in assigned.ignored
-    found = _stop_leaks(found, {table.names[at] for at in assigned.named}, None if is_ignored else samples, roles)
+    found = _stop_leaks(found, {table.names[at] for at in assigned.named}, samples, roles)
     data, pooled = pool_rare_categories(found.data, limits.max_categories)
     if excess := limits.excess("max_columns", width := sum(len(each.categories or "1") for each in data.features)):
         raise InvalidInput("too_many_columns", f"with one for each category, there are {width:,} columns, {excess}")
     warnings = [*found.warnings, *pooled, *advice.warn_of_features(data.features, data.rows), *of_classes]
     warnings += [] if own is None else warn_of_unlabelled(table, data.features, insisted, own)
     warnings += [] if roles.like is None else advice.warn_of_repeat(roles.like, data, bool(weights))
-    return replace(found, data=data, warnings=[*warn_of_leaks(data, samples), *warnings])
+    return replace(found, data=data, warnings=[*warn_of_leaks(data), *warnings])
 
 
 def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles: Roles) -> TrainingTable:
@@ -149,20 +156,21 @@ def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles
     `ids` are of a column that is no feature, as one from `labels_file`, and may be the group too.
     """
     data = table.data
-    leaks = find_leaks(data, insisted, roles.like)
-    group, named = (
-        None if at is None else Ids.of_feature(data.features[at], data.rows[:, at]) for at in (leaks.group, leaks.id)
-    )
-    if ids and group is None and ((roles.like and roles.like.group == ids.column) or are_repeats(data, ids)):
-        detail = f"column {quote(ids.column)} seems to name repeat scans, so it is the `group`"
-        detail += "; if it doesn't, leave it out (`ignore`)"
-        group, table = ids, replace(table, warnings=[Notice("group_found", detail, column=ids.column), *table.warnings])
-    table = replace(table, origins=replace(table.origins, ids=table.origins.ids or named))
-    if group is not None:
-        data = replace(data, groups=number_groups(group))
-        table = replace(table, special=table.special | {"group": group.column}, groups=group.texts)
+    leaks = find_leaks(data, insisted, roles.like, roles.find_groups)
+    samples = [Ids.of_feature(data.features[at], data.rows[:, at]) for at in leaks.samples]
+    named = None if leaks.id is None else Ids.of_feature(data.features[leaks.id], data.rows[:, leaks.id])
     unused = {data.features[at].name for at in leaks.unused}
     warnings = [*leaks.warnings, *(warning for warning in table.warnings if warning.column not in unused)]
+    if ids and ((roles.like and roles.like.group == ids.column) or are_repeats(data, ids)):
+        if not samples and data.groups is None:
+            detail = f"column {quote(ids.column)} seems to name repeat scans, so it is the `group`"
+            warnings.insert(0, Notice("group_found", f"{detail}; if not, turn `find_groups` off", column=ids.column))
+        samples.append(ids)
+    if samples and data.groups is None:
+        table = replace(table, special=table.special | {"group": samples[0].column}, groups=samples[0].texts)
+    data = join_groups(data, [("column", number_groups(each)) for each in samples])
+    table = replace(table, origins=replace(table.origins, ids=table.origins.ids or named))
+    data = join_scans(data, table.origins.ids) if roles.find_groups else data
     numeric = [feature.name for feature in data.features if feature.categories is None]
     along_rows = roles.filtered or (roles.chained and np.isnan(find_spectrum(read_axis(numeric))[1].places).all())
     return replace(table, data=leave_unused(data, leaks.unused, bool(along_rows)), warnings=warnings)

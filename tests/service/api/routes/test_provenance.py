@@ -60,6 +60,29 @@ def test_a_version_records_its_data_and_the_validation_file_is_read_as_evaluate_
     assert "shared_groups" in codes(first)
 
 
+def test_repeats_are_found_in_extended_and_scored_rows_and_the_choice_is_inherited(server):
+    def scans(seed):
+        random = np.random.default_rng(seed)
+        samples = random.permutation(60) // 3
+        rows = random.normal(size=(20, 6))[samples] + random.normal(scale=0.01, size=(60, 6))
+        lines = (f"{','.join(map(str, row))},{'xy'[at % 2]}" for row, at in zip(rows, samples, strict=True))
+        return "\n".join(["a,b,c,d,e,f,kind", *lines]).encode()
+
+    train(server, "scans", scans(0), keep_data=True, **FLATS)
+    grown = train(server, "scans", scans(1), scans(2), extend=1)
+    made, scores = grown["provenance"], grown["metrics"]
+    assert (made["groups"], made["groups_from"], made["validation"]["groups"]) == (40, ["values"], 20)
+    assert (scores["cross_validation"]["groups"], scores["validation"]["groups"]) == (40, 20)
+    assert "no_groups" not in codes(grown)
+    assert server.post("models/scans/evaluate", files={"file": scans(2)}).json()["groups"] == 20
+    assert (
+        "40 groups, with repeats found by their values"
+        in server.http.get("/api/v1/models/scans/versions/2/report").text
+    )
+    train(server, "scans", scans(0), find_groups=False, **FLATS)
+    assert train(server, "scans", scans(1), like=3)["provenance"]["groups"] is None
+
+
 def test_a_validation_file_takes_its_own_options_and_errors_name_their_file(server):
     plain = table(("a", "b", "kind"))
     turned = "\n".join(map(",".join, zip(*(line.split(",") for line in plain.decode().split()), strict=True))).encode()

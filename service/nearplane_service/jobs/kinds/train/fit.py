@@ -54,9 +54,8 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
     params, threads = spec.parse_params(), count_threads(settings)
     validation = inputs.validation.data if inputs.validation else None
     policy = Policy.for_method(spec.method).override(**spec.policy or {})
-    trained = train(
-        inputs.data, params, spec.seed, validation, relay, settings.max_units, threads, reviewed=True, policy=policy
-    )
+    arguments = inputs.data, params, spec.seed, validation, relay, settings.max_units, threads
+    trained = train(*arguments, reviewed=True, policy=policy, find_groups=spec.find_groups)
     check_units(len(trained.model.unit_classes), settings)
     job.report(_FITTED, "saving the model")
     fields = dict(
@@ -73,7 +72,7 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
         search=trained.search,
         warnings=list_warnings([*inputs.warnings, *trained.warnings]),
         libraries=library_versions(),
-        provenance=_record_provenance(spec, inputs),
+        provenance=_record_provenance(spec, inputs, *trained.grouped),
         dataset=job.id if spec.keep_data else None,
         description=spec.description,
         tags=spec.tags,
@@ -109,11 +108,11 @@ def _read(spec: TrainSpec, job: RunningJob) -> tuple[Inputs, dict[str, Any] | No
             return inputs, profile_table(table, (), lenient=True)
 
 
-def _record_provenance(spec: TrainSpec, inputs: Inputs) -> dict[str, Any]:
+def _record_provenance(spec: TrainSpec, inputs: Inputs, *grouped: LabelledRows) -> dict[str, Any]:
     table, held, validation = inputs.table, inputs.validation, None
     if held is not None:
         validation = dict(
-            **_describe(spec.sending(VALIDATION), held.data),
+            **_describe(spec.sending(VALIDATION), held.data, grouped[1]),
             reading=held.reading,
             label=held.label,
             group=held.group,
@@ -121,7 +120,7 @@ def _record_provenance(spec: TrainSpec, inputs: Inputs) -> dict[str, Any]:
             ignored=held.ignored,
         )
     return dict(
-        **_describe(spec.sending(DATA), table.data),
+        **_describe(spec.sending(DATA), table.data, grouped[0]),
         reading=table.reading,
         label=table.label,
         group=table.special.get("group"),
@@ -135,11 +134,12 @@ def _record_provenance(spec: TrainSpec, inputs: Inputs) -> dict[str, Any]:
     )
 
 
-def _describe(sent: Sent, data: LabelledRows) -> dict[str, Any]:
+def _describe(sent: Sent, data: LabelledRows, grouped: LabelledRows) -> dict[str, Any]:
     return {
         "file": sent.file and tidy_path(sent.file).rpartition("/")[2],
         "dataset": sent.dataset,
-        "groups": None if data.groups is None else len(set(data.groups.tolist())),
+        "groups": None if grouped.groups is None else len(np.unique(grouped.groups)),
+        "groups_from": list(grouped.group_sources),
         "weighted": data.weights is not None,
         "rows": len(data.rows),
         "hash": describe_data(data)["data_hash"],

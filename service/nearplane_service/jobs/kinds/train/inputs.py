@@ -47,6 +47,7 @@ class ValidationReader:
     own: Label | None
     limits: Limits
     byte_limit: int | None
+    find_groups: bool
 
     def read(self, source: Source, options_are_borrowed: bool) -> Validation:
         """Read the data. The training file's options serve only for a file that can't be read without them."""
@@ -73,9 +74,9 @@ class ValidationReader:
     def _read(self, source: Source) -> Validation:
         training = self.training
         with open_examples(source, self.limits, self.signature, self.byte_limit) as examples:
-            group = training.special.get("group")
+            group, classes = training.special.get("group"), training.data.classes
             scored = read_labelled_table(
-                examples, None, self.signature, training.data.classes, self.limits, own=self.own, group=group
+                examples, None, self.signature, classes, self.limits, self.own, group, find_groups=self.find_groups
             )
         warnings = scored.warnings
         if group is not None and (shared := sorted(set(scored.groups) & set(training.groups))):
@@ -143,7 +144,7 @@ def read_inputs(
     signature = Signature("the model", data.features, needed, table.columns, table.label, table.reading, data.classes)
     sent, reader = (
         spec.sending(VALIDATION),
-        ValidationReader(table, signature.resampling(spec.resample), own, limits, byte_limit),
+        ValidationReader(table, signature.resampling(spec.resample), own, limits, byte_limit, spec.find_groups),
     )
     with _naming("validation", sent.file):
         return Inputs(table, reader.read(sources[VALIDATION], sent.options_are_borrowed))
@@ -160,8 +161,8 @@ def read_training(
     source, params, like = sources[DATA], spec.parse_params(), spec.like
     categorical = [*spec.categorical, *(source.options.categorical if isinstance(source, Upload) else ())]
     columns = spec.label, spec.ignore, spec.features, categorical, spec.group, params.subclass
-    filtered = params.row_transform != "none"
-    roles = Roles(*columns, own, spec.weight, like, filtered=filtered, chained=bool(params.preprocess))
+    filtered, chained = params.row_transform != "none", bool(params.preprocess)
+    roles = Roles(*columns, own, spec.weight, like, filtered=filtered, chained=chained, find_groups=spec.find_groups)
     try:
         if spec.extend or keep:
             # Imported here, as it needs pyarrow.

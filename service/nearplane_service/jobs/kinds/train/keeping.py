@@ -219,7 +219,7 @@ def _fill_roles(
     for side, other, word, start, height in ((old, new, "kept", 0, heights[0]), (new, old, "new", *heights)):
         if (name := roles.get("group")) and _is_empty(side.get(name)):
             side[name] = as_objects([f"row {start + row + 1}" for row in range(height)])
-            yield Notice("no_groups", f"the {word} rows have no {quote(name)}, so each is a group of its own")
+            yield Notice("no_groups", f"the {word} rows have no {quote(name)}, so only found repeats are grouped")
         if (name := roles.get("weight")) and _is_empty(side.get(name)) and not _is_empty(other.get(name)):
             side[name] = np.full(height, mean := np.nanmean(other[name]) if other[name].dtype != object else 1.0)
             yield Notice("no_weights", f"the {word} rows have no {quote(name)}, so each has the mean weight, {mean:g}")

@@ -50,6 +50,7 @@ class BaseVersion:
         }
         method, earlier = translate_params(choices["method"], choices["params"])
         fields |= {"method": method, "seed": choices["seed"], "features": choices["features"]}
+        fields["find_groups"] = choices["find_groups"]
         method = given.get("method", method)
         merged = {"params": self._params(method, earlier, given.get("params", {}))}
         if (method == "one_class") == (choices["method"] == "one_class"):
@@ -67,6 +68,7 @@ class BaseVersion:
         choices, provenance = self.choices, self.report["provenance"]
         rechosen = "features" in given or "ignore" in given or bool(choices["features"])
         found = provenance["group"] if provenance and not choices["group"] else None
+        sources = (provenance["groups_from"] or ["given"]) if provenance and provenance["groups"] else []
         return Like(
             self.version,
             features=() if rechosen else tuple(feature["name"] for feature in self.report["features"]),
@@ -74,7 +76,7 @@ class BaseVersion:
             categorical=() if "categorical" in given else tuple(choices["categorical"]),
             unused=tuple(provenance["unused"] if provenance else ()),
             group=None if "group" in given else found,
-            grouped=bool(provenance and provenance["groups"]) and "group" not in given,
+            grouped=not {"given", "column"}.isdisjoint(sources) and {"group", "find_groups"}.isdisjoint(given),
             weighted=bool(provenance and provenance["weighted"]) and "weight" not in given,
         )
 

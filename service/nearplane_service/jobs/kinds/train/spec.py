@@ -67,6 +67,7 @@ class TrainSpec(JobSpec, frozen=True, omit_defaults=True):
     resample: bool = False
     policy: dict[str, float | None] | None = None
     serve: bool | None = None
+    find_groups: bool = True
 
     def parse_params(self) -> Params:
         return parse_params(self.method, self.params)
@@ -93,6 +94,7 @@ class TrainSpec(JobSpec, frozen=True, omit_defaults=True):
             features=list(self.features),
             categorical=[*self.categorical, *reading.pop("categorical", ()), *like.categorical],
             group=self.group,
+            find_groups=self.find_groups,
             weight=self.weight,
             reading=reading,
         )
