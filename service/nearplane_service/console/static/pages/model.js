@@ -29,11 +29,12 @@ const TABS = new Map([
  */
 async function openModel(name, tab, asked, signal) {
   if (!TABS.has(tab)) throw new Problem("A model has no such page.", { status: 404 });
+  const here = location.href;
   const versions = await listAll(route("models", name, "versions"), signal);
   const state = stateOf(versions);
   // The page that removes versions and aliases must outlast the one in its address.
   if (tab === "versions" && !versions.some((one) => [String(one.version), "latest", ...one.aliases].includes(asked))) {
-    history.replaceState(null, "", modelLink(name, tab));
+    if (location.href === here) history.replaceState(null, "", modelLink(name, tab));
     asked = null;
   }
   const wanted = asked ?? String(state.served ?? state.numbers.at(-1));
