@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -17,7 +18,9 @@ from uvicorn.supervisors import Multiprocess
 
 from nearplane.errors import NearplaneError
 from nearplane_service.api.connections import TimeoutProtocol
+from nearplane_service.backend import Backend
 from nearplane_service.jobs.janitor import open_stores
+from nearplane_service.jobs.store import ACTIVE, JobStore
 from nearplane_service.platform.processes import keep_freed_memory, loading, own_folder
 from nearplane_service.platform.settings import Settings, is_loopback
 
@@ -46,7 +49,7 @@ def serve(settings: Settings) -> None:
         if not settings.no_worker:
             running.enter_context(_kept_worker(settings))
         if settings.demo:
-            running.callback(_end_follower, _start_follower(settings, "nearplane_service.demo"), 5)
+            running.callback(_end_follower, demo := _start_follower(settings, "nearplane_service.demo"), 5)
         if settings.processes > 1:
             (counts := scratch / "metrics").mkdir()
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(counts)
@@ -69,10 +72,21 @@ def serve(settings: Settings) -> None:
             timeout_worker_healthcheck=60,
         )
         logger.info("Nearplane is at %s, with its files in %s", settings.url, settings.storage)
+        if settings.demo and not settings.no_worker:
+            _wait_for_demo(Backend(settings), demo)
         if settings.processes > 1:
             Multiprocess(config, sockets=[listener]).run()
         else:
             uvicorn.Server(config).run(sockets=[listener])
+
+
+def _wait_for_demo(backend: Backend, demo: subprocess.Popen[bytes]) -> None:
+    """Leave calls waiting at the open port until the demo's model exists, unless other jobs could hold that up."""
+    jobs = JobStore(backend)
+    others = (job for status in ACTIVE for job in jobs.newest(None, 2, status=status) if job["model"] != "demo")
+    if not any(others):
+        while demo.poll() is None and not backend.catalog.serving({"demo"}):
+            time.sleep(0.1)
 
 
 def load_app() -> ASGIApp:

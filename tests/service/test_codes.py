@@ -2,7 +2,6 @@
 
 import ast
 import re
-import runpy
 from collections import defaultdict
 
 import pytest
@@ -118,9 +117,3 @@ def test_a_problem_takes_its_status_from_the_table(error, status):
 
 def test_the_openapi_schema_lists_the_codes():
     assert set(re.findall(r"`(\w+)`", Problem.model_json_schema()["properties"]["code"]["description"])) == REFUSALS
-
-
-def test_the_reference_is_up_to_date():
-    folder = PROJECT / "docs" / "reference"
-    pages = {name: page() for name, page in runpy.run_path(folder / "generate.py")["PAGES"].items()}
-    assert {path.name: path.read_text("utf-8") for path in folder.glob("*.md")} == pages, "run `make reference`"

@@ -1,80 +1,64 @@
-"""The examples in the README and the docs, run against a real server."""
+"""The README against a real server, the reference and the links. tests/system/test_wheel.py runs the guides."""
 
 import json
 import re
+import runpy
 
 import pytest
 
-from manual import PROJECT, prose, reading
+from manual import PROJECT, is_shown, prose, reading
 
 pytestmark = pytest.mark.lengthy
 
-
-@pytest.fixture(scope="module")
-def reader(tmp_path_factory):
-    with reading(PROJECT, tmp_path_factory.mktemp("manual")) as reader:
-        yield reader
+PAGES = [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")]
 
 
-def test_the_readme(reader):
-    setup, demo, own, over_http, paper = reader.examples("README.md")
-    assert setup.startswith("make run")
-    assert json.loads(reader.shell(demo))["predictions"][0]["class"] == "versicolor"
-    header, *lines = reader.shell(own).splitlines()[-179:]
-    assert (header.split(",")[0], len(lines)) == ("predicted_class", 178)
-    assert json.loads(reader.shell(over_http))["status"] == "succeeded"
-    versions = json.loads(reader.shell("curl localhost:8000/api/v1/models/mine/versions"))["items"]
-    assert [version["method"] for version in versions] == ["blend", "blend"]
-    answers = reader.shell(paper)
-    job, end = json.JSONDecoder().raw_decode(answers)
-    assert (job["status"], json.loads(answers[end:])["predictions"][0]["class"]) == ("succeeded", 1)
+def test_the_readme(tmp_path):
+    with reading(PROJECT, tmp_path) as reader:
+        # The first call comes as soon as the service answers at all, and must find the demo.
+        classified, trained = map(json.loads, reader.follow("README.md"))
+        (prediction,) = classified["predictions"]
+        assert prediction["distances"][prediction["unit"]] == min(prediction["distances"])
+        assert classified["unit_classes"][prediction["unit"]] == prediction["class"]
+        assert (trained["status"], trained["serving"]) == ("succeeded", True)
 
 
-def test_the_page_on_spectra(reader):
-    trained, judged, claimed = (reader.shell(text) for text in reader.examples("docs/spectra.md"))
-    assert "sensitivity" in trained
-    assert ["rejected" in line for line in judged.splitlines()[1:]] == [True, False]
-    assert [line.split(",")[-2] for line in claimed.splitlines()[-3:]] == ["claim_accepted", "false", "true"]
+def test_shown_output_may_differ_only_in_spacing_decimals_and_what_it_leaves_out():
+    printed = "rows  120\nolive,accepted,0.53\ncorn,rejected,1e-05\n"
+    assert is_shown("rows 120\n…\ncorn,…,0.002", printed)
+    assert not any(is_shown(shown, printed) for shown in ("rows 121", "corn,accepted", "corn\nolive"))
 
 
-def test_the_page_on_verdicts(reader):
-    judged, weighed = (reader.shell(text) for text in reader.examples("docs/verdicts.md"))
-    assert [line.split(",")[:2] for line in judged.splitlines()[-2:]] == [["0", "accepted"], ["1", "rejected"]]
-    assert "now decides at alpha 0.05 and min_probability 0.9" in weighed
-    assert re.findall(r"in force +(\S+) +(\S+)", weighed) == [("0.01", "0.5"), ("0.05", "0.9")]
+def test_the_reference_is_up_to_date():
+    folder = PROJECT / "docs" / "reference"
+    pages = runpy.run_path(folder / "generate.py")["write_pages"]()
+    assert {path.name for path in folder.glob("*.md")} == {*pages, "distances.md"}
+    stale = [name for name, text in pages.items() if (folder / name).read_text("utf-8") != text]
+    assert not stale, "run `make reference`"
 
 
-def test_the_page_on_provenance(reader):
-    split = "head -101 table.csv > may.csv; sed 2,101d table.csv > june.csv"
-    assert "178 rows" in reader.shell(split, reader.examples("docs/provenance.md")[0])
-
-
-def test_the_page_on_validation(reader):
-    held, released = map(reader.shell, reader.examples("docs/validation.md"))
-    assert set(reader.examples("docs/validation.md", "text")[0].splitlines()) < set(held.splitlines())
-    assert held.endswith("Not released.\n")
-    assert all(words in released for words in ("Version 3 of wine is served", "alias.set", "Wrote wine-3.html"))
-
-
-def test_the_page_on_monitoring(reader):
-    printed = reader.shell(reader.examples("docs/monitoring.md")[0])
-    shown = reader.examples("docs/monitoring.md", "text")[0].splitlines()
-    assert set(shown) <= set(printed.splitlines())
-    assert all(words in printed for words in ("Drifted", "live scores"))
-
-
-def test_the_python_examples(reader):
-    printed = reader.first_lines("client", "estimator", "serving", "onnx")
-    assert printed == ["[0, 0]", "[0 0]", "[b'versicolor']", "['0' '0']"]
+def assert_leads_somewhere(source, target, anchor):
+    assert target.exists(), (source, target)
+    if anchor:
+        headings = re.findall("^#+ (.*)", prose(target.read_text("utf-8")), re.MULTILINE)
+        slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        assert anchor in slugs, (source, target, anchor)
 
 
 def test_every_link_between_pages_leads_somewhere():
-    for page in [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")]:
-        text = page.read_text(encoding="utf-8")
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(text)):
-            target = page.parent / path if path else page
-            assert target.exists(), (page.name, path)
-            if anchor:
-                headings = re.findall("^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-                slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
-                assert anchor in slugs, (page.name, path, anchor)
+    for page in [*PAGES, PROJECT / "CHANGELOG.md"]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page.read_text("utf-8"))):
+            assert_leads_somewhere(page, page.parent / path if path else page, anchor)
+
+
+def test_every_page_that_the_source_names_exists():
+    patterns = ("core/**/*.py", "service/**/*.py", "service/**/*.js", "service/**/*.html", "benchmarks/*.py")
+    sources = [path for pattern in (*patterns, "service/**/*.yaml", "*.yml") for path in PROJECT.glob(pattern)]
+    for source in sources:
+        for path, anchor in re.findall(r"(docs/[\w/-]+\.md)#?([\w-]*)", source.read_text("utf-8")):
+            assert_leads_somewhere(source, PROJECT / path, anchor)
+
+
+def test_the_readme_links_to_every_page():
+    linked = re.findall(r"\]\((docs/[^)#]*)", PAGES[0].read_text("utf-8"))
+    assert {PROJECT / path for path in linked} >= set(PAGES[1:])

@@ -1,4 +1,4 @@
-"""The wheel outside the checkout: by itself, as Compose's services, and as the Kubernetes manifests' containers."""
+"""The wheel outside the checkout: by itself, under the guides, as Compose's services and as Kubernetes' containers."""
 
 import base64
 import hashlib
@@ -9,19 +9,40 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import tomllib
 from contextlib import suppress
+from importlib.metadata import distribution
 from pathlib import Path
 
 import httpx
 import pytest
+from packaging.requirements import Requirement
 
 from containers import PROJECT, Container, kubernetes, read_image
 from live import QUICK, XOR, Calls, Server, eventually
+from manual import EXAMPLE, Reader, read_pages
 from stores import find_program
 
 pytestmark = pytest.mark.lengthy
 
 KEY = "a-key-for-this-test"
+
+PAGES = read_pages(PROJECT)
+GUIDES = [name for name, text in PAGES.items() if name != "README.md" and EXAMPLE.search(text)]
+
+
+def find_needed(requirements):
+    """Gives the files and folders that a plain install of these puts into site-packages."""
+    seen, names, wanted = set(), set(), [(Requirement(text), "") for text in requirements]
+    for requirement, extra in wanted:
+        if requirement.marker is None or requirement.marker.evaluate({"extra": extra}):
+            found = distribution(requirement.name)
+            for own in {"", *requirement.extras}:
+                if (found.name, own) not in seen:
+                    seen.add((found.name, own))
+                    names |= {file.parts[0] for file in found.files}
+                    wanted += [(Requirement(text), own) for text in found.requires or ()]
+    return names - {"..", "__pycache__"}
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +60,7 @@ def public():
 
 @pytest.fixture(scope="module")
 def wheel(public):
-    """An environment in which the wheel is installed."""
+    """An environment with the wheel and what that requires, and nothing else."""
     folder, variables = public("wheel"), {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
     def run(*command):
@@ -56,10 +77,12 @@ def wheel(public):
     run(base / f"bin/python3.{sys.version_info.minor}", "-m", "venv", "--without-pip", "venv")
     python = folder / "venv/bin/python"
     run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", *folder.glob("*.whl"))
-    # The dependencies are borrowed. A folder that a .pth file names has its own .pth files, which lead to the
-    # checkout, left unread.
+    # The dependencies are borrowed from the tests' own environment.
     (packages,) = folder.glob("venv/lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(str(within_reach(Path(sysconfig.get_path("purelib")), "dependencies")))
+    borrowed = within_reach(Path(sysconfig.get_path("purelib")), "dependencies")
+    for name in find_needed(tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]):
+        (packages / name).symlink_to(borrowed / name)
+    assert run(python, "-c", "import importlib.util as u; print(u.find_spec('pandas'))") == "None"
     assert run(python, "-c", "import nearplane_service as s; print(s.__file__)").startswith(str(packages))
     return folder / "venv"
 
@@ -72,18 +95,27 @@ def assert_it_serves(api):
         assert calls.http.get("/api/v1/models", headers={"Authorization": ""}).status_code == 401
 
 
-def test_the_wheel_trains_and_classifies_outside_the_checkout(wheel, tmp_path, monkeypatch):
-    monkeypatch.delenv("PYTHONPATH", raising=False)
-    with Server(tmp_path, command=wheel / "bin/nearplane") as server:
-        server.train("xor", XOR | QUICK)
-        assert server.classes("xor", XOR["rows"]) == XOR["labels"]
-        assert server.http.get("/static/docs/swagger-ui-bundle.js").status_code == 200
+class TestPlainInstall:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def server(cls, wheel, tmp_path_factory):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delenv("PYTHONPATH", raising=False)
+            with Server(tmp_path_factory.mktemp("plain"), command=wheel / "bin/nearplane") as running:
+                yield running
 
+    def test_it_serves_its_pages(self, server):
+        assert server.http.get("/static/docs/swagger-ui-bundle.js").status_code == 200
         assert "<title>Nearplane</title>" in server.http.get("/").text
         static = PROJECT / "service/nearplane_service/console/static"
         for file in filter(Path.is_file, static.rglob("*")):
             assert server.http.get(f"/static/console/{file.relative_to(static)}").content == file.read_bytes()
         assert "plotly.js" in server.http.get("/static/console/plotly/plotly.min.js").text[:100]
+
+    @pytest.mark.parametrize("guide", GUIDES)
+    def test_a_guide_prints_what_it_shows(self, wheel, server, tmp_path, guide):
+        assert EXAMPLE.search(PAGES[guide])[3], "the first example must show its output"
+        Reader(PAGES, tmp_path, server, wheel / "bin").follow(guide)
 
 
 def test_the_services_of_compose_train_and_classify(wheel, public, postgres, tmp_path):

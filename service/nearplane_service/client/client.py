@@ -77,7 +77,10 @@ class Client:
         return cast(Job, self._connection.call("POST", route("models", name, "train"), body, headers=headers))
 
     def wait(self, job: str, *, timeout: float | None = None, on_progress: OnProgress | None = None) -> Job:
-        """Return the job once it has succeeded. One that fails raises its own `code` and `detail`."""
+        """Return the job once it has succeeded. One that fails raises its own `code` and `detail`.
+
+        Waiting outlasts an outage of up to 30 s.
+        """
         return self._connection.wait(job, timeout, on_progress)
 
     def job(self, job: str) -> Job:
@@ -97,6 +100,7 @@ class Client:
         self._connection.save_result(job, output)
 
     def delete_result(self, job: str) -> None:
+        """Remove a job's result before it expires."""
         self._connection.call("DELETE", route("jobs", job, "result"))
 
     def model(self, name: str, version: int | str | None = None) -> ModelHandle:

@@ -73,7 +73,7 @@ _OUTPUTS = (
     Output(
         "id",
         str,
-        "For feedback, if the prediction was logged. JSON has it unasked.",
+        "Its name in the prediction log, for feedback. JSON has it unasked while the log is on.",
         lambda rows: np.array([rows.ids.get(row, "") for row in range(len(rows.result.target))], dtype=object),
     ),
     Output(
@@ -83,11 +83,11 @@ _OUTPUTS = (
         lambda rows: rows.result.target,
         title="predicted_class",
     ),
-    Output("verdict", Verdict, "On the claim, or else on the class.", lambda rows: rows.result.verdict),
+    Output("verdict", Verdict, "Whether the claim, or else the class, is accepted.", lambda rows: rows.result.verdict),
     Output(
         "unit",
         int,
-        "The winner: the index of the smallest of `distances`.",
+        "The winner: the index of the smallest of `distances`, or the lowest on a tie.",
         lambda rows: rows.result.unit,
         title="predicted_unit",
     ),

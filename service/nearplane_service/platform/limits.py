@@ -1,6 +1,6 @@
 """The limits on what a request may bring, and ask for."""
 
-from pydantic import BaseModel, PositiveInt
+from pydantic import BaseModel, Field, PositiveInt
 
 from nearplane_service.platform.errors import TooLarge
 
@@ -11,14 +11,26 @@ LONGEST_CELL = 131_072
 
 
 class Limits(BaseModel):
-    max_json_bytes: PositiveInt = 64 * MEGABYTE
-    max_json_depth: PositiveInt = 32
-    max_file_bytes: PositiveInt = 1024 * MEGABYTE
-    max_columns: PositiveInt = 20_000
-    max_classes: PositiveInt = 1000
-    max_categories: PositiveInt = 1000
-    max_units: PositiveInt = 20_000
-    max_answer_values: PositiveInt = 10_000_000
+    max_json_bytes: PositiveInt = Field(
+        default=64 * MEGABYTE,
+        description="The size of a JSON body, which may have one array or object for every 6 of these bytes.",
+    )
+    max_json_depth: PositiveInt = Field(default=32, description="The nesting of JSON.")
+    max_file_bytes: PositiveInt = Field(
+        default=1024 * MEGABYTE,
+        description="The size of an upload and of all that it unpacks to, at 8 bytes a number in Parquet and spectra.",
+    )
+    max_columns: PositiveInt = Field(
+        default=20_000, description="The columns of a table or a model. A category is one."
+    )
+    max_classes: PositiveInt = Field(default=1000, description="The classes of a model.")
+    max_categories: PositiveInt = Field(
+        default=1000, description="A feature's categories. Past it, the rarest are pooled."
+    )
+    max_units: PositiveInt = Field(default=20_000, description="The units of a model.")
+    max_answer_values: PositiveInt = Field(
+        default=10_000_000, description="Rows × values in the JSON answer to rows sent as JSON."
+    )
 
     def excess(self, setting: str, amount: int) -> str | None:
         """Return the end of a sentence that says that the amount is past the limit, or None if it isn't."""

@@ -42,43 +42,90 @@ class Settings(BaseSettings, Limits):
         hide_input_in_errors=True,
     )
 
-    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("nearplane", appauthor=False))
-    database_url: SecretStr | None = None
-    storage_url: str | None = None
-    store_timeout: PositiveFloat = STORE_TIMEOUT
+    home: Path = Field(
+        default_factory=lambda: platformdirs.user_data_path("nearplane", appauthor=False),
+        description="The folder for the database and the storage, on a local disk. By default it is the user data "
+        "folder, such as `~/.local/share/nearplane`.",
+    )
+    database_url: SecretStr | None = Field(
+        default=None, description="Such as `postgresql://user@host/name`. By default, `nearplane.sqlite` in the home."
+    )
+    storage_url: str | None = Field(
+        default=None,
+        description="A folder or `s3://bucket/prefix`, for models, uploads, results and logs. By default, `storage` "
+        "in the home.",
+    )
+    store_timeout: PositiveFloat = Field(
+        default=STORE_TIMEOUT,
+        description="How long PostgreSQL or S3 may leave a request unanswered. Workers allow eight times as long.",
+    )
 
-    listen_host: str = "127.0.0.1"
-    listen_port: int = Field(default=8000, ge=1, le=65535)
-    processes: PositiveInt = 1
-    no_worker: bool = False
-    demo: bool = False
-    root_path: str = ""
-    cors_origins: str = ""
-    client_timeout: PositiveFloat = 50
+    listen_host: str = Field(default="127.0.0.1", description="The address to listen on.")
+    listen_port: int = Field(default=8000, ge=1, le=65535, description="The port to listen on.")
+    processes: PositiveInt = Field(default=1, description="The number of HTTP processes.")
+    no_worker: bool = Field(default=False, description="Leave jobs to other processes.")
+    demo: bool = Field(default=False, description="Train a model named `demo` on Fisher's irises, once.")
+    root_path: str = Field(default="", description="The path at which a proxy serves it, such as `/nearplane`.")
+    cors_origins: str = Field(default="", description="The origins whose pages may call it, with commas between.")
+    client_timeout: PositiveFloat = Field(
+        default=50,
+        description="How long a request's headers may take, or its body or answer may pause, before the connection is "
+        "dropped. An idle connection is closed after 75 s.",
+    )
 
-    api_key: SecretStr | None = None
-    read_key: SecretStr | None = None
-    keys_file: Path | None = None
-    no_auth: bool = False
+    api_key: SecretStr | None = Field(default=None, description="A `write` key, named `api`.")
+    read_key: SecretStr | None = Field(default=None, description="A `read` key, named `read`.")
+    keys_file: Path | None = Field(default=None, description="The file that `nearplane keys new` writes.")
+    no_auth: bool = Field(default=False, description="Without a key, let in any host and origin.")
 
-    webhook_url: SecretStr | None = None
-    webhook_secret: SecretStr | None = None
+    webhook_url: SecretStr | None = Field(default=None, description="Where workers post each audit item.")
+    webhook_secret: SecretStr | None = Field(default=None, description="The secret that signs them, in base64.")
 
-    worker_timeout: PositiveFloat = 10
-    job_attempts: PositiveInt = 5
-    job_time_limit: PositiveFloat = 3600
-    job_memory_limit: PositiveInt = Field(default_factory=lambda: min(8192 * MEGABYTE, memory_for_work()))
-    training_threads: PositiveInt | None = None
-    result_retention_days: float = Field(default=7, gt=0, le=36_500)
-    max_queued_jobs: PositiveInt = 1000
-    cleanup_age: PositiveFloat = 3600
-    job_retention_days: float | None = Field(default=None, gt=0, le=36_500)
+    worker_timeout: PositiveFloat = Field(default=10, description="The silence after which a worker counts as dead.")
+    job_attempts: PositiveInt = Field(
+        default=5, description="How often a job may lose its worker before it fails. An orderly stop doesn't count."
+    )
+    job_time_limit: PositiveFloat = Field(default=3600, description="How long each attempt at a job may take.")
+    job_memory_limit: PositiveInt = Field(
+        default_factory=lambda: min(8192 * MEGABYTE, memory_for_work()),
+        description="The resident memory of a job. By default 8 GB, or three quarters of the machine's or container's "
+        "memory if that is less.",
+    )
+    training_threads: PositiveInt | None = Field(
+        default=None,
+        description="The threads of one job, which never change the model. By default, the cores that affinity and a "
+        "container's quota allow. Where workers share a machine, divide its cores among them.",
+    )
+    result_retention_days: float = Field(
+        default=7, gt=0, le=36_500, description="How long a job's result can be fetched."
+    )
+    max_queued_jobs: PositiveInt = Field(default=1000, description="With this many waiting, a new job gets a 429.")
+    cleanup_age: PositiveFloat = Field(
+        default=3600,
+        description="The age at which workers remove a file that is no longer needed. They look six times in this "
+        "period.",
+    )
+    job_retention_days: float | None = Field(
+        default=None,
+        gt=0,
+        le=36_500,
+        description="How long a finished job is kept, with its idempotency key and result. By default, for good. Its "
+        "version stays.",
+    )
 
-    cache_bytes: PositiveInt = 512 * MEGABYTE
-    log_buffer_bytes: PositiveInt = 128 * MEGABYTE
-    drain_delay: NonNegativeInt = 0
-    log_format: LogFormat = "auto"
-    log_all_requests: bool = False
+    cache_bytes: PositiveInt = Field(
+        default=512 * MEGABYTE,
+        description="The loaded models in each HTTP process. The least recently used go first, but the newest always "
+        "stays.",
+    )
+    log_buffer_bytes: PositiveInt = Field(
+        default=128 * MEGABYTE, description="The logged predictions that may wait to be written, in each HTTP process."
+    )
+    drain_delay: NonNegativeInt = Field(
+        default=0, description="How long a stopping process goes on answering, while `/readyz` gives 503."
+    )
+    log_format: LogFormat = Field(default="auto", description="`auto` is text on a terminal, and JSON elsewhere.")
+    log_all_requests: bool = Field(default=False, description="Also log classify calls and probes that succeed.")
 
     @field_validator("home", "keys_file")
     @classmethod

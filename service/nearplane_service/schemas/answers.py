@@ -44,7 +44,7 @@ OfClass = TypedDict("OfClass", {"class": Label})
 class WarningItem(TypedDict):
     code: str
     detail: str
-    row: Annotated[int | None, Field(description="Counts from 1.")]
+    row: Annotated[int | None, Field(description="Rows count from 1, and units from 0.")]
     column: str | None
     option: Option
 

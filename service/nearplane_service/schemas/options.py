@@ -64,7 +64,7 @@ class FileOptions(Options, frozen=True):
     delimiter: str | None = Field(
         None, description="One character, or `comma`, `semicolon`, `tab`, `pipe`, or `space` for runs of spaces."
     )
-    decimal: Decimal | None = Field(None, description="The decimal mark.")
+    decimal: Decimal | None = Field(None, description="The decimal mark, for the likes of `1,234`.")
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     skip_rows: int | None = Field(
         None,
@@ -74,7 +74,7 @@ class FileOptions(Options, frozen=True):
     )
     encoding: str | None = Field(None, description="The text's encoding, such as `utf-8` or `cp1250`.")
     sheet: Text | None = Field(None, description="A sheet's name, or its number from 1.")
-    transpose: bool = Field(False, description="The file has one sample a column.")
+    transpose: bool = Field(False, description="The file has one sample a column, and the names in its first.")
     format: Literal["table", "spectrum"] | None = Field(
         None, description="Whether text is a table, or one spectrum with a line for each point.", exclude_if=not_
     )
@@ -91,7 +91,7 @@ class FileOptions(Options, frozen=True):
     )
     below_limit: BelowLimit | None = Field(
         None,
-        description="Whether the likes of `<0.01` count as missing, 0 or half the limit.",
+        description="Whether the likes of `<0.01` count as missing, 0 or half the limit. `< LOD` has none to halve.",
         exclude_if=not_,
     )
 
@@ -196,7 +196,7 @@ class PredictionOptions(ClaimOptions, frozen=True):
     outputs: Names = Field(
         DEFAULT_OUTPUTS, description="The fields of a prediction, separated by commas, as `row,class,probabilities`."
     )
-    keep: Names = Field((), description="Columns to copy into each prediction.")
+    keep: Names = Field((), description="Columns to copy into each prediction. A clash of names gets `keep_`.")
     keep_ids: bool = Field(False, description="Also copy a file's columns that tell which row is which.")
     claimed_column: str | None = Field(None, description="The column that has each row's claimed class.")
 
@@ -339,7 +339,7 @@ class TrainOptions(
         "which learns one class alone from rows that need no labels.",
     )
     params: dict[str, Any] = Field({}, description="The method's parameters.")
-    seed: int = Field(0, ge=0, lt=2**32, description="The same data and seed give the same model.")
+    seed: int = Field(0, ge=0, lt=2**32, description="With the same data and libraries, it repeats a model.")
     keep_data: bool = Field(False, description="Keep the rows as a data set, which `extend` can add to.")
     validation_reading: FileOptions | None = Field(
         None, description="Reading options for the validation file. Without, it is read as evaluate reads it."

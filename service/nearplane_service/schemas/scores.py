@@ -70,7 +70,7 @@ class VerdictScores(TypedDict):
     accepted: float
     unclear: float
     rejected: float
-    right_when_accepted: Annotated[float | None, Field(description="Null where no row is accepted.")]
+    right_when_accepted: Annotated[float | None, Field(description="The accepted rows' accuracy, if any.")]
     true_claims_accepted: NotRequired[Annotated[float | None, _where_measured("For a classifier.")]]
     false_claims_accepted: NotRequired[Annotated[float | None, _where_measured("For a classifier.")]]
 
@@ -100,15 +100,18 @@ class Scores(TypedDict):
     groups: Annotated[int | None, Field(None, description="How many groups the rows form, if they have any.")]
     accuracy: Annotated[float, Field(description="From 0 to 1.")]
     accuracy_interval: Annotated[
-        Interval | None, Field(None, description="95%, allowing for groups. Null where it was not recorded.")
+        Interval | None,
+        Field(None, description="Wilson's, at 95% and the effective sample size. Null if not recorded."),
     ]
     guessing: Annotated[
         float | None,
         Field(None, description="The accuracy of always naming the commonest class. Null where it was not recorded."),
     ]
-    balanced_accuracy: float
+    balanced_accuracy: Annotated[float, Field(description="The mean recall of the classes that have rows.")]
     log_loss: float
-    roc_auc: Annotated[float | None, Field(None, description="The mean over the classes that have one.")]
+    roc_auc: Annotated[
+        float | None, Field(None, description="The mean over the classes. Of very many rows, a sample's.")
+    ]
     average_precision: Annotated[float | None, Field(None, description="The mean over the classes that have one.")]
     curves: NotRequired[
         Annotated[list[Curve] | None, _where_measured("For up to 8 classes: those with the lowest `roc_auc`.")]
@@ -191,14 +194,19 @@ class Comparison(PairedTest):
 class MovedFeature(TypedDict):
     feature: str
     shift: Annotated[
-        float, Field(description="The size of the `change`, with its sign, in the training rows' deviations.")
+        float,
+        Field(
+            description="The signed size of the `change`: in the training rows' standard deviations, in its own "
+            "units for a feature that was constant, or as Cohen's h for a share."
+        ),
     ]
     p_value: Annotated[float, Field(description="Corrected for the number of features.")]
     moved: Annotated[bool, Field(description="Whether `p_value` is 0.01 or less.")]
     change: Annotated[
         Literal["mean", "spread", "gaps", "category", "unseen", "pattern"],
         Field(
-            description="What changed most: the mean, the spread, the share of gaps, of a category or of unseen ones, "
+            description="What changed most: the mean, the spread, the share of missing values (`gaps`), of a category "
+            "or of unseen ones, "
             "or its `pattern`, which is how far it lies from what the other features predict."
         ),
     ]

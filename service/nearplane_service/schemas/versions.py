@@ -50,7 +50,13 @@ class AuditItem(TypedDict):
     action: Action
     model: str | None
     version: int | None
-    details: dict[str, Any]
+    details: Annotated[
+        dict[str, Any],
+        Field(
+            description="Such as the `job` and why its version is `held`, `from` and `to` for a changed note, "
+            "an alias's `previous` version, or a failed job's `code`."
+        ),
+    ]
 
 
 class Remains(TypedDict):
@@ -154,8 +160,7 @@ class VersionReport(TypedDict):
         dict[str, Any] | None,
         Field(
             description="What `auto` tried. Each of its `candidates` has a `name`, `params` and its scores, "
-            "and says whether it was `chosen`. A blend's views have empty `params`, and are chosen beside its flats. "
-            "Versions from the first release have no names."
+            "and says whether it was `chosen`. A blend's views have empty `params`, and are chosen beside its flats."
         ),
     ]
     calibration: Annotated[
@@ -165,7 +170,7 @@ class VersionReport(TypedDict):
     data_hash: Annotated[str, Field(description="SHA-256 of the typed training table, the same in every form.")]
     libraries: dict[str, str]
     provenance: Annotated[
-        Provenance | None, Field(None, description="Null where it was not recorded, as by earlier releases.")
+        Provenance | None, Field(None, description="What it was made from. Null where it was not recorded.")
     ]
     review: Annotated[
         ReviewCounts | None, Field(None, description="What `…/rows` lists. Null where it was not recorded.")
@@ -195,6 +200,12 @@ class Version(_VersionHeading, VersionReport):
 
 
 class HistoryItem(TypedDict):
+    """An epoch is a pass of `paper`'s rule, a round of refitting, or a step of refinement.
+
+    The loss is the mean squared distance to the nearest unit of a row's class, or under refinement the cross-entropy.
+    The accuracies are the winner's, on at most 10,000 rows.
+    """
+
     epoch: int
     loss: float
     train_accuracy: float

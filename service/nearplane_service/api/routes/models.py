@@ -79,7 +79,7 @@ async def get_units(
     version: Reference,
     views: Annotated[bool, Query(description="False leaves out a blend's `views`, which can be very large.")] = True,
 ) -> Response:
-    """Enough to recompute every distance. The `views` of a blend from 0.2.0 hold training rows, and need `write`."""
+    """Enough to recompute every distance. Stored `views` that hold training rows need a `write` key."""
     served = await service.served(name, version)
     if views:
         await run_in_threadpool(require_access_to_views, service, served)
