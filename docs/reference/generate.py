@@ -22,12 +22,12 @@ from nearplane_service.inference.tensors import TENSORS
 from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.platform.settings import Settings
 from nearplane_service.schemas import codes
-from nearplane_service.schemas.options import DEFAULT_OUTPUTS, FileOptions
+from nearplane_service.schemas.options import DEFAULT_OUTPUTS, REFERENCE, FileOptions
 from nearplane_service.schemas.v2 import DEFAULT_TENSORS
 
 NOTICE = "<!-- `make reference` writes this page from the source. Change the descriptions there. -->\n\n"
 TYPES = {"string": "text", "boolean": "true or false", "integer": "whole number", "number": "number", "null": "null"}
-BOUNDS = {"minimum": "from", "exclusiveMinimum": "above", "maximum": "up to", "exclusiveMaximum": "under"}
+BOUNDS = {"minimum": "from", "exclusiveMinimum": "above", "maximum": "to", "exclusiveMaximum": "to under"}
 
 
 def one_line(text):
@@ -68,6 +68,8 @@ def spell_type(schema):
     bounds = [f"{word} {schema[key]:,.10g}" for key, word in BOUNDS.items() if key in schema]
     if "maxLength" in schema:
         bounds.append(f"of up to {schema['maxLength']:,} characters")
+    if schema.get("pattern") == REFERENCE:
+        return "a version's number or alias, or `latest`"
     if "pattern" in schema:
         bounds.append(f"like `{schema['pattern']}`")
     return " ".join([TYPES.get(kind, "anything"), *bounds])
@@ -101,8 +103,8 @@ def describe_route(method, path, route):
         takes = media["schema"].get("properties", {}) | takes
     for one in route.get("parameters", []):
         if one["in"] != "path":
-            name = one["name"] + ": …" * (one["in"] == "header")
-            takes[name] = {"description": one.get("description")} | one["schema"]
+            description = "A header. " * (one["in"] == "header") + one.get("description", "")
+            takes[one["name"]] = one["schema"] | {"description": description}
     for name in ("params", "preprocess"):
         if name in takes:
             takes[name] = {"type": "object" if name == "params" else "array"}
@@ -197,7 +199,7 @@ def settings_page():
         if isinstance(default, bool | str):
             default = f"`{default}`".lower() if default != "" else ""
         else:
-            default = f"{default // MEGABYTE:,} MB" if name.endswith("_bytes") else f"{default:,.10g}"
+            default = f"{default // MEGABYTE:,} MB" if name.endswith("_bytes") else f"{default:.10g}"
         return f"`{name.upper()}`", default, field.description
 
     header = ("variable", "default", "meaning")
@@ -259,8 +261,9 @@ def spell_call(name, function):
 def describe_class(kind, is_made_by_users):
     methods = [
         (spell_call(name, function), inspect.getdoc(function))
-        for name, function in inspect.getmembers(kind, inspect.isfunction)
-        if not name.startswith("_") and function.__module__.startswith("nearplane")
+        for base in kind.__mro__
+        for name, function in vars(base).items()
+        if inspect.isfunction(function) and base.__module__.startswith("nearplane") and not name.startswith("_")
     ]
     made = spell_call(kind.__name__, kind.__init__) * is_made_by_users
     return f"## `{kind.__name__}`", made, inspect.getdoc(kind), table(("method", "meaning"), methods)

@@ -84,6 +84,7 @@ class Client:
         return self._connection.wait(job, timeout, on_progress)
 
     def job(self, job: str) -> Job:
+        """Return a job as it is now."""
         return cast(Job, self._connection.call("GET", route("jobs", job)))
 
     def jobs(
@@ -93,6 +94,7 @@ class Client:
         return self._connection.list("jobs", limit, model=model, status=status, kind=kind)
 
     def cancel(self, job: str) -> Job:
+        """Cancel a job that has not ended."""
         return cast(Job, self._connection.call("POST", route("jobs", job, "cancel")))
 
     def save_result(self, job: str, output: Output) -> None:
@@ -108,6 +110,7 @@ class Client:
         return ModelHandle(self._connection, name, version)
 
     def models(self) -> list[ModelSummary]:
+        """Return the models, in order of name."""
         return self._connection.list("models")
 
     def versions(self, name: str) -> list[Version]:
@@ -115,6 +118,7 @@ class Client:
         return self._connection.list(route("models", name, "versions"))
 
     def aliases(self, name: str) -> dict[str, int]:
+        """Return the version that each alias names."""
         return cast(ModelSummary, self._connection.call("GET", route("models", name)))["aliases"]
 
     def set_alias(self, name: str, alias: str, version: int, **options: Any) -> Alias:
@@ -126,6 +130,7 @@ class Client:
         self._connection.call("DELETE", route("models", name, "aliases", alias), params=query)
 
     def delete_version(self, name: str, version: int | str, **options: Any) -> None:
+        """Delete a version that has no alias."""
         query = plain_options(ReleaseOptions, options)
         self._connection.call("DELETE", route("models", name, "versions", version), params=query)
 

@@ -211,6 +211,7 @@ class PredictionLog(_Handle):
     """
 
     def settings(self) -> Monitoring:
+        """Return whether the log is on, what share it takes, and for how long."""
         return cast(Monitoring, self._call("GET", "monitoring"))
 
     def configure(self, log: bool | None = None, **settings: Any) -> Monitoring:
@@ -253,6 +254,7 @@ class PredictionLog(_Handle):
         return cast(Drift, self._read("drift", PeriodOptions, period))
 
     def traffic(self, step: Literal["hour", "day"] = "day", **period: Any) -> list[TrafficItem]:
+        """Return the counts of rows, verdicts and classes, by time and version."""
         return cast(list[TrafficItem], self._read("traffic", TrafficOptions, period | {"step": step})["items"])
 
     def _read(self, part: str, kind: type[Options], options: Mapping[str, Any]) -> Any:
