@@ -76,4 +76,4 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["pendigits", "segment", "digits", "satimage", "german_credit"])
+    main(sys.argv[1:] or ["pendigits", "segment", "digits", "satimage"])
