@@ -1,8 +1,10 @@
 """One model of a service: classify with it, evaluate it, release it, and read its prediction log."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
+from types import ModuleType
 from typing import Any, Literal, cast
 
 from nearplane_service.client.bodies import (
@@ -17,7 +19,6 @@ from nearplane_service.client.bodies import (
     plain_values,
 )
 from nearplane_service.client.connection import Body, ClientError, Connection, OnProgress, Output, route
-from nearplane_service.client.frames import as_frame, import_pandas
 from nearplane_service.schemas.answers import Classification, Job, Label, Policy
 from nearplane_service.schemas.options import (
     AliasOptions,
@@ -37,6 +38,9 @@ from nearplane_service.schemas.options import (
 )
 from nearplane_service.schemas.scores import Comparison, Drift, Evaluation, LiveScores, Monitoring, Receipt, TrafficItem
 from nearplane_service.schemas.versions import Acceptance, Alias, FeatureImportance, TrainingRow, Version
+
+_RENAMED = {"class": "predicted_class", "unit": "predicted_unit"}
+_PREFIXES = {"novelty": "", "claim": "claim_"}
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,8 @@ class ModelHandle(_Handle):
 
     def classify_to_frame(self, data: Data, **options: Any) -> Any:
         """Return a DataFrame with the CSV's columns, and the index of a frame that was sent. `attrs` has warnings."""
-        index = data.index if isinstance(data, import_pandas().DataFrame) else None
-        return as_frame(self.classify(data, **options), index)
+        index = data.index if isinstance(data, _import_pandas().DataFrame) else None
+        return _as_frame(self.classify(data, **options), index)
 
     def score(
         self,
@@ -264,3 +268,43 @@ class PredictionLog(_Handle):
 def format_of(output: object) -> ResultFormat:
     """Return the format of a scoring job's result that the name of a file asks for."""
     return "parquet" if str(getattr(output, "name", output)).lower().endswith(".parquet") else "csv"
+
+
+def _import_pandas() -> ModuleType:
+    try:
+        return import_module("pandas")
+    except ImportError:
+        raise ClientError("no_pandas", "a DataFrame needs pandas; install it, or use classify") from None
+
+
+def _as_frame(answer: Classification, index: Any = None) -> Any:
+    """Return the CSV answer's columns. They are made from JSON, so that labels keep their types and their spelling."""
+    predictions = answer["predictions"]
+    classes = [str(label).lower() if isinstance(label, bool) else label for label in answer["classes"]]
+    units = range(len(answer["unit_classes"]))
+    spread: dict[str, tuple[str, Sequence[object]]] = {
+        "distances": ("distance", units),
+        "activations": ("activation", units),
+        "probabilities": ("probability", classes),
+        "class_p_values": ("p_value", classes),
+        "plot": ("plot", ("along", "across")),
+        "reasons": ("reason", answer.get("features", ())),
+        "contributions": ("contribution", answer.get("features", ())),
+    }
+    columns: dict[str, list[Any]] = {}
+    for output in dict.fromkeys(output for prediction in predictions for output in prediction if output != "keep"):
+        values: list[Any] = [prediction.get(output) for prediction in predictions]
+        if output in spread:
+            title, names = spread[output]
+            columns |= {f"{title}_{name}": [row and row[at] for row in values] for at, name in enumerate(names)}
+        elif output in _PREFIXES:
+            columns |= {_PREFIXES[output] + key: [row[key] for row in values] for key in values[0]}
+        else:
+            columns[_RENAMED.get(output, output)] = values
+    kept = {
+        f"keep_{name}" if name in columns else name: [prediction["keep"][name] for prediction in predictions]
+        for name in (predictions[0].get("keep", ()) if predictions else ())
+    }
+    frame = _import_pandas().DataFrame(kept | columns, index=index)
+    frame.attrs = {name: value for name, value in answer.items() if name in ("model", "version", "policy", "warnings")}
+    return frame

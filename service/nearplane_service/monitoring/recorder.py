@@ -13,6 +13,7 @@ from typing import IO
 from nearplane_service.backend import Backend
 from nearplane_service.inference.logged import FILE_BYTES, Entry, Logged
 from nearplane_service.monitoring.files import gather, merge_files, write_file
+from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.processes import repeat
 from nearplane_service.platform.settings import Settings
@@ -33,12 +34,12 @@ class _Batch:
 
     served: Served
     entries: list[Entry]
-    new_origin: Callable[[], str]
+    database: Database
 
     @cached_property
     def file(self) -> tuple[LogFile, bytes]:
         """Return the file, made only once: a second try needs the same key, as the first may be committed unseen."""
-        return write_file(self.new_origin(), gather(self.served, self.entries))
+        return write_file(self.database.new_origin(), gather(self.served, self.entries))
 
 
 class Recorder:
@@ -93,7 +94,7 @@ class Recorder:
                     self._spills.popleft()[1].close()
                 else:
                     self._removed -= sum(entry.size for entry in entries)
-                    self._unsent.append(_Batch(served, entries, self._backend.database.new_origin))
+                    self._unsent.append(_Batch(served, entries, self._backend.database))
                     self._send()
 
     def catch_up(self) -> None:
@@ -123,8 +124,7 @@ class Recorder:
             served, entry = self._entries.popleft()
             groups[served, entry.milliseconds // (1000 * HOUR), size // (2 * FILE_BYTES)].append(entry)
             size += entry.size
-        new_origin = self._backend.database.new_origin
-        return [_Batch(served, entries, new_origin) for (served, _, _), entries in groups.items()]
+        return [_Batch(served, entries, self._backend.database) for (served, _, _), entries in groups.items()]
 
     def _send(self) -> None:
         while self._unsent:

@@ -14,6 +14,7 @@ from nearplane_service.platform.database.schema import versions
 from nearplane_service.platform.errors import Conflict, NotFound, enumerate_some
 from nearplane_service.registry.catalog import DEFAULT, find_version
 from nearplane_service.schemas.scores import Changes
+from nearplane_service.tables.units import stated_unit
 
 Scores = Mapping[str, Any]
 
@@ -91,7 +92,8 @@ class ServedVersion:
 
 
 def stated_units(reading: Mapping[str, Any] | None) -> tuple[str | None, ...]:
-    units = ((reading or {}).get(axis) for axis in ("x_unit", "y_unit", "y_scale"))
+    # A version may have been stored with a unit as its files abbreviated it.
+    units = (stated_unit((reading or {}).get(axis) or "") for axis in ("x_unit", "y_unit", "y_scale"))
     return tuple(None if unit == "arbitrary" else unit for unit in units)
 
 

@@ -93,9 +93,7 @@ class ClassDistances(OfClass):
     values: list[float]
 
 
-class Scores(TypedDict):
-    """Under `one_class` they score accepting and rejecting, as a choice between the class and all else."""
-
+class _AlwaysMeasured(TypedDict):
     rows: int
     groups: Annotated[int | None, Field(None, description="How many groups the rows form, if they have any.")]
     accuracy: Annotated[float, Field(description="From 0 to 1.")]
@@ -113,39 +111,36 @@ class Scores(TypedDict):
         float | None, Field(None, description="The mean over the classes. Of very many rows, a sample's.")
     ]
     average_precision: Annotated[float | None, Field(None, description="The mean over the classes that have one.")]
-    curves: NotRequired[
-        Annotated[list[Curve] | None, _where_measured("For up to 8 classes: those with the lowest `roc_auc`.")]
-    ]
     per_class: list[ClassScores]
     confusion: Confusion
-    alpha: NotRequired[Annotated[float | None, _where_measured("The level at which rows were called novel.")]]
-    min_probability: NotRequired[Annotated[float | None, _where_measured("With `alpha`, the policy of `verdicts`.")]]
-    verdicts: NotRequired[Annotated[VerdictScores | None, _where_measured("For all but a classifier's `train`.")]]
-    claims: NotRequired[
-        Annotated[Confusion | None, _where_measured("The rows of each class that are accepted if claimed as each.")]
-    ]
-    novelty: NotRequired[Annotated[NoveltyScores | None, _where_measured("With `verdicts`.")]]
     sensitivity: Annotated[
         float | None, Field(None, description="For `one_class`: the share of its own rows accepted.")
     ]
     specificity: Annotated[
         float | None, Field(None, description="For `one_class`: the share of other rows rejected, if any.")
     ]
-    levels: NotRequired[
-        Annotated[
-            list[Level] | None, _where_measured("For the `cross_validation` of `one_class`: the same at each alpha.")
-        ]
+
+
+class Scores(_AlwaysMeasured, total=False):
+    """Under `one_class` they score accepting and rejecting, as a choice between the class and all else."""
+
+    curves: Annotated[list[Curve] | None, _where_measured("For up to 8 classes: those with the lowest `roc_auc`.")]
+    alpha: Annotated[float | None, _where_measured("The level at which rows were called novel.")]
+    min_probability: Annotated[float | None, _where_measured("With `alpha`, the policy of `verdicts`.")]
+    verdicts: Annotated[VerdictScores | None, _where_measured("For all but a classifier's `train`.")]
+    claims: Annotated[Confusion | None, _where_measured("The rows of each class that are accepted if claimed as each.")]
+    novelty: Annotated[NoveltyScores | None, _where_measured("With `verdicts`.")]
+    levels: Annotated[
+        list[Level] | None, _where_measured("For the `cross_validation` of `one_class`: the same at each alpha.")
     ]
-    distances: NotRequired[
-        Annotated[
-            list[ClassDistances] | None, _where_measured("With `levels`: some rows' distances, held out, by class.")
-        ]
+    distances: Annotated[
+        list[ClassDistances] | None, _where_measured("With `levels`: some rows' distances, held out, by class.")
     ]
-    policies: NotRequired[
-        Annotated[list[PolicyScores] | None, _where_measured("For `cross_validation`: each policy's costs and gains.")]
+    policies: Annotated[
+        list[PolicyScores] | None, _where_measured("For `cross_validation`: each policy's costs and gains.")
     ]
-    samples: NotRequired[Annotated[int | None, _where_measured("With `policies`: the distinct samples held out.")]]
-    obtained: NotRequired[Annotated[str | None, _where_measured("For `cross_validation`: how rows were held out.")]]
+    samples: Annotated[int | None, _where_measured("With `policies`: the distinct samples held out.")]
+    obtained: Annotated[str | None, _where_measured("For `cross_validation`: how rows were held out.")]
 
 
 class Evaluation(Scores):

@@ -97,3 +97,9 @@ def test_a_job_fails_if_what_is_served_changes_before_it_ends(server, exports):
     job = server.wait(job["id"])
     assert (job["status"], job["error"]["code"]) == ("failed", CODE)
     assert add(server, name, exports[1]).json()["version"] == 2
+
+
+@pytest.mark.parametrize(("stored", "changed"), [("au", []), ("absorbance", []), ("counts", ["counts to absorbance"])])
+def test_a_unit_that_was_stored_as_its_files_abbreviated_it_is_the_same_unit(stored, changed):
+    old, new = (Interface.of({"features": [], "classes": [], "reading": {"y_unit": y}}) for y in (stored, "absorbance"))
+    assert old.changes_to(new)["units_changed"] == changed

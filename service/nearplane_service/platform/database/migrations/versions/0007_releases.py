@@ -1,13 +1,21 @@
-"""Add the audit, who sent each job, held versions, the secret of their fingerprints, and a data set's model."""
+"""Add the origins of files, the log's verdicts, the audit and its actors, held versions, and whose a data set is."""
 
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0009"
-down_revision = "0008"
+revision = "0007"
+down_revision = "0006"
 
 
 def upgrade() -> None:
+    op.create_table(
+        "origins", sa.Column("id", sa.Text, primary_key=True), sa.Column("noted_at", sa.Double, nullable=False)
+    )
+    op.execute(
+        "INSERT INTO origins SELECT id, 0 FROM jobs UNION SELECT id, 0 FROM datasets "
+        "UNION SELECT substr(file, 8, 32), 0 FROM versions UNION SELECT substr(key, 6, 32), 0 FROM log_files"
+    )
+    op.add_column("log_files", sa.Column("verdicts", sa.JSON(none_as_null=True)))
     op.create_table(
         "audit",
         sa.Column("number", sa.Integer, primary_key=True),
