@@ -11,7 +11,6 @@ from nearplane.errors import NearplaneError
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.schemas.reading import Reading
-from nearplane_service.tables.examples import Examples
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.profile import profile_table
@@ -48,7 +47,7 @@ def read(content, **options):
 def trained(content, label=None, **options):
     with opened(content, options) as table:
         roles = Roles(label, categorical=options.get("categorical", ()))
-        return read_training_table(Examples(table), roles, Limits())
+        return read_training_table(table, roles, Limits())
 
 
 def model_of(content, label=None, **options):

@@ -16,11 +16,11 @@ from nearplane_service.platform.errors import NotFound, count
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.served import Served
 from nearplane_service.schemas.options import LabelledOptions
-from nearplane_service.tables.cells.values import read_categories
+from nearplane_service.tables.cells.values import read_categories, read_codes
 from nearplane_service.tables.examples import Inline, Source, open_examples
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.roles.advice import refuse_header_among
-from nearplane_service.tables.roles.training import number_sets, read_groups
+from nearplane_service.tables.roles.training import number_sets
 from nearplane_service.tables.table import Block
 
 _FEWEST_SAMPLES = 10
@@ -93,11 +93,10 @@ def find_drift(served: Served, options: LabelledOptions, limits: Limits, data: S
     test, signature, group = DriftTest(served), served.signature.resampling(options.resample), options.group
     alpha = served.policy_for(options).alpha
     source = replace(data, labels=None) if isinstance(data, Inline) else data
-    with open_examples(source, limits, signature) as examples:
-        table, columns, given = examples.table, [], None
-        reader = FeatureReader(table, signature)
-        if examples.groups is not None:
-            given = number_sets(read_groups(examples.groups, table), "group", slice(None))
+    with open_examples(source, limits, signature) as table:
+        reader, columns, given = FeatureReader(table, signature), [], None
+        if apart := table.beside.get("group"):
+            given = number_sets(read_codes([apart], table.notation), "group", slice(None))
         elif (name := group or served.group) is not None:
             with nullcontext() if group else suppress(InvalidInput):
                 columns = [reader.find_column(name, "group")]

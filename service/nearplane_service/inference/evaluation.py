@@ -10,14 +10,13 @@ from nearplane.data import Flags, Indices, LabelledRows, describe_data
 from nearplane.errors import InvalidInput, Notice
 from nearplane.groups import add_groups
 from nearplane.metrics import Outcomes, judge
-from nearplane_service.platform.errors import count, quote
+from nearplane_service.platform.errors import count, naming, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.catalog import describe_model
 from nearplane_service.registry.compatibility import Interface
 from nearplane_service.registry.fingerprints import Fingerprints
 from nearplane_service.registry.served import Served
 from nearplane_service.schemas.options import CompareOptions, LabelledOptions
-from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.examples import Inline, Source, open_examples
 from nearplane_service.tables.matching.labelled import LabelledTable, read_labelled_table
 
@@ -36,14 +35,14 @@ class _Read:
 
     served: Served
     table: LabelledTable
-    reading: Reading | None
     seen: Flags | None
 
     def score(self, options: LabelledOptions, rows: LabelledRows) -> tuple[dict[str, Any], Outcomes]:
         scores, outcomes = judge(self.served.model, rows, self.served.policy_for(options))
         stored, seen_rows = self.served.stored, None if self.seen is None else int(self.seen.sum())
-        heading = {"model": stored.model, "version": stored.version, "reading": self.reading, "seen_rows": seen_rows}
-        return heading | scores | {"warnings": list(map(asdict, self.table.warnings))}, outcomes
+        heading = {"model": stored.model, "version": stored.version, "seen_rows": seen_rows}
+        table = {"reading": self.table.reading, "warnings": list(map(asdict, self.table.warnings))}
+        return heading | scores | table, outcomes
 
 
 def evaluate(tried: Tried, options: LabelledOptions, limits: Limits, data: Source) -> dict[str, Any]:
@@ -62,8 +61,10 @@ def compare(baseline: Tried, candidate: Tried, options: CompareOptions, limits: 
         tasks = ", and ".join(f"version {served.stored.version} {_task(served)}" for served in versions)
         raise InvalidInput("not_comparable", f"{tasks}, so their accuracies mean different things; evaluate each alone")
     group = candidate.served.group or baseline.served.group
-    new = _read_naming(candidate, limits, data, options, group)
-    old = _read_naming(baseline, limits, data, options.model_copy(update={"label": new.table.label}), group)
+    with naming(f"version {candidate.served.stored.version}"):
+        new = _read(candidate, limits, data, options, group)
+    with naming(f"version {baseline.served.stored.version}"):
+        old = _read(baseline, limits, data, options.model_copy(update={"label": new.table.label}), group)
     fresh, warnings = _find_fresh_rows(old, new)
     (old_answer, before), (new_answer, after) = (one.score(options, one.table.data.take(fresh)) for one in (old, new))
     groups = new.table.data.groups
@@ -113,23 +114,16 @@ def _read(tried: Tried, limits: Limits, source: Source, options: LabelledOptions
     if isinstance(source, Inline):
         source.require_labels(options.label or served.label, served.model.method)
     own = classes[0] if served.model.method == "one_class" else None
-    with open_examples(source, limits, signature) as examples:
+    with open_examples(source, limits, signature) as sent:
         group, insists = options.group or usual, options.group is not None
         table = read_labelled_table(
-            examples, options.label, signature, classes, limits, own, group, insists, options.find_groups
+            sent, options.label, signature, classes, limits, own, group, insists, options.find_groups
         )
     seen = tried.fingerprints.find(served.model, table.data.rows) if tried.fingerprints else None
     if describe_data(table.data)["data_hash"] == served.data_hash:
         seen = table.data.targets < len(classes)
     table = replace(table, data=add_groups(table.data, options.find_groups))
-    return _Read(served, table, examples.table.reading, seen)
-
-
-def _read_naming(tried: Tried, limits: Limits, source: Source, options: LabelledOptions, usual: str | None) -> _Read:
-    try:
-        return _read(tried, limits, source, options, usual)
-    except InvalidInput as error:
-        raise InvalidInput(error.code, f"version {tried.served.stored.version}: {error.detail}") from error
+    return _Read(served, table, seen)
 
 
 def _interface(served: Served) -> Interface:

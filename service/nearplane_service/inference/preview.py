@@ -41,22 +41,20 @@ def _preview(upload: Upload, signature: Signature, limits: Limits) -> Preview:
     features = [feature for feature, used in zip(signature.features, signature.used, strict=True) if used]
     shown: list[dict[str, float | str | None]] = []
     rows = 0
-    with open_examples(upload, limits, signature) as examples:
-        reader = FeatureReader(examples.table, signature)
+    with open_examples(upload, limits, signature) as table:
+        reader = FeatureReader(table, signature)
         for batch in reader.batches():
             rows += len(batch.rows)
             for values, cells in zip(batch.rows[: _SHOWN_ROWS - len(shown)], batch.block.cells, strict=False):
                 read = zip(features, values[signature.used].tolist(), cells, strict=True)
                 shown.append({feature.name: _as_value(feature, value, cell) for feature, value, cell in read})
-    warnings = list_warnings(reader.general_warnings)
-    table = examples.table
     return Preview(
         rows=rows,
         preview=shown,
         other_columns=_name_others(table.names, [*reader.columns, *table.added_columns], signature),
         sheets=list(table.sheets),
         reading=asdict(table.reading) if table.reading else None,
-        warnings=warnings,
+        warnings=list_warnings(reader.general_warnings),
     )
 
 

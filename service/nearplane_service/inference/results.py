@@ -119,8 +119,7 @@ def open_results(
     if not isinstance(rows, Upload):
         yield Results(served, rows, options)
         return
-    with open_examples(rows, limits, served.signature.resampling(options.resample), byte_limit) as examples:
-        table = examples.table
+    with open_examples(rows, limits, served.signature.resampling(options.resample), byte_limit) as table:
         ids = served.signature.find_ids(table.names) if options.keep_ids and table.named else []
         keep = dict.fromkeys((*table.traced_columns, *ids, *options.keep))
         yield Results(served, table, options.model_copy(update={"keep": tuple(keep)}))

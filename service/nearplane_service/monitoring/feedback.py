@@ -116,13 +116,11 @@ def read_items(
     label: str | None, trained_label: str | None, limits: Limits, data: Upload
 ) -> tuple[list[tuple[str, Label]], list[str]]:
     """Return each id of a file with its label, and where each is. A row that lacks either is passed over."""
-    options = data.options
     # Both columns hold words, so the header can't be told from the rows.
-    options = options.model_copy(update={"header": options.header is not False})
+    options = data.options.model_copy(update={"header": data.options.header is not False})
     items: list[tuple[str, Label]] = []
     places = []
-    with open_examples(Upload(data.file, options, data.name), limits) as examples:
-        table = examples.table
+    with open_examples(Upload(data.file, options, data.name), limits) as table:
         index = ColumnIndex(table.names)
         ids = index.find("id")
         if ids is None:

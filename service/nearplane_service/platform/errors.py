@@ -1,6 +1,7 @@
 """The kinds of fault that some part of the service catches, and words for messages. Statuses are in schemas.codes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from nearplane.errors import NearplaneError
 
@@ -31,6 +32,15 @@ class DiskFull(Unavailable):
 
 class QueueFull(NearplaneError):
     pass
+
+
+@contextmanager
+def naming(place: str, remark: str = "") -> Iterator[None]:
+    """Put the place, such as a file's name, before any refusal raised within, and the remark after it."""
+    try:
+        yield
+    except NearplaneError as error:
+        raise type(error)(error.code, f"{place}: {error.detail}{remark}") from None
 
 
 def quote(value: object) -> str:

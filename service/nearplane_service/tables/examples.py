@@ -1,6 +1,6 @@
 """Labelled data as it was sent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import IO, Any
@@ -13,7 +13,7 @@ from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.json_rows import InlineTable
 from nearplane_service.tables.signature import Signature
-from nearplane_service.tables.table import Table
+from nearplane_service.tables.table import Block, Table, gather_cells
 
 
 @dataclass(frozen=True)
@@ -61,40 +61,25 @@ class Upload:
 Source = Inline | Upload
 
 
-@dataclass(frozen=True)
-class Examples:
-    """A table, with its labels, groups and weights where they came beside it and not in a column."""
-
-    table: Table
-    labels: Sequence[object] | None = None
-    groups: Sequence[object] | None = None
-    weights: Sequence[object] | None = None
-
-
 @contextmanager
 def open_examples(
-    source: Source,
-    limits: Limits,
-    signature: Signature | None = None,
-    byte_limit: int | None = None,
-) -> Iterator[Examples]:
+    source: Source, limits: Limits, signature: Signature | None = None, byte_limit: int | None = None
+) -> Iterator[Table]:
     if isinstance(source, Upload):
         with open_table(source.file, source.options, limits, signature, byte_limit, source.name) as table:
-            yield Examples(table)
+            yield table
         return
-    rows, expected = source.rows, None
+    rows, expected, beside = source.rows, None, {}
     if signature is not None and source.feature_names is None:
         # Labelled arrays may also have every column that the training rows had.
         width = len(rows[0]) if rows and isinstance(rows[0], list) else 0
         expected = None if width and width in map(len, signature.known_orders()) else signature.expected
     inline = InlineTable(rows, limits, source.feature_names, expected)
-    for noun, values in (("label", source.labels), ("group", source.groups), ("weight", source.weights)):
-        if values is not None and len(values) != len(rows):
-            raise InvalidInput(
-                "wrong_shape", f"{count(len(values), noun)} for {count(len(rows), 'row')}; send one a row"
-            )
-    yield Examples(inline, source.labels, source.groups, source.weights)
-
-
-def inline_row(index: int) -> str:
-    return f"row {index + 1}"
+    for role, values in (("label", source.labels), ("group", source.groups), ("weight", source.weights)):
+        if values is not None:
+            if len(values) != len(rows):
+                detail = f"{count(len(values), role)} for {count(len(rows), 'row')}; send one a row"
+                raise InvalidInput("wrong_shape", detail)
+            beside[role] = Block(gather_cells([values], len(values), 1), [f"{role}s"], 0)
+    inline.beside = beside
+    yield inline

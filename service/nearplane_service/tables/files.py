@@ -12,6 +12,7 @@ from typing import IO
 import numpy as np
 
 from nearplane.errors import InvalidInput, NearplaneError
+from nearplane_service.platform.errors import naming, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.schemas.reading import Reading
@@ -22,7 +23,6 @@ from nearplane_service.tables.formats.archive import (
     compression_of,
     expand,
     is_archive,
-    naming,
     tidy_path,
 )
 from nearplane_service.tables.formats.declared import ArffGrid, as_orange, is_arff
@@ -102,7 +102,7 @@ class _Opener:
 
     def open_alone(self, file: IO[bytes], name: str) -> Table:
         signature, asked = self._signature, self._options.asks_for_spectra
-        with naming(name) if asked or _is_instrument_file(_start(file)) else nullcontext():
+        with naming(quote(name)) if asked or _is_instrument_file(_start(file)) else nullcontext():
             spectra = self._read_spectra(file, self._expected)
         if not spectra:
             return self.open_table(file)
@@ -117,7 +117,7 @@ class _Opener:
                 yield self.open_table(file)
 
         def spectra_of(member: Member, text: Text, before: int = 0) -> list[Spectra]:
-            with archive.open(member) as file, naming(member.name):
+            with archive.open(member) as file, naming(quote(member.name)):
                 return self._read_spectra(file, text, before)
 
         labels = None
@@ -135,7 +135,7 @@ class _Opener:
                 spectra += [(member.name, one) for one in found]
                 size += sum(one.nbytes for one in found)
             else:
-                with naming(member.name):
+                with naming(quote(member.name)):
                     parts.append(Part(member.name, partial(open_member, member), self._signature))
         table = join_files(spectra, parts, labels, self._limits, self._signature, self._resample)
         table.cut = len(members) < len(archive.members)

@@ -12,10 +12,10 @@ import numpy as np
 
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import as_text
-from nearplane_service.platform.errors import count, enumerate_some, quote
+from nearplane_service.platform.errors import count, enumerate_some, naming, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
-from nearplane_service.tables.formats.archive import naming, tidy_path
+from nearplane_service.tables.formats.archive import tidy_path
 from nearplane_service.tables.formats.spectra.spectra import Named, tabulate
 from nearplane_service.tables.names import ColumnIndex, names_a_batch, names_an_id
 from nearplane_service.tables.notation import Notation, Written
@@ -140,7 +140,7 @@ class _JoinedTable(Table):
             if part.names is not known:
                 known, places = part.names, {name: column for column, name in enumerate(part.names)}
                 wanted = [places[names[at]] for at in own]
-            with naming(part.file), part.open() as table:
+            with naming(quote(part.file)), part.open() as table:
                 for block in table.blocks(wanted or [0]):
                     cells = np.empty((len(block.cells), len(names)), dtype=object)
                     found = block.cells[:, : len(own)]

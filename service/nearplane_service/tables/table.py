@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -72,6 +72,8 @@ class Table(ABC):
     """Why the last column can't be taken for the label unasked."""
     sheets: Sequence[str] = ()
     """Those of the workbook that it is from."""
+    beside: Mapping[str, Block] = {}
+    """Each row's `label`, `group` or `weight`, where those came as lists beside JSON rows and in no column."""
     cut = False
     """Whether `blocks` stopped at a byte limit, before the end."""
 

@@ -10,7 +10,6 @@ import pytest
 
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.limits import Limits
-from nearplane_service.tables.examples import Examples
 from nearplane_service.tables.matching.labelled import read_labelled_table
 from reading import assert_refused, classify, model_of, opened, profile, read, sheet, trained
 
@@ -254,7 +253,7 @@ def test_summary_rows_are_left_out():
     assert len(trained(by_id.replace("Average", "B30").replace("B7,", "Max,")).data.rows) == 31
     signature = model_of(CLEAN)
     with opened(by_label, {}, signature) as table:
-        scored = read_labelled_table(Examples(table), None, signature, signature.classes, Limits())
+        scored = read_labelled_table(table, None, signature, signature.classes, Limits())
     assert (len(scored.data.rows), [warning.code for warning in scored.warnings]) == (30, ["summary_rows"])
 
 

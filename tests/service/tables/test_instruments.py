@@ -13,7 +13,6 @@ from nearplane_service.platform.errors import TooLarge, Unreadable
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.cells.values import read_numbers
-from nearplane_service.tables.examples import Examples
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.archive import pack
 from nearplane_service.tables.roles.choice import Roles
@@ -43,7 +42,7 @@ def column(content, name):
 
 def training(content, **roles):
     with opened(content) as table:
-        return read_training_table(Examples(table), Roles(**roles), Limits())
+        return read_training_table(table, Roles(**roles), Limits())
 
 
 def refusal(content, code, *words, **options):

@@ -231,17 +231,17 @@ class Ids:
         return cls(known, np.where(np.isnan(values), NO_VALUE, codes), feature.name)
 
 
-def read_codes(table: Table, column: int) -> Codes[str]:
+def read_codes(blocks: Iterable[Block], notation: Notation) -> Codes[str]:
     codes: Codes[str] = Codes()
-    for block in table.blocks([column]):
-        codes.extend(read_categories(block, 0, table.notation))
+    for block in blocks:
+        codes.extend(read_categories(block, 0, notation))
     return codes
 
 
 def read_ids(table: Table, column: int) -> Ids | None:
     """Read a column as ids, or give None: one that takes no part in training may hold anything."""
     try:
-        codes = read_codes(table, column)
+        codes = read_codes(table.blocks([column]), table.notation)
     except InvalidInput:
         return None
     return Ids.of(codes, table.names[column]) if codes.values else None

@@ -17,7 +17,7 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from nearplane.errors import NearplaneError
-from nearplane_service.platform.errors import Unreadable, quote
+from nearplane_service.platform.errors import Unreadable, naming, quote
 from nearplane_service.platform.limits import MEGABYTE, Limits
 
 ZIP = b"PK\x03\x04"
@@ -58,15 +58,6 @@ def tidy_path(path: str) -> str:
     """Give one spelling of a path. macOS takes accents apart, and Windows may write backslashes."""
     parts = re.split(r"[/\\]", unicodedata.normalize("NFC", path[-1000:]).replace("\0", ""))
     return "/".join(part for part in parts if part not in ("", ".", "..")) or "file"
-
-
-@contextmanager
-def naming(name: str) -> Iterator[None]:
-    """Put a file's name before any refusal raised within."""
-    try:
-        yield
-    except NearplaneError as error:
-        raise type(error)(error.code, f"{quote(name)}: {error.detail}") from None
 
 
 def is_archive(file: IO[bytes]) -> bool:
@@ -130,7 +121,7 @@ class Archive:
             }
             self._limits.check_unpacked(self._unpacked + sum(entry.file_size for entry in wanted))
             for entry, name in wanted.items():
-                with naming(name), self._extract(archive, entry) as content:
+                with naming(quote(name)), self._extract(archive, entry) as content:
                     if not is_archive(content):
                         self.members.append(self._keep(prefix + name, content))
                     else:

@@ -10,32 +10,34 @@ from nearplane.data import Label, LabelledRows
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.cells.values import read_codes, read_ids
-from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.names import names_a_row
 from nearplane_service.tables.roles.advice import leave_out_summaries, refuse_header_among
 from nearplane_service.tables.roles.choice import holds_labels, unlabelled_notice
 from nearplane_service.tables.roles.leaks import join_scans
-from nearplane_service.tables.roles.training import keep_labelled, number_sets, read_groups
+from nearplane_service.tables.roles.training import keep_labelled, number_sets
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Table
 
 
 @dataclass(frozen=True)
 class LabelledTable:
-    """`groups` are the names that `data` numbers. `label` and `ignored` are names of columns."""
+    """`groups` are the names that `data` numbers. `label`, `group` and `ignored` are names of columns."""
 
     data: LabelledRows
     warnings: list[Notice]
+    reading: Reading | None
     label: str | None
+    group: str | None
     groups: Sequence[str]
     ignored: list[str]
 
 
 def read_labelled_table(
-    examples: Examples,
+    table: Table,
     label: str | None,
     signature: Signature,
     known: Sequence[Label],
@@ -52,13 +54,10 @@ def read_labelled_table(
     The column `group` counts if the table has it, and no labelled row lacks a value in it. If the caller `insists`,
     anything else is refused. With `find_groups`, scans that are named as repeats join the groups.
     """
-    table = examples.table
-    reader = FeatureReader(table, signature)
-    labels = Labels(table.notation)
-    if examples.labels is not None:
-        labels.extend(examples.labels, inline_row)
-    parts = []
-    column = find_label(table, reader, label, signature, own) if examples.labels is None else None
+    reader, labels, parts = FeatureReader(table, signature), Labels(table.notation), []
+    if given := table.beside.get("label"):
+        labels.extend(given.cells[:, 0].tolist(), given.row)
+    column = None if given else find_label(table, reader, label, signature, own)
     for batch in reader.batches([] if column is None else [column]):
         refuse_header_among(batch.rows, signature.axis, batch.block.start)
         parts.append(batch.rows)
@@ -66,8 +65,8 @@ def read_labelled_table(
             labels.extend(batch.block.cells[:, -1].tolist(), batch.block.row)
 
     warnings = reader.warnings
-    if own is not None and column is None and examples.labels is None:
-        labels.extend([own] * sum(map(len, parts)), inline_row)
+    if own is not None and column is None and not given:
+        labels.extend([own] * sum(map(len, parts)), str)
         warnings.append(unlabelled_notice(own))
     summaries = leave_out_summaries(labels, None, warnings, known) if table.reading else None
     classes, targets = labels.as_classes_of(known)
@@ -81,19 +80,20 @@ def read_labelled_table(
         warnings.append(Notice("only_strangers", f"no row has the class {quote(own)}, so all should be rejected"))
     labelled = keep_labelled(targets, warnings, summaries)
     data = LabelledRows(signature.features, np.concatenate(parts)[labelled], classes, targets[labelled])
-    taken, groups = {column, *reader.columns, *table.added_columns}, None
-    if examples.groups is not None:
-        data = replace(data, groups=number_sets(read_groups(examples.groups, table), "group", labelled))
+    taken, groups = {column, *reader.columns, *table.added_columns}, list[str]()
+    if apart := table.beside.get("group"):
+        data = replace(data, groups=number_sets(read_codes([apart], table.notation), "group", labelled))
     elif group is not None:
         with nullcontext() if insists else suppress(InvalidInput):
-            codes = read_codes(table, at := reader.find_column(group, "group"))
+            codes = read_codes(table.blocks([at := reader.find_column(group, "group")]), table.notation)
             data, groups = replace(data, groups=number_sets(codes, "group", labelled)), codes.values
             taken.add(at)
     named = [at for at, name in enumerate(table.names) if names_a_row(name) and at not in (column, *reader.columns)]
     if find_groups and named and (ids := read_ids(table, named[0])):
         data = join_scans(data, replace(ids, codes=ids.codes[labelled]))
     ignored = [name for at, name in enumerate(table.names) if at not in taken]
-    return LabelledTable(data, warnings, None if column is None else table.names[column], groups or (), ignored)
+    label = None if column is None else table.names[column]
+    return LabelledTable(data, warnings, table.reading, label, group if groups else None, groups, ignored)
 
 
 def find_label(
@@ -112,12 +112,8 @@ def find_label(
     except InvalidInput:
         if label is not None:
             raise
-    if (
-        own is not None
-        and label is None
-        and not named
-        and (column in reader.columns or not holds_labels(table, column, own))
-    ):
+    may_have_none = label is None and not named
+    if own is not None and may_have_none and (column in reader.columns or not holds_labels(table, column, own)):
         return None
     if column in reader.columns:
         raise InvalidInput(

@@ -69,7 +69,7 @@ class Assigned:
     warnings: list[Notice]
 
 
-def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
+def assign_roles(table: Table, roles: Roles) -> Assigned:
     names = table.names
     index = ColumnIndex(names)
     wanted = {"label": roles.label, "group": roles.group, "subclass": roles.subclass, "weight": roles.weight}
@@ -80,7 +80,7 @@ def assign_roles(table: Table, roles: Roles, labels_apart: bool) -> Assigned:
         ignored |= _find_present(index, roles.like.ignore)
         categorical |= _find_present(index, roles.like.categorical)
     chosen, last = index.require_ranges(roles.features, "features"), len(names) - 1
-    by_default = roles.label is None and not labels_apart
+    by_default = roles.label is None and "label" not in table.beside
     if by_default and table.label_doubt:
         raise table.label_doubt
     if by_default and roles.own is not None:

@@ -1,5 +1,6 @@
 """A training table read into features, rows, classes and weights."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,7 +17,6 @@ from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.cells.columns import TypedColumns, type_columns
 from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.cells.values import NO_VALUE, Codes, Ids, read_categories, read_ids, read_numbers
-from nearplane_service.tables.examples import Examples, inline_row
 from nearplane_service.tables.joined import FILE
 from nearplane_service.tables.names import names_a_batch, names_a_row, names_an_id
 from nearplane_service.tables.notation import Notation
@@ -30,7 +30,7 @@ from nearplane_service.tables.roles.leaks import (
     number_groups,
     warn_of_leaks,
 )
-from nearplane_service.tables.table import Block, Table, gather_cells
+from nearplane_service.tables.table import Block, Table
 
 
 @dataclass(frozen=True)
@@ -73,44 +73,42 @@ class TrainingTable:
         return [name for name in self.columns if name not in taken]
 
 
-def read_training_table(examples: Examples, roles: Roles, limits: Limits) -> TrainingTable:
-    table = examples.table
-    assigned = assign_roles(table, roles, labels_apart=examples.labels is not None)
+def read_training_table(table: Table, roles: Roles, limits: Limits) -> TrainingTable:
+    assigned = assign_roles(table, roles)
     special = assigned.special
     labels = Labels(table.notation)
-    partitions: dict[str, Codes[str]] = {role: Codes() for role in special if role in ("group", "subclass")}
+    partitions = defaultdict[str, Codes[str]](Codes)
     weights: list[Floats] = []
     lines: list[Indices] = []
-    if examples.labels is not None:
-        labels.extend(examples.labels, inline_row)
-    if examples.groups is not None:
-        partitions["group"] = read_groups(examples.groups, table)
-    if examples.weights is not None:
-        weights.append(read_weights(_as_block(examples.weights, "weights"), table.notation))
+
+    def take(role: str, column: Block) -> None:
+        if role == "label":
+            labels.extend(column.cells[:, 0].tolist(), column.row)
+        elif role == "weight":
+            weights.append(read_weights(column, table.notation))
+        else:
+            partitions[role].extend(read_categories(column, 0, table.notation))
 
     def visit(block: Block) -> None:
         if block.lines is not None and table.reading and table.reading.format in ("csv", "workbook", "jsonl", "arff"):
             lines.append(np.asarray(block.lines, dtype=np.intp))
         for position, role in enumerate(special):
-            if role == "label":
-                labels.extend(block.cells[:, position].tolist(), block.row)
-            elif role == "weight":
-                weights.append(read_weights(block.select([position]), table.notation))
-            else:
-                partitions[role].extend(read_categories(block, position, table.notation))
+            take(role, block.select([position]))
 
+    for role, column in table.beside.items():
+        take(role, column)
     typed = type_columns(table, assigned.features, assigned.categorical, list(special.values()), visit)
     for axis in find_axes([feature.name for feature in typed.features]):
         advice.refuse_header_among(typed.rows, axis)
     label = table.names[special["label"]] if "label" in special else None
-    own = roles.own if label is None and examples.labels is None else None
+    own = roles.own if label is None and "label" not in table.beside else None
     warnings = [*table.warnings, *(advice.index_notice(table.names[column]) for column in assigned.indexes)]
     warnings += assigned.warnings
     insisted = {table.names[column] for column in assigned.categorical}
     features, rows, ids = _leave_out_ids(typed, {*insisted, *(roles.like.unused if roles.like else ())}, warnings)
     ids = ids or _find_ids(table, assigned) or (Ids.of(partitions["group"], "group") if "group" in partitions else None)
     if own is not None:
-        labels.extend([own] * len(rows), inline_row)
+        labels.extend([own] * len(rows), str)
     summaries = advice.leave_out_summaries(labels, ids, warnings) if table.reading else None
     classes, targets = labels.as_new_classes(label) if own is None else labels.as_classes_of([own])
     if excess := limits.excess("max_classes", len(classes)):
@@ -174,17 +172,6 @@ def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles
     numeric = [feature.name for feature in data.features if feature.categories is None]
     along_rows = roles.filtered or (roles.chained and np.isnan(find_spectrum(read_axis(numeric))[1].places).all())
     return replace(table, data=leave_unused(data, leaks.unused, bool(along_rows)), warnings=warnings)
-
-
-def read_groups(values: Sequence[object], table: Table) -> Codes[str]:
-    """Read the groups that came beside the rows."""
-    codes: Codes[str] = Codes()
-    codes.extend(read_categories(_as_block(values, "groups"), 0, table.notation))
-    return codes
-
-
-def _as_block(values: Sequence[object], name: str) -> Block:
-    return Block(gather_cells([values], len(values), 1), [name], 0)
 
 
 def _find_ids(table: Table, assigned: Assigned) -> Ids | None:

@@ -1,8 +1,8 @@
 """A training job's training and validation data, read and checked."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import IO
@@ -15,12 +15,12 @@ from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane.params import OneClassParams, Params
 from nearplane_service.jobs.kinds.train.spec import DATA, VALIDATION, TrainSpec
-from nearplane_service.platform.errors import count, enumerate_some, quote
+from nearplane_service.platform.errors import count, enumerate_some, naming, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.examples import Source, Upload, open_examples
-from nearplane_service.tables.matching.labelled import read_labelled_table
+from nearplane_service.tables.matching.labelled import LabelledTable, read_labelled_table
 from nearplane_service.tables.roles.choice import Roles
 from nearplane_service.tables.roles.training import TrainingTable, read_training_table
 from nearplane_service.tables.signature import Signature
@@ -29,70 +29,9 @@ _ADVISES_AN_OPTION = re.compile(f"`({'|'.join(ReadOptions.model_fields.keys() - 
 
 
 @dataclass(frozen=True)
-class Validation:
-    data: LabelledRows
-    reading: Reading | None
-    label: str | None
-    group: str | None
-    ignored: list[str]
-    warnings: list[Notice]
-
-
-@dataclass(frozen=True)
-class ValidationReader:
-    """`own` is the class of a one-class model."""
-
-    training: TrainingTable
-    signature: Signature
-    own: Label | None
-    limits: Limits
-    byte_limit: int | None
-    find_groups: bool
-
-    def read(self, source: Source, options_are_borrowed: bool) -> Validation:
-        """Read the data. The training file's options serve only for a file that can't be read without them."""
-        if not (options_are_borrowed and isinstance(source, Upload)):
-            return self._read(source)
-        try:
-            return self._read(replace(source, options=ReadOptions()))
-        except NearplaneError as error:
-            if (found := self._read_as_training(source)) is not None:
-                return found
-            advice = "; this file's options go in `validation_reading`" * bool(_ADVISES_AN_OPTION.search(error.detail))
-            raise type(error)(error.code, error.detail + advice) from None
-
-    def _read_as_training(self, source: Upload) -> Validation | None:
-        if source.options.model_dump(exclude_defaults=True, exclude={"categorical"}):
-            with suppress(NearplaneError):
-                found = self._read(source)
-                # Else its header was skipped, and its columns were taken by position.
-                if found.reading and self.training.reading and found.reading.header == self.training.reading.header:
-                    detail = "it could be read only with the training file's options; `validation_reading` sets its own"
-                    return replace(found, warnings=[*found.warnings, Notice("options_borrowed", detail)])
-        return None
-
-    def _read(self, source: Source) -> Validation:
-        training = self.training
-        with open_examples(source, self.limits, self.signature, self.byte_limit) as examples:
-            group, classes = training.special.get("group"), training.data.classes
-            scored = read_labelled_table(
-                examples, None, self.signature, classes, self.limits, self.own, group, find_groups=self.find_groups
-            )
-        warnings = scored.warnings
-        if group is not None and (shared := sorted(set(scored.groups) & set(training.groups))):
-            detail = (
-                f"it shares {count(len(shared), 'value')} of {quote(group)} with the training data, such as "
-                f"{enumerate_some(shared, 3)}; if those are the same samples, its score flatters the model"
-            )
-            warnings = [*warnings, Notice("shared_groups", detail, column=group)]
-        group = group if scored.groups else None
-        return Validation(scored.data, examples.table.reading, scored.label, group, scored.ignored, warnings)
-
-
-@dataclass(frozen=True)
 class Inputs:
     table: TrainingTable
-    validation: Validation | None = None
+    validation: LabelledTable | None = None
 
     @property
     def data(self) -> LabelledRows:
@@ -101,7 +40,14 @@ class Inputs:
     @property
     def warnings(self) -> list[Notice]:
         """Return the warnings of both tables. A class that only the validation data has comes first."""
-        found = self.validation.warnings if self.validation else []
+        held = self.validation
+        found = [*held.warnings] if held else []
+        if held and (shared := sorted(set(held.groups) & set(self.table.groups))):
+            detail = (
+                f"it shares {count(len(shared), 'value')} of {quote(held.group)} with the training data, such as "
+                f"{enumerate_some(shared, 3)}; if those are the same samples, its score flatters the model"
+            )
+            found.append(Notice("shared_groups", detail, column=held.group))
         named = [replace(warning, detail=f"validation data: {warning.detail}") for warning in found]
         return sorted([*self.table.warnings, *named], key=lambda warning: warning.code != "unknown_class")
 
@@ -142,12 +88,32 @@ def read_inputs(
 
     own = data.classes[find_target(data, params)] if isinstance(params, OneClassParams) else None
     signature = Signature("the model", data.features, needed, table.columns, table.label, table.reading, data.classes)
-    sent, reader = (
-        spec.sending(VALIDATION),
-        ValidationReader(table, signature.resampling(spec.resample), own, limits, byte_limit, spec.find_groups),
-    )
+    signature, group, sent = signature.resampling(spec.resample), table.special.get("group"), spec.sending(VALIDATION)
+
+    def read(source: Source) -> LabelledTable:
+        with open_examples(source, limits, signature, byte_limit) as held:
+            return read_labelled_table(held, None, signature, data.classes, limits, own, group, False, spec.find_groups)
+
     with _naming("validation", sent.file):
-        return Inputs(table, reader.read(sources[VALIDATION], sent.options_are_borrowed))
+        if isinstance(source := sources[VALIDATION], Upload) and sent.options_are_borrowed:
+            return Inputs(table, _read_borrowing(read, source, table.reading))
+        return Inputs(table, read(source))
+
+
+def _read_borrowing(read: Callable[[Source], LabelledTable], source: Upload, training: Reading | None) -> LabelledTable:
+    """Read a validation file. The training file's options serve only if it can't be read without them."""
+    try:
+        return read(replace(source, options=ReadOptions()))
+    except NearplaneError as error:
+        if source.options.model_dump(exclude_defaults=True, exclude={"categorical"}):
+            with suppress(NearplaneError):
+                found = read(source)
+                # Else its header was skipped, and its columns were taken by position.
+                if found.reading and training and found.reading.header == training.header:
+                    detail = "it could be read only with the training file's options; `validation_reading` sets its own"
+                    return replace(found, warnings=[*found.warnings, Notice("options_borrowed", detail)])
+        advice = "; this file's options go in `validation_reading`" * bool(_ADVISES_AN_OPTION.search(error.detail))
+        raise type(error)(error.code, error.detail + advice) from None
 
 
 def read_training(
@@ -169,8 +135,8 @@ def read_training(
             from nearplane_service.jobs.kinds.train.keeping import read_keeping
 
             return read_keeping(spec, sources, roles, limits, byte_limit, keep)
-        with open_examples(source, limits, byte_limit=byte_limit) as examples:
-            return read_training_table(examples, roles, limits)
+        with open_examples(source, limits, byte_limit=byte_limit) as table:
+            return read_training_table(table, roles, limits)
     except InvalidInput as error:
         if like is None or error.code != "unknown_column":
             raise
@@ -202,10 +168,5 @@ def check_units(units: int, limits: Limits) -> None:
         raise InvalidInput("too_many_units", f"the model would have {units:,} units, {excess}; lower units_per_class")
 
 
-@contextmanager
-def _naming(part: str, file: str | None) -> Iterator[None]:
-    try:
-        yield
-    except NearplaneError as error:
-        place = f" (in {quote(file)})" if file else ""
-        raise type(error)(error.code, f"{part} data: {error.detail}{place}") from error
+def _naming(part: str, file: str | None) -> AbstractContextManager[None]:
+    return naming(f"{part} data", f" (in {quote(file)})" if file else "")

@@ -18,7 +18,7 @@ from nearplane_service.platform.errors import count, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.cells.labels import Labels
 from nearplane_service.tables.cells.values import Codes, Ids, MissingValues
-from nearplane_service.tables.examples import Examples, Source, Upload, inline_row, open_examples
+from nearplane_service.tables.examples import Source, Upload, open_examples
 from nearplane_service.tables.formats.parquet import ParquetTable
 from nearplane_service.tables.kept import (
     PREDICTION_ID,
@@ -38,7 +38,7 @@ from nearplane_service.tables.names import ColumnIndex
 from nearplane_service.tables.roles.choice import Roles, unlabelled_notice
 from nearplane_service.tables.roles.training import Origins, TrainingTable, read_training_table, read_weights
 from nearplane_service.tables.signature import Signature
-from nearplane_service.tables.table import Block, Table
+from nearplane_service.tables.table import Table
 
 
 def read_keeping(
@@ -51,10 +51,10 @@ def read_keeping(
 ) -> TrainingTable:
     """Read the training table, and write its rows to `keep`. An extension is trained on just what is written."""
     if not (extension := spec.extend):
-        with open_examples(sources[DATA], limits, byte_limit=byte_limit) as examples:
-            table = read_training_table(examples, roles, limits)
+        with open_examples(sources[DATA], limits, byte_limit=byte_limit) as sent:
+            table = read_training_table(sent, roles, limits)
             if keep:
-                _gather_rows(examples, table, spec, _find_own(table, spec)).write(keep)
+                _gather_rows(sent, table, spec, _find_own(table, spec)).write(keep)
         return table
 
     earlier = sources[KEPT]
@@ -62,9 +62,9 @@ def read_keeping(
     kept, owner = load_kept(earlier.file), f"version {spec.like and spec.like.version}"
     needed = np.array(extension.needed) if any(extension.needed) else np.ones(len(extension.needed), dtype=bool)
     signature = Signature(owner, extension.features, needed, extension.columns, extension.label, extension.reading)
-    with open_examples(sources[DATA], limits, signature, byte_limit) as examples:
-        joined, warnings = _join_rows(kept, examples, signature, spec)
-    new, layout, before = examples.table, joined.layout, len(kept.labels)
+    with open_examples(sources[DATA], limits, signature, byte_limit) as new:
+        joined, warnings = _join_rows(kept, new, signature, spec)
+    layout, before = joined.layout, len(kept.labels)
     with nullcontext(keep) if keep else tempfile.TemporaryFile() as file:
         joined.write(file)
         logged = _find_prediction_ids(layout.added)
@@ -76,9 +76,7 @@ def read_keeping(
         stored.added_columns = [stored.names.index(name) for name in layout.added if name != logged]
         label, group, weight = map(layout.roles.get, ("label", "group", "weight"))
         try:
-            table = read_training_table(
-                Examples(stored), replace(roles, label=label, group=group, weight=weight), limits
-            )
+            table = read_training_table(stored, replace(roles, label=label, group=group, weight=weight), limits)
         except InvalidInput as error:
             counting = f" (the {count(before, 'row')} of {owner} come first)" * ("row " in error.detail)
             raise InvalidInput(error.code, error.detail + counting) from None
@@ -110,9 +108,9 @@ def _find_own(table: TrainingTable, spec: TrainSpec) -> Label | None:
     return table.data.classes[find_target(table.data, params)] if isinstance(params, OneClassParams) else None
 
 
-def _gather_rows(examples: Examples, trained: TrainingTable, spec: TrainSpec, own: Label | None) -> KeptRows:
+def _gather_rows(table: Table, trained: TrainingTable, spec: TrainSpec, own: Label | None) -> KeptRows:
     """Return every row and column, also those that training left out."""
-    table, data, special = examples.table, trained.data, trained.special
+    data, special = trained.data, trained.special
     places = {name: at for at, name in enumerate(table.names)}
     kinds: dict[int, bool | None] = {at: None for name, at in places.items() if name != trained.label}
     kinds |= {places[each.name]: each.categories is None for each in data.features if each.categories != ()}
@@ -126,7 +124,7 @@ def _gather_rows(examples: Examples, trained: TrainingTable, spec: TrainSpec, ow
     height = len(next(iter(read.values())))
     # A group that was found is found again.
     roles = {role: special[role] for role in ("label", "weight", *["group"] * bool(spec.group)) if role in special}
-    for role, values in _read_beside(examples, label, data.classes, height, own).items():
+    for role, values in _read_beside(table, label, data.classes, height, own).items():
         if role not in roles:
             roles[role] = free_name(role, columns)
             added.append(roles[role])
@@ -134,15 +132,13 @@ def _gather_rows(examples: Examples, trained: TrainingTable, spec: TrainSpec, ow
     return KeptRows(columns, Layout(roles, added, own))
 
 
-def _join_rows(
-    kept: KeptRows, examples: Examples, signature: Signature, spec: TrainSpec
-) -> tuple[KeptRows, list[Notice]]:
+def _join_rows(kept: KeptRows, table: Table, signature: Signature, spec: TrainSpec) -> tuple[KeptRows, list[Notice]]:
     """Append the new rows, matching the used features as evaluate does. Either side may lack other columns."""
-    table, roles, added = examples.table, dict(kept.layout.roles), list(kept.layout.added)
+    roles, added = dict(kept.layout.roles), list(kept.layout.added)
     reader, gaps = FeatureReader(table, signature), MissingValues(table.reading or signature.reading, table.notation)
     own = kept.layout.own if spec.method == "one_class" else None
     asked = None if own is not None and spec.label == signature.label else spec.label
-    label = None if examples.labels is not None else find_label(table, reader, asked, signature, own)
+    label = None if "label" in table.beside else find_label(table, reader, asked, signature, own)
     sources = _match_columns(kept, table, reader, signature, label)
     aside = {*table.added_columns, *table.index_columns}
     added += [name for name, at in sources.items() if at in aside and name not in kept.columns]
@@ -158,7 +154,7 @@ def _join_rows(
     old, new = dict(kept.columns), {name: read[at] for name, at in sources.items() if at in read}
     heights = len(kept.labels), len(read[reader.columns[0]])
     classes = sorted(set(kept.labels.tolist()) - {None})
-    for role, values in _read_beside(examples, label, classes, heights[1], own).items():
+    for role, values in _read_beside(table, label, classes, heights[1], own).items():
         if role not in roles:
             roles[role] = free_name(role, names)
             added.append(roles[role])
@@ -169,7 +165,7 @@ def _join_rows(
         warnings += _drop_learnt(old, new, logged, roles["label"], signature.owner)
         heights = heights[0], len(new[logged])
     warnings += _fill_roles(old, new, heights, roles) if heights[1] else ()
-    if own is not None and label is None and examples.labels is None and table.reading is not None:
+    if own is not None and label is None and table.reading is not None:
         warnings.append(unlabelled_notice(own))
     columns = {
         name: join([side.get(name, np.full(height, np.nan)) for side, height in zip((old, new), heights, strict=True)])
@@ -230,19 +226,19 @@ def _is_empty(column: Column | None) -> bool:
 
 
 def _read_beside(
-    examples: Examples, label: int | None, classes: Sequence[Label], height: int, own: Label | None
+    table: Table, label: int | None, classes: Sequence[Label], height: int, own: Label | None
 ) -> dict[str, Column]:
     """Return the labels, wherever they are, and the groups and weights that came beside the rows."""
-    table, labels = examples.table, Labels(examples.table.notation)
-    if label is None:
-        labels.extend([own] * height if examples.labels is None else examples.labels, inline_row)
+    labels, beside = Labels(table.notation), table.beside
+    if label is None and "label" not in beside:
+        labels.extend([own] * height, str)
     else:
-        for block in table.blocks([label]):
+        for block in [beside["label"]] if label is None else table.blocks([label]):
             labels.extend(block.cells[:, 0].tolist(), block.row)
     classes, targets = labels.as_classes_of(classes)
     found = {"label": as_objects([*classes, None])[targets]}
-    if examples.groups is not None:
-        found["group"] = read_texts(Block(as_objects(examples.groups)[:, None], ["groups"], 0), table)
-    if examples.weights is not None:
-        found["weight"] = read_weights(Block(as_objects(examples.weights)[:, None], ["weights"], 0), table.notation)
+    if "group" in beside:
+        found["group"] = read_texts(beside["group"], table)
+    if "weight" in beside:
+        found["weight"] = read_weights(beside["weight"], table.notation)
     return found
