@@ -15,6 +15,7 @@ from pydantic import Field
 from nearplane.data import UNSEEN, Flags, Floats, Indices, row_blocks
 from nearplane.encoding import Encoding
 from nearplane.format import Stored, require, require_shape
+from nearplane.steps.banded import Banded
 from nearplane.steps.columns import SoftClip
 from nearplane.steps.spectral import Cut
 
@@ -146,7 +147,8 @@ def find_owners(encoding: Encoding) -> Indices:
     """The feature behind each column that `watch` gives. A difference goes to the first of its two."""
     numeric, every = encoding.numeric, np.arange(len(encoding.features))
     for step in encoding.steps:
-        numeric = numeric[step.kept] if isinstance(step, Cut) else numeric[: step.width(len(numeric))]
+        kept = step.kept if isinstance(step, Cut) else step.sources[:, 0] if isinstance(step, Banded) else slice(None)
+        numeric = numeric[kept][: step.width(len(numeric))]
     indicators = np.repeat(every, [len(feature.categories or ()) for feature in encoding.features])
     return np.concatenate([numeric, indicators, every, np.delete(every, encoding.numeric)])
 

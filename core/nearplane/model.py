@@ -392,6 +392,11 @@ class Classification:
         """The novelty test's two (rows, classes) signals, from which its limits can be set anew."""
         return self._read_again(Novelty.measure), -self.scores
 
+    @property
+    def novelty_square(self) -> Floats:
+        """(rows,): the least weighted sum of the signals, which gives the p-value."""
+        return np.asarray(self._novelty_squares.min(axis=1))
+
     @cached_property
     def _novelty_squares(self) -> Floats:
         assert self.model.novelty is not None

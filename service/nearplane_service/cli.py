@@ -145,7 +145,7 @@ def new_key(
 
 
 _CLIENTS = {
-    "Train": (train.train, train.describe, train.annotate, train.policy, train.review),
+    "Train": (train.train, train.transfer, train.describe, train.annotate, train.policy, train.review),
     "Classify": (classify.classify, classify.score, classify.result),
     "Measure": (evaluate.evaluate, evaluate.compare, releases.report),
     "Monitor": (monitoring.monitoring, monitoring.drift, monitoring.feedback, monitoring.learn),

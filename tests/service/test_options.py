@@ -56,6 +56,7 @@ def test_a_new_field_is_a_keyword_that_goes_with_rows_and_with_files():
         ("train", [options.TrainOptions]),
         ("classify", [options.ClassifyOptions]),
         ("score", [options.ScoreOptions]),
+        ("transfer", [options.TransferOptions]),
         ("evaluate", [options.EvaluateOptions]),
         ("compare", [options.CompareOptions]),
         ("drift", [options.EvaluateOptions, options.PeriodOptions]),

@@ -23,13 +23,14 @@ _MOST_AXES = 20
 _MOST_DIRECTIONS = 8
 
 
-def add_baseline(model: Model, data: LabelledRows) -> Model:
-    """Rows count alike whatever their weights, as those of a batch will."""
+def add_baseline(model: Model, data: LabelledRows, encoded: Floats | None = None) -> Model:
+    """Rows count alike whatever their weights, as those of a batch will. `encoded` stands in for their encoding."""
     encoding = model.encoding
     groups = np.arange(len(data.rows)) if data.groups is None or np.ptp(data.groups) == 0 else data.groups
     chosen = _choose_rows(groups, most_rows(encoding))
     with np.errstate(all="ignore"):
-        baseline = _fit_baseline(data.take(chosen), groups[chosen], mean_size(groups), encoding)
+        given = None if encoded is None else encoded[chosen]
+        baseline = _fit_baseline(data.take(chosen), groups[chosen], mean_size(groups), encoding, given)
     return replace(model, baseline=baseline)
 
 
@@ -43,8 +44,10 @@ def _choose_rows(groups: Indices, most: int) -> Indices:
     return by_group[np.argsort(random.random(runs[-1] + 1)[runs], kind="stable")[:most]]
 
 
-def _fit_baseline(data: LabelledRows, groups: Indices, group_size: float, encoding: Encoding) -> DriftBaseline:
-    count, duplicates = len(data.rows), number_duplicates(data.rows)
+def _fit_baseline(
+    data: LabelledRows, groups: Indices, group_size: float, encoding: Encoding, given: Floats | None
+) -> DriftBaseline:
+    count, duplicates = len(data.rows), number_duplicates(data.rows if given is None else given)
     natural = bool(2 * len(np.unique(duplicates)) < count and mean_size(duplicates) > count / 100)
     copies = np.arange(count) if natural else duplicates
     linked = link_groups(copies, groups)
@@ -53,11 +56,13 @@ def _fit_baseline(data: LabelledRows, groups: Indices, group_size: float, encodi
     for place, column in enumerate(np.delete(data.rows, encoding.numeric, axis=1).T):
         watched[:, encoding.width + len(data.features) + place] = _met_once(column, linked)
     encoded = watched[:, : encoding.width]
+    if given is not None:
+        encoded[:] = given
 
     fitted = at_most(deal_folds(data.targets, linked, np.random.default_rng(0), 2)[0], _MOST_PATTERN_ROWS)
     held = np.flatnonzero(~np.isin(linked, linked[fitted]))
     held = held if len(held) else fitted
-    pattern = _fit_pattern(encoded[fitted], data.targets[fitted], len(np.unique(linked[fitted])))
+    pattern = fit_pattern(encoded[fitted], data.targets[fitted], len(np.unique(linked[fitted])))
     residuals = pattern.residuals(encoded[held])
     return DriftBaseline(
         *summarize(encoding, data.rows, watched),
@@ -78,7 +83,7 @@ def _met_once(categories: Floats, linked: Indices) -> Floats:
     return np.asarray((holders[codes] == 1) & (codes > 0) | (categories == UNSEEN), dtype=np.float64)
 
 
-def _fit_pattern(encoded: Floats, targets: Indices, samples: int) -> Pattern:
+def fit_pattern(encoded: Floats, targets: Indices, samples: int) -> Pattern:
     deviations, nothing = encoded.std(axis=0), np.empty((0, encoded.shape[1]))
     varies = deviations > _ROUNDING * np.abs(encoded).max(axis=0) + 1e-100
     plain = Pattern(encoded.mean(axis=0), varies / np.where(varies, deviations, 1), nothing, np.empty(0), nothing)

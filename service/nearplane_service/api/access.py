@@ -27,7 +27,7 @@ _ROUTES: dict[Role | None, str] = {
         get_monitoring get_traffic check_logged_drift score_feedback
     """,
     "write": """
-        train score cancel_job get_result remove_result list_training_rows get_regions get_acceptance
+        train transfer score cancel_job get_result remove_result list_training_rows get_regions get_acceptance
         set_alias delete_alias import_version annotate_version delete_version delete_model
         set_monitoring erase_log send_feedback
         upload_dataset list_datasets get_dataset delete_dataset review_dataset preview_spectra

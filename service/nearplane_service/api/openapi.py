@@ -43,7 +43,7 @@ def describe_request(reader: Reader[Chosen], examples: Mapping[str, object] | No
     # /docs sends every field of a form, even an empty one, so it offers a claim only in the query.
     form = {name: _blank(field) for name, field in texts.items() if name not in CLAIMS}
     content[FORM] = {"schema": _object(files | form)}
-    if files:
+    if files and "reference_file" not in files:
         content |= dict.fromkeys(TABLE_TYPES, FILE)
     # Maps work in the query too, but a parameter named `params` breaks the clients that some generators write.
     parameters = [_query_parameter(name, field) for name, field in texts.items() if field is typed[name]]

@@ -37,12 +37,13 @@ from nearplane_service.tables.formats.archive import pack, tidy_path
 Chosen = TypeVar("Chosen", bound=Options)
 Result = TypeVar("Result")
 
-DATA, VALIDATION = "data", "validation"
+DATA, VALIDATION, REFERENCE = "data", "validation", "reference"
 
 FILE_FIELDS = {
     "file": "CSV, TSV, xlsx, Parquet, JSON Lines, an instrument's spectra, or a zip of them. Repeat it for several.",
     "labels_file": "A table with a column `file`, and each file's label.",
     "validation_file": "Labelled data that is only scored and plotted: it never steers the fit.",
+    "reference_file": "The samples of `file`, as the model's own instrument scanned them.",
 }
 FILES = ("file", "labels_file")
 LABELLED_DATA = (*FILES, "rows", "labels", "feature_names", "groups", "dataset")
@@ -220,7 +221,8 @@ class Reader(Generic[Chosen]):
         _refuse_repeats(single, len(sent[single]))
         labels = next((part.file for part in sent["labels_file"]), None)
         uploads: dict[str, tuple[IO[bytes], str | None]] = {}
-        for part, parts in ((DATA, sent["file"]), (VALIDATION, sent["validation_file"])):
+        for part, field in ((DATA, "file"), (VALIDATION, "validation_file"), (REFERENCE, "reference_file")):
+            parts = sent[field]
             if len(parts) == 1 and labels is None:
                 uploads[part] = parts[0].file, parts[0].filename
             elif parts:
@@ -239,6 +241,8 @@ class Reader(Generic[Chosen]):
         if self.data and self.needs_data and DATA not in parts:
             sources = [name for name in ("rows", "file", "dataset") if name in self.data]
             raise InvalidInput("invalid_request", f"{' or '.join(sources)} is required")
+        if "reference_file" in self.data and REFERENCE not in parts:
+            raise InvalidInput("invalid_request", "reference_file is required, in a form beside file")
         if isinstance(options, FileOptions) and not has_file:
             for name in options.read_options().given(FileOptions):
                 raise InvalidInput("unknown_field", f"{name} says how to read a file, but the data is not one")

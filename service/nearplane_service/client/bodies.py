@@ -19,7 +19,7 @@ from nearplane_service.schemas.answers import Dataset
 from nearplane_service.schemas.options import Options, TrainOptions
 
 # These keywords carry more of a call's data, and are no options.
-_WITH_FILES = ("labels_file",)
+_WITH_FILES = ("labels_file", "reference_file")
 _WITH_ROWS = ("labels", "groups", "weights", "feature_names", "validation_labels")
 _DATA = (*_WITH_FILES, *_WITH_ROWS, "validation")
 

@@ -10,6 +10,7 @@ from typing import Any, Literal, cast
 from nearplane_service.client.bodies import (
     Data,
     File,
+    Files,
     Values,
     as_body,
     idempotency_header,
@@ -35,6 +36,7 @@ from nearplane_service.schemas.options import (
     ScoreOptions,
     TrafficOptions,
     TrainOptions,
+    TransferOptions,
 )
 from nearplane_service.schemas.scores import Comparison, Drift, Evaluation, LiveScores, Monitoring, Receipt, TrafficItem
 from nearplane_service.schemas.versions import Acceptance, Alias, FeatureImportance, TrainingRow, Version
@@ -120,6 +122,20 @@ class ModelHandle(_Handle):
         options["format"] = [result_format, *([formats] if isinstance(formats, str) else formats)]
         body = self._body(ScoreOptions, data, options)
         return cast(Job, self._call("POST", "score", body=body, headers=idempotency_header(idempotency_key)))
+
+    def transfer(self, reference_file: Files, file: Files, **options: Any) -> "ModelHandle":
+        """Make a version for a second instrument from the same samples on both, wait for it, and return it."""
+        job = self._connection.wait(self.submit_transfer(reference_file, file, **options)["id"], None, None)
+        return ModelHandle(self._connection, job["model"], job["version"])
+
+    def submit_transfer(
+        self, reference_file: Files, file: Files, *, idempotency_key: str | None = None, **options: Any
+    ) -> Job:
+        """Start that job, and return at once. The keywords are the fields of `TransferOptions`."""
+        if not (is_file(reference_file) and is_file(file)):
+            raise ClientError("invalid_request", "a transfer takes files; save a frame as CSV or Parquet first")
+        body = self._body(TransferOptions, file, options | {"reference_file": reference_file})
+        return cast(Job, self._call("POST", "transfer", body=body, headers=idempotency_header(idempotency_key)))
 
     def evaluate(self, data: Data, labels: Values | None = None, **options: Any) -> Evaluation:
         """Return the scores on labelled data. The keywords are `groups`, and the fields of `EvaluateOptions`."""

@@ -14,7 +14,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_
 import typer
 
 from nearplane_service.commands.terminal import fail
-from nearplane_service.schemas.options import BaseVersionOptions, ColumnOptions, FileOptions, Options, Waiting
+from nearplane_service.schemas.options import (
+    BaseVersionOptions,
+    ColumnOptions,
+    FileOptions,
+    Options,
+    TransferOptions,
+    Waiting,
+)
 
 if TYPE_CHECKING:
     from nearplane_service.client import Client
@@ -102,7 +109,7 @@ def parse_value(text: str) -> Any:
 def _flags(kind: type[Options]) -> dict[str, inspect.Parameter]:
     """Return a flag for each option but `wait`, which is the command's own affair."""
     flags = {name: _flag(kind, name) for name in kind.model_fields if name not in Waiting.model_fields}
-    if issubclass(kind, FileOptions):
+    if issubclass(kind, FileOptions) and kind is not TransferOptions:
         flags["labels_file"] = _keyword("labels_file", str, _LABELS_FILE)
     return flags
 

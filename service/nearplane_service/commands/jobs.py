@@ -25,7 +25,7 @@ def jobs(
     status: Annotated[
         Literal["queued", "running", "succeeded", "failed", "cancelled"] | None, typer.Option(help="Only these.")
     ] = None,
-    kind: Annotated[Literal["train", "score"] | None, typer.Option(help="Only these.")] = None,
+    kind: Annotated[Literal["train", "score", "transfer"] | None, typer.Option(help="Only these.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 20,
     as_json: Json = False,
 ) -> None:
@@ -47,7 +47,7 @@ def cancel(client: "Client", job: JobId) -> None:
 
 
 def _outcome(job: "Job") -> str:
-    if result := job["result"]:
+    if job["kind"] == "score" and (result := job["result"]):
         return f"{count(result['rows'], 'row')} scored with version {job['version']}"
     if job["status"] == "succeeded":
         was_held = any(warning["code"] == "version_held" for warning in job["warnings"])

@@ -1,4 +1,4 @@
-"""`nearplane train`, and the commands that show what it made: `describe`, `annotate`, `policy` and `review`."""
+"""`nearplane train` and `transfer`, and the commands that show what they made."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,10 +11,11 @@ from nearplane_service.commands.jobs import NoWait, follow
 from nearplane_service.commands.releases import describe_release
 from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
 from nearplane_service.platform.errors import count, enumerate_some
-from nearplane_service.schemas.options import Notes, PolicyOptions, TrainOptions, VersionOptions
+from nearplane_service.schemas.options import Notes, PolicyOptions, TrainOptions, TransferOptions, VersionOptions
 
 if TYPE_CHECKING:
     from nearplane_service.client import Client
+    from nearplane_service.schemas.answers import Job
     from nearplane_service.schemas.versions import FeatureImportance, TrainingRow, Version
 
 # The most trustworthy first.
@@ -51,14 +52,33 @@ def train(
     tags = options.pop("tags", {}) | _parse_pairs(tag, "--tag", "site=north")
     held = None if validation is None else source([validation])
     job = client.submit(name, source(files), validation=held, params=params, tags=tags or None, **options)
+    _finish(client, job, "Trained", no_wait, as_json)
+
+
+@command(TransferOptions)
+def transfer(
+    client: "Client",
+    options: Given,
+    name: Name,
+    reference_file: Annotated[str, typer.Argument(help="Samples on the model's instrument: a table, folder or zip.")],
+    file: Annotated[str, typer.Argument(help="The same samples on the new instrument.")],
+    no_wait: NoWait = False,
+    as_json: Json = False,
+) -> None:
+    """Make a version for a second instrument, from a dozen samples that were scanned on both."""
+    job = client.model(name).submit_transfer(source([reference_file]), source([file]), **options)
+    _finish(client, job, "Transferred to", no_wait, as_json)
+
+
+def _finish(client: "Client", job: "Job", done: str, no_wait: bool, as_json: bool) -> None:
     if no_wait:
         return say_json(job) if as_json else say(job["id"])
     job = follow(client, job)
-    version = client.model(name, job["version"]).describe()
+    version = client.model(job["model"], job["version"]).describe()
     if as_json:
         return say_json({**version, "warnings": job["warnings"], "serving": job["serving"]})
     warn(job["warnings"])
-    say(f"Trained {name}, version {job['version']}. {describe_release(version, job['serving'])}")
+    say(f"{done} {job['model']}, version {job['version']}. {describe_release(version, job['serving'])}")
     return _summarise(version, client.url)
 
 
@@ -174,6 +194,14 @@ def _parse_step(text: str) -> dict[str, Any]:
 def _summarise(version: "Version", url: str) -> None:
     name, number = version["model"], version["version"]
     say()
+    if moved := version["transfer"]:
+        origin, agreement = moved["source"], moved["agreement"]
+        say(f"source      version {origin['version']} of {plain(origin['model'])}")
+        say(f"pairs       {moved['pairs']}, matched by {plain(moved['match'] or 'their order')}")
+        say(f"correction  {plain(moved['correction'])}" + ", and hardened" * moved["hardened"])
+        say(f"agreement   {agreement['before']:.0%} before and {agreement['after']:.0%} after, on held-out pairs")
+        say(f"limit       {moved['widening']:.1f} times as wide")
+        return say(f"To score it, send labelled spectra from the new instrument: nearplane evaluate {name} FILE")
     used, width = sum(feature["used"] for feature in version["features"]), len(version["features"])
     features = f"{used:,} of " * (used < width) + count(width, "feature")
     is_one_class = version["method"] == "one_class"
@@ -209,7 +237,7 @@ def _summarise(version: "Version", url: str) -> None:
     if (found := version["review"]) and (suspects := found["labels"] + found["outliers"]):
         say(f"Check {count(suspects, 'suspect row')}: nearplane review {name} --version {number}")
     say(f"Weigh other policies: nearplane policy {name} --version {number}")
-    say(f"See it at {url}/#/models/{name}/overview?version={number}")
+    return say(f"See it at {url}/#/models/{name}/overview?version={number}")
 
 
 def _describe_origin(version: "Version") -> Iterator[tuple[str, str]]:

@@ -59,7 +59,9 @@ def read_review(
 
 
 def not_recorded(what: str, version: Mapping[str, Any]) -> NotFound:
-    if version["job"] is None or version["provenance"] is None:
+    if version["transfer"]:
+        reason = "see the version that it was transferred from"
+    elif version["job"] is None or version["provenance"] is None:
         reason = "train a new version to get it"
     else:
         reason = "it needs enough rows, or groups, to fit the model again without each"

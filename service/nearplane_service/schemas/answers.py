@@ -78,7 +78,7 @@ class JobError(TypedDict):
 
 
 class JobResult(TypedDict):
-    format: Literal["csv", "parquet"]
+    format: Literal["csv", "parquet", "json"]
     rows: int
     bytes: int
     expires_at: Time
@@ -86,7 +86,7 @@ class JobResult(TypedDict):
 
 class Job(TypedDict):
     id: str
-    kind: Annotated[str, Field(description="`train` or `score`.")]
+    kind: Annotated[str, Field(description="`train`, `score` or `transfer`.")]
     model: str
     status: Status
     progress: Annotated[float, Field(description="From 0 to 1.")]
@@ -98,7 +98,7 @@ class Job(TypedDict):
     version_deleted: Annotated[bool, Field(False, description="Whether this version has been deleted since.")]
     warnings: list[WarningItem]
     error: JobError | None
-    result: Annotated[JobResult | None, Field(description="Once a job has scored, its file at `/jobs/{id}/result`.")]
+    result: Annotated[JobResult | None, Field(description="A score's or a transfer's file, at `/jobs/{id}/result`.")]
     created_at: Time
     started_at: Time | None
     finished_at: Time | None

@@ -346,6 +346,15 @@ class TrainOptions(
     )
 
 
+class TransferOptions(FileOptions, MatchOptions, Notes, VersionOptions, ServeOptions, Waiting, frozen=True):
+    match: str | None = Field(
+        None, description="The column that pairs the samples. By default the files' names, an id, or else their order."
+    )
+    into: str | None = Field(
+        None, pattern=MODEL_NAME, description="The model that gets the new version. The source's own holds it."
+    )
+
+
 class ReviewOptions(BaseVersionOptions, ColumnOptions, frozen=True):
     model: str | None = Field(None, pattern=MODEL_NAME, description="The model of `like` or `extend`.")
 
@@ -403,7 +412,7 @@ class AliasOptions(ReleaseOptions, frozen=True):
 
 _NAMES = {
     "labels_file",
-    *(name for call in (TrainOptions, ClassifyOptions, CompareOptions) for name in call.model_fields),
+    *(name for call in (TrainOptions, TransferOptions, ClassifyOptions, CompareOptions) for name in call.model_fields),
 }
 
 

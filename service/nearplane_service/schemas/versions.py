@@ -139,6 +139,28 @@ class ReviewCounts(TypedDict):
     outliers: int
 
 
+class TransferSource(TypedDict):
+    model: str
+    version: int
+
+
+class Agreement(TypedDict):
+    """The share of held-out pairs that get the same class and verdict on both instruments."""
+
+    before: float
+    after: float
+
+
+class Transfer(TypedDict):
+    source: TransferSource
+    pairs: int
+    match: Annotated[str | None, Field(description="The column that paired them. Null for their order.")]
+    correction: Annotated[str, Field(description="`offset`, `gain` or `shape`. Each includes the one before.")]
+    hardened: Annotated[bool, Field(description="Whether the source's kept rows were trained on again.")]
+    agreement: Agreement
+    widening: Annotated[float, Field(description="The factor by which the novelty limit grew.")]
+
+
 class VersionReport(TypedDict):
     """As it is stored, exported and shown. Stored reports are never migrated, so a new field needs a default."""
 
@@ -180,6 +202,9 @@ class VersionReport(TypedDict):
     ]
     dataset: Annotated[
         str | None, Field(None, description="The data set that keeps its rows, after `keep_data` or `extend`.")
+    ]
+    transfer: Annotated[
+        Transfer | None, Field(None, description="For a second instrument's version, whose `metrics` are empty.")
     ]
     description: Annotated[Description | None, Field(None)]
     tags: Annotated[Tags, Field({})]

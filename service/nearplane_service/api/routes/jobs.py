@@ -13,7 +13,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
 
-from nearplane_service.api.bodies import CSV, PARQUET
+from nearplane_service.api.bodies import CSV, JSON, PARQUET
 from nearplane_service.api.openapi import FILE
 from nearplane_service.api.requests import Call
 from nearplane_service.api.routes import Limit, NumberCursor, OfModel, Page, TheService, paginate
@@ -28,14 +28,14 @@ from nearplane_service.schemas.options import Waiting
 
 router = APIRouter(prefix="/api/v1/jobs", tags=["jobs"])
 
-JobId = Annotated[str, Path(alias="id", description="The `id` that the train or score call answered with.")]
+JobId = Annotated[str, Path(alias="id", description="The `id` that the train, score or transfer call answered with.")]
 Wait = Annotated[Waiting, Query()]
 IdempotencyKey = Annotated[
     str | None, Header(min_length=1, max_length=255, description="A repeated key returns the first job.")
 ]
 
 _POLL_EVERY = 0.1
-_MEDIA_TYPES = {"csv": CSV, "parquet": PARQUET}
+_MEDIA_TYPES = {"csv": CSV, "parquet": PARQUET, "json": JSON}
 _JOB = TypeAdapter(Job)
 
 
@@ -93,7 +93,7 @@ def list_jobs(
     service: TheService,
     model: OfModel = None,
     status: Status | None = None,
-    kind: Literal["train", "score"] | None = None,
+    kind: Literal["train", "score", "transfer"] | None = None,
     limit: Limit = 100,
     cursor: NumberCursor = None,
 ) -> dict[str, Any]:
@@ -149,9 +149,11 @@ async def follow_job(
         await asyncio.sleep(_POLL_EVERY)
 
 
-@router.get("/{id}/result", response_class=Response, responses={200: {"content": {CSV: FILE, PARQUET: FILE}}})
+@router.get(
+    "/{id}/result", response_class=Response, responses={200: {"content": dict.fromkeys(_MEDIA_TYPES.values(), FILE)}}
+)
 async def get_result(service: TheService, request: Request, job: JobId, query: Wait) -> Response:
-    """A scoring job's predictions. A 409 unless it has succeeded, and a 410 once they have expired."""
+    """A scoring job's predictions, or a transfer's spectra. A 409 unless it succeeded, and a 410 once expired."""
     found = await wait_for_job(service, request, job, query.wait)
     pieces, result = await run_in_threadpool(read_result, service, found), found["result"]
     headers = {

@@ -19,6 +19,7 @@ import sqlalchemy as sa
 from threadpoolctl import threadpool_limits
 
 from nearplane.errors import InvalidInput, NearplaneError
+from nearplane.model import Model
 from nearplane_service.backend import Backend
 from nearplane_service.inference.results import Results, open_results
 from nearplane_service.inference.writers import write_csv
@@ -106,7 +107,7 @@ def _score(spec: ScoreSpec, job: RunningJob) -> dict[str, object]:
                     share = max(share, file.tell() % size / size)
                     job.report(0.02 + 0.93 * share, f"scoring: {count(rows, 'row')} done")
         job.report(0.95, "storing the result")
-        result = job.outlast_outage(partial(_store_result, job, output, spec.format, rows))
+        result = job.outlast_outage(partial(store_result, job, output, spec.format, rows))
     return {
         "result": result,
         "reading": results.reading and asdict(results.reading),
@@ -114,12 +115,15 @@ def _score(spec: ScoreSpec, job: RunningJob) -> dict[str, object]:
     }
 
 
-def _load(spec: ScoreSpec, job: RunningJob) -> Served:
-    file = ModelFile(upload_key(job.id, MODEL), spec.sha256)
+def load_copy(job: RunningJob, sha256: str) -> Model:
     try:
-        model = load_model(job.storage, file, "the job's model")
+        return load_model(job.storage, ModelFile(upload_key(job.id, MODEL), sha256), "the job's model")
     except Damaged:
-        raise NearplaneError("data_lost", "the job's copy of the model is gone or damaged; score again") from None
+        raise NearplaneError("data_lost", "the job's copy of the model is gone or damaged; send it again") from None
+
+
+def _load(spec: ScoreSpec, job: RunningJob) -> Served:
+    model, file = load_copy(job, spec.sha256), ModelFile(upload_key(job.id, MODEL), spec.sha256)
     stored = StoredVersion(spec.model, spec.version, file, Monitoring(), model.policy)
     return Served(stored, model, spec.columns, spec.label, spec.trained_reading)
 
@@ -134,7 +138,7 @@ def _write(spec: ScoreSpec, results: Results, output: IO[bytes]) -> Iterator[obj
     return write_parquet(results, output)
 
 
-def _store_result(job: RunningJob, file: IO[bytes], format: str, rows: int) -> dict[str, Any]:
+def store_result(job: RunningJob, file: IO[bytes], format: str, rows: int) -> dict[str, Any]:
     """Each attempt has a key of its own, so that one that has lapsed can't replace the file that was published."""
     key, size = RESULTS.key(f"{job.id}.{uuid.uuid4().hex[:16]}.{format}"), file.seek(0, os.SEEK_END)
     job.storage.write(key, file)
@@ -146,12 +150,14 @@ def read_result(backend: Backend, job: Job) -> Iterator[bytes]:
     """It refuses before it returns. Each piece is fetched apart, so that a slow reader holds no connection to S3."""
     result = _find_result(job)
     if result["expires_at"] <= time.time():
-        raise NearplaneError("result_expired", f"the result of job {job['id']} has expired or was deleted; score again")
+        raise NearplaneError(
+            "result_expired", f"the result of job {job['id']} has expired or was deleted; run it again"
+        )
     pieces = (backend.storage.read_part(result["key"], at, _PIECE) for at in range(0, result["bytes"], _PIECE))
     try:
         return chain([next(pieces)], pieces)
     except FileNotFoundError:
-        detail = f"the result of job {job['id']} is gone from the storage; score again"
+        detail = f"the result of job {job['id']} is gone from the storage; run it again"
         raise NearplaneError("result_expired", detail) from None
 
 
@@ -163,8 +169,8 @@ def delete_result(backend: Backend, job: Job) -> None:
 
 def _find_result(job: Job) -> dict[str, Any]:
     name, status = f"job {job['id']}", job["status"]
-    if job["kind"] != "score":
-        raise NotFound("not_found", f"{name} is of the kind {job['kind']}; only one that scores has a file")
+    if job["kind"] == "train":
+        raise NotFound("not_found", f"{name} is of the kind {job['kind']}, which has no file")
     if status in ACTIVE:
         raise Conflict("job_not_finished", f"{name} is still {status}; wait for it, as with ?wait=60")
     if status != "succeeded":

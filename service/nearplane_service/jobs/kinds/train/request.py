@@ -106,7 +106,7 @@ class BaseVersion:
 def find_base_version(database: Database, model: str, reference: str, with_rows: bool) -> BaseVersion:
     with database.read() as connection:
         found = find_version(connection, model, reference, versions.c.version, versions.c.job, versions.c.report)
-        recipe = connection.scalar(sa.select(jobs.c.recipe).where(jobs.c.id == found["job"]))
+        recipe = connection.scalar(sa.select(jobs.c.recipe).where(jobs.c.id == found["job"], jobs.c.kind == "train"))
         report = parse_report(found["report"])
         if with_rows:
             _require_rows(connection, found["version"], report["dataset"])
