@@ -2,13 +2,15 @@ import subprocess
 
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from live import NEARPLANE, PATIENCE, environment, free_port
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.migrate import migrate
-from nearplane_service.platform.database.schema import metadata
+from nearplane_service.platform.database.schema import datasets, metadata, models, now
 
 
 @pytest.fixture
@@ -25,6 +27,23 @@ def test_the_migrations_give_the_schema_that_the_code_uses(database):
     with database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection, opts=ours), metadata) == []
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
+
+def test_logged_rows_that_an_earlier_release_stored_as_a_data_set_belong_to_their_model(tmp_path):
+    database, config = Database(f"sqlite:///{tmp_path / 'nearplane.sqlite'}"), Config()
+    config.set_main_option("script_location", "nearplane_service.platform.database:migrations")
+    names = ["oils-feedback.parquet", "other-feedback.parquet", "oils.csv", None]
+    with database.write() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0006")
+        connection.execute(models.insert().values(name="oils", last_version=1, revision=1))
+        for at, name in enumerate(names):
+            connection.execute(
+                datasets.insert().values(id=at, created_at=now(), options={}, profile={"filename": name})
+            )
+    migrate(database)
+    assert database.values(sa.select(datasets.c.model).order_by("number")) == ["oils", None, None, None]
+    database.engine.dispose()
 
 
 def test_a_database_from_a_newer_release_is_left_alone(database, tmp_path):

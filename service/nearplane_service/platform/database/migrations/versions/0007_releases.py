@@ -36,3 +36,9 @@ def upgrade() -> None:
     # Kept rows have the id of their job, whose own row or whose version may be gone.
     owners = (f"(SELECT model FROM {table} = datasets.id)" for table in ("jobs WHERE id", "versions WHERE job"))
     op.execute(f"UPDATE datasets SET model = COALESCE({', '.join(owners)})")
+    # Only its file's name tells whose logged rows a data set has. PostgreSQL can't look into JSON that has a NUL.
+    datasets = sa.table("datasets", sa.column("id"), sa.column("model"), sa.column("profile", sa.JSON))
+    logs = {f"{name}-feedback.parquet": name for name in op.get_bind().scalars(sa.text("SELECT name FROM models"))}
+    for dataset, _, profile in op.get_bind().execute(sa.select(datasets)).all():
+        if model := logs.get(profile.get("filename")):
+            op.execute(datasets.update().where(datasets.c.id == dataset).values(model=model))
