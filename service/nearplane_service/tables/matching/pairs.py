@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearplane.data import Feature, Floats
-from nearplane.errors import InvalidInput, NearplaneError, Notice
+from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import fold
 from nearplane.steps.axis import find_axes
-from nearplane_service.platform.errors import count, enumerate_some, quote
+from nearplane_service.platform.errors import count, enumerate_some, naming, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.cells.values import NO_VALUE, read_ids
@@ -35,8 +35,8 @@ def expect_scans(model: Signature, upload: Upload, limits: Limits) -> Signature:
     """Return what the new instrument's files hold: their own axis, or without one the model's features."""
     if (wanted := model.axis) is None:
         return model
-    with open_examples(upload, limits) as examples:
-        table, others = examples.table, np.delete([feature.name for feature in model.features], wanted.columns)
+    with naming("file"), open_examples(upload, limits) as table:
+        others = np.delete([feature.name for feature in model.features], wanted.columns)
         axes = find_axes(table.names, but=set(others[np.delete(model.used, wanted.columns)]))
     if not axes:
         return model
@@ -53,24 +53,18 @@ def expect_scans(model: Signature, upload: Upload, limits: Limits) -> Signature:
 
 
 def read_side(field: str, upload: Upload, signature: Signature, match: str | None, limits: Limits) -> Side:
-    try:
-        with open_examples(upload, limits, signature.resampling(upload.options.resample)) as examples:
-            table, rows = examples.table, list[Floats]()
-            reader = FeatureReader(table, signature.resampling(upload.options.resample))
-            for batch in reader.batches():
-                rows.extend(batch.rows)
-                if len(rows) > MOST_PAIRS:
-                    raise InvalidInput(
-                        "invalid_request", f"it has over {MOST_PAIRS} rows; a few dozen pairs are plenty"
-                    )
-            ids = {}
-            for name in [match] if match else signature.find_ids(table.names):
-                if found := read_ids(table, reader.find_column(name, "`match`")):
-                    texts = ["" if code == NO_VALUE else found.texts[code] for code in found.codes]
-                    ids[fold(name)] = [PurePosixPath(text).stem for text in texts] if name == FILE else texts
-            return Side(np.array(rows), ids, table.reading, reader.warnings)
-    except NearplaneError as error:
-        raise type(error)(error.code, f"{field}: {error.detail}") from error
+    signature, rows, ids = signature.resampling(upload.options.resample), list[Floats](), {}
+    with naming(field), open_examples(upload, limits, signature) as table:
+        reader = FeatureReader(table, signature)
+        for batch in reader.batches():
+            rows.extend(batch.rows)
+            if len(rows) > MOST_PAIRS:
+                raise InvalidInput("invalid_request", f"it has over {MOST_PAIRS} rows; a few dozen pairs are plenty")
+        for name in [match] if match else signature.find_ids(table.names):
+            if found := read_ids(table, reader.find_column(name, "`match`")):
+                texts = ["" if code == NO_VALUE else found.texts[code] for code in found.codes]
+                ids[fold(name)] = [PurePosixPath(text).stem for text in texts] if name == FILE else texts
+        return Side(np.array(rows), ids, table.reading, reader.warnings)
 
 
 def pair_rows(reference: Side, new: Side, match: str | None) -> tuple[str | None, list[str], Floats]:
