@@ -16,7 +16,7 @@ from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import feedback, log_files, logs
 from nearplane_service.platform.storage import Folder, Storage
 from nearplane_service.registry.catalog import find_monitoring, require_model
-from nearplane_service.registry.releases import erase_log, hold
+from nearplane_service.registry.releases import erase_log, lock_model
 from nearplane_service.registry.served import Monitoring
 
 LOGS = Folder("logs", sa.select(log_files.c.key))
@@ -69,7 +69,7 @@ class Logs:
         self.expire()
         self.resume(name, Monitoring(salt=secrets.randbits(31)))
         with self._database.write() as connection:
-            hold(connection, name)
+            lock_model(connection, name)
             if changes:
                 connection.execute(logs.update().where(logs.c.model == name).values(**changes))
                 record(connection, "monitoring.changed", name, **changes)
@@ -79,7 +79,7 @@ class Logs:
 
     def erase(self, name: str) -> None:
         with self._database.write() as connection:
-            hold(connection, name)
+            lock_model(connection, name)
             require_model(connection, name)
             files = erase_log(connection, name)
             record(connection, "monitoring.changed", name, log=False, erased=True)
@@ -94,7 +94,7 @@ class Logs:
         """False if the log that the rows belong to has been erased. It may be called again after an outage."""
         self._storage.write(file.key, content)
         with self._database.write() as connection:
-            if exists := _hold_log(connection, file.model) == salt:
+            if exists := _lock_log(connection, file.model) == salt:
                 connection.execute(self._database.upsert(log_files).values(asdict(file)).on_conflict_do_nothing())
         if not exists:
             self._storage.discard(file.key)
@@ -105,7 +105,7 @@ class Logs:
         self._storage.write(file.key, content)
         keys = [part.key for part in parts]
         with self._database.write() as connection:
-            _hold_log(connection, file.model)
+            _lock_log(connection, file.model)
             if whole := connection.scalar(sa.select(sa.func.count()).where(log_files.c.key.in_(keys))) == len(keys):
                 connection.execute(log_files.delete().where(log_files.c.key.in_(keys)))
                 connection.execute(log_files.insert().values(asdict(file)))
@@ -114,7 +114,7 @@ class Logs:
     def resume(self, name: str, settings: Monitoring) -> int:
         """Give a model these settings, unless it has some, and return its log's salt."""
         with self._database.write() as connection:
-            hold(connection, name)
+            lock_model(connection, name)
             require_model(connection, name)
             insert = self._database.upsert(logs).values(model=name, **asdict(settings))
             connection.execute(insert.on_conflict_do_nothing())
@@ -145,7 +145,7 @@ class Logs:
         upsert = insert.on_conflict_do_update(index_elements=["model", "id"], set_={"label": insert.excluded.label})
         for start in range(0, len(labels), _LABELS_AT_ONCE):
             with self._database.write() as connection:
-                if _hold_log(connection, name) == salt:
+                if _lock_log(connection, name) == salt:
                     connection.execute(upsert, list(labels[start : start + _LABELS_AT_ONCE]))
 
     def count_labels(self, period: Period) -> tuple[int, float]:
@@ -174,13 +174,13 @@ class Logs:
             name, oldest = log["model"], time.time() - log["retention_days"] * DAY
             files = log_files.delete().where(log_files.c.model == name, log_files.c.last_at < oldest)
             with self._database.write() as connection:
-                _hold_log(connection, name)
+                _lock_log(connection, name)
                 connection.execute(feedback.delete().where(feedback.c.model == name, feedback.c.predicted_at < oldest))
                 keys = connection.scalars(files.returning(log_files.c.key)).all()
             self._storage.discard(*keys)
 
 
-def _hold_log(connection: sa.Connection, name: str) -> int | None:
+def _lock_log(connection: sa.Connection, name: str) -> int | None:
     """Lock a log, so that changes to it come one at a time, and return its salt."""
     salt: int | None = connection.scalar(sa.select(logs.c.salt).where(logs.c.model == name).with_for_update())
     return salt

@@ -1,4 +1,4 @@
-"""Every change to models, versions and aliases. Each holds its model's row, so that they come one at a time."""
+"""Every change to models, versions and aliases. Each locks its model's row, so that they come one at a time."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -98,11 +98,11 @@ class Releases:
         for name, number in named:
             if record_key(name, number) not in stored:
                 with suppress(NotFound), self._database.write() as connection:
-                    hold(connection, name)
+                    lock_model(connection, name)
                     self._save_record(connection, name, number)
 
     def _count_versions(self, connection: sa.Connection, name: str, more: int) -> int:
-        """Hold the model, and return its last number plus `more`. The storage may know of later numbers."""
+        """Lock the model, and return its last number plus `more`. The storage may know of later numbers."""
         insert = self._database.upsert(models).values(name=name, last_version=0, revision=1)
         holding = insert.on_conflict_do_update(index_elements=["name"], set_={"revision": models.c.revision + 1})
         known: int = connection.execute(holding.returning(models.c.last_version)).scalar_one()
@@ -154,7 +154,7 @@ class Releases:
     def annotate(self, name: str, reference: str, notes: Mapping[str, Any], if_match: str | None) -> dict[str, Any]:
         """Replace a version's `description` or `tags`, or parts of its `policy`, and describe it."""
         with self._database.write() as connection:
-            hold(connection, name)
+            lock_model(connection, name)
             found = find_version(connection, name, reference, versions.c.version, versions.c.report)
             number, before = found["version"], found["report"]
             # A proxy that compresses answers marks their tags as weak, and a shell takes the quotes off.
@@ -174,7 +174,7 @@ class Releases:
         _refuse_latest(alias)
         insert = self._database.upsert(aliases).values(model=name, alias=alias, version=version)
         with self._database.write() as connection:
-            hold(connection, name)
+            lock_model(connection, name)
             find_version(connection, name, str(version), versions.c.version)
             before = find_served(connection, name, alias)
             with _checking_compatibility(connection, name, compatible, alias) as warnings:
@@ -190,7 +190,7 @@ class Releases:
     def delete_alias(self, name: str, alias: str, compatible: bool) -> list[Notice]:
         _refuse_latest(alias)
         with self._database.write() as connection:
-            hold(connection, name)
+            lock_model(connection, name)
             number = find_version(connection, name, alias, versions.c.version)["version"]
             with _checking_compatibility(connection, name, compatible, alias) as warnings:
                 connection.execute(aliases.delete().where(aliases.c.model == name, aliases.c.alias == alias))
@@ -199,7 +199,7 @@ class Releases:
 
     def delete_version(self, name: str, reference: str, compatible: bool) -> list[Notice]:
         with self._database.write() as connection:
-            hold(connection, name)
+            lock_model(connection, name)
             found = find_version(connection, name, reference, versions.c.version, versions.c.file)
             number = found["version"]
             pointing = sa.select(aliases.c.alias).where(aliases.c.model == name, aliases.c.version == number)
@@ -218,7 +218,7 @@ class Releases:
 
     def delete_all(self, connection: sa.Connection, name: str) -> Sequence[str]:
         """Delete a model within the caller's transaction, and return the files to discard once that commits."""
-        hold(connection, name)
+        lock_model(connection, name)
         connection.execute(aliases.delete().where(aliases.c.model == name))
         delete = versions.delete().where(versions.c.model == name).returning(versions.c.version, versions.c.file)
         gone = [key for number, file in connection.execute(delete) for key in _files_of(name, number, file)]
@@ -240,7 +240,7 @@ def erase_log(connection: sa.Connection, name: str) -> Sequence[str]:
     return connection.scalars(log_files.delete().where(log_files.c.model == name).returning(log_files.c.key)).all()
 
 
-def hold(connection: sa.Connection, name: str) -> None:
+def lock_model(connection: sa.Connection, name: str) -> None:
     """Lock the model's row, and tell every cache to look again."""
     connection.execute(models.update().where(models.c.name == name).values(revision=models.c.revision + 1))
 

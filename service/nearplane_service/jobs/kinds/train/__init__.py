@@ -11,7 +11,7 @@ from nearplane_service.jobs.kinds.train.request import follow_latest, is_outdate
 from nearplane_service.jobs.kinds.train.spec import TrainSpec
 from nearplane_service.jobs.store import Claim
 from nearplane_service.registry.datasets import list_dataset
-from nearplane_service.registry.releases import NewVersion, hold
+from nearplane_service.registry.releases import NewVersion, lock_model
 from nearplane_service.schemas.options import ReadOptions, ServeOptions
 
 
@@ -30,7 +30,7 @@ def _run(spec: TrainSpec, job: RunningJob) -> _Result:
 
 def _publish(result: _Result, claim: Claim, backend: Backend, connection: sa.Connection) -> dict[str, object]:
     new, kept, spec = result
-    hold(connection, claim.model)
+    lock_model(connection, claim.model)
     if is_outdated(connection, claim.model, spec):
         raise Outdated
     options = ServeOptions(compatible=spec.compatible, serve=spec.serve)
