@@ -22,7 +22,7 @@ from nearplane_service.inference.tensors import TENSORS
 from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.platform.settings import Settings
 from nearplane_service.schemas import codes
-from nearplane_service.schemas.options import DEFAULT_OUTPUTS, REFERENCE, FileOptions
+from nearplane_service.schemas.options import ALIAS, DEFAULT_OUTPUTS, MODEL_NAME, REFERENCE, FileOptions
 from nearplane_service.schemas.v2 import DEFAULT_TENSORS
 
 NOTICE = "<!-- `make reference` writes this page from the source. Change the descriptions there. -->\n\n"
@@ -82,7 +82,12 @@ def spell_default(schema):
 def field_table(title, fields, defaults=True):
     header = (title, "type", *["default"] * defaults, "meaning")
     rows = [
-        (f"`{name}`", spell_type(field), *[spell_default(field)] * defaults, field.get("description"))
+        (
+            f"`{name}`",
+            spell_type(field),
+            *[spell_default(field)] * defaults,
+            (field.get("description") or "").split("\n\n")[0],
+        )
         for name, field in fields.items()
     ]
     return table(header, rows) if rows else ""
@@ -135,7 +140,8 @@ def routes_page(document):
         "# Routes and options",
         "[Using a model from a program](../programs.md#over-http) has the rules that all routes share. A running "
         "service gives the same as `/openapi.json`, and lets you try each route at `/docs`. In a path, `{name}` is a "
-        "model's name, and `{version}` is a number, an alias or `latest`.",
+        f"model's name, like `{MODEL_NAME}`, `{{alias}}` is like `{ALIAS}`, and `{{version}}` is a number, an alias "
+        "or `latest`.",
         "## Reading options",
         inspect.getdoc(FileOptions) + " [Reading files](../tables.md) explains how.",
         field_table("option", FileOptions.model_json_schema()["properties"], defaults=False),
