@@ -27,11 +27,10 @@ from service import HEADERS, connect, free_port, serve
 
 JSON = {"Content-Type": "application/json"}
 
-# These classes lie so far apart that the default might do without landmarks, so the main model asks for them.
+# The main model is the default. These classes lie so far apart that it is small, so the second is made large.
 MODELS = {
-    "m": ("blend", {"view_weights": {"landmarks": 1}}),
-    "auto": ("auto", {}),
-    "flats": ("blend", {"views": 1}),
+    "m": {},
+    "large": {"view_weights": {"landmarks": 1}, "landmarks": 512, "units_per_class": 2, "dimension": 8},
 }
 
 
@@ -131,14 +130,16 @@ def report(results: dict[str, Result]) -> None:
         ("1 row", "MLServer, 1 row"),
         ("1 row", "empty route"),
         ("1 row, /v2", "MLServer, 1 row"),
-        ("1 row, auto", "MLServer, 1 row"),
-        ("1 row, flats", "MLServer, 1 row"),
+        ("1 row, /v2", "1 row"),
+        ("1 row, large", "MLServer, 1 row"),
         ("1 row", "MLServer SVC, 1 row"),
         ("1,000 rows, outputs=class", "MLServer SVC, 1,000 rows"),
         ("1,000 rows, binary", "MLServer SVC, 1,000 rows"),
         ("1,000 rows, outputs=class", "MLServer, 1,000 rows"),
         ("1,000 rows, default outputs", "MLServer, 1,000 rows"),
         ("1,000 rows, binary", "MLServer, 1,000 rows"),
+        ("1,000 rows, outputs=class, large", "MLServer, 1,000 rows"),
+        ("1,000 rows, binary, large", "MLServer, 1,000 rows"),
         ("1 row, during training", "1 row"),
         ("1 row, during 20 MB calls", "1 row"),
     ]:
@@ -159,8 +160,8 @@ def main() -> None:
         serving_peers.store_models(environment, Path(folder), *draw(2000), theirs)
         mlserver = partial(serving_peers.mlserver, environment, Path(folder), theirs)
         with serve(home, ours) as process, mlserver(), serving_peers.empty_route(empty):
-            for name, (method, params) in MODELS.items():
-                train(client, name, 300, method, **params)
+            for name, params in MODELS.items():
+                train(client, name, 300, "auto", **params)
                 print(f"{name}: {describe(client, name)}")
             one = checked(rows_call(ours, 1), 1, of_predictions)
             large = checked(rows_call(ours, 42_000), 42_000, of_predictions)
@@ -169,12 +170,15 @@ def main() -> None:
                 "MLServer, 1 row": checked(tensor_call(theirs, 1), 1, of_tensors),
                 "empty route": Call(f"http://127.0.0.1:{empty}/", one.body, JSON),
                 "1 row, /v2": checked(tensor_call(ours, 1), 1, of_tensors),
-                "1 row, auto": checked(rows_call(ours, 1, model="auto"), 1, of_predictions),
-                "1 row, flats": checked(rows_call(ours, 1, model="flats"), 1, of_predictions),
+                "1 row, large": checked(rows_call(ours, 1, model="large"), 1, of_predictions),
                 "MLServer SVC, 1 row": checked(tensor_call(theirs, 1, model="svc"), 1, of_tensors),
                 "1,000 rows, outputs=class": checked(rows_call(ours, 1000, "?outputs=class"), 1000, of_predictions),
                 "1,000 rows, default outputs": checked(rows_call(ours, 1000), 1000, of_predictions),
                 "1,000 rows, binary": checked(tensor_call(ours, 1000, binary=True), 1000, of_tensors),
+                "1,000 rows, outputs=class, large": checked(
+                    rows_call(ours, 1000, "?outputs=class", "large"), 1000, of_predictions
+                ),
+                "1,000 rows, binary, large": checked(tensor_call(ours, 1000, True, "large"), 1000, of_tensors),
                 "MLServer, 1,000 rows": checked(tensor_call(theirs, 1000), 1000, of_tensors),
                 "MLServer SVC, 1,000 rows": checked(tensor_call(theirs, 1000, model="svc"), 1000, of_tensors),
             }

@@ -44,10 +44,11 @@ def empty_route(port: int) -> AbstractContextManager[psutil.Process]:
 
 
 def install_mlserver(environment: Path) -> None:
-    """It pins an older FastAPI, so it gets an environment of its own."""
+    """It pins an older FastAPI, so it gets an environment of its own. pip gives up on resolving its dependencies."""
     if not (environment / "bin" / "mlserver").exists():
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        subprocess.run([environment / "bin" / "pip", "install", "--quiet", *MLSERVER], check=True)
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
+        install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", environment / "bin" / "python"]
+        subprocess.run([*install, *MLSERVER], check=True)
 
 
 def store_models(environment: Path, folder: Path, rows: np.ndarray, labels: np.ndarray, port: int) -> None:
