@@ -85,9 +85,9 @@ def _read_kept(training: TrainSpec, job: RunningJob) -> LabelledRows:
 
 
 def _draw(pairs: Pairs, done: Transferred) -> dict[str, Any]:
-    """Return some pairs' spectra, those that disagree first. With no axis, the columns' numbers are their places."""
+    """Return some pairs' spectra, those that disagree first. With no axis, columns' places count from 0."""
     each = np.arange(pairs.scans.shape[1])
-    home, away = pairs.axes or [Axis(each, each + 1.0, "")] * 2
+    home, away = pairs.axes or [Axis(each, each.astype(np.float64), "")] * 2
     items = [
         {"id": pairs.names[at], "agrees": bool(done.after[at]), "before": pairs.scans[at, away.columns].tolist()}
         | {"reference": done.reference[at].tolist(), "after": done.corrected[at].tolist()}
