@@ -91,7 +91,7 @@ def score(
 def result(client: "Client", job: JobId, output: Output = None, as_json: Json = False) -> None:
     """Wait for a scoring job, and write its result. Ctrl-C leaves the job running."""
     if (found := client.job(job))["kind"] != "score":
-        fail(f"job {job} is of the kind {found['kind']}; only one that scores has a result")
+        fail(f"job {job} is of the kind {found['kind']}; only one that scores has predictions")
     _check_output(output, None, as_json)
     found = follow(client, found, is_own=False)
     format = found["result"]["format"] if found["result"] else None

@@ -23,7 +23,7 @@ REFUSALS: dict[int, dict[str, str]] = {
         "read_only_key": "The key's role is too low. Only `write` changes anything, or reaches users' rows.",
     },
     404: {
-        "not_found": "No route has this path, or a job that doesn't score was asked for its file.",
+        "not_found": "No route has this path, or a training job was asked for a file.",
         "not_recorded": "The version has no record of its training rows, their importance or a baseline for drift.",
         "nothing_served": "Every version of the model is held, so promote one or name it.",
         "unknown_alias": "The model has no such alias.",
@@ -41,7 +41,7 @@ REFUSALS: dict[int, dict[str, str]] = {
         "no_result": "The job has no file, because it failed or was cancelled.",
         "version_has_alias": "An alias names the version, so move or delete the alias first.",
     },
-    410: {"result_expired": "The job's file has expired, was deleted or is lost, so score again."},
+    410: {"result_expired": "The job's file has expired, was deleted or is lost, so run the job again."},
     412: {"version_changed": "The version has changed since the `ETag` in `If-Match`, so read it again."},
     413: {
         "answer_too_large": "The answer would be too large, so send fewer rows, pick `outputs`, or send a file.",
