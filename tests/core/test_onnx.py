@@ -146,6 +146,7 @@ def test_the_file_names_its_features_and_classes():
     model = fit(mixed(), "flats", units_per_class=1).model
     about = {name: json.loads(text) for name, text in load(model).get_modelmeta().custom_metadata_map.items()}
     assert about.pop("categories") == {"color": ["red", "green", "blue"]}
+    assert about.pop("policy") == {"alpha": 0.01, "min_probability": 0.5}
     assert about == {"features": [*"abcd", "level"], "classes": [*"xyz"], "unit_classes": [*"xyz"]}
 
 

@@ -49,7 +49,9 @@ def test_it_can_be_printed_cloned_and_refitted(kept):
     assert repr(estimator).startswith(f"{type(estimator).__name__}(")
     assert type(estimator).__name__ in estimator_html_repr(estimator)
     copy = clone(estimator)
-    assert_same(copy.get_params(), expected["params"])
+    # Views have replaced these two, as the changelog says.
+    params = {name: value for name, value in expected["params"].items() if name not in ("line", "slope_window")}
+    assert_same(copy.get_params(), params)
 
     rows, labels = as_given(expected["training"], expected["given_as"]), expected["labels"]
     before = is_classifier(estimator) and estimator.score(rows, labels)
