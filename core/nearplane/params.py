@@ -19,7 +19,6 @@ ViewName = Literal[
     "landmarks",
     "weighted_landmarks",
     "reweighted_landmarks",
-    "rotated_landmarks",
     "ramps_line",
     "ramps_landmarks",
     "ramps_weighted_landmarks",

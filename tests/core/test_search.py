@@ -7,9 +7,8 @@ from sklearn.datasets import load_wine
 from core.samples import blobs, codes, fit, labelled, spectra, xor
 from nearplane.params import parse_params
 from nearplane.training import train
-from nearplane.training.fit import fit_model
+from nearplane.training.fit import fit_model, try_flats
 from nearplane.training.progress import Stage
-from nearplane.training.search import Fold
 
 WINE = labelled(*load_wine(return_X_y=True))
 
@@ -40,7 +39,7 @@ def test_a_trial_scores_as_the_fitted_model_would(width):
     data, held, stage = blobs(90, width, apart=0.5), np.arange(0, 90, 4), Stage(None, "", 0, 1)
     params = parse_params("flats", {"whitening": 0.5, "refine_steps": 3, "scaling": "quantile"})
     expected = fit_model(data.without(held), params, 7, stage).model.classify(data.rows[held]).scores
-    found = Fold(data.without(held), data.rows[held], 7).score_flats(params, stage)
+    found = try_flats(data.without(held), data.rows[held], params, 7, stage)
     np.testing.assert_allclose(found - found[:, :1], expected - expected[:, :1], atol=1e-6)
 
 

@@ -47,7 +47,7 @@ def test_the_kernel_is_fitted_exactly_and_landmarks_on_every_row_come_close():
     layer = np.linalg.solve(kernel.apply(rows) + np.diag(0.03 / WEIGHTS), data.indicators - exact.priors)
     expected = exact.priors + kernel.apply(exact.step.apply(new)) @ layer
     np.testing.assert_allclose(exact.predict(new), expected, atol=0.01)
-    (steps,) = fit_landmarks(rows, data.indicators, WEIGHTS, rows, [90])
+    steps = fit_landmarks(rows, data.indicators, WEIGHTS, rows, [90])
     np.testing.assert_allclose(apply_steps((exact.step, *steps), new), expected, atol=0.15)
 
 
@@ -68,7 +68,7 @@ def repeated(data, times=3, noise=0.0):
     ids=["few rows", "table", "spectra", "copies", "repeat scans"],
 )
 def test_no_stored_point_is_a_training_row(data):
-    names = ["landmarks", "ramps_weighted_landmarks", "rotated_landmarks"]
+    names = ["landmarks", "ramps_weighted_landmarks", "reweighted_landmarks"]
     model = fit(data, "blend", views=4, view_weights=dict.fromkeys(names, 1.0)).model
     encoded, pattern = model.encoding.apply(data.rows), model.baseline.pattern
     stored = [(model.place(data.rows), model.units.centers), (encoded, pattern.center[None])]

@@ -13,7 +13,7 @@ from nearplane.metrics import Evidence, score_acceptance
 from nearplane.model import Model
 from nearplane.novelty import place_in_plot
 from nearplane.params import OneClassParams
-from nearplane.training.fit import Fit, survey_units
+from nearplane.training.fit import Fit, count_support
 from nearplane.training.limits import SMALLEST_SQUARE
 from nearplane.training.notices import check_features, screen_rows
 from nearplane.training.novelty import Tested, describe_rows, draw_rows, fit_novelty
@@ -101,7 +101,7 @@ class Authenticating(Task[Scored]):
             self._seed,
         )
         model = replace(model, units=replace(flats, gains=flats.gains / typical), novelty=novelty)
-        model = replace(model, support=survey_units(model, own)[0])
+        model = replace(model, support=count_support(model, own))
         scores, plotted = self._judge_held_out(model)
         obtained = f"{len(self.validation.folds)} folds of the class, each judged by a fit and a limit from the others"
         metrics = {"cross_validation": scores | {"obtained": obtained}}

@@ -50,14 +50,14 @@ def calibrate(scores: Floats, targets: Indices, weights: Floats, with_offsets: b
     free = np.flatnonzero((counts >= _FEWEST_FOR_AN_OFFSET) & (np.arange(classes) != counts.argmax()))
     price = len(free) / 2 * np.log(len(targets)) if len(targets) < _AMPLE_ROWS else 0.0
     if with_offsets and len(free) and price < loss:
-        found = _minimize_log_loss(gaps, targets, weights, free, sharpness)
+        found = _minimize_log_loss(gaps, targets, weights, free, sharpness, price)
         if found[0] + price < loss:
             _, sharpness, offsets = found
     return Calibration(typical / sharpness, offsets)
 
 
 def _minimize_log_loss(
-    gaps: Floats, targets: Indices, weights: Floats, free: Indices, sharpness: float
+    gaps: Floats, targets: Indices, weights: Floats, free: Indices, sharpness: float, price: float = 0.0
 ) -> tuple[float, float, Floats]:
     """Gives the loss, the factor on the (classes, rows) gaps and the offsets, by Newton's method.
 
@@ -80,14 +80,15 @@ def _minimize_log_loss(
 
     values = np.r_[sharpness, offsets[free]]
     loss, chances = measure(values)
-    for _ in range(50):
+    for done in range(50):
         expected_gaps = np.einsum("cr,cr->r", chances, gaps)
         means, pulls = np.vstack([expected_gaps, chances[free]]), chances * gaps * weights
         gradient = means @ weights - observed
         moments = np.diag(np.r_[np.vdot(pulls, gaps), chances[free] @ weights] + 1e-9)
         moments[0, 1:] = moments[1:, 0] = pulls[free].sum(axis=1)
         step = np.linalg.solve(moments - (means * weights) @ means.T, gradient)
-        if gradient @ step < 1e-3:
+        # This is about twice the gain that is left. The first step isn't taken if that is far from worth the price.
+        if gradient @ step < (1e-2 if done or not price else price):
             break
         for share in 0.25 ** np.arange(12):
             trial = values - share * step

@@ -13,7 +13,6 @@ Shape = Literal["table", "curve", "categories"]
 _MOST_UNITS = 2000
 _MOST_UNITS_PER_CLASS = 200
 _FEWEST_ROWS_PER_UNIT = 4
-_WIDEST_ROTATED = 250
 _FEWEST_LANDMARKS = 64
 _FEW_ROWS = 400
 _PRICE = 2e-6
@@ -60,7 +59,10 @@ _LEVELS: list[tuple[list[str], float]] = [
 ]
 """The flats that are tried, and their most steps. Few rows can't tell many apart, nor gain from long refinement."""
 
-_FAST_VIEWS = {"line", "landmarks", "ramps_line", "ramps_weighted_landmarks", "slopes_line", "slopes_landmarks"}
+RESERVES = ("correlated", "line", "ramps_line", "slopes_line")
+"""These are quick to fit and gain much from more rows, so a sample alone doesn't rule them out."""
+
+_FAST_VIEWS = {"line", "landmarks", "ramps_line", "weighted_landmarks", "slopes_line", "slopes_landmarks"}
 
 
 def count_folds(params: AutoParams, rows: int) -> int:
@@ -75,7 +77,7 @@ def head_start(name: str, rows: int, flats: FlatsParams | None = None) -> float:
     """
     caution = max(1 / rows - 1 / MOST_EXACT_ROWS, 0)
     if flats is None:
-        return -2 * caution * (name.startswith("ramps") + ("weighted" in name or "rotated" in name))
+        return -2 * caution * (name.startswith("ramps") + ("weighted" in name))
     return 4 * caution * (name in ("curved_few_rows", "curved_unrefined")) - _PRICE * flats.units_per_class * (
         flats.dimension + 1
     )
@@ -122,14 +124,13 @@ def size_flats(
     return FlatsParams.model_validate(settings | params.given())
 
 
-def list_views(params: AutoParams, shape: Shape, width: int) -> list[ViewName]:
-    """Gives the views to try, in the order of KINDS. Ramps and learnt metrics suit a table, and slopes a curve."""
+def list_views(params: AutoParams, shape: Shape) -> list[ViewName]:
+    """Gives the views to try, in the order of KINDS. Ramps and weights suit a table, and slopes a curve."""
     if params.views == 1 or params.view_weights is not None:
         return [name for name in KINDS if name in (params.view_weights or ())]
     unsuited = {"table": ["slopes"], "curve": ["ramps"], "categories": ["slopes", "ramps"]}[shape]
-    unsuited += ["rotated"] * (width > _WIDEST_ROTATED)
     if shape == "curve" and params.effort != "thorough":
-        unsuited += ["weighted", "reweighted", "rotated", "slopes_weighted"]
+        unsuited += ["weighted", "reweighted", "slopes_weighted"]
     suited = [name for name in KINDS if not name.startswith(tuple(unsuited))]
     return [name for name in suited if params.effort != "fast" or name in _FAST_VIEWS]
 

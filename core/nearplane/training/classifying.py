@@ -12,16 +12,15 @@ import numpy as np
 
 from nearplane.checks import class_costs
 from nearplane.data import Floats, LabelledRows, at_most
-from nearplane.encoding import Encoding
 from nearplane.errors import Notice
 from nearplane.groups import link_groups, number_duplicates
 from nearplane.metrics import Evidence
 from nearplane.model import Model, softmax
 from nearplane.novelty import Novelty
-from nearplane.params import AutoParams, ClassifierParams, ViewName
+from nearplane.params import AutoParams, ClassifierParams
 from nearplane.training.calibration import calibrate
 from nearplane.training.candidates import count_folds
-from nearplane.training.fit import Fit, add_views, fit_model
+from nearplane.training.fit import Fit, add_readout, count_support, fit_model
 from nearplane.training.notices import check_training, screen_rows
 from nearplane.training.novelty import Tested, fit_novelty, fit_plain_novelty
 from nearplane.training.policies import Plotted, weigh_policies
@@ -33,10 +32,10 @@ from nearplane.training.task import LEFT_OUT, Task, Trained
 from nearplane.training.validation import FEWEST_FOLDS, CrossValidation, Scored, score_rows, split_folds
 from nearplane.training.views import MOST_EXACT_ROWS, fit_view
 from nearplane.units import Flats
-from nearplane.views import View
 
 _FOLDS = 5
 _MOST_COMPARED = 200
+_MOST_LIFT = 20
 _ONE_FOLD_FROM = 30_000
 """With this many rows, one fold holds out enough of them."""
 
@@ -75,8 +74,8 @@ class Classifying(Task[_HeldOut]):
         data, self._groups = (
             (whole, self._linked) if params.method == "paper" else (self.ordinary, self._linked[self._kept])
         )
-        self._data, self._priors = _weigh(data, params)
         self._blends = isinstance(params, AutoParams) and params.blends
+        self._data, self._priors = _weigh(data, params, lifts=self._blends and len(data.rows) > MOST_EXACT_ROWS)
         count = _FOLDS
         if isinstance(params, AutoParams) and params.blends and len(data.rows) <= MOST_EXACT_ROWS:
             count = count_folds(params, len(data.rows))
@@ -110,21 +109,22 @@ class Classifying(Task[_HeldOut]):
         )
 
     def fit(self, watched: LabelledRows | None, stage: Stage) -> Fit:
-        data, seed, settings = self._data, self._seed, self._choice.settings
-        encoding, start = fit_encoding(data, settings), self._executor.start
-        viewing = [start(partial(self._fit_view, name, data, encoding)) for name in self._choice.views]
-        fit = fit_model(data, settings, seed, stage, with_history=True, validation=watched)
-        views = [result() for result in reversed(viewing)][::-1]
-        return replace(fit, model=add_views(fit.model, views, data, settings)) if self._blends else fit
-
-    def _fit_view(self, name: ViewName, data: LabelledRows, encoding: Encoding) -> View:
-        (view,) = fit_view(name, data, encoding, [self._choice.landmarks], self._seed)
-        return replace(view, weight=self._choice.views[name])
+        fit = self._fit(self._data, stage, draws=True, watched=watched)
+        return replace(fit, model=replace(fit.model, support=count_support(fit.model, self._data)))
 
     def _fit_fold(self, data: LabelledRows, stage: Stage) -> Model:
-        model = fit_model(data, self._choice.settings, self._seed, stage).model
-        views = [self._fit_view(name, data, model.encoding) for name in self._choice.views]
-        return add_views(model, views, data, self._choice.settings) if views else model
+        return self._fit(data, stage, draws=False, watched=None).model
+
+    def _fit(self, data: LabelledRows, stage: Stage, *, draws: bool, watched: LabelledRows | None) -> Fit:
+        choice, seed, start = self._choice, self._seed, self._executor.start
+        encoding = fit_encoding(data, choice.settings)
+        viewing = [start(partial(fit_view, name, data, encoding, [choice.landmarks], seed)) for name in choice.views]
+        fit = fit_model(data, choice.settings, seed, stage, draws=draws, watched=watched)
+        # Another thread takes the views from the front.
+        views = [result() for result in reversed(viewing)][::-1]
+        weighted = tuple(replace(view, weight=w) for view, w in zip(views, choice.views.values(), strict=True))
+        model = replace(fit.model, method="blend", views=weighted) if self._blends else fit.model
+        return replace(fit, model=add_readout(model, data, choice.settings))
 
     def calibrate(self, fit: Fit, held_out: _HeldOut) -> Trained:
         data, priors, choice, model, complete = self._data, self._priors, self._choice, fit.model, fit.params
@@ -204,12 +204,20 @@ class Classifying(Task[_HeldOut]):
         return review_classes(self._whole, self._linked, self._kept, self.validation, model.used, stage)
 
 
-def _weigh(data: LabelledRows, params: ClassifierParams) -> tuple[LabelledRows, Floats | None]:
-    """The rows as they are fitted, and the (classes,) priors. None where nothing is weighted."""
+def _weigh(data: LabelledRows, params: ClassifierParams, lifts: bool) -> tuple[LabelledRows, Floats | None]:
+    """Gives the rows as they are fitted, and the (classes,) priors, which are None where nothing is weighted.
+
+    If it `lifts`, a rare class is fitted as if it were commoner. In its own share it would hardly enter a batch, and a
+    regression would not give the logarithm of its odds.
+    """
     if data.weights is not None and np.ptp(data.weights) < 1e-12:
         data = replace(data, weights=None)
     if data.weights is None and params.class_weight is None:
-        return data, None
+        totals = data.class_totals
+        lifted = np.clip(totals.sum() / (3 * np.count_nonzero(totals)), totals, _MOST_LIFT * totals)
+        if not lifts or (lifted == totals).all():
+            return data, None
+        return data.with_class_totals(lifted), np.maximum(totals, 1) / np.maximum(lifted, 1)
     alike = np.ones(len(data.classes))
     priors = alike if params.class_weight == "balanced" else data.class_totals * class_costs(data, params)
     return data.with_class_totals(alike), priors

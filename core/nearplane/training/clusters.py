@@ -63,9 +63,11 @@ def merge_small(rows: Floats, groups: Indices | None, labels: Indices) -> Indice
     if not np.ptp(labels):
         return labels
 
+    # Rows that differ all but surely differ in this sum, which takes far less time than a digest.
+    identities = [np.vecdot(rows, np.sin(np.arange(1, rows.shape[1] + 1))), *([] if groups is None else [groups])]
+
     def count(members: Indices) -> int:
-        some = at_most(members, _ROWS_PER_CLUSTER)
-        return min(len(np.unique(each)) for each in (digest_rows(rows[some]), some if groups is None else groups[some]))
+        return min(len(np.unique(identity[members])) for identity in identities)
 
     clusters = {label: np.flatnonzero(labels == label) for label in np.unique(labels)}
     sizes = {label: count(members) for label, members in clusters.items()}

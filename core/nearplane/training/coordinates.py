@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, LabelledRows, at_most, row_blocks
+from nearplane.data import Floats, Indices, LabelledRows, at_most, in_blocks, row_blocks
 from nearplane.params import FitParams, FlatsParams
 from nearplane.steps.columns import Mixing, Scale
 from nearplane.steps.step import Step
@@ -23,24 +23,27 @@ _LEAST_SHRINKAGE = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """A raw row is scaled by `scaling`, projected on `axes` (width, columns), and multiplied by `matrix`.
+    """A raw row is scaled by `scaling`, and multiplied by any `matrix` (columns, width).
 
-    Either may be None. `rows` (rows, width) are the training rows after them.
+    `rows` (rows, width) are the training rows after them.
     """
 
     scaling: Scaler
     rows: Floats
-    axes: Floats | None = None
     matrix: Floats | None = None
+
+    @property
+    def narrowed(self) -> bool:
+        return self.rows.shape[1] < self.scaling.encoding.width
 
     def place(self, raw: Floats) -> Floats:
         """Other raw rows, in the coordinates of `rows`."""
-        placed = np.empty((len(raw), self.rows.shape[1]))
-        for block in row_blocks(len(raw), self.scaling.room):
-            columns = self.scaling.apply(raw[block])
-            columns = columns if self.axes is None else columns @ self.axes.T
-            placed[block] = columns if self.matrix is None else columns @ self.matrix
-        return placed
+
+        def place(block: Floats) -> Floats:
+            return self.scaling.apply(block) if self.matrix is None else self.scaling.apply(block) @ self.matrix
+
+        with np.errstate(all="ignore"):
+            return in_blocks(place, raw, self.scaling.room)
 
     def turn(self, matrix: Floats) -> Self:
         """Gives the coordinates after one more square map. It changes `rows` in place, as they may fill the memory."""
@@ -53,19 +56,13 @@ class Coordinates:
 
         What the map leaves out of a row stays in it, at the size of the rest, and adds the same to every distance.
         """
-        matrix = np.eye(self.rows.shape[1]) if self.matrix is None else self.matrix
-        whole = matrix if self.axes is None else self.axes.T @ matrix
+        assert self.matrix is not None
         # A rotation changes no distance. Without it, each column stays as near to its own feature as it can.
-        left, lengths, right = np.linalg.svd(whole, full_matrices=False)
+        left, lengths, right = np.linalg.svd(self.matrix, full_matrices=False)
         size, back = float(np.median(lengths)), right.T @ left.T
         mixing = Mixing(left, np.ascontiguousarray((left * (lengths / size - 1)).T))
         steps = *self.scaling.stretch(size).steps, mixing
         return steps, replace(flats, centers=flats.centers @ back, bases=flats.bases @ back)
-
-
-def is_mixed(params: FitParams) -> bool:
-    """Whether the fit ends in a linear map of the columns."""
-    return isinstance(params, FlatsParams) and bool(params.whitening or params.refine_steps)
 
 
 def fit_coordinates(data: LabelledRows, params: FitParams) -> Coordinates:
@@ -73,7 +70,7 @@ def fit_coordinates(data: LabelledRows, params: FitParams) -> Coordinates:
     scaling = fit_scaling(data, params)
     rows = scaling.apply(data.rows)
     check_spread(rows)
-    if not is_mixed(params):
+    if not (isinstance(params, FlatsParams) and (params.whitening or params.refine_steps)):
         return Coordinates(scaling, rows)
     first = rows[0].copy()
     rows -= first
@@ -84,8 +81,8 @@ def fit_coordinates(data: LabelledRows, params: FitParams) -> Coordinates:
     if rows.shape[1] <= WIDEST:
         return Coordinates(scaling, rows)
     variances, axes = leading_axes(at_most(rows, _MOST_AXIS_ROWS), min(WIDEST, len(rows)))
-    axes = np.linalg.qr(axes[variances > 0].T)[0].T
-    return Coordinates(scaling, rows @ axes.T, axes)
+    axes = np.linalg.qr(axes[variances > 0].T)[0]
+    return Coordinates(scaling, rows @ axes, axes)
 
 
 def whitening_map(rows: Floats, targets: Indices, weights: Floats, amount: float) -> Floats:

@@ -17,7 +17,7 @@ _PICKS = 9
 _VIEW_PRICE = 1e-4
 """In mean Brier score. A further view must gain so much, as it slows every answer."""
 
-_SHARPENING = np.array([1.0, 4 / 3])[:, None, None]
+_SHARPENING = np.array([1.0, 4 / 3], np.float32)[:, None, None]
 """A mean of views that disagree is less sure than it may be, so it is also tried a little sharper."""
 
 
@@ -58,7 +58,7 @@ class Entry:
 
 def _brier(logits: Floats, targets: Indices) -> Floats:
     """Takes (..., classes, rows) logarithms of odds to (..., rows) Brier scores."""
-    odds = np.exp(np.maximum(logits - logits.max(axis=-2, keepdims=True), -100))
+    odds = np.exp(np.maximum(logits - logits.max(axis=-2, keepdims=True), -40))
     totals, own = odds.sum(axis=-2), odds[..., targets, np.arange(len(targets))]
     return np.asarray((np.square(odds).sum(axis=-2) / totals - 2 * own) / totals + 1)
 
@@ -107,12 +107,16 @@ class Ensemble:
         """Gives how often each entry is picked: the flats first, then each time whichever makes the mean best."""
         targets, weights = entries[0].scored.targets[rows], entries[0].scored.weights[rows]
         picks = np.eye(len(entries))[0] * self.first_picks
-        logits = [np.ascontiguousarray(entry.logits[:, rows]) for entry in entries]
-        total, leads = picks[0] * logits[0], np.array([0, *(entry.lead for entry in entries[1:])]) * weights.sum()
+        logits = [(entry.logits[:, rows] - entry.logits[:, rows].max(axis=0)).clip(-1e6) for entry in entries]
+        logits = [each.astype(np.float32, order="C") for each in logits]
+        total, leads = (
+            self.first_picks * logits[0],
+            np.array([0, *(entry.lead for entry in entries[1:])]) * weights.sum(),
+        )
 
         def loss(index: int) -> float:
             count = picks.sum() + 1
-            least = (_brier((total + logits[index]) * (_SHARPENING / count), targets) @ weights).min()
+            least = (_brier((total + logits[index]) * (_SHARPENING / float(count)), targets) @ weights).min()
             is_further = not picks[index] and picks[1:].any()
             return float(least - (picks @ leads + leads[index]) / count + is_further * _VIEW_PRICE * weights.sum())
 

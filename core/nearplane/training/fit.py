@@ -1,40 +1,28 @@
 """One fit, with every setting known: steps, units, and the readout from distances to a class."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from nearplane.data import Indices, LabelledRows, row_blocks
-from nearplane.errors import Notice
-from nearplane.model import DeltaLayer, Model
+from nearplane.data import Floats, Indices, LabelledRows, row_blocks
+from nearplane.errors import InvalidInput, Notice
+from nearplane.format import LARGEST_DISTANCE
+from nearplane.model import DeltaLayer, Model, nearest_scores, pad_scores
 from nearplane.params import FitParams, FlatsParams, PaperParams, PlanesParams
-from nearplane.training.coordinates import Coordinates, fit_coordinates, is_mixed, whitening_map
+from nearplane.training.coordinates import Coordinates, fit_coordinates, whitening_map
 from nearplane.training.flats import fit_flats
 from nearplane.training.paper import fit_paper
 from nearplane.training.planes import fit_planes
 from nearplane.training.problem import Curve, Problem, Solution, own_class_only
 from nearplane.training.progress import Stage
 from nearplane.units import Flats
-from nearplane.views import View
 
 _CURVE_ROWS = 10_000
 _REFINED_CURVE_ROWS = 2000
-_SIGMA_ROWS, _DELTA_ROWS = 200, 100_000
+_SIGMA_ROWS, _DELTA_ROWS = 300, 100_000
 _DECAY = 1e-4
 """Weight decay, as a share of the activations' mean variance. It keeps like units from cancelling."""
-
-Watch = Callable[[Coordinates], Curve] | None
-
-
-class Solved(NamedTuple):
-    """Units, and the coordinates that they lie in."""
-
-    coordinates: Coordinates
-    solution: Solution
-    params: FitParams
-    history: list[dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +35,20 @@ class Fit:
     warnings: list[Notice]
 
 
-def solve(
-    coordinates: Coordinates, data: LabelledRows, params: FitParams, seed: int, stage: Stage, watch: Watch = None
-) -> Solved:
-    """Fit units to the rows of `coordinates`, which this uses up."""
-    weights = data.row_weights
+def _solve(
+    data: LabelledRows, params: FitParams, seed: int, stage: Stage, draws: bool, watched: LabelledRows | None
+) -> tuple[Coordinates, Solution, FitParams, Curve | None]:
+    """Gives units, after the coordinates that they lie in, and then the complete parameters and the learning curve."""
+    coordinates, weights, curve = fit_coordinates(data, params), data.row_weights, None
     if isinstance(params, FlatsParams) and params.whitening > 0:
         coordinates = coordinates.turn(whitening_map(coordinates.rows, data.targets, weights, params.whitening))
-    subclasses = None if params.subclass is None else data.subclasses
-    curve = watch(coordinates) if watch else None
-    rows, narrowed = coordinates.rows, coordinates.axes is not None
-    problem = Problem(rows, data.classes, data.targets, weights, subclasses, seed, stage, curve, narrowed, data.groups)
+    rows, subclasses = coordinates.rows, None if params.subclass is None else data.subclasses
+    if draws:
+        most = _REFINED_CURVE_ROWS if isinstance(params, FlatsParams) and params.refine_steps else _CURVE_ROWS
+        curve = Curve((rows, data.targets), watched and (coordinates.place(watched.rows), watched.targets), most)
+    problem = Problem(
+        rows, data.classes, data.targets, weights, subclasses, seed, stage, curve, coordinates.narrowed, data.groups
+    )
     match params:
         case PaperParams():
             solution, rate = fit_paper(problem.drawn(), params)
@@ -66,8 +57,21 @@ def solve(
             solution = fit_planes(problem.drawn(), params)
         case FlatsParams():
             solution = fit_flats(problem, params)
-    coordinates = coordinates if solution.matrix is None else coordinates.turn(solution.matrix)
-    return Solved(coordinates, solution, params, curve.points if curve else [])
+    return coordinates if solution.matrix is None else coordinates.turn(solution.matrix), solution, params, curve
+
+
+def try_flats(rest: LabelledRows, held: Floats, params: FlatsParams, seed: int, stage: Stage) -> Floats | None:
+    """Gives the (held rows, classes) scores of a fit to the `rest`, or None if these settings fail here."""
+    try:
+        coordinates, solution, *_ = _solve(rest, params, seed, stage, draws=False, watched=None)
+    except InvalidInput:
+        return None
+    with np.errstate(all="ignore"):
+        distances = solution.units.distances(coordinates.place(held))
+    if not distances.max() < LARGEST_DISTANCE:
+        return None
+    present, starts = np.unique(solution.unit_classes, return_index=True)
+    return pad_scores(nearest_scores(distances, starts), present, len(rest.classes))
 
 
 def fit_model(
@@ -76,60 +80,48 @@ def fit_model(
     seed: int,
     stage: Stage,
     *,
-    with_history: bool = False,
-    validation: LabelledRows | None = None,
+    draws: bool = False,
+    watched: LabelledRows | None = None,
 ) -> Fit:
-    def watch(coordinates: Coordinates) -> Curve:
-        watched = None
-        if validation is not None:
-            with np.errstate(all="ignore"):
-                watched = coordinates.place(validation.rows), validation.targets
-        refined = isinstance(params, FlatsParams) and params.refine_steps > 0
-        return Curve((coordinates.rows, data.targets), watched, _REFINED_CURVE_ROWS if refined else _CURVE_ROWS)
-
-    coordinates, solution, complete, history = solve(
-        fit_coordinates(data, params), data, params, seed, stage, watch if with_history else None
-    )
+    """Gives a model that awaits `add_readout`. If it `draws` the history, that also scores the `watched` rows."""
+    coordinates, solution, params, curve = _solve(data, params, seed, stage, draws, watched)
     scaling, units, classes = coordinates.scaling, solution.units, solution.unit_classes
     steps = scaling.steps
-    if isinstance(units, Flats) and is_mixed(params):
+    if isinstance(units, Flats) and coordinates.matrix is not None:
         steps, units = coordinates.export(units)
-    del coordinates
     model = Model(params.method, data.classes, scaling.encoding, steps, units, classes, 0 * classes, 1.0, 1.0)
-    return Fit(add_readout(model, data, params), complete.model_dump(mode="json"), history, solution.warnings)
+    return Fit(model, params.model_dump(mode="json"), curve.points if curve else [], solution.warnings)
 
 
 def add_readout(model: Model, data: LabelledRows, params: FitParams) -> Model:
-    """Gives the model with its units' support, its σ, and the output layer if one is asked for."""
-    support, sigma = survey_units(model, data)
-    model = replace(model, support=support, sigma=params.sigma or sigma)
-    return replace(model, delta=_fit_delta_layer(model, data)) if params.readout == "delta" else model
+    """Gives the model with its σ, and the output layer if one is asked for."""
+    model = replace(model, sigma=params.sigma or _find_sigma(model, data.sample(_SIGMA_ROWS)))
+    if params.readout == "delta":
+        return replace(model, delta=_fit_delta_layer(model, data.sample(_DELTA_ROWS) if model.views else data))
+    return model
 
 
-def add_views(model: Model, views: Sequence[View], data: LabelledRows, params: FitParams) -> Model:
-    """Gives the blend of flats and views. Its distances are longer, so σ and the output layer are fitted again."""
-    model = replace(model, method="blend", views=tuple(views))
-    model = replace(model, sigma=params.sigma or survey_units(model, data.sample(_SIGMA_ROWS))[1])
-    return model if model.delta is None else replace(model, delta=_fit_delta_layer(model, data.sample(_DELTA_ROWS)))
+def count_support(model: Model, data: LabelledRows) -> Indices:
+    """Gives how many rows of its own class each unit is nearest to."""
+    support = np.zeros(len(model.units), dtype=np.intp)
+    for target in np.unique(model.unit_classes):
+        own, members = np.flatnonzero(model.unit_classes == target), np.flatnonzero(data.targets == target)
+        units = model.units.take(own)
+        for block in row_blocks(len(members), max(model.room, len(own))):
+            np.add.at(support, own[units.distances(model.place(data.rows[members[block]])).argmin(axis=1)], 1)
+    return support
 
 
-def survey_units(model: Model, data: LabelledRows) -> tuple[Indices, float]:
-    """How many rows of its own class each unit is nearest to, and a width σ for the Gaussian.
+def _find_sigma(model: Model, data: LabelledRows) -> float:
+    """Gives a width for the Gaussian, between a typical row's distances to its own class and to the nearest other.
 
-    σ lies between a typical row's distance to its own class and that to the nearest other class, where
-    the activations differ most. The first alone is 0 for units that fit exactly.
+    There the activations differ most. The first alone is 0 for units that fit exactly.
     """
-    rows, targets, unit_classes = data.rows, data.targets, model.unit_classes
-    winners, between = np.empty(len(rows), dtype=np.intp), np.empty(len(rows))
-    for block in row_blocks(len(rows), len(unit_classes)):
-        distances = model.classify(rows[block], block.start + 1).distances
-        own = own_class_only(distances, unit_classes, targets[block])
-        rival = np.where(np.isinf(own), distances, np.inf).min(axis=1)
-        winners[block] = own.argmin(axis=1)
-        nearest = own.min(axis=1)
-        between[block] = np.hypot(nearest, np.where(np.isinf(rival), nearest, rival)) / np.sqrt(2)
-    sigma = float(np.median(between)) or float(between.mean()) or 1.0
-    return np.bincount(winners, minlength=len(unit_classes)), min(max(sigma, 1e-150), 1e150)
+    distances = model.classify(data.rows).distances
+    own = own_class_only(distances, model.unit_classes, data.targets)
+    nearest, rival = own.min(axis=1), np.where(np.isinf(own), distances, np.inf).min(axis=1)
+    between = np.hypot(nearest, np.where(np.isinf(rival), nearest, rival)) / np.sqrt(2)
+    return min(max(float(np.median(between)) or float(between.mean()) or 1.0, 1e-150), 1e150)
 
 
 def _fit_delta_layer(model: Model, data: LabelledRows) -> DeltaLayer:

@@ -1,8 +1,6 @@
 """Kernel ridge regression with the Laplacian kernel: exact for the search, and on made-up landmarks for a model."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Self
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,28 +51,25 @@ def _activate(distances: Singles) -> Singles:
 class KernelRidge:
     """The exact regression of (rows, classes) `goals` on (rows, columns), in which every row is a landmark.
 
-    `weights` (rows,) has mean 1. Distances are taken after `metric`, which is a factor for each column or a
-    (columns, columns) matrix, and in units of twice the rows' median distance.
+    `weights` (rows,) has mean 1. Its `step` multiplies the columns by `factors`, and then puts distances in units of
+    twice the rows' median distance.
     """
 
-    def __init__(self, columns: Floats, goals: Floats, weights: Floats, metric: Floats | None = None) -> None:
+    def __init__(self, columns: Floats, goals: Floats, weights: Floats, factors: Floats | None = None) -> None:
         self._columns, self._goals, self._weights = columns, goals, weights
-        self._metric = metric = np.ones(columns.shape[1]) if metric is None else metric
-        self._middle, self.priors = columns.mean(axis=0), weights @ goals / weights.sum()
-        some = self._project(1.0).apply(at_most(columns, _WIDTH_ROWS))
+        self.factors = factors = np.ones(columns.shape[1]) if factors is None else factors
+        middle, self.priors = columns.mean(axis=0), weights @ goals / weights.sum()
+        some = (at_most(columns, _WIDTH_ROWS) - middle) * factors
         squares = np.vecdot(some, some)[:, None] + np.vecdot(some, some) - 2 * some @ some.T
         apart = squares[squares > 1e-12 * squares.max()]
-        self.step = self._project(0.5 / np.sqrt(np.median(apart)) if len(apart) else 1.0)
+        self.step = Scale(middle, factors * (0.5 / np.sqrt(np.median(apart)) if len(apart) else 1.0))
         self._points = self.step.apply(columns)
-        kernel = _activate(_measure(self._points, self._points))
+        distances, self._sloped = _measure(self._points, self._points), at_most(np.arange(len(columns)), _GRADIENT_ROWS)
+        self._distances, kernel = distances[self._sloped], _activate(distances)
         # With much less of a ridge, single precision could no longer factorise it.
         np.fill_diagonal(kernel, 1 + _RIDGE / np.clip(weights, 1e-6, 10))
         root = cho_factor(kernel.T, lower=True, overwrite_a=True, check_finite=False)
         self.coefficients: Singles = cho_solve(root, (goals - self.priors).astype(np.float32), check_finite=False)
-
-    def _project(self, size: float) -> Scale | Linear:
-        metric = self._metric * size
-        return Scale(self._middle, metric) if metric.ndim == 1 else Linear(metric, -self._middle @ metric)
 
     def predict(self, columns: Floats) -> Floats:
         def apply(block: Floats) -> Floats:
@@ -84,20 +79,26 @@ class KernelRidge:
 
         return in_blocks(apply, columns, len(self.coefficients))
 
-    @cached_property
-    def _gradients(self) -> Floats:
-        """(rows, columns) for some rows: how the output of the row's own class changes, after the metric."""
-        points, rows = self._points, at_most(np.arange(len(self._points)), _GRADIENT_ROWS)
-        distances = _measure(points[rows], points)
-        pulls = self.coefficients.T[self._goals[rows].argmax(axis=1)] / distances
-        pulls *= _activate(distances)
-        return np.asarray(pulls @ points.astype(np.float32) - pulls.sum(axis=1)[:, None] * points[rows])
+    def rounds(self, features: Indices) -> Iterator["KernelRidge"]:
+        """Gives this fit, one with weighted features, and one whose columns are weighted by their gradients again."""
+        yield self
+        yield (weighted := self._refit(self._screen(features)))
+        sizes = np.sqrt(weighted.steepness())
+        yield self._refit(weighted.factors * np.maximum(sizes, _LEAST_STRETCH * sizes.max()) / (sizes.max() or 1.0))
 
-    def _refit(self, metric: Floats) -> Self:
-        return type(self)(self._columns, self._goals, self._weights, metric) if metric.any() else self
+    def steepness(self) -> Floats:
+        """Gives for each column, after `step`, the sum of the squared gradients of some rows' own classes' outputs."""
+        points, rows = self._points, self._sloped
+        pulls = self.coefficients.T[self._goals[rows].argmax(axis=1)] / self._distances
+        pulls *= np.exp(-self._distances)
+        gradients = pulls @ points.astype(np.float32) - pulls.sum(axis=1)[:, None] * points[rows]
+        return np.asarray(np.square(gradients).sum(axis=0))
 
-    def screen(self, features: Indices) -> Self:
-        """Fits again with a weight for each feature, by its correlation with the class and by the gradients.
+    def _refit(self, factors: Floats) -> "KernelRidge":
+        return KernelRidge(self._columns, self._goals, self._weights, factors) if factors.any() else self
+
+    def _screen(self, features: Indices) -> Floats:
+        """Gives a factor for each column, by its feature's correlation with the class and by the gradients.
 
         The first finds a few features among hundreds, alone or in pairs. The second finds any that matter together,
         but needs more rows than columns. `features` (columns,) says which columns belong together.
@@ -118,21 +119,10 @@ class KernelRidge:
             residuals, paired = (goals - self.priors)[:, largest].T * weights, np.zeros(features.max() + 1)
             np.maximum.at(paired, features, _explain_in_pairs(centered, residuals))
             explained += paired[features]
-        steepness = share(np.square(self._gradients).sum(axis=0))
+        steepness = share(self.steepness())
         correlated = excess(explained, 2 * (np.count_nonzero(totals) - 1) / rows)
         steep = excess(steepness, 0.9 * float(np.median(steepness)))
-        return self._refit(np.sqrt(correlated + min(1, rows / width) * (steep + 1e-3)))
-
-    def reweight(self, features: Indices) -> Self:
-        """Fits again with each column scaled by its root mean square gradient."""
-        sizes = np.linalg.norm(self._gradients, axis=0)
-        return self._refit(self._metric * np.maximum(sizes, _LEAST_STRETCH * sizes.max()) / (sizes.max() or 1.0))
-
-    def rotate(self, features: Indices) -> Self:
-        """Fits again in the metric of the average gradient outer product, as a recursive feature machine does."""
-        gradients = self._gradients if self._metric.ndim == 1 else self._gradients @ self._metric.T
-        squares, axes = np.linalg.eigh(gradients.T @ gradients)
-        return self._refit(axes * np.sqrt(np.maximum(squares, _LEAST_STRETCH**2 * squares[-1]) / (squares[-1] or 1.0)))
+        return np.asarray(np.sqrt(correlated + min(1, rows / width) * (steep + 1e-3)))
 
 
 def _explain_in_pairs(centered: Floats, residuals: Floats) -> Floats:
@@ -170,8 +160,8 @@ def mix_rows(rows: Floats, anchors: Indices, groups: Indices | None, random: np.
 
 def fit_landmarks(
     rows: Floats, goals: Floats, weights: Floats, points: Floats, counts: Sequence[int]
-) -> list[tuple[Landmarks, Linear]]:
-    """Gives the regression on the first so many `points`, for each of `counts`. This is the Nyström method.
+) -> tuple[Landmarks, Linear]:
+    """Gives by the Nyström method a regression on the first so many `points` for each of `counts`, side by side.
 
     The leading block of a Cholesky factor is the factor of the leading block, so one factorisation serves them all.
     """
@@ -186,5 +176,6 @@ def fit_landmarks(
         pull += activations.T @ ((goals[block] - priors) * roots)
     root = cho_factor(moment.T, lower=True, overwrite_a=True, check_finite=False)[0]
     half = solve_triangular(root, pull, lower=True, check_finite=False)
-    layers = (solve_triangular(root[:n, :n], half[:n], trans="T", lower=True, check_finite=False) for n in counts)
-    return [(Landmarks(points[: len(layer)].copy()), Linear(np.ascontiguousarray(layer), priors)) for layer in layers]
+    halves = np.hstack([half * (np.arange(len(points)) < count)[:, None] for count in counts])
+    layers = solve_triangular(root, halves, trans="T", lower=True, check_finite=False)
+    return Landmarks(points), Linear(np.ascontiguousarray(layers), np.tile(priors, len(counts)))

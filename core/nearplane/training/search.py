@@ -1,7 +1,7 @@
 """Choosing the settings that the user left open: the flats, the views that add to them, and how many landmarks."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from nearplane.checks import outline_chain
-from nearplane.data import Floats, Indices, LabelledRows, at_most
+from nearplane.data import Floats, Indices, at_most
 from nearplane.encoding import Encoding
-from nearplane.errors import InvalidInput
 from nearplane.format import LARGEST_DISTANCE
-from nearplane.model import nearest_scores, pad_scores
 from nearplane.params import AutoParams, FitParams, FlatsParams, ViewName
 from nearplane.training.candidates import (
+    RESERVES,
     SEARCHED,
     Shape,
     count_folds,
@@ -26,13 +25,12 @@ from nearplane.training.candidates import (
     list_views,
     size_flats,
 )
-from nearplane.training.coordinates import Coordinates, fit_coordinates, is_mixed
 from nearplane.training.ensemble import Ensemble, Entry
-from nearplane.training.fit import solve
+from nearplane.training.fit import try_flats
 from nearplane.training.progress import Stage
 from nearplane.training.scaling import fit_encoding, is_curve
 from nearplane.training.validation import CrossValidation, Scored, sample_rows, split_folds
-from nearplane.training.views import KINDS, MOST_EXACT_ROWS, fit_view, score_exactly, score_view
+from nearplane.training.views import KINDS, MOST_EXACT_ROWS, fit_view, score_view, try_views
 
 _FEWEST_TO_JUDGE = 40
 """No candidate drops out before this many rows were held out."""
@@ -50,55 +48,24 @@ _TOLERATED_SHARE, _TOLERATED_LOSS = 0.005, 0.0003
 class Choice:
     """The settings of the units, the weight of each view, and the views' most landmarks.
 
-    `scored` are the choice's out-of-fold scores. `cross_fitted` are the logarithms of odds by choices that were made
-    without the rows scored. `about` has the facts of the search, if there was one.
+    `flats` is the name of the candidate that has those settings. `scored` are the choice's out-of-fold scores.
+    `cross_fitted` are the logarithms of odds by choices that were made without the rows scored. `about` has the facts
+    of the search, if there was one.
     """
 
     settings: FitParams
     views: Mapping[ViewName, float] = field(default_factory=dict)
     landmarks: int = 0
     about: dict[str, Any] | None = None
+    flats: str = ""
     tried: list[dict[str, Any]] = field(default_factory=list)
     scored: Scored | None = None
     cross_fitted: Scored | None = None
 
     @property
     def report(self) -> dict[str, Any] | None:
-        lines = [line | {"chosen": line.get("chosen", line["name"] in self.views)} for line in self.tried]
+        lines = [line | {"chosen": line["name"] in (self.flats, *self.views)} for line in self.tried]
         return self.about and self.about | {"candidates": lines}
-
-
-class Fold:
-    """Scores many settings on one fold, with the work that they have in common done once."""
-
-    def __init__(self, rest: LabelledRows, held: Floats, seed: int) -> None:
-        self._rest, self._held, self._seed = rest, held, seed
-        self._coordinates: dict[Hashable, tuple[Coordinates, Floats]] = {}
-
-    def score_flats(self, params: FlatsParams, stage: Stage) -> Floats | None:
-        """Gives (held rows, classes) scores under the winner readout, or None if these settings fail here."""
-        key = params.scaling, is_mixed(params)
-        try:
-            if key not in self._coordinates:
-                coordinates = fit_coordinates(self._rest, params)
-                with np.errstate(all="ignore"):
-                    self._coordinates[key] = coordinates, coordinates.place(self._held)
-            coordinates, held = self._coordinates[key]
-            solved = solve(replace(coordinates, rows=coordinates.rows.copy()), self._rest, params, self._seed, stage)
-        except InvalidInput:
-            return None
-        matrix, solution = solved.coordinates.matrix, solved.solution
-        with np.errstate(all="ignore"):
-            distances = solution.units.distances(held if matrix is None else held @ matrix)
-        if not distances.max() < LARGEST_DISTANCE:
-            return None
-        present, starts = np.unique(solution.unit_classes, return_index=True)
-        return pad_scores(nearest_scores(distances, starts), present, len(self._rest.classes))
-
-    def score_views(self, names: Iterable[ViewName], encoding: Encoding, counts: list[int]) -> dict[ViewName, Floats]:
-        """Gives the (counts, held rows, classes) scores of views as a model would have them."""
-        fitted = {name: fit_view(name, self._rest, encoding, counts, self._seed) for name in names}
-        return {name: np.array([score_view(v, encoding, self._held) for v in views]) for name, views in fitted.items()}
 
 
 class Search:
@@ -124,10 +91,10 @@ class Search:
         about = {"effort": params.effort, "rows": len(data.rows), "folds": len(folds), "criterion": "brier_score"}
         encoding = fit_encoding(data, params)
         shape = self._find_shape(encoding)
-        names = list_views(params, shape, encoding.width) if folds else []
+        names = list_views(params, shape) if folds else []
         scoring = [
             self._executor.start(
-                partial(score_exactly, [name for name in names if KINDS[name].prepare is way], data, encoding, folds)
+                partial(try_views, [name for name in names if KINDS[name].prepare is way], data, encoding, folds)
             )
             for way in dict.fromkeys(KINDS[name].prepare for name in names)
         ]
@@ -138,34 +105,29 @@ class Search:
         distinct = {size(name, rows=1000).model_dump_json(): name for name in reversed(listed)}.values()
         settings = {name: size(name, rows=len(data.rows)) for name in listed if name in distinct}
         flats, ran = self._race(settings, stage.between(0, 0.4 if self._sampled else 0.6))
-        scores = {name: values for result in reversed(scoring) for name, values in result().items()}
-        choice = Choice(FlatsParams(**params.given()), params.view_weights or {}, self._most_landmarks, about)
+        trials = {name: trial for result in reversed(scoring) for name, trial in result().items()}
+        most = params.landmarks or self._counts[-1]
+        choice = Choice(FlatsParams(**params.given()), params.view_weights or {}, most, about)
         if not (finalists := {name: entry for name, entry in flats.items() if ran[name] == len(folds)}):
             return choice
-        views = {name: self._judge(Scored(data, np.concatenate(folds), scores[name]), name) for name in names}
+        views = {name: self._judge(Scored(data, np.concatenate(folds), trials[name].scores), name) for name in names}
         ensemble = Ensemble(finalists, views, params.views - 1, params.view_weights, first_picks(shape, self._rows))
         best, weights = ensemble.choose()
         tried = [
             {"name": name, "params": settings[name].model_dump(include=SEARCHED), "folds": ran[name]}
-            | {**entry.summarize(), "chosen": name == best}
+            | entry.summarize()
             for name, entry in flats.items()
         ] + [{"name": name, "params": {}, "folds": len(folds), **entry.summarize()} for name, entry in views.items()]
-        choice = replace(choice, settings=size(best, rows=self._rows), views=weights, tried=tried)
+        choice = replace(choice, settings=size(best, rows=self._rows), flats=best, views=weights, tried=tried)
         stage.advance(0.8 - 0.3 * self._sampled)
         if self._sampled:
-            return self._confirm(choice, stage.between(0.5, 1))
-        kernels = [name for name in weights if KINDS[name].rounds is not None]
-        rests = map(self._fold, folds if kernels else ())
-        parts = self._executor.run(partial(rest.score_views, kernels, encoding, self._counts) for rest in rests)
-        small = scores | {name: np.concatenate([part[name] for part in parts], axis=1) for name in kernels}
-        return self._shrink(choice, ensemble, best, small, folds)
-
-    @property
-    def _most_landmarks(self) -> int:
-        return self._params.landmarks or self._counts[-1]
-
-    def _fold(self, held: Indices) -> Fold:
-        return Fold(self._data.without(held), self._data.rows[held], self._seed)
+            rivals = {name: size(name, rows=self._rows) for name in settings if name in (best, *RESERVES)}
+            further = [name for name in names if name in (*weights, *RESERVES)]
+            return self._confirm(choice, rivals, further, stage.between(0.5, 1))
+        small = self._executor.run(
+            partial(trials[name].score_landmarks, data, folds, self._counts, self._seed) for name in weights
+        )
+        return self._shrink(choice, ensemble, dict(zip(weights, small, strict=True)), folds)
 
     def _judge(self, scored: Scored, name: str = "", flats: FlatsParams | None = None) -> Entry:
         return Entry.judge(scored, self._params.blends, head_start(name, self._rows, flats))
@@ -185,11 +147,12 @@ class Search:
         while running and done < len(folds):
             # After the first, folds go in pairs, for two threads.
             ahead = folds[done : len(folds) if len(running) == 1 else done + 2 if done else 1]
-            trials = [(name, fold) for fold in map(self._fold, ahead) for name in running]
+            splits = [(self._data.without(held), self._data.rows[held]) for held in ahead]
+            trials = [(name, split) for split in splits for name in running]
             part = stage.between(math.sqrt(done / len(folds)), math.sqrt((done + len(ahead)) / len(folds)))
             results = self._executor.run(
-                partial(fold.score_flats, candidates[name], part.part(index, len(trials)))
-                for index, (name, fold) in enumerate(trials)
+                partial(try_flats, *split, candidates[name], self._seed, part.part(index, len(trials)))
+                for index, (name, split) in enumerate(trials)
             )
             done += len(ahead)
             for (name, _), result in zip(trials, results, strict=True):
@@ -204,29 +167,36 @@ class Search:
                 running = [name for name in running if _bound(entries[name].standing - leader, -patience) <= 0]
         return entries, {name: len(parts) for name, parts in scores.items()}
 
-    def _confirm(self, choice: Choice, stage: Stage) -> Choice:
-        """Scores what a sample chose on the first fold, and weighs its views again, as more rows help some most."""
-        data, params, settings = self._validation.data, self._params, choice.settings
-        assert isinstance(settings, FlatsParams)
-        held = np.sort(at_most(self._validation.folds[0], _MOST_CONFIRMED))
-        fold = Fold(rest := self._validation.rest(0), data.rows[held], self._seed)
-        scoring = self._executor.start(
-            partial(fold.score_views, choice.views, fit_encoding(rest, params), self._counts)
-        )
-        scores, small = fold.score_flats(settings, stage), scoring()
-        if scores is None or not _are_finite(small):
+    def _confirm(
+        self, choice: Choice, rivals: Mapping[str, FlatsParams], names: list[ViewName], stage: Stage
+    ) -> Choice:
+        """Chooses again among a few flats and views, on the first fold of all rows, as more rows help some most."""
+        data, params, seed = self._validation.data, self._params, self._seed
+        positions, rest = np.sort(at_most(self._validation.folds[0], _MOST_CONFIRMED)), self._validation.rest(0)
+        held, encoding = data.take(positions), fit_encoding(rest, params)
+
+        def score_views() -> dict[ViewName, Floats]:
+            return {n: score_view(fit_view(n, rest, encoding, self._counts, seed), encoding, held) for n in names}
+
+        scoring, flats = self._executor.start(score_views), {}
+        for index, (name, settings) in enumerate(rivals.items()):
+            if (scores := try_flats(rest, held.rows, settings, seed, stage.part(index, len(rivals)))) is not None:
+                flats[name] = self._judge(Scored(data, positions, scores), name, settings)
+        if not (_are_finite(small := scoring()) and flats):
             return choice
-        views = {name: self._judge(Scored(data, held, values[-1])) for name, values in small.items()}
-        ensemble = Ensemble({"": self._judge(Scored(data, held, scores))}, views, len(views), params.view_weights)
-        return self._shrink(replace(choice, views=ensemble.choose()[1]), ensemble, "", small, [held])
+        views = {name: self._judge(Scored(data, positions, values[-1])) for name, values in small.items()}
+        ensemble = Ensemble(flats, views, params.views - 1, params.view_weights)
+        best, weights = ensemble.choose()
+        choice = replace(choice, settings=rivals[best], flats=best, views=weights)
+        return self._shrink(choice, ensemble, small, [positions])
 
     def _shrink(
-        self, choice: Choice, ensemble: Ensemble, flats: str, small: Mapping[ViewName, Floats], folds: list[Indices]
+        self, choice: Choice, ensemble: Ensemble, small: Mapping[ViewName, Floats], folds: list[Indices]
     ) -> Choice:
         """Takes the fewest landmarks that keep the score. `small` has each view's (counts, rows, classes) scores."""
         if not _are_finite(small):
             return choice
-        alone = ensemble.flats[flats].scored
+        alone = ensemble.flats[choice.flats].scored
         added = sum((w * small[name] for name, w in choice.views.items()), np.zeros((len(self._counts), 1, 1)))
         entries = {
             n: self._judge(replace(alone, scores=alone.scores + a)) for n, a in zip(self._counts, added, strict=True)
