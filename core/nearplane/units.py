@@ -1,7 +1,7 @@
 """The two kinds of unit, and the distance of a row to each. Equation numbers are the paper's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -29,7 +29,19 @@ def activate(distances: Floats, sigma: float) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Hyperplanes(Stored):
+class _Stacked(Stored):
+    """Units whose every field is an array, with the units along its first axis."""
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def take(self, chosen: Indices | Flags) -> Self:
+        return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Hyperplanes(_Stacked):
     """Equation 1: the points x with w·x − θ = 0. `weights` is (units, columns), `bias` (units,)."""
 
     kind = "hyperplane"
@@ -39,13 +51,6 @@ class Hyperplanes(Stored):
 
     def __len__(self) -> int:
         return len(self.bias)
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(np.concatenate([p.weights for p in parts]), np.concatenate([p.bias for p in parts]))
-
-    def take(self, chosen: Indices | Flags) -> Self:
-        return type(self)(self.weights[chosen], self.bias[chosen])
 
     @cached_property
     def _lengths(self) -> Floats:
@@ -80,7 +85,7 @@ class Hyperplanes(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Flats(Stored):
+class Flats(_Stacked):
     """Flats of any dimension. With r = x − center, distance² = gain·(‖r‖² − ‖basis·r‖²) + offset.
 
     `centers` is (units, columns), and `gains` and `offsets` are (units,). `bases` is (units, dimension,
@@ -97,18 +102,6 @@ class Flats(Stored):
 
     def __len__(self) -> int:
         return len(self.centers)
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            np.concatenate([p.centers for p in parts]),
-            np.concatenate([p.bases for p in parts]),
-            np.concatenate([p.gains for p in parts]),
-            np.concatenate([p.offsets for p in parts]),
-        )
-
-    def take(self, chosen: Indices | Flags) -> Self:
-        return type(self)(self.centers[chosen], self.bases[chosen], self.gains[chosen], self.offsets[chosen])
 
     @cached_property
     def _all_at_once(self) -> tuple[Floats, Floats]:

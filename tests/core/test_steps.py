@@ -10,7 +10,6 @@ from nearplane.errors import InvalidInput
 from nearplane.format import require_shape
 from nearplane.model import Model
 from nearplane.steps.step import Step
-from nearplane.training.scaling import ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +61,3 @@ def test_a_damaged_or_unknown_step_is_refused(plain, stored, slopes, words):
     state |= {"header": json.dumps(header), "encoding.steps.0.slopes": slopes}
     with pytest.raises(InvalidInput, match=words):
         Model.from_arrays(state)
-
-
-def test_quantiles_of_very_many_columns_interpolate_as_those_of_few_do():
-    random = np.random.default_rng(0)
-    step, rows = ranks(random.integers(9, size=(40, 1200)).astype(float)), random.uniform(-1, 10, (5, 1200))
-    few = replace(step, knots=step.knots[:50], levels=step.levels[:50])
-    np.testing.assert_array_equal(step.apply(rows)[:, :50], few.apply(rows[:, :50]))

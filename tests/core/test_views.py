@@ -120,15 +120,18 @@ def test_an_interaction_among_idle_columns_is_found():
 def test_the_riskiest_tenth_of_a_rare_class_gets_its_true_probability():
     def draw(seed):
         random = np.random.default_rng(seed)
-        amounts, places = random.normal(size=20_000), random.integers(10, size=20_000)
-        chances = 1 / (1 + np.exp(4 - 0.6 * amounts - np.linspace(-0.6, 0.6, 10)[places]))
-        features = Feature("amount"), Feature("place", tuple("abcdefghij"))
-        return labelled(np.c_[np.exp(amounts), places], random.random(20_000) < chances, features=features), chances
+        (amounts, *pair), places = random.normal(size=(3, 20_000)), random.integers(10, size=20_000)
+        chances = 1 / (1 + np.exp(4.2 - 0.6 * amounts - np.linspace(-0.6, 0.6, 10)[places] - 0.5 * pair[0] * pair[1]))
+        features = Feature("amount"), Feature("a"), Feature("b"), Feature("place", tuple("abcdefghij"))
+        rows = np.column_stack([np.exp(amounts), *pair, places])
+        return labelled(rows, random.random(20_000) < chances, features=features), chances
 
     new, chances = draw(1)
     trained = fit(draw(0)[0], "blend", landmarks=64)
-    riskiest, found = np.argsort(-chances)[:2000], trained.model.classify(new.rows).probabilities[:, 1]
-    assert found[riskiest].mean() == pytest.approx(chances[riskiest].mean(), rel=0.25)
+    found = trained.model.classify(new.rows).probabilities[:, 1]
+    assert found.mean() == pytest.approx(chances.mean(), rel=0.1)
+    for riskiest in np.argsort([-chances, -found])[:, :2000]:
+        assert found[riskiest].mean() == pytest.approx(chances[riskiest].mean(), rel=0.25)
     assert trained.metrics["cross_validation"]["guessing"] == pytest.approx(1 - chances.mean(), abs=0.005)
 
 

@@ -11,24 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 from nearplane.data import Floats
 from nearplane.errors import InvalidInput
 from nearplane.steps.axis import read_axis
-from nearplane.steps.spectral import (
-    Absorbance,
-    Baseline,
-    Cut,
-    Derivative,
-    Detrend,
-    Msc,
-    Norm,
-    Normalize,
-    Order,
-    Savgol,
-    Snv,
-    Window,
-)
+from nearplane.steps.spectral import Cut, Derivative, Msc, Norm, Order, Snv, Spectral, Window
 from nearplane.steps.step import Step, apply_steps
 
 MOST_STEPS = 20
 _JUMP = 3
+_BY_PIECE = ("baseline", "detrend", "savgol")
 _Range = Annotated[tuple[float, float], Field(strict=False)]
 
 ROW_TRANSFORMS: dict[str, tuple[Step, ...]] = {"none": (), "snv": (Snv(),), "derivative": (Derivative(),)}
@@ -62,7 +50,9 @@ class Request(BaseModel):
 
     def fit(self, columns: Floats, layout: Layout, /) -> Step:
         """The step for these training rows. A ValueError, to follow the step's name, says why there is none."""
-        raise NotImplementedError
+        kind = next(kind for kind in Spectral.__subclasses__() if kind.kind == self.step)
+        bounds = layout.bounds if self.step in _BY_PIECE else layout.whole
+        return kind(**self.model_dump(exclude={"step"}), bounds=bounds)
 
 
 class AbsorbanceRequest(Request):
@@ -71,18 +61,12 @@ class AbsorbanceRequest(Request):
     step: Literal["absorbance"]
     percent: bool = False
 
-    def fit(self, _: Floats, layout: Layout) -> Absorbance:
-        return Absorbance(self.percent, bounds=layout.whole)
-
 
 class BaselineRequest(Request):
     """Subtracts a polynomial that runs under the peaks of each piece. Peaks must point up."""
 
     step: Literal["baseline"]
     order: Order = 3
-
-    def fit(self, _: Floats, layout: Layout) -> Baseline:
-        return Baseline(self.order, bounds=layout.bounds)
 
 
 class CutRequest(Request):
@@ -112,9 +96,6 @@ class DetrendRequest(Request):
     step: Literal["detrend"]
     order: Order = 1
 
-    def fit(self, _: Floats, layout: Layout) -> Detrend:
-        return Detrend(self.order, bounds=layout.bounds)
-
 
 class MscRequest(Request):
     """Frees each spectrum of its level and gain, against the mean of the training spectra."""
@@ -131,9 +112,6 @@ class NormalizeRequest(Request):
     step: Literal["normalize"]
     norm: Norm = "l2"
 
-    def fit(self, _: Floats, layout: Layout) -> Normalize:
-        return Normalize(self.norm, bounds=layout.whole)
-
 
 class SavgolRequest(Request):
     """Smooths each piece, or takes its derivative, by a polynomial over an odd number of columns."""
@@ -143,17 +121,11 @@ class SavgolRequest(Request):
     order: Order = 2
     derivative: Order = 0
 
-    def fit(self, _: Floats, layout: Layout) -> Savgol:
-        return Savgol(self.window, self.order, self.derivative, bounds=layout.bounds)
-
 
 class SnvRequest(Request):
     """Gives each spectrum mean 0 and deviation 1."""
 
     step: Literal["snv"]
-
-    def fit(self, _: Floats, layout: Layout) -> Snv:
-        return Snv(bounds=layout.whole)
 
 
 REQUESTS = Request.__subclasses__()

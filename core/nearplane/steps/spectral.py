@@ -55,16 +55,16 @@ class Spectral(Step):
         return join(pieces if bounds[-1] == width else [*pieces, columns.part(bounds[-1], width)])
 
     def width(self, columns: int) -> int:
-        self.require_pieces(columns, self.fewest)
-        return columns
+        return self.require_pieces(columns, self.fewest)
 
-    def require_pieces(self, columns: int, fewest: int) -> None:
+    def require_pieces(self, columns: int, fewest: int) -> int:
         require_columns(columns, fewest)
         bounds = self.bounds or (0, columns)
         if bounds[0] != 0 or not 0 < bounds[-1] <= columns:
             raise ValueError(f"has bounds beyond the {columns} columns")
         if (shortest := min(np.diff(bounds))) < fewest:
             raise ValueError(f"needs at least {fewest} columns in a row, and a piece of the spectrum has {shortest}")
+        return columns
 
 
 def polynomials(columns: int, order: int) -> Floats:
@@ -173,8 +173,7 @@ class Detrend(Spectral):
         return piece - piece @ basis @ basis.T
 
     def width(self, columns: int) -> int:
-        self.require_pieces(columns, self.order + 2)
-        return columns
+        return self.require_pieces(columns, self.order + 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,8 +208,7 @@ class Baseline(Spectral):
         return _ROUNDS * columns * (10 * PASS + (self.order + 1) ** 2)
 
     def width(self, columns: int) -> int:
-        self.require_pieces(columns, self.order + 2)
-        return columns
+        return self.require_pieces(columns, self.order + 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -257,8 +255,7 @@ class Savgol(Spectral):
     def width(self, columns: int) -> int:
         if self.window % 2 == 0 or not self.derivative <= self.order < self.window:
             raise ValueError("needs an odd window, an order below the window, and a derivative of at most the order")
-        self.require_pieces(columns, self.window)
-        return columns
+        return self.require_pieces(columns, self.window)
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,8 +40,8 @@ class Step(Stored):
         return columns
 
     def cost(self, columns: int) -> int:
-        """Gives about how many multiply-adds one row takes."""
-        return 4 * PASS * self.width(columns)
+        """Gives about how many multiply-adds one row takes: one for each value that the step holds, and some passes."""
+        return sum(np.size(getattr(self, field.name)) for field in fields(self)) + 5 * PASS * self.width(columns)
 
     def room(self, columns: int) -> int:
         """Gives the size of the largest temporary array, for one row."""

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, at_most, row_blocks
-from nearplane.groups import digest_rows
+from nearplane.data import Floats, Indices, at_most, in_blocks, row_blocks
 from nearplane.training.axes import center, leading_axes
 from nearplane.units import Flats
 
@@ -64,7 +63,9 @@ def merge_small(rows: Floats, groups: Indices | None, labels: Indices) -> Indice
         return labels
 
     # Rows that differ all but surely differ in this sum, which takes far less time than a digest.
-    identities = [np.vecdot(rows, np.sin(np.arange(1, rows.shape[1] + 1))), *([] if groups is None else [groups])]
+    factors = np.sin(np.arange(1, rows.shape[1] + 1))
+    sums = in_blocks(lambda block: np.vecdot(block - rows[0], factors), rows, len(factors))
+    identities = [sums] if groups is None else [sums, groups]
 
     def count(members: Indices) -> int:
         return min(len(np.unique(identity[members])) for identity in identities)
@@ -91,7 +92,7 @@ def fit_clusters(rows: Floats, targets: Indices, labels: Indices, dimension: int
     clusters = np.split(order, np.flatnonzero(changes) + 1)
     sizes = np.array([len(members) for members in clusters])
     columns = max(1, int(np.count_nonzero(np.ptp(rows, axis=0))))
-    shapes = _decompose(
+    shapes = decompose(
         (rows[at_most(members, _MOST_ROWS)] for members in clusters), min(dimension, columns, sizes.max() - 1)
     )
     units = np.empty(len(rows), dtype=np.intp)
@@ -99,7 +100,8 @@ def fit_clusters(rows: Floats, targets: Indices, labels: Indices, dimension: int
     return Clusters(targets[[members[0] for members in clusters]], sizes, *shapes, columns, units)
 
 
-def _decompose(clusters: Iterable[Floats], dimension: int) -> tuple[Floats, Floats, Floats, Floats]:
+def decompose(clusters: Iterable[Floats], dimension: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """Gives the centers, variances, axes and scatters, as `Clusters` has them."""
     parts = []
     for rows in clusters:
         mean, centered = center(rows)

@@ -109,10 +109,8 @@ class Ensemble:
         picks = np.eye(len(entries))[0] * self.first_picks
         logits = [(entry.logits[:, rows] - entry.logits[:, rows].max(axis=0)).clip(-1e6) for entry in entries]
         logits = [each.astype(np.float32, order="C") for each in logits]
-        total, leads = (
-            self.first_picks * logits[0],
-            np.array([0, *(entry.lead for entry in entries[1:])]) * weights.sum(),
-        )
+        total = self.first_picks * logits[0]
+        leads = np.array([0, *(entry.lead for entry in entries[1:])]) * weights.sum()
 
         def loss(index: int) -> float:
             count = picks.sum() + 1

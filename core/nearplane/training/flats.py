@@ -8,8 +8,8 @@ import numpy as np
 from nearplane.data import Floats, Indices
 from nearplane.errors import Notice
 from nearplane.params import FlatsParams
-from nearplane.training.axes import center, find_span, principal_axes
-from nearplane.training.clusters import Clusters, fit_clusters, k_means, merge_small
+from nearplane.training.axes import find_span
+from nearplane.training.clusters import Clusters, decompose, fit_clusters, k_means, merge_small
 from nearplane.training.planes import count_units, fit_classes, gather
 from nearplane.training.problem import Problem, Solution
 from nearplane.training.refinement import refine
@@ -51,14 +51,8 @@ def _divide(problem: Problem, members: Indices, params: FlatsParams, random: np.
 
 def _plain_flats(clusters: list[Floats], dimension: int) -> Flats:
     """A flat through each cluster's mean, along its largest axes."""
-    count, width = len(clusters), clusters[0].shape[1]
-    centers, bases = np.empty((count, width)), np.zeros((count, dimension, width))
-    for unit, rows in enumerate(clusters):
-        centers[unit], centered = center(rows)
-        if dimension:
-            axes = principal_axes(centered)[1][:dimension]
-            bases[unit, : len(axes)] = axes
-    return Flats(centers, bases, np.ones(count), np.zeros(count))
+    centers, _, axes, _ = decompose(clusters, dimension)
+    return Flats(centers, axes, np.ones(len(centers)), np.zeros(len(centers)))
 
 
 def _fit_plain(problem: Problem, params: FlatsParams) -> Solution:

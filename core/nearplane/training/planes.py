@@ -4,9 +4,8 @@ That is the exact minimum of the paper's equation 3 for given rows. Plain flats 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,14 +24,6 @@ _SMALLEST_GAIN = 1e-4
 _MOST_POINTS = 20
 
 
-@dataclass(frozen=True)
-class Descent(Generic[U]):
-    """One class's units after each round, and the sum of squared distances at the end."""
-
-    rounds: list[U]
-    loss: float
-
-
 def split_rows(rows: Floats, labels: Indices) -> list[Floats]:
     """The rows of each label that occurs."""
     return [rows[labels == label] for label in np.unique(labels)]
@@ -40,11 +31,11 @@ def split_rows(rows: Floats, labels: Indices) -> list[Floats]:
 
 def alternate(
     rows: Floats, labels: Indices, fit: Callable[[list[Floats]], U], merge: Callable[[Indices], Indices]
-) -> Descent[U]:
+) -> tuple[list[U], float]:
     """Fit a unit to each cluster, give each row to its nearest unit, and repeat while that helps.
 
     Neither step can raise the sum of squared distances. A unit that is left with no rows is dropped, and `merge` may
-    join further clusters.
+    join further clusters. Gives the units after each round, and that sum at the end.
     """
     rounds: list[U] = []
     best = np.inf
@@ -56,7 +47,7 @@ def alternate(
             break
         labels, best = distances.argmin(axis=1), loss
         rounds.append(units.take(np.unique(labels)))
-    return Descent(rounds, best)
+    return rounds, best
 
 
 def fit_classes(
@@ -75,7 +66,7 @@ def fit_classes(
         else:
             join = partial(merge, own, None if problem.groups is None else problem.groups[members])
             descents = (alternate(own, labels, fit, join) for labels in starts(own))
-            courses.append(min(descents, key=lambda descent: descent.loss).rounds)
+            courses.append(min(descents, key=lambda descent: descent[1])[0])
         problem.stage.advance(0.9 * len(courses) / len(problem.members))
     return courses
 
