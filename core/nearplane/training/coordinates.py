@@ -34,7 +34,7 @@ class Coordinates:
 
     @property
     def narrowed(self) -> bool:
-        return self.rows.shape[1] < self.scaling.encoding.width
+        return len(self.rows.T) < self.scaling.encoding.width
 
     def place(self, raw: Floats) -> Floats:
         """Other raw rows, in the coordinates of `rows`."""

@@ -45,7 +45,8 @@ def _solve(
     rows, subclasses = coordinates.rows, None if params.subclass is None else data.subclasses
     if draws:
         most = _REFINED_CURVE_ROWS if isinstance(params, FlatsParams) and params.refine_steps else _CURVE_ROWS
-        curve = Curve((rows, data.targets), watched and (coordinates.place(watched.rows), watched.targets), most)
+        placed = None if watched is None else (coordinates.place(watched.rows), watched.targets)
+        curve = Curve((rows, data.targets), placed, most)
     problem = Problem(
         rows, data.classes, data.targets, weights, subclasses, seed, stage, curve, coordinates.narrowed, data.groups
     )
