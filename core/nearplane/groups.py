@@ -62,7 +62,7 @@ def join_groups(data: LabelledRows, found: list[tuple[GroupSource, Indices]]) ->
 
 
 def _are_many(numbers: Indices) -> bool:
-    return len(np.unique(numbers)) < (1 - _LEAST_SHARE) * len(numbers)
+    return bool(np.count_nonzero(np.bincount(numbers)) < (1 - _LEAST_SHARE) * len(numbers))
 
 
 def number_duplicates(rows: Floats) -> Indices:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, at_most, in_blocks, row_blocks
+from nearplane.data import Flags, Floats, Indices, at_most, row_blocks
 from nearplane.training.axes import center, leading_axes
 from nearplane.units import Flats
 
@@ -54,8 +54,8 @@ class Clusters:
         return Flats(self.centers, self.axes[:, :dimension] * lengths[:, :, None], np.ones(count), np.zeros(count))
 
 
-def merge_small(rows: Floats, groups: Indices | None, labels: Indices) -> Indices:
-    """Gives labels under which each cluster has three distinct rows and groups, unless all the rows have fewer.
+def merge_small(rows: Floats, groups: Indices | None, members: Indices, labels: Indices) -> Indices:
+    """Gives the `members` labels under which each cluster has three distinct rows and groups, if they have as many.
 
     The smallest cluster joins that with the nearest center, until none is too small.
     """
@@ -64,24 +64,23 @@ def merge_small(rows: Floats, groups: Indices | None, labels: Indices) -> Indice
 
     # Rows that differ all but surely differ in this sum, which takes far less time than a digest.
     factors = np.sin(np.arange(1, rows.shape[1] + 1))
-    sums = in_blocks(lambda block: np.vecdot(block - rows[0], factors), rows, len(factors))
-    identities = [sums] if groups is None else [sums, groups]
+    blocks = row_blocks(len(members), len(factors))
+    sums = np.concatenate([np.vecdot(rows[members[block]] - rows[0], factors) for block in blocks])
+    identities = [sums] if groups is None else [sums, groups[members]]
 
-    def count(members: Indices) -> int:
-        return min(len(np.unique(identity[members])) for identity in identities)
+    def count(chosen: Flags | slice) -> int:
+        return min(len(np.unique(identity[chosen])) for identity in identities)
 
-    clusters = {label: np.flatnonzero(labels == label) for label in np.unique(labels)}
-    sizes = {label: count(members) for label, members in clusters.items()}
-    if min(sizes.values()) >= _FEWEST_SAMPLES or count(np.arange(len(rows))) < _FEWEST_SAMPLES:
+    sizes = {label: count(labels == label) for label in np.unique(labels)}
+    if min(sizes.values()) >= _FEWEST_SAMPLES or count(slice(None)) < _FEWEST_SAMPLES:
         return labels
-    centers, labels = {label: rows[members].mean(axis=0) for label, members in clusters.items()}, labels.copy()
+    centers, labels = {label: rows[members[labels == label]].mean(axis=0) for label in sizes}, labels.copy()
     while sizes[smallest := min(sizes, key=sizes.__getitem__)] < _FEWEST_SAMPLES:
         del sizes[smallest]
         away = np.array([centers[label] for label in sizes]) - centers[smallest]
         nearest = list(sizes)[np.vecdot(away, away).argmin()]
         labels[labels == smallest] = nearest
-        members = np.flatnonzero(labels == nearest)
-        sizes[nearest], centers[nearest] = count(members), rows[members].mean(axis=0)
+        sizes[nearest], centers[nearest] = count(labels == nearest), rows[members[labels == nearest]].mean(axis=0)
     return labels
 
 
@@ -110,22 +109,22 @@ def decompose(clusters: Iterable[Floats], dimension: int) -> tuple[Floats, Float
     return centers, variances, axes, scatters
 
 
-def k_means(rows: Floats, count: int, restarts: int, random: np.random.Generator) -> Indices:
-    """Gives each row a label, from at most `count` clusters. Many rows are sampled to find the centers.
+def k_means(rows: Floats, members: Indices, count: int, restarts: int, random: np.random.Generator) -> Indices:
+    """Gives each of the `members` a label, from at most `count` clusters. Many are sampled to find the centers.
 
     On the many small problems of a search, scikit-learn's checks would take most of the time.
     """
-    count = min(count, len(rows))
+    count = min(count, len(members))
     if count == 1:
-        return np.zeros(len(rows), dtype=np.intp)
+        return np.zeros(len(members), dtype=np.intp)
     most = _ROWS_PER_CLUSTER * count
-    sample = rows if len(rows) <= most else rows[random.choice(len(rows), most, replace=False)]
+    sample = rows[members if len(members) <= most else random.choice(members, most, replace=False)]
     origin = sample[0]
     sample = sample - origin
     runs = (_settle(sample, _spread_seeds(sample, count, random)) for _ in range(restarts))
     centers, _ = min(runs, key=lambda run: run[1])
-    blocks = row_blocks(len(rows), max(centers.shape))
-    return np.concatenate([_excess(rows[block] - origin, centers).argmin(axis=1) for block in blocks])
+    blocks = row_blocks(len(members), max(centers.shape))
+    return np.concatenate([_excess(rows[members[block]] - origin, centers).argmin(axis=1) for block in blocks])
 
 
 def _excess(rows: Floats, centers: Floats) -> Floats:

@@ -39,14 +39,10 @@ def _fit_clusters(problem: Problem, params: FlatsParams) -> Clusters:
         random = np.random.default_rng(problem.seed)
         labels = np.empty_like(problem.targets)
         for members in problem.members.values():
-            labels[members] = _divide(problem, members, params, random)
+            found = k_means(problem.rows, members, params.units_per_class, params.restarts, random)
+            labels[members] = merge_small(problem.rows, problem.groups, members, found)
     problem.stage.advance(0.05)
     return fit_clusters(problem.rows, problem.targets, labels, params.dimension)
-
-
-def _divide(problem: Problem, members: Indices, params: FlatsParams, random: np.random.Generator) -> Indices:
-    rows, groups = problem.rows[members], None if problem.groups is None else problem.groups[members]
-    return merge_small(rows, groups, k_means(rows, params.units_per_class, params.restarts, random))
 
 
 def _plain_flats(clusters: list[Floats], dimension: int) -> Flats:
@@ -60,9 +56,9 @@ def _fit_plain(problem: Problem, params: FlatsParams) -> Solution:
     rank = find_span(problem.rows).rank
     dimension = min(params.dimension, rank - 1)
 
-    def starts(own: Floats) -> Iterator[Indices]:
+    def starts(members: Indices) -> Iterator[Indices]:
         for _ in range(params.restarts if params.units_per_class > 1 else 1):
-            yield k_means(own, params.units_per_class, 1, random)
+            yield k_means(problem.rows, members, params.units_per_class, 1, random)
 
     courses = fit_classes(
         problem, problem.rows, starts, lambda clusters: _plain_flats(clusters, dimension), merge_small

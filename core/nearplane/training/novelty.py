@@ -200,9 +200,9 @@ def describe_rows(
     most = max(1, min(max(_UNITS_PER_CLASS * classes, _FEWEST_UNITS), _MOST_UNITS) // classes)
     labels = np.empty(len(rows), dtype=np.intp)
     for target in np.unique(targets):
-        own = rows[members := targets == target]
-        found = k_means(own, min(most, max(1, int(sizes[target]) // _ROWS_PER_UNIT)), 1, random)
-        labels[members] = merge_small(own, None if groups is None else groups[members], found)
+        members = np.flatnonzero(targets == target)
+        found = k_means(rows, members, min(most, max(1, int(sizes[target]) // _ROWS_PER_UNIT)), 1, random)
+        labels[members] = merge_small(rows, groups, members, found)
     clusters = fit_clusters(rows, targets, labels, _DIMENSION)
     slack = max(clusters.spread, least_slack)
     # A tight cluster is stricter than a loose one, but only by half, as its few rows may be tight by chance.

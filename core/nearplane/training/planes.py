@@ -53,9 +53,9 @@ def alternate(
 def fit_classes(
     problem: Problem,
     rows: Floats,
-    starts: Callable[[Floats], Iterable[Indices]],
+    starts: Callable[[Indices], Iterable[Indices]],
     fit: Callable[[list[Floats]], U],
-    merge: Callable[[Floats, Indices | None, Indices], Indices] = lambda rows, groups, labels: labels,
+    merge: Callable[[Floats, Indices | None, Indices, Indices], Indices] = lambda rows, groups, members, labels: labels,
 ) -> list[list[U]]:
     """For each class, the rounds of its best start. Known sub-classes take one round and stay as given."""
     courses: list[list[U]] = []
@@ -64,8 +64,8 @@ def fit_classes(
         if problem.subclasses is not None:
             courses.append([fit(split_rows(own, problem.subclasses[members]))])
         else:
-            join = partial(merge, own, None if problem.groups is None else problem.groups[members])
-            descents = (alternate(own, labels, fit, join) for labels in starts(own))
+            join = partial(merge, rows, problem.groups, members)
+            descents = (alternate(own, labels, fit, join) for labels in starts(members))
             courses.append(min(descents, key=lambda descent: descent[1])[0])
         problem.stage.advance(0.9 * len(courses) / len(problem.members))
     return courses
@@ -128,10 +128,10 @@ def fit_planes(problem: Problem, params: PlanesParams) -> Solution:
         weights, bias = zip(*(regress(cluster, mean, covariance) for cluster in clusters), strict=True)
         return Hyperplanes(np.array(weights), np.array(bias))
 
-    def starts(own: Floats) -> Iterator[Indices]:
+    def starts(members: Indices) -> Iterator[Indices]:
         # Compact clusters suit hyperplanes that lie apart, and random ones those that cross.
-        count = min(params.units_per_class, len(own))
-        yield k_means(own, count, 1, random)
+        own, count = rows[members], min(params.units_per_class, len(members))
+        yield k_means(rows, members, count, 1, random)
         for _ in range(params.restarts - 1 if count > 1 else 0):
             weights = random.normal(size=(count, span.rank))
             through = own[random.choice(len(own), count, replace=False)]
