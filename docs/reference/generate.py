@@ -163,14 +163,19 @@ def parameters_page():
         "A method's parameters are train's `params`, the command's `-p NAME=VALUE`, and the estimator's keywords. "
         "[How the method works](../method.md) explains them.",
     ]
-    for method, kind in PARAMS_BY_METHOD.items():
-        fields = kind.model_json_schema()["properties"]
+    methods = {method: kind.model_json_schema()["properties"] for method, kind in PARAMS_BY_METHOD.items()}
+    for fields in methods.values():
         fields["preprocess"]["items"] = {"type": "object"}
-        parts += [f"## `{method}`", inspect.getdoc(kind), field_table("parameter", fields) * (method != "blend")]
+    shared = {name: one for name, one in fields.items() if all(one == own.get(name) for own in methods.values())}
+    parts += ["## Every method", field_table("parameter", shared)]
+    for method, kind in PARAMS_BY_METHOD.items():
+        own = {name: one for name, one in methods[method].items() if name not in shared}
+        parts += [f"## `{method}`", inspect.getdoc(kind), field_table("parameter", own) * (method != "blend")]
     parts += [
         "## Steps",
         'An item of `preprocess` names its step, as in `{"step": "savgol", "derivative": 1}`. The command takes that '
-        "as `--step 'savgol derivative=1'`. A piece is a part of the spectrum with no gap in its axis.",
+        "as `--step 'savgol derivative=1'`. A segment is a part of the spectrum with no gap in its axis. Where most "
+        "numeric columns are wavelengths, the steps leave the others alone.",
     ]
     for kind in REQUESTS:
         fields = kind.model_json_schema()["properties"]
@@ -279,7 +284,8 @@ def python_page():
     return page(
         "# Python",
         "`Client` and `ClientError` come from `nearplane_service`, and the estimators and `load` from `nearplane`. "
-        "A client's `**options` are those of [its route](routes.md), and its answers are the API's "
+        "A client's `**options` are those of [its route](routes.md), where None counts as not given. "
+        "Its answers are the API's "
         "[objects](fields.md), as typed dictionaries. `client.model(name)` gives a `ModelHandle`, whose `log` is a "
         "`PredictionLog`. [Using a model from a program](../programs.md) has examples.",
         *describe_class(Client, True),

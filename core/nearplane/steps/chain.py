@@ -56,14 +56,14 @@ class Request(BaseModel):
 
 
 class AbsorbanceRequest(Request):
-    """−log₁₀ of each value, which is a share of 1, or with `percent` of 100."""
+    """−log₁₀ of each value, which is a share of 1, or with `percent` of 100. A value of 0 or less is refused."""
 
     step: Literal["absorbance"]
     percent: bool = False
 
 
 class BaselineRequest(Request):
-    """Subtracts a polynomial that runs under the peaks of each piece. Peaks must point up."""
+    """Subtracts a polynomial that runs under the peaks of each segment. Peaks must point up."""
 
     step: Literal["baseline"]
     order: Order = 3
@@ -91,14 +91,14 @@ class CutRequest(Request):
 
 
 class DetrendRequest(Request):
-    """Subtracts the polynomial that fits each piece best. Order 1 is a straight line."""
+    """Subtracts the polynomial that fits each segment best. Order 1 is a straight line."""
 
     step: Literal["detrend"]
     order: Order = 1
 
 
 class MscRequest(Request):
-    """Frees each spectrum of its level and gain, against the mean of the training spectra."""
+    """Multiplicative scatter correction, against the mean of the training spectra."""
 
     step: Literal["msc"]
 
@@ -114,7 +114,7 @@ class NormalizeRequest(Request):
 
 
 class SavgolRequest(Request):
-    """Smooths each piece, or takes its derivative, by a polynomial over an odd number of columns."""
+    """Savitzky-Golay smoothing or derivative of each segment, by a polynomial over an odd `window` of columns."""
 
     step: Literal["savgol"]
     window: Window = 11
@@ -123,7 +123,7 @@ class SavgolRequest(Request):
 
 
 class SnvRequest(Request):
-    """Gives each spectrum mean 0 and deviation 1."""
+    """The standard normal variate, which gives each spectrum mean 0 and deviation 1."""
 
     step: Literal["snv"]
 

@@ -69,11 +69,10 @@ def check_features(data: LabelledRows, model: Model) -> Iterator[Notice]:
 def _check_rows(data: LabelledRows, duplicates: Indices) -> Iterator[Notice]:
     sizes = np.bincount(data.targets, minlength=len(data.classes))
     if empty := [data.classes[target] for target in np.flatnonzero(sizes == 0)]:
-        yield Notice("empty_classes", f"class {name_some(empty)} has no rows, and will never be predicted")
+        yield Notice("empty_classes", f"a class with no rows is never predicted: {name_some(empty)}")
     if small := [data.classes[target] for target in np.flatnonzero((sizes > 0) & (sizes < FEWEST_FOLDS))]:
         yield Notice(
-            "small_classes",
-            f"class {name_some(small)} has fewer than {FEWEST_FOLDS} rows, which say little about its shape",
+            "small_classes", f"a class with fewer than {FEWEST_FOLDS} rows is poorly learnt: {name_some(small)}"
         )
     _, first = np.unique(duplicates, return_index=True)
     originals = first[duplicates]

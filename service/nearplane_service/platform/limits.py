@@ -13,7 +13,8 @@ LONGEST_CELL = 131_072
 class Limits(BaseModel):
     max_json_bytes: PositiveInt = Field(
         default=64 * MEGABYTE,
-        description="The size of a JSON body, which may have one array or object for every 6 of these bytes.",
+        description="The size of a JSON body, which may have one array or object for every 6 of these bytes, and "
+        "350,000 values beside its rows.",
     )
     max_json_depth: PositiveInt = Field(default=32, description="The nesting of JSON.")
     max_file_bytes: PositiveInt = Field(
@@ -21,7 +22,7 @@ class Limits(BaseModel):
         description="The size of an upload and of all that it unpacks to, at 8 bytes a number in Parquet and spectra.",
     )
     max_columns: PositiveInt = Field(
-        default=20_000, description="The columns of a table or a model. A category is one."
+        default=20_000, description="The columns, counting each category. A line may have 1,000 characters for each."
     )
     max_classes: PositiveInt = Field(default=1000, description="The classes of a model.")
     max_categories: PositiveInt = Field(

@@ -42,10 +42,10 @@ OfClass = TypedDict("OfClass", {"class": Label})
 
 
 class WarningItem(TypedDict):
-    code: str
-    detail: str
+    code: Annotated[str, Field(description="One of the listed warning codes, for programs.")]
+    detail: Annotated[str, Field(description="The cause and the place, for people.")]
     row: Annotated[int | None, Field(description="Rows count from 1, and units from 0.")]
-    column: str | None
+    column: Annotated[str | None, Field(description="The column that it concerns, if any.")]
     option: Option
 
 
@@ -72,32 +72,32 @@ class ClassRows(OfClass):
 
 
 class JobError(TypedDict):
-    code: str
-    detail: str
+    code: Annotated[str, Field(description="One of the listed error codes, for programs.")]
+    detail: Annotated[str, Field(description="The cause and the place, for people.")]
     option: Option
 
 
 class JobResult(TypedDict):
     format: Literal["csv", "parquet", "json"]
     rows: int
-    bytes: int
-    expires_at: Time
+    bytes: Annotated[int, Field(description="The size of the file.")]
+    expires_at: Annotated[Time, Field(description="When `RESULT_RETENTION_DAYS` will have passed.")]
 
 
 class Job(TypedDict):
     id: str
     kind: Annotated[str, Field(description="`train`, `score` or `transfer`.")]
     model: str
-    status: Status
+    status: Annotated[Status, Field(description="The last three are final.")]
     progress: Annotated[float, Field(description="From 0 to 1.")]
-    stage: str
+    stage: Annotated[str, Field(description="What the job is doing, in words.")]
     label: Annotated[str | None, Field(description="The column that was taken as the label.")]
     reading: FileReading
     version: Annotated[int | None, Field(description="The version that the job made, or scores with.")]
     serving: Annotated[bool, Field(description="Whether classify now gives this version.")]
     version_deleted: Annotated[bool, Field(False, description="Whether this version has been deleted since.")]
     warnings: list[WarningItem]
-    error: JobError | None
+    error: Annotated[JobError | None, Field(description="Why the job failed, if it did.")]
     result: Annotated[JobResult | None, Field(description="A score's or a transfer's file, at `/jobs/{id}/result`.")]
     created_at: Time
     started_at: Time | None
@@ -106,10 +106,10 @@ class Job(TypedDict):
 
 class ClassifyHeading(TypedDict):
     model: str
-    version: int
+    version: Annotated[int, Field(description="The version that answered.")]
     method: str
-    classes: list[Label]
-    unit_classes: list[Label]
+    classes: Annotated[list[Label], Field(description="In the order of `probabilities`.")]
+    unit_classes: Annotated[list[Label], Field(description="The class of each unit, in the order of `distances`.")]
     policy: Annotated[Policy, Field(description="The one that these verdicts were decided by.")]
     features: NotRequired[
         Annotated[list[str], Field(description="With `reasons` or `contributions`, the feature of each.")]
@@ -126,9 +126,7 @@ class Classification(ClassifyHeading):
 
 class Preview(TypedDict):
     rows: Annotated[int, Field(description="How many the file has.")]
-    preview: Annotated[
-        list[dict[str, float | str | None]], Field(description="The first 20, as classify takes them in JSON.")
-    ]
+    preview: Annotated[list[dict[str, float | str | None]], Field(description="The first 20, as JSON rows.")]
     other_columns: Annotated[
         list[str], Field(description="Those named like an id, then the rest that is unused, bar a spectrum.")
     ]
@@ -140,16 +138,14 @@ class Preview(TypedDict):
 class Column(TypedDict):
     name: str
     kind: FeatureKind
-    missing: int
-    distinct: int
-    left_out: Annotated[
-        bool, Field(description="Whether training leaves it out unasked, as an index, an id or a file's name.")
-    ]
+    missing: Annotated[int, Field(description="How many of its values are missing.")]
+    distinct: Annotated[int, Field(description="How many different values it has.")]
+    left_out: Annotated[bool, Field(description="Whether training skips it as an index, id or file name.")]
     fault: Annotated[str | None, Field(None, description="With `lenient`, why training would refuse it as a feature.")]
 
 
 class Dataset(TypedDict):
-    id: str
+    id: Annotated[str, Field(description="Give it as `dataset`, or to a command as `dataset:ID`.")]
     filename: str | None
     created_at: Time
     rows: int
@@ -163,7 +159,7 @@ class Dataset(TypedDict):
 class ColumnAdvice(TypedDict):
     """What training would make of a data set's columns."""
 
-    classes: list[ClassRows]
+    classes: Annotated[list[ClassRows], Field(description="Each class, with its number of rows.")]
     features: list[str]
     unused: Annotated[list[str], Field(description="Those of the features that look like ids or timestamps.")]
     group: Annotated[str | None, Field(description="Whether it was named or found.")]
@@ -171,9 +167,7 @@ class ColumnAdvice(TypedDict):
 
 
 class Curves(TypedDict):
-    axis: Annotated[
-        list[float] | None, Field(description="Each column's place. Null where the columns' names give none.")
-    ]
+    axis: Annotated[list[float] | None, Field(description="Each column's position, if the names give one.")]
     bounds: Annotated[list[int], Field(description="A segment has the columns from one of these up to the next.")]
     rows: list[list[float]]
 

@@ -126,7 +126,7 @@ REFUSALS: dict[int, dict[str, str]] = {
         "disk_full": "The disk of the storage, the database or the temporary files is full.",
         "draining": "The process is stopping, and is no longer ready for requests.",
         "model_damaged": "The version's file is missing or damaged, so restore it or train the model again.",
-        "model_loading": "The model is still being loaded, so try again.",
+        "model_loading": "The model has been loading for 9 s, and goes on loading, so try again.",
         "reader_killed": "An operator or a lack of memory killed the process that read the data, so try again.",
         "storage_unavailable": "The storage doesn't answer or refuses the service, so try again later.",
     },
@@ -172,7 +172,7 @@ CLIENT_ERRORS = {
 
 WARNINGS = {
     "axis_rounded": "Columns were matched to places on the model's axis that lie slightly off.",
-    "clock_column": "A column looks like a clock, and is left unused unless `features` names it.",
+    "clock_column": "A column looks like a timestamp, and is left unused unless `features` names it.",
     "conflicting_rows": "Equal rows have different classes, so no model can get them all right.",
     "constant_columns": "Columns that don't vary over the training rows are left out.",
     "dimension_capped": "The dimension was lowered, since a flat would otherwise hold every training row.",
@@ -200,7 +200,7 @@ WARNINGS = {
     "missing_as_class": "A label that looks like a missing value counts as a class, so empty it to leave its row out.",
     "missing_value": "A value in a row to classify is missing, and was filled in.",
     "missing_values": "Values in the training rows are missing, and count as the median or as no known category.",
-    "more_warnings": "There are more missing values or unseen categories than the answer lists.",
+    "more_warnings": "There are more missing values or unseen categories than the 100 that an answer lists.",
     "new_columns": "Columns that the followed version didn't use are left out, unless `features` or `ignore` is set.",
     "nested_columns": "Columns of a Parquet file whose cells are lists or objects were left out.",
     "no_groups": "The rows lack the groups that training had, so only the repeats that are found count as one sample.",

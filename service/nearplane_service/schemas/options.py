@@ -20,7 +20,7 @@ REFERENCE = r"^([1-9][0-9]{0,8}|[a-z][a-z0-9_-]{0,63})$"
 DEFAULT_OUTPUTS = ("unit", "class", "verdict", "distance", "distances", "probabilities", "novelty")
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": SPACES}
-_MOMENT = "So long ago, as `90m`, `24h` or `7d`, or a date or time in ISO form, by default in UTC."
+_MOMENT = "Give an age, such as `90m`, `24h` or `7d`, or an ISO date or time, by default in UTC."
 
 
 def _as_text(given: object) -> object:
@@ -64,7 +64,7 @@ class FileOptions(Options, frozen=True):
     delimiter: str | None = Field(
         None, description="One character, or `comma`, `semicolon`, `tab`, `pipe`, or `space` for runs of spaces."
     )
-    decimal: Decimal | None = Field(None, description="The decimal mark, for the likes of `1,234`.")
+    decimal: Decimal | None = Field(None, description="The decimal mark, where `1,234` would be ambiguous.")
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     skip_rows: int | None = Field(
         None,
@@ -72,15 +72,17 @@ class FileOptions(Options, frozen=True):
         le=1_000_000,
         description="The lines, or rows of a sheet, above the table. Empty ones count. 0 says that there is no title.",
     )
-    encoding: str | None = Field(None, description="The text's encoding, such as `utf-8` or `cp1250`.")
-    sheet: Text | None = Field(None, description="A sheet's name, or its number from 1.")
+    encoding: str | None = Field(
+        None, description="Such as `cp1250`. Only Unicode and Windows-1252 are detected, from the first 16 MB."
+    )
+    sheet: Text | None = Field(None, description="A name, or a number from 1. By default, the largest visible.")
     transpose: bool = Field(False, description="The file has one sample a column, and the names in its first.")
     format: Literal["table", "spectrum"] | None = Field(
         None, description="Whether text is a table, or one spectrum with a line for each point.", exclude_if=not_
     )
     block: str | None = Field(
         None,
-        description="The block or column of an instrument's file, such as `dark`. By default, the result.",
+        description="An instrument file's block or column, such as `dark`. By default the model's own, or the result.",
         exclude_if=not_,
     )
     header_rows: int | None = Field(
@@ -91,7 +93,7 @@ class FileOptions(Options, frozen=True):
     )
     below_limit: BelowLimit | None = Field(
         None,
-        description="Whether the likes of `<0.01` count as missing, 0 or half the limit. `< LOD` has none to halve.",
+        description="Whether a value such as `<0.01` counts as missing, 0 or half the limit. `< LOD` has no half.",
         exclude_if=not_,
     )
 
@@ -150,7 +152,7 @@ class Waiting(Options, frozen=True):
 class ReleaseOptions(Options, frozen=True):
     compatible: bool = Field(
         False,
-        description="Fail rather than give callers a version with other features, units or classes than they have.",
+        description="Fail if callers would get other features, classes or units of measurement.",
     )
 
 
@@ -254,7 +256,7 @@ class PreviewOptions(FileOptions, MatchOptions, VersionOptions, frozen=True):
 
 class LabelledOptions(FileOptions, DecisionOptions, frozen=True):
     label: str | None = Field(
-        None, description="The column of classes. By default, the one that training took, or else the last."
+        None, description="The column of classes. By default training's, or the last. `one_class` needs none."
     )
     group: str | None = Field(
         None, description="The column that marks repeats of one sample. By default, the one that training took."
@@ -305,10 +307,11 @@ class BaseVersionOptions(Options, frozen=True):
     like: _NumberOrReference | None = Field(
         None,
         description="A version of this model, whose label, group, `find_groups`, weight, features, reading options, "
-        "method, seed, policy and given params stand where the request is silent.",
+        "method, seed, policy and given params are the defaults. `params` are merged, and null removes one. What "
+        "`auto` searched for is searched for again. Notes, validation data and `keep_data` are not repeated.",
     )
     extend: _NumberOrReference | None = Field(
-        None, description="As `like`, and the rows that this version kept come before the new ones. All are kept again."
+        None, description="As `like`, but trains on that version's kept rows and the new ones, and keeps them all."
     )
 
     @model_validator(mode="after")
@@ -339,10 +342,10 @@ class TrainOptions(
         "which learns one class alone from rows that need no labels.",
     )
     params: dict[str, Any] = Field({}, description="The method's parameters.")
-    seed: int = Field(0, ge=0, lt=2**32, description="With the same data and libraries, it repeats a model.")
+    seed: int = Field(0, ge=0, lt=2**32, description="It repeats a model, on one machine and set of libraries.")
     keep_data: bool = Field(False, description="Keep the rows as a data set, which `extend` can add to.")
     validation_reading: FileOptions | None = Field(
-        None, description="Reading options for the validation file. Without, it is read as evaluate reads it."
+        None, description="Reading options for the validation file, which doesn't take those of the training file."
     )
 
 
@@ -351,7 +354,7 @@ class TransferOptions(FileOptions, MatchOptions, Notes, VersionOptions, ServeOpt
         None, description="The column that pairs the samples. By default the files' names, an id, or else their order."
     )
     into: str | None = Field(
-        None, pattern=MODEL_NAME, description="The model that gets the new version. The source's own holds it."
+        None, pattern=MODEL_NAME, description="The model for the new version. By default it is held in the source."
     )
 
 
@@ -402,7 +405,7 @@ class FeedbackOptions(FileOptions, frozen=True):
 
 class MonitoringOptions(Options, frozen=True):
     log: bool = Field(False, description="Whether predictions are logged, each with its row and an `id`.")
-    sample: float = Field(1.0, ge=0, le=1, description="The share of predictions to log, at random.")
+    sample: float = Field(1.0, ge=0, le=1, description="The share of predictions that are logged and get ids.")
     retention_days: float = Field(30, gt=0, le=36_500, description="How long a logged row and its label are kept.")
 
 

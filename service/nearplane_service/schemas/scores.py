@@ -20,7 +20,7 @@ from nearplane_service.schemas.answers import (
 from nearplane_service.schemas.options import Metric
 
 Interval = Annotated[list[float], Field(min_length=2, max_length=2)]
-Place = Annotated[float | None, Field(description="Where the name is a place on an axis, such as a wavelength.")]
+Place = Annotated[float | None, Field(description="Its position on a spectral axis, such as a wavelength.")]
 
 
 def _where_measured(description: str) -> Any:
@@ -29,17 +29,13 @@ def _where_measured(description: str) -> Any:
 
 
 class ClassScores(OfClass):
-    support: int
-    precision: float
-    recall: float
-    f1: float
-    specificity: Annotated[
-        float | None, Field(None, description="The share of other classes' rows not taken for this one.")
-    ]
-    roc_auc: Annotated[
-        float | None, Field(None, description="Against the rest. Null for a class with no rows, or all.")
-    ]
-    average_precision: Annotated[float | None, Field(None)]
+    support: Annotated[int, Field(description="How many rows have this label.")]
+    precision: Annotated[float, Field(description="The share of the rows predicted as this class that are of it.")]
+    recall: Annotated[float, Field(description="The share of this class's rows that are predicted as it.")]
+    f1: Annotated[float, Field(description="The harmonic mean of `precision` and `recall`.")]
+    specificity: Annotated[float | None, Field(None, description="The share of other rows not taken for it.")]
+    roc_auc: Annotated[float | None, Field(None, description="Against the rest. Null if either has no rows.")]
+    average_precision: Annotated[float | None, Field(None, description="The area under precision by recall.")]
 
 
 class Curve(OfClass):
@@ -85,8 +81,8 @@ class PolicyScores(Policy, VerdictScores):
 class Level(TypedDict):
     alpha: float
     limit: Annotated[float, Field(description="The distance beyond which a row is rejected.")]
-    sensitivity: float
-    specificity: float | None
+    sensitivity: Annotated[float, Field(description="The share of the class's own rows that are accepted.")]
+    specificity: Annotated[float | None, Field(description="The share of other rows that are rejected, if any.")]
 
 
 class ClassDistances(OfClass):
@@ -94,7 +90,7 @@ class ClassDistances(OfClass):
 
 
 class _AlwaysMeasured(TypedDict):
-    rows: int
+    rows: Annotated[int, Field(description="How many rows were scored.")]
     groups: Annotated[int | None, Field(None, description="How many groups the rows form, if they have any.")]
     accuracy: Annotated[float, Field(description="From 0 to 1.")]
     accuracy_interval: Annotated[
@@ -106,13 +102,13 @@ class _AlwaysMeasured(TypedDict):
         Field(None, description="The accuracy of always naming the commonest class. Null where it was not recorded."),
     ]
     balanced_accuracy: Annotated[float, Field(description="The mean recall of the classes that have rows.")]
-    log_loss: float
+    log_loss: Annotated[float, Field(description="The mean negative log probability of the true class.")]
     roc_auc: Annotated[
         float | None, Field(None, description="The mean over the classes. Of very many rows, a sample's.")
     ]
     average_precision: Annotated[float | None, Field(None, description="The mean over the classes that have one.")]
-    per_class: list[ClassScores]
-    confusion: Confusion
+    per_class: Annotated[list[ClassScores], Field(description="Each class's scores against the rest.")]
+    confusion: Annotated[Confusion, Field(description="The confusion matrix.")]
     sensitivity: Annotated[
         float | None, Field(None, description="For `one_class`: the share of its own rows accepted.")
     ]
@@ -154,8 +150,8 @@ class Evaluation(Scores):
 
 
 class Changes(TypedDict):
-    features_added: list[str]
-    features_removed: list[str]
+    features_added: Annotated[list[str], Field(description="Only the new version has these.")]
+    features_removed: Annotated[list[str], Field(description="Only the old version has these.")]
     features_retyped: Annotated[list[str], Field(description="Numeric in one version, and categorical in the other.")]
     features_needed: Annotated[list[str], Field(description="Unused before, so that callers could leave them out.")]
     features_reordered: Annotated[bool, Field(description="If so, rows sent as arrays would be misread.")]
@@ -178,11 +174,9 @@ class Comparison(PairedTest):
     model: str
     baseline: Evaluation
     candidate: Evaluation
-    tests: list[PairedTest]
+    tests: Annotated[list[PairedTest], Field(description="One for each metric that was tested.")]
     seen_rows: Annotated[int, Field(description="How many rows were left out, as a version was trained on them.")]
-    changes: Annotated[
-        Changes, Field(description="What callers would notice if the candidate took the baseline's place.")
-    ]
+    changes: Annotated[Changes, Field(description="What callers would notice if the candidate were served.")]
     warnings: list[WarningItem]
 
 
@@ -201,8 +195,7 @@ class MovedFeature(TypedDict):
         Literal["mean", "spread", "gaps", "category", "unseen", "pattern"],
         Field(
             description="What changed most: the mean, the spread, the share of missing values (`gaps`), of a category "
-            "or of unseen ones, "
-            "or its `pattern`, which is how far it lies from what the other features predict."
+            "or of unseen ones, or its `pattern`, which is how far it lies from what the other features predict."
         ),
     ]
     place: Place
@@ -213,11 +206,9 @@ class Drift(TypedDict):
     model: str
     version: int
     drifted: Annotated[bool, Field(description="Whether `p_value` is 0.01 or less.")]
-    p_value: Annotated[
-        float, Field(description="The chance, at most, that rows like the training rows would differ as much.")
-    ]
+    p_value: Annotated[float, Field(description="At most the chance of so large a difference without drift.")]
     pattern_p_value: Annotated[float, Field(description="The same for how the features vary together.")]
-    rows: int
+    rows: Annotated[int, Field(description="How many rows were sent or logged.")]
     samples: Annotated[int, Field(description="The effective sample size that the test assumed, at the least.")]
     novel_share: Annotated[float, Field(description="The share of the rows that are novel.")]
     recent_rows: Annotated[
@@ -232,13 +223,13 @@ class Drift(TypedDict):
 class Monitoring(TypedDict):
     """The settings of a model's prediction log."""
 
-    log: bool
-    sample: float
-    retention_days: float
+    log: Annotated[bool, Field(description="Whether predictions are logged.")]
+    sample: Annotated[float, Field(description="The share of predictions that are logged.")]
+    retention_days: Annotated[float, Field(description="How long a logged row and its label are kept.")]
 
 
 class TrafficItem(TypedDict):
-    start: Time
+    start: Annotated[Time, Field(description="The beginning of the hour or the day.")]
     version: int
     rows: int
     novel: Annotated[int, Field(description="How many rows were novel, each at the alpha of its own call.")]
@@ -279,8 +270,8 @@ class VersionScores(Scores):
 
 class _Breakdown(TypedDict):
     model: str
-    versions: list[VersionScores]
-    days: list[DayShare]
+    versions: Annotated[list[VersionScores], Field(description="The scores of each version that answered.")]
+    days: Annotated[list[DayShare], Field(description="The accuracy on each day.")]
     warnings: list[WarningItem]
 
 

@@ -13,12 +13,12 @@ from nearplane_service.schemas.scores import Place, Scores
 class ModelSummary(TypedDict):
     name: str
     version_count: int
-    latest_version: int
+    latest_version: Annotated[int, Field(description="The newest version, even if it is held.")]
     serving_version: Annotated[
         int | None,
         Field(description="The version that classify gives when a request names none. Null if all are held."),
     ]
-    aliases: dict[str, int]
+    aliases: Annotated[dict[str, int], Field(description="The version that each alias names.")]
     created_at: Time
     updated_at: Time
 
@@ -69,10 +69,8 @@ class Remains(TypedDict):
 class FeatureItem(TypedDict):
     name: str
     kind: FeatureKind
-    categories: list[str] | None
-    used: Annotated[
-        bool, Field(description="False for a column without effect, which objects and files may leave out.")
-    ]
+    categories: Annotated[list[str] | None, Field(description="For a categorical feature, those it knows.")]
+    used: Annotated[bool, Field(description="If false, it has no effect, and objects and files may lack it.")]
 
 
 class DataOrigin(TypedDict):
@@ -80,15 +78,13 @@ class DataOrigin(TypedDict):
     dataset: Annotated[str | None, Field(description="The stored data set that it was taken from.")]
     reading: FileReading
     label: Annotated[str | None, Field(description="Null where the labels came beside the rows.")]
-    group: Annotated[
-        str | None, Field(description="The column whose rows stayed together, whether it was named or found.")
-    ]
+    group: Annotated[str | None, Field(description="The column, named or found, that groups the rows.")]
     groups: Annotated[int | None, Field(description="How many groups there were, with the repeats that were found.")]
     groups_from: Annotated[
         list[Literal["given", "column", "names", "copies", "order", "values"]],
-        Field([], description="What they came from. All but `given` were found."),
+        Field([], description="Your groups, an id column, scan numbers in names, equal rows, even runs, or near rows."),
     ]
-    weight: str | None
+    weight: Annotated[str | None, Field(description="The column of row weights, if any.")]
     weighted: Annotated[bool, Field(description="Whether some rows counted more than others.")]
     ignored: Annotated[list[str], Field(description="The columns that are no features, and had no other part.")]
     rows: int
@@ -126,17 +122,15 @@ class Provenance(DataOrigin):
         list[str], Field([], description="Features that were left unused, as ids, timestamps or row numbers.")
     ]
     choices: Choices
-    like: Annotated[
-        int | None, Field(None, description="The version whose choices stood where the request was silent.")
-    ]
+    like: Annotated[int | None, Field(None, description="The version whose options were repeated.")]
     extends: Annotated[int | None, Field(None, description="The version whose kept rows come before the new ones.")]
-    validation: Annotated[DataOrigin | None, Field(None)]
+    validation: Annotated[DataOrigin | None, Field(None, description="The same for the validation data.")]
 
 
 class ReviewCounts(TypedDict):
-    rows: int
+    rows: Annotated[int, Field(description="How many rows were reviewed.")]
     labels: Annotated[int, Field(description="How many of them are probably mislabelled.")]
-    outliers: int
+    outliers: Annotated[int, Field(description="How many of them are outliers.")]
 
 
 class TransferSource(TypedDict):
@@ -147,13 +141,13 @@ class TransferSource(TypedDict):
 class Agreement(TypedDict):
     """The share of held-out pairs that get the same class and verdict on both instruments."""
 
-    before: float
-    after: float
+    before: Annotated[float, Field(description="Without the correction.")]
+    after: Annotated[float, Field(description="With the correction.")]
 
 
 class Transfer(TypedDict):
     source: TransferSource
-    pairs: int
+    pairs: Annotated[int, Field(description="How many samples were scanned on both instruments.")]
     match: Annotated[str | None, Field(description="The column that paired them. Null for their order.")]
     correction: Annotated[str, Field(description="`offset`, `gain` or `shape`. Each includes the one before.")]
     hardened: Annotated[bool, Field(description="Whether the source's kept rows were trained on again.")]
@@ -170,9 +164,9 @@ class VersionReport(TypedDict):
     columns: Annotated[list[str], Field(description="Every column of the training table, in its order.")]
     reading: FileReading
     rows: Annotated[int, Field(description="The number of training rows.")]
-    features: list[FeatureItem]
-    classes: list[Label]
-    unit_classes: list[Label]
+    features: Annotated[list[FeatureItem], Field(description="In the order that an array's values must have.")]
+    classes: Annotated[list[Label], Field(description="In the order of `probabilities`.")]
+    unit_classes: Annotated[list[Label], Field(description="The class of each unit, in the order of `distances`.")]
     policy: Annotated[Policy, Field({"alpha": 0.01, "min_probability": 0.5}, description="It decides the verdicts.")]
     metrics: Annotated[
         dict[str, Scores],
@@ -185,12 +179,10 @@ class VersionReport(TypedDict):
             "and says whether it was `chosen`. A blend's views have empty `params`, and are chosen beside its flats."
         ),
     ]
-    calibration: Annotated[
-        dict[str, Any], Field(description="Which rows the probabilities and the p-values come from.")
-    ]
+    calibration: Annotated[dict[str, Any], Field(description="Which rows set the probabilities and p-values.")]
     warnings: list[WarningItem]
     data_hash: Annotated[str, Field(description="SHA-256 of the typed training table, the same in every form.")]
-    libraries: dict[str, str]
+    libraries: Annotated[dict[str, str], Field(description="The versions of the libraries that trained it.")]
     provenance: Annotated[
         Provenance | None, Field(None, description="What it was made from. Null where it was not recorded.")
     ]
@@ -206,8 +198,8 @@ class VersionReport(TypedDict):
     transfer: Annotated[
         Transfer | None, Field(None, description="For a second instrument's version, whose `metrics` are empty.")
     ]
-    description: Annotated[Description | None, Field(None)]
-    tags: Annotated[Tags, Field({})]
+    description: Annotated[Description | None, Field(None, description="Your own notes.")]
+    tags: Annotated[Tags, Field({}, description="Your own names and values.")]
 
 
 class _VersionHeading(TypedDict):
@@ -216,7 +208,7 @@ class _VersionHeading(TypedDict):
     aliases: list[str]
     job: Annotated[str | None, Field(description="Null for a version that was imported.")]
     created_at: Time
-    method: str
+    method: Annotated[str, Field(description="Its method. `auto` gives `blend`, or `flats` with one view.")]
     held: Annotated[bool, Field(description="Whether it is served only once promoted. `version_held` says why.")]
 
 
@@ -251,7 +243,7 @@ class TrainingRow(TypedDict):
         float | None, Field(description="What that fit gave its label. Null under `one_class`.")
     ]
     p_value: Annotated[float, Field(description="The chance that an ordinary row lies as far from all the others.")]
-    suspect: Literal["label", "outlier"] | None
+    suspect: Annotated[Literal["label", "outlier"] | None, Field(description="Why the row is in doubt, if it is.")]
 
 
 class PlottedRow(TypedDict):
@@ -278,7 +270,7 @@ class Acceptance(Limit):
 
 class FeatureImportance(TypedDict):
     feature: str
-    importance: float
+    importance: Annotated[float, Field(description="Its share in telling the classes apart.")]
     place: Place
 
 

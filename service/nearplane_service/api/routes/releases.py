@@ -111,7 +111,7 @@ async def annotate_version(
 async def delete_version(
     service: TheService, response: Response, name: Name, version: Reference, query: Release
 ) -> None:
-    """A version with an alias gives a 409. Its number is never used again."""
+    """An alias on it gives a 409. Its number is never reused. `Nearplane-Warning` tells of a change for callers."""
     delete = partial(service.releases.delete_version, name, version, query.compatible)
     _warn_in_header(response, await service.change(name, delete))
 
