@@ -88,7 +88,7 @@ def test_a_class_of_one_row_keeps_its_row(method):
 def test_a_class_without_rows_is_never_predicted(readout):
     data = blobs()
     trained = fit(labelled(data.rows, data.targets * 2, classes=range(5)), "flats", readout=readout)
-    assert "empty_classes" in codes(trained)
+    assert "a class with no rows is never predicted: 1, 3" in [warning.detail for warning in trained.warnings]
     assert trained.metrics["train"]["accuracy"] == 1
     assert not trained.model.classify(data.rows).probabilities[:, [1, 3]].any()
 
