@@ -150,6 +150,11 @@ def test_serial_numbers_are_unused_and_name_the_rows_and_measurements_stay(name,
     assert (found.data.unused, found.origins.id(1)) == (((0,), str(values[1])) if is_id else ((), None))
 
 
+def test_a_serial_number_names_the_rows_beside_a_given_group():
+    found = read(table("ring", ROWS * 7919 % 100_003, MIXED).assign(day=ROWS // 10), label="kind", group="day")
+    assert found.origins.id(1) == "7919"
+
+
 def test_one_column_is_insisted_on_and_the_others_stay_protected():
     found = read(table("sample", SAMPLE, ERRATIC).assign(serial=ROWS), label="kind", features=["..", "serial"])
     assert (found.special["group"], found.data.unused, len(found.data.features)) == ("sample", (0,), 8)

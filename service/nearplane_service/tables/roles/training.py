@@ -167,8 +167,11 @@ def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles
     if samples and data.groups is None:
         table = replace(table, special=table.special | {"group": samples[0].column}, groups=samples[0].texts)
     data = join_groups(data, [("column", number_groups(each)) for each in samples])
-    table = replace(table, origins=replace(table.origins, ids=table.origins.ids or named))
-    data = join_scans(data, table.origins.ids) if roles.find_groups else data
+    known = table.origins.ids or named
+    data = join_scans(data, known) if roles.find_groups else data
+    # A given group stands in for an id only where the rows have none of their own.
+    shown = named if named and known and known.column == "group" else known
+    table = replace(table, origins=replace(table.origins, ids=shown))
     numeric = [feature.name for feature in data.features if feature.categories is None]
     along_rows = roles.filtered or (roles.chained and np.isnan(find_spectrum(read_axis(numeric))[1].places).all())
     return replace(table, data=leave_unused(data, leaks.unused, bool(along_rows)), warnings=warnings)
