@@ -104,7 +104,6 @@ def classify_a_row_and_a_file(page, folder):
     drop(page, name, rows)
     expect(card(page, "Results")).to_contain_text("3 rows")
     expect(card(page, "Results").get_by_role("row").last).to_contain_text("none of these")
-    button(page, "Explain Row 4").click()
     expect(card(page, "Row 4")).to_contain_text("Rejected: none of these")
     expect(card(page, "Row 4")).not_to_contain_text("Probability")
     assert_shown_as_text(page, figure(page, "Contributions"))
@@ -160,7 +159,10 @@ def test_from_an_upload_to_a_rollback(server, visit, tmp_path):
     expect(page.get_by_role("main")).to_contain_text("no sample of its training rows")
 
     link(page, "Versions").click()
-    confirm(page, "Delete the model", "Delete")
+    button(page, "Delete the model").click()
+    page.get_by_label("Also delete its kept rows").check()
+    with page.expect_request("**/console-lines?purge=true"):
+        button(page.get_by_role("dialog"), "Delete").click()
     page.wait_for_url("**/#/models")
     assert server.http.get("/api/v1/models/console-lines").status_code == 404
     link(page, "Audit").click()

@@ -1,10 +1,12 @@
-"""A model's pages Overview, Units and Review."""
+"""A model's pages Overview, Units, Review and Transfer."""
 
 import numpy as np
+import pandas as pd
 from playwright.sync_api import expect
 
-from browsing import AWKWARD, MARKUP, assert_shown_as_text, button, card, confirm, field, figure, link, traces
-from live import PATIENCE, QUICK, XOR
+from browsing import AWKWARD, MARKUP, assert_shown_as_text, button, card, choose, confirm, field, figure, link, traces
+from live import PATIENCE, QUICK
+from two_instruments import AWAY, HOME, KINDS, away, names, samples, scan
 
 
 def test_the_origin_names_the_group_and_notes_are_edited_as_text(server, visit):
@@ -15,7 +17,8 @@ def test_the_origin_names_the_group_and_notes_are_edited_as_text(server, visit):
         "models/origin/train", files={"file": file, "validation_file": file}, data=fields, params={"wait": PATIENCE}
     )
     page = visit(server, "models/origin/overview")
-    for text in ("<b>may.csv · 36 rows", "Groupsample · 12 groups", "Ignorednote", "Validation data", "Rows kept"):
+    group = "Groupsample · 12 groups, with repeats found by an id column"
+    for text in ("<b>may.csv · 36 rows", group, "Ignorednote", "Validation data", "Rows kept"):
         expect(card(page, "Origin")).to_contain_text(text)
 
     button(page, "Edit the notes").click()
@@ -101,9 +104,32 @@ def test_suspects_are_listed_and_a_spectrum_is_weighed_along_its_axis(server, vi
     assert 970 <= line["x"][np.argmax(line["y"])] <= 990
 
 
-def test_a_version_without_the_records_says_so(server, visit, errors):
-    server.train("no-review", XOR | {"method": "flats", "params": {}})
-    page = visit(server, "models/no-review/review")
+def test_a_transfer_shows_its_agreement_and_its_spectra_and_claims_no_score(server, visit, errors):
+    def table(rows, axis, cups):
+        return pd.DataFrame(rows, columns=names(axis)).assign(cup=cups).to_csv(index=False)
+
+    kinds, heights = samples(60, 0)
+    rows = {"rows": scan(heights).tolist(), "labels": KINDS[kinds].tolist(), "feature_names": names(HOME)}
+    server.train("bench", rows | {"method": "flats", "params": {"units_per_class": 1, "dimension": 6}})
+    cups, second = list("abcdefghijkl"), "The same samples on the second instrument"
+    page = visit(server, "models/bench/transfer")
+    choose(field(page, "Scans from this model's instrument"), "first.csv", table(scan(heights[:12]), HOME, cups))
+    choose(field(page, second), "second.csv", table(away(heights[:12])[::-1], AWAY, cups[::-1]))
+    field(page, "Column that pairs them").fill("cup")
+    button(page, "Transfer").click()
+    page.wait_for_url("**/bench-2/overview?version=1")
+    # The console asks whether the name is taken.
+    errors[:] = [error for error in errors if "/bench-2/versions?" not in error]
+
+    agreement = server.get("models/bench-2/versions/1")["transfer"]["agreement"]
+    expect(card(page, "Transfer")).to_contain_text(f"Agreement{100 * agreement['after']:.3g}")
+    expect(card(page, "Transfer")).to_contain_text("12 pairs, matched by cup")
+    before, after = (traces(page, f"Spectra {side}") for side in ("before", "after"))
+    assert [before[0]["x"], before[12]["x"], after[12]["x"]] == [HOME.tolist(), sorted(AWAY), HOME.tolist()]
+    assert np.abs(np.subtract(after[12]["y"], after[0]["y"])).max() < 0.05
+    link(page, "test it on labelled spectra").click()
+    expect(card(page, "Versions")).to_contain_text("transferred, and not scored")
+    link(page, "Review").click()
     for title in ("Rows to check", "Importance"):
         expect(card(page, title)).to_contain_text("not recorded")
         assert "status of 404" in errors.pop()

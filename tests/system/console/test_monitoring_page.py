@@ -13,7 +13,7 @@ def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit, err
     train(server, name := "console-watched", keep_data=True)
     server.http.delete(f"/api/v1/models/{name}/monitoring")
     page = visit(server, f"models/{name}/monitoring")
-    expect(page.get_by_role("heading", name="No logged rows")).to_be_visible()
+    expect(page.get_by_text("No logged rows")).to_be_visible()
     button(page, "Turn on").click()
     expect(card(page, "Prediction log")).to_contain_text("Every prediction is kept for 30 days")
 
@@ -38,7 +38,7 @@ def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit, err
     expect(dialog).to_contain_text(MARKUP)
     assert "status of 409" in errors.pop()
     button(dialog, "Train anyway").click()
-    expect(page.locator(".page-head")).to_contain_text("120 rows")
+    expect(page.locator("main > header")).to_contain_text("120 rows")
 
     link(page, "Try it").click()
     page.get_by_role("radio", name="Drop a file").check()
@@ -55,7 +55,7 @@ def test_the_log_is_turned_on_shows_its_rows_and_takes_labels(server, visit, err
     button(page, "Save").click()
     expect(card(page, "Prediction log")).to_contain_text("50% of the predictions are kept for 365 days")
     confirm(page, "Erase the log", "Erase")
-    expect(page.get_by_role("heading", name="No logged rows")).to_be_visible()
+    expect(page.get_by_text("No logged rows")).to_be_visible()
 
 
 def test_a_few_rows_are_no_good_news_and_a_version_without_rows_shows_the_way_on(server, visit):

@@ -77,7 +77,7 @@ def test_a_stray_word_is_mended_by_the_advice_and_a_bad_label_is_refused_at_once
     expect(page.get_by_role("checkbox", name="note numbers, 1 missing")).to_be_checked()
 
     held = card(page, "Validation")
-    drop(held.locator(".slot").first, "held.csv", "Trial 2\n" + PLOTS[:6].to_csv(index=False, sep=";"), itself=True)
+    drop(held, "held.csv", "Trial 2\n" + PLOTS[:6].to_csv(index=False, sep=";"))
     expect(held).to_contain_text("6 rows, 7 columns")
     expect(held).to_contain_text("Words for no value: spilt")
     expect(card(page, "stray.csv")).to_contain_text("24 rows")

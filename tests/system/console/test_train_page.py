@@ -42,7 +42,7 @@ def test_the_default_is_a_blend_and_its_parameters_come_from_the_api(server, vis
     page.wait_for_url("**/overview?version=1")
     choices = server.get("models/console-irises/versions/1")["provenance"]["choices"]
     assert choices["params"] == {"effort": "fast", "view_weights": {"landmarks": 2.5}}
-    expect(card(page, "Views").get_by_role("row", name="landmarks")).to_contain_text("2.5")
+    expect(card(page, "Method")).to_contain_text("landmarks 2.5")
     expect(card(page, "Learning curves")).to_contain_text("flats alone")
     expect(card(page, "Method")).not_to_contain_text("set by auto")
     card(page, "Search").get_by_text(re.compile(r"\d+ candidates")).click()

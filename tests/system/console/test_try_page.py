@@ -67,7 +67,9 @@ def test_a_claim_gets_one_verdict(server, visit):
     page.get_by_label("Column of claims").fill("said")
     button(page, "Apply").click()
     expect(verdicts).to_have_text(["accepted", "rejected", "accepted"])
-    button(page, f"Explain Row 3, said {AWKWARD}").click()
+    expect(card(page, "Results").locator("tbody tr").nth(1)).to_contain_text(f"nearest: {MARKUP}")
+    marks = {trace["name"]: len(trace["x"]) for trace in traces(page, "Rows against the limit")[:-1]}
+    assert marks == {"accepted": 2, "rejected": 1}
     expect(card(page, "Row 3").locator(".verdict")).to_contain_text(f"Rejected: not {AWKWARD}")
     expect(card(page, "Row 3")).not_to_contain_text("Probability")
 
@@ -128,7 +130,7 @@ def test_a_pasted_row_is_read_as_the_table_was_and_its_result_goes_with_an_edit(
 def test_a_number_in_doubt_is_never_guessed(server, visit, errors, xor):
     page = visit(server, f"models/{xor}/try")
     first, second = page.get_by_role("textbox").nth(0), page.get_by_role("textbox").nth(1)
-    second.fill("1o")
+    second.fill("1..0")
     expect(card(page, "A row")).to_contain_text("Type a number, or leave it empty.")
     second.fill("1")
     paste(page, first, "5,100")

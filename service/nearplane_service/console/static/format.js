@@ -2,6 +2,7 @@
 
 export const whole = (value) => value.toLocaleString("en");
 export const count = (value, noun, plural = `${noun}s`) => `${whole(value)} ${value === 1 ? noun : plural}`;
+export const total = (items, read) => [...items].reduce((sum, item) => sum + read(item), 0);
 
 /** Rounds as Python does, so that a score reads the same here, in the report and on the command line. */
 export function fixed(value, digits = 3) {

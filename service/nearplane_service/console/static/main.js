@@ -63,7 +63,7 @@ function Console() {
     <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
     <header class="top">
       <a class="brand" href="#/models"><img src="static/console/icon.svg" alt="" width="26" height="26" />Nearplane</a>
-      <nav aria-label="Main">
+      <nav class="tabs" aria-label="Main">
         ${link("models", "Models")}${link("train", "Train")}${link("jobs", "Jobs")}${link("audit", "Audit")}
         <a href="docs" target="_blank">API</a>
       </nav>

@@ -2,7 +2,7 @@
 
 import { call, route } from "../api.js";
 import { join, moment, setting, shorten, words } from "../format.js";
-import { PageHead, Table, answered, isolated, placeholder, withCode } from "../parts/layout.js";
+import { PageHead, Table, answered, isolated, pager, placeholder, withCode } from "../parts/layout.js";
 import { html, useAnswer, useCount, useState } from "../view.js";
 
 const PAGE = 25;
@@ -38,10 +38,7 @@ export function Audit({ model }) {
     if (items.length === 0) return placeholder("No change has been recorded.");
     return html`
       <div class="stacking"><${Table} label="Changes" columns=${columns} items=${items} /></div>
-      <div class="row end">
-        ${cursor && html`<button onClick=${() => setCursor(null)}>Newest</button>`}
-        ${next && html`<button onClick=${() => setCursor(next)}>Older</button>`}
-      </div>`;
+      ${pager(cursor, next, setCursor)}`;
   });
 }
 

@@ -6,15 +6,15 @@ import { Button, Select, askToDestroy } from "../parts/controls.js";
 import { describeReading } from "../parts/files.js";
 import {
   Card,
-  Empty,
   PageHead,
   Table,
   answeredPage,
   badge,
   facts,
   failure,
-  meter,
   notice,
+  pager,
+  placeholder,
   toast,
   warnings,
 } from "../parts/layout.js";
@@ -25,11 +25,12 @@ import { html, pause, refresh, useAnswer, useCount, useState, useStateFor, useTa
 const PAGE = 50;
 const TONES = { queued: "", running: "accent", succeeded: "good", failed: "bad", cancelled: "" };
 const STATUSES = [["", "Every status"], ...Object.keys(TONES).map((name) => [name, sentence(name)])];
+const TITLES = { train: "Training", score: "Scoring", transfer: "Transfer" };
 
 const isActive = (job) => job.status === "queued" || job.status === "running";
 const isHeld = (job) => !job.serving && job.warnings.some(({ code }) => code === "version_held");
 const hasExpired = ({ result }) => Date.parse(result.expires_at) <= Date.now();
-const statusBadge = (job) => badge(job.status, TONES[job.status]);
+const statusBadge = (job) => (isHeld(job) ? badge("held", "warn") : badge(job.status, TONES[job.status]));
 const cancel = (job) => call(route("jobs", job.id, "cancel"), { method: "POST" }).then(refresh);
 const versionLink = (job) => modelLink(job.model, "overview", job.version);
 
@@ -39,13 +40,12 @@ function describeScored(job) {
 }
 
 function outcome(job) {
-  if (isActive(job)) return html`<span class="row tight">${meter(job.progress)}${job.stage}</span>`;
+  if (isActive(job)) return html`<span class="row"><progress value=${job.progress} />${job.stage}</span>`;
   if (job.error) return html`<span class="prose">${shorten(sentence(job.error.detail), 140)}</span>`;
   if (job.kind === "score") return job.result && html`<a href=${jobLink(job.id)}>${describeScored(job)}</a>`;
   if (job.version === null) return "";
   if (job.version_deleted) return html`<span class="muted">version ${job.version}, since deleted</span>`;
-  const fate = job.serving ? ", served" : isHeld(job) && ", held";
-  return html`<a href=${versionLink(job)}>version ${job.version}</a><span class="muted">${fate}</span>`;
+  return html`<a href=${versionLink(job)}>version ${job.version}</a>${job.serving && ", served"}`;
 }
 
 function timeTaken(job) {
@@ -66,7 +66,7 @@ const COLUMNS = [
 export function JobsPage({ query }) {
   const [status, cursor] = [query.get("status") ?? "", query.get("cursor")];
   const [{ page, error }, setLatest] = useState({});
-  const linkTo = (fields) => `#/jobs?${new URLSearchParams(fields)}`;
+  const go = (fields) => (location.hash = `#/jobs?${new URLSearchParams(fields)}`);
 
   async function keepCurrent(signal) {
     for (let last = page; !signal.aborted; await pause(last?.items.some(isActive) ? 1000 : 5000)) {
@@ -82,31 +82,18 @@ export function JobsPage({ query }) {
     }
   }
 
-  function list({ items, next_cursor: next }) {
-    if (items.length === 0 && status)
-      return html`<${Empty} heading=${html`<h2>No ${status} jobs</h2>`} text="Choose another status to see more." />`;
-    if (items.length === 0)
-      return html`<${Empty} heading=${html`<h2>No jobs yet</h2>`} text="Every training runs as a job.">
-        <a class="button primary" href="#/train">Train a model</a>
-      <//>`;
+  function draw({ items, next_cursor: next }) {
+    const list = html`<div class="card stacking"><${Table} label="Jobs" columns=${COLUMNS} items=${items} /></div>`;
     return html`
-      <div class="card flush stacking"><${Table} label="Jobs" columns=${COLUMNS} items=${items} /></div>
-      <div class="row end">
-        ${cursor && html`<a class="button" href=${linkTo({ status })}>Newest</a>`}
-        ${next && html`<a class="button" href=${linkTo({ status, cursor: next })}>Older</a>`}
-      </div>`;
+      <${PageHead} title="Jobs" text="Every training, scoring and transfer, the newest first.">
+        <${Select} aria-label="Status" options=${STATUSES} value=${status} onValue=${(one) => go({ status: one })} />
+      <//>
+      ${error && failure(error)}${items.length > 0 ? list : placeholder(`There are no ${status} jobs.`)}
+      ${pager(cursor, next, (to) => go({ status, cursor: to ?? "" }))}`;
   }
 
   useTask(keepCurrent, [status, cursor, useCount("refresh")]);
-  return answeredPage(
-    { value: page, error: !page && error },
-    () => html`
-    <${PageHead} title="Jobs" text="Every training and scoring, the newest first.">
-      <${Select} aria-label="Status" options=${STATUSES} value=${status}
-        onValue=${(one) => (location.hash = linkTo({ status: one }))} />
-    <//>
-    ${error && failure(error)}${list(page)}`,
-  );
+  return answeredPage({ value: page, error: !page && error }, draw);
 }
 
 function scoredEnding(job) {
@@ -128,7 +115,7 @@ function scoredEnding(job) {
     </div>`;
 }
 
-function ending(job) {
+function ending(job, opens) {
   const fault = job.error ? failure(job.error) : html`<p>The job was cancelled.</p>`;
   if (job.kind === "score") return job.result ? scoredEnding(job) : fault;
   if (job.version_deleted) return html`<p>The job made version ${job.version}, which has since been deleted.</p>`;
@@ -144,8 +131,9 @@ function ending(job) {
     ${fault}
     ${isRefused && html`<p>Nothing was changed. To leave its callers as they are, first pin the served version.</p>`}
     <div class="row">
-      <a class="button" href=${trainLink({ name: job.model })}>Train again</a>
-      ${resend && html`<${Button} task=${insist}>Train anyway<//>`}
+      ${job.kind === "train" && html`<a class="button" href=${trainLink({ name: job.model })}>Train again</a>`}
+      ${opens && job.kind === "transfer" && html`<button onClick=${() => history.back()}>Back to the form</button>`}
+      ${resend && html`<${Button} task=${insist}>${sentence(job.kind)} anyway<//>`}
     </div>`;
 }
 
@@ -200,9 +188,9 @@ function FollowedJob({ first, opens }) {
       ${learningCurves(points)}
     <//>`;
   return html`
-    <${PageHead} title="${job.kind === "score" ? "Scoring job" : "Job"} for ${job.model}">${statusBadge(job)}<//>
+    <${PageHead} title="${TITLES[job.kind]} job for ${job.model}">${statusBadge(job)}<//>
     ${trouble}
-    <section class="card stack" aria-label="Progress">${isActive(job) ? progress(job) : ending(job)}</section>
+    <section class="card stack" aria-label="Progress">${isActive(job) ? progress(job) : ending(job, opens)}</section>
     ${points.length > 0 && curves()}
     <${Card} title="Details">${warnings(job.warnings)}${about}<//>`;
 }

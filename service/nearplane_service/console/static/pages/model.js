@@ -10,6 +10,7 @@ import { html, refresh, useAnswer, useCount, useStateFor, useTask } from "../vie
 import { MonitoringTab } from "./model/monitoring.js";
 import { OverviewTab } from "./model/overview.js";
 import { ReviewTab } from "./model/review.js";
+import { TransferTab } from "./model/transfer.js";
 import { TryTab } from "./model/try.js";
 import { UnitsTab } from "./model/units.js";
 import { VersionsTab } from "./model/versions.js";
@@ -20,6 +21,7 @@ const TABS = new Map([
   ["review", ["Review", ReviewTab]],
   ["try", ["Try it", TryTab]],
   ["monitoring", ["Monitoring", MonitoringTab]],
+  ["transfer", ["Transfer", TransferTab]],
   ["versions", ["Versions", VersionsTab]],
 ]);
 
@@ -56,7 +58,7 @@ function reportLink({ model, version }) {
 
 const banner = (text, verb, task) =>
   html`<div class="notice warn row apart" role="status">
-    <span>${text}</span><${Button} class="small" task=${task}>${verb}<//>
+    <span class="grow">${text}</span><${Button} class="small" task=${task}>${verb}<//>
   </div>`;
 
 function Model({ model }) {

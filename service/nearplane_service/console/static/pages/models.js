@@ -2,25 +2,14 @@
 
 import { call, listAll, route } from "../api.js";
 import { modelLink, moment, whole } from "../format.js";
-import { Empty, Heading, PageHead, Table, answeredPage, badge } from "../parts/layout.js";
+import { PageHead, Table, answeredPage, badge, placeholder } from "../parts/layout.js";
 import { ImportButton } from "../parts/releases.js";
 import { headline } from "../parts/scores.js";
 import { html, useAnswer, useCount } from "../view.js";
 
-const tools = html`<${ImportButton} /><a class="button primary" href="#/train">Train a model</a>`;
-
-function welcome() {
-  const step = (title, text) => html`<li class="card"><h2>${title}</h2><p class="muted">${text}</p></li>`;
-  const text =
-    "There are no models yet. Nearplane fits each class with a few planes, and gives a row the class of the nearest.";
-  return html`
-    <${Empty} heading=${html`<${Heading} title="From a spreadsheet to an endpoint" />`} text=${text}>${tools}<//>
-    <ol class="steps">
-      ${step("Drop a table", "One row a sample, and one column for its class. There are samples to try, too.")}
-      ${step("Look at the model", "See how well it does, which classes it confuses, and how near each row lies.")}
-      ${step("Classify", "Type a row or drop a file, and copy the request into your own program.")}
-    </ol>`;
-}
+const WELCOME =
+  "There are no models yet. Press “Train a model”, and drop a table with one row for each sample and one column for " +
+  "its class. There are samples to try, too.";
 
 const versions = new WeakMap();
 
@@ -33,7 +22,7 @@ function OfVersion({ model, describe }) {
 
 const ofVersion = (describe) => (model) => html`<${OfVersion} model=${model} describe=${describe} />`;
 const COLUMNS = [
-  { title: "Model", cell: ({ name }) => html`<a class="name" href=${modelLink(name)}>${name}</a>` },
+  { title: "Model", cell: ({ name }) => html`<a class="name" href=${modelLink(name)}><b>${name}</b></a>` },
   { title: "Score", cell: ofVersion(headline) },
   { title: "Classes", kind: "number", cell: ofVersion((version) => whole(version.classes.length)) },
   { title: "Rows", kind: "number", cell: ofVersion((version) => whole(version.rows)) },
@@ -47,8 +36,12 @@ const COLUMNS = [
 
 export function ModelsPage() {
   const models = useAnswer((signal) => listAll(route("models"), signal), [useCount("refresh")]);
-  const list = (items) => html`
-    <${PageHead} title="Models" text="Each is an endpoint that classifies rows.">${tools}<//>
-    <div class="card flush"><${Table} label="Models" columns=${COLUMNS} items=${items} step=${30} /></div>`;
-  return answeredPage(models, (items) => (items.length > 0 ? list(items) : welcome()));
+  const list = (items) =>
+    html`<div class="card"><${Table} label="Models" columns=${COLUMNS} items=${items} step=${30} /></div>`;
+  const page = (items) => html`
+    <${PageHead} title="Models" text="Each is an endpoint that classifies rows.">
+      <${ImportButton} /><a class="button primary" href="#/train">Train a model</a>
+    <//>
+    ${items.length > 0 ? list(items) : placeholder(WELCOME)}`;
+  return answeredPage(models, page);
 }

@@ -92,7 +92,7 @@ function useDataset(source) {
 /** How some files were read, and the fields that say otherwise. */
 function Reading({ source, read, onSource }) {
   const hint = "A table with a column of the files' names, and each file's label.";
-  const labels = html`<${FileField} label="Labels file (optional)" option="labels_file" hint=${hint}
+  const labels = html`<${FileField} label="Labels file (optional)" option="labels_file" hint=${hint} multiple=${false}
     files=${source.labels} onFiles=${(chosen) => onSource({ ...source, labels: chosen?.slice(0, 1) })} />`;
   return html`
     ${answered(read, describeDataset, "Reading the file…")}
@@ -108,7 +108,7 @@ function ValidationCard({ draft: { data, validation }, read, update }) {
   return html`<section class="card stack" aria-label="Validation">
     <${FileField} label="Validation file (optional)"
       hint="Labelled rows that are scored and plotted, and never steer the fit."
-      multiple files=${validation?.files} onFiles=${(files) => onSource(files && { files, texts })} />
+      files=${validation?.files} onFiles=${(files) => onSource(files && { files, texts })} />
     ${validation && html`<${Reading} source=${validation} read=${read} onSource=${onSource} />`}
   </section>`;
 }

@@ -12,7 +12,7 @@ export function Field({ label, hint, option, code, fault, isQuiet, control }) {
   const ref = (element) => element?.setCustomValidity(fault || "");
   const note = fault && !isQuiet ? html`<span class="fault">${fault}</span>` : hint;
   return html`<div class="field" data-option=${option} data-title=${option && label}>
-    <span><label for=${id}>${label}</label>${code && html` <code>${option}</code>`}</span>
+    <span><label for=${id}>${label}</label>${code && html` <code class="muted">${option}</code>`}</span>
     ${control({ id, ref, "aria-describedby": note ? `${id}-note` : null })}
     ${note && html`<small id="${id}-note">${note}</small>`}
   </div>`;
@@ -60,11 +60,6 @@ export function Segments({ label, options, value, onValue }) {
     </label>`;
   return html`<div class="segments" role="radiogroup" aria-label=${label}>${options.map(segment)}</div>`;
 }
-
-export const Check = ({ label, value, onValue }) =>
-  html`<label class="check">
-    <input type="checkbox" checked=${value} onChange=${({ target }) => onValue(target.checked)} />${label}
-  </label>`;
 
 /** Gives whether a task is running, and the function that runs one. A second is dropped meanwhile. */
 export function useBusy(onError = (error) => toast(explain(error), true)) {
@@ -124,7 +119,7 @@ export function ask(title, body, verb, { destroys = false } = {}) {
     ${body}
     <div class="row end">
       <button type="button" autofocus=${destroys} onClick=${cancel}>Cancel</button>
-      <button class=${destroys ? "destroy" : "primary"}>${verb}</button>
+      <button class=${destroys ? "primary bad" : "primary"}>${verb}</button>
     </div>
   <//>`;
   render(content, dialog);

@@ -54,33 +54,26 @@ export function fileInput(onFiles, attributes = { multiple: true }) {
   return html`<input type="file" class="unseen" onChange=${onChange} ...${attributes} />`;
 }
 
-export const DropZone = ({ text = "Drop a file here", hint, onFiles }) =>
+export const DropZone = ({ text = "Drop a file here", hint, onFiles, input }) =>
   html`<label class="drop" ...${takingDrops(onFiles)}>
-    <strong>${text}, or <u>choose one or several</u></strong><span>${hint}</span>${fileInput(onFiles)}
+    <span>${text}, or <u>choose ${input?.multiple === false ? "one" : "one or several"}</u></span>
+    ${hint && html`<small>${hint}</small>`}${fileInput(onFiles, input)}
   </label>`;
 
 /** `onFiles` gets null when they are removed. */
-export function FileField({ files, onFiles, multiple, ...field }) {
+export function FileField({ files, onFiles, multiple = true, ...field }) {
   const control = (given) => html`
-    ${fileInput(onFiles, { ...given, multiple })}
-    <div class="slot" ...${takingDrops(onFiles)}>
-      <label for=${given.id}>Drop a file here, or <u>choose one</u></label>
-      ${files && removable(nameFiles(files), () => onFiles(null))}
-    </div>`;
+    <${DropZone} onFiles=${onFiles} input=${{ ...given, multiple }} />
+    ${files && removable(nameFiles(files), () => onFiles(null))}`;
   return html`<${Field} ...${field} control=${control} />`;
 }
 
 const FORMATS = {
   csv: "text",
+  workbook: "workbook",
   parquet: "Parquet",
   jsonl: "JSON Lines",
-  json: "JSON",
-  arff: "ARFF",
   jcamp: "JCAMP-DX",
-  spc: "SPC",
-  opus: "OPUS",
-  omnic: "OMNIC",
-  asd: "ASD",
   xy: "spectra as text",
   mixed: "several formats",
 };
@@ -89,7 +82,7 @@ const DELIMITERS = { ",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", "
 export function describeReading(reading) {
   const { format, encoding, delimiter, decimal, header, sheet, transpose, skipped_rows: skipped } = reading;
   const findings = [
-    FORMATS[format] ?? format,
+    FORMATS[format] ?? format.toUpperCase(),
     reading.files > 1 && count(reading.files, "file"),
     reading.block && `block: ${reading.block}`,
     reading.x_unit && `x: ${reading.x_unit}`,
@@ -105,7 +98,7 @@ export function describeReading(reading) {
     reading.below_limit && `below a limit: ${reading.below_limit}`,
     transpose && "one sample a column",
   ];
-  return html`<div class="row tight">${findings.filter(Boolean).map((finding) => badge(finding))}</div>`;
+  return html`<div class="row">${findings.filter(Boolean).map((finding) => badge(finding))}</div>`;
 }
 
 /** The fields of the API's options. One with `choices` is a list, and `unset` says what an empty one means. */

@@ -3,24 +3,20 @@
 import { count, sentence, whole } from "../format.js";
 import { html, refresh, render, useLayoutEffect, useRef, useState } from "../view.js";
 
-export function Heading({ title }) {
-  useLayoutEffect(() => void (document.title = `${title} · Nearplane`), [title]);
-  return html`<h1>${title}</h1>`;
-}
-
-export const PageHead = ({ title, text, children }) =>
-  html`<div class="page-head">
-    <div><${Heading} title=${title} />${text && html`<p class="muted">${text}</p>`}</div>
-    <div class="row">${children}</div>
+const head = (heading, text, tools) =>
+  html`<div class="row apart">
+    <div class="grow">${heading}${text && html`<p class="muted">${text}</p>`}</div>
+    ${tools && html`<div class="row">${tools}</div>`}
   </div>`;
+
+export function PageHead({ title, text, children }) {
+  useLayoutEffect(() => void (document.title = `${title} · Nearplane`), [title]);
+  return html`<header>${head(html`<h1>${title}</h1>`, text, children)}</header>`;
+}
 
 export const Card = ({ title, text, tools, children, ...attributes }) =>
   html`<section class="card stack" aria-label=${title} ...${attributes}>
-    <div class="card-head">
-      <div><h2>${title}</h2>${text && html`<p class="muted">${text}</p>`}</div>
-      ${tools && html`<div class="row">${tools}</div>`}
-    </div>
-    ${children}
+    ${head(html`<h2>${title}</h2>`, text, tools)}${children}
   </section>`;
 
 /** A browser can't point at a faulty field that is folded away, so that unfolds it. */
@@ -30,14 +26,10 @@ export const Folded = ({ title, summary, children, ...attributes }) =>
     <div class="stack">${children}</div>
   </details>`;
 
-export const Empty = ({ heading, text, children }) =>
-  html`<div class="empty">${heading}<p>${text}</p>${children && html`<div class="row">${children}</div>`}</div>`;
-
 export const badge = (text, tone = "") => html`<span class="badge ${tone}">${text}</span>`;
 export const notice = (content, tone = "") => html`<p class="notice ${tone}" role="status">${content}</p>`;
-export const placeholder = (text) => html`<p class="placeholder">${text}</p>`;
+export const placeholder = (text) => html`<p class="placeholder" role="status">${text}</p>`;
 export const unseen = (text) => html`<span class="unseen">${text}</span>`;
-export const loading = (text = "Loading…") => html`<p class="loading" role="status">${text}</p>`;
 
 /** A user's text, kept from reordering the words around it. */
 export const isolated = (text) => html`<bdi>${text}</bdi>`;
@@ -45,9 +37,6 @@ export const isolated = (text) => html`<bdi>${text}</bdi>`;
 /** `pairs` are [term, value]. */
 export const facts = (pairs) =>
   html`<dl class="facts">${pairs.filter(Boolean).map(([term, value]) => html`<dt>${term}</dt><dd>${value}</dd>`)}</dl>`;
-
-export const meter = (share, background = "var(--accent)") =>
-  html`<span class="meter" aria-hidden="true"><span style=${{ width: `${share * 100}%`, background }} /></span>`;
 
 /**
  * A column is {title, cell(item, index), kind}, of the kind `number`, or `long` for a line of its own on a phone.
@@ -71,6 +60,13 @@ export function Table({ label, columns: offered, items, step = 200, tall, isMark
     ${items.length > shown && more}
   </div>`;
 }
+
+/** The way through a list that the service gives in pages. `onCursor` gets null for the first. */
+export const pager = (cursor, next, onCursor) =>
+  html`<div class="row end">
+    ${cursor && html`<button onClick=${() => onCursor(null)}>Newest</button>`}
+    ${next && html`<button onClick=${() => onCursor(next)}>Older</button>`}
+  </div>`;
 
 /** An error whose `detail` is fit to show. One from the service has a `code`, a `status`, and perhaps an `option`. */
 export class Problem extends Error {
@@ -103,7 +99,8 @@ function Message({ about, isUrgent }) {
     field.closest("details")?.setAttribute("open", "");
     field.querySelector("input:enabled, select").focus();
   }
-  const way = field && html`. <button type="button" class="link" onClick=${go}>Go to “${field.dataset.title}”</button>`;
+  const way =
+    field && html`. <button type="button" class="small" onClick=${go}>Go to “${field.dataset.title}”</button>`;
   return html`<span ref=${place}>${explain(about)}${way}</span>`;
 }
 
@@ -120,8 +117,8 @@ export function warnings(items) {
 }
 
 /** What `draw` makes of an answer. One that is about to be replaced is dimmed, and keeps its place meanwhile. */
-export function answered({ value, error, isStale }, draw, waiting) {
-  const content = error ? failure(error) : value === undefined ? loading(waiting) : draw(value);
+export function answered({ value, error, isStale }, draw, waiting = "Loading…") {
+  const content = error ? failure(error) : value === undefined ? placeholder(waiting) : draw(value);
   return html`<div class="stack" aria-busy=${isStale || null}>${content}</div>`;
 }
 
@@ -135,29 +132,23 @@ export function answeredPart(answer, draw) {
 
 export function PageFailure({ error }) {
   const isAbsent = error.status === 404;
-  const heading = html`<${Heading} title=${isAbsent ? "Not found" : "This page could not be loaded"} />`;
-  return html`<${Empty} heading=${heading} text=${explain(error)}>
-    ${
-      isAbsent
-        ? html`<a class="button" href="#/models">See the models</a>`
-        : html`<button onClick=${refresh}>
-      Try again
-    </button>`
-    }
+  const models = html`<a class="button" href="#/models">See the models</a>`;
+  return html`<${PageHead} title=${isAbsent ? "Not found" : "This page could not be loaded"} text=${explain(error)}>
+    ${isAbsent ? models : html`<button onClick=${refresh}>Try again</button>`}
   <//>`;
 }
 
 /** The same for a whole page, which stays as it is until the next has come. */
 export function answeredPage({ value, error }, draw) {
   if (error) return html`<${PageFailure} error=${error} />`;
-  return value === undefined ? loading() : draw(value);
+  return value === undefined ? placeholder("Loading…") : draw(value);
 }
 
 let toastTimer;
 
 export function toast(content, isBad = false) {
   const place = document.getElementById("toast");
-  render(html`<p class=${isBad ? "bad" : null}>${content}</p>`, place);
+  render(html`<p class="notice ${isBad ? "bad" : "accent"}">${content}</p>`, place);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => render(null, place), isBad ? 12_000 : 4000);
 }

@@ -36,10 +36,8 @@ const isThere = (value) => value !== null && value !== undefined;
 
 /** The scores to lead with, as [share, name], and the `guess` that makes the accuracy mislead, if there is one. */
 function leading(version, scores) {
-  if (isOneClass(version))
-    return {
-      figures: ["sensitivity", "specificity"].map((name) => [scores[name], name]).filter(([share]) => isThere(share)),
-    };
+  const rates = ["sensitivity", "specificity"].map((name) => [scores[name], name]);
+  if (isOneClass(version)) return { figures: rates.filter(([share]) => isThere(share)) };
   const present = scores.per_class
     .filter(({ support }) => support > 0)
     .sort((one, other) => one.support - other.support);
@@ -78,10 +76,8 @@ function details(version, scores, guess) {
 export function scoreCard({ title, about, scores, version }) {
   const { figures, guess } = leading(version, scores);
   return html`<section class="card score" aria-label=${title}>
-    <h2>
-      ${title}
-      <span class="muted">${join([count(scores.rows, "row"), scores.groups && count(scores.groups, "group")])}</span>
-    </h2>
+    <h3>${title}</h3>
+    <small>${join([count(scores.rows, "row"), scores.groups && count(scores.groups, "group")])}</small>
     ${figures.map(([share, name]) => html`<p><strong>${percent(share)}</strong> ${name}</p>`)}
     ${details(version, scores, guess).map((line) => html`<p>${line}</p>`)}
     <small>${about} ${scores.obtained && sentence(scores.obtained).replace(/\.?$/, ".")}</small>
@@ -100,18 +96,14 @@ export function briefScores(version, scores, withDetails = false) {
 /** The most trustworthy score, for a list. `nameData` tells apart the data of those that can't be compared. */
 export function headline(version, nameData = null) {
   const [best] = measured(version);
-  if (!best) return "–";
+  if (!best) return html`<span class="muted">${version.transfer ? "transferred, and " : ""}not scored</span>`;
   return html`
     ${briefScores(version, best.scores)}
     <small>${join([best.title.toLowerCase(), nameData?.(version, best.key)], ", ")}</small>`;
 }
 
-/** The columns for some of the shares, given by `titles`, that any of the items has. `of` finds them in an item. */
-export const shareColumns = (titles, items, of = (item) => item) =>
+/** The columns for those of the shares, given by `titles`, that any of the items has. */
+export const shareColumns = (titles, items, write = percent) =>
   Object.entries(titles)
-    .filter(([key]) => items.some((item) => isThere(of(item)?.[key])))
-    .map(([key, title]) => ({
-      title,
-      kind: "number",
-      cell: (item) => (isThere(of(item)?.[key]) ? percent(of(item)[key]) : "–"),
-    }));
+    .filter(([key]) => items.some((item) => isThere(item[key])))
+    .map(([key, title]) => ({ title, kind: "number", cell: (item) => (isThere(item[key]) ? write(item[key]) : "–") }));

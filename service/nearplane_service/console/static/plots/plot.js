@@ -1,7 +1,7 @@
 // A Plotly figure that follows its size and the theme, and the plain plots that several pages draw.
 
 import { shortenApart } from "../format.js";
-import { Problem, failure, loading } from "../parts/layout.js";
+import { Problem, failure, placeholder } from "../parts/layout.js";
 import { html, useAnswer, useCount, useLayoutEffect, useRef, useState } from "../view.js";
 
 /** Plotly reads tags and entities in every label. A user's text goes through this, and never into a template. */
@@ -105,7 +105,7 @@ function Plot({ label, height, describe, inputs = [describe], isStill, onSelect 
   }, [plotly, width, theme, ...inputs]);
 
   return html`<div class="plot" role="figure" aria-label=${label} style=${{ height: `${height}px` }} ref=${frame}>
-    ${error ? failure(error) : !plotly && loading("Drawing…")}<div ref=${figure} />
+    ${error ? failure(error) : !plotly && placeholder("Drawing…")}<div ref=${figure} />
   </div>`;
 }
 

@@ -1,6 +1,6 @@
 // What a prediction log shows over time. Times are UTC, as the service's days are.
 
-import { count, number, percent } from "../format.js";
+import { count, number, percent, total } from "../format.js";
 import { classColor } from "../parts/classes.js";
 import { VERDICT_TONES } from "../parts/scores.js";
 import { LEGEND, literal, plot } from "./plot.js";
@@ -8,7 +8,6 @@ import { LEGEND, literal, plot } from "./plot.js";
 export const [HOUR, DAY] = [3_600_000, 86_400_000];
 
 export const iso = (time) => new Date(time).toISOString();
-export const total = (items, read) => items.reduce((sum, item) => sum + read(item), 0);
 
 /** Every plot of a page has the same axis: from half a `step` before the `first`, to half a step after now. */
 function overTime(label, { first, step }, yaxis, draw, layout = LEGEND) {
@@ -25,94 +24,64 @@ function overTime(label, { first, step }, yaxis, draw, layout = LEGEND) {
   return plot(label, 250, (colors) => ({ traces: draw(colors), xaxis, yaxis, barmode: "stack", ...layout }));
 }
 
-const placed = (items, span, read, text) => ({
-  x: items.map(({ start }) => iso(Date.parse(start))),
-  y: items.map(read),
-  hovertext: items.map(
-    (item) => `${item.start.slice(0, span.step < DAY ? 16 : 10).replace("T", " ")}<br>${text(item)}`,
-  ),
-  hoverinfo: "text",
-});
-const bars = (span, name, color) => ({ type: "bar", name, width: 0.8 * span.step, marker: { color } });
-const byVersion = (items) => [...Map.groupBy(items, ({ version }) => version)];
-
-export function volumePlot(traffic, span) {
-  const trace = ([version, items]) => ({
-    ...bars(span, `Version ${version}`, classColor(version - 1)),
-    ...placed(
-      items,
-      span,
-      ({ rows }) => rows,
-      ({ rows }) => `Version ${version}: ${count(rows, "row")}`,
-    ),
-  });
-  return overTime("Rows over time", span, { title: "Logged rows", tickformat: ",~r" }, () =>
-    byVersion(traffic).map(trace),
-  );
-}
-
-/** A bar of each step's share of the rows that `read(item)` counts. */
-function shares(traffic, span, name, color, read) {
-  const steps = [...Map.groupBy(traffic, ({ start }) => start)].map(([start, items]) => ({
-    start,
-    share: total(items, read) / total(items, ({ rows }) => rows),
-  }));
+/** The points of a trace. `read(item)` gives [y, text]. */
+function placed(items, { step }, read) {
+  const when = ({ start }) => start.slice(0, step < DAY ? 16 : 10).replace("T", " ");
   return {
-    ...bars(span, name, color),
-    ...placed(
-      steps,
-      span,
-      ({ share }) => share,
-      ({ share }) => `${name}: ${percent(share)}`,
-    ),
+    x: items.map(({ start }) => iso(Date.parse(start))),
+    y: items.map((item) => read(item)[0]),
+    hovertext: items.map((item) => `${when(item)}<br>${read(item)[1]}`),
+    hoverinfo: "text",
   };
 }
 
+/** A bar for each step, of the rows that `read(item)` counts: their number, or else their share of the step's. */
+function bars(traffic, span, name, color, read, isShare = true) {
+  function measure({ items }) {
+    const [rows, all] = [total(items, read), total(items, (item) => item.rows)];
+    return [isShare ? rows / all : rows, `${name}: ${count(rows, "row")}, ${percent(rows / all)}`];
+  }
+  const steps = [...Map.groupBy(traffic, ({ start }) => start)].map(([start, items]) => ({ start, items }));
+  return { type: "bar", name, width: 0.8 * span.step, marker: { color }, ...placed(steps, span, measure) };
+}
+
+const byVersion = (items) => [...Map.groupBy(items, ({ version }) => version)];
 const shareAxis = () => ({ title: "Share of the answers", tickformat: ".0%", range: [0, 1] });
 
+export function volumePlot(traffic, span) {
+  const trace = ([version, items]) =>
+    bars(items, span, `Version ${version}`, classColor(version - 1), (item) => item.rows, false);
+  const yaxis = { title: "Logged rows", tickformat: ",~r" };
+  return overTime("Rows over time", span, yaxis, () => byVersion(traffic).map(trace));
+}
+
 export function verdictPlot(traffic, span) {
-  const trace =
-    (colors) =>
-    ([verdict, tone]) =>
-      shares(traffic, span, verdict, colors[tone], (item) => item.verdicts[verdict]);
-  return overTime("Verdicts over time", span, shareAxis(), (colors) =>
-    Object.entries(VERDICT_TONES).map(trace(colors)),
-  );
+  const trace = (verdict, color) => bars(traffic, span, verdict, color, (item) => item.verdicts[verdict]);
+  const traces = (colors) => Object.entries(VERDICT_TONES).map(([verdict, tone]) => trace(verdict, colors[tone]));
+  return overTime("Verdicts over time", span, shareAxis(), traces);
 }
 
 /** The classes that `labels` lacks are one grey bar. */
 export function classPlot(traffic, span, classes, labels) {
   const rowsOf = (label) => (item) =>
     total(item.classes, (one) => ((labels.includes(one.class) ? one.class : null) === label ? one.rows : 0));
-  const trace = (label) =>
-    shares(traffic, span, literal(label ?? "Other classes"), classes.color(label), rowsOf(label));
-  return overTime(
-    "Classes over time",
-    span,
-    shareAxis(),
-    () => [...labels, null].map(trace).filter(({ y }) => y.some(Boolean)),
-    {},
-  );
+  const trace = (label) => bars(traffic, span, literal(label ?? "Other classes"), classes.color(label), rowsOf(label));
+  const traces = () => [...labels, null].map(trace).filter(({ y }) => y.some(Boolean));
+  return overTime("Classes over time", span, shareAxis(), traces, {});
 }
 
 /** `tests` are drift answers with their `start` and their `finding`. */
 export function driftPlot(tests, span) {
-  const size = ({ features }) => Math.max(0, ...features.map(({ shift }) => Math.abs(shift)));
-  const text = ({ version, p_value: p, rows, features }) =>
+  const read = ({ version, p_value: p, rows, features }) => [
+    Math.max(0, ...features.map(({ shift }) => Math.abs(shift))),
     `Version ${version}, ${count(rows, "row")}: p = ${number(p, 2)}<br>` +
-    `Most shifted: ${literal(features[0]?.feature ?? "–")}`;
-  const trace = (name, color, symbol) => ({
-    ...placed(
-      tests.filter(({ finding }) => finding === name),
-      span,
-      size,
-      text,
-    ),
-    name,
-    mode: "markers",
-    marker: { color, symbol, size: 10 },
-    cliponaxis: false,
-  });
+      `Most shifted: ${literal(features[0]?.feature ?? "–")}`,
+  ];
+  function trace(name, color, symbol) {
+    const some = tests.filter(({ finding }) => finding === name);
+    const marker = { color, symbol, size: 10 };
+    return { ...placed(some, span, read), name, mode: "markers", marker, cliponaxis: false };
+  }
   return overTime("Drift over time", span, { title: "Largest shift, in deviations", rangemode: "tozero" }, (colors) => [
     trace("No drift found", colors.muted, "circle"),
     trace("Drifted", colors.bad, "diamond"),
@@ -125,7 +94,7 @@ export function accuracyPlot(days, first) {
   const parts = days.flatMap(({ day, versions }) => versions.map((part) => ({ ...part, start: day })));
   const text = ({ version, accuracy, rows }) => `Version ${version}: ${percent(accuracy)} of ${count(rows, "label")}`;
   const trace = ([version, items]) => ({
-    ...placed(items, span, ({ accuracy }) => accuracy, text),
+    ...placed(items, span, (item) => [item.accuracy, text(item)]),
     name: `Version ${version}`,
     mode: "lines+markers",
     line: { color: classColor(version - 1), width: 2 },

@@ -5,7 +5,6 @@ import { Folded, Table, badge, notice, warnings } from "../../parts/layout.js";
 import { alongAxis, spectrumOf } from "../../plots/plot.js";
 import { html } from "../../view.js";
 
-const FEWEST_SAMPLES = 10;
 const CHANGES = {
   gaps: "share of missing values",
   unseen: "share of new categories",
@@ -22,8 +21,8 @@ const COLUMNS = [
 ];
 
 /** Finding nothing in a few samples is no good news. */
-export const findingOf = ({ drifted, samples }) =>
-  drifted ? "Drifted" : samples < FEWEST_SAMPLES ? "Too few rows to tell" : "No drift found";
+export const findingOf = ({ drifted, warnings: found }) =>
+  drifted ? "Drifted" : found.some(({ code }) => code === "few_samples") ? "Too few rows to tell" : "No drift found";
 
 export function describeDrift(answer, { reading }) {
   const { drifted, p_value: p, rows, recent_rows: recent, samples, novel_share: novel, features } = answer;
@@ -43,7 +42,7 @@ export function describeDrift(answer, { reading }) {
     ${spectrum && alongAxis("Shift along the axis", spectrum, "shift", style)}
     <${Table} label="The most shifted features" columns=${COLUMNS} items=${features} tall step=${50} />`;
   return html`
-    ${notice(html`<b>${finding}.</b> ${join(grounds, " ")}`, drifted ? "warn" : samples < FEWEST_SAMPLES ? "" : "good")}
+    ${notice(html`<b>${finding}.</b> ${join(grounds, " ")}`, drifted ? "warn" : "")}
     ${warnings(answer.warnings)}
     ${drifted ? shifts : html`<${Folded} title="Features">${shifts}<//>`}`;
 }

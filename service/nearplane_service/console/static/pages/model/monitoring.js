@@ -1,13 +1,12 @@
 // A model's prediction log: its settings, what it shows over time, and the labels that came later.
 
 import { call, isUnanswered, route, submitTraining, tolerate } from "../../api.js";
-import { count, jobLink, join, number, percent, trainLink, whole } from "../../format.js";
+import { count, jobLink, join, number, percent, total, trainLink, whole } from "../../format.js";
 import { legend } from "../../parts/classes.js";
 import { Button, Entry, Form, Segments, askToDestroy } from "../../parts/controls.js";
 import { DropZone } from "../../parts/files.js";
 import {
   Card,
-  Empty,
   Folded,
   Table,
   answered,
@@ -22,19 +21,10 @@ import {
 import { change, fateOfServed, say } from "../../parts/releases.js";
 import { VERDICT_TONES, headline, isOneClass, shareColumns } from "../../parts/scores.js";
 import { confusionPlot } from "../../plots/performance.js";
-import {
-  DAY,
-  HOUR,
-  accuracyPlot,
-  classPlot,
-  driftPlot,
-  iso,
-  total,
-  verdictPlot,
-  volumePlot,
-} from "../../plots/timeline.js";
+import { DAY, HOUR, accuracyPlot, classPlot, driftPlot, iso, verdictPlot, volumePlot } from "../../plots/timeline.js";
 import { html, refresh, useAnswer, useKept, useState, useStateFor, useTask } from "../../view.js";
 import { describeDrift, findingOf } from "./drift.js";
+import { describePolicy } from "./policy.js";
 
 const PERIODS = [
   [{ step: HOUR, steps: 24 }, "24 hours"],
@@ -173,12 +163,12 @@ function Learning({ name, version, since }) {
   const keepsNone = useAnswer(ask, []).value === null;
   const wayOn = keepsNone
     ? html`<a class="button primary" href=${trainLink({ name, like: version.version, keep: true })}>
-      Add the first table again
+      ${version.transfer ? "Train on this instrument" : "Add the first table again"}
     </a>`
     : html`<${Button} class="primary" task=${extend}>Train with these rows<//>`;
   const reason =
     `Version ${version.version} kept no rows, so these can't be added to them. ` +
-    "Train once more on its table and keep that. Then come back here.";
+    `Train on ${version.transfer ? "labelled spectra" : "its table again"}, and keep the rows. Then come back here.`;
   const receipt =
     stored && `The data set has ${count(stored.rows, "row")}. In a command, name it as \`dataset:${stored.id}\`.`;
   return html`
@@ -201,19 +191,20 @@ function AccuracyCard({ name, versions, version, period }) {
   function draw(live) {
     if (live.rows === 0) return [warnings(live.warnings), placeholder("None of these rows has a label yet.")];
     const trained = (one) => versions.find((known) => known.version === one.version);
+    const items = live.versions.map((one) => ({ ...one, ...one.verdicts })).reverse();
     const columns = [
       { title: "Version", cell: (one) => one.version },
       { title: "Labels", kind: "number", cell: ({ rows }) => whole(rows) },
       { title: "Live accuracy", kind: "number", cell: ({ accuracy }) => html`<b>${percent(accuracy)}</b>` },
       { title: "95% interval", kind: "number", cell: (one) => one.accuracy_interval?.map(percent).join(" to ") ?? "–" },
       { title: "Balanced", kind: "number", cell: (one) => percent(one.balanced_accuracy) },
-      ...shareColumns(LIVE_VERDICTS, live.versions, (one) => one.verdicts),
+      ...shareColumns(LIVE_VERDICTS, items),
       { title: "At training", cell: (one) => (trained(one) ? headline(trained(one)) : "since deleted") },
     ];
     return html`
       ${warnings(live.warnings)}${accuracyPlot(live.days, period.span.first)}
       <div class="wrapping">
-        <${Table} label="Live scores by version" columns=${columns} items=${live.versions.toReversed()} />
+        <${Table} label="Live scores by version" columns=${columns} items=${items} />
       </div>
       <${Folded} title="Confusion matrix">${confusionPlot(live.confusion)}<//>
       <${Learning} name=${name} version=${version} since=${period.since} />`;
@@ -232,27 +223,24 @@ function AccuracyCard({ name, versions, version, period }) {
 
 function overview(model, period) {
   const { traffic, since, span } = period;
-  if (traffic.length === 0) {
-    const heading = html`<h2>No logged rows${since && " in this period"}</h2>`;
-    return html`<${Empty} heading=${heading} text="While the log is on, a prediction shows here within seconds." />`;
-  }
+  if (traffic.length === 0)
+    return placeholder(`No logged rows${since ? " in this period" : ""}. New ones show within seconds.`);
   const rows = total(traffic, (item) => item.rows);
   const share = (verdict) => `${percent(total(traffic, (item) => item.verdicts[verdict]) / rows)} ${verdict}`;
-  const byClass = Map.groupBy(
-    traffic.flatMap((item) => item.classes),
-    (one) => one.class,
-  );
+  const counts = traffic.flatMap((item) => item.classes);
+  const byClass = Map.groupBy(counts, (one) => one.class);
   const rowsOf = (label) => total(byClass.get(label), (one) => one.rows);
   const labels = [...byClass.keys()].sort((one, other) => rowsOf(other) - rowsOf(one)).slice(0, MOST_CLASSES);
-  const classesCard = html`<${Card} title="Classes" text="The nearest class of each row, whatever its verdict.">
+  const classesCard = html`<${Card} title="Nearest classes" text="Rows that were not accepted count here too.">
     ${legend(model.classes, labels)}${classPlot(traffic, span, model.classes, labels)}
   <//>`;
+  const verdicts =
+    `${join(Object.keys(VERDICT_TONES).map(share), ", ")}. Version ${model.version.version} now decides by ` +
+    `${describePolicy(model.version, model.version.policy)}, unless a request says otherwise.`;
   return html`
     <div class="halves">
       <${Card} title="Volume" text="${count(rows, "logged row")}.">${volumePlot(traffic, span)}<//>
-      <${Card} title="Verdicts" text="${join(Object.keys(VERDICT_TONES).map(share), ", ")}.">
-        ${verdictPlot(traffic, span)}
-      <//>
+      <${Card} title="Verdicts" text=${verdicts}>${verdictPlot(traffic, span)}<//>
     </div>
     ${!isOneClass(model.version) && classesCard}
     <${DriftCard} ...${model} period=${period} />

@@ -16,10 +16,13 @@ import {
   warnings,
 } from "../../parts/layout.js";
 import { annotate } from "../../parts/releases.js";
-import { holdsRows, isBlend, isOneClass, measured, methodOf, scoreCard } from "../../parts/scores.js";
+import { isBlend, isOneClass, measured, methodOf, scoreCard } from "../../parts/scores.js";
 import { Performance, learningCurves } from "../../plots/performance.js";
 import { html, useAnswer, useState } from "../../view.js";
 import { PolicyCard } from "./policy.js";
+import { TransferCard } from "./transfer.js";
+
+const SIGNS = { column: "an id column", names: "their names", copies: "being equal" };
 
 const settings = (values) => Object.entries(values).map(([name, value]) => [words(name), setting(value)]);
 const score = (name, value) =>
@@ -30,31 +33,8 @@ function CurvesCard({ version, fetchPart }) {
   const text = `Accuracy and loss${isBlend(version) ? " of the flats alone" : ""} as training went on.`;
   const draw = ({ items }) =>
     items.length > 1 ? learningCurves(items) : placeholder("This version was fitted in one step, so it has no curve.");
-  return html`<${Card} title="Learning curves" text=${text}>${answered(
-    useAnswer((signal) => fetchPart("history", signal), []),
-    draw,
-  )}<//>`;
-}
-
-function viewsCard(version) {
-  const chosen = version.search?.candidates?.filter((candidate) => candidate.chosen) ?? [];
-  const alone = (name) => (name === "flats" ? chosen[0] : chosen.find((candidate) => candidate.name === name));
-  const columns = [
-    { title: "View", cell: ([name]) => name },
-    { title: "Weight", kind: "number", cell: ([, weight]) => setting(weight) },
-    chosen.length > 0 && {
-      title: "Accuracy alone, in the search",
-      kind: "number",
-      cell: ([name]) => score("accuracy", alone(name)?.accuracy),
-    },
-  ];
-  const text =
-    "A unit's squared distance is the weighted sum of those in the views. " +
-    "Each view has its own scale, so a weight is not its share.";
-  return html`<${Card} title="Views"
-    text=${join([text, holdsRows(version) && "This version's views may hold training rows."], " ")}>
-    <${Table} label="Views" columns=${columns} items=${Object.entries({ flats: 1, ...version.params.view_weights })} />
-  <//>`;
+  const history = useAnswer((signal) => fetchPart("history", signal), []);
+  return html`<${Card} title="Learning curves" text=${text}>${answered(history, draw)}<//>`;
 }
 
 /** The report's fields are shown as they come, so that a search may report more. */
@@ -88,19 +68,22 @@ function source({ file, dataset, reading, rows }) {
   return html`${from}${reading?.sheet && html`, sheet ${isolated(reading.sheet)}`} · ${count(rows, "row")}`;
 }
 
+function describeGroups({ group, groups, groups_from: sources }) {
+  if (!groups) return "None: each row counted as a sample of its own";
+  const signs = sources.filter((one) => one !== "given").map((one) => SIGNS[one] ?? `their ${one}`);
+  const isSent = sources.includes("given") || signs.length === 0;
+  const given = group !== null ? isolated(group) : isSent && "Sent beside the rows";
+  const found = signs.length > 0 && `, with repeats found by ${signs.join(" and ")}`;
+  return [given && [given, " · "], count(groups, "group"), found];
+}
+
 function provenance(made) {
   if (!made) return [["Data", "Its file, group and weight were not recorded."]];
-  const column = (name) => (name === null ? "not a column" : isolated(name));
   return [
     ["Data", [made.extends !== null && `The rows of version ${made.extends}, and `, source(made)]],
     made.like !== null && ["Choices", `Those of version ${made.like}, unless given`],
-    [
-      "Group",
-      made.groups
-        ? [column(made.group), ` · ${count(made.groups, "group")}`]
-        : "None: each row counted as a sample of its own",
-    ],
-    (made.weighted || made.weight !== null) && ["Weight", column(made.weight)],
+    ["Group", describeGroups(made)],
+    (made.weighted || made.weight !== null) && ["Weight", isolated(made.weight ?? "Sent beside the rows")],
     made.ignored.length > 0 && ["Ignored", isolated(listSome(made.ignored))],
     made.unused.length > 0 && ["Unused", isolated(listSome(made.unused))],
     made.validation && ["Validation data", source(made.validation)],
@@ -125,14 +108,9 @@ function originCard(version) {
     version.label !== null && ["Label", isolated(version.label)],
     ...provenance(version.provenance),
     version.dataset && ["Rows kept", ["as data set ", code(version.dataset)]],
-    [
-      "Libraries",
-      Object.entries(version.libraries)
-        .map((pair) => pair.join(" "))
-        .join(", "),
-    ],
+    ["Libraries", setting(version.libraries)],
   ];
-  return html`<${Card} title="Origin">
+  return html`<${Card} title="Origin" text=${version.transfer && "The data is that of the first instrument."}>
     ${facts(pairs)}
     <${Folded}
       title=${join([count(version.features.length, "feature"), unused && `${whole(unused)} without effect`], ", ")}>
@@ -186,12 +164,12 @@ export function OverviewTab(model) {
   const [measures, classifies] = [measured(version), !isOneClass(version)];
   return html`
     ${warnings(version.warnings.filter(({ code: kind }) => kind !== "version_held"))}
-    ${version.job === null && notice("This version was imported. Its scores are those that its file states.")}
+    ${version.job === null && notice("This version was imported. Its figures are those that its file states.")}
+    ${version.transfer && html`<${TransferCard} ...${model} />`}
     <div class="scores">${measures.map(scoreCard)}</div>
     ${classifies && measures.length > 0 && html`<${Performance} measures=${measures} classes=${classes} />`}
     <${PolicyCard} ...${model} />
-    ${classifies && html`<${CurvesCard} ...${model} />`}
-    ${isBlend(version) && viewsCard(version)}
+    ${classifies && !version.transfer && html`<${CurvesCard} ...${model} />`}
     <div class="halves">
       <${Card} title="Method">
         ${facts([["Method", methodOf(version)], ...settings(version.params), ["Seed", version.seed]])}

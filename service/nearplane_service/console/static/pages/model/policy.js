@@ -1,10 +1,10 @@
 // The policy that decides a version's verdicts: what each would cost and gain, and the rows against its limit.
 
-import { count, join, number } from "../../format.js";
+import { count, number } from "../../format.js";
 import { Button, Segments, ask, named } from "../../parts/controls.js";
 import { Card, Table, answeredPart, notice, placeholder, toast } from "../../parts/layout.js";
 import { annotate, isSame, say } from "../../parts/releases.js";
-import { isOneClass, shareColumns } from "../../parts/scores.js";
+import { VERDICT_TONES, isOneClass, shareColumns } from "../../parts/scores.js";
 import { LEGEND, literal, plot } from "../../plots/plot.js";
 import { html, useAnswer, useStateFor } from "../../view.js";
 
@@ -19,6 +19,9 @@ const SHARES = {
 };
 const ARC = Array.from({ length: 61 }, (_, step) => (step * Math.PI) / 120);
 const MOST_REACH = 6;
+const [WITHIN, BEYOND] = ["Within the limit", "Beyond it"];
+const TONES = { ...VERDICT_TONES, [WITHIN]: "accent", [BEYOND]: "bad" };
+const SYMBOLS = { warn: "diamond", bad: "x" };
 
 export const describePolicy = (version, { alpha, min_probability: least }) =>
   `alpha ${alpha}${isOneClass(version) ? "" : ` and a minimum probability of ${least}`}`;
@@ -38,43 +41,35 @@ export const hasAcceptance = ({ job, metrics }) => Boolean(job && metrics.cross_
 export const useAcceptance = (version, fetchPart) =>
   useAnswer((signal) => hasAcceptance(version) && fetchPart("acceptance", signal), [version.policy.alpha]);
 
-/** Rows are {name, along, across}. One that lies very far out is drawn at the edge, to keep the limit in view. */
+/**
+ * Rows are {name, along, across}, and are marked by their `verdict` if they have one, or else by the limit.
+ * One that lies very far out is drawn at the edge, to keep the limit in view.
+ */
 export function acceptancePlot(rows, limit) {
   if (limit === null) return placeholder("At this alpha there is no limit.");
   // Each axis has its own scale, since spectra lie much less far along the flats than from them.
-  const reachOf = (side, least) =>
-    1.08 *
-    Math.min(
-      MOST_REACH * limit,
-      rows.reduce((most, row) => Math.max(most, row[side]), least),
-    );
-  const [wide, high] = [reachOf("along", limit / 10), reachOf("across", limit)];
-  const trace = (name, some, color, symbol) => ({
+  const farthest = (side, least) => rows.reduce((most, row) => Math.max(most, row[side]), least);
+  const reaches = [farthest("along", limit / 10), farthest("across", limit)];
+  const [wide, high] = reaches.map((reach) => 1.08 * Math.min(reach, MOST_REACH * limit));
+  const sideOf = ({ along, across }) => (Math.hypot(along, across) < limit ? WITHIN : BEYOND);
+  const marked = Map.groupBy(rows, (row) => row.verdict ?? sideOf(row));
+  // In this order, a row that passed never hides one that did not.
+  const marks = Object.keys(TONES).filter((name) => marked.has(name));
+  const trace = (name, some, colors) => ({
     name,
     x: some.map(({ along }) => Math.min(along, wide)),
     y: some.map(({ across }) => Math.min(across, high)),
     hovertext: some.map((row) => `${literal(row.name)}<br>${number(row.along)}, ${number(row.across)}`),
     hoverinfo: "text",
     mode: "markers",
-    marker: { color, symbol, size: 7, opacity: 0.75 },
+    marker: { color: colors[TONES[name]], symbol: SYMBOLS[TONES[name]], size: 7, opacity: 0.75 },
     cliponaxis: false,
   });
   const [x, y] = [Math.cos, Math.sin].map((side) => ARC.map((angle) => limit * side(angle)));
   return plot("Rows against the limit", 380, (colors) => ({
     ...LEGEND,
     traces: [
-      trace(
-        "Within the limit",
-        rows.filter((row) => Math.hypot(row.along, row.across) < limit),
-        colors.accent,
-        "circle",
-      ),
-      trace(
-        "Beyond it",
-        rows.filter((row) => Math.hypot(row.along, row.across) >= limit),
-        colors.bad,
-        "x",
-      ),
+      ...marks.map((name) => trace(name, marked.get(name), colors)),
       { name: "Limit", x, y, mode: "lines", line: { color: colors.text, width: 1.5, dash: "dash" }, hoverinfo: "skip" },
     ],
     xaxis: { title: "Distance along the flats", range: [0, wide] },
@@ -109,9 +104,8 @@ export function PolicyCard({ name, version, state, fetchPart }) {
   }
 
   function choice(label, key, usual) {
-    const values = [
-      ...new Set([...(policies.length > 0 ? policies.map((one) => one[key]) : usual), version.policy[key]]),
-    ].sort();
+    const offered = policies.length > 0 ? policies.map((one) => one[key]) : usual;
+    const values = [...new Set([...offered, version.policy[key]])].sort();
     return html`<div class="row">
       <span class="muted">${label}</span>
       <${Segments} label=${label} options=${named(values)} value=${chosen[key]}
@@ -120,10 +114,8 @@ export function PolicyCard({ name, version, state, fetchPart }) {
   }
 
   function drawRows({ items, limit, limits }) {
-    const rows = items.map((item) => ({
-      ...item,
-      name: join([item.id ?? `Row ${item.row}`, String(item.label)], ", "),
-    }));
+    // Their verdicts are those of the version's policy, which may not be the chosen one.
+    const rows = items.map((one) => ({ ...one, verdict: null, name: `${one.id ?? `Row ${one.row}`}, ${one.label}` }));
     return acceptancePlot(rows, limits.find(({ alpha }) => alpha === chosen.alpha)?.limit ?? limit);
   }
 
@@ -139,7 +131,8 @@ export function PolicyCard({ name, version, state, fetchPart }) {
   </div>`;
   const text =
     `Verdicts are decided by ${describePolicy(version, version.policy)}. ` +
-    "A higher alpha rejects more good rows, and more bad ones. The figures are of held-out rows.";
+    "A higher alpha rejects more good rows, and more bad ones. " +
+    (shown.length > 0 ? "The figures are of held-out rows." : "How many was not measured for this version.");
   const caution = tooFewFor(version, chosen.alpha);
   return html`<${Card} title="Policy" text=${text}>
     <div class="row loose">

@@ -23,6 +23,7 @@ import { VerdictCard, classifyExplained } from "./verdict.js";
 const MOST_FIELDS = 40;
 const SEVERAL_CELLS = /[\s,;|]/;
 const ONE_NUMBER = /^[+-]?\d+,\d+$/;
+const A_NUMBER = /^([<>≤≥]?\s*[+−-]?[.,]?\d+([.,'’\s]\d+)*[.,]?(e[+−-]?\d+)?)?$/i;
 const MOST_VALUES = 3_000_000;
 const BRIEF_OUTPUTS = "row,class,verdict,distance,novelty";
 const SAVED_OUTPUTS = "row,class,verdict,unit,distance,distances,probabilities,novelty";
@@ -73,7 +74,7 @@ function asTable({ texts, line }, features) {
 function featureField({ name, categories }, value = "", onValue, missing = []) {
   const field = { key: name, label: isolated(name), value, onValue };
   const rule = (text) =>
-    !/^[\s\d.,'’e<>≤≥+−-]*$/i.test(text) && !missing.includes(text.trim()) && "Type a number, or leave it empty.";
+    !A_NUMBER.test(text.trim()) && !missing.includes(text.trim()) && "Type a number, or leave it empty.";
   if (!categories) return html`<${Entry} ...${field} placeholder="missing" rule=${rule} />`;
   const unseenOne = value === "" || categories.includes(value) ? [] : [[value, `${value} (never seen)`]];
   return html`<${Choice} ...${field} options=${[["", "missing"], ...named(categories), ...unseenOne]} />`;
@@ -126,12 +127,9 @@ function RowTrial(model) {
       (one) => `${one.name} = ${json.rows[0][one.name] ?? "missing"}`,
     );
     const text = !hasFields && `Read as ${count(features.length, "value")}, from ${first} to ${last}.`;
-    const tools = html`<${Button} class="small" task=${() => download(`${name}-result.csv`, path, { json, query })}>
-      Download CSV
-    <//>`;
     return html`
       ${warnings([...found.warnings, ...answer.warnings])}
-      <${VerdictCard} title="Result" ...${{ text, tools, answer, version, classes }}
+      <${VerdictCard} title="Result" ...${{ text, answer, version, classes }}
         prediction=${answer.predictions[0]} />
       <${CurlCard} model=${model} rest="-H 'Content-Type: application/json' -d ${quote(JSON.stringify(json))}" />`;
   }
@@ -183,7 +181,9 @@ function tally(predictions, classes) {
 
 function Results({ model: { version, classes, fetchPart }, answer, ...heading }) {
   const { predictions, policy } = answer;
-  const [[explained, setExplained], detail] = [useState(0), useRef()];
+  // A large green card must not stand for a file in which another row failed.
+  const firstFailed = predictions.findIndex(({ verdict }) => verdict !== "accepted");
+  const [[explained, setExplained], detail] = [useState(Math.max(firstFailed, 0)), useRef()];
   const { value: acceptance } = useAcceptance(version, fetchPart);
   const [{ contributions: isExplained, claim: isClaimed, keep = {} } = {}] = predictions;
   const classifies = !isOneClass(version);
@@ -202,6 +202,12 @@ function Results({ model: { version, classes, fetchPart }, answer, ...heading })
   const why = (one, at) =>
     html`<button class="small" aria-label="Explain ${nameRow(one)}" onClick=${() => explain(at)}>Explain</button>`;
   const copies = Object.keys(keep).map((title) => ({ title, cell: (one) => asText(one.keep[title] ?? "") }));
+  // Only an accepted row's class gets its colour, so that no other line looks like a pass.
+  function winner({ verdict, novelty, class: nearest }) {
+    if (verdict === "accepted") return classes.chip(nearest);
+    if (novelty.novel) return "none of these";
+    return [verdict === "unclear" ? "perhaps " : "nearest: ", isolated(String(nearest))];
+  }
   const probability = (one) =>
     one.verdict === "rejected" ? "–" : percent(one.probabilities[classes.index(one.class)]);
   const columns = [
@@ -209,38 +215,32 @@ function Results({ model: { version, classes, fetchPart }, answer, ...heading })
     ...copies.slice(0, LEADING_COPIES),
     isClaimed && { title: "Claim", cell: ({ claim }) => classes.chip(claim.class) },
     { title: "Verdict", cell: ({ verdict }) => verdictBadge(verdict) },
-    classifies && { title: "Class", cell: (one) => (one.novelty.novel ? "none of these" : classes.chip(one.class)) },
+    classifies && { title: "Class", cell: winner },
     classifies && isExplained && { title: "Probability", kind: "number", cell: probability },
     { title: "Distance", kind: "number", cell: (one) => number(one.distance) },
-    { title: "p-value", kind: "number", cell: (one) => number(one.novelty.p_value, 2) },
+    { title: "Novelty p-value", kind: "number", cell: (one) => number(one.novelty.p_value, 2) },
     isExplained && { title: unseen("Details"), kind: "number", cell: why },
     ...copies.slice(LEADING_COPIES),
   ];
   const hint = isExplained || predictions.length === 0 ? "" : "To see why a row gets its verdict, drop a smaller file.";
   const decided = `${count(predictions.length, "row")}, decided by ${describePolicy(version, policy)}.`;
   const text = join([decided, tooFewFor(version, policy.alpha), hint], " ");
-  const placed = () => predictions.map((one) => ({ name: nameRow(one), along: one.plot[0], across: one.plot[1] }));
+  const place = (one) => ({ name: nameRow(one), verdict: one.verdict, along: one.plot[0], across: one.plot[1] });
+  const againstLimit = () =>
+    html`<${Card} title="Against the limit" text="A row beyond it is novel. One within it may still not be accepted.">
+      ${acceptancePlot(predictions.map(place), acceptance.limit)}
+    <//>`;
   const prediction = predictions[explained];
+  const reasons = () =>
+    html`<${VerdictCard} title=${nameRow(prediction)} ...${{ answer, prediction, version, classes }} />`;
   return html`
     ${warnings(answer.warnings)}
     <${Card} ...${heading} text=${text}>
       ${answer.reading && describeReading(answer.reading)}${tally(predictions, classes)}
       <${Table} label="Classified rows" columns=${columns} items=${predictions} tall step=${100} />
     <//>
-    <div ref=${detail}>
-      ${
-        isExplained &&
-        html`<${VerdictCard} title=${nameRow(prediction)}
-        ...${{ answer, prediction, version, classes }} />`
-      }
-    </div>
-    ${
-      isExplained &&
-      acceptance &&
-      html`<${Card} title="Against the limit" text="A row beyond it is novel.">
-      ${acceptancePlot(placed(), acceptance.limit)}
-    <//>`
-    }`;
+    <div ref=${detail}>${isExplained && reasons()}</div>
+    ${isExplained && acceptance && againstLimit()}`;
 }
 
 async function startScoring(name, { form, query }) {
@@ -302,13 +302,9 @@ function FileTrial(model) {
       <${Button} class="primary" task=${() => download(saved, path, request)}>Download CSV<//>`;
     const heading = { title: `Results for ${files}`, tools };
     const tooLarge = "The file is too large to show here. Download its results, or score it as a job.";
+    const results = answer && html`<${Results} model=${model} answer=${answer} ...${heading} />`;
     return html`
-      ${
-        answer
-          ? html`<${Results} model=${model} answer=${answer} ...${heading} />`
-          : html`<${Card} ...${heading}
-        text=${tooLarge} />`
-      }
+      ${results ?? html`<${Card} ...${heading} text=${tooLarge} />`}
       <${CurlCard} model=${model} query=${options} hint="Run it in the file's folder."
         rest="${request.form.file.map(filePart).join(" ")} -H 'Accept: text/csv' -o ${quote(saved)}" />`;
   }

@@ -2,8 +2,8 @@
 
 import { count, join, percent, shorten, whole } from "../../format.js";
 import { classColor, legend } from "../../parts/classes.js";
-import { Check, Choice } from "../../parts/controls.js";
-import { Card, Table, answered, answeredPart, failure, loading, meter, notice } from "../../parts/layout.js";
+import { Choice } from "../../parts/controls.js";
+import { Card, Table, answered, answeredPart, failure, notice, placeholder } from "../../parts/layout.js";
 import { isBlend, isOneClass, measured } from "../../parts/scores.js";
 import { literal, plot } from "../../plots/plot.js";
 import { html, pause, useAnswer, useState, useTask } from "../../view.js";
@@ -64,16 +64,12 @@ function regionsPlot(regions, { version, classes, sample }) {
     range: [values[0], values.at(-1)],
     showgrid: false,
   });
+  const complete = sample.items.filter(({ row }) => !row.includes(null));
   const describe = (colors) => ({
     traces: [
       { type: "heatmap", x, y, z: regions.classes, ...scale, opacity: 0.2, hoverinfo: "skip" },
       ...units.map(line),
-      rowMarkers(
-        sample.items.filter(({ row }) => !row.includes(null)),
-        ({ row }) => row,
-        classes,
-        colors,
-      ),
+      rowMarkers(complete, ({ row }) => row, classes, colors),
       stars(colors),
     ],
     xaxis: axis(0, x),
@@ -105,11 +101,11 @@ function RegionsCard(model) {
 
   useTask(advance, [isPlaying, isStale, frame]);
   const epoch = last > 0 && `Epoch ${whole(snapshots[frame].epoch)}`;
-  const slider = html`<div class="epochs">
+  const slider = html`<div class="row">
     <button class="small" onClick=${() => moveTo(frame === last ? 0 : frame, !isPlaying)}>
       ${isPlaying ? "Pause" : "Play"}
     </button>
-    <input type="range" min="0" max=${last} value=${frame} aria-label="Epoch" aria-valuetext=${epoch}
+    <input type="range" class="grow" min="0" max=${last} value=${frame} aria-label="Epoch" aria-valuetext=${epoch}
       onInput=${({ target }) => moveTo(target.valueAsNumber, false)} />
     <output>${epoch}</output>
   </div>`;
@@ -117,10 +113,10 @@ function RegionsCard(model) {
   const units =
     unit &&
     (unit.center ? "A star is a unit's centre, and its line the unit's main direction." : "Each line is a unit.");
-  const shade = "The shade is the class that a row there would get.";
+  const shade = "The shade is the nearest class, also where a row would be rejected.";
   return html`<${Card} title="Decision regions" text=${join([units, shade], " ")}>
     ${legend(model.classes)}
-    ${error ? failure(error) : regions ? regionsPlot(regions, model) : loading()}
+    ${error ? failure(error) : regions ? regionsPlot(regions, model) : placeholder("Loading…")}
     ${epoch && slider}
   <//>`;
 }
@@ -143,41 +139,22 @@ function hardestPair(version, labels) {
 /** Each row's distance to one class against its distance to another. */
 function DistancesCard({ version, classes, sample }) {
   const [pair, setPair] = useState(() => hardestPair(version, sample.classes));
-  const [showsOthers, setShowsOthers] = useState(sample.classes.length <= 5);
   const labels = pair.map((at) => sample.classes[at]);
 
   function describe(colors) {
     const place = ({ distances }) => pair.map((at) => distances[at]);
-    const shown = sample.items.filter((item) => showsOthers || labels.includes(item.class));
-    const [rows, others] = [true, false].map((isChosen) =>
-      shown.filter((item) => labels.includes(item.class) === isChosen),
-    );
-    const reaches = [0, 1].map((side) => 1.06 * (Math.max(...shown.map((item) => place(item)[side])) || 1));
+    const { true: rows = [], false: others = [] } = Object.groupBy(sample.items, (item) => labels.includes(item.class));
+    const reaches = [0, 1].map((side) => 1.06 * (Math.max(0, ...rows.map((item) => place(item)[side])) || 1));
     const axis = (side) => ({
       title: `Distance to ${literal(shorten(labels[side], 30))}`,
       range: [-0.02 * reaches[side], reaches[side]],
     });
-    const end = Math.max(...reaches);
-    const faint = {
-      ...rowMarkers(others, place, classes, colors),
-      marker: { color: colors.muted, size: 5, opacity: 0.35 },
-    };
-    return {
-      traces: [faint, rowMarkers(rows, place, classes, colors)],
-      xaxis: axis(0),
-      yaxis: axis(1),
-      shapes: [
-        {
-          type: "line",
-          x0: 0,
-          y0: 0,
-          x1: end,
-          y1: end,
-          layer: "below",
-          line: { color: colors.muted, width: 1, dash: "dash" },
-        },
-      ],
-    };
+    const ends = [0, Math.max(...reaches)];
+    const line = { color: colors.muted, width: 1, dash: "dash" };
+    const even = { x: ends, y: ends, mode: "lines", line, hoverinfo: "skip" };
+    const faint = { color: colors.muted, size: 5, opacity: 0.35 };
+    const markers = (items) => rowMarkers(items, place, classes, colors);
+    return { traces: [even, { ...markers(others), marker: faint }, markers(rows)], xaxis: axis(0), yaxis: axis(1) };
   }
 
   const options = sample.classes.map((label, at) => [at, String(label)]);
@@ -185,18 +162,12 @@ function DistancesCard({ version, classes, sample }) {
     html`<${Choice} label=${label} options=${options} value=${pair[side]}
       onValue=${(at) => setPair(pair.with(side, at))} />`;
   const hasOthers = sample.classes.length > 2;
-  const tools = html`
-    ${choice("Across", 0)}
-    ${choice("Up", 1)}
-    <${Check} label="Other classes" value=${showsOthers} onValue=${setShowsOthers} />`;
   const text =
-    `From a sample of ${count(sample.items.length, "training row")}. ` +
+    `From a sample of ${count(sample.items.length, "training row")}. ${hasOthers ? "Other classes are grey. " : ""}` +
     "On the dashed line a row is as near to one class as to the other; far from both axes it is like neither.";
-  return html`<${Card} title="Class against class" text=${text} tools=${hasOthers && tools}>
-    <div class="legend">
-      ${[...new Set(labels)].map(classes.chip)}
-      ${hasOthers && showsOthers && html`<span class="chip"><i class="circle faint" />other classes</span>`}
-    </div>
+  return html`<${Card} title="Class against class" text=${text}>
+    ${hasOthers && html`<div class="fields">${choice("Across", 0)}${choice("Up", 1)}</div>`}
+    ${legend(classes, [...new Set(labels)])}
     ${plot("Distance to one class against distance to another", 440, describe)}
   <//>`;
 }
@@ -215,11 +186,7 @@ function supportCard(version, units, classes) {
     { title: "Unit", cell: (unit) => unit.unit },
     { title: "Class", cell: (unit) => classes.chip(unit.class) },
     { title: "Support", kind: "number", cell: (unit) => whole(unit.support) },
-    {
-      title: "Share of its class",
-      cell: (unit) =>
-        html`<span class="row tight">${meter(share(unit), classes.color(unit.class))}${percent(share(unit))}</span>`,
-    },
+    { title: "Share of its class", kind: "number", cell: (unit) => percent(share(unit)) },
     { title: "Shape", cell: shapeOf },
   ];
   const text =
@@ -236,10 +203,8 @@ export function UnitsTab(model) {
   const units = useAnswer((signal) => fetchPart("units", signal, { views: false }), []);
 
   function plots(sample) {
-    if (sample.items.length === 0)
-      return notice(
-        "There is no sample of its training rows to plot: the version was imported, or your key may not see them.",
-      );
+    const causes = "the version was imported or transferred, or your key may not see them";
+    if (sample.items.length === 0) return notice(`There is no sample of its training rows to plot: ${causes}.`);
     const isPlanar = sample.items.some(({ row }) => row && !row.includes(null));
     return html`
       ${isPlanar && html`<${RegionsCard} ...${model} sample=${sample} />`}

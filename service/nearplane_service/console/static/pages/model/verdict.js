@@ -3,7 +3,7 @@
 import { call } from "../../api.js";
 import { join, number, percent, placeOf, sentence } from "../../format.js";
 import { Segments } from "../../parts/controls.js";
-import { Card, Folded, Table } from "../../parts/layout.js";
+import { Card, Folded, Table, facts } from "../../parts/layout.js";
 import { VERDICT_TONES, isOneClass } from "../../parts/scores.js";
 import { alongAxis, barPlot, spectrumOf } from "../../plots/plot.js";
 import { html, useState } from "../../view.js";
@@ -53,7 +53,7 @@ function Distances({ answer, prediction, classes }) {
 }
 
 /** A number for each feature: along the axis for a spectrum, or else the largest as bars. */
-function byFeature({ features, reading }, values, { label, heading, title, write, color = () => null }) {
+function byFeature({ features, reading, unused }, values, { label, heading, title, write, color = () => null }) {
   const items = values.map((value, at) => ({
     name: features[at],
     place: placeOf(features[at]),
@@ -63,16 +63,13 @@ function byFeature({ features, reading }, values, { label, heading, title, write
   }));
   const spectrum = spectrumOf(items);
   const largest = items
+    .filter(({ name }) => !unused.has(name))
     .toSorted((first, second) => Math.abs(second.value) - Math.abs(first.value))
     .slice(0, MOST_FEATURES);
-  const tickformat = write === percent ? ".2~%" : undefined;
+  const axis = { title, tickformat: write === percent ? ".2~%" : undefined };
   return html`<div>
     <div class="row subhead"><h3>${heading}</h3></div>
-    ${
-      spectrum
-        ? alongAxis(label, spectrum, "value", { reading, yaxis: { title, tickformat } })
-        : barPlot(label, largest, { title, tickformat })
-    }
+    ${spectrum ? alongAxis(label, spectrum, "value", { reading, yaxis: axis }) : barPlot(label, largest, axis)}
   </div>`;
 }
 
@@ -135,25 +132,26 @@ export function VerdictCard({ answer, prediction, version, classes, ...heading }
   const { verdict, novelty, class: winner } = prediction;
   const [{ alpha }, classifies] = [answer.policy, !isOneClass(version)];
   const [words, why] = inWords(prediction, version, classes, alpha);
-  const figure = (term, value) => html`<div><dt>${term}</dt><dd>${value}</dd></div>`;
   // Probabilities are shares among the known classes, and would contradict a rejection.
   const isRejected = verdict === "rejected";
   const explanation =
     (isRejected && (novelty.novel || winner === prediction.claim?.class)) || !classifies ? contributions : reasons;
+  const unused = new Set(version.features.filter(({ used }) => !used).map(({ name }) => name));
+  const figures = [
+    classifies && (isRejected || prediction.claim) && ["Nearest class", classes.chip(winner)],
+    classifies && !isRejected && ["Probability", percent(prediction.probabilities[classes.index(winner)])],
+    [`Distance to unit ${prediction.unit}`, number(prediction.distance)],
+    ["Novelty p-value", number(novelty.p_value, 2)],
+  ];
   return html`<${Card} ...${heading}>
     <div class="notice verdict ${VERDICT_TONES[verdict]}" role="status">
       <strong>${sentence(verdict)}${words}</strong>
       <p>${join([why, `Decided by ${describePolicy(version, answer.policy)}.`, tooFewFor(version, alpha)], " ")}</p>
     </div>
-    <dl class="figures">
-      ${classifies && (isRejected || prediction.claim) && figure("Nearest class", classes.chip(winner))}
-      ${classifies && !isRejected && figure("Probability", percent(prediction.probabilities[classes.index(winner)]))}
-      ${figure(`Distance to unit ${prediction.unit}`, number(prediction.distance))}
-      ${figure("Novelty p-value", number(novelty.p_value, 2))}
-    </dl>
-    <div class=${classifies ? "halves" : null}>
+    ${facts(figures)}
+    <div class="halves">
       ${classifies && html`<${Distances} ...${{ answer, prediction, classes }} />`}
-      ${(classifies || isRejected) && explanation(answer, prediction, classes)}
+      ${(classifies || isRejected) && explanation({ ...answer, unused }, prediction, classes)}
     </div>
     ${classifies && prediction.class_p_values && typicality(prediction, classes, alpha)}
   <//>`;

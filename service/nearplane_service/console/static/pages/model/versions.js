@@ -136,7 +136,9 @@ function describeComparison({ baseline, candidate, verdict, tests, changes }) {
 function TrialCard({ name, versions, state: { numbers, served } }) {
   const newest = numbers.at(-1);
   const [candidate, setCandidate] = useStateFor(newest, [String(numbers)]);
-  const [baseline, setBaseline] = useStateFor((newest === served ? numbers.at(-2) : served) ?? null, [String(numbers)]);
+  // A transferred version reads another instrument's spectra than the others do.
+  const rival = versions.at(-1).transfer ? null : newest === served ? numbers.at(-2) : served;
+  const [baseline, setBaseline] = useStateFor(rival ?? null, [String(numbers)]);
 
   async function test(form, signal) {
     const post = (verb, query) => call(route("models", name, verb), { form, query, signal });
@@ -201,12 +203,10 @@ function actions(name, { served, pinned }, chosen) {
     html`<${Button} class="small ${style}" aria-label="${verb}: version ${version}" task=${() => task(name, version)}>
       ${verb}
     <//>`;
-  return html`<div class="row tight end">
-    ${
-      version === pinned
-        ? button("", "Unpin", releases.unpin)
-        : button("", releases.servingVerb(served, version), releases.serve)
-    }
+  const serving =
+    version === pinned ? ["Unpin", releases.unpin] : [releases.servingVerb(served, version), releases.serve];
+  return html`<div class="row end">
+    ${button("", ...serving)}
     ${button("quiet", "Alias", releases.addAlias)}
     ${button("quiet", "Export", () => exportVersion(chosen, "npz"))}
     ${button("quiet", "ONNX", () => exportVersion(chosen, "onnx"))}
@@ -220,16 +220,16 @@ export function VersionsTab(model) {
     [...state.numbers.slice(-FIRST_COMPARED), state.served],
     [String(state.numbers)],
   );
-  const nameData = dataNames(versions);
+  const [nameData, ticked] = [dataNames(versions), versions.filter(({ version }) => compared.includes(version))];
 
   function title({ version, aliases, held }) {
     const onChange = ({ target }) =>
       setCompared(target.checked ? [...compared, version] : compared.filter((one) => one !== version));
     const alias = (one) => removable(one, () => releases.deleteAlias(name, one), `Remove the alias ${one}`);
-    return html`<div class="row tight">
+    return html`<div class="row">
       <input type="checkbox" checked=${compared.includes(version)} aria-label="Compare version ${version}"
         onChange=${onChange} />
-      <a class="name" href=${modelLink(name, "overview", version)}>Version ${version}</a>
+      <a href=${modelLink(name, "overview", version)}><b>Version ${version}</b></a>
       ${version === state.served && badge(state.pinned ? "served, pinned" : "served", "good")}
       ${held && badge("held", "warn")}
       ${aliases.filter((one) => one !== "default").map(alias)}
@@ -254,11 +254,7 @@ export function VersionsTab(model) {
       </div>
     <//>
     <${Card} title="Side by side" text="The ticked versions. Settings in which they differ are shaded.">
-      ${sideBySide(
-        versions.filter(({ version }) => compared.includes(version)),
-        state.served,
-        nameData,
-      )}
+      ${sideBySide(ticked, state.served, nameData)}
     <//>
     <${TrialCard} ...${model} />
     <${Card} title="Audit" text="Who changed this model, the newest first."><${Audit} model=${name} /><//>

@@ -60,8 +60,8 @@ function Features({ columns, options, review, choices, choose }) {
     const mark = isGroup ? "group" : (bar ?? (unused.has(name) && "unused"));
     return html`<label class="check" key=${name}>
       <input type="checkbox" checked=${isFeature(column)} disabled=${Boolean(bar)} onClick=${onClick} />
-      <span>
-        <bdi title=${name}>${name}</bdi><small>${holds}${missing > 0 && `, ${whole(missing)} missing`}</small>
+      <span class="grow">
+        <bdi>${name}</bdi><small>${holds}${missing > 0 && `, ${whole(missing)} missing`}</small>
       </span>
       ${mark && badge(mark, TONES[mark] ?? "accent")}
     </label>`;
@@ -75,14 +75,14 @@ function Features({ columns, options, review, choices, choose }) {
   const range = () => between(columns, first, last);
   const rangeTools = () => html`
     <p class="muted">${describeRuns(columns, isFeature)}</p>
-    <div class="row range">
+    <div class="fields">
       <${Choice} label="From column" options=${options} value=${columns[first].name} onValue=${setFrom} />
       <${Choice} label="To column" options=${options} value=${columns[last].name} onValue=${setTo} />
-      <div class="row tight">
-        ${tool("Use only these", () => tick(range(), true, withTicks(choices, columns, false, unused)))}
-        ${tool("Add these", () => tick(range(), true))}
-        ${tool("Leave these out", () => tick(range(), false))}
-      </div>
+    </div>
+    <div class="row">
+      ${tool("Use only these", () => tick(range(), true, withTicks(choices, columns, false, unused)))}
+      ${tool("Add these", () => tick(range(), true))}
+      ${tool("Leave these out", () => tick(range(), false))}
     </div>`;
   const search = html`<input type="search" placeholder="Find columns" aria-label="Find columns" value=${filter}
     onInput=${({ target }) => setFilter(target.value)} />`;
@@ -91,7 +91,7 @@ function Features({ columns, options, review, choices, choose }) {
   return html`
     <div class="row apart">
       <h3>Features <span class="muted" role="status">${tally}</span></h3>
-      <div class="row tight">
+      <div class="row">
         ${columns.length > FEW && search}
         ${tool("All", () => tick(matching, true))}
         ${tool("None", () => tick(matching, false))}
@@ -155,7 +155,7 @@ export function ColumnsCard({ dataset, roles, review, choices, choose }) {
       ${ROLES.map(roleField)}
       <${Choice} label="Columns of categories" option="categorical" options=${toAdd} value=${null}
         hint="Their numbers are names, such as the codes of sites." onValue=${(name) => setCategorical(name, true)}>
-        ${chips.length > 0 && html`<div class="row tight">${chips}</div>`}
+        ${chips.length > 0 && html`<div class="row">${chips}</div>`}
       <//>
     </div>
     ${warnings(surprises(roles, choices))}

@@ -40,8 +40,8 @@ function Chain({ schema: { items, maxItems }, chain, onChain }) {
     const fields = ranges ? [rangesField] : parameterFields(settings, step, change);
     return html`<li key="${at} ${step.step}">
       <div class="row apart">
-        <p><b>${step.step}</b> <span class="muted">${withCode(description)}</span></p>
-        <div class="row tight">
+        <p class="grow"><b>${step.step}</b> <span class="muted">${withCode(description)}</span></p>
+        <div class="row">
           ${tool("Earlier", others.toSpliced(Math.max(0, at - 1), 0, step))}
           ${tool("Later", others.toSpliced(at + 1, 0, step))}
           ${tool("Remove", others)}
@@ -52,7 +52,7 @@ function Chain({ schema: { items, maxItems }, chain, onChain }) {
   }
 
   return html`
-    ${chain.length > 0 && html`<ol class="chain">${chain.map(item)}</ol>`}
+    ${chain.length > 0 && html`<ol class="stack">${chain.map(item)}</ol>`}
     <div class="row">
       <${Select} aria-label="Step to add" options=${named([...kinds.keys()])} value=${added} onValue=${setAdded} />
       <button type="button" disabled=${chain.length >= maxItems} onClick=${() => onChain([...chain, { step: added }])}>
