@@ -84,6 +84,8 @@ class Search:
             deal = partial(split_folds, data.targets, groups[taken], random)
             folds = deal(count_folds(params, len(taken))) or deal()
         self._data, self._folds = data, folds
+        # A fold with fewer rows than the sample is the weaker evidence.
+        self._chooses_again = self._sampled and len(validation.folds[0]) >= MOST_EXACT_ROWS
         self._counts = list_landmarks(params, self._rows)
 
     def run(self, most_units: float, stage: Stage) -> Choice:
@@ -121,8 +123,9 @@ class Search:
         choice = replace(choice, settings=size(best, rows=self._rows), flats=best, views=weights, tried=tried)
         stage.advance(0.8 - 0.3 * self._sampled)
         if self._sampled:
-            rivals = {name: size(name, rows=self._rows) for name in settings if name in (best, *RESERVES)}
-            further = [name for name in names if name in (*weights, *RESERVES)]
+            reserves = RESERVES if self._chooses_again else ()
+            rivals = {name: size(name, rows=self._rows) for name in settings if name in (best, *reserves)}
+            further = [name for name in names if name in (*weights, *reserves)]
             return self._confirm(choice, rivals, further, stage.between(0.5, 1))
         small = self._executor.run(
             partial(trials[name].score_landmarks, data, folds, self._counts, self._seed) for name in weights
@@ -170,7 +173,7 @@ class Search:
     def _confirm(
         self, choice: Choice, rivals: Mapping[str, FlatsParams], names: list[ViewName], stage: Stage
     ) -> Choice:
-        """Chooses again among a few flats and views, on the first fold of all rows, as more rows help some most."""
+        """Scores a few flats and views on the first fold of all rows. It may choose anew: more rows help some most."""
         data, params, seed = self._validation.data, self._params, self._seed
         positions, rest = np.sort(at_most(self._validation.folds[0], _MOST_CONFIRMED)), self._validation.rest(0)
         held, encoding = data.take(positions), fit_encoding(rest, params)
@@ -185,7 +188,9 @@ class Search:
         if not (_are_finite(small := scoring()) and flats):
             return choice
         views = {name: self._judge(Scored(data, positions, values[-1])) for name, values in small.items()}
-        ensemble = Ensemble(flats, views, params.views - 1, params.view_weights)
+        ensemble = Ensemble(
+            flats, views, params.views - 1, params.view_weights if self._chooses_again else choice.views
+        )
         best, weights = ensemble.choose()
         choice = replace(choice, settings=rivals[best], flats=best, views=weights)
         return self._shrink(choice, ensemble, small, [positions])
