@@ -112,7 +112,9 @@ def test_these_tests_cover_every_step():
     in_views = {"landmarks", "linear", "on_numbers", "quantiles", "ramps", "scale", "tame"}
     kinds = [*Step.__subclasses__(), *Spectral.__subclasses__()]
     shipped = {step.kind for step in kinds if step.kind and step.__module__.startswith("nearplane.")}
-    assert {step["step"] for chain in CHAINS for step in chain} | in_views | {"derivative", "mixing"} == shipped
+    # The tests of transfer export a banded step.
+    others = {"derivative", "mixing", "banded"}
+    assert {step["step"] for chain in CHAINS for step in chain} | in_views | others == shipped
 
 
 def test_a_level_row_and_many_wide_flats():

@@ -37,7 +37,7 @@ def test_running_out_of_memory_is_a_refusal(task):
         run(task)
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGUSR1])
 def test_a_reader_that_is_killed_is_an_outage_and_not_the_fault_of_the_data(number):
     with pytest.raises(Unavailable, match="was killed"):
         run(partial(signal.raise_signal, number))
@@ -60,6 +60,7 @@ def ask(task):
 
 isolation = Isolation(Settings(), ["nearplane_service.platform.isolation"])
 ask(functools.partial(exec, "import os; os.kill(os.getppid(), 9); os.kill(os.getpid(), 9)"))
+os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
 ask(functools.partial(abs, -1))
 isolation._memory = [Fatal(), bytes(10**6), bytes(10**6 + 1)]
 ask(os.getpid)
