@@ -3,8 +3,8 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import IO
@@ -21,7 +21,7 @@ from nearplane_service.tables.formats.archive import (
     Archive,
     Member,
     compression_of,
-    expand,
+    decompressed,
     is_archive,
     tidy_path,
 )
@@ -33,19 +33,18 @@ from nearplane_service.tables.formats.spectra.jcamp import is_jcamp, read_jcamp
 from nearplane_service.tables.formats.spectra.spectra import BlockChoice, Spectra
 from nearplane_service.tables.formats.spectra.xy import Text, read_xy
 from nearplane_service.tables.formats.workbook import WorkbookGrid
-from nearplane_service.tables.joined import Part, join_files, read_labels
+from nearplane_service.tables.joined import join_files, read_labels
 from nearplane_service.tables.layout.grid import Grid
 from nearplane_service.tables.layout.gridded import GriddedTable
 from nearplane_service.tables.layout.transposed import TransposedGrid, refuse_features_in_rows
 from nearplane_service.tables.signature import Signature
-from nearplane_service.tables.table import Table
+from nearplane_service.tables.table import Block, Table, refuse_wide
 from nearplane_service.tables.text import TextFile, refuse_foreign
 
 # With the first byte of a page, so that a CSV file may have a first column named PAR1.
 _PARQUET = b"PAR1\x15"
 _WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 _MENTIONS_AXIS = re.compile(rb"wave ?(length|number|\W)|wvl|>>>>>|\ndata ?=", re.IGNORECASE)
-_INSTRUMENTS = {**READERS, is_jcamp: read_jcamp}
 
 
 def is_small_text(file: IO[bytes], size: int) -> bool:
@@ -70,9 +69,7 @@ def open_table(
     """
     opener = _Opener(options, limits, signature, byte_limit)
     with ExitStack() as files:
-        if compression := compression_of(file):
-            packed, file = file, files.enter_context(tempfile.TemporaryFile())
-            expand(packed, compression, file, limits)
+        file = files.enter_context(decompressed(file, limits))
         if is_archive(file):
             table = opener.join(Archive(file, files.enter_context(tempfile.TemporaryFile()), limits))
         else:
@@ -103,12 +100,12 @@ class _Opener:
     def open_alone(self, file: IO[bytes], name: str) -> Table:
         signature, asked = self._signature, self._options.asks_for_spectra
         with naming(quote(name)) if asked or _is_instrument_file(_start(file)) else nullcontext():
-            spectra = self._read_spectra(file, self._expected)
+            spectra = self._read_spectra(file, name, self._expected)
         if not spectra:
             return self.open_table(file)
         if signature and not (asked or self._resample):
             _refuse_sideways_table(_start(file), spectra[0], signature)
-        return join_files([(name, one) for one in spectra], [], None, self._limits, signature, self._resample)
+        return join_files(spectra, None, self._limits, signature, self._resample)
 
     def join(self, archive: Archive) -> Table:
         @contextmanager
@@ -118,7 +115,7 @@ class _Opener:
 
         def spectra_of(member: Member, text: Text, before: int = 0) -> list[Spectra]:
             with archive.open(member) as file, naming(quote(member.name)):
-                return self._read_spectra(file, text, before)
+                return self._read_spectra(file, member.name, text, before)
 
         labels = None
         if archive.labels is not None:
@@ -129,19 +126,16 @@ class _Opener:
         members = [member for member in archive.members if limit is None or member.start - first <= limit]
         # Beside one clear spectrum, a doubtful or a damaged one is read as a spectrum too.
         has_spectrum = self._signature is None and any(spectra_of(member, "either") for member in members)
-        spectra, parts, size = [], [], 0
+        tables, size = list[Table](), 0
         for member in members:
-            if found := spectra_of(member, "spectrum" if has_spectrum else self._expected, size):
-                spectra += [(member.name, one) for one in found]
-                size += sum(one.nbytes for one in found)
-            else:
-                with naming(quote(member.name)):
-                    parts.append(Part(member.name, partial(open_member, member), self._signature))
-        table = join_files(spectra, parts, labels, self._limits, self._signature, self._resample)
+            spectra = spectra_of(member, "spectrum" if has_spectrum else self._expected, size)
+            tables += spectra or [_Reopened(member.name, partial(open_member, member))]
+            size += sum(one.nbytes for one in spectra)
+        table = join_files(tables, labels, self._limits, self._signature, self._resample)
         table.cut = len(members) < len(archive.members)
         return table
 
-    def _read_spectra(self, file: IO[bytes], text: Text, before: int = 0) -> list[Spectra]:
+    def _read_spectra(self, file: IO[bytes], name: str, text: Text, before: int = 0) -> list[Spectra]:
         """Give a file's spectra, or none for a table. Those of other files have taken `before` bytes."""
         start, found = _start(file), []
         if start.startswith((_PARQUET, *_WORKBOOKS)):
@@ -151,14 +145,18 @@ class _Opener:
         with np.errstate(all="ignore"):
             for spectra in () if self._options.format == "table" else self._parse_spectra(file, start, text):
                 self._limits.check_unpacked(before := before + spectra.nbytes)
+                refuse_wide(len(spectra.x), self._limits)
+                spectra.file = name
                 found.append(spectra)
         return found
 
     def _parse_spectra(self, file: IO[bytes], start: bytes, text: Text) -> Iterator[Spectra]:
         options, limits = self._options, self._limits
         file.seek(0)
-        if read := next((read for is_format, read in _INSTRUMENTS.items() if is_format(start)), None):
-            yield from read(file.read(), self._choice, limits)
+        if read := next((read for mark, read in READERS.items() if re.match(mark, start)), None):
+            yield from read(file.read(), self._choice)
+        elif is_jcamp(start):
+            yield from read_jcamp(file.read(), self._choice, limits)
         elif not options.transpose and (options.asks_for_spectra or text != "table" or _MENTIONS_AXIS.search(start)):
             yield from read_xy(TextFile(file, options.encoding, limits), options, self._choice, limits, text)
 
@@ -191,6 +189,22 @@ class _Opener:
         return table or DelimitedGrid(text, options, self._signature)
 
 
+class _Reopened(Table):
+    """One file's table among several. It is opened for each pass, so that many files are never open at once."""
+
+    def __init__(self, file: str, open_it: Callable[[], AbstractContextManager[Table]]) -> None:
+        self.file, self._open = file, open_it
+        with naming(quote(file)), open_it() as table:
+            self.names, self.named, self.notation = table.names, table.named, table.notation
+            self.reading, self.warnings, self.index_columns = table.reading, table.warnings, table.index_columns
+            self.added_columns, self.category_columns = table.added_columns, table.category_columns
+
+    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        with self._open() as table:
+            yield from table.blocks(columns)
+            self.cut = table.cut
+
+
 def _refuse_sideways_table(start: bytes, spectra: Spectra, signature: Signature) -> None:
     """Refuse a plain table with a training table's columns down its side: nothing is transposed unasked."""
     reading, header = spectra.reading, start.partition(b"\n")[0]
@@ -200,7 +214,7 @@ def _refuse_sideways_table(start: bytes, spectra: Spectra, signature: Signature)
 
 
 def _is_instrument_file(start: bytes) -> bool:
-    return any(is_format(start) for is_format in _INSTRUMENTS)
+    return is_jcamp(start) or any(re.match(mark, start) for mark in READERS)
 
 
 def _start(file: IO[bytes]) -> bytes:

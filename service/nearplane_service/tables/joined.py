@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -16,7 +15,7 @@ from nearplane_service.platform.errors import count, enumerate_some, naming, quo
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.formats.archive import tidy_path
-from nearplane_service.tables.formats.spectra.spectra import Named, tabulate
+from nearplane_service.tables.formats.spectra.spectra import Spectra, align
 from nearplane_service.tables.names import ColumnIndex, names_a_batch, names_an_id
 from nearplane_service.tables.notation import Notation, Written
 from nearplane_service.tables.signature import Signature
@@ -31,48 +30,22 @@ FileLabels = Mapping[str, Mapping[str, object]]
 _ENDING = re.compile(r"\.[^./]*$")
 
 
-class Part:
-    """What one file's table says of itself. It is opened for each pass, so that many files are never open at once."""
-
-    def __init__(
-        self, file: str, open_it: Callable[[], AbstractContextManager[Table]], signature: Signature | None
-    ) -> None:
-        self.file, self.open = file, open_it
-        with open_it() as table:
-            assert table.reading is not None
-            self.notation, self.reading, self.warnings = table.notation, table.reading, table.warnings
-            # Once joined, the columns are no longer at their positions.
-            known = None if table.named or signature is None else signature.names_by_position(len(table.names))
-            self.names = names = known if known and len(known) == len(table.names) else table.names
-            self.indexes = {names[column] for column in table.index_columns}
-            self.unused = {names[column] for column in table.added_columns}
-            self.categories = {names[column] for column in table.category_columns}
-
-
 def join_files(
-    spectra: Named,
-    parts: Sequence[Part],
-    labels: FileLabels | None,
-    limits: Limits,
-    signature: Signature | None,
-    resample: bool,
+    tables: Sequence[Table], labels: FileLabels | None, limits: Limits, signature: Signature | None, resample: bool
 ) -> Table:
     """Join spectra, or else tables. The label stands last: that of `labels`, or a table's own, or the folder."""
-    warnings: list[Notice] = []
-    if spectra and parts:
+    spectra, files = [table for table in tables if isinstance(table, Spectra)], [table.file for table in tables]
+    if spectra and (others := [table.file for table in tables if not isinstance(table, Spectra)]):
         raise InvalidInput(
             "mixed_files",
-            f"{quote(spectra[0][0])} is a spectrum, unlike {enumerate_some([part.file for part in parts], 3)}; "
+            f"{quote(spectra[0].file)} is a spectrum, unlike {enumerate_some(others, 3)}; "
             "leave out what is none, send labels as `labels_file`, or set `format`",
         )
-    if spectra:
-        tables, warnings = tabulate(spectra, limits, signature, resample)
-        parts = [Part(file, _hold(table), signature) for (file, _), table in zip(spectra, tables, strict=True)]
-    files = [part.file for part in parts]
+    warnings = align(spectra, limits, signature, resample) if spectra else []
     folders = {FOLDER: [PurePosixPath(file).parent.name for file in files]}
     before: dict[str, Sequence[object]] = {FILE: files}
-    if any(one.sample for _, one in spectra):
-        before[SAMPLE] = [one.sample for _, one in spectra]
+    if any(one.sample for one in spectra):
+        before[SAMPLE] = [one.sample for one in spectra]
     traced, doubt = list(before), None
     after: dict[str, Sequence[object]] = {}
     if labels:
@@ -84,7 +57,7 @@ def join_files(
             raise InvalidInput("no_labels", detail)
         warnings.append(Notice("unlisted_files", detail))
     # Columns that only name the samples are not the label, unless nothing else could be.
-    samples = [name for name in after if (names_an_id(name) or names_a_batch(name)) and name not in parts[0].names]
+    samples = [name for name in after if (names_an_id(name) or names_a_batch(name)) and name not in tables[0].names]
     by_folder = len(set(folders[FOLDER])) > 1 if signature is None else signature.label == FOLDER
     if len(samples) < len(after) or by_folder or not spectra:
         before |= {name: after.pop(name) for name in samples}
@@ -96,20 +69,16 @@ def join_files(
     elif not (after and signature and signature.label == FOLDER):
         # A model that learnt from folders would take this column, and not the labels that came with the files.
         before |= folders
-    table = _JoinedTable(parts, before, after)
+    table = _JoinedTable(tables, before, after)
     refuse_wide(len(table.names), limits)
     table.traced_columns, table.label_doubt = traced, doubt
-    table.warnings = [*_gather_warnings(parts), *warnings]
+    table.warnings = [*_gather_warnings(tables), *warnings]
     return table
-
-
-def _hold(table: Table) -> Callable[[], AbstractContextManager[Table]]:
-    return lambda: nullcontext(table)
 
 
 class _JoinedTable(Table):
     def __init__(
-        self, parts: Sequence[Part], before: Mapping[str, Sequence[object]], after: Mapping[str, Sequence[object]]
+        self, parts: Sequence[Table], before: Mapping[str, Sequence[object]], after: Mapping[str, Sequence[object]]
     ) -> None:
         """The columns `before` and `after` the parts' own have a cell for each part."""
         self._parts = parts
@@ -120,15 +89,18 @@ class _JoinedTable(Table):
             raise InvalidInput("duplicate_column", f"both the files and labels_file have {enumerate_some(clashes)}")
         self._added = {**before, **after}
         self.names = [*before, *own, *after]
-        self.added_columns = self._find([self._added, *(part.unused for part in parts)])
-        self.index_columns = self._find([part.indexes for part in parts])
-        self.category_columns = self._find([part.categories for part in parts])
+        self.named = parts[0].named
+        self.added_columns = self._find(
+            [*self._added, *(part.names[at] for part in parts for at in part.added_columns)]
+        )
+        self.index_columns = self._find(part.names[at] for part in parts for at in part.index_columns)
+        self.category_columns = self._find(part.names[at] for part in parts for at in part.category_columns)
         self._alike = len({part.notation for part in parts}) == 1
         self.notation = parts[0].notation if self._alike else Written(".")
         self.reading = _common_reading(parts)
 
-    def _find(self, names: Sequence[Iterable[str]]) -> list[int]:
-        wanted = set[str]().union(*names)
+    def _find(self, names: Iterable[str]) -> list[int]:
+        wanted = set(names)
         return [at for at, name in enumerate(self.names) if name in wanted]
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
@@ -140,17 +112,17 @@ class _JoinedTable(Table):
             if part.names is not known:
                 known, places = part.names, {name: column for column, name in enumerate(part.names)}
                 wanted = [places[names[at]] for at in own]
-            with naming(quote(part.file)), part.open() as table:
-                for block in table.blocks(wanted or [0]):
+            with naming(quote(part.file)):
+                for block in part.blocks(wanted or [0]):
                     cells = np.empty((len(block.cells), len(names)), dtype=object)
                     found = block.cells[:, : len(own)]
-                    cells[:, own] = found if self._alike else _as_plain_text(found, table.notation)
+                    cells[:, own] = found if self._alike else _as_plain_text(found, part.notation)
                     for at, values in added:
                         cells[:, at] = values[number]
                     noun = f"{quote(part.file)}, {block.line_noun if block.lines else 'row'}"
                     yield Block(cells, names, start, block.row_numbers(), noun)
                     start += len(cells)
-                self.cut = self.cut or table.cut
+            self.cut = self.cut or part.cut
 
 
 def _doubt_folders(files: Sequence[str]) -> InvalidInput | None:
@@ -166,7 +138,7 @@ def _doubt_folders(files: Sequence[str]) -> InvalidInput | None:
     return None
 
 
-def _gather_warnings(parts: Sequence[Part]) -> list[Notice]:
+def _gather_warnings(parts: Sequence[Table]) -> list[Notice]:
     """Give each once, with the files that it is about."""
     files: dict[Notice, list[str]] = defaultdict(list)
     for part in parts:
@@ -176,7 +148,7 @@ def _gather_warnings(parts: Sequence[Part]) -> list[Notice]:
     return [replace(warning, detail=f"{enumerate_some(names, 3)}: {warning.detail}") for warning, names in some]
 
 
-def _refuse_other_columns(parts: Sequence[Part]) -> None:
+def _refuse_other_columns(parts: Sequence[Table]) -> None:
     first, names = parts[0], set(parts[0].names)
     for part in parts:
         if part.names is not first.names and (odd := names.symmetric_difference(part.names)):
@@ -187,7 +159,7 @@ def _refuse_other_columns(parts: Sequence[Part]) -> None:
             )
 
 
-def _common_reading(parts: Sequence[Part]) -> Reading:
+def _common_reading(parts: Sequence[Table]) -> Reading:
     """Give what the files' readings agree on. A unit stands if any file states it."""
     common: dict[str, Any] = {"format": "mixed"}
     for field in fields(Reading):
@@ -219,9 +191,8 @@ def read_labels(table: Table, files: Sequence[str]) -> FileLabels:
         raise InvalidInput("missing_column", detail)
     rows: dict[str, dict[str, list[object]]] = defaultdict(dict)
     for block in table.blocks([key, *others]):
-        for given, cells in zip(
-            block.cells[:, 0], _as_plain_text(block.cells[:, 1:], table.notation).tolist(), strict=True
-        ):
+        texts = _as_plain_text(block.cells[:, 1:], table.notation).tolist()
+        for given, cells in zip(block.cells[:, 0], texts, strict=True):
             path = tidy_path(as_text(given or "")).casefold()
             if given and rows[path.rpartition("/")[2]].setdefault(path, cells) != cells:
                 raise InvalidInput("ambiguous_file", f"{quote(given)} has two rows that differ")
@@ -240,10 +211,8 @@ def read_labels(table: Table, files: Sequence[str]) -> FileLabels:
                 raise InvalidInput("ambiguous_file", f"{quote(file)} could be any of {enumerate_some(fitting)}")
             if fitting:
                 if folders.setdefault(fitting[0], folder) != folder:
-                    detail = (
-                        f"{quote(fitting[0])} fits files in several folders, such as {quote(file)}; give their paths"
-                    )
-                    raise InvalidInput("ambiguous_file", detail)
+                    detail = f"{quote(fitting[0])} fits files in several folders, such as {quote(file)}"
+                    raise InvalidInput("ambiguous_file", f"{detail}; give their paths")
                 found[file] = dict(zip(names, near[fitting[0]], strict=True))
                 break
     return found

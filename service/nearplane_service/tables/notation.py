@@ -141,12 +141,8 @@ class Written:
 Notation = Typed | Written
 
 
-def spells_number(text: str) -> bool:
-    """Tell whether text is a number with a decimal point, if any, and no grouping."""
-    return _PATTERNS[None].fullmatch(text) is not None
-
-
-def is_number_with(text: str, decimal: Decimal) -> bool:
+def spells_number(text: str, decimal: Decimal | None = None) -> bool:
+    """Tell whether text is a number with this mark, or else with a decimal point, if any, and no grouping."""
     return _PATTERNS[decimal].fullmatch(text) is not None
 
 
@@ -209,7 +205,7 @@ def detect_decimal(rows: Iterable[Sequence[str]], delimiter: str | None, hint: D
     shown: Counter[Decimal] = Counter()
     either: dict[Decimal, list[str]] = {".": [], ",": []}
     for cell in islice(_marked_cells(rows), _JUDGED_CELLS):
-        point, comma = is_number_with(cell, "."), is_number_with(cell, ",")
+        point, comma = spells_number(cell, "."), spells_number(cell, ",")
         if point and comma:
             either["." if "." in cell else ","].append(cell)
         elif point or comma:

@@ -9,7 +9,7 @@ from nearplane.steps.axis import Axis, find_axes
 from nearplane_service.schemas.reading import Decimal, Reading, Scale
 from nearplane_service.tables.names import loosely, names_a_row
 from nearplane_service.tables.notation import may_be_number
-from nearplane_service.tables.units import RATIOS, judge_scale
+from nearplane_service.tables.units import judge_scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +41,11 @@ class Signature:
         return self.reading.decimal if self.reading else None
 
     @property
-    def units(self) -> tuple[str | None, str | None, Scale | None]:
-        """Give the units of x and y and the scale of y, where it was trained on instruments' files that state them."""
+    def units(self) -> dict[str, str | None]:
+        """Give the units of x and y, where it was trained on instruments' files that state them."""
         x, y = (self.reading.x_unit, self.reading.y_unit) if self.reading else (None, None)
         # A version may have been stored with the unit as its files abbreviated it.
-        y = "absorbance" if y in ("a", "au", "od") else y
-        return x, y, self.scale if y in RATIOS else None
+        return {"x": x, "y": "absorbance" if y in ("a", "au", "od") else y}
 
     @property
     def scale(self) -> Scale | None:
@@ -101,8 +100,3 @@ class Signature:
         """Give the orders that columns without names can be in: the features alone, or as they were in training."""
         features = [feature.name for feature in self.features]
         return [features, list(self.columns), [name for name in self.columns if name != self.label]]
-
-    def names_by_position(self, width: int) -> list[str] | None:
-        """Give names for the first columns of a table that has none, or None if it has too few."""
-        orders = self.known_orders()
-        return next((order for order in orders if len(order) == width), orders[0] if width > len(orders[0]) else None)

@@ -3,15 +3,17 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearplane.data import Floats
 from nearplane.errors import InvalidInput, NearplaneError, Notice
-from nearplane_service.platform.errors import enumerate_some
+from nearplane_service.platform.errors import Unreadable, enumerate_some
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.notation import Notation, Typed
@@ -55,6 +57,8 @@ class Block:
 
 class Table(ABC):
     names: Sequence[str]
+    file = ""
+    """The name of its file, where it is one of several that are to be joined."""
     named = True
     """False where the source names no column, and `names` were made up."""
     notation: Notation = Typed()
@@ -93,13 +97,15 @@ class Table(ABC):
         return ((block, None) for block in self.blocks(columns))
 
 
-def spread_cells(cells: Cells, places: Sequence[int], width: int) -> Cells:
-    """Put cells at their `places` among columns of None."""
-    if not places:
-        return np.broadcast_to(np.array(None), (len(cells), width))
-    spread = np.empty((len(cells), width), dtype=object)
-    spread[:, places] = cells
-    return spread
+def spread(values: NDArray[Any], places: Sequence[int], width: int, filler: object = None) -> NDArray[Any]:
+    """Put values at their `places`, which must rise, among columns of `filler`."""
+    if len(places) == width:
+        return values
+    if not places and filler is None:
+        return np.broadcast_to(np.array(None), (len(values), width))
+    wide = np.full((len(values), width), filler)
+    wide[:, places] = values
+    return wide
 
 
 def gather_cells(rows: Iterable[Iterable[object]], height: int, width: int) -> Cells:
@@ -123,3 +129,14 @@ def refuse_duplicates(names: Sequence[str]) -> None:
 def refuse_wide(width: int, limits: Limits) -> None:
     if excess := limits.excess("max_columns", width):
         raise InvalidInput("too_many_columns", f"the table has {width:,} columns, {excess}")
+
+
+@contextmanager
+def reporting_damage(problem: str, *faults: type[Exception]) -> Iterator[None]:
+    """Turn the `faults` by which a library gives up on a file into a refusal."""
+    try:
+        yield
+    except (NearplaneError, MemoryError):
+        raise
+    except faults as error:
+        raise Unreadable("unreadable_file", f"{problem}: {error}") from None

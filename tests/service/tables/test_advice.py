@@ -8,6 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 
+from instruments import zipped
 from nearplane.errors import NearplaneError
 from nearplane_service.platform.limits import Limits
 from nearplane_service.tables.matching.labelled import read_labelled_table
@@ -196,6 +197,17 @@ def test_an_id_before_features_without_a_header_is_refused(classes, height):
     assert classify(csv(["id", *NAMES[:3]]) + content, signature) == features
     for label in ([], [classes[0]], ["?"], ["unknown"], [-1]):
         assert classify(csv(*([*row, *label] for row in features)), signature) == features
+
+
+@pytest.mark.parametrize("width", [3, 4])
+def test_files_without_a_header_are_checked_in_a_zip_as_they_are_alone(width):
+    signature, rows = model_of(CLEAN), [row[:width] for row in ROWS]
+    numbered = csv(*([at, *row] for at, row in enumerate(rows, 1)))
+    assert_refused(lambda: classify(zipped({"a": numbered}), signature), "ambiguous_column", "in a header")
+    assert classify(zipped({"a": csv(*rows[:9]), "b": csv(*rows[9:])}), signature) == VALUES[:, :3].tolist()
+    with opened(zipped({"a": csv(*ROWS)}), {}, signature) as table:
+        data = read_labelled_table(table, None, signature, signature.classes, Limits()).data
+    assert [data.classes[target] for target in data.targets] == KINDS
 
 
 def test_row_numbers_before_features_and_labels_are_refused():

@@ -4,11 +4,15 @@ import bz2
 import io
 import lzma
 import tarfile
+import uuid
 import zipfile
+from functools import partial
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -100,6 +104,16 @@ def test_oranges_header_gives_types_and_roles(form):
     np.testing.assert_array_equal(table.data.rows, [[1.5, 1], [np.nan, 0]])
 
 
+def test_an_empty_last_cell_does_not_keep_oranges_class_in_its_place():
+    assert read("k\ta\tb\nd\tc\tc\nclass\t\t\n0\t1\t2\n1\t3\t4\t\n")[1:] == [[1, 2, "0"], [3, 4, "1"]]
+
+
+def test_bytes_and_uuids_in_parquet_are_text():
+    ids = pa.array([(one := uuid.UUID(int=2**128 - 1)).bytes, None], pa.uuid())
+    pq.write_table(pa.table({"id": ids, "raw": ["é".encode(), b"\xff"]}), file := io.BytesIO())
+    assert read(file.getvalue()) == [[str(one), "é"], [None, "\\xff"]]
+
+
 def test_samples_with_oranges_letters_stay_samples():
     assert read("x,y\nc,d\nc,m\nd,i\n") == [["x", "y"], ["c", "d"], ["c", "m"], ["d", "i"]]
 
@@ -114,6 +128,9 @@ def test_a_data_frames_index_in_json_is_no_feature(orient):
 def test_other_json_objects():
     assert read('{"x": [1, 2], "y": ["a", "b"]}') == [[1, "a"], [2, "b"]]
     assert read('{\n "x": 1,\n "y": "a"\n}') == [[1, "a"]]
+    assert read('{"data": [[1, 2]], "errors": []}') == [[1, 2]]
+    for beside in ('"target": [0]', '"feature_names": ["b", "a"]'):
+        assert_refused(partial(read, f'{{"data": [[1, 2]], {beside}}}'), "invalid_row", "would be left out")
     assert_refused(lambda: read('{"x": [1, 2], "y": ["a"]}'), "wrong_width", "'y' has 1")
     assert_refused(lambda: read('{"x": {"0": 1, "1": 2}, "y": {"0": 1}}'), "missing_column", "'y' has no '1'")
 

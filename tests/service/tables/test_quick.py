@@ -15,6 +15,7 @@ from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.cells.columns import type_columns
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats import delimited, parquet
+from nearplane_service.tables.layout import quick_text
 from nearplane_service.tables.matching.features import FeatureReader
 from nearplane_service.tables.signature import Signature
 
@@ -106,13 +107,13 @@ FAULTS = [None] * 10 + [
 
 def test_text_is_read_alike_either_way(monkeypatch):
     draw = random.Random(0)
-    monkeypatch.setattr(delimited, "_CHUNK_A_COLUMN", 0)
+    monkeypatch.setattr(quick_text, "_CHUNK_A_COLUMN", 0)
     for fault in FAULTS:
         content, options = write_text(draw, fault)
         monkeypatch.setattr(delimited, "SMALL_TEXT", len(content))
         expected = read(content, options)[0], read_to_train(content, options)
         monkeypatch.setattr(delimited, "SMALL_TEXT", 0)
-        monkeypatch.setattr(delimited, "_CHUNK", draw.choice([1, 300, 10_000]))
+        monkeypatch.setattr(quick_text, "_CHUNK", draw.choice([1, 300, 10_000]))
         found, quick = read(content, options)
         assert (found, read_to_train(content, options)) == expected, fault
         assert fault or quick == 40

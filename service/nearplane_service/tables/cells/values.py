@@ -1,7 +1,7 @@
 """Cells read as numbers or as categories. A missing value becomes NaN or None."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -17,10 +17,10 @@ from nearplane_service.tables.notation import (
     either_number,
     is_dressed_number,
     is_missing,
-    is_number_with,
     is_summary,
     limit_of,
     may_be_number,
+    spells_number,
     stands_for_number,
 )
 from nearplane_service.tables.table import Block, Cells, Table
@@ -28,10 +28,6 @@ from nearplane_service.tables.table import Block, Cells, Table
 Value = TypeVar("Value")
 
 BELOW_LIMIT = "set `below_limit` to missing, zero or half to say what such values count as"
-
-
-Key = TypeVar("Key", bound=Hashable)
-
 NO_VALUE = -1
 
 
@@ -88,11 +84,9 @@ def _explain_text(block: Block, row: int, column: int) -> str:
     is_wordy = not any(may_be_number(other.strip()) for other in block.cells[row].tolist() if other)
     if block.lines is not None and block.start + row < (3 if is_wordy else 1):
         return f"; if this row is part of the header, set `header_rows`, or `skip_rows` for a title above it{remedy}"
-    return (
-        f"; if this row is a note, a total or a second header, remove it{remedy}"
-        if is_wordy or is_summary(cell)
-        else remedy
-    )
+    if is_wordy or is_summary(cell):
+        return f"; if this row is a note, a total or a second header, remove it{remedy}"
+    return remedy
 
 
 def read_categories(block: Block, column: int, notation: Notation) -> list[str | None]:
@@ -186,23 +180,23 @@ class MissingValues:
             self.warnings = self.warnings or [Notice("limit_unstated", detail, column=name)]
             return self._missing
         value = self._notation.number(limit)
-        if value is None and not ("," in limit and is_number_with(limit, ".") and is_number_with(limit, ",")):
+        if value is None and not ("," in limit and spells_number(limit, ".") and spells_number(limit, ",")):
             value = either_number(limit)
         return text if value is None else self._notation.write(value / 2)
 
 
-class Codes(Generic[Key]):
+class Codes(Generic[Value]):
     def __init__(self) -> None:
-        self._numbers: dict[Key, int] = {}
+        self._numbers: dict[Value, int] = {}
         self._parts: list[Indices] = []
 
-    def extend(self, values: Iterable[Key | None]) -> None:
+    def extend(self, values: Iterable[Value | None]) -> None:
         numbers = self._numbers
         codes = [NO_VALUE if value is None else numbers.setdefault(value, len(numbers)) for value in values]
         self._parts.append(np.array(codes, dtype=np.intp))
 
     @property
-    def values(self) -> list[Key]:
+    def values(self) -> list[Value]:
         """Give the distinct values, in order of appearance."""
         return list(self._numbers)
 
@@ -222,6 +216,9 @@ class Ids:
     @classmethod
     def of(cls, codes: Codes[str], column: str) -> "Ids":
         return cls(codes.values, codes.recode(range(len(codes.values))), column)
+
+    def take(self, rows: Indices | slice) -> "Ids":
+        return replace(self, codes=self.codes[rows])
 
     @classmethod
     def of_feature(cls, feature: Feature, values: Floats) -> "Ids":

@@ -11,14 +11,15 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 from typing import IO
 
-from nearplane.errors import NearplaneError
 from nearplane_service.platform.errors import Unreadable, naming, quote
 from nearplane_service.platform.limits import MEGABYTE, Limits
+from nearplane_service.tables.table import reporting_damage
 
 ZIP = b"PK\x03\x04"
 EMPTY_ZIP = b"PK\x05\x06"
@@ -33,6 +34,7 @@ _CLUTTER = re.compile(
 _DEEPEST = 3
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
+_reporting_damage = partial(reporting_damage, "the zip or workbook is damaged", *_DAMAGE)
 
 _START = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\0)")
 _MODULES = {"gzip": gzip, "bzip2": bz2, "xz": lzma}
@@ -105,13 +107,10 @@ class Archive:
             raise Unreadable("unreadable_file", f"zips lie within zips more than {_DEEPEST} deep")
         with _reporting_damage(), zipfile.ZipFile(file) as archive:
             entries = {entry: _name_of(entry) for entry in archive.infolist() if entry.filename[-1:] not in "/\\"}
-            for entry in entries:
-                if entry.filename == _LABELS and depth == 1:
-                    with naming("labels_file"), self._extract(archive, entry) as content:
-                        self.labels, self._labels_mark = (
-                            self._keep("labels_file", content),
-                            (entry.CRC, entry.file_size),
-                        )
+            if depth == 1 and (labels := archive.NameToInfo.get(_LABELS)):
+                self._labels_mark = labels.CRC, labels.file_size
+                with naming("labels_file"), self._extract(archive, labels) as content:
+                    self.labels = self._keep("labels_file", content)
             # The table of labels often lies in the folder that it describes.
             wanted = {
                 entry: name
@@ -140,17 +139,14 @@ class Archive:
             )
         self._unpacked += entry.file_size
         self._limits.check_unpacked(self._unpacked)
-        with ExitStack() as files:
-            content = files.enter_context(tempfile.SpooledTemporaryFile(16 * MEGABYTE))
-            with _reporting_damage():
-                if entry.header_offset < 0:
-                    raise zipfile.BadZipFile("its start is missing")
-                shutil.copyfileobj(files.enter_context(archive.open(entry)), content)
-            if compression := compression_of(content):
-                packed, content = content, files.enter_context(tempfile.SpooledTemporaryFile(16 * MEGABYTE))
-                expand(packed, compression, content, self._limits, self._unpacked)
-                self._unpacked += content.tell()
-            yield content
+        if entry.header_offset < 0:
+            raise Unreadable("unreadable_file", "the zip is damaged: its start is missing")
+        with tempfile.SpooledTemporaryFile(16 * MEGABYTE) as stored:
+            with _reporting_damage(), archive.open(entry) as packed:
+                shutil.copyfileobj(packed, stored)
+            with decompressed(stored, self._limits, self._unpacked) as content:
+                self._unpacked += 0 if content is stored else content.tell()
+                yield content
 
     def _keep(self, name: str, content: IO[bytes]) -> Member:
         start = self._store.tell()
@@ -168,32 +164,23 @@ def _name_of(entry: zipfile.ZipInfo) -> str:
     return tidy_path(name)
 
 
-@contextmanager
-def _reporting_damage() -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        if isinstance(error, NearplaneError):
-            raise
-        raise Unreadable("unreadable_file", f"the zip or workbook is damaged: {error}") from None
-
-
 def compression_of(file: IO[bytes]) -> str | None:
     file.seek(0)
     found = _START.match(file.read(10))
     return found.lastgroup if found else None
 
 
-def expand(file: IO[bytes], compression: str, target: IO[bytes], limits: Limits, before: int = 0) -> None:
-    """Decompress a file into `target`. `before` bytes of the same upload have been unpacked already."""
+@contextmanager
+def decompressed(file: IO[bytes], limits: Limits, before: int = 0) -> Iterator[IO[bytes]]:
+    """Give the file itself, unless it is compressed. `before` bytes of the same upload have been unpacked already."""
+    if (compression := compression_of(file)) is None:
+        yield file
+        return
     file.seek(0)
-    with _MODULES[compression].open(file, "rb") as packed:
-        while True:
-            try:
-                chunk = packed.read(MEGABYTE)
-            except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-                raise Unreadable("unreadable_file", f"the {compression} file is damaged: {error}") from None
-            if not chunk:
-                return
+    guard = reporting_damage(f"the {compression} file is damaged", OSError, EOFError, zlib.error, lzma.LZMAError)
+    with _MODULES[compression].open(file, "rb") as packed, tempfile.TemporaryFile() as target:
+        # Only the reading is guarded, as a full disk is no fault of the file's.
+        while chunk := guard(packed.read)(MEGABYTE):
             limits.check_unpacked(before + target.tell() + len(chunk))
             target.write(chunk)
+        yield target

@@ -8,12 +8,12 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import compress, islice, zip_longest
 
 from nearplane_service.platform.errors import Unreadable, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
-from nearplane_service.tables.layout.grid import Declared, Grid, Record, Row
+from nearplane_service.tables.layout.grid import Grid, Record, Row
 from nearplane_service.tables.table import refuse_wide
 from nearplane_service.tables.text import TextFile
 
@@ -32,6 +32,7 @@ def is_arff(text: TextFile) -> bool:
 
 
 class ArffGrid(Grid):
+    declared = True
     text: TextFile
 
     def __init__(self, text: TextFile, limits: Limits) -> None:
@@ -56,7 +57,7 @@ class ArffGrid(Grid):
         else:
             raise Unreadable("unreadable_file", "the ARFF file has no line @data")
         self._data_line = number
-        self.declared = Declared(categories=nominal)
+        self.category_columns = nominal
         self.reading = Reading("arff", text.encoding, decimal=".")
         self.warnings = text.warnings
 
@@ -123,21 +124,21 @@ def as_orange(grid: Grid) -> Grid:
 class _OrangeGrid(Grid):
     """The class is moved to the end, where a label stands by default."""
 
+    declared = True
+
     def __init__(self, grid: Grid, types: list[str], roles: list[set[str]]) -> None:
         self._grid, self.text = grid, grid.text
         self._declaring_lines = [line for line, _ in islice(grid.records(), 1, 3)]
         self._order = sorted(range(len(types)), key=lambda at: not roles[at].isdisjoint({"c", "class"}))
-        self.declared = Declared(
-            categories=[
-                new for new, at in enumerate(self._order) if types[at] in ("d", "discrete") or " " in types[at]
-            ],
-            unused=[new for new, at in enumerate(self._order) if roles[at] & _UNUSED_ROLES],
-        )
+        is_discrete = [types[at] in ("d", "discrete") or " " in types[at] for at in self._order]
+        self.category_columns = list(compress(range(len(types)), is_discrete))
+        self.added_columns = [new for new, at in enumerate(self._order) if roles[at] & _UNUSED_ROLES]
         self.reading = replace(grid.reading, header_rows=3)
         self.warnings, self.sheets, self.line_noun = grid.warnings, grid.sheets, grid.line_noun
 
     def records(self, line: int = 1) -> Iterator[Record]:
+        width = len(self._order)
         for number, row in self._grid.records(line):
             if number not in self._declaring_lines:
-                cells = [row[at] for at in self._order] if len(row) == len(self._order) else row
+                cells = [*(row[at] for at in self._order), *row[width:]] if len(row) >= width else row
                 yield number, ["" if cell == "?" else cell for cell in cells]

@@ -2,8 +2,7 @@
 
 import csv
 import re
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, dropwhile, islice
@@ -12,8 +11,8 @@ from nearplane_service.platform.errors import Unreadable, quote
 from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.schemas.reading import SPACES, Reading
-from nearplane_service.tables.layout.grid import Grid, Record, Run, Wanted, is_comment, usual_width
-from nearplane_service.tables.notation import is_number_with, is_word, may_be_number
+from nearplane_service.tables.layout.grid import Grid, Record, is_comment, usual_width
+from nearplane_service.tables.notation import is_word, may_be_number, spells_number
 from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.text import TextFile, refuse_libsvm
 
@@ -25,7 +24,6 @@ _TAB_AS_PADDING = re.compile(r"[,;|] *\t+|\t+ *[,;|]")
 SMALL_TEXT = MEGABYTE // 4
 """A file of up to so many bytes is soon read cell by cell."""
 
-_CHUNK, _CHUNK_A_COLUMN = 2 * MEGABYTE, 4096
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 1_000_000
 
@@ -133,19 +131,19 @@ class DelimitedGrid(Grid):
         self._skipped = options.skip_rows or 0
         sample = _take_sample(islice(text.lines(), self._skipped, None))
         sample = list(dropwhile(is_comment, sample)) or sample
-        dialect: Dialect | None
         spare = ","
-        if options.delimiter is None:
-            refuse_libsvm(sample)
         if options.delimiter is not None:
-            dialect = Dialect.fit(options.delimiter, sample)
+            dialect: Dialect | None = Dialect.fit(options.delimiter, sample)
         elif _is_one_column_with_commas(sample, options, signature):
             dialect, spare = None, ";"
         else:
+            refuse_libsvm(sample)
             dialect = guess_dialect(sample)
         # In a file of one column, a delimiter further down is to show as a ragged row.
         self._dialect = dialect or Dialect.fit(spare, sample)
         self.quotes_first_cells = bool(sample) and sample[-1].startswith(self._dialect.quote)
+        if text.size > SMALL_TEXT and not self._dialect.padded and self._dialect.delimiter in ",;\t|":
+            self.quick_marks = self._dialect.delimiter, self._dialect.quote
         delimiter = dialect.delimiter if dialect else None
         self.reading = Reading("csv", text.encoding, delimiter, skipped_rows=self._skipped)
         self.warnings = text.warnings
@@ -154,22 +152,11 @@ class DelimitedGrid(Grid):
         above = max(self._skipped, line - 1)
         return self._dialect.split(islice(self.text.lines(), above, None), above=above)
 
-    def runs(self, line: int, wanted: Wanted) -> Generator[Run | None]:
-        dialect = self._dialect
-        if self.text.size <= SMALL_TEXT or dialect.padded or dialect.delimiter not in (",", ";", "\t", "|"):
-            yield None
-            return
-        # pyarrow is large, and most processes never need it.
-        from nearplane_service.tables.formats.quick_text import read_runs
-
-        with closing(self.text.chunks(line, max(_CHUNK, _CHUNK_A_COLUMN * wanted.width))) as chunks:
-            yield from read_runs(chunks, dialect.delimiter, dialect.quote, wanted)
-
 
 def _is_one_column_with_commas(sample: list[str], options: ReadOptions, signature: Signature | None) -> bool:
     """Tell whether lines such as `1,5` are one number each, and not two."""
     marked = [line.strip() for line in sample if re.search("[,;|\t]", line)]
-    if not marked or not all(is_number_with(line, ",") for line in marked):
+    if not marked or not all(spells_number(line, ",") for line in marked):
         return False
     if options.decimal is not None:
         return options.decimal == ","

@@ -145,9 +145,13 @@ def _read_document(document: Any, limits: Limits) -> Table:
 
 
 def _read_wrapped(document: dict[str, Any], limits: Limits) -> Table:
-    """Read pandas' forms `split` and `table`."""
-    names, schema = document.get("columns"), document.get("schema")
-    table = InlineTable(document["data"], limits, list(map(str, names)) if isinstance(names, list) else None)
+    """Read pandas' forms `split` and `table`. Another list that fits the rows may be their labels or names."""
+    rows, names, schema = document["data"], document.get("columns"), document.get("schema")
+    for key in sorted(document.keys() - {"data", "columns", "index"}):
+        if isinstance(document[key], list) and len(document[key]) in (len(rows), len(rows[0])):
+            detail = f"the JSON object's {quote(key)} would be left out; put names in 'columns', and values in 'data'"
+            raise InvalidInput("invalid_row", detail)
+    table = InlineTable(rows, limits, list(map(str, names)) if isinstance(names, list) else None)
     keys = schema.get("primaryKey") if isinstance(schema, dict) else None
     table.index_columns = [at for at, name in enumerate(table.names) if isinstance(keys, list) and name in keys]
     return table

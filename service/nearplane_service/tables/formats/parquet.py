@@ -6,7 +6,7 @@ The values are therefore measured before they are unpacked.
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from nearplane.data import LARGEST_VALUE, Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import spell_time
-from nearplane_service.platform.errors import TooLarge, Unreadable, enumerate_some, quote
+from nearplane_service.platform.errors import TooLarge, enumerate_some, quote
 from nearplane_service.platform.limits import LONGEST_CELL, MEGABYTE, Limits
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.table import (
@@ -27,13 +27,14 @@ from nearplane_service.tables.table import (
     gather_cells,
     refuse_duplicates,
     refuse_wide,
-    spread_cells,
+    reporting_damage,
+    spread,
 )
 
 _SMALLEST_BATCH = 64
 _BATCH_BYTES = 16 * MEGABYTE
 _MANY_ROWS, _FEW_ROWS = 65_536, 64
-
+_reporting_damage = partial(reporting_damage, "the Parquet file can't be read", pa.ArrowException, OSError, ValueError)
 
 ADDED = {b"nearplane": b"added"}
 """The metadata of a column that the service has put beside the user's."""
@@ -49,19 +50,18 @@ class ParquetTable(Table):
             self._file = pq.ParquetFile(file)
             about, schema = self._file.metadata, self._file.schema_arrow
             index = _find_index(schema)
+            limits.check_unpacked(_stated_size(about))
         if nested := [field.name for field in schema if pa.types.is_nested(_stored(field.type))]:
             detail = f"left out {enumerate_some(nested)}, whose cells are lists or objects"
             self.warnings = [Notice("nested_columns", detail, column=nested[0])]
         # pandas stores its index last, where the label is looked for.
         self.names = [*index, *(name for name in schema.names if name not in index and name not in nested)]
         self.index_columns = range(len(index))
-        self.added_columns = [self.names.index(field.name) for field in schema if field.metadata == ADDED]
         refuse_wide(len(self.names), limits)
-        refuse_duplicates(self.names)
+        refuse_duplicates(schema.names)
+        self.added_columns = [at for at, name in enumerate(self.names) if schema.field(name).metadata == ADDED]
         if about.num_rows < 1 or not self.names:
             raise InvalidInput("no_rows", "the file has no rows")
-        with _reporting_damage():
-            limits.check_unpacked(_stated_size(about))
         self._rows = about.num_rows
         self._wanted = self._rows if byte_limit is None else max(_SMALLEST_BATCH, self._rows * byte_limit // size)
 
@@ -80,7 +80,7 @@ class ParquetTable(Table):
                 numbers = _as_numbers([batch.column(names[at]) for at in numeric])
                 places = range(len(names)) if numbers is None else others
                 cells = gather_cells((_as_values(batch.column(names[at])) for at in places), len(places), len(batch)).T
-                yield Block(spread_cells(cells, places, len(names)), names, start), numbers
+                yield Block(spread(cells, places, len(names)), names, start), numbers
                 start += batch.num_rows
                 if self._wanted <= start < self._rows:
                     self.cut = True
@@ -148,22 +148,15 @@ def _as_values(column: Any) -> list[object]:
     if pa.types.is_floating(kind):
         numbers = as_matrix([_widen(column)])[:, 0]
         return list(np.where(np.isnan(numbers), np.array(None), numbers))
+    if pa.types.is_temporal(kind):
+        return [text and spell_time(text) for text in column.cast(pa.large_string()).to_pylist()]
     if pa.types.is_integer(kind) and not column.null_count:
         return list(np.from_dlpack(column).tolist())
-    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+    if pa.types.is_integer(kind) or kind in (pa.bool_(), pa.string(), pa.large_string()):
         return list(column.to_pylist())
-    texts = column.cast(pa.large_string()).to_pylist()
-    return [text and spell_time(text) for text in texts] if pa.types.is_temporal(kind) else list(texts)
-
-
-@contextmanager
-def _reporting_damage() -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise Unreadable("unreadable_file", f"the Parquet file can't be read: {error}") from None
+    # Old writers store text as bytes, and an id may be bytes that are no text.
+    cells = (cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell for cell in column.to_pylist())
+    return [None if cell is None else str(cell) for cell in cells]
 
 
 def as_matrix(columns: Sequence[Any]) -> Floats:

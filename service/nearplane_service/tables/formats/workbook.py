@@ -15,13 +15,15 @@ from typing import IO
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from nearplane.errors import InvalidInput, Notice
-from nearplane_service.platform.errors import Unreadable, enumerate_some, quote
+from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.schemas.reading import Decimal, Reading
 from nearplane_service.tables.layout.grid import Grid, Record
 from nearplane_service.tables.notation import detect_decimal
+from nearplane_service.tables.table import reporting_damage
 
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError, OSError)
 _END_OF_TEXT = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si\s*/>")
 _USE_OF_TEXT = re.compile(rb"""t=["']s["'][^<>]*>\s*<(?:\w+:)?v>([0-9]{1,10})""")
 _TAG = re.compile(rb"<[^<>]*>")
@@ -33,7 +35,7 @@ class WorkbookGrid(Grid):
 
     def __init__(self, file: IO[bytes], options: ReadOptions, limits: Limits, hint: Decimal | None) -> None:
         sheet = options.sheet
-        try:
+        with reporting_damage("the file is no workbook that can be read", *_DAMAGE):
             if zipfile.is_zipfile(file):
                 with zipfile.ZipFile(file) as archive:
                     limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
@@ -45,8 +47,6 @@ class WorkbookGrid(Grid):
             wanted = visible if sheet is None else [_find_sheet(sheet, [about.name for about in sheets])]
             # Beside its data, a workbook often has a cover or notes.
             filled = max(map(book.get_sheet_by_name, wanted), key=lambda one: one.height * one.width, default=None)
-        except (CalamineError, zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError, OSError) as error:
-            raise Unreadable("unreadable_file", f"the file is no workbook that can be read: {error}") from None
         if filled is None or not filled.height:
             raise InvalidInput("no_rows", "the workbook is empty" if sheet is None else "the sheet is empty")
         self._sheet = filled

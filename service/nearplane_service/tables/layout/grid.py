@@ -3,17 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
-from nearplane.data import Floats
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.platform.errors import count
 from nearplane_service.platform.limits import Limits
-from nearplane_service.schemas.reading import Decimal, Reading
-from nearplane_service.tables.table import Cells, refuse_wide
+from nearplane_service.schemas.reading import Reading
+from nearplane_service.tables.table import refuse_wide
 from nearplane_service.tables.text import TextFile
 
 Row = list[str]
@@ -26,49 +23,26 @@ _SAMPLE_ROWS = 200
 _COMMENT = re.compile(r"\s*#+(\s|$)")
 
 
-@dataclass(frozen=True)
-class Declared:
-    """What a format says of its columns. The first row then has their names, and nothing is left to guess."""
-
-    categories: Sequence[int]
-    unused: Sequence[int] = ()
-
-
-class Wanted(NamedTuple):
-    """The columns to read as numbers and as text, from rows of `width` cells."""
-
-    width: int
-    numbers: Sequence[int]
-    texts: Sequence[int]
-    decimal: Decimal
-
-
-class Run(NamedTuple):
-    """The wanted columns of rows that take one line each, with no line between them."""
-
-    numbers: Floats
-    texts: Cells
-
-
 class Grid(ABC):
     reading: Reading
     """It has a `decimal` only if the grid has settled that itself."""
     warnings: Sequence[Notice] = ()
     sheets: Sequence[str] = ()
-    declared: Declared | None = None
+    declared = False
+    """Whether the format says what its columns are. The first row then has their names, and nothing is guessed."""
+    category_columns: Sequence[int] = ()
+    added_columns: Sequence[int] = ()
     line_noun = "line"
     quotes_first_cells = False
     """Whether rows start with a quoted cell, as R writes its row names."""
     text: TextFile | None = None
     """The file that the rows are read from as they are asked for."""
+    quick_marks: tuple[str, str] | None = None
+    """The delimiter and the quote, if the text is long, and pyarrow may split it."""
 
     @abstractmethod
     def records(self, line: int = 1) -> Iterator[Record]:
         """Start a pass at a line, but never above the rows that the user skips."""
-
-    def runs(self, line: int, wanted: Wanted) -> Generator[Run | None]:
-        """Read the rows the quick way. None says that the rest must be read as records."""
-        yield None
 
     def filled_records(self, line: int = 1) -> Iterator[Record]:
         return (record for record in self.records(line) if any(map(str.strip, record[1])))

@@ -13,16 +13,7 @@ from nearplane_service.platform.errors import quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.schemas.reading import SPACES, Decimal
-from nearplane_service.tables.layout.grid import (
-    SAMPLE_CELLS,
-    Grid,
-    Record,
-    Row,
-    Wanted,
-    fit_row,
-    used_width,
-    usual_width,
-)
+from nearplane_service.tables.layout.grid import SAMPLE_CELLS, Grid, Record, Row, fit_row, used_width, usual_width
 from nearplane_service.tables.layout.header import Header, Top
 from nearplane_service.tables.layout.transposed import explain_sideways, refuse_features_in_rows
 from nearplane_service.tables.names import names_an_id
@@ -35,7 +26,7 @@ from nearplane_service.tables.table import (
     gather_cells,
     make_up_names,
     refuse_duplicates,
-    spread_cells,
+    spread,
 )
 
 _INDEX_NAMES = ("", "Unnamed: 0")
@@ -73,17 +64,17 @@ class GriddedTable(Table):
 
     def _lay_out(self, options: ReadOptions, signature: Signature | None) -> None:
         grid, sample = self._grid, self._sample
-        if grid.declared is None:
-            header = Top(grid, sample, options, signature).find_header()
-        else:
+        if grid.declared:
             header = Header(0, 1, sample[0][1], (), grid.reading.header_rows)
-            self.category_columns, self.added_columns = grid.declared.categories, grid.declared.unused
+        else:
+            header = Top(grid, sample, options, signature).find_header()
+        self.category_columns, self.added_columns = grid.category_columns, grid.added_columns
         self.named = header.names is not None
         self.sheets = grid.sheets
         self.warnings = [*grid.warnings, *header.warnings]
         body = [row for _, row in sample[header.end :]]
         if not body:
-            remedy = "; if it is data, set `header` to false" * (grid.declared is None and header.height is None)
+            remedy = "; if it is data, set `header` to false" * (not grid.declared and header.height is None)
             raise InvalidInput("no_rows", f"the file has a header, but no rows{remedy}")
         self._top = 0 if grid.declared else sample[: header.end + _NEAR_THE_TOP][-1][0]
         self._first_line = sample[header.end][0]
@@ -140,15 +131,19 @@ class GriddedTable(Table):
 
     def quick_blocks(self, columns: Sequence[int], numeric: Sequence[int]) -> Iterator[tuple[Block, Floats | None]]:
         line, start = self._first_line, 0
-        if numeric and self._byte_limit is None:
+        if numeric and self._grid.quick_marks and self._byte_limit is None:
+            # pyarrow is large, and most processes never need it.
+            from nearplane_service.tables.layout.quick_text import read_runs
+
             names, places = [self.names[column] for column in columns], sorted({*range(len(columns))} - {*numeric})
             numbers, texts = [columns[at] for at in numeric], [columns[at] for at in places]
-            with closing(self._grid.runs(line, Wanted(len(self.names), numbers, texts, self._decimal))) as runs:
+            with closing(read_runs(self._grid, line, len(self.names), numbers, texts, self._decimal)) as runs:
                 for run in runs:
-                    if run is None or self._may_repeat_header(run.numbers, numbers):
+                    if run is None or self._may_repeat_header(run[0], numbers):
                         break
-                    lines = range(line, line + len(run.numbers))
-                    yield Block(spread_cells(run.texts, places, len(columns)), names, start, lines), run.numbers
+                    values, cells = run
+                    lines = range(line, line + len(values))
+                    yield Block(spread(cells, places, len(columns)), names, start, lines), values
                     line, start = lines.stop, start + len(lines)
                 else:
                     return

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from nearplane_service.tables.cells.values import MissingValues, read_known_cate
 from nearplane_service.tables.names import ColumnIndex, loosely
 from nearplane_service.tables.notation import is_missing
 from nearplane_service.tables.signature import Signature
-from nearplane_service.tables.table import Block, Cells, Table, block_height
-from nearplane_service.tables.units import LARGEST_FRACTION, level_of
+from nearplane_service.tables.table import Block, Cells, Table, block_height, spread
+from nearplane_service.tables.units import LARGEST_FRACTION, RATIOS, level_of
 
 MOST_WARNINGS = 100
 
@@ -26,6 +26,9 @@ _NOTICEABLE_SHARE_OF_A_STEP = 0.05
 
 _JUDGED_ROWS = 200
 _PLACEHOLDERS = {0, -1}
+
+_Sources = tuple[Indices, Floats | None]
+"""The column of each used feature, or else the few that it is interpolated from, with their weights."""
 
 
 @dataclass(frozen=True)
@@ -69,18 +72,15 @@ class FeatureReader:
         self._positions: list[int] = np.flatnonzero(signature.used).tolist()
         self._names, doubts = (table.names, []) if table.named else _name_by_position(table, signature)
         self.general_warnings = [*table.warnings, *doubts]
-        found = _match_columns(self._names, signature, table.reading, self.general_warnings)
-        self.columns: list[int] = found.columns.ravel().tolist()
-        self._resampling = None
-        if found.weights is not None:
-            distinct, neighbours = np.unique(found.columns, return_inverse=True)
-            self.columns, self._resampling = distinct.tolist(), (neighbours.reshape(found.weights.shape), found.weights)
+        sources, weights = _match_columns(self._names, signature, table.reading, self.general_warnings)
+        self.columns: list[int] = (sources if weights is None else np.unique(sources)).tolist()
+        self._resampling = None if weights is None else (np.searchsorted(self.columns, sources), weights)
         self._categories = {
             at: Vocabulary(categories)
             for at, position in enumerate(self._positions)
             if (categories := self._features[position].categories) is not None
         }
-        worded = set(found.columns[list(self._categories)].ravel().tolist())
+        worded = set(sources[list(self._categories)].ravel().tolist())
         self._numeric = [at for at, column in enumerate(self.columns) if column not in worded]
         self._listed: list[Notice] = []
         self._unlisted = 0
@@ -99,7 +99,7 @@ class FeatureReader:
                 self.general_warnings += _check_scale(batch.rows, self._signature)
             if odd := int(np.count_nonzero(batch.odd)):
                 room = min(odd, MOST_WARNINGS - len(self._listed))
-                self._listed += [notice for _, notice in zip(range(room), batch.notices(), strict=False)]
+                self._listed += islice(batch.notices(), room)
                 self._unlisted += odd - room
             yield batch
 
@@ -112,7 +112,7 @@ class FeatureReader:
                 numbers = self._missing.read_numbers(block.select(self._numeric))
             else:
                 numbers = self._missing.blank(numbers)
-            values = _spread(numbers, self._numeric, width)
+            values = spread(numbers, self._numeric, width, np.nan)
             if self._resampling is None:
                 yield block, values
                 continue
@@ -139,7 +139,7 @@ class FeatureReader:
         missing = np.isnan(values)
         if missing.any() and len(empty := np.flatnonzero(missing.all(axis=1))):
             raise InvalidInput("empty_row", f"{block.row(int(empty[0]))} has every feature missing")
-        return Batch(_spread(values, self._positions, len(self._features)), block, missing | unseen, missing)
+        return Batch(spread(values, self._positions, len(self._features), np.nan), block, missing | unseen, missing)
 
 
 def _check_scale(rows: Floats, signature: Signature) -> list[Notice]:
@@ -152,25 +152,9 @@ def _check_scale(rows: Floats, signature: Signature) -> list[Notice]:
     if not (0 < low <= LARGEST_FRACTION < high < 150 and 30 < high / low < 300):
         return []
     detail = f"the spectra reach {given:.3g}, and those of {signature.owner} {learnt:.3g}"
-    if given > learnt and signature.units[2] == "fraction":
+    if given > learnt and signature.units["y"] in RATIOS and signature.scale == "fraction":
         raise InvalidInput("mixed_scales", f"{detail}; divide percentages by 100")
     return [Notice("scale_differs", f"{detail}; if one is in percent, send them on the scale that it learnt")]
-
-
-def _spread(values: Floats, places: Sequence[int], width: int) -> Floats:
-    """Put values at their `places` among columns of NaN. They must rise."""
-    if len(places) == width:
-        return values
-    spread = np.full((len(values), width), np.nan)
-    spread[:, places] = values
-    return spread
-
-
-class _Sources(NamedTuple):
-    """The column of each used feature, or with `weights` the few that it is interpolated from."""
-
-    columns: Indices
-    weights: Floats | None = None
 
 
 def _match_columns(
@@ -191,20 +175,20 @@ def _match_columns(
         detail = f"{signature.owner} needs {absent}; the data has {enumerate_some(names)}{hint}"
         return InvalidInput("missing_column", detail)
 
-    found = None
+    shares = None
     if wanted is not None and (columns[at := wanted.columns] < 0).any():
         axes = find_axes(names, but={names[column] for column in np.delete(columns, at) if column >= 0})
         if axes:
-            found = _match_axis(axes, wanted, signature, warnings, refuse)
-            columns[at] = found.columns.reshape(len(at), -1)[:, 0]
+            found, shares = _match_axis(axes, wanted, signature, warnings, refuse)
+            columns[at] = found.reshape(len(at), -1)[:, 0]
     if (columns[used] < 0).any():
         raise refuse(_explain_other_names(names, signature, reading) if (columns < 0).all() else "")
-    if found is None or found.weights is None:
-        return _Sources(columns[used])
-    size = found.weights.shape[1]
+    if shares is None:
+        return columns[used], None
+    size = shares.shape[1]
     neighbours, weights = np.repeat(columns[:, None], size, axis=1), np.tile(np.eye(1, size), (len(columns), 1))
-    neighbours[at], weights[at] = found
-    return _Sources(neighbours[used], weights[used])
+    neighbours[at], weights[at] = found, shares
+    return neighbours[used], weights[used]
 
 
 def _explain_other_names(names: Sequence[str], signature: Signature, reading: Reading | None) -> str:
@@ -234,10 +218,10 @@ def _match_axis(
         if (offsets > _NOTICEABLE_SHARE_OF_A_STEP * wanted.steps).any():
             detail = f"columns were matched to those of {owner} that lie up to {offsets.max():g} off"
             warnings.append(Notice("axis_rounded", detail))
-        return _Sources(columns)
+        return columns, None
     if signature.resample and reaching:
         warnings.append(Notice("resampled", f"the data's {axis} were interpolated onto the {wanted} of {owner}"))
-        return _Sources(*axis.interpolate(wanted.places))
+        return axis.interpolate(wanted.places)
     if reaching:
         remedy = "set `resample` to interpolate it"
     elif fitting:
@@ -249,8 +233,10 @@ def _match_axis(
 
 
 def _name_by_position(table: Table, signature: Signature) -> tuple[list[str], list[Notice]]:
-    width = len(table.names)
-    names = signature.names_by_position(width)
+    """Name the columns of a table without a header. Those that were added, such as `file`, keep their names."""
+    own = [column for column in range(len(table.names)) if column not in table.added_columns]
+    width, orders = len(own), signature.known_orders()
+    names = next((order for order in orders if len(order) == width), orders[0] if width > len(orders[0]) else None)
     if names is None or (signature.resample and len(names) < width):
         raise InvalidInput(
             "wrong_width",
@@ -258,33 +244,31 @@ def _name_by_position(table: Table, signature: Signature) -> tuple[list[str], li
             + ("; `resample` needs a header that gives each column's place" if signature.resample else "")
             + ("; if that column is one sample, set `transpose`" if width == 1 and table.reading else ""),
         )
+    named = [*table.names[: own[0]], *names]
     if len(names) == width:
-        return names, _warn_of_labels(table, signature, names)
-    firsts = _first_cells(table, 0)
+        return named, _warn_of_labels(table, signature, names, own[0])
+    firsts = _first_cells(table, own[0])
     differ = len(set(map(as_text, firsts))) == len(firsts) > 1 and signature.categories.isdisjoint(map(as_text, firsts))
     may_be_ids = differ and signature.used[0] and not any((table.notation.number(cell) or 0) % 1 for cell in firsts)
-    if may_be_ids and not _has_class(_first_cells(table, len(names)), table, signature):
-        detail = (
-            f"the file has no header and more columns than {signature.owner} has features, and the first may be ids"
-        )
-        raise InvalidInput("ambiguous_column", f"{detail}; {_remedy(signature)}")
+    if may_be_ids and not _has_class(_first_cells(table, len(named)), table, signature):
+        detail = f"the file has no header and more columns than {signature.owner} has features"
+        raise InvalidInput("ambiguous_column", f"{detail}, and the first may be ids; {_remedy(signature)}")
     detail = f"the file has no header: the first {len(names)} of its {width} columns were read as the features"
-    return names, [Notice("matched_by_position", detail)]
+    return named, [Notice("matched_by_position", detail)]
 
 
-def _warn_of_labels(table: Table, signature: Signature, names: list[str]) -> list[Notice]:
-    """Check the label's place, where numbers that are no classes are rather a feature's."""
+def _warn_of_labels(table: Table, signature: Signature, names: list[str], first: int) -> list[Notice]:
+    """Check the label's place among the columns from `first` on. Numbers that are no classes are rather a feature's."""
     if signature.label not in names or not signature.classes:
         return []
     column, notation = names.index(signature.label), table.notation
-    cells = _first_cells(table, column)
+    cells = _first_cells(table, first + column)
     if not cells or _has_class(cells, table, signature):
         return []
     numbers = [number for cell in cells if (number := notation.number(cell)) is not None]
     whole = all(number % 1 == 0 for number in numbers)
-    if (len(numbers) < len(cells) and not signature.categories.issuperset(map(as_text, cells))) or (
-        column == 0 and whole
-    ):
+    are_other_words = len(numbers) < len(cells) and not signature.categories.issuperset(map(as_text, cells))
+    if are_other_words or (column == 0 and whole):
         return []
     detail = (
         f"without a header, column {column + 1} would be the label {quote(signature.label)}, but its "

@@ -90,7 +90,7 @@ def read_labelled_table(
             taken.add(at)
     named = [at for at, name in enumerate(table.names) if names_a_row(name) and at not in (column, *reader.columns)]
     if find_groups and named and (ids := read_ids(table, named[0])):
-        data = join_scans(data, replace(ids, codes=ids.codes[labelled]))
+        data = join_scans(data, ids.take(labelled))
     ignored = [name for at, name in enumerate(table.names) if at not in taken]
     label = None if column is None else table.names[column]
     return LabelledTable(data, warnings, table.reading, label, group if groups else None, groups, ignored)

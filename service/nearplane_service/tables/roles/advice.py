@@ -106,14 +106,12 @@ def leave_out_summaries(
 
 def warn_of_repeat(like: Like, data: LabelledRows, has_weights: bool) -> list[Notice]:
     """Warn of groups and weights that came beside a version's rows, and so can't be repeated."""
-    return [
-        Notice(code, f"the rows of version {like.version} had {role}s, and these have none; give `{role}`")
-        for code, role, is_lost in [
-            ("no_groups", "group", like.grouped and data.groups is None),
-            ("no_weights", "weight", like.weighted and not has_weights),
-        ]
-        if is_lost
-    ]
+    notices, detail = [], "the rows of version {0} had {1}s, and these have none; give `{1}`"
+    if like.grouped and data.groups is None:
+        notices.append(Notice("no_groups", detail.format(like.version, "group")))
+    if like.weighted and not has_weights:
+        notices.append(Notice("no_weights", detail.format(like.version, "weight")))
+    return notices
 
 
 def counts_up(rows: Floats) -> list[int]:

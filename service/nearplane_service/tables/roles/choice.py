@@ -63,7 +63,6 @@ class Assigned:
     features: list[int]
     categorical: set[int]
     named: set[int]
-    ignored: set[int]
     special: dict[str, int]
     indexes: list[int]
     warnings: list[Notice]
@@ -113,7 +112,7 @@ def assign_roles(table: Table, roles: Roles) -> Assigned:
         hint = "; the file reads as one column, so set `delimiter`" if len(names) == 1 and table.reading else ""
         raise InvalidInput("no_features", f"no column is left to be a feature{hint}")
     named = categorical | {at for at in map(index.find, roles.features) if at is not None}
-    return Assigned(features, categorical, named, ignored, special, indexes, warnings)
+    return Assigned(features, categorical, named, special, indexes, warnings)
 
 
 def _find_present(index: ColumnIndex, names: Sequence[str]) -> set[int]:

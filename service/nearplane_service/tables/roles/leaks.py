@@ -1,8 +1,7 @@
 """What would make a model look accurate and be worthless: ids, timestamps, repeat scans and copies of the label."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
 
 import numpy as np
 
@@ -96,7 +95,7 @@ def join_scans(data: LabelledRows, ids: Ids | None) -> LabelledRows:
         stems = np.unique([pattern.sub("", name) for name in names], return_inverse=True)[1]
         if len(set(names)) > stems.max(initial=0) + 1:
             codes = np.where(ids.codes == NO_VALUE, NO_VALUE, stems[ids.codes] * len(data.classes) + data.targets)
-            if (samples := number_groups(replace(ids, codes=codes))).max() + 1 >= fewest:
+            if (samples := number_groups(codes)).max() + 1 >= fewest:
                 return join_groups(data, [("names", samples)])
     return data
 
@@ -159,42 +158,18 @@ def is_timestamp(feature: Feature, values: Floats) -> bool:
     return bool(is_in_order or (is_recent and not (values % 1).any()))
 
 
-@dataclass(frozen=True)
-class Leaks:
-    """The features to leave `unused`, by position, and those among them that name `samples`, the coarsest first.
-
-    `id` is the one that best tells a user which row is which.
-    """
-
-    unused: list[int]
-    warnings: list[Notice]
-    samples: Sequence[int] = ()
-    id: int | None = None
-
-
-def find_leaks(data: LabelledRows, insisted: Collection[str], like: Like | None, find_groups: bool) -> Leaks:
-    """Find the columns to leave unused.
+def find_leaks(data: LabelledRows, insisted: Collection[str], like: Like) -> dict[int, str]:
+    """Give the kind of each column to leave unused, by its position.
 
     What an earlier version found stands, though these rows may be too few to show it.
     """
-    like = like or Like(0)
     varying = np.flatnonzero(varying_features(data)).tolist()
     found = {at: _judge(data, at) for at in varying if data.features[at].name not in insisted}
     for at, feature in enumerate(data.features):
         if feature.name in like.unused and feature.name not in insisted:
             found[at] = "repeats" if feature.name == like.group else found.get(at) or "earlier"
     kinds = {at: kind for at, kind in sorted(found.items()) if kind}
-    if kinds.keys() >= set(varying):
-        return Leaks([], [])
-    # Of samples within patients, the patients must stay together.
-    ids = sorted(
-        (at for at, kind in kinds.items() if kind == "repeats"),
-        key=lambda at: (data.features[at].name != like.group, len(np.unique(data.rows[:, at], equal_nan=False))),
-    )
-    group = ids[0] if ids and find_groups and data.groups is None else None
-    warnings = [_explain(data, at, "group" if at == group else kind, like) for at, kind in kinds.items()]
-    named = [*ids, *(at for at, kind in kinds.items() if kind == "id")]
-    return Leaks(list(kinds), warnings, ids if find_groups else (), named[-1] if named else None)
+    return {} if kinds.keys() >= set(varying) else kinds
 
 
 def _judge(data: LabelledRows, at: int) -> str | None:
@@ -219,7 +194,7 @@ def _are_serials(values: Floats) -> bool:
     return bool(values.min() >= _LEAST_SERIAL and coincidences >= _FEWEST_COINCIDENCES and is_distinct)
 
 
-def _explain(data: LabelledRows, at: int, kind: str, like: Like) -> Notice:
+def explain_leak(data: LabelledRows, at: int, kind: str, like: Like) -> Notice:
     name, values = data.features[at].name, data.rows[:, at]
     code, finding = {
         "group": ("group_found", "seems to name repeat scans, so it is the `group`, and is unused as a feature"),
@@ -234,24 +209,11 @@ def _explain(data: LabelledRows, at: int, kind: str, like: Like) -> Notice:
     )
 
 
-def number_groups(ids: Ids) -> Indices:
+def number_groups(codes: Indices) -> Indices:
     """Number the groups in order of appearance, as named ones are. A row without a value is a group of its own."""
-    codes = np.where(ids.codes == NO_VALUE, -1 - np.arange(len(ids.codes)), ids.codes)
+    codes = np.where(codes == NO_VALUE, -1 - np.arange(len(codes)), codes)
     _, first, sets = np.unique(codes, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[sets]
-
-
-def leave_unused(data: LabelledRows, unused: Collection[int], along_rows: bool) -> LabelledRows:
-    """Empties those columns in place, so the model keeps no id. They stay features, and arrays keep their width.
-
-    Where steps run `along_rows`, a number would bear on its neighbours even so. It becomes a category with no values.
-    """
-    data.rows[:, list(unused)] = np.nan
-    features = tuple(
-        Feature(feature.name, ()) if at in unused and (along_rows or feature.categories is not None) else feature
-        for at, feature in enumerate(data.features)
-    )
-    return replace(data, features=features, unused=tuple(unused))
 
 
 def are_repeats(data: LabelledRows, ids: Ids) -> bool:
@@ -260,21 +222,8 @@ def are_repeats(data: LabelledRows, ids: Ids) -> bool:
     return names_repeats(data, -1, feature, values)
 
 
-def warn_of_leaks(data: LabelledRows) -> list[Notice]:
-    """Warn of what only the user can judge."""
-    return [
-        Notice(
-            "predicts_label",
-            f"column {quote(name)} alone predicts the label; if it is derived from the label, or isn't known when a "
-            "row is classified, leave it out (`ignore`)",
-            column=name,
-        )
-        for name in _find_telling(data)
-    ]
-
-
-def _find_telling(data: LabelledRows) -> list[str]:
-    """Name the columns that alone predict the label.
+def warn_of_telling(data: LabelledRows) -> list[Notice]:
+    """Warn of columns that alone predict the label, which only the user can judge.
 
     Sorted by such a column, the class changes hardly more often than it must. A group counts once.
     """
@@ -297,4 +246,9 @@ def _find_telling(data: LabelledRows) -> list[str]:
             shares[at] = changes[within, at].mean() * len(order) / by_chance
     if np.count_nonzero(shares <= _STRONG) > min(_MOST_STRONG, len(data.features) / 2):
         return []
-    return [data.features[at].name for at in np.flatnonzero(shares <= _TELLING)]
+    names = [data.features[at].name for at in np.flatnonzero(shares <= _TELLING)]
+    detail = (
+        "column {} alone predicts the label; if it is derived from the label, or isn't known when a row is classified, "
+        "leave it out (`ignore`)"
+    )
+    return [Notice("predicts_label", detail.format(quote(name)), column=name) for name in names]

@@ -20,16 +20,8 @@ from nearplane_service.tables.cells.values import NO_VALUE, Codes, Ids, read_cat
 from nearplane_service.tables.joined import FILE
 from nearplane_service.tables.names import names_a_batch, names_a_row, names_an_id
 from nearplane_service.tables.notation import Notation
-from nearplane_service.tables.roles import advice
-from nearplane_service.tables.roles.choice import Assigned, Roles, assign_roles, warn_of_unlabelled
-from nearplane_service.tables.roles.leaks import (
-    are_repeats,
-    find_leaks,
-    join_scans,
-    leave_unused,
-    number_groups,
-    warn_of_leaks,
-)
+from nearplane_service.tables.roles import advice, leaks
+from nearplane_service.tables.roles.choice import Like, Roles, assign_roles, warn_of_unlabelled
 from nearplane_service.tables.table import Block, Table
 
 
@@ -47,7 +39,7 @@ class Origins:
 
     def take(self, chosen: Indices | slice) -> "Origins":
         lines = None if self.lines is None else self.lines[chosen]
-        return Origins(self.numbers[chosen], lines, self.ids and replace(self.ids, codes=self.ids.codes[chosen]))
+        return Origins(self.numbers[chosen], lines, self.ids and self.ids.take(chosen))
 
 
 @dataclass(frozen=True)
@@ -106,7 +98,9 @@ def read_training_table(table: Table, roles: Roles, limits: Limits) -> TrainingT
     warnings += assigned.warnings
     insisted = {table.names[column] for column in assigned.categorical}
     features, rows, ids = _leave_out_ids(typed, {*insisted, *(roles.like.unused if roles.like else ())}, warnings)
-    ids = ids or _find_ids(table, assigned) or (Ids.of(partitions["group"], "group") if "group" in partitions else None)
+    spare = sorted({*range(len(table.names))} - {*assigned.features, *special.values()})
+    groups = Ids.of(partitions["group"], "group") if "group" in partitions else None
+    ids = ids or _find_ids(table, spare, assigned.indexes) or groups
     if own is not None:
         labels.extend([own] * len(rows), str)
     summaries = advice.leave_out_summaries(labels, ids, warnings) if table.reading else None
@@ -116,9 +110,7 @@ def read_training_table(table: Table, roles: Roles, limits: Limits) -> TrainingT
     of_classes = advice.warn_of_classes(classes, len(rows), label)
     kept, scaled = keep_labelled(targets, warnings, summaries), None
     if weights:
-        given = np.concatenate(weights)
-        kept = np.flatnonzero(keep_weighted(given, targets != NO_VALUE, warnings))
-        scaled = scale_weights(given[kept])
+        kept, scaled = _weigh(np.concatenate(weights), targets != NO_VALUE, warnings)
         left, targets[kept] = np.unique(targets[kept], return_inverse=True)
         classes = tuple(classes[target] for target in left)
     numbered = {role: number_sets(codes, role, kept) for role, codes in partitions.items()}
@@ -132,20 +124,19 @@ def read_training_table(table: Table, roles: Roles, limits: Limits) -> TrainingT
         origins.take(kept),
         columns=[name for at, name in enumerate(table.names) if at not in table.added_columns],
         special={role: table.names[column] for role, column in special.items()},
-        groups=partitions["group"].values if "group" in partitions else (),
+        groups=groups.texts if groups else (),
         reading=table.reading,
         cut=table.cut,
     )
-    samples = _find_samples(table, assigned, origins.ids) if roles.find_groups else None
-    samples = samples and replace(samples, codes=samples.codes[kept])
-    found = _stop_leaks(found, {table.names[at] for at in assigned.named}, samples, roles)
+    samples = _find_samples(table, spare, ids) if roles.find_groups else None
+    found = _stop_leaks(found, {table.names[at] for at in assigned.named}, samples and samples.take(kept), roles)
     data, pooled = pool_rare_categories(found.data, limits.max_categories)
     if excess := limits.excess("max_columns", width := sum(len(each.categories or "1") for each in data.features)):
         raise InvalidInput("too_many_columns", f"with one for each category, there are {width:,} columns, {excess}")
     warnings = [*found.warnings, *pooled, *advice.warn_of_features(data.features, data.rows), *of_classes]
     warnings += [] if own is None else warn_of_unlabelled(table, data.features, insisted, own)
     warnings += [] if roles.like is None else advice.warn_of_repeat(roles.like, data, bool(weights))
-    return replace(found, data=data, warnings=[*warn_of_leaks(data), *warnings])
+    return replace(found, data=data, warnings=[*leaks.warn_of_telling(data), *warnings])
 
 
 def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles: Roles) -> TrainingTable:
@@ -153,44 +144,61 @@ def _stop_leaks(table: TrainingTable, insisted: set[str], ids: Ids | None, roles
 
     `ids` are of a column that is no feature, as one from `labels_file`, and may be the group too.
     """
-    data = table.data
-    leaks = find_leaks(data, insisted, roles.like, roles.find_groups)
-    samples = [Ids.of_feature(data.features[at], data.rows[:, at]) for at in leaks.samples]
-    named = None if leaks.id is None else Ids.of_feature(data.features[leaks.id], data.rows[:, leaks.id])
-    unused = {data.features[at].name for at in leaks.unused}
-    warnings = [*leaks.warnings, *(warning for warning in table.warnings if warning.column not in unused)]
-    if ids and ((roles.like and roles.like.group == ids.column) or are_repeats(data, ids)):
+    data, like = table.data, roles.like or Like(0)
+    kinds = leaks.find_leaks(data, insisted, like)
+    named = {at: Ids.of_feature(data.features[at], data.rows[:, at]) for at in kinds if kinds[at] in ("repeats", "id")}
+    repeats = [at for at in named if kinds[at] == "repeats"]
+    # Of samples within patients, the patients must stay together.
+    repeats.sort(key=lambda at: (named[at].column != like.group, leaks.number_groups(named[at].codes).max()))
+    finest = [named[at] for at in named if at not in repeats] or [named[at] for at in repeats]
+    samples = [named[at] for at in repeats] if roles.find_groups else []
+    if samples and data.groups is None:
+        kinds[repeats[0]] = "group"
+    unused = {data.features[at].name for at in kinds}
+    warnings = [leaks.explain_leak(data, at, kind, like) for at, kind in kinds.items()]
+    warnings += [warning for warning in table.warnings if warning.column not in unused]
+    if ids and (like.group == ids.column or leaks.are_repeats(data, ids)):
         if not samples and data.groups is None:
             detail = f"column {quote(ids.column)} seems to name repeat scans, so it is the `group`"
             warnings.insert(0, Notice("group_found", f"{detail}; if not, turn `find_groups` off", column=ids.column))
         samples.append(ids)
     if samples and data.groups is None:
         table = replace(table, special=table.special | {"group": samples[0].column}, groups=samples[0].texts)
-    data = join_groups(data, [("column", number_groups(each)) for each in samples])
-    known = table.origins.ids or named
-    data = join_scans(data, known) if roles.find_groups else data
+    data = join_groups(data, [("column", leaks.number_groups(each.codes)) for each in samples])
+    known = table.origins.ids or (finest[-1] if finest else None)
+    data = leaks.join_scans(data, known) if roles.find_groups else data
     # A given group stands in for an id only where the rows have none of their own.
-    shown = named if named and known and known.column == "group" else known
-    table = replace(table, origins=replace(table.origins, ids=shown))
+    origins = replace(table.origins, ids=finest[-1] if finest and known and known.column == "group" else known)
+    return replace(table, data=_leave_unused(data, list(kinds), roles), warnings=warnings, origins=origins)
+
+
+def _leave_unused(data: LabelledRows, unused: list[int], roles: Roles) -> LabelledRows:
+    """Empty those columns in place, so the model keeps no id. They stay features, and arrays keep their width.
+
+    Where steps run along the rows, a number would bear on its neighbours even so. It becomes a category with no values.
+    """
     numeric = [feature.name for feature in data.features if feature.categories is None]
     along_rows = roles.filtered or (roles.chained and np.isnan(find_spectrum(read_axis(numeric))[1].places).all())
-    return replace(table, data=leave_unused(data, leaks.unused, bool(along_rows)), warnings=warnings)
+    data.rows[:, unused] = np.nan
+    features = tuple(
+        Feature(feature.name, ()) if at in unused and (along_rows or feature.categories is not None) else feature
+        for at, feature in enumerate(data.features)
+    )
+    return replace(data, features=features, unused=tuple(unused))
 
 
-def _find_ids(table: Table, assigned: Assigned) -> Ids | None:
-    """Find the rows' ids among the columns that have no part in training."""
-    taken = {*assigned.features, *assigned.special.values()}
-    named = [at for at, name in enumerate(table.names) if at not in taken and names_a_row(name)]
+def _find_ids(table: Table, spare: list[int], indexes: list[int]) -> Ids | None:
+    """Find the rows' ids among the `spare` columns, which have no part in training."""
+    named = [at for at in spare if names_a_row(table.names[at])]
     # A file's name tells its spectra apart, but not its table's rows.
-    found = sorted(named, key=lambda at: at in table.added_columns) or assigned.indexes
+    found = sorted(named, key=lambda at: at in table.added_columns) or indexes
     return read_ids(table, found[0]) if found else None
 
 
-def _find_samples(table: Table, assigned: Assigned, known: Ids | None) -> Ids | None:
-    """Give a column that has no part in training, and might name samples. A file may hold any number of them."""
-    taken = {*assigned.features, *assigned.special.values()}
-    for at, name in enumerate(table.names):
-        if at not in taken and name != FILE and (names_an_id(name) or names_a_batch(name)):
+def _find_samples(table: Table, spare: list[int], known: Ids | None) -> Ids | None:
+    """Give a `spare` column that might name samples. A file may hold any number of them."""
+    for at in spare:
+        if (name := table.names[at]) != FILE and (names_an_id(name) or names_a_batch(name)):
             return known if known and known.column == name else read_ids(table, at)
     return None
 
@@ -246,8 +254,8 @@ def read_weights(block: Block, notation: Notation) -> Floats:
     return weights
 
 
-def keep_weighted(weights: Floats, labelled: Flags, warnings: list[Notice]) -> Flags:
-    """Give the labelled rows that have weight. Those left out are counted in a warning."""
+def _weigh(weights: Floats, labelled: Flags, warnings: list[Notice]) -> tuple[Indices, Floats | None]:
+    """Give the labelled rows that have weight, and their weights as `LabelledRows` has them. The rest get a warning."""
     if len(lacking := np.flatnonzero(labelled & np.isnan(weights))):
         detail = f"row {lacking[0] + 1} has no weight; every labelled row needs one, and 0 leaves it out"
         raise InvalidInput("missing_weight", detail)
@@ -257,9 +265,5 @@ def keep_weighted(weights: Floats, labelled: Flags, warnings: list[Notice]) -> F
     if len(weightless := np.flatnonzero(labelled & ~kept)):
         detail = f"left out {count(len(weightless), 'row')} with the weight 0"
         warnings.append(Notice("weightless_rows", detail, row=int(weightless[0]) + 1))
-    return kept
-
-
-def scale_weights(weights: Floats) -> Floats | None:
-    """Give the weights as `LabelledRows` has them."""
-    return None if weights.min() == weights.max() else weights / weights.mean()
+    weights = weights[kept]
+    return np.flatnonzero(kept), None if weights.min() == weights.max() else weights / weights.mean()

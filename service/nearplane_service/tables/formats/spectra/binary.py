@@ -1,6 +1,5 @@
 """Instruments' binary formats: Galactic's SPC, OMNIC's SPA and SPG, ASD's, and Bruker's OPUS."""
 
-import re
 import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -8,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearplane.data import Floats
-from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.formats.spectra.spectra import BlockChoice, Spectra, damaged
-from nearplane_service.tables.table import refuse_wide
+from nearplane_service.tables.table import reporting_damage
 from nearplane_service.tables.units import stated_scale, stated_unit
 
 _SHORT_Y, _SEVERAL, _LABELLED, _OWN_X, _LISTED_X = 0x01, 0x04, 0x20, 0x40, 0x80
@@ -47,8 +45,8 @@ _MOST_BLOCKS = 1000
 class _Cursor:
     """A place in a file, which refuses to read past its end."""
 
-    def __init__(self, content: bytes, limits: Limits, offset: int = 0) -> None:
-        self._content, self._limits, self._offset = content, limits, offset
+    def __init__(self, content: bytes, offset: int = 0) -> None:
+        self._content, self._offset = content, offset
 
     def take(self, size: int) -> bytes:
         self._offset += size
@@ -60,18 +58,11 @@ class _Cursor:
         return struct.unpack(layout, self.take(struct.calcsize(layout)))
 
     def numbers(self, kind: str, points: int) -> Floats:
-        values = np.frombuffer(self.take(points * np.dtype(kind).itemsize), kind)
-        refuse_wide(points, self._limits)
-        return values.astype(np.float64)
+        return np.frombuffer(self.take(points * np.dtype(kind).itemsize), kind).astype(np.float64)
 
 
-def is_spc(start: bytes) -> bool:
-    """Tell whether a file is SPC. Its only mark is a version byte. Text, even as UTF-16, has no two NULs together."""
-    return start[1:2] in (b"K", b"L", b"M") and b"\0\0" in start[2:32] and not start.startswith(b"PK")
-
-
-def read_spc(content: bytes, choice: BlockChoice, limits: Limits) -> Iterator[Spectra]:
-    file = _Cursor(content, limits)
+def read_spc(content: bytes, choice: BlockChoice) -> Iterator[Spectra]:
+    file = _Cursor(content)
     if content[1:2] != b"K":
         raise damaged("it is SPC in the old or the big-endian layout; save it in the new one, or as JCAMP-DX")
     flags, exponent, points, first, last, subfiles, x_type, y_type, labels = file.unpack("<BxxbIddIBB188x30s264x")
@@ -101,36 +92,28 @@ def read_spc(content: bytes, choice: BlockChoice, limits: Limits) -> Iterator[Sp
         yield Spectra(np.linspace(first, last, points) if listed is None else listed, y, reading)
 
 
-def is_omnic(start: bytes) -> bool:
-    return start.startswith(b"Spectral Data File\r\n\0")
-
-
-def read_omnic(content: bytes, choice: BlockChoice, limits: Limits) -> Iterator[Spectra]:
+def read_omnic(content: bytes, choice: BlockChoice) -> Iterator[Spectra]:
     """Read each spectrum, which has a header and its values among the entries of a directory."""
-    directory = _Cursor(content, limits, 294)
+    directory = _Cursor(content, 294)
     entries = [directory.unpack("<BxII6x") for _ in range(*directory.unpack("<H8x"))]
     headers, values = ([entry[1:] for entry in entries if entry[0] == key] for key in (_OMNIC_HEADER, _OMNIC_VALUES))
     if not headers or len(headers) != len(values):
         raise damaged("its OMNIC directory has no spectrum, or is damaged")
-    _Cursor(content, limits).take(max(start + size for _, start, size in entries))
+    _Cursor(content).take(max(start + size for _, start, size in entries))
     for (header, _), (start, size) in zip(headers, values, strict=True):
-        points, x_type, y_type, first, last = _Cursor(content, limits, header).unpack("<4xIBxxxBxxxff")
+        points, x_type, y_type, first, last = _Cursor(content, header).unpack("<4xIBxxxBxxxff")
         if 4 * points != size:
             raise damaged(f"it has {size // 4:,} points, and its OMNIC header says {points:,}")
-        y, name = _Cursor(content, limits, start).numbers("<f4", points), _OMNIC_Y.get(y_type, f"OMNIC type {y_type}")
+        y, name = _Cursor(content, start).numbers("<f4", points), _OMNIC_Y.get(y_type, f"OMNIC type {y_type}")
         choice.among([name])
         x_unit, y_unit, scale = _OMNIC_X.get(x_type), stated_unit(name), stated_scale(name)
         reading = Reading("omnic", block=name, x_unit=x_unit, y_unit=y_unit, y_scale=scale)
         yield Spectra(np.linspace(first, last, points), y[None], reading)
 
 
-def is_asd(start: bytes) -> bool:
-    return re.match(rb"ASD|as[2-9]", start) is not None and b"\0" in start[:200]
-
-
-def read_asd(content: bytes, choice: BlockChoice, limits: Limits) -> Iterator[Spectra]:
+def read_asd(content: bytes, choice: BlockChoice) -> Iterator[Spectra]:
     """Read the one spectrum. The first version stores the result, and later ones the signal and its white reference."""
-    file = _Cursor(content, limits)
+    file = _Cursor(content)
     kind, first, step, number_type, points = file.unpack("<186xB4xffB4xH278x")
     if number_type not in _ASD_NUMBERS:
         raise damaged("its ASD header is damaged")
@@ -173,37 +156,26 @@ class _OpusBlock(NamedTuple):
         return not self.code >> 30 & 1
 
 
-def is_opus(start: bytes) -> bool:
-    return start.startswith(b"\n\n\xfe\xfe")
-
-
-def read_opus(content: bytes, choice: BlockChoice, limits: Limits) -> Iterator[Spectra]:
-    try:
-        yield _read_opus(content, choice, limits)
-    except (struct.error, KeyError, TypeError):
-        raise damaged("its OPUS directory or parameters are damaged") from None
-
-
-def _read_opus(content: bytes, choice: BlockChoice, limits: Limits) -> Spectra:
-    start, _, count = struct.unpack_from("<3I", content, 12)
-    blocks = [
-        _OpusBlock(*struct.unpack_from("<3I", content, start + 12 * at)) for at in range(min(count, _MOST_BLOCKS))
-    ]
-    _Cursor(content, limits).take(max((block.start + 4 * block.words for block in blocks), default=0))
-    data = _choose_opus_block(blocks, choice)
-    described = [block for block in blocks if block.code == data.code | _PARAMETERS]
-    if not described:
-        raise damaged(f"its {data.name} block has no parameters")
-    # Where a file has several of a kind, each block's parameters follow it.
-    about = min(described, key=lambda block: (block.start < data.start, abs(block.start - data.start)))
-    stated = _read_opus_parameters(content[about.start : about.start + 4 * about.words])
-    points = stated["NPT"]
-    if not 0 <= points <= data.words:
-        raise damaged(f"its {data.name} block has {data.words:,} points, and its parameters say {points:,}")
-    y = _Cursor(content, limits, data.start).numbers({1: "<f4", 2: "<i4"}[stated.get("DPF", 1)], points)
-    x = np.linspace(stated["FXV"] + 0.0, stated["LXV"] + 0.0, points)
-    reading = Reading("opus", block=data.name, x_unit=_OPUS_X.get(stated.get("DXU", "")), y_unit=data.name)
-    return Spectra(x, y[None] * (stated.get("CSF", 1) + 0.0), reading)
+def read_opus(content: bytes, choice: BlockChoice) -> Iterator[Spectra]:
+    with reporting_damage("its OPUS directory or parameters are damaged", struct.error, KeyError, TypeError):
+        start, _, count = struct.unpack_from("<3I", content, 12)
+        directory = _Cursor(content, start)
+        blocks = [_OpusBlock(*directory.unpack("<3I")) for _ in range(min(count, _MOST_BLOCKS))]
+        _Cursor(content).take(max((block.start + 4 * block.words for block in blocks), default=0))
+        data = _choose_opus_block(blocks, choice)
+        described = [block for block in blocks if block.code == data.code | _PARAMETERS]
+        if not described:
+            raise damaged(f"its {data.name} block has no parameters")
+        # Where a file has several of a kind, each block's parameters follow it.
+        about = min(described, key=lambda block: (block.start < data.start, abs(block.start - data.start)))
+        stated = _read_opus_parameters(content[about.start : about.start + 4 * about.words])
+        points = stated["NPT"]
+        if not 0 <= points <= data.words:
+            raise damaged(f"its {data.name} block has {data.words:,} points, and its parameters say {points:,}")
+        y = _Cursor(content, data.start).numbers({1: "<f4", 2: "<i4"}[stated.get("DPF", 1)], points)
+        x = np.linspace(stated["FXV"] + 0.0, stated["LXV"] + 0.0, points)
+        reading = Reading("opus", block=data.name, x_unit=_OPUS_X.get(stated.get("DXU", "")), y_unit=data.name)
+        yield Spectra(x, y[None] * (stated.get("CSF", 1) + 0.0), reading)
 
 
 def _choose_opus_block(blocks: list[_OpusBlock], choice: BlockChoice) -> _OpusBlock:
@@ -236,5 +208,11 @@ def _read_opus_parameters(block: bytes) -> dict[str, Any]:
     return stated
 
 
-READERS = {is_opus: read_opus, is_omnic: read_omnic, is_asd: read_asd, is_spc: read_spc}
-"""Each format's reader, under the test of a file's first bytes."""
+READERS = {
+    rb"\n\n\xfe\xfe": read_opus,
+    rb"Spectral Data File\r\n\0": read_omnic,
+    rb"(?s)(ASD|as[2-9]).{0,196}\0": read_asd,
+    # Its only mark is a version byte. Text, even as UTF-16, has no two NULs together.
+    rb"(?s)(?!PK).[KLM].{0,28}\0\0": read_spc,
+}
+"""Each format's reader, under the pattern of a file's first bytes."""

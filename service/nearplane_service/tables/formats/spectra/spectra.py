@@ -19,21 +19,23 @@ from nearplane_service.tables.signature import Signature
 from nearplane_service.tables.table import Block, Table, block_height, gather_cells
 from nearplane_service.tables.units import RATIOS, judge_scale
 
-Named = Sequence[tuple[str, "Spectra"]]
-
 _SAME_PLACE = 0.01
 """As a share of a step."""
 
 
 @dataclass
-class Spectra:
-    """`y` is (spectra, points), at the places `x`. `sample` is the name that the file gives them."""
+class Spectra(Table):
+    """`y` is (spectra, points), at the places `x`. `sample` is the name that the file gives them.
+
+    Once `align` has named its columns, it is a table of text, so that labels from folders can stand beside it.
+    """
 
     x: Floats
     y: Floats
     reading: Reading
     warnings: Sequence[Notice] = ()
     sample: str = ""
+    notation = Written(".")
 
     def __post_init__(self) -> None:
         if len(self.x) < 2 or not len(self.y):
@@ -51,7 +53,7 @@ class Spectra:
             self.warnings = [*self.warnings, Notice("points_overlap", detail)]
 
     def __str__(self) -> str:
-        return f"{len(self.x):,} points from {self.x[0]:.8g} to {self.x[-1]:.8g}"
+        return f"{quote(self.file)} has {len(self.x):,} points from {self.x[0]:.8g} to {self.x[-1]:.8g}"
 
     @property
     def nbytes(self) -> int:
@@ -61,6 +63,14 @@ class Spectra:
     def axis(self) -> Axis:
         order = np.argsort(self.x)
         return Axis(order, self.x[order], "")
+
+    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        names, height = [self.names[column] for column in columns], block_height(len(columns))
+        for start in range(0, len(self.y), height):
+            rows = self.y[start : start + height, list(columns)]
+            cells = msgspec.json.encode(rows.ravel().tolist()).decode()[1:-1].split(",")
+            lines = range(start + 1, start + len(rows) + 1)
+            yield Block(gather_cells([cells], *rows.shape), names, start, lines, "spectrum")
 
 
 def runs_one_way(x: Floats) -> bool:
@@ -96,75 +106,54 @@ class BlockChoice:
         raise InvalidInput("unknown_block", detail)
 
 
-class SpectraTable(Table):
-    """Its cells are text, so that labels from folders and from a text file can stand beside them."""
-
-    notation = Written(".")
-
-    def __init__(self, spectra: Spectra, names: Sequence[str], rows: Floats) -> None:
-        self.reading, self.warnings = spectra.reading, spectra.warnings
-        self.names = names
-        self._rows = rows
-
-    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        names, height = [self.names[column] for column in columns], block_height(len(columns))
-        for start in range(0, len(self._rows), height):
-            rows = self._rows[start : start + height, list(columns)]
-            cells = msgspec.json.encode(rows.ravel().tolist()).decode()[1:-1].split(",")
-            lines = range(start + 1, start + len(rows) + 1)
-            yield Block(gather_cells([cells], *rows.shape), names, start, lines, "spectrum")
-
-
-def tabulate(
-    files: Named, limits: Limits, signature: Signature | None, resample: bool
-) -> tuple[list[SpectraTable], list[Notice]]:
-    """Give a table for each of the files' spectra, all on one axis and scale, and the warnings about them together."""
+def align(files: Sequence[Spectra], limits: Limits, signature: Signature | None, resample: bool) -> list[Notice]:
+    """Bring the files' spectra onto one axis and one scale, and give the warnings about them together."""
     warnings: list[Notice] = []
     _find_unit(files, "x", signature, warnings)
     _rescale(files, _find_unit(files, "y", signature, warnings), signature, warnings)
-    name, first = files[0]
-    rows = [found for _, spectra in files if (found := _on_axis(spectra, first.x)) is not None]
-    odd = len(rows) < len(files) and next(file for file in files if _on_axis(file[1], first.x) is None)
+    first = files[0]
+    odd = next((spectra for spectra in files if not _is_on_axis(spectra, first.x)), None)
     if odd and not resample:
-        detail = f"{quote(name)} has {first}, and {quote(odd[0])} has {odd[1]}; set `resample` to interpolate them"
-        raise InvalidInput("mixed_axes", detail)
+        raise InvalidInput("mixed_axes", f"{first}, and {odd}; set `resample` to interpolate them")
     if resample and signature and signature.axis and (odd or first.axis.match(signature.axis) is None):
         x, names = signature.axis.places, [signature.features[column].name for column in signature.axis.columns]
-    elif odd:
-        names = _name_places(x := _find_shared_places(files))
     else:
-        names = _name_places(first.x)
-        return [SpectraTable(one, names, y) for (_, one), y in zip(files, rows, strict=True)], warnings
-    limits.check_unpacked(8 * len(x) * sum(len(spectra.y) for _, spectra in files))
-    detail = f"the spectra were interpolated onto {len(x):,} columns from {x[0]:g} to {x[-1]:g}"
-    tables = [SpectraTable(spectra, names, _interpolate(name, spectra, x)) for name, spectra in files]
-    return tables, [*warnings, Notice("resampled", detail)]
+        names = _name_places(x := _find_shared_places(files) if odd else first.x)
+    if is_new := x is not first.x:
+        limits.check_unpacked(8 * len(x) * sum(len(spectra.y) for spectra in files))
+        detail = f"the spectra were interpolated onto {len(x):,} columns from {x[0]:g} to {x[-1]:g}"
+        warnings.append(Notice("resampled", detail))
+    for spectra in files:
+        spectra.y = _interpolate(spectra, x) if is_new else spectra.y[:, :: _direction(spectra, x)]
+        spectra.x, spectra.names = x, names
+    return warnings
 
 
-def _on_axis(spectra: Spectra, x: Floats) -> Floats | None:
-    """Give its rows, if its places are these, in either direction."""
-    if len(spectra.x) != len(x):
-        return None
-    order = slice(None, None, 1 if (spectra.x[0] < spectra.x[1]) == (x[0] < x[1]) else -1)
-    same = np.abs(spectra.x[order] - x).max() <= _SAME_PLACE * np.abs(np.diff(x)).min()
-    return spectra.y[:, order] if same else None
+def _direction(spectra: Spectra, x: Floats) -> int:
+    return 1 if (spectra.x[0] < spectra.x[1]) == (x[0] < x[1]) else -1
 
 
-def _find_shared_places(files: Named) -> Floats:
+def _is_on_axis(spectra: Spectra, x: Floats) -> bool:
+    """Tell whether its places are these, in either direction."""
+    places = spectra.x[:: _direction(spectra, x)]
+    return len(places) == len(x) and np.abs(places - x).max() <= _SAME_PLACE * np.abs(np.diff(x)).min()
+
+
+def _find_shared_places(files: Sequence[Spectra]) -> Floats:
     """Give the places of the commonest axis that every file reaches."""
-    axes = Counter(spectra.x.tobytes() for _, spectra in files)
+    axes = Counter(spectra.x.tobytes() for spectra in files)
     x = usual = np.frombuffer(axes.most_common(1)[0][0])
-    for name, spectra in files:
+    for spectra in files:
         x = x[spectra.axis.reaches(x)]
         if len(x) < max(2, len(usual) / 2):
-            detail = f"{quote(name)} has {spectra}, which leaves under half of {usual[0]:g} to {usual[-1]:g} in common"
+            detail = f"{spectra}, which leaves under half of {usual[0]:g} to {usual[-1]:g} in common"
             raise InvalidInput("mixed_axes", detail)
     return x
 
 
-def _interpolate(name: str, spectra: Spectra, x: Floats) -> Floats:
+def _interpolate(spectra: Spectra, x: Floats) -> Floats:
     if len(beyond := x[~spectra.axis.reaches(x)]):
-        detail = f"{quote(name)} has {spectra}; `resample` reaches one step from a point, and so not {beyond[0]:g}"
+        detail = f"{spectra}; `resample` reaches one step from a point, and so not {beyond[0]:g}"
         raise InvalidInput("missing_column", detail)
     neighbours, weights = spectra.axis.interpolate(x)
     return np.asarray((spectra.y[:, neighbours] * weights).sum(axis=2))
@@ -176,12 +165,14 @@ def _name_places(x: Floats) -> list[str]:
     return [f"{place:z.{digits}f}".rstrip("0").rstrip(".") for place in x.tolist()]
 
 
-def _find_unit(files: Named, letter: str, signature: Signature | None, warnings: list[Notice]) -> str | None:
+def _find_unit(
+    files: Sequence[Spectra], letter: str, signature: Signature | None, warnings: list[Notice]
+) -> str | None:
     """Give the one unit of x or of y that the files and the model state."""
-    units = [(name, getattr(spectra.reading, f"{letter}_unit")) for name, spectra in files]
+    units = [(spectra.file, getattr(spectra.reading, f"{letter}_unit")) for spectra in files]
     owners = {unit: quote(name) for name, unit in reversed(units)}
     if signature is not None:
-        owners[signature.units["xy".index(letter)]] = signature.owner
+        owners[signature.units[letter]] = signature.owner
     stated: list[str] = [unit for unit in owners if unit not in (None, "arbitrary")]
     listed = ", and ".join(f"{quote(unit)} in {owners[unit]}" for unit in stated[:3])
     if len(stated) > 1:
@@ -192,16 +183,16 @@ def _find_unit(files: Named, letter: str, signature: Signature | None, warnings:
     return stated[0] if stated else None
 
 
-def _rescale(files: Named, unit: str | None, signature: Signature | None, warnings: list[Notice]) -> None:
+def _rescale(files: Sequence[Spectra], unit: str | None, signature: Signature | None, warnings: list[Notice]) -> None:
     """Bring transmittances or reflectances to the model's scale, or else to that of most files."""
     if unit not in RATIOS:
         return
-    scales = [spectra.reading.y_scale or judge_scale(spectra.y) for _, spectra in files]
+    scales = [spectra.reading.y_scale or judge_scale(spectra.y) for spectra in files]
     scale = (signature and signature.scale) or Counter(scales).most_common(1)[0][0]
-    if odd := [name for (name, _), own in zip(files, scales, strict=True) if own != scale]:
+    if odd := [spectra.file for spectra, own in zip(files, scales, strict=True) if own != scale]:
         change = "from fractions of 1 to percent" if scale == "percent" else "from percent to fractions of 1"
         warnings.append(Notice("rescaled", f"the {unit} of {enumerate_some(odd, 3)} was converted {change}"))
-    for (_, spectra), own in zip(files, scales, strict=True):
+    for spectra, own in zip(files, scales, strict=True):
         spectra.reading = replace(spectra.reading, y_unit=unit, y_scale=scale)
         if own != scale:
             spectra.y = spectra.y * 100 if scale == "percent" else spectra.y / 100

@@ -20,7 +20,6 @@ from nearplane_service.tables.formats.spectra.spectra import BlockChoice, Spectr
 from nearplane_service.tables.layout.grid import used_width
 from nearplane_service.tables.layout.gridded import GriddedTable
 from nearplane_service.tables.notation import is_missing, may_be_number
-from nearplane_service.tables.table import refuse_wide
 from nearplane_service.tables.text import TextFile
 from nearplane_service.tables.units import QUANTITIES, known_unit, stated_scale
 
@@ -73,7 +72,6 @@ def read_xy(text: TextFile, options: ReadOptions, choice: BlockChoice, limits: L
             raise damaged(error.detail) from None
 
     def spectra(x: int, y: int, points: Floats, sample: str = "") -> Spectra:
-        refuse_wide(points.shape[1], limits)
         name = columns.names[y]
         about = replace(reading, block=name[:60], x_unit=known_unit(columns.names[x]), y_unit=known_unit(name))
         return Spectra(points[0], points[1:], replace(about, y_scale=stated_scale(name)), columns.warnings, sample)
