@@ -1,9 +1,10 @@
 """A trained model, and what it says of rows."""
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,9 +30,11 @@ from nearplane.params import MOST_VIEWS
 from nearplane.reasons import Centers, find_reasons
 from nearplane.steps.columns import Mixing, Quantiles, Scale
 from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns, count_cost, count_room, fuse_steps
-from nearplane.units import Flats, Units, activate, check_unit_classes
+from nearplane.units import Flats, Units, activate, check_unit_classes, score_classes
 from nearplane.verdicts import NAMES, REJECTED, Policy
 from nearplane.views import Blend, View
+
+_Value = TypeVar("_Value")
 
 _MOST_ROOM = 100_000
 """Beyond a few times the row's own columns. Steps that hold no array could let a small file fill the memory."""
@@ -122,11 +125,6 @@ class Model(Stored):
         branches += [(view.steps, width + len(view.gaps)) for view in self.views]
         return branches if self.novelty is None else [*branches, (self.novelty.steps, width)]
 
-    @cached_property
-    def class_starts(self) -> tuple[Indices, Indices]:
-        """The classes that have units, and the first unit of each."""
-        return np.unique(self.unit_classes, return_index=True)
-
     @property
     def has_class_p_values(self) -> bool:
         return len(self.classes) == 1 or (self.novelty is not None and self.novelty.classes is not None)
@@ -185,12 +183,10 @@ class Model(Stored):
 
         A class with no unit scores minus infinity.
         """
-        present, starts = self.class_starts
         if self.delta is None:
-            scores = nearest_scores(distances, starts)
-        else:
-            scores = (activate(distances, self.sigma) @ self.delta.weights + self.delta.bias).take(present, axis=1)
-        return pad_scores(scores, present, len(self.classes))
+            return score_classes(distances, self.unit_classes, len(self.classes))
+        scores = activate(distances, self.sigma) @ self.delta.weights + self.delta.bias
+        return np.where(np.bincount(self.unit_classes, minlength=len(self.classes)), scores, -np.inf)
 
     def explain(self, rows: Floats) -> Floats:
         """Gives the (rows, features) reasons for each row's class, in logarithms of odds."""
@@ -199,7 +195,7 @@ class Model(Stored):
             return self.score(self._measure_encoded(encoded, raw)) / self.temperature
 
         ranked = np.argsort(-score(self.encoding.apply(rows), rows), axis=1, kind="stable")
-        pairs = ranked[:, [0, min(1, len(self.class_starts[0]) - 1)]]
+        pairs = ranked[:, [0, int(np.ptp(self.unit_classes) > 0)]]
         return find_reasons(score, self.encoding, self._centers, rows, pairs, max(self.room, self.units.room))
 
     def describe_units(self) -> dict[str, Any]:
@@ -306,6 +302,14 @@ class Model(Stored):
             self.centers.check(encoding.width, classes)
 
 
+class _on_demand(cached_property[_Value]):
+    """Before Python 3.12 a cached property has one lock for all instances, so one call would wait for another's."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        super().__set_name__(owner, name)
+        self.lock = nullcontext()
+
+
 class Classification:
     """A model's answer for some rows. What isn't needed to name the class is worked out on demand.
 
@@ -325,7 +329,7 @@ class Classification:
             self.target[self.verdict_code == REJECTED] = -1
             self.probabilities = np.where(self.target < 0, np.nan, 1.0)[:, None]
 
-    @cached_property
+    @_on_demand
     def verdict_code(self) -> Indices:
         """(rows,): 1 for accepted, 0 for unclear and −1 for rejected."""
         probability = self.probabilities.max(axis=1)
@@ -338,7 +342,7 @@ class Classification:
         """(rows,): "accepted", "unclear" or "rejected"."""
         return NAMES[self.verdict_code]
 
-    @cached_property
+    @_on_demand
     def novel(self) -> Flags:
         return self.p_value <= self.policy.alpha
 
@@ -347,32 +351,32 @@ class Classification:
         """(rows,): the claimed class's entry in `class_p_values`, or with no claims the winner's."""
         return self.class_p_values[np.arange(len(self.unit)), self.target if self.claims is None else self.claims]
 
-    @cached_property
+    @_on_demand
     def distance(self) -> Floats:
         return self.distances[np.arange(len(self.unit)), self.unit]
 
-    @cached_property
+    @_on_demand
     def activations(self) -> Floats:
         """(rows, units)."""
         return activate(self.distances, self.model.sigma)
 
-    @cached_property
+    @_on_demand
     def scores(self) -> Floats:
         """(rows, classes)."""
         return self.model.score(self.distances)
 
-    @cached_property
+    @_on_demand
     def probabilities(self) -> Floats:
         """(rows, classes)."""
         return softmax(self.scores, self.model.temperature)
 
-    @cached_property
+    @_on_demand
     def p_value(self) -> Floats:
         """(rows,), above 0 and at most 1: the chance that an ordinary row lies at least as far out."""
         novelty = self.model.novelty
         return np.ones(len(self._rows)) if novelty is None else novelty.p_value(self._novelty_squares)
 
-    @cached_property
+    @_on_demand
     def class_p_values(self) -> Floats:
         """(rows, classes): for each class, the chance that one of its own rows lies at least as far from it."""
         self.model.require_class_p_values()
@@ -382,12 +386,12 @@ class Classification:
             else self.model.novelty.class_p_values(self._novelty_squares)
         )
 
-    @cached_property
+    @_on_demand
     def plot(self) -> Floats:
         """(rows, 2): the distance along the flats and across them. `Novelty.limit` bounds their hypotenuse."""
         return place_in_plot(self._novelty_squares, self._read_again(Novelty.directions))
 
-    @cached_property
+    @_on_demand
     def signals(self) -> tuple[Floats, Floats]:
         """The novelty test's two (rows, classes) signals, from which its limits can be set anew."""
         return self._read_again(Novelty.measure), -self.scores
@@ -397,7 +401,7 @@ class Classification:
         """(rows,): the least weighted sum of the signals, which gives the p-value."""
         return np.asarray(self._novelty_squares.min(axis=1))
 
-    @cached_property
+    @_on_demand
     def _novelty_squares(self) -> Floats:
         assert self.model.novelty is not None
         with np.errstate(all="ignore"):
@@ -410,13 +414,13 @@ class Classification:
         with np.errstate(all="ignore"):
             return in_blocks(lambda rows: measure(novelty, model.encoding.apply(rows)), self._rows, room)
 
-    @cached_property
+    @_on_demand
     def reasons(self) -> Floats:
         """(rows, features): positive where a feature speaks for the winner against the runner-up."""
         with np.errstate(all="ignore"):
             return in_blocks(self.model.explain, self._rows, max(self.model.room, self.model.units.room))
 
-    @cached_property
+    @_on_demand
     def contributions(self) -> Floats:
         """(rows, features): each feature's share of the winner's squared residual. With none, they share alike.
 
@@ -434,22 +438,6 @@ class Classification:
         shares[~shares.any(axis=1)] = model.used
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
-
-
-def nearest_scores(distances: Floats, starts: Indices) -> Floats:
-    """Minus the smallest squared distance of each class that has units, from (rows, units) and its first unit."""
-    alone = len(starts) == distances.shape[1]
-    scores = np.square(distances if alone else np.minimum.reduceat(distances, starts, axis=1))
-    return np.negative(scores, out=scores)
-
-
-def pad_scores(scores: Floats, present: Indices, classes: int) -> Floats:
-    """From the `present` classes to all."""
-    if len(present) == classes:
-        return scores
-    padded = np.full((len(scores), classes), -np.inf)
-    padded[:, present] = scores
-    return padded
 
 
 def softmax(scores: Floats, temperature: float) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from nearplane.data import Floats, Indices
 from nearplane.format import Stored, require, require_shape
 from nearplane.steps.step import Step, apply_steps, count_columns, fuse_steps
-from nearplane.units import Flats, check_unit_classes
+from nearplane.units import Flats, check_unit_classes, least_by_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,8 @@ class Novelty(Stored):
 
     def measure(self, encoded: Floats) -> Floats:
         """Gives the first signal, as (rows, classes). It is infinite for a class with no flat."""
-        return self.flats.class_squares(apply_steps(self._fused, encoded), self.unit_classes, self.gains.shape[1])
+        squares = self.flats.squares(apply_steps(self._fused, encoded))
+        return least_by_class(squares.T, self.unit_classes, self.gains.shape[1])
 
     def combine(self, described: Floats, own: Floats) -> Floats:
         """Gives the weighted sum of the two (rows, classes) signals."""

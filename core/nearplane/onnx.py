@@ -114,7 +114,7 @@ def _classify(model: Model, rows: Value) -> dict[str, Value]:
         squares = reduce(add, (_view_squares(view, encoding, rows, encoded) for view in model.views))
         distances = (distances * distances + squares.take(model.unit_classes)).then("Sqrt")
     unit, scores = _least(distances), _score(model, distances)
-    present = model.class_starts[0]
+    present = np.unique(model.unit_classes)
     target = unit.look_up(model.unit_classes) if model.delta is None else _least(-scores).look_up(present)
 
     odds = ((scores - scores.reduce("Max")) / float(model.temperature)).then("Exp")
@@ -197,7 +197,7 @@ def _flat_squares(flats: Flats, columns: Value) -> Value:
 
 def _score(model: Model, distances: Value) -> Value:
     """(rows, classes that have units)."""
-    present, starts = model.class_starts
+    present, starts = np.unique(model.unit_classes, return_index=True)
     if model.delta is not None:
         scaled = distances / float(model.sigma)
         return (-(scaled * scaled)).then("Exp") @ model.delta.weights[:, present] + model.delta.bias[present]

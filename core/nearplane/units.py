@@ -149,13 +149,6 @@ class Flats(_Stacked):
                 squares[unit, cancelled[unit]] = self.gains[unit] * across + self.offsets[unit]
         return squares
 
-    def class_squares(self, rows: Floats, unit_classes: Indices, classes: int) -> Floats:
-        """Gives (rows, classes) squared distances to each class's nearest flat, or infinity where it has none."""
-        present, starts = np.unique(unit_classes, return_index=True)
-        squares = np.full((len(rows), classes), np.inf)
-        squares[:, present] = np.minimum.reduceat(self._expand(rows)[0], starts).T
-        return squares
-
     def residuals(self, rows: Floats, unit: int) -> Floats:
         """The way to each row from the point of the flat that it is measured from."""
         away = rows - self.centers[unit]
@@ -198,6 +191,21 @@ class Flats(_Stacked):
 
 
 Units = Hyperplanes | Flats
+
+
+def least_by_class(values: Floats, unit_classes: Indices, classes: int = 0) -> Floats:
+    """Takes (rows, units) to (rows, classes), which may be the same array. A class with no unit gets infinity."""
+    counts = np.bincount(unit_classes, minlength=classes)
+    if len(counts) == len(unit_classes) == np.count_nonzero(counts):
+        return values
+    least, starts = np.full((len(values), len(counts)), np.inf), counts.cumsum() - counts
+    least[:, counts > 0] = np.minimum.reduceat(values, starts[counts > 0], axis=1)
+    return least
+
+
+def score_classes(distances: Floats, unit_classes: Indices, classes: int = 0) -> Floats:
+    """Gives minus each class's least squared distance."""
+    return -np.square(least_by_class(distances, unit_classes, classes))
 
 
 def check_unit_classes(unit_classes: Indices, units: int, classes: int) -> None:

@@ -1,7 +1,9 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from threading import Event
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from core.samples import blobs, fit, labelled, mixed, recompute
 from nearplane.data import LARGEST_VALUE, UNSEEN
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
+from nearplane.verdicts import Policy
 
 SETTINGS = [
     ("paper", {}),
@@ -171,3 +174,22 @@ def test_serving_imports_neither_scikit_learn_nor_scipy():
         "print(sorted({'sklearn', 'scipy'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_a_verdict_does_not_wait_for_that_of_another_call():
+    data, has_begun, may_end = blobs(30), Event(), Event()
+
+    class Slow(Policy):
+        def decide(self, *evidence):
+            has_begun.set()
+            may_end.wait()
+            return super().decide(*evidence)
+
+    model = fit(data, "flats").model
+    with ThreadPoolExecutor(2) as threads:
+        try:
+            threads.submit(lambda: model.classify(data.rows, policy=Slow()).verdict)
+            has_begun.wait()
+            assert len(threads.submit(lambda: model.classify(data.rows).verdict).result(60)) == 30
+        finally:
+            may_end.set()

@@ -35,6 +35,16 @@ def test_ordinary_rows_are_flagged_at_about_the_rate_alpha(count, source):
     assert (report["source"], report["held_out"], report["tail_decides_default_alpha"]) == (source, True, count < 99)
 
 
+def test_round_classes_are_described_by_their_means_unless_one_has_a_small_second_cluster():
+    random, targets = np.random.default_rng(0), np.arange(600) % 2
+    rows = random.normal(size=(600, 120)) + targets[:, None]
+    assert fit(labelled(rows, targets), "flats").model.novelty.flats.bases.shape == (2, 0, 120)
+    rows[:30, :10] += 20
+    model = fit(labelled(rows, targets), "flats").model
+    assert len(model.novelty.flats) > 2
+    assert (model.classify(rows[:30]).p_value > ALPHA).all()
+
+
 def test_a_class_never_seen_is_novel():
     data = blobs(450, 6, apart=3)
     model = fit(data.take(np.flatnonzero(data.targets > 0)), "auto").model

@@ -8,7 +8,7 @@ import numpy as np
 from nearplane.data import Floats, Indices, LabelledRows, row_blocks
 from nearplane.errors import InvalidInput, Notice
 from nearplane.format import LARGEST_DISTANCE
-from nearplane.model import DeltaLayer, Model, nearest_scores, pad_scores
+from nearplane.model import DeltaLayer, Model
 from nearplane.params import FitParams, FlatsParams, PaperParams, PlanesParams
 from nearplane.training.coordinates import Coordinates, fit_coordinates, whitening_map
 from nearplane.training.flats import fit_flats
@@ -16,7 +16,7 @@ from nearplane.training.paper import fit_paper
 from nearplane.training.planes import fit_planes
 from nearplane.training.problem import Curve, Problem, Solution, own_class_only
 from nearplane.training.progress import Stage
-from nearplane.units import Flats
+from nearplane.units import Flats, score_classes
 
 _CURVE_ROWS = 10_000
 _REFINED_CURVE_ROWS = 2000
@@ -71,8 +71,7 @@ def try_flats(rest: LabelledRows, held: Floats, params: FlatsParams, seed: int, 
         distances = solution.units.distances(coordinates.place(held))
     if not distances.max() < LARGEST_DISTANCE:
         return None
-    present, starts = np.unique(solution.unit_classes, return_index=True)
-    return pad_scores(nearest_scores(distances, starts), present, len(rest.classes))
+    return score_classes(distances, solution.unit_classes, len(rest.classes))
 
 
 def fit_model(

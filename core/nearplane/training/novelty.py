@@ -29,6 +29,8 @@ _NOISES = np.geomspace(1e-6, 10, 22)
 _CAUTION = 10
 """The noise variance that maximises the held-out likelihood trusts thin directions too far, without this factor."""
 
+_HARDLY_NEARER = 0.85
+
 _SATURATED = 1000
 """With about so many rows, more of them no longer bring a new row much nearer."""
 
@@ -77,14 +79,24 @@ class _Spread:
         losses = len(away) * volumes + (along / widths).sum(axis=1) + across / _NOISES
         return cls(rows, targets, groups, seen, variances, axes, losses)
 
-    def describe(self, scaling: Scaler, slack: float, classes: int) -> Novelty:
-        """Gives flats in columns where the spread is whitened down to `slack`. They have no limits yet."""
+    def describe(self, slack: float, by_means: bool) -> tuple[Mixing, Flats, Indices]:
+        """Gives the step that whitens the spread down to `slack`, and the flats or the classes' means after it."""
         axes, seen = self.axes, self.seen
         mixing = Mixing(axes.T.copy(), axes * (np.sqrt(slack / (self.variances + slack)) - 1)[:, None])
-        described = describe_rows(
-            mixing.apply(self.rows[seen]), self.targets[seen], self.groups[seen], np.bincount(self.targets), slack / 100
+        rows, targets, sizes = mixing.apply(self.rows[seen]), self.targets[seen], np.bincount(self.targets)
+        if by_means:
+            return mixing, *describe_rows(rows, targets, None, sizes.clip(max=1), slack / 100, dimension=0)
+        return mixing, *describe_rows(rows, targets, self.groups[seen], sizes, slack / 100)
+
+    def is_round(self, slack: float) -> bool:
+        """Tells whether flats bring the unseen rows hardly nearer than the classes' means do, which answer faster."""
+        unseen = at_most(self.rows[~self.seen], _MOST_RIVALS)
+        fits = self.describe(slack, by_means=False), self.describe(slack, by_means=True)
+        to_flats, to_means = (flats.squares(mixing.apply(unseen)).min(axis=0) for mixing, flats, _ in fits)
+        # The far rows count too, since they may be a small cluster that only flats describe.
+        return len(unseen) > 0 and all(
+            np.quantile(to_flats, share) > _HARDLY_NEARER * np.quantile(to_means, share) for share in (0.5, 0.9, 0.99)
         )
-        return Novelty((*scaling.steps, mixing), *described, np.ones((2, classes)), P_VALUES, P_VALUES)
 
 
 def fit_novelty(
@@ -110,7 +122,11 @@ def fit_novelty(
     slack = _CAUTION * _NOISES[np.sum([each.losses for each in spreads], axis=0).argmin()]
     # A feature's 0/1 columns add up to 1 exactly. That must not make a row novel for a missing category alone.
     slack = max(slack, _LEAST_SLACK * bool(scaling.encoding.flags))
-    *fits, novelty = run(partial(each.describe, scaling, slack, classes) for each in spreads)
+    by_means = spreads[0].is_round(slack)
+    *fits, novelty = (
+        Novelty((*scaling.steps, mixing), flats, unit_classes, np.ones((2, classes)), P_VALUES, P_VALUES)
+        for mixing, flats, unit_classes in run(partial(each.describe, slack, by_means) for each in spreads)
+    )
 
     parts = [np.isin(positions, fold) for fold in folds]
     measured = np.empty((len(positions), classes + 2))
@@ -190,7 +206,12 @@ def draw_rows(weights: Floats) -> Indices:
 
 
 def describe_rows(
-    rows: Floats, targets: Indices, groups: Indices | None, sizes: Indices, least_slack: float = _LEAST_SLACK
+    rows: Floats,
+    targets: Indices,
+    groups: Indices | None,
+    sizes: Indices,
+    least_slack: float = _LEAST_SLACK,
+    dimension: int = _DIMENSION,
 ) -> tuple[Flats, Indices]:
     """Gives soft flats through each class's clusters, and the class of each.
 
@@ -203,11 +224,11 @@ def describe_rows(
         members = np.flatnonzero(targets == target)
         found = k_means(rows, members, min(most, max(1, int(sizes[target]) // _ROWS_PER_UNIT)), 1, random)
         labels[members] = merge_small(rows, groups, members, found)
-    clusters = fit_clusters(rows, targets, labels, _DIMENSION)
+    clusters = fit_clusters(rows, targets, labels, dimension)
     slack = max(clusters.spread, least_slack)
     # A tight cluster is stricter than a loose one, but only by half, as its few rows may be tight by chance.
     explained = (np.square(clusters.variances) / (clusters.variances + slack)).sum(axis=1)
     typical = np.maximum(clusters.scatters - explained, SMALLEST_SQUARE)
     pooled = np.average(typical, weights=clusters.sizes)
     gains = np.sqrt(pooled * (clusters.sizes + 10) / (typical * clusters.sizes + 10 * pooled))
-    return replace(clusters.flats(_DIMENSION, slack), gains=gains), clusters.unit_classes
+    return replace(clusters.flats(dimension, slack), gains=gains), clusters.unit_classes

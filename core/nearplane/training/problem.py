@@ -9,9 +9,8 @@ import numpy as np
 
 from nearplane.data import Floats, Indices, Label, at_most
 from nearplane.errors import Notice
-from nearplane.model import nearest_scores
 from nearplane.training.progress import Stage
-from nearplane.units import Units
+from nearplane.units import Units, score_classes
 
 MOST_CURVE_POINTS = 500
 
@@ -43,8 +42,7 @@ class Curve:
         distances = measure(rows)
         losses = np.square(own_class_only(distances, unit_classes, targets).min(axis=1))
         if matrix is not None:
-            scores = nearest_scores(distances, np.unique(unit_classes, return_index=True)[1])
-            losses += np.logaddexp.reduce(scores, axis=1)
+            losses += np.logaddexp.reduce(score_classes(distances, unit_classes), axis=1)
         point: dict[str, Any] = {
             "epoch": epoch,
             "loss": float(np.mean(losses)),

@@ -14,12 +14,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from nearplane.data import Floats, Indices, spread_evenly
 from nearplane.errors import InvalidInput
-from nearplane.model import nearest_scores
 from nearplane.params import FlatsParams
 from nearplane.training.calibration import calibrate
 from nearplane.training.clusters import Clusters
 from nearplane.training.problem import Problem
-from nearplane.units import Flats
+from nearplane.units import Flats, score_classes
 
 _BATCH = 256
 _SMALLEST_BATCH = 64
@@ -129,8 +128,7 @@ def _finish(weights: Weights) -> tuple[Floats, Flats]:
 
 def _temperature(weights: Weights, unit_classes: Indices, rows: Reals, targets: Indices) -> float:
     """That of the least log loss, but warm enough for rows that are already right to teach something."""
-    distances = _finish(weights)[1].distances(rows.astype(np.float64))
-    scores = nearest_scores(distances, np.unique(unit_classes, return_index=True)[1])
+    scores = score_classes(_finish(weights)[1].distances(rows.astype(np.float64)), unit_classes)
     second, best = np.partition(scores, -2, axis=1)[:, -2:].T
     fitted = calibrate(scores, targets, np.ones(len(rows))).temperature
     return max(fitted, float(np.median(best - second)) / 4, 1e-3)

@@ -269,4 +269,5 @@ def _write_tensors(
 def _pack(values: Values, datatype: Datatype) -> bytes:
     if datatype != "BYTES":
         return np.asarray(values, _DTYPES[datatype]).tobytes()
-    return b"".join(len(content).to_bytes(4, "little") + content for content in map(str.encode, values))
+    packed = {text: len(text.encode()).to_bytes(4, "little") + text.encode() for text in set(values)}
+    return b"".join(map(packed.__getitem__, values))

@@ -11,6 +11,7 @@ from nearplane.archive import library_versions
 from nearplane.data import Indices, LabelledRows, describe_data, rank_within_classes, spread_evenly
 from nearplane.model import Model
 from nearplane.training import Progress, Review, Trained, train
+from nearplane.units import least_by_class
 from nearplane.verdicts import Policy
 from nearplane_service.jobs.kind import RunningJob
 from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_inputs
@@ -185,7 +186,7 @@ def _take_sample(model: Model, data: LabelledRows, steps: list[Progress]) -> dic
     """Return some training rows to plot, with snapshots of the units from those `steps` that showed them."""
     chosen = _choose_rows(data.targets, min(_MOST_ROWS, _MOST_DISTANCES // len(model.classes)))
     result = model.classify(data.rows[chosen])
-    nearest = np.minimum.reduceat(result.distances, model.class_starts[1], axis=1)
+    nearest = least_by_class(result.distances, model.unit_classes)[:, np.unique(model.unit_classes)]
     planar = _is_planar(data)
     items = [
         {
@@ -198,7 +199,7 @@ def _take_sample(model: Model, data: LabelledRows, steps: list[Progress]) -> dic
             data.rows[chosen], data.targets[chosen], result.target, nearest.tolist(), strict=True
         )
     ]
-    classes = [model.classes[target] for target in model.class_starts[0]]
+    classes = [model.classes[target] for target in np.unique(model.unit_classes)]
     return {"classes": classes, "items": items, "snapshots": _snapshots(model, steps)}
 
 
