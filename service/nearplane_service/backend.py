@@ -61,6 +61,7 @@ class Backend:
     folders = (MODELS, RECORDS, REVIEWS, FINGERPRINTS, DATASETS, LOGS)
 
     def __init__(self, settings: Settings, timeout: float | None = None) -> None:
+        self.settings = settings
         self.database = Database(settings.database, timeout or settings.store_timeout)
         self.storage = Storage(settings.storage, timeout or settings.store_timeout)
         self.catalog = Catalog(self.database)

@@ -12,7 +12,6 @@ import httpx
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.kinds.train.request import check_training
 from nearplane_service.jobs.store import ACTIVE, JobStore
-from nearplane_service.jobs.submit import Submitter
 from nearplane_service.platform.processes import follow_parent
 from nearplane_service.platform.settings import Settings
 from nearplane_service.schemas.options import TrainOptions
@@ -23,13 +22,12 @@ FEATURES = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
 FLOWER = [6.0, 2.8, 4.4, 1.3]
 
 
-def _submit(backend: Backend, settings: Settings) -> str:
+def _submit(jobs: JobStore, settings: Settings) -> str:
     from sklearn.datasets import load_iris
 
     iris = load_iris()
     rows = Inline(iris.data.tolist(), iris.target_names[iris.target].tolist(), FEATURES)
-    new = check_training(NAME, TrainOptions(), None, None, settings, data=rows)
-    return Submitter(backend, settings.max_queued_jobs).submit(new, {})
+    return jobs.submit(check_training(NAME, TrainOptions(), None, None, settings, data=rows), {})
 
 
 def _curl_line(settings: Settings) -> str:
@@ -59,9 +57,9 @@ def main() -> None:
     settings = Settings()
     backend = Backend(settings)
     jobs = JobStore(backend)
-    if not backend.catalog.serving({NAME}):
+    if not backend.catalog.numbers(NAME):
         pending = [job["id"] for job in jobs.newest(None, 1, model=NAME, kind="train") if job["status"] in ACTIVE]
-        job = pending[0] if pending else _submit(backend, settings)
+        job = pending[0] if pending else _submit(jobs, settings)
         while (found := jobs.get(job))["status"] in ACTIVE:
             time.sleep(0.1)
         if found["status"] != "succeeded":

@@ -85,7 +85,7 @@ def _wait_for_demo(backend: Backend, demo: subprocess.Popen[bytes]) -> None:
     jobs = JobStore(backend)
     others = (job for status in ACTIVE for job in jobs.newest(None, 2, status=status) if job["model"] != "demo")
     if not any(others):
-        while demo.poll() is None and not backend.catalog.serving({"demo"}):
+        while demo.poll() is None and not backend.catalog.numbers("demo"):
             time.sleep(0.1)
 
 

@@ -12,7 +12,6 @@ from nearplane_service.inference.classifier import Classifier
 from nearplane_service.inference.placement import Runner
 from nearplane_service.inference.results import Counts
 from nearplane_service.jobs.store import JobStore
-from nearplane_service.jobs.submit import Submitter
 from nearplane_service.monitoring.recorder import Recorder
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.errors import Unavailable
@@ -29,10 +28,8 @@ Result = TypeVar("Result")
 class Service(Backend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.settings = settings
         self.cache = ModelCache(self.catalog, self.storage, settings.cache_bytes, settings.store_timeout)
         self.jobs = JobStore(self)
-        self.submitter = Submitter(self, settings.max_queued_jobs)
         self.metrics = Metrics(self)
         self.recorder = Recorder(self, settings, self.metrics.count_logged)
         preload = ["nearplane_service.app", "nearplane_service.cli", "nearplane_service.tables.formats.parquet"]

@@ -14,15 +14,16 @@ from itertools import islice
 import sqlalchemy as sa
 
 from nearplane_service.backend import Backend, prepare_stores
-from nearplane_service.jobs.kind import find_kinds
-from nearplane_service.jobs.store import ACTIVE, ACTIVE_JOBS, UPLOADS
+from nearplane_service.jobs.store import ACTIVE, ACTIVE_JOBS, RESULTS, UPLOADS
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import installation, jobs, now, origins
 from nearplane_service.platform.errors import DiskFull, enumerate_some
 from nearplane_service.platform.settings import Settings
-from nearplane_service.platform.storage import Folder, Storage, origin_of
+from nearplane_service.platform.storage import Storage, origin_of
 
 logger = logging.getLogger(__name__)
+
+_FOLDERS = (*Backend.folders, UPLOADS, RESULTS)
 
 
 def open_stores(settings: Settings) -> None:
@@ -59,14 +60,14 @@ def sweep(backend: Backend, age: float) -> None:
 
 def list_files(storage: Storage) -> dict[str, float]:
     """Return the time at which each file was written."""
-    return {key: written for folder in _folders() for key, written in storage.list(folder.name).items()}
+    return {key: written for folder in _FOLDERS for key, written in storage.list(folder.name).items()}
 
 
 def find_stray(database: Database, keys: Iterable[str]) -> set[str]:
     """Return the files that no row refers to, and that are not of a job under way."""
     # Before the results: a job that ends in between is then seen as one or as the other.
     active = set(database.values(ACTIVE_JOBS))
-    wanted = {key for folder in _folders() if folder.in_use is not None for key in database.values(folder.in_use)}
+    wanted = {key for folder in _FOLDERS if folder.in_use is not None for key in database.values(folder.in_use)}
     return {key for key in keys if key not in wanted and origin_of(key) not in active}
 
 
@@ -92,7 +93,3 @@ def _report_unknown(backend: Backend, keys: Collection[str]) -> set[str]:
             f"; among them are {enumerate_some(versions)}" if versions else "",
         )
     return unknown
-
-
-def _folders() -> list[Folder]:
-    return [*Backend.folders, UPLOADS, *(folder for kind in find_kinds().values() for folder in kind.folders)]

@@ -3,12 +3,12 @@
 import pkgutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any, TypeVar
 
 import msgspec
 import sqlalchemy as sa
@@ -16,9 +16,10 @@ import sqlalchemy as sa
 from nearplane.errors import NearplaneError
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.store import Claim, upload_key
+from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.errors import DiskFull, Unavailable
 from nearplane_service.platform.settings import Settings
-from nearplane_service.platform.storage import Folder, Storage
+from nearplane_service.platform.storage import Storage
 
 Result = TypeVar("Result")
 
@@ -52,11 +53,11 @@ class RunningJob:
         self._progress = progress
         self._send(Update(progress, stage, point))
 
-    def outlast_outage(self, step: Callable[[], Result]) -> Result:
-        """Wait for the storage, for as long as the job's time limit allows."""
+    def outlast_outage(self, step: Callable[..., Result], *arguments: object) -> Result:
+        """Make a call, and wait for the storage for as long as the job's time limit allows."""
         while True:
             try:
-                return step()
+                return step(*arguments)
             except DiskFull:
                 raise
             except Unavailable:
@@ -81,33 +82,30 @@ class JobSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """
 
 
-Spec = TypeVar("Spec", bound=JobSpec)
-
-
 @dataclass(frozen=True)
-class Kind(Generic[Spec, Result]):
+class Kind:
     activity: str
     """One word for messages, such as `scoring`."""
-    spec: type[Spec]
-    run: Callable[[Spec, RunningJob], Result]
-    """In the child, perhaps more than once. A NearplaneError fails the job. The result must pickle."""
-    publish: Callable[[Result, Claim, Backend, sa.Connection], Mapping[str, object]]
-    """In the worker, once, within the transaction that ends the job. It returns columns of the job's row.
+    spec: type[JobSpec]
+    run: str
+    """As `module:function`, so that only the process that children are forked from has its slow imports.
+
+    It gets the spec and a RunningJob, perhaps more than once. A NearplaneError fails the job. The result must pickle.
+    """
+    publish: Callable[[Any, Claim, Backend, sa.Connection], Mapping[str, object]]
+    """In the worker, once, within the transaction that ends the job. It turns the result into columns of its row.
 
     A Conflict fails the job, and Outdated repeats it.
     """
-    crash_code: str
+    crash_code: str = "training_crashed"
     """The job's error if its process dies."""
-    preload: Sequence[str] = ()
-    """Slow modules that `run` imports. Children are forked from a process that has them."""
-    folders: Sequence[Folder] = ()
     memory_advice: str = "send less data"
-    refresh: Callable[[Spec, Claim, Backend], Spec] | None = None
-    """In the worker, before each attempt: it brings the spec up to date. An InvalidInput fails the job."""
+    refresh: Callable[[Database, str, Any], JobSpec] | None = None
+    """In the worker, before each attempt: it brings a model's spec up to date. An InvalidInput fails the job."""
 
 
 @cache
-def find_kinds() -> Mapping[str, Kind[Any, Any]]:
+def find_kinds() -> Mapping[str, Kind]:
     """Return every kind, by the name that is stored with its jobs."""
     names = (module.name for module in pkgutil.iter_modules(import_module(_KINDS).__path__))
     return {name: import_module(f"{_KINDS}.{name}").KIND for name in names}

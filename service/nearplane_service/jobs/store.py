@@ -1,45 +1,96 @@
-"""The jobs table: every change of a job's state, each in one transaction."""
+"""The jobs table: every change of a job's state, from its acceptance to its end, each in one transaction."""
 
+import hashlib
 import json
+import logging
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import IO, Any
 
+import msgspec
 import sqlalchemy as sa
+from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
-from nearplane.errors import Notice
+from nearplane.errors import InvalidInput, Notice
 from nearplane_service.backend import Backend
 from nearplane_service.platform.audit import record
-from nearplane_service.platform.database.schema import has_id, jobs, now
-from nearplane_service.platform.errors import Conflict, NotFound, QueueFull, quote
+from nearplane_service.platform.database.schema import has_id, jobs, now, versions
+from nearplane_service.platform.errors import Conflict, NotFound, quote
+from nearplane_service.platform.keys import caller
+from nearplane_service.platform.limits import MEGABYTE
+from nearplane_service.platform.logs import fields
 from nearplane_service.platform.storage import Folder
-from nearplane_service.registry.catalog import no_model
+from nearplane_service.registry.catalog import no_model, served_number
 from nearplane_service.schemas.answers import Status
 from nearplane_service.schemas.versions import Remains
+
+logger = logging.getLogger(__name__)
+
+# Queued jobs of every kind carry these names, so they never change.
+APPLICATION, QUEUE, WORKFLOW = "nearplane", "training", "train"
+APPLICATION_VERSION = "1"
+"""DBOS's default is a hash of the code, with which an upgrade would strand the jobs that are pending."""
+
+CHECKED_AT_ONCE = 16 * MEGABYTE
 
 ACTIVE = ("queued", "running")
 
 Job = dict[str, Any]
 
-UPLOADS = Folder("uploads")
-
 ACTIVE_JOBS = sa.select(jobs.c.id).where(jobs.c.status.in_(ACTIVE))
 HAS_RESULT = jobs.c.result["expires_at"].as_float() > sa.bindparam("now", callable_=time.time, type_=sa.Double)
 """Whether a job has a file that can still be fetched."""
 
+UPLOADS = Folder("uploads")
+RESULTS = Folder("results", sa.select(jobs.c.result["key"].as_string()).where(HAS_RESULT))
+
 _NO_WORKER = Notice("no_worker", "no worker is alive, so the job waits; start one with `nearplane worker`")
 
 _PRIVATE = {"curve", "recipe", "claim"}
-_PUBLIC = [column for column in jobs.c if column.name not in _PRIVATE]
+_HAS_VERSION = sa.exists().where(versions.c.model == jobs.c.model, versions.c.version == jobs.c.version)
+_PUBLIC = [
+    *(column for column in jobs.c if column.name not in _PRIVATE),
+    sa.func.coalesce(jobs.c.version == served_number(jobs.c.model), False).label("serving"),
+    (jobs.c.version.is_not(None) & ~_HAS_VERSION).label("version_deleted"),
+]
 _SPEC = sa.cast(jobs.c.recipe, sa.Text)
 """As text, so that a job can be claimed and ended whatever its spec holds."""
 
 
 def upload_key(job: str, part: str) -> str:
     return UPLOADS.key(f"{job}.{part}")
+
+
+def enqueue_options(subject: str, queue: str = QUEUE, name: str = WORKFLOW) -> EnqueueOptions:
+    """Return the options of a workflow. It has the id of its job or other subject, which DBOS takes only once."""
+    return EnqueueOptions(queue_name=queue, workflow_name=name, app_version=APPLICATION_VERSION, workflow_id=subject)
+
+
+@dataclass(frozen=True)
+class NewJob:
+    """A request that has been checked. `inline` has the uploads that were no files; `columns` go into the job's row."""
+
+    kind: str
+    model: str
+    spec: msgspec.Struct
+    fingerprint: str
+    inline: Mapping[str, bytes] = field(default_factory=dict)
+    columns: Mapping[str, Any] = field(default_factory=dict)
+
+
+def fingerprint(model: str, spec: object, inline: Iterable[bytes] = (), files: Iterable[IO[bytes]] = ()) -> str:
+    """Hash what a request asks for, whatever its spacing or multipart boundary. It is stored, so it never changes."""
+    digest = hashlib.sha256(msgspec.json.encode([model, spec], order="deterministic"))
+    for content in inline:
+        digest.update(hashlib.sha256(content).digest())
+    for file in files:
+        file.seek(0)
+        digest.update(hashlib.file_digest(file, "sha256").digest())  # type: ignore[call-overload]
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -64,6 +115,72 @@ class JobStore:
         self._backend = backend
         self._database = backend.database
 
+    @cached_property
+    def _queue(self) -> DBOSClient:
+        return DBOSClient(
+            system_database_engine=self._database.engine,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=APPLICATION,
+            lazy=True,
+            retry_connection_errors=False,
+        )
+
+    def submit(self, new: NewJob, files: Mapping[str, IO[bytes]], idempotency_key: str | None = None) -> str:
+        """Return the id of a job that is on disk, and will run whatever happens to this process."""
+        if first := self._find_repeat(new, idempotency_key):
+            return first
+        job = self._database.new_origin()
+        parts: dict[str, bytes | IO[bytes]] = {**new.inline, **files}
+        uploads = {upload_key(job, part): content for part, content in parts.items()}
+        for key, content in uploads.items():
+            self._backend.storage.write(key, content)
+        # After an outage the files stay, for the janitor: the commit may have gone through unseen.
+        try:
+            self._add(job, new, idempotency_key)
+        except (Conflict, sa.exc.IntegrityError):
+            self._backend.storage.discard(*uploads)
+            # Another request with the same key may have come between the look-up and the insert.
+            if first := self._find_repeat(new, idempotency_key):
+                return first
+            raise
+        logger.info("job %s: accepted for %s", job, new.model, extra=fields(job=job, model=new.model))
+        return job
+
+    def _find_repeat(self, new: NewJob, idempotency_key: str | None) -> str | None:
+        """Return the job that an earlier request with this key started."""
+        if idempotency_key is None:
+            return None
+        query = sa.select(jobs.c.id, jobs.c.kind, jobs.c.fingerprint).where(jobs.c.idempotency_key == idempotency_key)
+        for first in self._database.rows(query):
+            if (first["kind"], first["fingerprint"]) == (new.kind, new.fingerprint):
+                return str(first["id"])
+            detail = f"this Idempotency-Key started job {first['id']}, with another model or body; send a new key"
+            raise InvalidInput("idempotency_key_reused", detail)
+        return None
+
+    def _add(self, job: str, new: NewJob, idempotency_key: str | None) -> None:
+        """Write a job and put it on the DBOS queue, both or neither."""
+        insert = (
+            jobs.insert()
+            .values(id=job, kind=new.kind, model=new.model, recipe=msgspec.to_builtins(new.spec))
+            .values(idempotency_key=idempotency_key, fingerprint=new.fingerprint)
+            .values(created_at=now(), actor=caller.get().name)
+            .values(status="queued", stage="queued", progress=0.0, curve=[], warnings=[], attempts=0)
+        )
+        with self._database.write() as connection:
+            self._require_room(connection)
+            connection.execute(insert.values(**new.columns))
+            self._queue.enqueue_in_transaction(connection, enqueue_options(job), job)
+
+    def require_room(self) -> None:
+        with self._database.read() as connection:
+            self._require_room(connection)
+
+    def _require_room(self, connection: sa.Connection) -> None:
+        waiting = connection.execute(sa.select(sa.func.count()).where(jobs.c.status == "queued")).scalar_one()
+        if waiting >= self._backend.settings.max_queued_jobs:
+            raise Conflict("queue_full", "the queue of jobs is full (NEARPLANE_MAX_QUEUED_JOBS); try again later")
+
     def get(self, job: str, with_curve: bool = False) -> Job:
         columns = [*_PUBLIC, jobs.c.curve] if with_curve else _PUBLIC
         if not (found := self._database.rows(sa.select(*columns).where(has_id(jobs, job)))):
@@ -79,10 +196,6 @@ class JobStore:
             for job in waiting:
                 job.update(stage="waiting for a worker", warnings=[*job["warnings"], asdict(_NO_WORKER)])
         return found
-
-    def require_room(self, most: int) -> None:
-        with self._database.read() as connection:
-            require_room(connection, most)
 
     def cancel(self, job: str) -> Job:
         """End a job as cancelled. If it is running, its worker sees its claim lapse, and ends the child."""
@@ -185,8 +298,3 @@ def _purge_jobs(connection: sa.Connection, model: str) -> list[str]:
         columns = {"result": result and expired(result), "error": purged, "warnings": []}
         connection.execute(jobs.update().where(jobs.c.id == job).values(columns))
     return [result["key"] for _, result, _ in found if result]
-
-
-def require_room(connection: sa.Connection, most: int) -> None:
-    if connection.execute(sa.select(sa.func.count()).where(jobs.c.status == "queued")).scalar_one() >= most:
-        raise QueueFull("queue_full", "the queue of jobs is full (NEARPLANE_MAX_QUEUED_JOBS); try again later")

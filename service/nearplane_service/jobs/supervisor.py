@@ -4,11 +4,11 @@ import json
 import logging
 import multiprocessing
 import multiprocessing.forkserver
+import pkgutil
 import signal
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -36,17 +36,8 @@ _CRASH_GRACE = 2.0
 """When a whole service is stopped or killed, the child may go first. That must not fail its job."""
 
 
-@dataclass(frozen=True)
-class Succeeded:
-    result: object
-
-
-class Failed(NearplaneError):
-    """An error that only a job can end with."""
-
-
-Outcome = Succeeded | NearplaneError | None
-"""None where the claim has lapsed."""
+Outcome = object
+"""The result of the kind's `run`, a NearplaneError, or None where the claim has lapsed."""
 
 
 class Interrupted(Exception):
@@ -55,8 +46,8 @@ class Interrupted(Exception):
 
 def warm_up(*more_modules: str) -> None:
     """Start the process that children are forked from, with their slow imports done. That saves a job seconds."""
-    slow = [module for kind in find_kinds().values() for module in kind.preload]
-    multiprocessing.set_forkserver_preload([__name__, *slow, *more_modules])
+    slow = [kind.run.partition(":")[0] for kind in find_kinds().values()]
+    multiprocessing.set_forkserver_preload([__name__, *slow, "pyarrow.parquet", *more_modules])
     multiprocessing.forkserver.ensure_running()
 
 
@@ -83,15 +74,15 @@ class Supervisor:
 
     def _run(self, claim: Claim) -> Outcome:
         if claim.attempt > (most := self._settings.job_attempts):
-            return Failed("worker_lost", f"the job's worker died or broke off {most} times; see its log")
+            return NearplaneError("worker_lost", f"the job's worker died or broke off {most} times; see its log")
         if (kind := find_kinds().get(claim.kind)) is None:
-            return Failed("invalid_job", f"this release lacks the stored job's kind, {quote(claim.kind)}")
+            return NearplaneError("invalid_job", f"this release lacks the stored job's kind, {quote(claim.kind)}")
         try:
             spec = msgspec.convert(json.loads(claim.spec), kind.spec)
         except (ValueError, msgspec.ValidationError) as fault:
-            return Failed("invalid_job", f"the stored job can't be read ({fault}); send it again")
+            return NearplaneError("invalid_job", f"the stored job can't be read ({fault}); send it again")
         try:
-            spec = kind.refresh(spec, claim, self._backend) if kind.refresh else spec
+            spec = kind.refresh(self._backend.database, claim.model, spec) if kind.refresh else spec
         except InvalidInput as refusal:
             return refusal
 
@@ -128,18 +119,18 @@ class Supervisor:
                     return None
                 reported = latest
 
-    def _check_limits(self, child: BaseProcess, seconds: float, stage: str) -> Failed | None:
+    def _check_limits(self, child: BaseProcess, seconds: float, stage: str) -> NearplaneError | None:
         most_seconds, most_bytes = self._settings.job_time_limit, self._settings.job_memory_limit
         if seconds > most_seconds:
             detail = f"the job was still {stage} after {most_seconds:g} s (NEARPLANE_JOB_TIME_LIMIT)"
-            return Failed("time_limit", detail)
+            return NearplaneError("time_limit", detail)
         with suppress(psutil.Error):
             if psutil.Process(child.pid).memory_info().rss > most_bytes:
                 detail = f"the job took over {most_bytes:,} bytes (NEARPLANE_JOB_MEMORY_LIMIT)"
-                return Failed("memory_limit", detail)
+                return NearplaneError("memory_limit", detail)
         return None
 
-    def _explain_crash(self, child: BaseProcess, kind: Kind[Any, Any]) -> Failed:
+    def _explain_crash(self, child: BaseProcess, kind: Kind) -> NearplaneError:
         if self._stopping.wait(_CRASH_GRACE):
             raise Interrupted
         if (code := child.exitcode) is None or code >= 0:
@@ -147,7 +138,7 @@ class Supervisor:
         else:
             hint = ", which is how the system ends a process when memory runs out" if -code == signal.SIGKILL else ""
             cause = f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
-        return Failed(kind.crash_code, f"the {kind.activity} process {cause}")
+        return NearplaneError(kind.crash_code, f"the {kind.activity} process {cause}")
 
     def record(self, claim: Claim, outcome: Outcome) -> None:
         """End the job, if the claim still holds, as soon as the database allows."""
@@ -162,12 +153,13 @@ class Supervisor:
                     raise Interrupted from None
 
     def _end(self, claim: Claim, outcome: Outcome) -> str:
-        if isinstance(outcome, NearplaneError) and self._jobs.fail(claim, outcome.code, outcome.detail):
-            return f"failed: {outcome.code}"
-        if isinstance(outcome, Succeeded):
-            publish = partial(find_kinds()[claim.kind].publish, outcome.result, claim, self._backend)
-            if self._jobs.succeed(claim, publish):
-                return "succeeded"
+        if isinstance(outcome, NearplaneError):
+            if self._jobs.fail(claim, outcome.code, outcome.detail):
+                return f"failed: {outcome.code}"
+        elif outcome and self._jobs.succeed(
+            claim, partial(find_kinds()[claim.kind].publish, outcome, claim, self._backend)
+        ):
+            return "succeeded"
         return "cancelled, or taken over by another worker"
 
 
@@ -200,12 +192,12 @@ def _run_child(job: str, kind_name: str, spec: JobSpec, settings: Settings, pipe
     become_background_child()
     kind = find_kinds()[kind_name]
     try:
-        pipe.send(Succeeded(kind.run(spec, RunningJob(job, settings, pipe.send))))
+        pipe.send(pkgutil.resolve_name(kind.run)(spec, RunningJob(job, settings, pipe.send)))
     except NearplaneError as error:
         pipe.send(error)
     except MemoryError:
-        pipe.send(Failed("out_of_memory", f"{kind.activity} ran out of memory; {kind.memory_advice}"))
+        pipe.send(NearplaneError("out_of_memory", f"{kind.activity} ran out of memory; {kind.memory_advice}"))
     except Exception as error:
         configure_logging(settings.log_format)
         logger.exception("job %s: %s broke off", job, kind.activity, extra=fields(job=job))
-        pipe.send(Failed("internal_error", f"{kind.activity} stopped on {type(error).__name__}: {error}"))
+        pipe.send(NearplaneError("internal_error", f"{kind.activity} stopped on {type(error).__name__}: {error}"))

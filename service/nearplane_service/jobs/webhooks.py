@@ -14,7 +14,7 @@ from dbos import DBOS
 from pydantic import TypeAdapter
 from standardwebhooks import Webhook
 
-from nearplane_service.jobs.submit import enqueue_options
+from nearplane_service.jobs.store import enqueue_options
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import audit, now
 from nearplane_service.platform.settings import Settings, is_loopback

@@ -21,8 +21,15 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 from nearplane_service import legacy
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.janitor import prune_jobs, sweep
-from nearplane_service.jobs.store import ACTIVE_JOBS, JobStore
-from nearplane_service.jobs.submit import APPLICATION, APPLICATION_VERSION, QUEUE, WORKFLOW, enqueue_options
+from nearplane_service.jobs.store import (
+    ACTIVE_JOBS,
+    APPLICATION,
+    APPLICATION_VERSION,
+    QUEUE,
+    WORKFLOW,
+    JobStore,
+    enqueue_options,
+)
 from nearplane_service.jobs.supervisor import Interrupted, Supervisor, warm_up
 from nearplane_service.jobs.webhooks import WEBHOOKS, Webhooks
 from nearplane_service.platform.database.connection import Database, limit_idling

@@ -30,10 +30,6 @@ class DiskFull(Unavailable):
     """Unlike other outages, it doesn't pass by itself."""
 
 
-class QueueFull(NearplaneError):
-    pass
-
-
 @contextmanager
 def naming(place: str, remark: str = "") -> Iterator[None]:
     """Put the place, such as a file's name, before any refusal raised within, and the remark after it."""

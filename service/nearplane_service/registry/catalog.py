@@ -25,10 +25,12 @@ LATEST, DEFAULT = "latest", "default"
 
 _REPORT = TypeAdapter(VersionReport)
 _DESCRIPTION = versions.c["model", "version", "job", "created_at", "method", "report", "held"]
+_OTHERS = versions.alias()
+_Name = str | sa.ColumnElement[str]
 
 
 class Catalog:
-    """A reference is a version's number, an alias or `latest`. None is `default`, or else the newest not held."""
+    """A reference is a version's number, an alias or `latest`. None is the version that is served."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -67,16 +69,6 @@ class Catalog:
             raise no_model(name)
         return found[0]
 
-    def serving(self, names: Collection[str]) -> dict[str, int | None]:
-        """The version that each model serves when a request names none."""
-        return {model["name"]: model["serving_version"] for model in self._summarise(versions.c.model.in_(names))}
-
-    def existing(self, named: Collection[tuple[str, int]]) -> set[tuple[str, int]]:
-        """Those of the pairs of a model and a version's number that are still there."""
-        pair = versions.c.model, versions.c.version
-        rows = self._database.rows(sa.select(*pair).where(sa.tuple_(*pair).in_(list(named))))
-        return {(row["model"], row["version"]) for row in rows}
-
     def revisions(self, names: Collection[str]) -> dict[str, int]:
         """For each model, a number that rises whenever a reference may have moved."""
         rows = self._database.rows(sa.select(models).where(models.c.name.in_(names)))
@@ -87,18 +79,15 @@ class Catalog:
             versions.c.model.label("name"),
             sa.func.count().label("version_count"),
             sa.func.max(versions.c.version).label("latest_version"),
-            sa.func.max(versions.c.version).filter(versions.c.held.is_(None)).label("serving_version"),
+            served_number(versions.c.model).label("serving_version"),
             sa.func.min(versions.c.created_at).label("created_at"),
             sa.func.max(versions.c.created_at).label("updated_at"),
         )
         with self._database.read() as connection:
             query = query.where(which).group_by(versions.c.model).order_by("name").limit(limit)
-            found = [dict(row) for row in connection.execute(query).mappings()]
+            found = connection.execute(query).mappings().all()
             named = _aliases(connection, [model["name"] for model in found])
-        for model in found:
-            model["aliases"] = named[model["name"]]
-            model["serving_version"] = model["aliases"].get(DEFAULT, model["serving_version"])
-        return found
+        return [{**model, "aliases": named[model["name"]]} for model in found]
 
 
 def parse_report(fields: Mapping[str, Any]) -> VersionReport:
@@ -120,18 +109,27 @@ def describe_model(model: Model) -> dict[str, Any]:
     }
 
 
+def served_number(model: _Name) -> sa.ColumnElement[Any]:
+    """Return the version that a request gets if it names none: `default`, or else the newest that is not held."""
+    return sa.func.coalesce(_named(model, DEFAULT), _newest(model, _OTHERS.c.held.is_(None)))
+
+
+def _named(model: _Name, alias: str) -> sa.ColumnElement[Any]:
+    return sa.select(aliases.c.version).where(aliases.c.model == model, aliases.c.alias == alias).scalar_subquery()
+
+
+def _newest(model: _Name, *conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[Any]:
+    return sa.select(sa.func.max(_OTHERS.c.version)).where(_OTHERS.c.model == model, *conditions).scalar_subquery()
+
+
 def find_version(
     connection: sa.Connection, name: str, reference: str | None, *columns: sa.ColumnElement[Any]
 ) -> sa.RowMapping:
     """In one statement, so that an alias that moves meanwhile is seen either before or after."""
-    others = versions.alias()
-    newest = sa.select(sa.func.max(others.c.version)).where(others.c.model == name)
-    named = sa.select(aliases.c.version).where(aliases.c.model == name, aliases.c.alias == (reference or DEFAULT))
-    number: sa.ColumnElement[Any] | int
-    if reference is None:
-        number = sa.func.coalesce(named.scalar_subquery(), newest.where(others.c.held.is_(None)).scalar_subquery())
+    if reference is None or reference == LATEST:
+        number: object = _newest(name) if reference else served_number(name)
     else:
-        number = int(reference) if reference.isdigit() else (newest if reference == LATEST else named).scalar_subquery()
+        number = int(reference) if reference.isdigit() else _named(name, reference)
     query = sa.select(*columns).where(versions.c.model == name, versions.c.version == number)
     row = connection.execute(query).mappings().first()
     if row is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
@@ -40,6 +40,7 @@ class NewVersion:
     method: str
     report: VersionReport
     history: Sequence[Mapping[str, Any]]
+    options: ServeOptions
     sample: dict[str, Any] | None = None
     fingerprint_secret: str | None = None
     cause_to_hold: str | None = None
@@ -53,14 +54,12 @@ class Releases:
         self._database = database
         self._storage = storage
 
-    def add(
-        self, connection: sa.Connection, name: str, new: NewVersion, job: str | None, options: ServeOptions
-    ) -> tuple[int, list[Notice]]:
-        """Give a version its number, within the caller's transaction. Its file must be stored already."""
+    def add(self, connection: sa.Connection, name: str, new: NewVersion, job: str | None) -> dict[str, Any]:
+        """Add a version within the caller's transaction, and return its number and warnings. Its file is stored."""
         number = self._count_versions(connection, name, more=1)
         served = find_served(connection, name)
         found = new.cause_to_hold or (served.find_cause_to_hold(new.report) if served else None)
-        cause = {None: found, True: None, False: "`serve` was false"}[options.serve]
+        cause = {None: found, True: None, False: "`serve` was false"}[new.options.serve]
         row = {
             "model": name,
             "version": number,
@@ -74,13 +73,14 @@ class Releases:
             "sample": new.sample,
         }
         # A caller who asks for a compatible version hears of one that is not, though it would be held.
-        compatible = options.compatible and options.serve is not False
+        compatible = new.options.compatible and new.options.serve is not False
         with _checking_compatibility(connection, name, compatible, successor="the new version") as warnings:
             connection.execute(versions.insert().values(row))
         _update(connection, name, number, held=cause, fingerprint_secret=new.fingerprint_secret)
         record(connection, "version.created", name, number, job=job, method=new.method, held=cause)
         self._save_record(connection, name, number)
-        return number, [held_notice(name, number, cause)] if cause else warnings
+        warnings = [held_notice(name, number, cause)] if cause else warnings
+        return {"version": number, "warnings": [*map(asdict, warnings), *new.report["warnings"]]}
 
     def _save_record(self, connection: sa.Connection, name: str, number: int) -> None:
         """Copy a version's row and its model's last number to the storage, at the end of a change's transaction."""
@@ -133,14 +133,14 @@ class Releases:
             record(connection, "version.created", row["model"], row["version"], recovered=True)
         return True
 
-    def add_imported(self, name: str, export: Export, options: ServeOptions) -> tuple[dict[str, Any], list[Notice]]:
+    def add_imported(self, name: str, export: Export, options: ServeOptions) -> dict[str, Any]:
         """Describe the new version, while no delete can yet have come between."""
         file = save_model(self._storage, export.model, self._database.new_origin())
-        new = NewVersion(file, export.model.method, export.report, export.history)
+        new = NewVersion(file, export.model.method, export.report, export.history, options)
         try:
             with self._database.write() as connection:
-                number, warnings = self.add(connection, name, new, None, options)
-                return describe_version(connection, name, str(number)), warnings
+                added = self.add(connection, name, new, None)
+                return describe_version(connection, name, str(added["version"])) | added
         except Conflict:
             self._storage.discard(file.key)
             raise

@@ -19,8 +19,7 @@ from nearplane_service.api.requests import Call
 from nearplane_service.api.routes import Limit, NumberCursor, OfModel, Page, TheService, paginate
 from nearplane_service.api.service import Service
 from nearplane_service.jobs.kinds.score import delete_result, read_result
-from nearplane_service.jobs.store import ACTIVE
-from nearplane_service.jobs.submit import NewJob
+from nearplane_service.jobs.store import ACTIVE, NewJob
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.keys import withhold_cells
 from nearplane_service.schemas.answers import Job, Status
@@ -39,50 +38,48 @@ _MEDIA_TYPES = {"csv": CSV, "parquet": PARQUET, "json": JSON}
 _JOB = TypeAdapter(Job)
 
 
-def _complete(service: Service, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Add what the jobs' rows can't know: whether a version is served, or is gone."""
-    named = {(job["model"], job["version"]) for job in jobs if job["version"] is not None}
-    serving, gone = {}, set()
-    if names := {name for name, _ in named}:
-        serving = service.catalog.serving(names)
-        gone = named - service.catalog.existing(named)
-        # A process that reports a success must also serve its result.
+def _show(service: Service, jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return jobs as the caller may see them. A process that reports a success must also serve its result."""
+    if names := {job["model"] for job in jobs if job["version"] is not None}:
         service.cache.refresh(names)
-    return [
-        withhold_cells(job)
-        | {"serving": (serving.get(job["model"]) or 0) == job["version"]}
-        | {"version_deleted": (job["model"], job["version"]) in gone}
-        for job in jobs
-    ]
+    return list(map(withhold_cells, jobs))
 
 
-def _look_up(service: Service, job: str, with_curve: bool = False) -> dict[str, Any]:
-    return _complete(service, [service.jobs.get(job, with_curve)])[0]
+async def _watch(service: Service, job: str, with_curve: bool = False) -> AsyncIterator[dict[str, Any]]:
+    """Yield a job again and again, until it ends or the process stops.
+
+    Once the job has been seen, an outage only delays the news: a 503 would hide that it was accepted.
+    """
+
+    def look() -> dict[str, Any]:
+        return _show(service, [service.jobs.get(job, with_curve)])[0]
+
+    yield (found := await run_in_threadpool(look))
+    while found["status"] in ACTIVE and not service.draining:
+        await asyncio.sleep(_POLL_EVERY)
+        with suppress(Unavailable):
+            found = await run_in_threadpool(look)
+        yield found
 
 
 async def wait_for_job(service: Service, request: Request, job: str, seconds: float) -> dict[str, Any]:
-    """Once the job has been seen, an outage only delays the answer: a 503 would hide that it was accepted."""
     deadline = time.monotonic() + seconds
-    found = await run_in_threadpool(_look_up, service, job)
-    while found["status"] in ACTIVE and (left := deadline - time.monotonic()) > 0:
-        if service.draining or await request.is_disconnected():
+    async for found in _watch(service, job):
+        if found["status"] not in ACTIVE or time.monotonic() >= deadline or await request.is_disconnected():
             break
-        await asyncio.sleep(min(_POLL_EVERY, left))
-        with suppress(Unavailable):
-            found = await run_in_threadpool(_look_up, service, job)
     return found
 
 
 async def require_room(service: Service, idempotency_key: str | None) -> None:
     """Refuse before a long upload while the queue is full. A repeated key needs no room."""
     if idempotency_key is None:
-        await run_in_threadpool(service.jobs.require_room, service.settings.max_queued_jobs)
+        await run_in_threadpool(service.jobs.require_room)
 
 
 async def submit(call: Call[Any], response: Response, new: NewJob, idempotency_key: str | None) -> dict[str, Any]:
     """Queue a job with the call's files, and return it after the call's `wait`."""
     files = {part: upload.file for part, upload in call.uploads.items()}
-    job = await run_in_threadpool(call.service.submitter.submit, new, files, idempotency_key)
+    job = await run_in_threadpool(call.service.jobs.submit, new, files, idempotency_key)
     call.files.close()
     response.headers["Location"] = f"{router.prefix}/{job}"
     return await wait_for_job(call.service, call.request, job, call.options.wait)
@@ -99,7 +96,7 @@ def list_jobs(
 ) -> dict[str, Any]:
     """The newest first."""
     page = paginate(partial(service.jobs.newest, cursor, model=model, status=status, kind=kind), limit, "number")
-    return page | {"items": _complete(service, page["items"])}
+    return page | {"items": _show(service, page["items"])}
 
 
 @router.get("/{id}", response_model=Job)
@@ -110,7 +107,7 @@ async def get_job(service: TheService, request: Request, job: JobId, query: Wait
 @router.post("/{id}/cancel", response_model=Job)
 def cancel_job(service: TheService, job: JobId) -> dict[str, Any]:
     """A job that has succeeded or failed gives a 409."""
-    return _complete(service, [service.jobs.cancel(job)])[0]
+    return _show(service, [service.jobs.cancel(job)])[0]
 
 
 def _existing_job(service: TheService, job: JobId) -> str:
@@ -129,12 +126,7 @@ async def follow_job(
     changes. `end` carries the finished job, and closes the stream.
     """
     epoch, shown = -1, None
-    while not service.draining:
-        try:
-            found = await run_in_threadpool(_look_up, service, job, with_curve=True)
-        except Unavailable:
-            await asyncio.sleep(1)
-            continue
+    async for found in _watch(service, job, with_curve=True):
         for point in found["curve"]:
             if point["epoch"] > epoch:
                 epoch = point["epoch"]
@@ -145,8 +137,6 @@ async def follow_job(
             yield ServerSentEvent(event="progress", data=current)
         if current["status"] not in ACTIVE:
             yield ServerSentEvent(event="end", data=current)
-            return
-        await asyncio.sleep(_POLL_EVERY)
 
 
 @router.get(

@@ -1,7 +1,6 @@
 """Releasing: aliases, notes, deletion, export and import, and the audit of who did so."""
 
 import json
-from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -84,10 +83,9 @@ async def import_version(service: TheService, request: Request, response: Respon
     with await _IMPORT.read(service, request) as call:
         read = partial(read_export, call.uploads[DATA].file, service.settings)
         export = await service.runner.run(read, True, request.is_disconnected)
-    add = partial(service.releases.add_imported, name, export, call.options)
-    added, warnings = await service.change(name, add)
+    added = await service.change(name, partial(service.releases.add_imported, name, export, call.options))
     response.headers["Location"] = f"{router.prefix}/models/{name}/versions/{added['version']}"
-    return added | {"warnings": [*map(asdict, warnings), *export.report["warnings"]]}
+    return added
 
 
 @router.patch(

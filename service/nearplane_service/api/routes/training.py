@@ -15,7 +15,7 @@ from nearplane_service.api.routes import Name, TheService
 from nearplane_service.api.routes.jobs import IdempotencyKey, require_room, submit
 from nearplane_service.jobs.kinds.train.request import BaseVersion, check_training, find_base_version
 from nearplane_service.jobs.kinds.train.spec import KEPT
-from nearplane_service.jobs.kinds.transfer.request import check_transfer
+from nearplane_service.jobs.kinds.transfer import check_transfer
 from nearplane_service.schemas.answers import Job
 from nearplane_service.schemas.options import TrainOptions, TransferOptions
 

@@ -11,11 +11,9 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
-from functools import partial
 from itertools import chain
 from typing import IO, Any
 
-import sqlalchemy as sa
 from threadpoolctl import threadpool_limits
 
 from nearplane.errors import InvalidInput, NearplaneError
@@ -24,12 +22,19 @@ from nearplane_service.backend import Backend
 from nearplane_service.inference.results import Results, open_results
 from nearplane_service.inference.writers import write_csv
 from nearplane_service.jobs.kind import JobSpec, Kind, RunningJob
-from nearplane_service.jobs.store import ACTIVE, HAS_RESULT, Job, expired, upload_key
-from nearplane_service.jobs.submit import CHECKED_AT_ONCE, NewJob, fingerprint
+from nearplane_service.jobs.store import (
+    ACTIVE,
+    CHECKED_AT_ONCE,
+    RESULTS,
+    Job,
+    NewJob,
+    expired,
+    fingerprint,
+    upload_key,
+)
 from nearplane_service.platform.database.schema import jobs
 from nearplane_service.platform.errors import Conflict, NotFound, count
 from nearplane_service.platform.limits import MEGABYTE, Limits
-from nearplane_service.platform.storage import Folder
 from nearplane_service.registry.files import Damaged, ModelFile, dump_model, load_model
 from nearplane_service.registry.served import Monitoring, Served, StoredVersion
 from nearplane_service.schemas.options import PredictionOptions, ReadOptions, ResultFormat, ScoreOptions
@@ -38,8 +43,6 @@ from nearplane_service.tables.examples import Upload
 
 DATA, MODEL = "data", "model"
 _PIECE = 4 * MEGABYTE
-
-RESULTS = Folder("results", sa.select(jobs.c.result["key"].as_string()).where(HAS_RESULT))
 
 
 class ScoreSpec(JobSpec, frozen=True, forbid_unknown_fields=False):
@@ -89,10 +92,13 @@ def check_scoring(served: Served, options: ScoreOptions, limits: Limits, data: U
     return NewJob("score", stored.model, spec, digest, {MODEL: content}, findings)
 
 
-def _score(spec: ScoreSpec, job: RunningJob) -> dict[str, object]:
+def score(spec: ScoreSpec, job: RunningJob) -> dict[str, object]:
     """Do the work in the job's own process, a block of rows at a time, and return columns of the job's row."""
     job.report(0.0, "reading the data")
-    served = job.outlast_outage(partial(_load, spec, job))
+    model = job.outlast_outage(load_copy, job, spec.sha256)
+    copy = ModelFile(upload_key(job.id, MODEL), spec.sha256)
+    stored = StoredVersion(spec.model, spec.version, copy, Monitoring(), model.policy)
+    served = Served(stored, model, spec.columns, spec.label, spec.trained_reading)
     options, rows, share = PredictionOptions.model_validate(spec.options), 0, 0.0
     with ExitStack() as files:
         file = job.outlast_outage(lambda: files.enter_context(job.open_upload(DATA)))
@@ -107,7 +113,7 @@ def _score(spec: ScoreSpec, job: RunningJob) -> dict[str, object]:
                     share = max(share, file.tell() % size / size)
                     job.report(0.02 + 0.93 * share, f"scoring: {count(rows, 'row')} done")
         job.report(0.95, "storing the result")
-        result = job.outlast_outage(partial(store_result, job, output, spec.format, rows))
+        result = job.outlast_outage(store_result, job, output, spec.format, rows)
     return {
         "result": result,
         "reading": results.reading and asdict(results.reading),
@@ -120,12 +126,6 @@ def load_copy(job: RunningJob, sha256: str) -> Model:
         return load_model(job.storage, ModelFile(upload_key(job.id, MODEL), sha256), "the job's model")
     except Damaged:
         raise NearplaneError("data_lost", "the job's copy of the model is gone or damaged; send it again") from None
-
-
-def _load(spec: ScoreSpec, job: RunningJob) -> Served:
-    model, file = load_copy(job, spec.sha256), ModelFile(upload_key(job.id, MODEL), spec.sha256)
-    stored = StoredVersion(spec.model, spec.version, file, Monitoring(), model.policy)
-    return Served(stored, model, spec.columns, spec.label, spec.trained_reading)
 
 
 def _write(spec: ScoreSpec, results: Results, output: IO[bytes]) -> Iterator[object]:
@@ -182,10 +182,8 @@ def _find_result(job: Job) -> dict[str, Any]:
 KIND = Kind(
     "scoring",
     ScoreSpec,
-    _score,
+    f"{__name__}:score",
     publish=lambda columns, *_: columns,
     crash_code="scoring_crashed",
-    preload=[__name__],
-    folders=[RESULTS],
     memory_advice="send CSV, Parquet or JSON Lines, which are read a part at a time",
 )

@@ -91,7 +91,7 @@ def test_two_calls_to_extend_the_latest_build_on_each_other(tmp_path, workers):
             return server.submit("m", files={"file": month(first).to_csv(index=False).encode()}, data=fields)
 
         def record_together(claim, outcome):
-            if outcome.result.spec.like.version == 1:
+            if outcome[0].report["provenance"]["extends"] == 1:
                 both_have_trained.wait(PATIENCE)
             record(claim, outcome)
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from nearplane.data import UNLABELLED, Floats, at_most, rank_within_classes
+from nearplane.data import UNLABELLED, Floats, at_most
 from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput
 from nearplane.params import parse_params
 from nearplane.steps.axis import read_axis
 from nearplane.steps.chain import Chain, find_spectrum, fit_chain
 from nearplane.steps.step import apply_steps
-from nearplane_service.jobs.kinds.train.inputs import read_training
+from nearplane_service.jobs.kinds.train.inputs import choose_rows, read_training
 from nearplane_service.jobs.kinds.train.request import BaseVersion, make_spec
 from nearplane_service.platform.limits import Limits
 from nearplane_service.schemas.answers import ColumnAdvice, Curves, Spectra, list_warnings
@@ -57,8 +57,7 @@ def draw_spectra(options: SpectraOptions, limits: Limits, **sources: Source) -> 
     some = at_most(data.rows, _MOST_FITTED)
     fill = np.nanmedian(np.where(np.isnan(some).all(axis=0), 0.0, some), axis=0)
     numbers = np.where(np.isnan(data.rows), fill, data.rows)[:, numeric]
-    by_class, turns = rank_within_classes(np.random.default_rng(0).permutation(len(numbers)), data.targets)
-    shown = np.sort(by_class[np.argsort(turns, kind="stable")[: min(_MOST_ROWS, 1 + _MOST_VALUES // len(numeric))]])
+    shown = choose_rows(data.targets, min(_MOST_ROWS, 1 + _MOST_VALUES // len(numeric)))
 
     steps, layout = find_spectrum(read_axis(names))
     before = Chain(tuple(steps), layout)

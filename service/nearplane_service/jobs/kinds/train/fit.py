@@ -8,13 +8,14 @@ import joblib
 import numpy as np
 
 from nearplane.archive import library_versions
-from nearplane.data import Indices, LabelledRows, describe_data, rank_within_classes, spread_evenly
+from nearplane.data import LabelledRows, describe_data, spread_evenly
 from nearplane.model import Model
 from nearplane.training import Progress, Review, Trained, train
 from nearplane.units import least_by_class
 from nearplane.verdicts import Policy
 from nearplane_service.jobs.kind import RunningJob
-from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, read_inputs
+from nearplane_service.jobs.kinds.train import Fitted
+from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, choose_rows, read_inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, VALIDATION, Sent, TrainSpec
 from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.catalog import describe_model, parse_report
@@ -24,7 +25,7 @@ from nearplane_service.registry.fingerprints import save_fingerprints
 from nearplane_service.registry.releases import NewVersion
 from nearplane_service.registry.review import save_review
 from nearplane_service.schemas.answers import list_warnings
-from nearplane_service.schemas.options import ReadOptions
+from nearplane_service.schemas.options import ReadOptions, ServeOptions
 from nearplane_service.schemas.versions import ReviewCounts
 from nearplane_service.tables.files import open_table
 from nearplane_service.tables.formats.archive import tidy_path
@@ -39,8 +40,8 @@ _MOST_DISTANCES = 50_000
 _MOST_SNAPSHOT_UNITS = 10_000
 
 
-def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str, Any] | None]:
-    """Train and store a model. Return its version, and the profile of the rows if they are kept."""
+def fit_version(spec: TrainSpec, job: RunningJob) -> Fitted:
+    """Train and store a model."""
     settings = job.settings
     steps: list[Progress] = []
 
@@ -50,7 +51,7 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
         job.report(_READ + (_FITTED - _READ) * float(progress.fraction), progress.stage, progress.point)
 
     job.report(0.0, "reading the data")
-    inputs, profile = job.outlast_outage(lambda: _read(spec, job))
+    inputs, profile = job.outlast_outage(_read, spec, job)
     planar = _is_planar(inputs.data)
     params, threads = spec.parse_params(), count_threads(settings)
     validation = inputs.validation.data if inputs.validation else None
@@ -79,14 +80,15 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> tuple[NewVersion, dict[str,
         tags=spec.tags,
     )
     report = parse_report(fields)
-    file = job.outlast_outage(lambda: save_model(job.storage, trained.model, job.id))
+    file = job.outlast_outage(save_model, job.storage, trained.model, job.id)
     if trained.review is not None:
         columns = _tabulate_review(trained.review, inputs.table.origins)
-        job.outlast_outage(lambda: save_review(job.storage, file.key, columns))
-    secret = job.outlast_outage(lambda: save_fingerprints(job.storage, file.key, trained.model, inputs.data))
+        job.outlast_outage(save_review, job.storage, file.key, columns)
+    secret = job.outlast_outage(save_fingerprints, job.storage, file.key, trained.model, inputs.data)
     sample = _take_sample(trained.model, inputs.data, steps)
     sample["plotted"] = _list_plotted(trained, inputs.data, inputs.table.origins)
-    return NewVersion(file, trained.model.method, report, list(trained.history), sample, secret), profile
+    options = ServeOptions(compatible=spec.compatible, serve=spec.serve)
+    return NewVersion(file, trained.model.method, report, list(trained.history), options, sample, secret), spec, profile
 
 
 def count_threads(settings: Settings) -> int:
@@ -184,7 +186,7 @@ def _is_planar(data: LabelledRows) -> bool:
 
 def _take_sample(model: Model, data: LabelledRows, steps: list[Progress]) -> dict[str, Any]:
     """Return some training rows to plot, with snapshots of the units from those `steps` that showed them."""
-    chosen = _choose_rows(data.targets, min(_MOST_ROWS, _MOST_DISTANCES // len(model.classes)))
+    chosen = choose_rows(data.targets, min(_MOST_ROWS, _MOST_DISTANCES // len(model.classes)))
     result = model.classify(data.rows[chosen])
     nearest = least_by_class(result.distances, model.unit_classes)[:, np.unique(model.unit_classes)]
     planar = _is_planar(data)
@@ -201,12 +203,6 @@ def _take_sample(model: Model, data: LabelledRows, steps: list[Progress]) -> dic
     ]
     classes = [model.classes[target] for target in np.unique(model.unit_classes)]
     return {"classes": classes, "items": items, "snapshots": _snapshots(model, steps)}
-
-
-def _choose_rows(targets: Indices, most: int) -> Indices:
-    """Return the indices of a sample. The classes take turns, so that a rare one shows too."""
-    by_class, turns = rank_within_classes(np.random.default_rng(0).permutation(len(targets)), targets)
-    return np.sort(by_class[np.argsort(turns, kind="stable")[:most]])
 
 
 def _snapshots(model: Model, steps: list[Progress]) -> list[dict[str, Any]]:

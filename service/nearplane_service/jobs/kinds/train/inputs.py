@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from nearplane.checks import check_params, class_costs, find_target, outline_chain
-from nearplane.data import UNLABELLED, Flags, Label, LabelledRows, check_trainable
+from nearplane.data import UNLABELLED, Flags, Indices, Label, LabelledRows, check_trainable, rank_within_classes
 from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput, NearplaneError, Notice
 from nearplane.params import OneClassParams, Params
@@ -166,6 +166,12 @@ def _count_units(data: LabelledRows, params: Params) -> int:
 def check_units(units: int, limits: Limits) -> None:
     if excess := limits.excess("max_units", units):
         raise InvalidInput("too_many_units", f"the model would have {units:,} units, {excess}; lower units_per_class")
+
+
+def choose_rows(targets: Indices, most: int) -> Indices:
+    """Return the indices of a sample. The classes take turns, so that a rare one shows too."""
+    by_class, turns = rank_within_classes(np.random.default_rng(0).permutation(len(targets)), targets)
+    return np.sort(by_class[np.argsort(turns, kind="stable")[:most]])
 
 
 def _naming(part: str, file: str | None) -> AbstractContextManager[None]:

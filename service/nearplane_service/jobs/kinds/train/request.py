@@ -16,7 +16,7 @@ from nearplane.params import PARAMS_BY_METHOD, OneClassParams, Params
 from nearplane.verdicts import Policy
 from nearplane_service.jobs.kinds.train.inputs import Inputs, read_inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, VALIDATION, Extension, Sent, TrainSpec
-from nearplane_service.jobs.submit import CHECKED_AT_ONCE, NewJob, fingerprint
+from nearplane_service.jobs.store import CHECKED_AT_ONCE, NewJob, fingerprint
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import datasets, has_id, jobs, versions
 from nearplane_service.platform.limits import Limits
@@ -108,17 +108,19 @@ def find_base_version(database: Database, model: str, reference: str, with_rows:
         found = find_version(connection, model, reference, versions.c.version, versions.c.job, versions.c.report)
         recipe = connection.scalar(sa.select(jobs.c.recipe).where(jobs.c.id == found["job"], jobs.c.kind == "train"))
         report = parse_report(found["report"])
-        if with_rows:
-            _require_rows(connection, found["version"], report["dataset"])
+        number, kept = found["version"], report["dataset"] if with_rows else None
+        if with_rows and not connection.scalar(sa.select(datasets.c.id).where(has_id(datasets, kept or ""))):
+            cause = "kept no rows" if kept is None else "kept its rows in a data set that is gone"
+            detail = f"version {number} {cause}; send all the rows with `like` and `keep_data`, and extend that version"
+            raise InvalidInput("no_kept_data", detail)
     if report["provenance"] is not None:
-        return BaseVersion(
-            found["version"], report, report["provenance"]["choices"], report["dataset"] if with_rows else None
-        )
+        return BaseVersion(number, report, report["provenance"]["choices"], kept)
     # A version without provenance has its choices only in its job.
     if recipe is None:
-        detail = f"the choices of version {found['version']} were not recorded; give them in the request"
-        raise InvalidInput("not_recorded", detail)
-    return BaseVersion(found["version"], report, msgspec.convert(recipe, TrainSpec).choices())
+        raise InvalidInput(
+            "not_recorded", f"the choices of version {number} were not recorded; give them in the request"
+        )
+    return BaseVersion(number, report, msgspec.convert(recipe, TrainSpec).choices())
 
 
 def is_outdated(connection: sa.Connection, model: str, spec: TrainSpec) -> bool:
@@ -138,13 +140,6 @@ def follow_latest(database: Database, model: str, spec: TrainSpec) -> TrainSpec:
     base, given = find_base_version(database, model, LATEST, with_rows=True), spec.extend.request or {}
     extension = msgspec.structs.replace(base.extension(given), dataset=base.kept)
     return msgspec.structs.replace(spec, **base.fields(given), like=base.columns(given), extend=extension)
-
-
-def _require_rows(connection: sa.Connection, version: int, dataset: str | None) -> None:
-    if dataset is None or not connection.scalar(sa.select(sa.exists().where(has_id(datasets, dataset)))):
-        cause = "kept no rows" if dataset is None else "kept its rows in a data set that is gone"
-        detail = f"version {version} {cause}; send all the rows with `like` and `keep_data`, and extend that version"
-        raise InvalidInput("no_kept_data", detail)
 
 
 def check_training(

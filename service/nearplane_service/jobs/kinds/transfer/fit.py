@@ -2,7 +2,6 @@
 
 import io
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,11 +21,12 @@ from nearplane_service.jobs.kinds.score import load_copy, store_result
 from nearplane_service.jobs.kinds.train.fit import count_threads
 from nearplane_service.jobs.kinds.train.inputs import read_inputs
 from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, TrainSpec
-from nearplane_service.jobs.kinds.transfer.request import PAIRS, TransferSpec
+from nearplane_service.jobs.kinds.transfer import PAIRS, TransferSpec
 from nearplane_service.registry.catalog import describe_model, parse_report
 from nearplane_service.registry.files import save_model
 from nearplane_service.registry.releases import NewVersion
 from nearplane_service.schemas.answers import list_warnings
+from nearplane_service.schemas.options import ServeOptions
 from nearplane_service.tables.kept import load_kept
 from nearplane_service.tables.signature import Signature
 
@@ -36,8 +36,8 @@ _MOST_DRAWN = 12
 def transfer_version(spec: TransferSpec, job: RunningJob) -> tuple[NewVersion, dict[str, Any]]:
     """Return the new version, and the job's result."""
     job.report(0.0, "choosing a correction")
-    source = job.outlast_outage(partial(load_copy, job, spec.sha256))
-    pairs = job.outlast_outage(partial(_load_pairs, spec, job, source))
+    source = job.outlast_outage(load_copy, job, spec.sha256)
+    pairs = job.outlast_outage(_load_pairs, spec, job, source)
 
     def refit(rows: LabelledRows) -> Model:
         job.report(0.5, "hardening")
@@ -48,7 +48,7 @@ def transfer_version(spec: TransferSpec, job: RunningJob) -> tuple[NewVersion, d
         transfer, hardened = Transfer(source, pairs), None
         # The correction alone serves where the rows can't be fitted again, as if a step refuses the moved copies.
         with suppress(InvalidInput):
-            kept = spec.training and job.outlast_outage(partial(_read_kept, spec.training, job))
+            kept = spec.training and job.outlast_outage(_read_kept, spec.training, job)
             hardened = transfer.run(kept, refit) if kept and kept.features == source.features else None
         done = hardened or transfer.run()
     job.report(0.98, "saving the model")
@@ -64,9 +64,10 @@ def transfer_version(spec: TransferSpec, job: RunningJob) -> tuple[NewVersion, d
     elif spec.into_source:
         cause = "it is for another instrument than the model's other versions; `into` gives it a model of its own"
     plot = io.BytesIO(msgspec.json.encode(_draw(pairs, done)))
-    result = job.outlast_outage(partial(store_result, job, plot, "json", min(len(pairs.names), _MOST_DRAWN)))
-    file = job.outlast_outage(partial(save_model, job.storage, done.model, job.id))
-    return NewVersion(file, done.model.method, parse_report(fields), [], cause_to_hold=cause), result
+    result = job.outlast_outage(store_result, job, plot, "json", min(len(pairs.names), _MOST_DRAWN))
+    file = job.outlast_outage(save_model, job.storage, done.model, job.id)
+    options = ServeOptions(compatible=spec.compatible, serve=spec.serve)
+    return NewVersion(file, done.model.method, parse_report(fields), [], options, cause_to_hold=cause), result
 
 
 def _load_pairs(spec: TransferSpec, job: RunningJob, source: Model) -> Pairs:
