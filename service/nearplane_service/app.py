@@ -1,9 +1,5 @@
 """The HTTP application."""
 
-import asyncio
-import logging
-import multiprocessing
-import os
 import signal
 import threading
 from collections.abc import AsyncIterator
@@ -43,11 +39,7 @@ from nearplane_service.api.routes import (
 )
 from nearplane_service.api.service import Service
 from nearplane_service.console import add_console
-from nearplane_service.platform.logs import configure_logging
-from nearplane_service.platform.processes import follow_parent
-from nearplane_service.platform.settings import Settings
-
-logger = logging.getLogger(__name__)
+from nearplane_service.platform.processes import repeat
 
 _REFRESH_EVERY = 0.5
 _THREADS = 1000
@@ -91,27 +83,17 @@ def create_app(service: Service) -> ASGIApp:
     return without_root(Observer(guarded, service.metrics, settings.log_all_requests), settings.root_path)
 
 
-def create_app_from_environment() -> ASGIApp:
-    """What each HTTP process of `nearplane serve` runs."""
-    settings = Settings()
-    configure_logging(settings.log_format)
-    if multiprocessing.parent_process() is not None:
-        # Left alone, it would outlive a supervisor that was killed, and keep the port.
-        follow_parent(lambda: os.kill(os.getpid(), signal.SIGTERM))
-    return create_app(Service(settings))
-
-
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     if threading.current_thread() is threading.main_thread():
         _drain_on_signal(service)
     to_thread.current_default_thread_limiter().total_tokens = _THREADS
-    refresher = asyncio.create_task(_keep_fresh(service))
+    repeat("refresh of the loaded models", service.cache.refresh, _REFRESH_EVERY, stopping := threading.Event())
     # The products of one request are too small to gain from BLAS threads, which then only compete.
     with threadpool_limits(1), service.recorder.running():
         yield
-    refresher.cancel()
+    stopping.set()
 
 
 def _drain_on_signal(service: Service) -> None:
@@ -125,12 +107,3 @@ def _drain_on_signal(service: Service) -> None:
 
     for number in servers:
         signal.signal(number, drain)
-
-
-async def _keep_fresh(service: Service) -> None:
-    while True:
-        await asyncio.sleep(_REFRESH_EVERY)
-        try:
-            await to_thread.run_sync(service.cache.refresh)
-        except Exception:
-            logger.exception("the cache of models could not be refreshed")

@@ -1,6 +1,7 @@
 """`nearplane serve`: the HTTP processes, and the worker that is kept alive beside them."""
 
 import logging
+import multiprocessing
 import os
 import signal
 import socket
@@ -21,7 +22,8 @@ from nearplane_service.api.connections import TimeoutProtocol
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.janitor import open_stores
 from nearplane_service.jobs.store import ACTIVE, JobStore
-from nearplane_service.platform.processes import keep_freed_memory, loading, own_folder
+from nearplane_service.platform.logs import configure_logging
+from nearplane_service.platform.processes import follow_parent, keep_freed_memory, loading, own_folder
 from nearplane_service.platform.settings import Settings, is_loopback
 
 logger = logging.getLogger(__name__)
@@ -90,11 +92,17 @@ def _wait_for_demo(backend: Backend, demo: subprocess.Popen[bytes]) -> None:
 
 
 def load_app() -> ASGIApp:
+    """Return what each HTTP process runs."""
     keep_freed_memory()
+    configure_logging((settings := Settings()).log_format)
+    if multiprocessing.parent_process() is not None:
+        # Left alone, it would outlive a supervisor that was killed, and keep the port.
+        follow_parent(lambda: os.kill(os.getpid(), signal.SIGTERM))
     with loading():
-        from nearplane_service.app import create_app_from_environment
+        from nearplane_service.api.service import Service
+        from nearplane_service.app import create_app
 
-        return create_app_from_environment()
+        return create_app(Service(settings))
 
 
 def _bind(settings: Settings) -> socket.socket:

@@ -17,6 +17,7 @@ from nearplane_service.cli import app
 
 ODD = "[bold]\x1b[2Jodd:smile:"
 TABLE = f"id;kind;a;b\n1;same;0;0\n2;same;1;1\n3;{ODD};0;1\n4;{ODD};1;0\n"
+TOO_FEW = ", with too few samples (4) to check that alpha"
 QUICK = ("--label", "kind", "--ignore", "id", "--method", "planes", "-p", "units_per_class=1")
 
 
@@ -116,7 +117,15 @@ def test_classify_writes_csv_or_json(server, table, trained, tmp_path):
 
     shown = on_a_terminal(server.url, "classify", "commands", table)
     assert "\x1b" not in shown
-    assert shown.splitlines()[5:] == ["4 accepted, at alpha 0.01 and min_probability 0.5"]
+    assert shown.splitlines()[5:] == [f"4 accepted, at alpha 0.01 and min_probability 0.5{TOO_FEW}"]
+
+
+@pytest.mark.parametrize("name", ["classify", "evaluate"])
+def test_verdicts_say_where_too_few_samples_stand_behind_their_alpha(server, table, trained, name):
+    assert TOO_FEW in trained
+    assert TOO_FEW in run(server.url, name, "commands", table).output
+    shown = run(server.url, name, "commands", table, "--alpha", "0.25").output
+    assert ("at alpha 0.25" in shown, "too few" in shown) == (True, False)
 
 
 def test_a_reading_option_reaches_the_service(server, trained):

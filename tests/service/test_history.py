@@ -32,7 +32,7 @@ def test_the_commands_keep_extend_describe_and_annotate(server, tmp_path):
     said = run(
         "train", "history", may, "--group", "jar", "--method", "planes", "--seed", "7", "--keep-data", *held, *notes
     )
-    for line in ("group   jar, with 12 groups", "file    may.csv", "tested  on 12 rows of", "site=north rule=a=b"):
+    for line in ("group   jar, 12 groups", "file    may.csv", "tested  on 12 rows of", "site=north rule=a=b"):
         assert line in said
     grown = json.loads(run("train", "history", june, "--extend", "latest", "--json"))
     assert (grown["method"], grown["seed"], grown["rows"], grown["provenance"]["group"]) == ("planes", 7, 36, "jar")

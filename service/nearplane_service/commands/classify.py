@@ -4,22 +4,20 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import IO, Annotated
 
 import typer
 
-from nearplane_service.commands.command import Given, Json, Name, Table, command, source
-from nearplane_service.commands.evaluate import spell_policy
+from nearplane_service.commands.command import Client, Given, Json, Name, Table, command, source
+from nearplane_service.commands.evaluate import describe_policy
 from nearplane_service.commands.jobs import JobId, NoWait, follow
 from nearplane_service.commands.terminal import fail, note, say, say_json, standard_output, warn, writing
 from nearplane_service.platform.errors import count
+from nearplane_service.schemas.answers import Job
 from nearplane_service.schemas.options import ClassifyOptions, ScoreOptions
-
-if TYPE_CHECKING:
-    from nearplane_service.client import Client
-    from nearplane_service.schemas.answers import Job
+from nearplane_service.schemas.versions import Version
 
 Files = Annotated[
     list[str], typer.Argument(metavar="FILE", help="A table, spectra, a folder or zip, or - for standard input.")
@@ -31,7 +29,7 @@ Output = Annotated[
 
 @command(ClassifyOptions)
 def classify(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     files: Files,
@@ -55,13 +53,13 @@ def classify(
             verdicts, policy = client.model(name).classify_to_csv(source(files), target, **_with_ids(options))
     if verdicts and (strict or not as_json):
         counted = ", ".join(f"{rows:,} {verdict}" for verdict, rows in sorted(verdicts.items()))
-        note(f"{counted}, at {spell_policy(policy)}")
+        note(f"{counted}, at {describe_policy(policy, _look_up(client, name, options.get('version')))}")
     raise typer.Exit(int(strict and set(verdicts) != {"accepted"}))
 
 
 @command(ScoreOptions)
 def score(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     files: Table,
@@ -88,7 +86,7 @@ def score(
 
 
 @command()
-def result(client: "Client", job: JobId, output: Output = None, as_json: Json = False) -> None:
+def result(client: Client, job: JobId, output: Output = None, as_json: Json = False) -> None:
     """Wait for a scoring job, and write its result. Ctrl-C leaves the job running."""
     if (found := client.job(job))["kind"] != "score":
         fail(f"job {job} is of the kind {found['kind']}; only one that scores has predictions")
@@ -99,6 +97,15 @@ def result(client: "Client", job: JobId, output: Output = None, as_json: Json = 
         fail(f"the result of job {job} is {format}, so name the file {output.with_suffix(f'.{format}')}")
     _check_output(output, format, as_json)
     _save(client, found, output, as_json)
+
+
+def _look_up(client: Client, name: str, reference: str | None) -> Version | None:
+    """Return the version, or None for a key that may only classify."""
+    from nearplane_service.client import ClientError
+
+    with suppress(ClientError):
+        return client.model(name, reference).describe()
+    return None
 
 
 def _with_ids(options: Given) -> Given:
@@ -127,7 +134,7 @@ def _opened(output: Path | None) -> Iterator[Path | IO[bytes]]:
         yield target
 
 
-def _save(client: "Client", job: "Job", output: Path | None, as_json: bool) -> None:
+def _save(client: Client, job: Job, output: Path | None, as_json: bool) -> None:
     assert job["result"] is not None
     with _opened(output) as target:
         client.save_result(job["id"], target)

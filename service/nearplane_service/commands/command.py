@@ -24,7 +24,9 @@ from nearplane_service.schemas.options import (
 )
 
 if TYPE_CHECKING:
-    from nearplane_service.client import Client
+    from nearplane_service.client import Client as Client
+else:
+    Client = Any
 
 STORED = "dataset:"
 
@@ -159,7 +161,7 @@ def _spell(name: str) -> str:
 
 
 @contextmanager
-def _session(url: str | None) -> Iterator["Client"]:
+def _session(url: str | None) -> Iterator[Client]:
     """Yield a client. A call that fails ends the command with one line."""
     from nearplane_service.client import Client, ClientError
 

@@ -1,17 +1,14 @@
 """`nearplane datasets`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from nearplane_service.commands.command import STORED, Given, Json, command, source
+from nearplane_service.commands.command import STORED, Client, Given, Json, command, source
 from nearplane_service.commands.terminal import fail, local_time, say, say_json, say_table, warn
 from nearplane_service.platform.errors import count
+from nearplane_service.schemas.answers import Dataset
 from nearplane_service.schemas.options import DatasetOptions
-
-if TYPE_CHECKING:
-    from nearplane_service.client import Client
-    from nearplane_service.schemas.answers import Dataset
 
 _MOST_COLUMNS = 30
 
@@ -22,7 +19,7 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="As `datasets list` shows 
 
 @datasets.command("list")
 @command()
-def list_(client: "Client", as_json: Json = False) -> None:
+def list_(client: Client, as_json: Json = False) -> None:
     """List the data sets, the newest first."""
     found = client.datasets()
     if as_json:
@@ -39,7 +36,7 @@ def list_(client: "Client", as_json: Json = False) -> None:
 @datasets.command()
 @command(DatasetOptions)
 def add(
-    client: "Client",
+    client: Client,
     options: Given,
     files: Annotated[list[str] | None, typer.Argument(metavar="FILE", help="A table, spectra, a folder, or -.")] = None,
     as_json: Json = False,
@@ -53,7 +50,7 @@ def add(
 
 @datasets.command()
 @command()
-def show(client: "Client", dataset: Id, as_json: Json = False) -> None:
+def show(client: Client, dataset: Id, as_json: Json = False) -> None:
     """Show a data set's columns."""
     found = client.dataset(dataset.removeprefix(STORED))
     (say_json if as_json else _describe)(found)
@@ -61,13 +58,13 @@ def show(client: "Client", dataset: Id, as_json: Json = False) -> None:
 
 @datasets.command()
 @command()
-def delete(client: "Client", dataset: Id) -> None:
+def delete(client: Client, dataset: Id) -> None:
     """Delete a data set. The versions that were trained on it stay."""
     client.delete_dataset(dataset.removeprefix(STORED))
     say(f"Deleted {dataset}")
 
 
-def _describe(dataset: "Dataset") -> None:
+def _describe(dataset: Dataset) -> None:
     warn(dataset["warnings"])
     columns = dataset["columns"]
     say(f"{STORED}{dataset['id']} has {count(dataset['rows'], 'row')} and {count(len(columns), 'column')}.")

@@ -1,18 +1,17 @@
 """`nearplane evaluate` and `compare`, and the tables in which every command shows scores."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import typer
 
-from nearplane_service.commands.command import Given, Json, Name, Table, command, source
+from nearplane_service.commands.command import Client, Given, Json, Name, Table, command, source
 from nearplane_service.commands.terminal import plain, say, say_json, say_table, warn
 from nearplane_service.platform.errors import count, enumerate_some
 from nearplane_service.schemas.options import CompareOptions, EvaluateOptions
-
-if TYPE_CHECKING:
-    from nearplane_service.client import Client
-    from nearplane_service.schemas.scores import Comparison, Evaluation, Scores
+from nearplane_service.schemas.scores import Comparison, Evaluation, Scores
+from nearplane_service.schemas.versions import Version
 
 _MOST_CLASSES = 12
 _VERDICTS = {
@@ -28,7 +27,7 @@ _LOPSIDED = 0.9
 
 
 @command(EvaluateOptions)
-def evaluate(client: "Client", options: Given, name: Name, files: Table, as_json: Json = False) -> None:
+def evaluate(client: Client, options: Given, name: Name, files: Table, as_json: Json = False) -> None:
     """Measure a version on labelled data."""
     scores = client.model(name).evaluate(source(files), **options)
     if as_json:
@@ -40,24 +39,28 @@ def evaluate(client: "Client", options: Given, name: Name, files: Table, as_json
     if not _is_one_class(scores):
         say()
         say_classes("class", scores)
-    return None
+    say()
+    return _say_policy(client, scores)
 
 
 @command(CompareOptions)
-def compare(client: "Client", options: Given, name: Name, files: Table, as_json: Json = False) -> None:
+def compare(client: Client, options: Given, name: Name, files: Table, as_json: Json = False) -> None:
     """Test a candidate against a baseline on the same labelled rows. The exit status is 1 if it is worse."""
     found = client.model(name, "latest").compare(source(files), **options)
-    (say_json if as_json else _say_comparison)(found)
+    (say_json if as_json else partial(_say_comparison, client))(found)
     raise typer.Exit(int(found["verdict"] == "worse"))
 
 
-def _say_comparison(found: "Comparison") -> None:
+def _say_comparison(client: Client, found: Comparison) -> None:
     baseline, candidate = found["baseline"], found["candidate"]
     warn(found["warnings"])
     for scores in (baseline, candidate):
         warn(scores["warnings"], f"version {scores['version']}: ")
     old, new = (f"version {scores['version']}" for scores in (baseline, candidate))
     say_scores(f"on {_size(candidate)}", {f"{old} (baseline)": baseline, f"{new} (candidate)": candidate})
+    say()
+    _say_policy(client, baseline)
+    _say_policy(client, candidate)
     say()
     rows = [
         (
@@ -81,11 +84,11 @@ def _say_comparison(found: "Comparison") -> None:
             say(f"Callers would notice {kind.replace('_', ' ')}{listed}")
 
 
-def _size(scores: "Evaluation") -> str:
+def _size(scores: Evaluation) -> str:
     return count(scores["rows"], "row") + (f" in {count(groups, 'group')}" if (groups := scores["groups"]) else "")
 
 
-def say_scores(heading: str, measured: Mapping[str, "Scores"]) -> None:
+def say_scores(heading: str, measured: Mapping[str, Scores]) -> None:
     """Print a table of the scores by their titles: of acceptance for `one_class`, and otherwise of accuracy."""
     (_say_acceptance if all(map(_is_one_class, measured.values())) else _say_accuracy)(heading, measured)
 
@@ -105,11 +108,11 @@ def say_verdicts(heading: str, measured: Iterable[tuple[str, Mapping[str, Any]]]
     say_table((heading, "alpha", "min_probability", *columns.values(), ""), rows, numbers=range(1, len(columns) + 3))
 
 
-def _is_one_class(scores: "Scores") -> bool:
+def _is_one_class(scores: Scores) -> bool:
     return scores.get("sensitivity") is not None or scores.get("specificity") is not None
 
 
-def _say_acceptance(heading: str, measured: Mapping[str, "Scores"]) -> None:
+def _say_acceptance(heading: str, measured: Mapping[str, Scores]) -> None:
     rows = [
         (title, _alpha(level), _share(level.get("sensitivity")), _share(level.get("specificity")))
         for title, scores in measured.items()
@@ -124,7 +127,7 @@ def _say_acceptance(heading: str, measured: Mapping[str, "Scores"]) -> None:
         say(f"{title.capitalize()}: {right}{area}")
 
 
-def _say_accuracy(heading: str, measured: Mapping[str, "Scores"]) -> None:
+def _say_accuracy(heading: str, measured: Mapping[str, Scores]) -> None:
     """Where one class is nearly all, accuracy says little, so a headline gives what became of the rarest."""
     for title, of in measured.items():
         present = sorted((each for each in of["per_class"] if each["support"]), key=lambda each: each["support"])
@@ -159,7 +162,7 @@ def _say_accuracy(heading: str, measured: Mapping[str, "Scores"]) -> None:
         say_verdicts("verdicts", decided)
 
 
-def say_classes(heading: str, scores: "Scores") -> None:
+def say_classes(heading: str, scores: Scores) -> None:
     classes = scores["per_class"]
     if len(classes) > _MOST_CLASSES:
         heading += f", the weakest {_MOST_CLASSES}"
@@ -178,9 +181,21 @@ def say_classes(heading: str, scores: "Scores") -> None:
     say_table(header, rows, numbers=range(1, len(header)))
 
 
-def spell_policy(policy: Mapping[str, Any]) -> str:
+def _say_policy(client: Client, scores: Evaluation) -> None:
+    version = client.model(scores["model"], scores["version"]).describe()
+    say(f"Version {scores['version']} was scored at {describe_policy(scores, version)}.")
+
+
+def describe_policy(policy: Mapping[str, Any], version: Version | None) -> str:
+    """Return a policy in words, with a caution if its alpha is finer than the version's samples can show."""
     least = policy.get("min_probability")
-    return f"alpha {_alpha(policy)}" + ("" if least is None else f" and min_probability {least:g}")
+    words = f"alpha {_alpha(policy)}" + ("" if least is None else f" and min_probability {least:g}")
+    if version is None:
+        return words
+    held_out: Mapping[str, Any] = version["metrics"].get("cross_validation", {})
+    samples = held_out.get("samples", held_out.get("groups") or version["rows"])
+    is_extrapolated = 0 < policy["alpha"] * (samples + 1) < 1
+    return words + f", with too few samples ({samples:,}) to check that alpha" * is_extrapolated
 
 
 def _alpha(scores: Mapping[str, Any]) -> str:
@@ -188,7 +203,7 @@ def _alpha(scores: Mapping[str, Any]) -> str:
     return "as called" if scores.get("alpha") is None else f"{scores['alpha']:g}"
 
 
-def _interval(scores: "Scores") -> str:
+def _interval(scores: Scores) -> str:
     return " to ".join(map(_share, scores["accuracy_interval"] or ()))
 
 

@@ -1,18 +1,13 @@
 """`nearplane jobs` and `cancel`, and the wait for a job."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from nearplane_service.commands.command import Json, command
-from nearplane_service.commands.terminal import fail, local_time, plain, say, say_json, say_table
+from nearplane_service.commands.command import Client, Json, command
+from nearplane_service.commands.terminal import fail, local_time, plain, say, say_json, say_table, warn
 from nearplane_service.platform.errors import count
-
-if TYPE_CHECKING:
-    from nearplane_service.client import Client
-    from nearplane_service.schemas.answers import Job
+from nearplane_service.schemas.answers import Job, JobKind, Status
 
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="As `jobs` shows it.")]
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Print the job's id, and leave it to run.")]
@@ -20,12 +15,10 @@ NoWait = Annotated[bool, typer.Option("--no-wait", help="Print the job's id, and
 
 @command()
 def jobs(
-    client: "Client",
+    client: Client,
     model: Annotated[str | None, typer.Option(help="Only this model's.")] = None,
-    status: Annotated[
-        Literal["queued", "running", "succeeded", "failed", "cancelled"] | None, typer.Option(help="Only these.")
-    ] = None,
-    kind: Annotated[Literal["train", "score", "transfer"] | None, typer.Option(help="Only these.")] = None,
+    status: Annotated[Status | None, typer.Option(help="Only these.")] = None,
+    kind: Annotated[JobKind | None, typer.Option(help="Only these.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 20,
     as_json: Json = False,
 ) -> None:
@@ -40,13 +33,13 @@ def jobs(
 
 
 @command()
-def cancel(client: "Client", job: JobId) -> None:
+def cancel(client: Client, job: JobId) -> None:
     """Cancel a job that waits or runs."""
     client.cancel(job)
     say(f"Cancelled job {job}")
 
 
-def _outcome(job: "Job") -> str:
+def _outcome(job: Job) -> str:
     if job["kind"] == "score" and (result := job["result"]):
         return f"{count(result['rows'], 'row')} scored with version {job['version']}"
     if job["status"] == "succeeded":
@@ -57,36 +50,26 @@ def _outcome(job: "Job") -> str:
     return "" if job["status"] == "cancelled" else f"{job['progress']:.0%}, {job['stage']}"
 
 
-def follow(client: "Client", job: "Job", is_own: bool = True) -> "Job":
-    """Return the job once it has succeeded. Ctrl-C cancels it if it is the command's own."""
+def follow(client: Client, job: Job, is_own: bool = True) -> Job:
+    """Return the job once it has succeeded, with a bar on a terminal. Ctrl-C cancels it if it is the command's own."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("queued", total=1)
+    # The other warnings can wait for the summary. This one explains why none comes.
+    warn(warning for warning in job["warnings"] if warning["code"] == "no_worker")
+
+    def show(now: Job) -> None:
+        bar.update(task, completed=now["progress"], description=plain(now["stage"]))
+
     try:
-        with _progress_bar() as show:
+        with bar:
             return client.wait(job["id"], on_progress=show)
     except KeyboardInterrupt:
         if not is_own:
             fail(f"job {job['id']} goes on", 130)
         client.cancel(job["id"])
         fail(f"job {job['id']} was cancelled", 130)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[["Job"], None]]:
-    """Yield a function that shows a job's progress, on standard error and only if that is a terminal."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-    columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    told: set[str] = set()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("queued", total=1)
-
-        def show(job: "Job") -> None:
-            bar.update(task, completed=job["progress"], description=plain(job["stage"]))
-            for warning in job["warnings"]:
-                # The other warnings can wait for the summary. This one explains why none comes.
-                if warning["code"] == "no_worker" and warning["code"] not in told:
-                    told.add(warning["code"])
-                    console.print(plain(f"warning: {warning['detail']}"), soft_wrap=True)
-
-        yield show

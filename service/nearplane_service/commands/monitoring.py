@@ -1,14 +1,13 @@
 """`nearplane monitoring`, `feedback`, `learn` and `drift`."""
 
-from typing import TYPE_CHECKING, Annotated, Final
+from typing import Annotated, Final
 
 import typer
 
-from nearplane_service.commands.command import Given, Json, Name, command, refuse_others, source
+from nearplane_service.commands.command import Client, Given, Json, Name, command, refuse_others, source
 from nearplane_service.commands.evaluate import say_scores
-from nearplane_service.commands.jobs import follow
-from nearplane_service.commands.releases import describe_release
 from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
+from nearplane_service.commands.train import finish
 from nearplane_service.platform.errors import count
 from nearplane_service.schemas.options import (
     EvaluateOptions,
@@ -17,10 +16,7 @@ from nearplane_service.schemas.options import (
     PeriodOptions,
     TrafficOptions,
 )
-
-if TYPE_CHECKING:
-    from nearplane_service.client import Client
-    from nearplane_service.schemas.scores import Drift, LiveScores, MovedFeature, Scores, TrafficItem
+from nearplane_service.schemas.scores import Drift, LiveScores, MovedFeature, Scores, TrafficItem
 
 _VERDICTS: Final = ("accepted", "unclear", "rejected")
 _MOST_CLASSES = 4
@@ -31,7 +27,7 @@ _OF_THE_LOG = "picks logged rows; give it or a FILE"
 
 @command(MonitoringOptions, TrafficOptions)
 def monitoring(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     erase: Annotated[bool, typer.Option("--erase", help="Turn it off, and remove its rows and labels.")] = False,
@@ -61,7 +57,7 @@ def monitoring(
 
 @command(FeedbackOptions, PeriodOptions)
 def feedback(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     file: Annotated[
@@ -87,20 +83,14 @@ def feedback(
 
 
 @command()
-def learn(client: "Client", name: Name, as_json: Json = False) -> None:
+def learn(client: Client, name: Name, as_json: Json = False) -> None:
     """Train a new version on the latest one's kept rows, and on the logged rows with labels that it has not learnt."""
-    job = follow(client, client.model(name).log.learn())
-    if as_json:
-        return say_json(job)
-    warn(job["warnings"])
-    version = client.model(name, job["version"]).describe()
-    served = describe_release(version, job["serving"])
-    return say(f"Trained {name}, version {job['version']}, on {count(version['rows'], 'row')}. {served}")
+    finish(client, client.model(name).log.learn(), "Trained", False, as_json)
 
 
 @command(EvaluateOptions, PeriodOptions)
 def drift(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     files: Annotated[
@@ -123,7 +113,7 @@ def drift(
     raise typer.Exit(int(check and found["drifted"]))
 
 
-def _traffic_line(item: "TrafficItem", step: str) -> tuple[object, ...]:
+def _traffic_line(item: TrafficItem, step: str) -> tuple[object, ...]:
     rows, classes = item["rows"], sorted(item["classes"], key=lambda one: -one["rows"])
     shares = ", ".join(f"{plain(one['class'])} {one['rows'] / rows:.0%}" for one in classes[:_MOST_CLASSES])
     shares += ", …" * (len(classes) > _MOST_CLASSES)
@@ -131,7 +121,7 @@ def _traffic_line(item: "TrafficItem", step: str) -> tuple[object, ...]:
     return start, item["version"], f"{rows:,}", *(f"{item['verdicts'][name] / rows:.1%}" for name in _VERDICTS), shares
 
 
-def _say_live(live: "LiveScores") -> None:
+def _say_live(live: LiveScores) -> None:
     warn(live["warnings"])
     if not live["rows"]:
         return say(f"No logged row of this period has a label. Send some: nearplane feedback {live['model']} FILE")
@@ -144,7 +134,7 @@ def _say_live(live: "LiveScores") -> None:
     return say_table(("day (UTC)", "rows", "accuracy"), days, numbers=(1, 2))
 
 
-def _say_drift(found: "Drift") -> None:
+def _say_drift(found: Drift) -> None:
     warn(found["warnings"])
     if not found["rows"]:
         return
@@ -165,7 +155,7 @@ def _say_drift(found: "Drift") -> None:
     say_table(("feature", "change", "shift in deviations", "p-value"), lines, numbers=(2, 3))
 
 
-def _change(feature: "MovedFeature") -> str:
+def _change(feature: MovedFeature) -> str:
     if feature["change"] == "category":
         return f"share of {feature['category']}"
     return _CHANGES.get(feature["change"], feature["change"])

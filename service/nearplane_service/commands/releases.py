@@ -4,18 +4,15 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Literal
+from typing import IO, Annotated, Literal
 
 import typer
 
-from nearplane_service.commands.command import Given, Json, Name, command
+from nearplane_service.commands.command import Client, Given, Json, Name, command
 from nearplane_service.commands.terminal import fail, local_time, note, plain, say, say_json, say_table, warn, writing
 from nearplane_service.platform.errors import count
 from nearplane_service.schemas.options import DeleteOptions, ReleaseOptions, ServeOptions, VersionOptions
-
-if TYPE_CHECKING:
-    from nearplane_service.client import Client
-    from nearplane_service.schemas.versions import Version
+from nearplane_service.schemas.versions import Version
 
 Output = Annotated[
     str | None,
@@ -26,7 +23,7 @@ Output = Annotated[
 
 
 @command()
-def models(client: "Client", as_json: Json = False) -> None:
+def models(client: Client, as_json: Json = False) -> None:
     """List the models of a running service."""
     found = client.models()
     if as_json:
@@ -49,7 +46,7 @@ def models(client: "Client", as_json: Json = False) -> None:
 
 @command(ReleaseOptions)
 def promote(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     version: Annotated[str, typer.Argument(metavar="VERSION", help="A number, an alias or latest.")],
@@ -67,7 +64,7 @@ def promote(
 
 @command(VersionOptions)
 def export(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     output: Output = None,
@@ -87,7 +84,7 @@ def export(
 
 @command(ServeOptions)
 def import_(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     file: Annotated[str, typer.Argument(metavar="FILE", help="An export, as .npz, or - for standard input.")],
@@ -102,7 +99,7 @@ def import_(
     return say(f"Imported {name}, version {added['version']}. {describe_release(added, serving)}")
 
 
-def describe_release(version: "Version", serving: bool) -> str:
+def describe_release(version: Version, serving: bool) -> str:
     if version["held"]:
         return f"It is held, and not served. To serve it: nearplane promote {version['model']} {version['version']}"
     return "It is now served." if serving else "Another version is served."
@@ -110,7 +107,7 @@ def describe_release(version: "Version", serving: bool) -> str:
 
 @command(DeleteOptions)
 def delete(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     version: Annotated[str | None, typer.Option(help="Only this version: a number, or latest.")] = None,
@@ -130,7 +127,7 @@ def delete(
 
 @command()
 def audit(
-    client: "Client",
+    client: Client,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this model's.")] = None,
     model: Annotated[str | None, typer.Option(help="The same as NAME.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 50,
@@ -153,7 +150,7 @@ def audit(
 
 
 @command(VersionOptions)
-def report(client: "Client", options: Given, name: Name, output: Output = None) -> None:
+def report(client: Client, options: Given, name: Name, output: Output = None) -> None:
     """Save a version's validation report: one HTML page, to print or to file."""
     model = client.model(name, client.model(name, **options).describe()["version"])
     _save(model.report, output or f"{name}-{model.version}.html")

@@ -1,22 +1,19 @@
 """`nearplane train` and `transfer`, and the commands that show what they made."""
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import typer
 
-from nearplane_service.commands.command import Given, Json, Name, Table, command, parse_value, source
-from nearplane_service.commands.evaluate import say_classes, say_scores, say_verdicts, spell_policy
+from nearplane_service.commands.command import Client, Given, Json, Name, Table, command, parse_value, source
+from nearplane_service.commands.evaluate import describe_policy, say_classes, say_scores, say_verdicts
 from nearplane_service.commands.jobs import NoWait, follow
 from nearplane_service.commands.releases import describe_release
 from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
 from nearplane_service.platform.errors import count, enumerate_some
+from nearplane_service.schemas.answers import Job
 from nearplane_service.schemas.options import Notes, PolicyOptions, TrainOptions, TransferOptions, VersionOptions
-
-if TYPE_CHECKING:
-    from nearplane_service.client import Client
-    from nearplane_service.schemas.answers import Job
-    from nearplane_service.schemas.versions import FeatureImportance, TrainingRow, Version
+from nearplane_service.schemas.versions import FeatureImportance, Provenance, TrainingRow, Version, describe_groups
 
 # The most trustworthy first.
 _MEASURED_ON = {"validation": "validation data", "cross_validation": "cross-validation", "train": "training rows"}
@@ -28,7 +25,7 @@ Tag = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Kept 
 
 @command(TrainOptions)
 def train(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     files: Table,
@@ -52,12 +49,12 @@ def train(
     tags = options.pop("tags", {}) | _parse_pairs(tag, "--tag", "site=north")
     held = None if validation is None else source([validation])
     job = client.submit(name, source(files), validation=held, params=params, tags=tags or None, **options)
-    _finish(client, job, "Trained", no_wait, as_json)
+    finish(client, job, "Trained", no_wait, as_json)
 
 
 @command(TransferOptions)
 def transfer(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     reference_file: Annotated[str, typer.Argument(help="Samples on the model's instrument: a table, folder or zip.")],
@@ -67,10 +64,11 @@ def transfer(
 ) -> None:
     """Make a version for a second instrument, from a dozen samples that were scanned on both."""
     job = client.model(name).submit_transfer(source([reference_file]), source([file]), **options)
-    _finish(client, job, "Transferred to", no_wait, as_json)
+    finish(client, job, "Transferred to", no_wait, as_json)
 
 
-def _finish(client: "Client", job: "Job", done: str, no_wait: bool, as_json: bool) -> None:
+def finish(client: Client, job: Job, done: str, no_wait: bool, as_json: bool) -> None:
+    """Wait for a job that makes a version, and show that."""
     if no_wait:
         return say_json(job) if as_json else say(job["id"])
     job = follow(client, job)
@@ -83,7 +81,7 @@ def _finish(client: "Client", job: "Job", done: str, no_wait: bool, as_json: boo
 
 
 @command(VersionOptions)
-def describe(client: "Client", options: Given, name: Name, as_json: Json = False) -> None:
+def describe(client: Client, options: Given, name: Name, as_json: Json = False) -> None:
     """Say what a version was made from, and how well it does."""
     found = client.model(name, **options).describe()
     if as_json:
@@ -95,7 +93,7 @@ def describe(client: "Client", options: Given, name: Name, as_json: Json = False
 
 @command(VersionOptions, Notes)
 def annotate(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     tag: Tag = None,
@@ -116,7 +114,7 @@ def annotate(
 
 
 @command(VersionOptions, PolicyOptions)
-def policy(client: "Client", options: Given, name: Name, as_json: Json = False) -> None:
+def policy(client: Client, options: Given, name: Name, as_json: Json = False) -> None:
     """Show what each policy costs in good rows and gains in bad ones. --alpha and --min-probability keep a choice."""
     model = client.model(name, options.pop("version", None))
     found = model.annotate(policy=options) if options else model.describe()
@@ -124,7 +122,7 @@ def policy(client: "Client", options: Given, name: Name, as_json: Json = False) 
     kept, policies = found["policy"], held_out.get("policies", [])
     if as_json:
         return say_json({"policy": kept, "policies": policies})
-    say(f"Version {found['version']} of {name} {'now ' * bool(options)}decides at {_describe_policy(found)}.")
+    say(f"Version {found['version']} of {name} {'now ' * bool(options)}decides at {describe_policy(kept, found)}.")
     say()
     if not policies:
         return say("Held-out verdicts were not recorded. Try a policy with `nearplane evaluate --alpha`.")
@@ -136,17 +134,9 @@ def policy(client: "Client", options: Given, name: Name, as_json: Json = False) 
     )
 
 
-def _describe_policy(version: "Version") -> str:
-    held_out: Mapping[str, Any] = version["metrics"].get("cross_validation", {})
-    samples = held_out.get("samples", held_out.get("groups") or version["rows"])
-    is_extrapolated = 0 < version["policy"]["alpha"] * (samples + 1) < 1
-    caution = f", but {count(samples, 'sample')} are too few to check that alpha" if is_extrapolated else ""
-    return spell_policy(version["policy"]) + caution
-
-
 @command(VersionOptions)
 def review(
-    client: "Client",
+    client: Client,
     options: Given,
     name: Name,
     every: Annotated[bool, typer.Option("--all", help="List every row and feature.")] = False,
@@ -191,7 +181,7 @@ def _parse_step(text: str) -> dict[str, Any]:
     return {**settings, "ranges": ranges} if ranges else settings
 
 
-def _summarise(version: "Version", url: str) -> None:
+def _summarise(version: Version, url: str) -> None:
     name, number = version["model"], version["version"]
     say()
     if moved := version["transfer"]:
@@ -202,31 +192,12 @@ def _summarise(version: "Version", url: str) -> None:
         say(f"agreement   {agreement['before']:.0%} before and {agreement['after']:.0%} after, on held-out pairs")
         say(f"limit       {moved['widening']:.1f} times as wide")
         return say(f"To score it, send labelled spectra from the new instrument: nearplane evaluate {name} FILE")
-    used, width = sum(feature["used"] for feature in version["features"]), len(version["features"])
-    features = f"{used:,} of " * (used < width) + count(width, "feature")
-    is_one_class = version["method"] == "one_class"
-    classes = (
-        f"learnt the class {plain(version['classes'][0])}" if is_one_class else f"{len(version['classes']):,} classes"
-    )
-    say(f"data    {count(version['rows'], 'row')}, {features}, {classes}")
-    say(f"label   {version['label'] or 'none'}")
-    for title, text in _describe_origin(version):
-        say(f"{title:<7} {plain(text)}")
-    if costs := version["params"].get("class_weight"):
-        each = () if isinstance(costs, str) else (f"{label} × {cost:g}" for label, cost in costs.items())
-        say(f"costs   {plain(', '.join(each) or costs)}")
-    if steps := version["params"].get("preprocess"):
-        say("steps   " + ", ".join(step["step"] for step in steps))
-    is_blend = version["method"] == "blend"
-    chosen = ", chosen by auto" if version["search"] and not is_blend else ""
-    say(f"method  {version['method']}{chosen}, with {count(len(version['unit_classes']), 'unit')}")
-    if is_blend:
-        weights = {"flats": 1} | version["params"]["view_weights"]
-        say("views   " + ", ".join(f"{view} × {weight:.3g}" for view, weight in weights.items()))
-    say(f"policy  {_describe_policy(version)}")
+    for title, text in _list_facts(version).items():
+        if text:
+            say(f"{title:<7} {text}")
     say()
     measured = {title: version["metrics"][key] for key, title in _MEASURED_ON.items() if key in version["metrics"]}
-    if is_one_class:
+    if version["method"] == "one_class":
         say_scores("measured on", {title: of for title, of in measured.items() if title != _MEASURED_ON["train"]})
     else:
         say_scores("measured on", measured)
@@ -240,34 +211,47 @@ def _summarise(version: "Version", url: str) -> None:
     return say(f"See it at {url}/#/models/{name}/overview?version={number}")
 
 
-def _describe_origin(version: "Version") -> Iterator[tuple[str, str]]:
-    if made := version["provenance"]:
-        if made["groups"]:
-            yield "group", f"{made['group'] or 'given beside the rows'}, with {count(made['groups'], 'group')}"
-        else:
-            yield "group", "none: each row counts as a sample of its own"
-        sheet = (made["reading"] or {}).get("sheet")
-        held, earlier = made["validation"], "extends" if made["extends"] else "like"
-        lines = {
-            "weight": made["weight"] or (made["weighted"] and "given beside the rows"),
-            "ignored": made["ignored"] and enumerate_some(made["ignored"]),
-            "unused": made["unused"] and enumerate_some(made["unused"]),
-            "file": made["file"] and made["file"] + (f", sheet {sheet}" if sheet else ""),
-            "tested": held and f"on {count(held['rows'], 'row')} of {held['file'] or 'JSON'}, hash {held['hash'][:12]}",
-            earlier: made["like"] and f"version {made['like']}",
-        }
-        yield from ((title, str(text)) for title, text in lines.items() if text)
-    else:
-        yield "origin", "its file, group and weight were not recorded"
-    if version["dataset"]:
-        yield "kept", f"as data set {version['dataset']}"
-    if description := version["description"]:
-        yield "about", description
-    if tags := version["tags"]:
-        yield "tags", " ".join(f"{name}={value}" for name, value in tags.items())
+def _list_facts(version: Version) -> dict[str, object]:
+    """Return a summary's lines by their titles. Those that don't apply are empty."""
+    method, params, made = version["method"], version["params"], version["provenance"]
+    used, width = sum(feature["used"] for feature in version["features"]), len(version["features"])
+    features = f"{used:,} of " * (used < width) + count(width, "feature")
+    classes = version["classes"]
+    learnt = f"learnt the class {plain(classes[0])}" if method == "one_class" else f"{len(classes):,} classes"
+    chosen = ", chosen by auto" if version["search"] and method != "blend" else ""
+    return {
+        "data": f"{count(version['rows'], 'row')}, {features}, {learnt}",
+        "label": version["label"] or "none",
+        **(_list_origin(made) if made else {"origin": "its file, group and weight were not recorded"}),
+        "kept": version["dataset"] and f"as data set {version['dataset']}",
+        "about": version["description"],
+        "tags": " ".join(f"{name}={value}" for name, value in version["tags"].items()),
+        "costs": _spell_weights(params.get("class_weight") or {}),
+        "steps": ", ".join(step["step"] for step in params.get("preprocess") or ()),
+        "method": f"{method}{chosen}, with {count(len(version['unit_classes']), 'unit')}",
+        "views": method == "blend" and _spell_weights({"flats": 1} | params["view_weights"]),
+        "policy": describe_policy(version["policy"], version),
+    }
 
 
-def _say_rows(rows: list["TrainingRow"]) -> None:
+def _list_origin(made: Provenance) -> dict[str, object]:
+    sheet, held = (made["reading"] or {}).get("sheet"), made["validation"]
+    return {
+        "group": ", ".join(filter(None, [made["group"], describe_groups(made)])),
+        "weight": made["weight"] or (made["weighted"] and "given beside the rows"),
+        "ignored": enumerate_some(made["ignored"]),
+        "unused": enumerate_some(made["unused"]),
+        "file": made["file"] and made["file"] + (f", sheet {sheet}" if sheet else ""),
+        "tested": held and f"on {count(held['rows'], 'row')} of {held['file'] or 'JSON'}, hash {held['hash'][:12]}",
+        "extends" if made["extends"] else "like": made["like"] and f"version {made['like']}",
+    }
+
+
+def _spell_weights(weights: str | Mapping[str, float]) -> str:
+    return weights if isinstance(weights, str) else ", ".join(f"{name} × {one:.4g}" for name, one in weights.items())
+
+
+def _say_rows(rows: list[TrainingRow]) -> None:
     if not rows:
         return say("No training row is suspect.")
     header = ("row" if rows[0]["line"] is None else "row in file", "id", "suspect", "label", "held out as")
@@ -282,7 +266,7 @@ def _say_rows(rows: list["TrainingRow"]) -> None:
     return say_table((*header, "label's probability", "p-value"), lines, numbers=(0, 5, 6))
 
 
-def _say_importance(items: list["FeatureImportance"], most: int | None) -> None:
+def _say_importance(items: list[FeatureImportance], most: int | None) -> None:
     shown = sorted(items, key=lambda item: -item["importance"])[:most]
     title = "feature" if len(shown) == len(items) else f"feature (the first {len(shown)} of {len(items):,})"
     say_table((title, "importance"), [(item["feature"], f"{item['importance']:.1%}") for item in shown], numbers=(1,))

@@ -1,7 +1,7 @@
 """Posting each audit item to the operator's address, signed as Standard Webhooks says.
 
 An item is marked as unposted in the transaction that writes it, and stays so until the receiver has taken it. A DBOS
-workflow makes one round of attempts, on a queue apart from the jobs'. After a round that fails, the item queues again.
+workflow makes one attempt, on a queue apart from the jobs'. After one that fails, the item is queued again.
 """
 
 import logging
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 WEBHOOKS = "webhooks"
 """The name of the queue, and of its workflow."""
 
-_PAUSES = (0, 1, 2, 4, 8, 15, 30, 60)
+_LONGEST_PAUSE = 50
 _TIMEOUT = 15
 _GIVE_UP_AFTER = timedelta(days=7)
 _ITEM = TypeAdapter(AuditItem)
@@ -37,16 +37,9 @@ class Webhooks:
         self._database = database
         self._url, self._secret = settings.webhook_url, settings.webhook_secret
 
-        @DBOS.step(name="post")
-        def post(item: str) -> bool:
-            return self._post(item)
-
         @DBOS.workflow(name=WEBHOOKS, max_recovery_attempts=None)
         def deliver(item: str) -> None:
-            for pause in _PAUSES:
-                DBOS.sleep(pause)
-                if post(item):
-                    return
+            self._post(item)
 
     def enqueue(self, under_way: Container[str]) -> None:
         """Queue each unposted item that has no workflow. Without an address, nothing waits for a later one."""
@@ -56,11 +49,11 @@ class Webhooks:
             elif item not in under_way:
                 DBOS.enqueue_workflow_with_options(enqueue_options(item, WEBHOOKS, WEBHOOKS), item)
 
-    def _post(self, item: str) -> bool:
-        """Make one attempt, and return whether it was the last that the item needs."""
+    def _post(self, item: str) -> None:
+        """Make one attempt. After one that fails, the pause grows with the item's age."""
         found = self._database.rows(sa.select(audit).where(audit.c.id == item, audit.c.unposted))
         if not found or self._url is None or self._secret is None:
-            return True
+            return
         body, sent, url = _ITEM.dump_json(_ITEM.validate_python(found[0])), now(), self._url.get_secret_value()
         headers = {
             "Content-Type": "application/json",
@@ -76,11 +69,13 @@ class Webhooks:
         except httpx.HTTPError as error:
             # Its message may quote the address, which may hold a token.
             fault = type(error).__name__
-        if is_last := fault is None or sent - found[0]["time"] > _GIVE_UP_AFTER:
-            self._settle(item)
+        is_last = (age := sent - found[0]["time"]) > _GIVE_UP_AFTER
         if fault:
             logger.warning("webhook %s: %s; %s", item, fault, "giving up" if is_last else "it will be sent again")
-        return is_last
+        if fault and not is_last:
+            DBOS.sleep(min(age.total_seconds() / 10, _LONGEST_PAUSE))
+        else:
+            self._settle(item)
 
     def _settle(self, item: str) -> None:
         self._database.change(audit.update().where(audit.c.id == item).values(unposted=False))

@@ -14,7 +14,7 @@ from nearplane.model import Model
 from nearplane_service.platform.errors import TooLarge
 from nearplane_service.platform.keys import withhold_cells
 from nearplane_service.platform.limits import Limits
-from nearplane_service.platform.validation import parse_json
+from nearplane_service.platform.validation import explain_invalid, parse_json
 from nearplane_service.registry.catalog import Catalog, describe_model, parse_report
 from nearplane_service.registry.served import Served
 from nearplane_service.schemas.versions import HistoryItem, VersionReport
@@ -80,9 +80,7 @@ def read_export(file: IO[bytes], limits: Limits) -> Export:
             raise InvalidInput("invalid_model", "importance must have a number for each feature")
         return Export(model, report, TypeAdapter(list[HistoryItem]).validate_python(about.history))
     except ValidationError as error:
-        cause = "; ".join(
-            f"{'.'.join(str(part)[:80] for part in fault['loc'])}: {fault['msg']}" for fault in error.errors()[:5]
-        )
+        cause = explain_invalid(error.errors()).detail
     except (NearplaneError, msgspec.DecodeError) as error:
         cause = str(error)
     raise InvalidInput("invalid_model", f"this is not a valid Nearplane export: {cause}")

@@ -28,6 +28,7 @@ Time = Annotated[str, checked_as(datetime)]
 ReadingFields = Annotated[dict[str, Any], checked_as(Reading)]
 FileReading = Annotated[ReadingFields | None, Field(description="For a file, how it was read.")]
 FeatureKind = Literal["numeric", "categorical"]
+JobKind = Literal["train", "score", "transfer"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Option = Annotated[
     str | None,

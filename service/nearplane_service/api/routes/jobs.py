@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
@@ -22,7 +22,7 @@ from nearplane_service.jobs.kinds.score import delete_result, read_result
 from nearplane_service.jobs.store import ACTIVE, NewJob
 from nearplane_service.platform.errors import Unavailable
 from nearplane_service.platform.keys import withhold_cells
-from nearplane_service.schemas.answers import Job, Status
+from nearplane_service.schemas.answers import Job, JobKind, Status
 from nearplane_service.schemas.options import Waiting
 
 router = APIRouter(prefix="/api/v1/jobs", tags=["jobs"])
@@ -90,7 +90,7 @@ def list_jobs(
     service: TheService,
     model: OfModel = None,
     status: Status | None = None,
-    kind: Literal["train", "score", "transfer"] | None = None,
+    kind: JobKind | None = None,
     limit: Limit = 100,
     cursor: NumberCursor = None,
 ) -> dict[str, Any]:
