@@ -143,7 +143,7 @@ def _say_drift(found: Drift) -> None:
     verdict = "Drifted" if found["drifted"] else "No drift found"
     verdict += f" in the latest {count(recent, 'row')}" if (recent := found["recent_rows"]) else ""
     say(f"{verdict} (p = {found['p_value']:.2g}). Novel rows: {found['novel_share']:.1%}.")
-    if not found["drifted"]:
+    if not (found["drifted"] and found["features"]):
         return
     moved = [feature for feature in found["features"] if feature["moved"]]
     say()

@@ -19,6 +19,7 @@ from nearplane_service.monitoring.files import Found, Predictions, read_period
 from nearplane_service.monitoring.recorder import FLUSH_EVERY
 from nearplane_service.platform.errors import NotFound, TooLarge, count, enumerate_some, quote
 from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.catalog import LATEST
 from nearplane_service.registry.logs import LogFile, Period
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.cells.labels import Labels
@@ -75,7 +76,7 @@ def _spell(
     try:
         described = backend.catalog.describe(name, str(version))
     except NotFound:
-        described = backend.catalog.describe(name, None)
+        described = backend.catalog.describe(name, LATEST)
     labels, places = Labels(Typed()), list(given)
     labels.extend(list(given.values()), lambda index: locate(places[index]))
     classes, targets = labels.as_classes_of(described["classes"])
@@ -169,7 +170,7 @@ def write_examples(backend: Backend, period: Period, file: IO[bytes]) -> tuple[U
     for version, rows in left_out.items():
         detail = f"{count(rows, 'row')} of version {version} left out, as it had other features"
         warnings.append(Notice("other_features", detail))
-    table, latest = pa.concat_tables(tables), backend.catalog.describe(period.model, "latest")
+    table, latest = pa.concat_tables(tables), backend.catalog.describe(period.model, LATEST)
     named = free_name(PREDICTION_ID, [*table.column_names, *latest["columns"]])
     table = table.add_column(0, pa.field(named, pa.string(), metadata=ADDED), pa.array(ids))
     values = labels if len(set(map(type, labels))) == 1 else list(map(as_text, labels))

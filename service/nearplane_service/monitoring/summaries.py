@@ -22,9 +22,11 @@ from nearplane_service.inference.drift import DriftTest, warn_of_few
 from nearplane_service.monitoring.feedback import Labelled, read_labelled
 from nearplane_service.monitoring.files import About, Predictions, read_period
 from nearplane_service.platform.errors import count, enumerate_some
+from nearplane_service.platform.keys import caller
 from nearplane_service.registry.logs import DAY, HOUR, LogFile, Period
 from nearplane_service.registry.served import Served
 
+_FEWEST_SHOWN = 10
 _MOST_RANKED = 1 << 18
 """Where labels and classes make more probabilities than this, the ROC figures come from a sample of the rows."""
 
@@ -59,6 +61,10 @@ def find_logged_drift(backend: Backend, served: Served, period: Period) -> dict[
     sizes = [size for power in range(2, 10) if 4 * (size := 10**power) <= rows]
     newest_first = partial(sorted, key=lambda file: -file.last_at)
     answer = read_period(backend, replace(period, version=version), partial(_test_drift, served, sizes), newest_first)
+    if not caller.get().may("write"):
+        # The shifts of a few rows are those rows, and so is the exact difference between two periods' shifts.
+        shown = answer["features"] if answer["rows"] >= _FEWEST_SHOWN else []
+        answer["features"] = [feature | {"shift": round(feature["shift"], 2)} for feature in shown]
     warnings = []
     if not backend.logs.settings(period.model).log:
         warnings.append(Notice("log_off", f"the prediction log of model {period.model} is off, and takes no new rows"))

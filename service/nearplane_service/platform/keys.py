@@ -17,7 +17,7 @@ Role = Literal["classify", "read", "write"]
 
 _ROLES = get_args(Role)
 _ERRORS = {code: meaning for table in (*REFUSALS.values(), JOB_FAILURES) for code, meaning in table.items()}
-_QUOTING_NO_CELL = ("incompatible_version", "no_worker", "version_held")
+_QUOTING_NO_CELL = ("incompatible_version", "no_worker", "policy_changed", "version_held")
 
 
 class Key(NamedTuple):

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from nearplane.data import Label
 from nearplane.errors import Notice
 from nearplane.metrics import wilson_interval
+from nearplane.verdicts import Policy
 from nearplane_service.platform.database.schema import versions
 from nearplane_service.platform.errors import Conflict, NotFound, enumerate_some
 from nearplane_service.registry.catalog import DEFAULT, find_version
@@ -61,7 +62,8 @@ class ServedVersion:
 
     version: int
     interface: Interface
-    metrics: Mapping[str, Any]
+    method: str
+    report: Mapping[str, Any]
     alias: str | None = None
 
     def find_cause_to_hold(self, report: Mapping[str, Any]) -> str | None:
@@ -77,7 +79,20 @@ class ServedVersion:
         is_same_task = old.kinds.keys() == new.kinds.keys() and not (
             changes["classes_added"] or changes["classes_removed"]
         )
-        return find_decline(self.metrics, report["metrics"]) if is_same_task else None
+        return find_decline(self.report["metrics"], report["metrics"]) if is_same_task else None
+
+    def check_policy(self, name: str, number: int, new: Mapping[str, Any], asked: Mapping[str, Any]) -> list[Notice]:
+        """Return a warning if a new version lacks the policy that was chosen for this one, unless that was `asked`."""
+        old = Policy(**self.report.get("policy", {}))
+        if old == Policy.for_method(self.method) or vars(old.override(**asked)) == new:
+            return []
+        words = "alpha {alpha:g} and min_probability {min_probability:g}"
+        detail = (
+            f"version {number} decides at {words.format(**new)}, and not at version {self.version}'s "
+            f"{words.format(**vars(old))}; to keep those, run `nearplane policy {name} --version {number} "
+            f"--alpha {old.alpha:g} --min-probability {old.min_probability:g}`, or train with `like` or `policy`"
+        )
+        return [Notice("policy_changed", detail)]
 
     def check_successor(self, successor: str, interface: Interface, compatible: bool) -> list[Notice]:
         """Return a warning if callers would notice the successor, or refuse it if it has to be `compatible`."""
@@ -115,10 +130,10 @@ def describe_changes(changes: Changes) -> str:
 def find_served(connection: sa.Connection, name: str, alias: str = DEFAULT) -> ServedVersion | None:
     reference = None if alias == DEFAULT else alias
     try:
-        found = find_version(connection, name, reference, versions.c.version, versions.c.report)
+        found = find_version(connection, name, reference, *versions.c["version", "method", "report"])
     except NotFound:
         return None
-    return ServedVersion(found["version"], Interface.of(found["report"]), found["report"]["metrics"], reference)
+    return ServedVersion(found["version"], Interface.of(found["report"]), found["method"], found["report"], reference)
 
 
 def _without(labels: Sequence[Label], others: Sequence[Label]) -> list[Label]:

@@ -43,6 +43,7 @@ class NewVersion:
     options: ServeOptions
     sample: dict[str, Any] | None = None
     fingerprint_secret: str | None = None
+    asked_policy: Mapping[str, Any] | None = None
     cause_to_hold: str | None = None
     """A job's own reason to hold it, worded to follow "as". It counts even if no other version is served."""
 
@@ -80,6 +81,7 @@ class Releases:
         record(connection, "version.created", name, number, job=job, method=new.method, held=cause)
         self._save_record(connection, name, number)
         warnings = [held_notice(name, number, cause)] if cause else warnings
+        warnings += served.check_policy(name, number, new.report["policy"], new.asked_policy or {}) if served else []
         return {"version": number, "warnings": [*map(asdict, warnings), *new.report["warnings"]]}
 
     def _save_record(self, connection: sa.Connection, name: str, number: int) -> None:

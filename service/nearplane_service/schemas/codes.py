@@ -216,6 +216,7 @@ WARNINGS = {
     "other_question": "Some versions answered another question than the newest, and count only in `versions`.",
     "other_versions": "Logged rows of other versions are left out, and `version` picks one of those.",
     "points_overlap": "Points whose x repeats or goes back, as where detectors overlap, were left out.",
+    "policy_changed": "The version lacks the policy that was chosen for the served one, so its verdicts differ.",
     "poor_transfer": "The held-out pairs show that the transfer did not work, and the message says how.",
     "predicts_label": "One column alone predicts the label, so `ignore` it if it is derived from the label.",
     "rare_categories": "A column has more categories than `MAX_CATEGORIES`, so all but the commonest count as one.",

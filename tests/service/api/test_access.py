@@ -106,6 +106,20 @@ def test_only_write_sees_a_marked_cell_on_any_route(keyed):
     assert shown["write"] >= set(reached.split())
 
 
+def test_only_write_gets_the_exact_shifts_of_logged_rows(keyed):
+    """A row's shifts, with the means and deviations of an export, are the row."""
+
+    def shifts(key):
+        return [one["shift"] for one in call(keyed, "GET", "/api/v1/models/few/drift", key).json()["features"]]
+
+    keyed.post("models/few/versions", files={"file": keyed.http.get("/api/v1/models/m/versions/1/export").content})
+    keyed.http.put("/api/v1/models/few/monitoring", json={"log": True})
+    keyed.classify("few", [[float(NUMBER), 1]])
+    assert (len(shifts(API_KEY)), shifts(READ_KEY)) == (2, [])
+    keyed.classify("few", [[0, 1]] * 9)
+    assert shifts(READ_KEY) == [round(shift, 2) for shift in shifts(API_KEY)] != shifts(API_KEY)
+
+
 def test_only_write_gets_the_views_of_a_blend_from_an_earlier_release(tmp_path):
     shutil.unpack_archive(Path(__file__).parents[1] / "homes" / "0.2.0.zip", tmp_path)
     with InProcess(tmp_path, api_key=API_KEY, read_key=READ_KEY, no_worker=True) as old:

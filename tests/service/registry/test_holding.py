@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -77,11 +79,36 @@ def test_with_only_held_versions_none_is_served(server, exports):
     assert add(server, name, exports[0], serve=False).json()["held"]
     assert server.get(f"models/{name}")["serving_version"] is None
     assert_problem(server.post(f"models/{name}/classify", {"rows": [[0, 0]]}), 404, "nothing_served", "promote")
-    assert server.classify(name, [[0, 0]], version="latest")["version"] == 1
+    server.http.put(f"/api/v1/models/{name}/monitoring", json={"log": True})
+    answer = server.classify(name, [[0, 0]], version="latest")
+    assert answer["version"] == 1
+    labels = f"id,label\n{answer['predictions'][0]['id']},0\n".encode()
+    assert server.post(f"models/{name}/feedback", files={"file": labels}).json()["accepted"] == 1
     add(server, name, exports[0])
     assert served(server, name) == 2
     server.http.delete(f"/api/v1/models/{name}/versions/2")
     assert_problem(server.post(f"models/{name}/classify", {"rows": [[0, 0]]}), 404, "nothing_served")
+
+
+def test_a_version_that_loses_a_chosen_policy_says_how_to_keep_it(server, exports, tmp_path):
+    def warning(answer):
+        return next((one["detail"] for one in answer["warnings"] if one["code"] == "policy_changed"), None)
+
+    def run(*arguments):
+        return CliRunner().invoke(app, [*arguments, "--url", server.url])
+
+    name = "strict"
+    assert [warning(add(server, name, exports[0]).json()) for _ in range(2)] == [None, None]
+    run("policy", name, "--alpha", "0.1")
+    (tmp_path / "rows.csv").write_text(
+        "a,b,kind\n" + "".join(f"{at % 2 * 40 + at},{at % 7},{at % 2}\n" for at in range(20))
+    )
+    said = run("train", name, str(tmp_path / "rows.csv"), "--method", "flats").stderr
+    assert "decides at alpha 0.01 and min_probability 0.5, and not at version 2's alpha 0.1 and" in said
+    run(*re.search("`nearplane (.*?)`", said[said.index("decides at") :])[1].split())
+    assert server.get(f"models/{name}/versions/3")["policy"] == {"alpha": 0.1, "min_probability": 0.5}
+    assert warning(server.train(name, table(0) | {"policy": {"alpha": 0.2}, "serve": True})) is None
+    assert "version 4's alpha 0.2" in warning(add(server, name, exports[0]).json())
 
 
 def test_other_units_are_held_or_refused(server):

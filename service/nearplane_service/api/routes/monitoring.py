@@ -21,6 +21,7 @@ from nearplane_service.monitoring.files import list_counted
 from nearplane_service.monitoring.summaries import count_traffic, find_logged_drift, score_period
 from nearplane_service.platform.errors import quote
 from nearplane_service.platform.validation import JsonBody
+from nearplane_service.registry.catalog import LATEST
 from nearplane_service.registry.logs import DAY, HOUR, Period
 from nearplane_service.schemas.options import FeedbackOptions, MonitoringOptions, PeriodOptions, TrafficOptions
 from nearplane_service.schemas.scores import Drift, LiveScores, Monitoring, NoLiveScores, Receipt, Traffic
@@ -106,7 +107,7 @@ async def send_feedback(service: TheService, request: Request, name: Name) -> di
         if listed is not None:
             items = [(item.id, item.label) for item in listed]
             return await run_in_threadpool(record_labels, service, name, items, lambda at: f"item {at + 1}")
-        trained = (await run_in_threadpool(service.catalog.describe, name, None))["label"]
+        trained = (await run_in_threadpool(service.catalog.describe, name, LATEST))["label"]
         items, places = await call.run(partial(read_items, call.options.label, trained, service.settings))
     return await run_in_threadpool(record_labels, service, name, items, places.__getitem__)
 

@@ -88,7 +88,8 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> Fitted:
     sample = _take_sample(trained.model, inputs.data, steps)
     sample["plotted"] = _list_plotted(trained, inputs.data, inputs.table.origins)
     options = ServeOptions(compatible=spec.compatible, serve=spec.serve)
-    return NewVersion(file, trained.model.method, report, list(trained.history), options, sample, secret), spec, profile
+    new = NewVersion(file, trained.model.method, report, list(trained.history), options, sample, secret, spec.policy)
+    return new, spec, profile
 
 
 def count_threads(settings: Settings) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from nearplane.verdicts import Policy
 from nearplane_service.backend import Backend
 from nearplane_service.jobs.kind import JobSpec, Kind
 from nearplane_service.jobs.kinds.score import MODEL
@@ -40,6 +39,7 @@ class TransferSpec(JobSpec, frozen=True):
     into_source: bool
     serve: bool | None
     compatible: bool
+    policy: dict[str, float | None]
     parts: tuple[str, ...]
 
 
@@ -68,8 +68,9 @@ def check_transfer(
         "warnings": list_warnings(home.warnings + away.warnings),
     }
     report |= {"transfer": {"source": source, "pairs": len(names), "match": match}}
-    policy: Policy = served.model.policy.override(**options.given(Notes).get("policy") or {})
-    inline = {MODEL: dump_model(replace(served.model, policy=policy)), PAIRS: pairs.getvalue()}
+    policy = options.policy.given() if options.policy else {}
+    model = replace(served.model, policy=served.model.policy.override(**policy))
+    inline = {MODEL: dump_model(model), PAIRS: pairs.getvalue()}
     spec = TransferSpec(
         hashlib.sha256(inline[MODEL]).hexdigest(),
         report,
@@ -78,6 +79,7 @@ def check_transfer(
         options.into in (None, stored.model),
         options.serve,
         options.compatible,
+        policy,
         (*inline, *[KEPT] * bool(kept)),
     )
     asked = options.model_dump(exclude_defaults=True, exclude={"wait"})

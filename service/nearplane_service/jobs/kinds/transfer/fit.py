@@ -2,6 +2,7 @@
 
 import io
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -67,7 +68,8 @@ def transfer_version(spec: TransferSpec, job: RunningJob) -> tuple[NewVersion, d
     result = job.outlast_outage(store_result, job, plot, "json", min(len(pairs.names), _MOST_DRAWN))
     file = job.outlast_outage(save_model, job.storage, done.model, job.id)
     options = ServeOptions(compatible=spec.compatible, serve=spec.serve)
-    return NewVersion(file, done.model.method, parse_report(fields), [], options, cause_to_hold=cause), result
+    new = NewVersion(file, done.model.method, parse_report(fields), [], options, asked_policy=spec.policy)
+    return replace(new, cause_to_hold=cause), result
 
 
 def _load_pairs(spec: TransferSpec, job: RunningJob, source: Model) -> Pairs:
