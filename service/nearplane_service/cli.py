@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,7 +51,7 @@ def serve(
         from nearplane_service.serve import serve as run
 
     flags = {"no_worker": no_worker or None, "no_auth": no_auth or None, "demo": demo or None}
-    with _running(until_stopped=True):
+    with _running(), suppress(KeyboardInterrupt):
         run(_settings(listen_host=host, listen_port=port, home=home, processes=processes, **flags))
 
 
@@ -67,7 +67,7 @@ def worker(
     with loading():
         from nearplane_service.backend import Backend
 
-    with _running(until_stopped=True):
+    with _running(), suppress(KeyboardInterrupt):
         settings = _settings(home=home)
         if check:
             if not Backend(settings).heartbeat.alive(here=True):
@@ -174,13 +174,10 @@ def _settings(**options: Any) -> "Settings":
 
 
 @contextmanager
-def _running(until_stopped: bool = False) -> Iterator[None]:
+def _running() -> Iterator[None]:
     # In the processes that this one starts, a file such as numpy.py in the user's folder must not shadow a library.
     os.environ["PYTHONSAFEPATH"] = "1"
     try:
         yield
-    except KeyboardInterrupt:
-        if not until_stopped:
-            raise
     except (NearplaneError, OSError) as error:
         fail(error.detail if isinstance(error, NearplaneError) else str(error))

@@ -3,8 +3,7 @@
 import inspect
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from enum import StrEnum
 from functools import cache, wraps
 from pathlib import Path
@@ -64,16 +63,22 @@ _REMEDIES = {
 def command(*kinds: type[Options]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Return a decorator for a function that takes a client, then the given options if it has `kinds` of them.
 
-    The function's other parameters are the command's own, as Typer takes them.
+    The function's other parameters are the command's own, as Typer takes them. A failed call ends it with a line.
     """
     flags = {name: flag for kind in reversed(kinds) for name, flag in _flags(kind).items()}
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         @wraps(function)
         def run(url: str | None, **arguments: Any) -> None:
+            from nearplane_service.client import Client, ClientError
+
             given = {name: value for name in flags if (value := arguments.pop(name)) is not None}
-            with _session(url) as client:
-                function(client, *([given] if kinds else []), **arguments)
+            try:
+                with Client(url, timeout=None) as client:
+                    function(client, *([given] if kinds else []), **arguments)
+            except ClientError as error:
+                detail = "the service needs a key" if error.code == "key_required" else error.detail
+                fail(f"{detail}; {_REMEDIES[error.code]}" if error.code in _REMEDIES else detail)
 
         own = list(inspect.signature(function).parameters.values())[2 if kinds else 1 :]
         parameters = [*own, *flags.values(), _keyword("url", str, _URL)]
@@ -158,16 +163,3 @@ def _parse_object(name: str, text: str) -> dict[str, Any]:
 
 def _spell(name: str) -> str:
     return "--" + name.replace("_", "-")
-
-
-@contextmanager
-def _session(url: str | None) -> Iterator[Client]:
-    """Yield a client. A call that fails ends the command with one line."""
-    from nearplane_service.client import Client, ClientError
-
-    try:
-        with Client(url, timeout=None) as client:
-            yield client
-    except ClientError as error:
-        detail = "the service needs a key" if error.code == "key_required" else error.detail
-        fail(f"{detail}; {_REMEDIES[error.code]}" if error.code in _REMEDIES else detail)

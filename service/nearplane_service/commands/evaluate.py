@@ -14,15 +14,29 @@ from nearplane_service.schemas.scores import Comparison, Evaluation, Scores
 from nearplane_service.schemas.versions import Version
 
 _MOST_CLASSES = 12
-_VERDICTS = {
-    "accepted": "accepted",
-    "unclear": "unclear",
-    "rejected": "rejected",
+_TITLES = {
+    "support": "rows",
+    "accuracy_interval": "95% interval",
+    "interval": "95% interval",
+    "p_value": "p-value",
+    "balanced_accuracy": "balanced",
+    "roc_auc": "ROC area",
+    "average_precision": "avg precision",
+    "min_probability": "min_probability",
     "right_when_accepted": "right if accepted",
     "true_claims_accepted": "true claims",
     "false_claims_accepted": "false claims",
-    "strangers_rejected": "strangers rejected",
+    "too_few": "",
 }
+_STYLES = {
+    ",": "rows support",
+    "g": "alpha min_probability",
+    ".2g": "p_value",
+    ".3f": "log_loss roc_auc average_precision",
+    "+.3f": "difference interval",
+}
+"""The fields that each format is for. Any other number is a share."""
+
 _LOPSIDED = 0.9
 
 
@@ -62,17 +76,7 @@ def _say_comparison(client: Client, found: Comparison) -> None:
     _say_policy(client, baseline)
     _say_policy(client, candidate)
     say()
-    rows = [
-        (
-            test["metric"],
-            f"{test['difference']:+.3f}",
-            " to ".join(f"{bound:+.3f}" for bound in test["interval"]),
-            f"{test['p_value']:.2g}",
-            test["verdict"],
-        )
-        for test in found["tests"]
-    ]
-    say_table(("test", "difference", "95% interval", "p-value", "verdict"), rows, numbers=(1, 2, 3))
+    say_figures("test", ((test["metric"], test) for test in found["tests"]), "difference interval p_value verdict")
     say()
     if found["verdict"] == "unclear":
         say(f"Verdict: unclear. These rows can't tell {new} from {old}.")
@@ -93,19 +97,30 @@ def say_scores(heading: str, measured: Mapping[str, Scores]) -> None:
     (_say_acceptance if all(map(_is_one_class, measured.values())) else _say_accuracy)(heading, measured)
 
 
-def say_verdicts(heading: str, measured: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
-    """Print a line for each title, whose shares name their policy. A column that has no figure is left out."""
+def say_figures(heading: str, measured: Iterable[tuple[str, Mapping[str, Any]]], fields: str) -> None:
+    """Print a line for each title, and a column for each of the `fields` that any line has a value for."""
     lines = list(measured)
-    columns = {key: title for key, title in _VERDICTS.items() if any(of.get(key) is not None for _, of in lines)}
-    rows = [
-        (
-            *(title, _alpha(of), "" if (least := of.get("min_probability")) is None else f"{least:g}"),
-            *("-" if of.get(key) is None else _share(of[key]) for key in columns),
-            "too few samples" if of.get("too_few") else "",
-        )
-        for title, of in lines
+    shown = [field for field in fields.split() if any(of.get(field) is not None for _, of in lines)]
+    header = (heading, *(_TITLES.get(field, field.replace("_", " ")) for field in shown))
+    rows = [(title, *(_spell(of, field) for field in shown)) for title, of in lines]
+    say_table(header, rows, numbers=range(1, len(header)))
+
+
+def _spell(figures: Mapping[str, Any], field: str) -> str:
+    if (value := figures.get(field)) is None or isinstance(value, str):
+        return "-" if value is None else value
+    style = next((style for style, fields in _STYLES.items() if field in fields.split()), ".1%")
+    return " to ".join(format(one, style) for one in (value if isinstance(value, list) else [value]))
+
+
+def say_verdicts(heading: str, measured: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
+    """Print a line for each title, whose shares name their policy."""
+    lines = [
+        (title, {**of, "alpha": _alpha(of), "too_few": "too few samples" if of.get("too_few") else ""})
+        for title, of in measured
     ]
-    say_table((heading, "alpha", "min_probability", *columns.values(), ""), rows, numbers=range(1, len(columns) + 3))
+    verdicts = "accepted unclear rejected right_when_accepted true_claims_accepted false_claims_accepted"
+    say_figures(heading, lines, f"alpha min_probability {verdicts} strangers_rejected too_few")
 
 
 def _is_one_class(scores: Scores) -> bool:
@@ -113,17 +128,17 @@ def _is_one_class(scores: Scores) -> bool:
 
 
 def _say_acceptance(heading: str, measured: Mapping[str, Scores]) -> None:
-    rows = [
-        (title, _alpha(level), _share(level.get("sensitivity")), _share(level.get("specificity")))
+    lines = [
+        (title, {**level, "alpha": _alpha(level)})
         for title, scores in measured.items()
         for level in scores.get("levels") or (scores,)
     ]
-    say_table((heading, "alpha", "sensitivity", "specificity"), rows, numbers=(1, 2, 3))
+    say_figures(heading, lines, "alpha sensitivity specificity")
     say()
     say("Sensitivity is the share of the class's own rows accepted; specificity, that of other rows rejected.")
     for title, scores in measured.items():
-        area = "" if scores["roc_auc"] is None else f", ROC area {_area(scores['roc_auc'])}"
-        right = f"{_share(scores['accuracy'])} right at alpha {_alpha(scores)} (95%: {_interval(scores)})"
+        area = "" if scores["roc_auc"] is None else f", ROC area {scores['roc_auc']:.3f}"
+        right = f"{scores['accuracy']:.1%} right at alpha {_alpha(scores)} (95%: {_spell(scores, 'accuracy_interval')})"
         say(f"{title.capitalize()}: {right}{area}")
 
 
@@ -133,25 +148,12 @@ def _say_accuracy(heading: str, measured: Mapping[str, Scores]) -> None:
         present = sorted((each for each in of["per_class"] if each["support"]), key=lambda each: each["support"])
         if len(present) > 1 and (of["guessing"] or 0) >= _LOPSIDED and title != "training rows":
             rare, common = present[0], plain(present[-1]["class"])
-            recall = f"recall of {plain(rare['class'])} {_share(rare['recall'])} ({count(rare['support'], 'row')})"
-            say(f"{title.capitalize()}: balanced accuracy {_share(of['balanced_accuracy'])}, {recall}.")
-            say(f"Guessing {common} for every row has an accuracy of {_share(of['guessing'])}.")
+            recall = f"recall of {plain(rare['class'])} {rare['recall']:.1%} ({count(rare['support'], 'row')})"
+            say(f"{title.capitalize()}: balanced accuracy {of['balanced_accuracy']:.1%}, {recall}.")
+            say(f"Guessing {common} for every row has an accuracy of {of['guessing']:.1%}.")
             say()
-    rows = [
-        (
-            title,
-            f"{of['rows']:,}",
-            _share(of["accuracy"]),
-            _interval(of),
-            _share(of["balanced_accuracy"]),
-            _area(of["log_loss"]),
-            _area(of["roc_auc"]),
-            _area(of["average_precision"]),
-        )
-        for title, of in measured.items()
-    ]
-    header = (heading, "rows", "accuracy", "95% interval", "balanced", "log loss", "ROC area", "avg precision")
-    say_table(header, rows, numbers=range(1, len(header)))
+    fields = "rows accuracy accuracy_interval balanced_accuracy log_loss roc_auc average_precision"
+    say_figures(heading, measured.items(), fields)
     decided = [
         (title, {**of, **(of.get("verdicts") or {}), **(of.get("novelty") or {})})
         for title, of in measured.items()
@@ -167,18 +169,8 @@ def say_classes(heading: str, scores: Scores) -> None:
     if len(classes) > _MOST_CLASSES:
         heading += f", the weakest {_MOST_CLASSES}"
         classes = sorted(classes, key=lambda of: (not of["support"], of["f1"]))[:_MOST_CLASSES]
-    rows = [
-        (
-            plain(of["class"]),
-            f"{of['support']:,}",
-            *map(_share, (of["precision"], of["recall"] if of["support"] else None)),
-            "-" if of["specificity"] is None else _share(of["specificity"]),
-            *map(_area, (of["roc_auc"], of["average_precision"])),
-        )
-        for of in classes
-    ]
-    header = (heading, "rows", "precision", "recall", "specificity", "ROC area", "avg precision")
-    say_table(header, rows, numbers=range(1, len(header)))
+    lines = [(plain(of["class"]), {**of, "recall": of["recall"] if of["support"] else None}) for of in classes]
+    say_figures(heading, lines, "support precision recall specificity roc_auc average_precision")
 
 
 def _say_policy(client: Client, scores: Evaluation) -> None:
@@ -201,15 +193,3 @@ def describe_policy(policy: Mapping[str, Any], version: Version | None) -> str:
 def _alpha(scores: Mapping[str, Any]) -> str:
     """Return the alpha of the scores. Logged rows each have that of their own call."""
     return "as called" if scores.get("alpha") is None else f"{scores['alpha']:g}"
-
-
-def _interval(scores: Scores) -> str:
-    return " to ".join(map(_share, scores["accuracy_interval"] or ()))
-
-
-def _share(share: float | None) -> str:
-    return "no rows" if share is None else f"{share:.1%}"
-
-
-def _area(area: float | None) -> str:
-    return "-" if area is None else f"{area:.3f}"

@@ -5,7 +5,7 @@ from typing import Annotated, Final
 import typer
 
 from nearplane_service.commands.command import Client, Given, Json, Name, command, refuse_others, source
-from nearplane_service.commands.evaluate import say_scores
+from nearplane_service.commands.evaluate import say_figures, say_scores
 from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
 from nearplane_service.commands.train import finish
 from nearplane_service.platform.errors import count
@@ -130,8 +130,7 @@ def _say_live(live: LiveScores) -> None:
         measured["all"] = live
     say_scores("live scores of", measured)
     say()
-    days = [(day["day"], f"{day['rows']:,}", f"{day['accuracy']:.1%}") for day in live["days"]]
-    return say_table(("day (UTC)", "rows", "accuracy"), days, numbers=(1, 2))
+    return say_figures("day (UTC)", ((day["day"], day) for day in live["days"]), "rows accuracy")
 
 
 def _say_drift(found: Drift) -> None:

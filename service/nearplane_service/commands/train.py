@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from nearplane_service.commands.command import Client, Given, Json, Name, Table, command, parse_value, source
-from nearplane_service.commands.evaluate import describe_policy, say_classes, say_scores, say_verdicts
+from nearplane_service.commands.evaluate import describe_policy, say_classes, say_figures, say_scores, say_verdicts
 from nearplane_service.commands.jobs import NoWait, follow
 from nearplane_service.commands.releases import describe_release
 from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
@@ -269,4 +269,4 @@ def _say_rows(rows: list[TrainingRow]) -> None:
 def _say_importance(items: list[FeatureImportance], most: int | None) -> None:
     shown = sorted(items, key=lambda item: -item["importance"])[:most]
     title = "feature" if len(shown) == len(items) else f"feature (the first {len(shown)} of {len(items):,})"
-    say_table((title, "importance"), [(item["feature"], f"{item['importance']:.1%}") for item in shown], numbers=(1,))
+    say_figures(title, ((item["feature"], item) for item in shown), "importance")

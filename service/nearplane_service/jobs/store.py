@@ -18,7 +18,7 @@ from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.backend import Backend
 from nearplane_service.platform.audit import record
-from nearplane_service.platform.database.schema import has_id, jobs, now, versions
+from nearplane_service.platform.database.schema import datasets, has_id, jobs, now, versions
 from nearplane_service.platform.errors import Conflict, NotFound, quote
 from nearplane_service.platform.keys import caller
 from nearplane_service.platform.limits import MEGABYTE
@@ -213,12 +213,15 @@ class JobStore:
         """
         with self._ending((jobs.c.model == name) & jobs.c.status.in_(ACTIVE), "cancelled") as (connection, cancelled):
             files = [*self._backend.releases.delete_all(connection, name)]
-            kept = self._backend.datasets.kept_by(connection, name)
+            kept = connection.scalars(sa.select(datasets.c.id).where(datasets.c.model == name)).all()
             results = connection.scalars(sa.select(jobs.c.id).where(jobs.c.model == name, HAS_RESULT)).all()
             if not (files or cancelled or (purge and (kept or results))):
                 raise no_model(name)
             if purge:
-                files += [*self._backend.datasets.purge(connection, name), *_purge_jobs(connection, name)]
+                files += [
+                    *self._backend.datasets.remove(connection, datasets.c.model == name),
+                    *_purge_jobs(connection, name),
+                ]
             left = {"datasets": [] if purge else kept, "results": [] if purge else results}
             record(connection, "model.deleted", name, purge=purge, remains=left)
         self._backend.storage.discard(*files)

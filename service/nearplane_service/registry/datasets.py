@@ -1,6 +1,5 @@
 """Stored data sets: a file as it was uploaded, with how to read it."""
 
-from collections.abc import Sequence
 from typing import IO, Any
 
 import sqlalchemy as sa
@@ -29,39 +28,35 @@ class Datasets:
         return self.describe(dataset)
 
     def describe(self, dataset: str) -> dict[str, Any]:
-        return _flatten(self._one(dataset))
+        if not (found := self._database.rows(sa.select(datasets).where(has_id(datasets, dataset)))):
+            raise NotFound("unknown_dataset", f"there is no data set {quote(dataset)}")
+        return {**found[0], **found[0]["profile"]}
 
     def newest(self, before: int | None, limit: int) -> list[dict[str, Any]]:
-        return list(map(_flatten, self._database.newest(sa.select(datasets), before, limit)))
+        return [row | row["profile"] for row in self._database.newest(sa.select(datasets), before, limit)]
 
     def fetch(self, dataset: str, file: IO[bytes]) -> Upload:
         """A job keeps a copy of its own, so that deleting the data set doesn't fail it."""
-        row = self._one(dataset)
+        row = self.describe(dataset)
         try:
             self._storage.copy_to(DATASETS.key(dataset), file)
         except FileNotFoundError:
-            self._one(dataset)
+            self.describe(dataset)
             raise Unavailable("data_lost", f"the file of data set {dataset} is gone; upload it again") from None
-        return Upload(file, ReadOptions.model_validate(row["options"]), row["profile"]["filename"], dataset)
+        return Upload(file, ReadOptions.model_validate(row["options"]), row["filename"], dataset)
 
     def delete(self, dataset: str) -> None:
-        self._one(dataset)
+        self.describe(dataset)
         with self._database.write() as connection:
-            files = _remove(connection, datasets.c.id == dataset)
+            files = self.remove(connection, datasets.c.id == dataset)
         self._storage.discard(*files)
 
-    def kept_by(self, connection: sa.Connection, model: str) -> Sequence[str]:
-        """Return the ids of those that keep a model's training rows or logged rows."""
-        return connection.scalars(sa.select(datasets.c.id).where(datasets.c.model == model)).all()
-
-    def purge(self, connection: sa.Connection, model: str) -> list[str]:
-        """Delete those within the caller's transaction, and return the files to discard once that commits."""
-        return _remove(connection, datasets.c.model == model)
-
-    def _one(self, dataset: str) -> dict[str, Any]:
-        if not (found := self._database.rows(sa.select(datasets).where(has_id(datasets, dataset)))):
-            raise NotFound("unknown_dataset", f"there is no data set {quote(dataset)}")
-        return found[0]
+    def remove(self, connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[str]:
+        """Delete them within the caller's transaction, and return the files to discard once that commits."""
+        removed = connection.execute(datasets.delete().where(which).returning(datasets.c.id, datasets.c.model)).all()
+        for dataset, model in removed:
+            record(connection, "dataset.deleted", model, dataset=dataset)
+        return [DATASETS.key(dataset) for dataset, _ in removed]
 
 
 def list_dataset(
@@ -70,14 +65,3 @@ def list_dataset(
     """Within the caller's transaction. Its file must be stored already."""
     row = {"id": dataset, "created_at": now(), "options": options.model_dump(), "profile": profile, "model": model}
     connection.execute(datasets.insert().values(row))
-
-
-def _remove(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[str]:
-    removed = connection.execute(datasets.delete().where(which).returning(datasets.c.id, datasets.c.model)).all()
-    for dataset, model in removed:
-        record(connection, "dataset.deleted", model, dataset=dataset)
-    return [DATASETS.key(dataset) for dataset, _ in removed]
-
-
-def _flatten(row: dict[str, Any]) -> dict[str, Any]:
-    return {"id": row["id"], "number": row["number"], "created_at": row["created_at"], **row["profile"]}

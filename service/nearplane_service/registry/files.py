@@ -38,9 +38,10 @@ def record_key(name: str, version: int) -> str:
 
 
 def last_number(storage: Storage, name: str) -> int:
+    """A file that is missing or damaged leaves it to the database."""
     try:
         return int(storage.read(NUMBERS.key(f"{name}.last")))
-    except FileNotFoundError:
+    except (FileNotFoundError, ValueError):
         return 0
 
 
