@@ -186,8 +186,8 @@ def describe_policy(policy: Mapping[str, Any], version: Version | None) -> str:
         return words
     held_out: Mapping[str, Any] = version["metrics"].get("cross_validation", {})
     samples = held_out.get("samples", held_out.get("groups") or version["rows"])
-    is_extrapolated = 0 < policy["alpha"] * (samples + 1) < 1
-    return words + f", with too few samples ({samples:,}) to check that alpha" * is_extrapolated
+    caution = f", with too few samples ({samples:,}) to check that alpha"
+    return words + caution if 0 < policy["alpha"] * (samples + 1) < 1 else words
 
 
 def _alpha(scores: Mapping[str, Any]) -> str:

@@ -97,7 +97,7 @@ class Kind:
 
     A Conflict fails the job, and Outdated repeats it.
     """
-    crash_code: str = "training_crashed"
+    crash_code: str
     """The job's error if its process dies."""
     memory_advice: str = "send less data"
     refresh: Callable[[Database, str, Any], JobSpec] | None = None

@@ -36,6 +36,10 @@ _CRASH_GRACE = 2.0
 """When a whole service is stopped or killed, the child may go first. That must not fail its job."""
 
 
+class Failed(NearplaneError):
+    """An error that only a job can end with."""
+
+
 Outcome = object
 """The result of the kind's `run`, a NearplaneError, or None where the claim has lapsed."""
 
@@ -74,13 +78,13 @@ class Supervisor:
 
     def _run(self, claim: Claim) -> Outcome:
         if claim.attempt > (most := self._settings.job_attempts):
-            return NearplaneError("worker_lost", f"the job's worker died or broke off {most} times; see its log")
+            return Failed("worker_lost", f"the job's worker died or broke off {most} times; see its log")
         if (kind := find_kinds().get(claim.kind)) is None:
-            return NearplaneError("invalid_job", f"this release lacks the stored job's kind, {quote(claim.kind)}")
+            return Failed("invalid_job", f"this release lacks the stored job's kind, {quote(claim.kind)}")
         try:
             spec = msgspec.convert(json.loads(claim.spec), kind.spec)
         except (ValueError, msgspec.ValidationError) as fault:
-            return NearplaneError("invalid_job", f"the stored job can't be read ({fault}); send it again")
+            return Failed("invalid_job", f"the stored job can't be read ({fault}); send it again")
         try:
             spec = kind.refresh(self._backend.database, claim.model, spec) if kind.refresh else spec
         except InvalidInput as refusal:
@@ -119,18 +123,18 @@ class Supervisor:
                     return None
                 reported = latest
 
-    def _check_limits(self, child: BaseProcess, seconds: float, stage: str) -> NearplaneError | None:
+    def _check_limits(self, child: BaseProcess, seconds: float, stage: str) -> Failed | None:
         most_seconds, most_bytes = self._settings.job_time_limit, self._settings.job_memory_limit
         if seconds > most_seconds:
             detail = f"the job was still {stage} after {most_seconds:g} s (NEARPLANE_JOB_TIME_LIMIT)"
-            return NearplaneError("time_limit", detail)
+            return Failed("time_limit", detail)
         with suppress(psutil.Error):
             if psutil.Process(child.pid).memory_info().rss > most_bytes:
                 detail = f"the job took over {most_bytes:,} bytes (NEARPLANE_JOB_MEMORY_LIMIT)"
-                return NearplaneError("memory_limit", detail)
+                return Failed("memory_limit", detail)
         return None
 
-    def _explain_crash(self, child: BaseProcess, kind: Kind) -> NearplaneError:
+    def _explain_crash(self, child: BaseProcess, kind: Kind) -> Failed:
         if self._stopping.wait(_CRASH_GRACE):
             raise Interrupted
         if (code := child.exitcode) is None or code >= 0:
@@ -138,7 +142,7 @@ class Supervisor:
         else:
             hint = ", which is how the system ends a process when memory runs out" if -code == signal.SIGKILL else ""
             cause = f"was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
-        return NearplaneError(kind.crash_code, f"the {kind.activity} process {cause}")
+        return Failed(kind.crash_code, f"the {kind.activity} process {cause}")
 
     def record(self, claim: Claim, outcome: Outcome) -> None:
         """End the job, if the claim still holds, as soon as the database allows."""
@@ -196,8 +200,8 @@ def _run_child(job: str, kind_name: str, spec: JobSpec, settings: Settings, pipe
     except NearplaneError as error:
         pipe.send(error)
     except MemoryError:
-        pipe.send(NearplaneError("out_of_memory", f"{kind.activity} ran out of memory; {kind.memory_advice}"))
+        pipe.send(Failed("out_of_memory", f"{kind.activity} ran out of memory; {kind.memory_advice}"))
     except Exception as error:
         configure_logging(settings.log_format)
         logger.exception("job %s: %s broke off", job, kind.activity, extra=fields(job=job))
-        pipe.send(NearplaneError("internal_error", f"{kind.activity} stopped on {type(error).__name__}: {error}"))
+        pipe.send(Failed("internal_error", f"{kind.activity} stopped on {type(error).__name__}: {error}"))

@@ -20,3 +20,7 @@ def test_a_damaged_file_gives_a_clear_error_and_harms_no_other_model(tmp_path):
 
         files["flipped"].write_bytes(saved)
         assert server.classes("flipped", [[0, 1]]) == [1]
+
+        (server.home / "storage" / "numbers" / "sound.last").write_bytes(b"")
+        export = server.http.get("/api/v1/models/sound/versions/1/export").content
+        assert server.post("models/sound/versions", files={"file": export}).json()["version"] == 2

@@ -36,6 +36,7 @@ KIND = Kind(
     TrainSpec,
     f"{__name__}.fit:fit_version",
     _publish,
+    crash_code="training_crashed",
     memory_advice="use fewer rows, columns or units",
     refresh=follow_latest,
 )

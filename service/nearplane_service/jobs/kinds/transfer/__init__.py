@@ -94,4 +94,4 @@ def _publish(
     return backend.releases.add(connection, claim.model, new, claim.job) | {"result": plot}
 
 
-KIND = Kind("transferring", TransferSpec, f"{__name__}.fit:transfer_version", _publish)
+KIND = Kind("transferring", TransferSpec, f"{__name__}.fit:transfer_version", _publish, crash_code="training_crashed")
