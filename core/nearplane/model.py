@@ -29,10 +29,10 @@ from nearplane.novelty import Novelty, place_in_plot
 from nearplane.params import MOST_VIEWS
 from nearplane.reasons import Centers, find_reasons
 from nearplane.steps.columns import Mixing, Quantiles, Scale
-from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns, count_cost, count_room, fuse_steps
+from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns, count_cost, count_room
 from nearplane.units import Flats, Units, activate, check_unit_classes, score_classes
 from nearplane.verdicts import NAMES, REJECTED, Policy
-from nearplane.views import Blend, View
+from nearplane.views import View, class_squares
 
 _Value = TypeVar("_Value")
 
@@ -163,20 +163,17 @@ class Model(Stored):
         """Takes (rows, features) to the (rows, columns) in which the units lie."""
         return apply_steps(self.steps, self.encoding.apply(rows))
 
-    @cached_property
-    def _fused(self) -> tuple[tuple[Step, ...], Blend]:
-        return fuse_steps(self.steps), Blend.of(self.views)
-
     def _measure(self, rows: Floats) -> Floats:
         return self._measure_encoded(self.encoding.apply(rows), rows)
 
     def _measure_encoded(self, encoded: Floats, rows: Floats) -> Floats:
-        steps, blend = self._fused
+        columns = apply_steps(self.steps, encoded)
         if not (self.views and isinstance(self.units, Flats)):
-            return self.units.distances(apply_steps(steps, encoded))
-        squares = self.units.squares(apply_steps(steps, encoded))
-        squares += blend.squares(encoded, rows).take(self.unit_classes, axis=0)
-        return np.sqrt(squares.T, order="C")
+            return self.units.distances(columns)
+        of_views = [view.weight * class_squares(view.place(encoded, rows)) for view in self.views]
+        squares = sum(of_views[1:], of_views[0]).take(self.unit_classes, axis=1)
+        squares += self.units.squares(columns).T
+        return np.sqrt(squares, out=squares)
 
     def score(self, distances: Floats) -> Floats:
         """Takes (rows, units) to (rows, classes): the output layer's, or minus each class's least squared distance.

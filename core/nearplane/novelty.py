@@ -1,13 +1,12 @@
 """How unusual a row is among the training rows: its two signals, their sum, and the tables that make it a p-value."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from nearplane.data import Floats, Indices
 from nearplane.format import Stored, require, require_shape
-from nearplane.steps.step import Step, apply_steps, count_columns, fuse_steps
+from nearplane.steps.step import Step, apply_steps, count_columns
 from nearplane.units import Flats, check_unit_classes, least_by_class
 
 
@@ -39,13 +38,9 @@ class Novelty(Stored):
     p_values: Floats
     classes: ClassTables | None = None
 
-    @cached_property
-    def _fused(self) -> tuple[Step, ...]:
-        return fuse_steps(self.steps)
-
     def measure(self, encoded: Floats) -> Floats:
         """Gives the first signal, as (rows, classes). It is infinite for a class with no flat."""
-        squares = self.flats.squares(apply_steps(self._fused, encoded))
+        squares = self.flats.squares(apply_steps(self.steps, encoded))
         return least_by_class(squares.T, self.unit_classes, self.gains.shape[1])
 
     def combine(self, described: Floats, own: Floats) -> Floats:
@@ -72,7 +67,7 @@ class Novelty(Stored):
 
     def directions(self, encoded: Floats) -> Floats:
         """Gives (rows, 2) unit vectors: how each row's distance to its nearest flat divides into along and across."""
-        flats, columns = self.flats, apply_steps(self._fused, encoded)
+        flats, columns = self.flats, apply_steps(self.steps, encoded)
         squares = flats.squares(columns)
         nearest, shares = squares.argmin(axis=0), np.zeros(len(columns))
         for unit in np.unique(nearest):

@@ -1,9 +1,7 @@
 """Further ways of looking at a row, whose squared distances a blend adds to those of its flats."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from itertools import takewhile
-from typing import Annotated, Any, Self
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +9,7 @@ from pydantic import Field
 from nearplane.data import Floats, Indices
 from nearplane.encoding import Encoding
 from nearplane.format import Stored, require, require_shape
-from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns, fuse_steps
+from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +24,10 @@ class View(Stored):
     steps: tuple[Step, ...]
     weight: Annotated[float, Field(gt=0)] = 1.0
 
-    def columns(self, encoded: Floats, rows: Floats) -> Floats:
-        """Gives what the steps start from, for the encoded (rows, columns) and the raw (rows, features)."""
-        return np.concatenate([encoded, np.isnan(rows[:, self.gaps])], axis=1) if len(self.gaps) else encoded
-
     def place(self, encoded: Floats, rows: Floats) -> Floats:
-        """Gives the (rows, classes) places."""
-        return apply_steps(self.steps, self.columns(encoded, rows))
+        """Gives the (rows, classes) places, for the encoded (rows, columns) and the raw (rows, features)."""
+        columns = np.concatenate([encoded, np.isnan(rows[:, self.gaps])], axis=1) if len(self.gaps) else encoded
+        return apply_steps(self.steps, columns)
 
     def check(self, encoding: Encoding, classes: int) -> None:
         require_shape("gaps", self.gaps, None)
@@ -55,44 +50,6 @@ class View(Stored):
             "gaps": self.gaps.tolist(),
             "steps": [step.describe() for step in rest],
         }
-
-
-@dataclass(frozen=True, eq=False)
-class Blend:
-    """Views with their steps fused. Each has the number of first steps that it has in common with the one before."""
-
-    views: tuple[tuple[View, int], ...]
-
-    @classmethod
-    def of(cls, views: Sequence[View]) -> Self:
-        fused = [replace(view, steps=fuse_steps(view.steps)) for view in sorted(views, key=lambda view: view.name)]
-        return cls(tuple(zip(fused, [0, *map(_count_common_steps, fused, fused[1:])], strict=False)))
-
-    def squares(self, encoded: Floats, rows: Floats) -> Floats:
-        """Gives the (classes, rows) sums of the weighted squared distances to each class's point."""
-        trail: list[Floats] = []
-        total: Any = 0.0
-        for view, common in self.views:
-            trail = trail[: common + 1] if common else [view.columns(encoded, rows)]
-            for step in view.steps[common:]:
-                trail.append(step.apply(trail[-1]))
-            squares = class_squares(trail[-1])
-            squares *= view.weight
-            total += squares
-        return np.ascontiguousarray(total.T)
-
-
-def _count_common_steps(first: View, second: View) -> int:
-    pairs = zip(first.steps, second.steps, strict=False) if np.array_equal(first.gaps, second.gaps) else ()
-    return len(list(takewhile(lambda pair: _are_equal(*pair), pairs)))
-
-
-def _are_equal(first: Any, second: Any) -> bool:
-    if isinstance(first, Step) and type(first) is type(second):
-        first, second = (tuple(getattr(step, field.name) for field in fields(step)) for step in (first, second))
-    if isinstance(first, tuple) and isinstance(second, tuple):
-        return len(first) == len(second) and all(map(_are_equal, first, second))
-    return bool(np.array_equal(first, second))
 
 
 def class_squares(places: Floats) -> Floats:

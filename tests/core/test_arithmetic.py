@@ -11,11 +11,10 @@ from nearplane.data import Feature
 from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
-from nearplane.steps.columns import Landmarks, Linear, Mixing, Quantiles, Scale, SoftClip
-from nearplane.steps.step import OnNumbers, apply_steps, fuse_steps
+from nearplane.steps.columns import Landmarks, Mixing, Quantiles, Scale
+from nearplane.steps.step import OnNumbers
 from nearplane.training.scaling import ranks
 from nearplane.units import Flats
-from nearplane.views import Blend, View
 
 randoms = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -115,34 +114,6 @@ def test_mixing_of_any_rank(rank):
     random = np.random.default_rng(rank)
     down, up, rows = random.normal(size=(6, rank)), random.normal(size=(rank, 6)), random.normal(size=(4, 6))
     np.testing.assert_allclose(Mixing(down, up).apply(rows), rows + rows @ down @ up, rtol=1e-12)
-
-
-@given(randoms, st.sampled_from([0, 1e9]))
-def test_fused_steps_give_the_same_columns(random, offset):
-    def scale(shift=0.0):
-        return Scale(shift + random.normal(size=4), random.normal(size=4) * (random.random(4) < 0.8))
-
-    kinds = scale, SoftClip, lambda: Mixing(*random.normal(size=(2, 4, 4))), lambda: Linear(np.eye(4), np.ones(4))
-    steps = [OnNumbers((scale(offset),), 0), *(kinds[at]() for at in random.integers(4, size=4))]
-    rows = offset + random.normal(size=(5, 4))
-    np.testing.assert_allclose(apply_steps(fuse_steps(steps), rows), apply_steps(steps, rows), atol=1e-11)
-    assert len(fuse_steps([OnNumbers((Scale(np.zeros(4), np.ones(4)),), 0), scale(), kinds[2]()])) == 1
-
-
-@pytest.mark.parametrize("flags", [0, 1])
-def test_views_share_the_steps_that_they_have_in_common(flags):
-    random = np.random.default_rng(0)
-    rows, none = random.normal(size=(5, 3)), np.arange(0)
-
-    def view(name, shift, gaps=none):
-        numbers = OnNumbers((Scale(np.full(3 - flags, shift), np.ones(3 - flags)), SoftClip()), flags + len(gaps))
-        return View(name, gaps, (numbers, Linear(random.normal(size=(3 + len(gaps), 2)), np.ones(2))), 1 + shift)
-
-    views = [view("a", 0.0), view("b", 0.0), view("c", 1.0), view("d", 1.0, np.arange(1))]
-    blend = Blend.of(views)
-    assert [common for _, common in blend.views] == [0, 2 - flags, 0, 0]
-    expected = sum(v.weight * np.square(v.place(rows, rows)[:, None] - np.eye(2)).sum(axis=2) for v in views)
-    np.testing.assert_allclose(blend.squares(rows, rows).T, expected)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 32, 33])

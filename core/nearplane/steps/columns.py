@@ -12,9 +12,6 @@ from nearplane.format import require_shape
 from nearplane.graph import Value, interpolate
 from nearplane.steps.step import Step
 
-_NEAR = 100
-"""In deviations, about."""
-
 FLOOR = 1e-6
 """Under the root, it keeps rounding errors from being magnified for a row that lies on a landmark."""
 
@@ -36,19 +33,6 @@ class Scale(Step):
 
     def export(self, columns: Value, width: int) -> Value:
         return (columns - self.shift) * self.factor
-
-    def fuse(self, following: Step) -> Step | None:
-        # Far from the origin, a shift must come first, or it costs digits.
-        if not (np.abs(moved := self.shift * self.factor) < _NEAR).all():
-            return None
-        if isinstance(following, Scale) and not following.shift[self.factor == 0].any():
-            shift = self.shift + following.shift / np.where(self.factor == 0, 1.0, self.factor)
-            return Scale(shift, self.factor * following.factor)
-        if isinstance(following, Mixing) and following.matrix is not None:
-            following = Linear(following.matrix, np.zeros(len(moved)))
-        if isinstance(following, Linear):
-            return Linear(self.factor[:, None] * following.weights, following.bias - moved @ following.weights)
-        return None
 
     def width(self, columns: int) -> int:
         require_shape("shift", self.shift, columns)

@@ -31,10 +31,6 @@ class Step(Stored):
         """Writes `apply` into a graph for `width` columns, in operators that runtimes have for 64-bit floats."""
         raise InvalidInput("not_exportable", f'the step "{self.kind}" has no form in ONNX; the format npz takes it')
 
-    def fuse(self, following: "Step") -> "Step | None":
-        """Gives one step that does the work of this and the next, if there is a quicker one."""
-        return None
-
     def width(self, columns: int) -> int:
         """Gives how many columns it makes of so many. A ValueError, to follow the step's name, says why it can't."""
         return columns
@@ -92,17 +88,6 @@ def apply_steps(steps: Sequence[Step], columns: Floats) -> Floats:
     for step in steps:
         columns = step.apply(columns)
     return columns
-
-
-def fuse_steps(steps: Sequence[Step]) -> tuple[Step, ...]:
-    """Gives steps with the same result but for rounding, and as few as can be."""
-    fused: list[Step] = []
-    for outer in steps:
-        for step in outer.steps if isinstance(outer, OnNumbers) and not outer.flags else [outer]:
-            with np.errstate(all="ignore"):
-                both = fused[-1].fuse(step) if fused else None
-            fused[len(fused) - bool(both) :] = [both or step]
-    return tuple(fused)
 
 
 def export_steps(steps: Sequence[Step], columns: Value, width: int) -> Value:
