@@ -72,6 +72,10 @@ class Encoding(Stored):
         is_numeric = np.isin(np.arange(len(self.features)), self.numeric)
         return np.where(np.isin(rows, self.missing) & is_numeric, np.nan, rows)
 
+    def share_missing(self, rows: Floats) -> Floats:
+        """Gives the share of the used features that each row lacks."""
+        return np.asarray((np.isnan(rows) & self.used).sum(axis=1) / np.count_nonzero(self.used))
+
     def _filled(self, rows: Floats) -> Floats:
         replaced = np.isnan(rows)
         if self._unused is not None:

@@ -400,9 +400,12 @@ class Classification:
 
     @_on_demand
     def _novelty_squares(self) -> Floats:
-        assert self.model.novelty is not None
+        novelty = self.model.novelty
+        assert novelty is not None
         with np.errstate(all="ignore"):
-            return self.model.novelty.combine(*self.signals)
+            squares = novelty.combine(*self.signals)
+        squares[self.model.encoding.share_missing(self._rows) > novelty.most_missing] += novelty.squares[-1]
+        return squares
 
     def _read_again(self, measure: Callable[[Novelty, Floats], Floats]) -> Floats:
         model, novelty = self.model, self.model.novelty

@@ -27,7 +27,8 @@ class Novelty(Stored):
     refinement blinds it to whatever doesn't tell them apart, and quantile scaling clips.
 
     `gains` (2, classes) weighs the signals. `squares` (points,) rises and `p_values` (points,) falls. Beyond its ends
-    the table is level.
+    the table is level. A row that lacks more than the share `most_missing` of its values lies beyond it, since
+    filling them in would make anything look typical.
     """
 
     steps: tuple[Step, ...]
@@ -37,6 +38,7 @@ class Novelty(Stored):
     squares: Floats
     p_values: Floats
     classes: ClassTables | None = None
+    most_missing: float = 1.0
 
     def measure(self, encoded: Floats) -> Floats:
         """Gives the first signal, as (rows, classes). It is infinite for a class with no flat."""

@@ -122,19 +122,21 @@ def _classify(model: Model, rows: Value) -> dict[str, Value]:
     probabilities = (odds / odds.reduce("Sum")).take(np.searchsorted(present[:-1], every))
     probabilities *= np.isin(every, present).astype(np.float64)
 
+    lacked = _is_number(rows).choose(0.0, encoding.used.astype(np.float64)).reduce("Sum") / float(encoding.used.sum())
     p_value: Value | float = 1.0
     if (novelty := model.novelty) is not None:
         gains = novelty.gains[:, novelty.unit_classes]
         squares = _flat_squares(novelty.flats, export_steps(novelty.steps, encoded, encoding.width)) * gains[0]
         if gains[1].any():
             squares -= scores.take(np.searchsorted(present[:-1], novelty.unit_classes)) * gains[1]
-        nearest = squares.reduce("Min")
+        is_too_empty = lacked > novelty.most_missing
+        nearest = squares.reduce("Min") + is_too_empty.choose(float(novelty.squares[-1]), 0.0)
         p_value = interpolate(nearest, novelty.squares[None], novelty.p_values[None])
         p_value = _is_number(nearest).choose(p_value, float(novelty.p_values[-1]))
 
     # Runtimes differ in what Clip and Max make of NaN, so it is looked for before those.
     sound = ((encoded - encoded).reduce("Sum") + distances.reduce("Mean")).then("Less", LARGEST_DISTANCE)
-    sound = sound.then("And", _is_number(rows).then("And", encoding.used).choose(1.0, 0.0).reduce("Max") > 0.0)
+    sound = sound.then("And", lacked.then("Less", 1.0))
     p_value = sound.choose(p_value, 0.0)
     is_typical = p_value > model.policy.alpha
     verdict = probabilities.reduce("Max").then("Less", model.policy.min_probability).choose(UNCLEAR, ACCEPTED)

@@ -45,6 +45,19 @@ def test_round_classes_are_described_by_their_means_unless_one_has_a_small_secon
     assert (model.classify(rows[:30]).p_value > ALPHA).all()
 
 
+@pytest.mark.parametrize("method", ["auto", "one_class"])
+def test_a_row_that_lacks_far_more_than_the_training_rows_did_is_rejected(method):
+    data = blobs(300, 12)
+    params = parse_params(method, {"target": data.classes[0]} if method == "one_class" else {"effort": "fast"})
+    rows = np.tile(np.median(data.rows[data.targets == 0], axis=0), (3, 1))
+    rows[np.arange(12) >= np.array([[11], [7], [2]])] = np.nan
+    result = train(data, params).model.classify(rows)
+    assert result.verdict.tolist() == ["accepted", "rejected", "rejected"]
+    assert (result.class_p_values[1:] < 1e-4).all()
+    data.rows[:30, 7:] = np.nan
+    assert train(data, params).model.classify(rows).verdict.tolist() == ["accepted", "accepted", "rejected"]
+
+
 def test_a_class_never_seen_is_novel():
     data = blobs(450, 6, apart=3)
     model = fit(data.take(np.flatnonzero(data.targets > 0)), "auto").model

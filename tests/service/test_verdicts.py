@@ -66,7 +66,8 @@ def test_a_claim_is_judged_whatever_the_outputs(server, sorter):
     assert (claims[1]["p_value"] > 0, claims[1]["accepted"]) == (True, False)
     tensors = infer(server, sorter, parameters={"claimed": 7}, outputs=[{"name": "class"}]).json()["outputs"]
     assert tensors[-1]["data"] == expected
-    assert infer(server, sorter, parameters={"claimed_column": "kind"}).status_code == 422
+    for name in ("claimed_column", "claim", "Claimed"):
+        assert "the parameter `claimed`" in infer(server, sorter, parameters={name: "kind"}).json()["error"]
     with Client(server.url) as client, pytest.raises(ClientError, match="use classify"):
         client.model(sorter).predict(NEW, claimed=7)
 

@@ -32,7 +32,7 @@ _MOST_BLEND_ROWS = 20_000
 """A blend's score on its training rows comes from no more. Landmarks are slow to measure, and the score says little."""
 
 _REVIEW_SHARE = 0.15
-_MOST_CENTER_ROWS = 200
+_MOST_CENTER_ROWS, _MOST_COUNTED = 200, 2000
 
 _CROSSED = Notice(
     "groups_cross",
@@ -110,8 +110,8 @@ def _train(
 
 
 def _score(task: Task[Any], trained: Trained, watched: LabelledRows | None) -> Trained:
-    """Adds the scores on the training and validation rows, the centers for reasons, and the baseline for drift."""
-    model, data = add_baseline(trained.model, task.ordinary), task.validation.data
+    """Adds what new rows are compared with, and the scores on the training and validation rows."""
+    model, data = add_baseline(_limit_missing(trained.model, task.ordinary), task.ordinary), task.validation.data
     model = replace(model, centers=_find_centers(model, task.ordinary))
     metrics = {"train": evaluate(model, data.sample(_MOST_BLEND_ROWS) if model.views else data)}
     if watched is not None:
@@ -121,6 +121,13 @@ def _score(task: Task[Any], trained: Trained, watched: LabelledRows | None) -> T
         [*trained.warnings, *check_validation(data, watched, model)],
     )
     return replace(trained, model=model, params=params, metrics=metrics | trained.metrics, warnings=warnings)
+
+
+def _limit_missing(model: Model, data: LabelledRows) -> Model:
+    """Lets a row lack a third of its values, or as many as all but 1% of the training rows do."""
+    assert model.novelty is not None
+    usual = np.quantile(model.encoding.share_missing(data.sample(_MOST_COUNTED).rows), 0.99, method="lower")
+    return replace(model, novelty=replace(model.novelty, most_missing=max(1 / 3, float(usual))))
 
 
 def _find_centers(model: Model, data: LabelledRows) -> Centers:

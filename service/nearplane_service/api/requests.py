@@ -269,8 +269,9 @@ def _parse_options(schema: type[Chosen], texts: _Texts, typed: Mapping[str, obje
     content = dict(typed)
     for name, values in given.items():
         value = _from_text(schema, name, values, limits) if name in schema.model_fields else values
-        if content.setdefault(name, value) != value:
+        if name in typed and typed[name] != value:
             raise InvalidInput("invalid_request", f"{name} has one value in the query, and another in the body")
+        content.setdefault(name, value)
     return validate(schema, content, strict=True)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from nearplane_service.schemas.options import ClaimOptions
 
@@ -46,7 +46,15 @@ class RequestedOutput(Message):
 
 class InferParameters(ClaimOptions, frozen=True, strict=True, extra="ignore"):
     binary_data_output: bool = False
-    claimed_column: None = Field(None, description="Refused, since a claim must not go unheard. Give `claimed`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_other_claims(cls, given: object) -> object:
+        """Other unknown parameters pass, but a claim that went unheard would let any known class be accepted."""
+        for name in given if isinstance(given, dict) else ():
+            if "claim" in name.lower() and name != "claimed":
+                raise ValueError("a claim must be given as the parameter `claimed`")
+        return given
 
 
 class InferRequest(Message):

@@ -95,6 +95,7 @@ def test_a_data_set_and_a_route_without_data_take_a_query_or_a_form(server, xor)
         ({"params": {"alpha": 0.1}, "json": ROWS | {"alpha": 0.2}}, "invalid_request", "one value in the query"),
         ({"params": {"alpha": 0.1}, "data": {"alpha": 0.2}, "files": {"file": TABLE}}, "invalid_request", "2 times"),
         ({"json": ROWS | {"alpha": "0.1"}}, "invalid_request", "alpha"),
+        ({"params": {"alpha": "nan"}, "json": ROWS}, "invalid_request", "alpha: Input should be"),
         ({"params": {"alpha": "much"}, "json": ROWS}, "invalid_request", "alpha"),
         ({"params": {"version": ""}, "json": ROWS}, "invalid_request", "version"),
         ({"params": {"versoin": 1}, "json": ROWS}, "unknown_field", "versoin"),
