@@ -61,11 +61,13 @@ def find_logged_drift(backend: Backend, served: Served, period: Period) -> dict[
     sizes = [size for power in range(2, 10) if 4 * (size := 10**power) <= rows]
     newest_first = partial(sorted, key=lambda file: -file.last_at)
     answer = read_period(backend, replace(period, version=version), partial(_test_drift, served, sizes), newest_first)
+    warnings = []
     if not caller.get().may("write"):
         # The shifts of a few rows are those rows, and so is the exact difference between two periods' shifts.
-        shown = answer["features"] if answer["rows"] >= _FEWEST_SHOWN else []
-        answer["features"] = [feature | {"shift": round(feature["shift"], 2)} for feature in shown]
-    warnings = []
+        answer["features"] = [feature | {"shift": round(feature["shift"], 2)} for feature in answer["features"]]
+        if 0 < answer["rows"] < _FEWEST_SHOWN:
+            answer["features"] = []
+            warnings.append(Notice("few_samples", "only a key with the role write sees the features of so few rows"))
     if not backend.logs.settings(period.model).log:
         warnings.append(Notice("log_off", f"the prediction log of model {period.model} is off, and takes no new rows"))
     if not answer["rows"]:
