@@ -28,11 +28,14 @@ def choose(field, name, content):
     )
 
 
-def request_to_train(page):
-    """What the button would send. It is answered here, so nothing is trained."""
-    page.route("**/train*", lambda route: route.fulfill(body=""), times=1)
+def request_to_train(page, exists=False):
+    """What the button would send, to a model that `exists` or a new one. It is answered here, so nothing is trained."""
+    # With this status the page stays, and the browser logs no error.
+    page.route("**/train*", lambda route: route.fulfill(status=304), times=1)
     with page.expect_response("**/train*") as answered:
         button(page, "Train").click()
+        if exists:
+            button(page.get_by_role("dialog"), "Train").click()
     expect(button(page, "Train")).not_to_have_attribute("aria-busy", "true")
     return answered.value.request.post_data_json
 

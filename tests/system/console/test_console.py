@@ -67,7 +67,7 @@ def train_from_a_file(page):
 
 def look_at_the_plots(page, version):
     for key, title in (("validation", "Validation data"), ("train", "Training rows")):
-        expect(card(page, title)).to_contain_text(f"{100 * version['metrics'][key]['accuracy']:.3g}")
+        expect(card(page, title)).to_contain_text(f"{version['metrics'][key]['accuracy']:.1%}")
     assert_shown_as_text(page, figure(page, "Confusion matrix"))
     assert [trace["x"][-1] for trace in traces(page, "Accuracy by epoch")] == [200, 200]
 
@@ -131,7 +131,7 @@ def test_from_an_upload_to_a_rollback(server, visit, tmp_path):
     page.get_by_text("Method and parameters").click()
     page.get_by_label("Method", exact=True).select_option("auto")
     page.get_by_label("Effort").select_option(label="fast")
-    button(page, "Train").click()
+    confirm(page, "Train", "Train")
     page.wait_for_url("**/overview?version=2")
     expect(card(page, "Search")).to_contain_text("fast")
     assert served() == 2
@@ -151,7 +151,7 @@ def test_from_an_upload_to_a_rollback(server, visit, tmp_path):
     page.get_by_label("Import").set_input_files(exported)
     button(page.get_by_role("dialog"), "Import").click()
     expect(page.get_by_role("dialog")).to_contain_text("Version 2 is pinned, and stays served.")
-    button(page, "Add the version").click()
+    button(page.get_by_role("dialog"), "Import").click()
     page.wait_for_url("**/overview?version=3")
     # Until the new page is drawn, the tabs are still those of version 2.
     expect(link(page, "Units")).to_have_attribute("href", "#/models/console-lines/units?version=3")

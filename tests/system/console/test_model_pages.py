@@ -41,6 +41,9 @@ def test_the_origin_names_the_group_and_notes_are_edited_as_text(server, visit):
     button(page, "Save").click()
     expect(card(page, "Notes").get_by_role("alert")).to_contain_text("Someone else")
     expect(card(page, "Notes").locator("dl")).to_contain_text("Theirs")
+    page.get_by_label("Tags").fill("site=south")
+    button(page, "Save").click()
+    expect(card(page, "Notes").locator("dl")).to_have_text("DescriptionTheirssitesouth")
 
 
 def test_a_rare_class_leads_the_scores_and_a_policy_is_kept_with_a_click(server, visit):
@@ -50,8 +53,10 @@ def test_a_rare_class_leads_the_scores_and_a_policy_is_kept_with_a_click(server,
     scores = server.get("models/rare/versions/1")["metrics"]["cross_validation"]
     page = visit(server, "models/rare")
     leading = card(page, "Cross-validation").locator("p:has(strong)")
-    expect(leading).to_contain_text([f"{scores['balanced_accuracy']:.1%} balanced accuracy", "recall of faulty"])
-    expect(card(page, "Cross-validation")).to_contain_text("Always naming good scores 95.0%")
+    expect(leading).to_contain_text([f"{scores['balanced_accuracy']:.1%} balanced accuracy", "recall of “faulty”"])
+    expect(card(page, "Cross-validation")).to_contain_text("Always naming “good” scores 95.0%")
+    rare = next(one for one in scores["per_class"] if one["class"] == "faulty")
+    expect(card(page, "Cross-validation")).to_contain_text(f"average precision {rare['average_precision']:.3f}")
 
     page.get_by_role("radiogroup", name="Alpha").get_by_role("radio", name="0.1", exact=True).check()
     confirm(page, "Keep this policy", "Change")
@@ -68,7 +73,7 @@ def test_scores_are_rounded_as_in_the_report(server, visit):
       const { fixed, percent } = await import("./static/console/format.js");
       return shares.map((share) => [percent(share), fixed(share)]);
     }"""
-    shares = [share for share in shares if share < 0.999]
+    shares = [share for share in shares if share < 0.999] + [1]
     assert visit(server).evaluate(write, shares) == [[f"{share:.1%}", f"{share:.3f}"] for share in shares]
 
 
@@ -118,11 +123,10 @@ def test_a_transfer_shows_its_agreement_and_its_spectra_and_claims_no_score(serv
     field(page, "Column that pairs them").fill("cup")
     button(page, "Transfer").click()
     page.wait_for_url("**/bench-2/overview?version=1")
-    # The console asks whether the name is taken.
-    errors[:] = [error for error in errors if "/bench-2/versions?" not in error]
 
     agreement = server.get("models/bench-2/versions/1")["transfer"]["agreement"]
-    expect(card(page, "Transfer")).to_contain_text(f"Agreement{100 * agreement['after']:.3g}")
+    expect(card(page, "Transfer")).to_contain_text(f"Agreement{agreement['after']:.1%}")
+    expect(card(page, "Policy")).to_contain_text("Only 12 samples stand behind this")
     expect(card(page, "Transfer")).to_contain_text("12 pairs, matched by cup")
     before, after = (traces(page, f"Spectra {side}") for side in ("before", "after"))
     assert [before[0]["x"], before[12]["x"], after[12]["x"]] == [HOME.tolist(), sorted(AWAY), HOME.tolist()]

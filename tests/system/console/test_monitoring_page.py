@@ -67,9 +67,13 @@ def test_a_few_rows_are_no_good_news_and_a_version_without_rows_shows_the_way_on
     expect(card(page, "Drift")).to_contain_text("only gross drift would show")
     drop(card(page, "Live accuracy"), "labels.csv", f"id,kind\n{ids[0]},{labels[0]}\n")
     expect(card(page, "Live accuracy")).to_contain_text("kept no rows")
+    link(page, "Train a new version").click()
+    drop(page, "another.csv", "x,y,kind\n1,2,a\n3,4,b\n")
+    expect(card(page, "another.csv")).to_contain_text("2 rows")
+    page.go_back()
     link(page, "Add the first table again").click()
     drop(page, "first.csv", pd.DataFrame(rows).assign(kind=labels).to_csv(index=False))
-    sent = request_to_train(page)
+    sent = request_to_train(page, exists=True)
     assert (sent["like"], sent["keep_data"]) == (1, True)
 
 
@@ -78,7 +82,7 @@ def test_a_file_is_scored_as_a_job(server, visit, xor):
     page.get_by_role("radio", name="Drop a file").check()
     drop(page, "new.csv", "name,a,b\nfirst,0,1\nsecond,1,1\n")
     button(page, "Score as a job").click()
-    page.get_by_role("dialog").get_by_label("Parquet").check()
+    page.get_by_role("dialog").get_by_label("Format").select_option("parquet")
     button(page, "Start").click()
     expect(card(page, "Progress")).to_contain_text("2 rows scored with version 1")
     saved = pq.read_table(download(page, "Download Parquet")).to_pydict()

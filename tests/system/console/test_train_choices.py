@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from browsing import button, card, choose, chosen, drop, field, link, request_to_train
-from instruments import AXIS, oil
+from browsing import button, card, choose, chosen, confirm, drop, field, link, request_to_train
+from instruments import AXIS, jcamp, oil, zipped
 from live import QUICK, XOR
 
 pytestmark = pytest.mark.lengthy
@@ -96,31 +96,50 @@ def test_a_range_is_chosen_and_nothing_carries_over_to_another_file(server, visi
     field(page, "From column").select_option(label="1340")
     field(page, "To column").select_option(label="1380")
     button(page, "Use only these").click()
-    page.get_by_role("checkbox", name="1002").check()
-    page.get_by_role("checkbox", name="1005").click(modifiers=["Shift"])
+    field(page, "From column").select_option(label="1005")
+    field(page, "To column").select_option(label="1002")
+    button(page, "Add these").click()
     expect(card(page, "Columns")).to_contain_text("1002 to 1005, 1340 to 1380")
     page.get_by_role("button", name="Show more").click()
     expect(page.get_by_role("checkbox", name="1380")).to_be_checked()
     button(page, "Add step").click()
     field(page, "Model name").fill("taken")
-    expect(card(page, "Training")).to_contain_text("replaces version 1 as the served one")
-    first = request_to_train(page)
+    first = request_to_train(page, exists=True)
     assert len(first["ignore"]) == 8 * len(AXIS) - 45
     assert first["params"] == {"preprocess": [{"step": "snv"}]}
 
     choose(field(page, "Choose another file"), "wide.csv", wide)
-    assert request_to_train(page) | {"dataset": first["dataset"]} == first
+    assert request_to_train(page, exists=True) | {"dataset": first["dataset"]} == first
     choose(field(page, "Choose another file"), "other.csv", wide)
     expect(field(page, "Model name")).to_have_value("other")
     sent = request_to_train(page)
     assert (sent["ignore"], sent["params"]) == ([], {})
 
     field(page, "Model name").fill("taken")
-    expect(card(page, "Training")).to_contain_text("replaces version 1")
-    server.http.put("/api/v1/models/taken/aliases/default", json={"version": 1})
     button(page, "Train").click()
-    expect(page.get_by_role("alert")).to_contain_text("changed meanwhile")
-    expect(card(page, "Training")).to_contain_text("Version 1 is pinned")
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("replaces version 1 as the served one")
+    server.http.put("/api/v1/models/taken/aliases/default", json={"version": 1})
+    button(dialog, "Train").click()
+    expect(dialog).to_contain_text("changed meanwhile")
+    expect(dialog).to_contain_text("Version 1 is pinned")
+
+
+def test_a_label_in_doubt_is_left_to_the_user(server, visit, errors):
+    spectra = {f"{at}.jdx": jcamp(oil("olive", at)) for at in range(8)}
+    page = visit(server, "train")
+    choose(page.locator(".drop input"), "flat.zip", zipped(spectra))
+    lines = (f"{name},s{at // 2}\n" for at, name in enumerate(spectra))
+    choose(page.get_by_label("Labels file"), "labels.csv", "file,sample\n" + "".join(lines))
+    expect(page.get_by_role("checkbox", name="sample")).to_be_visible()
+    expect(chosen(page, "Label")).to_have_text("None")
+
+    days = {f"{'ab'[at // 4]}/day{at % 2}/{name}": text for at, (name, text) in enumerate(spectra.items())}
+    choose(field(page, "Choose another file"), "days.zip", zipped(days))
+    expect(card(page, "Columns").get_by_role("alert")).to_contain_text("end in the same name")
+    field(page, "Label").select_option(label="parent")
+    expect(card(page, "Columns")).to_contain_text("Rows by classa 4b 4")
+    errors[:] = [error for error in errors if "status of 422" not in error]
 
 
 def test_only_the_button_trains_and_a_lost_answer_makes_no_second_job(server, visit, errors):
@@ -142,7 +161,8 @@ def test_only_the_button_trains_and_a_lost_answer_makes_no_second_job(server, vi
     button(page, "Train").click()
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     assert "ERR_FAILED" in errors.pop()
-    button(page, "Train").click()
+    server.wait(jobs()[0]["id"])
+    confirm(page, "Train", "Train")
     page.wait_for_url("**/console-once/overview?version=1")
     (job,) = jobs()
 
@@ -217,8 +237,8 @@ def test_a_new_version_begins_with_the_choices_of_the_one_before(server, visit, 
     field(page, "Dimension").clear()
     page.get_by_text("Description and tags").click()
     field(page, "Description").fill("The second week")
-    field(page, "Tags").fill("site=north; rule=a=b")
-    button(page, "Train").click()
+    field(page, "Tags").fill("site=north\nrule=a=b")
+    confirm(page, "Train", "Train")
     page.wait_for_url("**/console-like/overview?version=2")
     first, second = server.get("models/console-like/versions")["items"]
     assert (second["features"], second["seed"], second["provenance"]["like"]) == (first["features"], 7, 1)
@@ -228,7 +248,7 @@ def test_a_new_version_begins_with_the_choices_of_the_one_before(server, visit, 
     link(page, "Train a new version").click()
     expect(card(page, "Training")).to_contain_text("It follows version 2.")
     page.get_by_role("checkbox", name="extra").check()
-    button(page, "Train").click()
+    confirm(page, "Train", "Train")
     expect(page.get_by_role("dialog")).to_contain_text("extra")
     assert "status of 409" in errors.pop()
     button(page.get_by_role("dialog"), "Cancel").click()
@@ -254,7 +274,7 @@ def test_rows_are_kept_and_a_later_file_with_a_new_class_is_added_to_them(server
     field(page, "This file's rows").select_option(label="Add them to the 48 rows of version 1")
     expect(card(page, "Columns")).to_contain_text("Rows by classa 24b 24c 12")
     expect(chosen(page, "Group")).to_have_text("sample_id")
-    sent = request_to_train(page)
+    sent = request_to_train(page, exists=True)
     assert server.train("console-kept", sent)["version"] == 2
     version = server.get("models/console-kept/versions/2")
     assert (version["rows"], version["classes"], version["provenance"]["extends"]) == (60, ["a", "b", "c"], 1)

@@ -129,13 +129,15 @@ def test_a_chain_is_built_on_the_spectra_and_one_class_accepts_and_rejects(serve
     button(page, "Train").click()
     page.wait_for_url("**/authentic/overview?version=1")
     expect(card(page, "Method")).to_contain_text("snv → cut (1010..1080)")
-    expect(card(page, "Cross-validation")).to_contain_text("100% specificity")
+    expect(card(page, "Cross-validation")).to_contain_text("100.0% specificity")
     expect(page.get_by_role("main")).not_to_contain_text(re.compile("accuracy|curve", re.IGNORECASE))
     expect(card(page, "Policy")).to_contain_text("decided by alpha 0.05.")
     page.get_by_role("radio", name="0.1", exact=True).check()
     expect(card(page, "Policy").locator("tr.marked td").first).to_have_text("0.1")
     limits = {one["alpha"]: one["limit"] for one in server.get("models/authentic/versions/1/acceptance")["limits"]}
     eventually(lambda: traces(page, "Rows against the limit")[-1]["x"][0] == limits[0.1])
+    marks = {trace["name"]: len(trace["x"]) for trace in traces(page, "Rows against the limit")[:-1]}
+    assert marks == {"Own rows": 20, "Other material": 20}
     assert "snv → cut (1010..1080)" in server.http.get("/api/v1/models/authentic/versions/1/report").text
 
     link(page, "Try it").click()
@@ -145,7 +147,7 @@ def test_a_chain_is_built_on_the_spectra_and_one_class_accepts_and_rejects(serve
     expect(card(page, "Row 2")).to_contain_text("Rejected: not")
     expect(page.get_by_role("main")).not_to_contain_text("Probability")
     link(page, "Versions").click()
-    expect(card(page, "Side by side")).to_contain_text("specificity")
+    expect(card(page, "Versions")).to_contain_text("specificityAt alpha 0.05.")
     expect(page.get_by_role("main")).not_to_contain_text("accuracy")
 
 

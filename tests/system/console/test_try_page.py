@@ -73,6 +73,12 @@ def test_a_claim_gets_one_verdict(server, visit):
     expect(card(page, "Row 3").locator(".verdict")).to_contain_text(f"Rejected: not {AWKWARD}")
     expect(card(page, "Row 3")).not_to_contain_text("Probability")
 
+    page.get_by_role("radio", name="Type a row").check()
+    page.get_by_text("Options", exact=True).click()
+    page.get_by_label("Claimed class", exact=True).select_option(AWKWARD)
+    paste(page, page.get_by_role("textbox").first, "2;5")
+    expect(card(page, "Result").locator(".verdict")).to_contain_text(f"Rejected: not {AWKWARD}")
+
 
 def test_a_version_of_the_first_release_is_tried_without_class_p_values(tmp_path, visit, errors):
     shutil.unpack_archive(Path(__file__).parents[2] / "service" / "homes" / "0.1.0.zip", tmp_path)
@@ -130,8 +136,11 @@ def test_a_pasted_row_is_read_as_the_table_was_and_its_result_goes_with_an_edit(
 def test_a_number_in_doubt_is_never_guessed(server, visit, errors, xor):
     page = visit(server, f"models/{xor}/try")
     first, second = page.get_by_role("textbox").nth(0), page.get_by_role("textbox").nth(1)
-    second.fill("1..0")
-    expect(card(page, "A row")).to_contain_text("Type a number, or leave it empty.")
+    for typo in ("1..0", "5.0.1", "1 2"):
+        second.fill(typo)
+        expect(card(page, "A row")).to_contain_text("Type a number, or leave it empty.")
+        second.fill("1.234,5")
+        expect(card(page, "A row")).not_to_contain_text("Type a number")
     second.fill("1")
     paste(page, first, "5,100")
     button(page, "Classify").click()
@@ -139,6 +148,10 @@ def test_a_number_in_doubt_is_never_guessed(server, visit, errors, xor):
     assert "status of 4" in errors.pop()
     page.get_by_label("Decimal mark").first.select_option(label="point")
     expect(first).to_have_value("5100")
+    second.fill("<1")
+    button(page, "Classify").click()
+    expect(page.get_by_role("alert")).to_contain_text("Go to “Values such as <0.01”")
+    assert "status of 422" in errors.pop()
 
 
 def test_each_answer_names_its_row_and_its_sample(server, visit, wines):

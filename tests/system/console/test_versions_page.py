@@ -55,6 +55,7 @@ def test_questions_and_reports_state_what_is_true_now(server, visit, add):
         server.http.delete(f"{path}/versions/{version}")
     button(dialog, "Delete").click()
     expect(dialog).to_contain_text("only version")
+    expect(dialog.get_by_label("Also delete its kept rows")).not_to_be_checked()
     button(dialog, "Delete").click()
     page.wait_for_url("**/#/models")
 
@@ -147,7 +148,7 @@ def test_a_version_is_tested_on_a_file_and_promoted_only_after_a_second_question
     page.get_by_label("Against").select_option("2")
     page.get_by_label("Test", exact=True).select_option("1")
     expect(results).to_contain_text("Version 1 is better than version 2.")
-    expect(card(page, "Version 1")).to_contain_text("95% interval: 91.2% to 100%")
+    expect(card(page, "Version 1")).to_contain_text("95% interval: 91.2% to 100.0%")
     expect(figure(page, "ROC curves")).to_be_visible()
 
     confirm(page, "Roll back to version 1", "Roll back")

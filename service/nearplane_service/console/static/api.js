@@ -146,9 +146,6 @@ const unanswered = new Map();
 
 export const isUnanswered = (name) => [...unanswered.keys()].some((asked) => JSON.parse(asked)[0] === name);
 
-/** By job, the same request without `compatible`. A change may show only as the job ends, too late to ask first. */
-export const insistence = new Map();
-
 export async function submitTraining(name, json, query) {
   const asked = JSON.stringify([name, json, query]);
   // crypto.randomUUID is there only with HTTPS or loopback.
@@ -159,6 +156,5 @@ export async function submitTraining(name, json, query) {
     throw error;
   });
   unanswered.delete(asked);
-  if (query.compatible) insistence.set(job?.id, () => submitTraining(name, json, {}));
   return job;
 }

@@ -11,7 +11,7 @@ export function fixed(value, digits = 3) {
 }
 
 /** Only a perfect score reads as 100%. */
-export const percent = (share) => (share === 1 ? "100%" : `${fixed(Math.min(share * 100, 99.9), 1)}%`);
+export const percent = (share) => `${fixed(share >= 1 ? 100 : Math.min(share * 100, 99.9), 1)}%`;
 
 export function number(value, digits = 3) {
   const size = Math.abs(value);
@@ -55,9 +55,9 @@ export function listSome(names, most = 20) {
   return names.slice(0, most).join(", ") + (rest > 0 ? ` and ${whole(rest)} more` : "");
 }
 
-/** Tags that are written as name=value. One that lacks its name or its equals sign is undefined. */
-export const parseTags = (texts) =>
-  texts.filter((text) => text.trim()).map((text) => /^\s*([^=\s][^=]*?)\s*=\s*(.*?)\s*$/.exec(text)?.slice(1));
+/** Tags that are written as name=value, one a line. One that lacks its name or its equals sign is undefined. */
+export const parseTags = (text) =>
+  (text.match(/\S.*/g) ?? []).map((line) => /^([^=]+?)\s*=\s*(.*?)\s*$/.exec(line)?.slice(1));
 
 export function shorten(text, most) {
   const letters = [...String(text)];

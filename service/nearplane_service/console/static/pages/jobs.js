@@ -1,6 +1,6 @@
 // The list of jobs and the page of one, which both keep themselves current.
 
-import { call, download, events, insistence, isRefusal, route } from "../api.js";
+import { call, download, events, isRefusal, route } from "../api.js";
 import { count, duration, jobLink, modelLink, moment, number, sentence, shorten, trainLink } from "../format.js";
 import { Button, Select, askToDestroy } from "../parts/controls.js";
 import { describeReading } from "../parts/files.js";
@@ -18,7 +18,7 @@ import {
   toast,
   warnings,
 } from "../parts/layout.js";
-import { isIncompatible } from "../parts/releases.js";
+import { insistence, isIncompatible } from "../parts/releases.js";
 import { learningCurves } from "../plots/performance.js";
 import { html, pause, refresh, useAnswer, useCount, useState, useStateFor, useTask } from "../view.js";
 
@@ -126,14 +126,13 @@ function ending(job, opens) {
     </div>`;
   const isRefused = job.error && isIncompatible(job.error);
   const resend = isRefused && insistence.get(job.id);
-  const insist = async () => (location.hash = `${jobLink((await resend()).id)}?open`);
   return html`
     ${fault}
     ${isRefused && html`<p>Nothing was changed. To leave its callers as they are, first pin the served version.</p>`}
     <div class="row">
       ${job.kind === "train" && html`<a class="button" href=${trainLink({ name: job.model })}>Train again</a>`}
       ${opens && job.kind === "transfer" && html`<button onClick=${() => history.back()}>Back to the form</button>`}
-      ${resend && html`<${Button} task=${insist}>${sentence(job.kind)} anyway<//>`}
+      ${resend && html`<${Button} task=${resend}>${sentence(job.kind)} anyway<//>`}
     </div>`;
 }
 

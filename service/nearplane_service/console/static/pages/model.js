@@ -6,6 +6,7 @@ import { palette } from "../parts/classes.js";
 import { Button, Select } from "../parts/controls.js";
 import { PageHead, Problem, answeredPage, explain } from "../parts/layout.js";
 import { fetchState, isSame, serve, stateOf } from "../parts/releases.js";
+import { usedFeatures } from "../parts/scores.js";
 import { html, refresh, useAnswer, useCount, useStateFor, useTask } from "../view.js";
 import { MonitoringTab } from "./model/monitoring.js";
 import { OverviewTab } from "./model/overview.js";
@@ -81,7 +82,7 @@ function Model({ model }) {
     </a>`;
   const sizes = [
     count(version.classes.length, "class", "classes"),
-    count(version.features.length, "feature"),
+    count(usedFeatures(version).length, "feature"),
     count(version.rows, "row"),
     `${count(version.unit_classes.length, "unit")} by ${version.method}`,
   ];

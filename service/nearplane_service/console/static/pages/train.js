@@ -1,12 +1,12 @@
 // From a file to a job. The draft outlives a visit, so that the same file can be trained again in another way.
 
-import { call, isUnanswered, listAll, route, send, submitTraining } from "../api.js";
-import { count, jobLink, number } from "../format.js";
+import { call, route, send, submitTraining } from "../api.js";
+import { count, number } from "../format.js";
 import { Button, Form, useBusy } from "../parts/controls.js";
 import { DropZone, FileField, OptionFields, READING, RESAMPLE } from "../parts/files.js";
 import { describeReading, fileInput, nameFiles, takingDrops } from "../parts/files.js";
-import { Card, PageHead, Problem, Table, answered, answeredPage, failure, notice, warnings } from "../parts/layout.js";
-import { addMindingCallers, fateOfServed } from "../parts/releases.js";
+import { Card, PageHead, Problem, Table, answered, answeredPage, failure, warnings } from "../parts/layout.js";
+import { startJob } from "../parts/releases.js";
 import {
   html,
   useAnswer,
@@ -113,13 +113,6 @@ function ValidationCard({ draft: { data, validation }, read, update }) {
   </section>`;
 }
 
-/** What training under this name does to a model that exists. */
-function consequence(models, wanted) {
-  const model = models.find(({ name }) => name === wanted);
-  const fate = model && fateOfServed(model.serving_version, "default" in model.aliases);
-  return model && `The model ${wanted} exists, and gets a new version. ${fate}`;
-}
-
 /**
  * What the service makes of the chosen columns.
  * With no feature ticked there is nothing to ask, and the last stands.
@@ -156,9 +149,6 @@ function Choices({ draft, update, read, name, earlier, methods }) {
   const review = useReview(dataset, roles, columns, following ? { model: choices.name, ...base } : {});
   const classes = roles.label === null ? [] : (review.value?.classes.map((one) => String(one.class)) ?? []);
   const held = useDataset(draft.validation);
-  const listed = useAnswer((signal) => listAll(route("models"), signal), [useCount("focus")]);
-  const [models, setModels] = useStateFor(listed.value ?? [], [listed.value]);
-  const warning = consequence(models, choices.name);
 
   const [form, [trouble, setTrouble]] = [useRef(), useStateFor(null, [draft])];
   const [isSending, run] = useBusy(setTrouble);
@@ -169,11 +159,6 @@ function Choices({ draft, update, read, name, earlier, methods }) {
     if (held.error) throw new Problem("The validation file could not be read. Mend that, or remove it.");
     if (roles.label === null && !choices.isOneClass)
       throw new Problem("Choose a label, or the task “Accept or reject, against one class”", { option: "label" });
-    const now = await listAll(route("models"));
-    setModels(now);
-    // After a lost answer, the change may be this very request's.
-    if (!isUnanswered(choices.name) && ![warning, undefined].includes(consequence(now, choices.name)))
-      throw new Problem("That model was changed meanwhile. To go on even so, press Train again.");
     const json = {
       dataset: dataset.id,
       ...columns,
@@ -182,13 +167,16 @@ function Choices({ draft, update, read, name, earlier, methods }) {
       keep_data: rows === "keep" || undefined,
       validation: held.value && { dataset: held.value.id },
     };
-    const job = await addMindingCallers(choices.name, "Train", (query) => submitTraining(choices.name, json, query));
-    update({ trained: choices.name });
-    if (job) location.hash = `${jobLink(job.id)}?open`;
+    async function submit(query) {
+      const job = await submitTraining(choices.name, json, query);
+      update({ trained: choices.name });
+      return job;
+    }
+    await startJob(choices.name, submit, { verb: "Train" });
   }
 
   // A click waits for all that is being read, so that it is never lost, and trains just what the page then shows.
-  const isSettled = [read, review, held, listed].every(({ isStale }) => !isStale);
+  const isSettled = [read, review, held].every(({ isStale }) => !isStale);
   useLayoutEffect(() => {
     if (!isWanted || !isSettled) return;
     setWanted(false);
@@ -208,10 +196,8 @@ function Choices({ draft, update, read, name, earlier, methods }) {
       asked=${JSON.stringify(columns)} chain=${choices.chain} onChain=${(chain) => choose({ chain })} />
     <${ValidationCard} draft=${draft} read=${held} update=${update} />
     <${Card} title="Training">
-      <${TrainingFields} ...${{ choices, choose, methods, classes, rows, extensible }}>
-        ${warning && notice(warning, "warn")}
-        ${followed && html`<p class="muted">It follows version ${followed.version}.</p>`}
-      <//>
+      <${TrainingFields} ...${{ choices, choose, methods, classes, rows, extensible }} />
+      ${followed && html`<p class="muted">It follows version ${followed.version}.</p>`}
       ${trouble && failure(trouble)}
       <div class="row">
         <button type="button" class="primary" aria-busy=${isWanted || isSending} onClick=${() => setWanted(true)}>
@@ -238,24 +224,23 @@ export function TrainPage({ query }) {
   const [name, like] = [query.get("name"), query.get("like")];
   const [draft, update] = useKept("draft", drafts.NO_FILE);
 
-  async function open(signal) {
-    const earlier = name && like ? await call(route("models", name, "versions", like), { signal }) : null;
-    const [methods, dataset] = [await loadMethods(signal), await draft.data?.upload.catch(() => null)];
-    const origin = JSON.stringify([name, earlier?.created_at]);
-    // One model's file must not wait under another's name, where a click would train it and serve it.
+  /** One model's file must not wait under another's name, where a click would train it and serve it. */
+  async function begin(earlier) {
+    const origin = JSON.stringify([String(query), earlier?.created_at]);
+    if (origin === draft.origin) return;
+    const dataset = await draft.data?.upload.catch(() => null);
     const isItsFile = earlier
       ? dataset && dataset.id === earlier.provenance?.dataset
       : name !== null && name === draft.trained;
-    if (origin !== draft.origin && !isItsFile)
-      update({
-        ...drafts.NO_FILE,
-        ...drafts.upload("data", null),
-        ...drafts.upload("validation", null),
-        trained: null,
-      });
-    else if (origin !== draft.origin && earlier) update({ preset: {}, former: null, chosen: {} });
+    if (!isItsFile) update({ ...drafts.withoutFiles(), trained: null });
+    else if (earlier) update({ preset: {}, former: null, chosen: {} });
     update({ origin, keepsRows: query.has("keep") });
-    return { earlier, methods };
+  }
+
+  async function open(signal) {
+    const earlier = name && like ? await call(route("models", name, "versions", like), { signal }) : null;
+    await begin(earlier);
+    return { earlier, methods: await loadMethods(signal) };
   }
 
   return answeredPage(useAnswer(open, [useCount("refresh")]), ({ earlier, methods }) => {

@@ -1,7 +1,7 @@
 // Fields, buttons and dialogs.
 
 import { html, render, useId, useMemo, useRef, useState, useStateFor } from "../view.js";
-import { explain, toast } from "./layout.js";
+import { explain, failure, toast } from "./layout.js";
 
 /**
  * `control(attributes)` draws the field's control. `option` is the API's option that it sets, to which messages point,
@@ -87,14 +87,18 @@ export function Button({ task, ...attributes }) {
   return html`<button type="button" aria-busy=${isBusy} onClick=${() => run(task)} ...${attributes} />`;
 }
 
-/** `task` gets the values of the fields that have a name. */
-export function Form({ task, onError, children, ...attributes }) {
-  const [, run] = useBusy(onError);
+/** `task` gets the values of the fields that have a name. Its failure is shown until the next try. */
+export function Form({ task, children }) {
+  const [trouble, setTrouble] = useState(null);
+  const [isBusy, run] = useBusy(setTrouble);
   function onSubmit(event) {
     event.preventDefault();
+    setTrouble(null);
     run(() => task?.(Object.fromEntries(new FormData(event.target))));
   }
-  return html`<form class="stack" onSubmit=${onSubmit} ...${attributes}>${children}</form>`;
+  return html`<form class="stack" aria-busy=${isBusy} onSubmit=${onSubmit}>
+    ${children}${trouble && failure(trouble)}
+  </form>`;
 }
 
 export const removable = (text, task, label = `Remove: ${text}`) =>

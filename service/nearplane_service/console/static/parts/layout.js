@@ -116,18 +116,14 @@ export function warnings(items) {
   return items.length > 0 && html`<div class="notice warn">${list(items.slice(0, SHOWN_WARNINGS))}${more}</div>`;
 }
 
+/** A part of a version may not have been recorded, or may be beyond the user's key. Neither is a failure. */
+const ABSENCES = ["not_recorded", "read_only_key"];
+
 /** What `draw` makes of an answer. One that is about to be replaced is dimmed, and keeps its place meanwhile. */
 export function answered({ value, error, isStale }, draw, waiting = "Loading…") {
+  if (ABSENCES.includes(error?.code)) return placeholder(explain(error));
   const content = error ? failure(error) : value === undefined ? placeholder(waiting) : draw(value);
   return html`<div class="stack" aria-busy=${isStale || null}>${content}</div>`;
-}
-
-/** The same for a part of a version, which may not have been recorded, or may be beyond the user's key. */
-export function answeredPart(answer, draw) {
-  if (answer.error?.code === "not_recorded") return placeholder("This was not recorded for this version.");
-  if (answer.error?.code === "read_only_key")
-    return placeholder("This shows training rows, which takes a key that may write.");
-  return answered(answer, draw);
 }
 
 export function PageFailure({ error }) {

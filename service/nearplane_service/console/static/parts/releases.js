@@ -1,7 +1,7 @@
 // The changes to what a model serves. Each asks first, since programs may depend on it and others change it too.
 
-import { call, listAll, route, send, tolerate } from "../api.js";
-import { count, join, modelLink } from "../format.js";
+import { call, listAll, route, send } from "../api.js";
+import { count, jobLink, join, modelLink, parseTags } from "../format.js";
 import { html, refresh } from "../view.js";
 import { Entry, ask, useBusy } from "./controls.js";
 import { fileInput } from "./files.js";
@@ -25,32 +25,18 @@ export function NameEntry(attributes) {
   return html`<${Entry} label="Model name" hint=${NAME_RULE} autocapitalize="none" rule=${rule} ...${attributes} />`;
 }
 
-/** What a new version does to the one that is served. */
-export function fateOfServed(served, isPinned) {
-  if (isPinned) return `Version ${served} is pinned, and stays served.`;
-  return served
-    ? `It replaces version ${served} as the served one, unless it is plainly worse.`
-    : "None is served now.";
+/** The fields of a version's notes. `onNotes` is told of each key. */
+export function NotesFields({ description, tags, onNotes }) {
+  const rule = (text) => !parseTags(text).every(Boolean) && "A tag needs a name, an equals sign and a value.";
+  return html`<div class="fields wide">
+    <${Entry} tag="textarea" label="Description" name="description" rows="3" maxlength="5000" value=${description}
+      onValue=${(text) => onNotes?.({ description: text })} />
+    <${Entry} tag="textarea" label="Tags" name="tags" rows="3" hint="One a line, as site=north." rule=${rule}
+      value=${tags} onValue=${(text) => onNotes?.({ tags: text })} />
+  </div>`;
 }
 
 export const isIncompatible = (error) => error.code === "incompatible_version";
-
-function askToBreak(name, refusal, verb, remedy = null) {
-  const body = html`<p>${explain(refusal)}.</p>${remedy && html`<p>${remedy}</p>`}`;
-  return ask(`Break the programs that call ${name}?`, body, `${verb} anyway`, { destroys: true });
-}
-
-/** `add(query)` sends a new version. Resolves to its answer, or to null if the user draws back. */
-export async function addMindingCallers(name, verb, add) {
-  const here = location.href;
-  try {
-    return await add({ compatible: true });
-  } catch (error) {
-    if (!isIncompatible(error)) throw error;
-    const remedy = "To leave them as they are, choose another name, or first pin the served version under Versions.";
-    return location.href === here && (await askToBreak(name, error, verb, remedy)) ? add({}) : null;
-  }
-}
 
 /** All that a question may rest on. It comes from one list, so its parts agree. `free` versions are not held. */
 export function stateOf(versions) {
@@ -61,26 +47,27 @@ export function stateOf(versions) {
   return { numbers, free, aliases, pinned, served: pinned ?? free.at(-1) };
 }
 
-/** A model that is gone has no versions. */
+/** A model that does not exist has no versions. A browser would log asking for them as an error. */
 export async function fetchState(name) {
-  return stateOf((await listAll(route("models", name, "versions")).catch(tolerate("unknown_model"))) ?? []);
+  const exists = (await listAll(route("models"))).some((model) => model.name === name);
+  return stateOf(exists ? await listAll(route("models", name, "versions")) : []);
 }
 
 export const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /**
- * `plan(state)` gives {title, body, verb, destroys, isFinal, perform(query, values), report(state)}, or throws why it
- * can't be done. With no title, there is nothing to ask. A final change leaves no model.
+ * `plan(state)` gives {title, body, verb, destroys, isFinal, remedy, perform(query, values), report(state, answer)},
+ * or throws why it can't be done. With no title, there is nothing to ask. A final change leaves no model.
  * The user agrees to one state of the model, and is asked again if that has passed. Leaving the page ends it all.
  */
-export async function change(name, plan) {
+async function change(name, plan) {
   const here = location.href;
   let [agreed, values, compatible] = [null, null, true];
   for (;;) {
     const state = await fetchState(name);
     if (location.href !== here) return;
     if (!isSame(state, agreed)) refresh();
-    const { title, body, verb, destroys, isFinal, perform, report } = plan(state);
+    const { title, body, verb, destroys, isFinal, remedy, perform, report } = plan(state);
     if (title && !isSame(state, agreed)) {
       const news = agreed && notice("The model was changed meanwhile, so nothing was done yet.", "warn");
       values = await ask(title, [news, body], verb, { destroys });
@@ -93,7 +80,9 @@ export async function change(name, plan) {
       answer = await perform({ compatible }, values);
     } catch (error) {
       if (!isIncompatible(error)) throw error;
-      if (location.href !== here || !(await askToBreak(name, error, verb))) return;
+      const harm = [html`<p>${explain(error)}.</p>`, remedy && say(remedy)];
+      const question = `Break the programs that call ${name}?`;
+      if (location.href !== here || !(await ask(question, harm, `${verb} anyway`, { destroys: true }))) return;
       compatible = false;
       continue;
     }
@@ -193,6 +182,32 @@ export const deleteAlias = (name, alias) =>
     };
   });
 
+function planDeletion(name, { numbers }) {
+  need(numbers.length > 0, `The model ${name} was deleted meanwhile.`);
+  function report(_, { headers }) {
+    const { datasets, results } = JSON.parse(headers.get("Nearplane-Remains"));
+    const remains = [datasets && count(datasets, "data set"), results && count(results, "scoring result")];
+    return `The model ${name} is deleted.${datasets || results ? ` Still stored: ${join(remains, " and ")}.` : ""}`;
+  }
+  const versions = numbers.length === 1 ? "its only version" : `its ${count(numbers.length, "version")}`;
+  return {
+    title: `Delete the model ${name}?`,
+    body: html`
+      <p>This deletes ${versions} and its prediction log, cancels its jobs, and can't be undone.</p>
+      <p>Its audit stays. So do its kept rows and scoring results, unless you delete them too.</p>
+      <label class="check">
+        <input type="checkbox" name="purge" value="true" />Also delete its kept rows and scoring results
+      </label>`,
+    verb: "Delete",
+    destroys: true,
+    isFinal: true,
+    perform: (_, { purge }) => remove([name], { purge }),
+    report,
+  };
+}
+
+export const deleteModel = (name) => change(name, (state) => planDeletion(name, state));
+
 export const deleteVersion = (name, version) =>
   change(name, (state) => {
     needVersion(name, state, version);
@@ -200,45 +215,18 @@ export const deleteVersion = (name, version) =>
     const subject = `Version ${version} of ${name}`;
     need(version !== pinned, `${subject} is pinned. Serve another version, or unpin it, first.`);
     need(!aliases.some(([, named]) => named === version), `${subject} has an alias. Remove that first.`);
-    const [isFinal, successor] = [numbers.length === 1, free.length > 1 ? `version ${free.at(-2)}` : "no other"];
+    if (numbers.length === 1) return planDeletion(name, state);
+    const successor = free.length > 1 ? `version ${free.at(-2)}` : "no other";
     return {
       title: `Delete version ${version} of ${name}?`,
       body: say(
-        isFinal && "It is the only version, so the model goes with it.",
-        !isFinal && version === served && `It is being served, and ${successor} will take its place.`,
+        version === served && `It is being served, and ${successor} will take its place.`,
         "This can't be undone.",
       ),
       verb: "Delete",
       destroys: true,
-      isFinal,
       perform: (query) => remove([name, "versions", version], query),
-      report: (after) => join([`${subject} is deleted.`, after && whatIsServed(name)(after)], " "),
-    };
-  });
-
-export const deleteModel = (name) =>
-  change(name, ({ numbers }) => {
-    need(numbers.length > 0, `The model ${name} was deleted meanwhile.`);
-    function report(_, { headers }) {
-      const { datasets, results } = JSON.parse(headers.get("Nearplane-Remains") ?? "{}");
-      const remains = join(
-        [datasets && count(datasets, "data set"), results && count(results, "scoring result")],
-        " and ",
-      );
-      return join([`The model ${name} is deleted.`, remains && `Still stored: ${remains}.`], " ");
-    }
-    return {
-      title: `Delete ${name}?`,
-      body: html`
-        ${say(`This deletes ${count(numbers.length, "version")} and the prediction log, and can't be undone.`)}
-        <label class="check">
-          <input type="checkbox" name="purge" value="true" />Also delete its kept rows and scoring results
-        </label>`,
-      verb: "Delete",
-      destroys: true,
-      isFinal: true,
-      perform: (_, { purge }) => remove([name], { purge }),
-      report,
+      report: (after) => `${subject} is deleted. ${whatIsServed(name)(after)}`,
     };
   });
 
@@ -258,6 +246,37 @@ export async function annotate(shown, json) {
   }
 }
 
+function fateOfServed({ served, pinned }) {
+  if (pinned) return `Version ${pinned} is pinned, and stays served.`;
+  return served
+    ? `It replaces version ${served} as the served one, unless it is plainly worse.`
+    : "None is served now.";
+}
+
+/** The one way to a new version, which asks first if the model exists. One that `isHeld` can break no caller. */
+const addVersion = (name, { verb, about, isHeld, perform, report }) =>
+  change(name, (state) => ({
+    title: state.numbers.length > 0 && `Add a version to ${name}?`,
+    body: say(about ?? `The model ${name} exists, and gets a new version.`, !isHeld && fateOfServed(state)),
+    verb,
+    remedy: "To leave them as they are, choose another name, or first pin the served version under Versions.",
+    perform: (query) => perform(isHeld ? {} : query),
+    report,
+  }));
+
+/** By job, the same request without `compatible`. A change may show only as the job ends, too late to ask first. */
+export const insistence = new Map();
+
+/** A version is made by the job that `submit(query)` gives, whose page is opened. */
+export function startJob(name, submit, plan) {
+  async function perform(query) {
+    const { id } = await submit(query);
+    if (query.compatible) insistence.set(id, () => perform({}));
+    location.hash = `${jobLink(id)}?open`;
+  }
+  return addVersion(name, { ...plan, perform, report: () => `The job for ${name} has begun.` });
+}
+
 async function importVersion(file, suggested) {
   const entry = html`<${NameEntry} name="model"
     value=${suggested ?? nameForFile(file.name.replace(/-\d+(?=\.npz$)/, ""))} />`;
@@ -267,13 +286,8 @@ async function importVersion(file, suggested) {
     location.hash = modelLink(model, "overview", version);
     return `Imported as version ${version} of ${model}.`;
   }
-  return change(model, ({ numbers, served, pinned }) => ({
-    title: numbers.length > 0 && `Add a version to ${model}?`,
-    body: say(`The model ${model} exists, and gets a new version.`, fateOfServed(served, pinned)),
-    verb: "Add the version",
-    perform: (query) => call(route("models", model, "versions"), { form: { file }, query }),
-    report,
-  }));
+  const perform = (query) => call(route("models", model, "versions"), { form: { file }, query });
+  return addVersion(model, { verb: "Import", perform, report });
 }
 
 export function ImportButton({ name }) {

@@ -15,6 +15,7 @@ const EASY_TO_GUESS = 0.9;
 
 export const isOneClass = ({ method }) => method === "one_class";
 export const isBlend = ({ method }) => method === "blend";
+export const usedFeatures = ({ features }) => features.filter(({ used }) => used);
 
 /** Blends took made-up points along with the parameter `landmarks`. Before, their points were training rows. */
 export const holdsRows = (version) => isBlend(version) && !("landmarks" in version.params);
@@ -34,60 +35,64 @@ export const measured = (version) =>
 
 const isThere = (value) => value !== null && value !== undefined;
 
-/** The scores to lead with, as [share, name], and the `guess` that makes the accuracy mislead, if there is one. */
-function leading(version, scores) {
-  const rates = ["sensitivity", "specificity"].map((name) => [scores[name], name]);
-  if (isOneClass(version)) return { figures: rates.filter(([share]) => isThere(share)) };
+/** The `figures` to lead with, as [share, name], the `note` without which they mislead, and lines of `details`. */
+function summarise(version, scores) {
+  const { accuracy, accuracy_interval: range, balanced_accuracy: balanced, specificity } = scores;
+  const interval = range && `95% interval: ${range.map(percent).join(" to ")}`;
+  const areas = ({ roc_auc: area, average_precision: precision }) =>
+    isThere(area) && `ROC area ${fixed(area)} · average precision ${fixed(precision)}`;
+  if (isOneClass(version)) {
+    const rates = ["sensitivity", "specificity"].map((name) => [scores[name], name]);
+    return {
+      figures: rates.filter(([share]) => isThere(share)),
+      note: scores.alpha && `At alpha ${scores.alpha}.`,
+      details: [
+        isThere(specificity) ? "Own rows accepted, and others rejected." : "No other class was there to reject.",
+        join([`${percent(accuracy)} of all decisions right`, interval]),
+        areas(scores),
+      ],
+    };
+  }
+  const loss = `log loss ${fixed(scores.log_loss)}`;
   const present = scores.per_class
     .filter(({ support }) => support > 0)
     .sort((one, other) => one.support - other.support);
   const [rarest, commonest] = [present[0], present.at(-1)];
   const guessing = scores.guessing ?? commonest.support / scores.rows;
-  if (guessing < EASY_TO_GUESS || rarest === commonest) return { figures: [[scores.accuracy, "accuracy"]] };
+  if (guessing < EASY_TO_GUESS || rarest === commonest) {
+    const details = [interval, `${percent(balanced)} balanced · ${loss}`, areas(scores)];
+    return { figures: [[accuracy, "accuracy"]], details };
+  }
+  const quoted = (one) => html`“${isolated(String(one.class))}”`;
   return {
     figures: [
-      [scores.balanced_accuracy, "balanced accuracy"],
-      [rarest.recall, html`recall of ${isolated(String(rarest.class))}`],
+      [balanced, "balanced accuracy"],
+      [rarest.recall, html`recall of ${quoted(rarest)}`],
     ],
-    guess: html`Always naming ${isolated(String(commonest.class))} scores ${percent(guessing)}.`,
+    note: html`Always naming ${quoted(commonest)} scores ${percent(guessing)}.`,
+    // Half of the mean over the classes would be the commonest's, which is high whatever the model does.
+    details: [
+      join([`${percent(accuracy)} accuracy`, interval, loss]),
+      areas(rarest) && html`For ${quoted(rarest)}: ${areas(rarest)}`,
+    ],
   };
 }
 
-/** What is said beside the leading scores, a line each. */
-function details(version, scores, guess) {
-  const { accuracy_interval: range, roc_auc: area } = scores;
-  const interval = range && `95% interval: ${range.map(percent).join(" to ")}`;
-  const areas = isThere(area) && `ROC area ${fixed(area)} · average precision ${fixed(scores.average_precision)}`;
-  const loss = `log loss ${fixed(scores.log_loss)}`;
-  if (isOneClass(version)) {
-    const others = isThere(scores.specificity)
-      ? ", and others rejected,"
-      : ". No other class was there to reject. This is";
-    return [
-      `Own rows accepted${others} at alpha ${scores.alpha}.`,
-      join([`${percent(scores.accuracy)} of all decisions right`, interval]),
-      areas,
-    ];
-  }
-  if (guess) return [guess, join([`${percent(scores.accuracy)} accuracy`, interval]), join([areas, loss])];
-  return [interval, `${percent(scores.balanced_accuracy)} balanced · ${loss}`, areas];
-}
-
 export function scoreCard({ title, about, scores, version }) {
-  const { figures, guess } = leading(version, scores);
+  const { figures, note, details } = summarise(version, scores);
   return html`<section class="card score" aria-label=${title}>
     <h3>${title}</h3>
     <small>${join([count(scores.rows, "row"), scores.groups && count(scores.groups, "group")])}</small>
     ${figures.map(([share, name]) => html`<p><strong>${percent(share)}</strong> ${name}</p>`)}
-    ${details(version, scores, guess).map((line) => html`<p>${line}</p>`)}
+    ${[note, ...details].filter(Boolean).map((line) => html`<p>${line}</p>`)}
     <small>${about} ${scores.obtained && sentence(scores.obtained).replace(/\.?$/, ".")}</small>
   </section>`;
 }
 
 /** Scores for a cell of a table. */
 export function briefScores(version, scores, withDetails = false) {
-  const { figures, guess } = leading(version, scores);
-  const more = withDetails && !isOneClass(version) ? details(version, scores, guess) : [guess];
+  const { figures, note, details } = summarise(version, scores);
+  const more = withDetails ? [note, ...details] : [note];
   return html`
     ${figures.map(([share, name]) => html`<div><b>${percent(share)}</b> ${name}</div>`)}
     ${more.filter(Boolean).map((line) => html`<small>${line}</small>`)}`;

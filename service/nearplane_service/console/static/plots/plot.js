@@ -159,6 +159,8 @@ export function barPlot(label, bars, xaxis) {
 }
 
 const FEWEST_IN_A_SPECTRUM = 20;
+const FEWEST_BY_COLUMN = 100;
+const MOST_BARS = 15;
 
 export const axisTitle = (reading) => (reading?.x_unit ? literal(reading.x_unit) : "Wavelength or wavenumber");
 
@@ -169,7 +171,7 @@ export function spectrumOf(items) {
 }
 
 /** The field `key` of each of a spectrum's items, as a line. Those that `isMarked` get a dot. */
-export function alongAxis(label, spectrum, key, { reading, yaxis, isMarked = () => false }) {
+export function alongAxis(label, spectrum, key, { xTitle, yaxis, isMarked = () => false }) {
   const trace = (items) => ({
     x: items.map(({ place }) => place),
     y: items.map((item) => item[key]),
@@ -180,7 +182,25 @@ export function alongAxis(label, spectrum, key, { reading, yaxis, isMarked = () 
       { ...trace(spectrum), mode: "lines", fill: "tozeroy", line: { color: colors.accent, width: 1.5 } },
       { ...trace(spectrum.filter(isMarked)), mode: "markers", marker: { color: colors.warn, size: 6 } },
     ],
-    xaxis: { title: axisTitle(reading) },
+    xaxis: { title: xTitle },
     yaxis,
   }));
+}
+
+/**
+ * A number for each feature, as {name, used, place, value, text, color}: a spectrum's along its axis, and the
+ * largest others as bars. Very many may be a spectrum whose names give no axis, so they are drawn by column too.
+ */
+export function byFeature(label, items, reading, axis) {
+  const spectrum = spectrumOf(items);
+  const numbered = items.length > FEWEST_BY_COLUMN && items.map((item, at) => ({ ...item, place: at + 1 }));
+  const [line, xTitle] = spectrum ? [spectrum, axisTitle(reading)] : [numbered, "Column"];
+  const others = items
+    .filter(({ used, place }) => used && (!spectrum || place === null))
+    .sort((first, second) => Math.abs(second.value) - Math.abs(first.value));
+  const title = others.length > MOST_BARS ? `${axis.title} (the largest ${MOST_BARS})` : axis.title;
+  return [
+    line && alongAxis(`${label} along the axis`, line, "value", { xTitle, yaxis: axis }),
+    others.length > 0 && barPlot(label, others.slice(0, MOST_BARS), { ...axis, title }),
+  ];
 }

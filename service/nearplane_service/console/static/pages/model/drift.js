@@ -2,7 +2,7 @@
 
 import { count, join, number, percent, whole } from "../../format.js";
 import { Folded, Table, badge, notice, warnings } from "../../parts/layout.js";
-import { alongAxis, spectrumOf } from "../../plots/plot.js";
+import { alongAxis, axisTitle, spectrumOf } from "../../plots/plot.js";
 import { html } from "../../view.js";
 
 const CHANGES = {
@@ -37,7 +37,7 @@ export function describeDrift(answer, { reading }) {
     drifted && (moved > 0 ? `Features that moved: ${whole(moved)}.` : "No feature has clearly moved alone."),
   ];
   const spectrum = spectrumOf(features);
-  const style = { reading, yaxis: { title: "Shift in deviations" }, isMarked: (feature) => feature.moved };
+  const style = { xTitle: axisTitle(reading), yaxis: { title: "Shift in deviations" }, isMarked: (one) => one.moved };
   const shifts = html`
     ${spectrum && alongAxis("Shift along the axis", spectrum, "shift", style)}
     <${Table} label="The most shifted features" columns=${COLUMNS} items=${features} tall step=${50} />`;

@@ -1,7 +1,7 @@
 // A model's prediction log: its settings, what it shows over time, and the labels that came later.
 
 import { call, isUnanswered, route, submitTraining, tolerate } from "../../api.js";
-import { count, jobLink, join, number, percent, total, trainLink, whole } from "../../format.js";
+import { count, join, number, percent, total, trainLink, whole } from "../../format.js";
 import { legend } from "../../parts/classes.js";
 import { Button, Entry, Form, Segments, askToDestroy } from "../../parts/controls.js";
 import { DropZone } from "../../parts/files.js";
@@ -10,7 +10,6 @@ import {
   Folded,
   Table,
   answered,
-  answeredPart,
   failure,
   notice,
   placeholder,
@@ -18,8 +17,8 @@ import {
   warnings,
   withCode,
 } from "../../parts/layout.js";
-import { change, fateOfServed, say } from "../../parts/releases.js";
-import { VERDICT_TONES, headline, isOneClass, shareColumns } from "../../parts/scores.js";
+import { startJob } from "../../parts/releases.js";
+import { VERDICT_TONES, briefScores, headline, isOneClass, shareColumns } from "../../parts/scores.js";
 import { confusionPlot } from "../../plots/performance.js";
 import { DAY, HOUR, accuracyPlot, classPlot, driftPlot, iso, verdictPlot, volumePlot } from "../../plots/timeline.js";
 import { html, refresh, useAnswer, useKept, useState, useStateFor, useTask } from "../../view.js";
@@ -119,7 +118,7 @@ function DriftCard({ name, state, version, period }) {
   return html`<${Card} title="Drift" text=${text}>
     ${driftPlot(tests, span)}${error && failure(error)}
     <h3>Version ${version.version}, over the whole period</h3>
-    ${answeredPart(overall, drawOverall)}
+    ${answered(overall, drawOverall)}
   <//>`;
 }
 
@@ -131,11 +130,11 @@ function Learning({ name, version, since }) {
   const [stored, setStored] = useState(null);
   const store = (period) => call(route("datasets"), { json: { feedback: name, ...period } });
 
-  async function perform(query) {
+  async function submit(query) {
     if (!attempts.has(name)) attempts.set(name, (await store()).id);
     const dataset = attempts.get(name);
     try {
-      location.hash = `${jobLink((await submitTraining(name, { dataset, extend: version.version }, query)).id)}?open`;
+      return await submitTraining(name, { dataset, extend: version.version }, query);
     } finally {
       // A job has a copy of its own.
       if (!isUnanswered(name)) {
@@ -145,18 +144,8 @@ function Learning({ name, version, since }) {
     }
   }
 
-  const extend = () =>
-    change(name, ({ served, pinned }) => ({
-      title: `Train ${name} with the labelled rows?`,
-      body: say(
-        `A new version learns the rows of version ${version.version}, and every labelled row that it has not learnt.`,
-        fateOfServed(served, pinned),
-      ),
-      verb: "Train",
-      perform,
-      report: () => `The training of ${name} has begun.`,
-    }));
-
+  const about = `It learns the rows of version ${version.version}, and every labelled row that this has not learnt.`;
+  const extend = () => startJob(name, submit, { verb: "Train", about });
   const ask = (signal) =>
     version.dataset &&
     call(route("datasets", version.dataset), { signal, isOptional: true }).catch(tolerate("unknown_dataset"));
@@ -195,9 +184,7 @@ function AccuracyCard({ name, versions, version, period }) {
     const columns = [
       { title: "Version", cell: (one) => one.version },
       { title: "Labels", kind: "number", cell: ({ rows }) => whole(rows) },
-      { title: "Live accuracy", kind: "number", cell: ({ accuracy }) => html`<b>${percent(accuracy)}</b>` },
-      { title: "95% interval", kind: "number", cell: (one) => one.accuracy_interval?.map(percent).join(" to ") ?? "–" },
-      { title: "Balanced", kind: "number", cell: (one) => percent(one.balanced_accuracy) },
+      { title: "Live score", cell: (one) => briefScores(trained(one) ?? version, one, true) },
       ...shareColumns(LIVE_VERDICTS, items),
       { title: "At training", cell: (one) => (trained(one) ? headline(trained(one)) : "since deleted") },
     ];

@@ -1,7 +1,7 @@
 // How well a version does, how it came about, and what its owner says of it.
 
 import { count, jobLink, join, listSome, moment, parseTags, percent, setting, whole, words } from "../../format.js";
-import { Entry, Form } from "../../parts/controls.js";
+import { Form } from "../../parts/controls.js";
 import {
   Card,
   Folded,
@@ -9,14 +9,13 @@ import {
   answered,
   badge,
   facts,
-  failure,
   isolated,
   notice,
   placeholder,
   warnings,
 } from "../../parts/layout.js";
-import { annotate } from "../../parts/releases.js";
-import { isBlend, isOneClass, measured, methodOf, scoreCard } from "../../parts/scores.js";
+import { NotesFields, annotate } from "../../parts/releases.js";
+import { isBlend, isOneClass, measured, methodOf, scoreCard, usedFeatures } from "../../parts/scores.js";
 import { Performance, learningCurves } from "../../plots/performance.js";
 import { html, useAnswer, useState } from "../../view.js";
 import { PolicyCard } from "./policy.js";
@@ -92,7 +91,7 @@ function provenance(made) {
 }
 
 function originCard(version) {
-  const unused = version.features.filter(({ used }) => !used).length;
+  const unused = version.features.length - usedFeatures(version).length;
   const holds = ({ categories }) =>
     categories ? (categories.length ? count(categories.length, "category", "categories") : "anything") : "numbers";
   const columns = [
@@ -120,30 +119,23 @@ function originCard(version) {
 }
 
 function NotesForm({ version, onEnd }) {
-  const [trouble, setTrouble] = useState(null);
   const [opened] = useState(version);
   const lines = Object.entries(opened.tags)
     .map((pair) => pair.join("="))
     .join("\n");
 
   async function save({ description, tags }) {
-    // Lines can't spell every tag that the API takes, so untouched ones are not sent.
+    // What was not edited is not sent: someone else may have changed it, and lines can't spell every tag.
     const json = {
-      description: description.trim() || null,
-      tags: tags === lines ? undefined : Object.fromEntries(parseTags(tags.split("\n"))),
+      description: description === (opened.description ?? "") ? undefined : description.trim() || null,
+      tags: tags === lines ? undefined : Object.fromEntries(parseTags(tags)),
     };
     await annotate(version, json);
     onEnd();
   }
 
-  const rule = (text) =>
-    !parseTags(text.split("\n")).every(Boolean) && "A tag needs a name, an equals sign and a value.";
-  return html`<${Form} task=${save} onError=${setTrouble}>
-    <${Entry} tag="textarea" label="Description" name="description" rows="3" maxlength="5000"
-      value=${opened.description} />
-    <${Entry} tag="textarea" label="Tags" name="tags" rows="3" hint="One a line, as site=north." rule=${rule}
-      value=${lines} />
-    ${trouble && failure(trouble)}
+  return html`<${Form} task=${save}>
+    <${NotesFields} description=${opened.description} tags=${lines} />
     <div class="row"><button class="primary">Save</button><button type="button" onClick=${onEnd}>Cancel</button></div>
   <//>`;
 }

@@ -2,7 +2,7 @@
 
 import { count, number } from "../../format.js";
 import { Button, Segments, ask, named } from "../../parts/controls.js";
-import { Card, Table, answeredPart, notice, placeholder, toast } from "../../parts/layout.js";
+import { Card, Table, answered, notice, placeholder, toast } from "../../parts/layout.js";
 import { annotate, isSame, say } from "../../parts/releases.js";
 import { VERDICT_TONES, isOneClass, shareColumns } from "../../parts/scores.js";
 import { LEGEND, literal, plot } from "../../plots/plot.js";
@@ -20,7 +20,8 @@ const SHARES = {
 const ARC = Array.from({ length: 61 }, (_, step) => (step * Math.PI) / 120);
 const MOST_REACH = 6;
 const [WITHIN, BEYOND] = ["Within the limit", "Beyond it"];
-const TONES = { ...VERDICT_TONES, [WITHIN]: "accent", [BEYOND]: "bad" };
+const [OWN, OTHER] = ["Own rows", "Other material"];
+const TONES = { ...VERDICT_TONES, [WITHIN]: "accent", [BEYOND]: "bad", [OWN]: "accent", [OTHER]: "warn" };
 const SYMBOLS = { warn: "diamond", bad: "x" };
 
 export const describePolicy = (version, { alpha, min_probability: least }) =>
@@ -28,7 +29,7 @@ export const describePolicy = (version, { alpha, min_probability: least }) =>
 
 /** A sentence for a verdict whose alpha is finer than the version's samples can show. */
 export function tooFewFor(version, alpha) {
-  const samples = version.metrics.cross_validation?.samples;
+  const samples = version.metrics.cross_validation?.samples ?? version.transfer?.pairs;
   return (
     samples < 1 / alpha &&
     `Only ${count(samples, "sample")} stand behind this, too few to confirm an alpha of ${alpha}.`
@@ -42,7 +43,7 @@ export const useAcceptance = (version, fetchPart) =>
   useAnswer((signal) => hasAcceptance(version) && fetchPart("acceptance", signal), [version.policy.alpha]);
 
 /**
- * Rows are {name, along, across}, and are marked by their `verdict` if they have one, or else by the limit.
+ * Rows are {name, along, across}, and are marked by their `mark` if they have one, or else by the limit.
  * One that lies very far out is drawn at the edge, to keep the limit in view.
  */
 export function acceptancePlot(rows, limit) {
@@ -52,7 +53,7 @@ export function acceptancePlot(rows, limit) {
   const reaches = [farthest("along", limit / 10), farthest("across", limit)];
   const [wide, high] = reaches.map((reach) => 1.08 * Math.min(reach, MOST_REACH * limit));
   const sideOf = ({ along, across }) => (Math.hypot(along, across) < limit ? WITHIN : BEYOND);
-  const marked = Map.groupBy(rows, (row) => row.verdict ?? sideOf(row));
+  const marked = Map.groupBy(rows, (row) => row.mark ?? sideOf(row));
   // In this order, a row that passed never hides one that did not.
   const marks = Object.keys(TONES).filter((name) => marked.has(name));
   const trace = (name, some, colors) => ({
@@ -115,7 +116,9 @@ export function PolicyCard({ name, version, state, fetchPart }) {
 
   function drawRows({ items, limit, limits }) {
     // Their verdicts are those of the version's policy, which may not be the chosen one.
-    const rows = items.map((one) => ({ ...one, verdict: null, name: `${one.id ?? `Row ${one.row}`}, ${one.label}` }));
+    const mark = ({ label }) => (isOneClass(version) ? (label === version.classes[0] ? OWN : OTHER) : null);
+    const nameOf = ({ id, row, label }) => `${id ?? `Data row ${row}`}, ${label}`;
+    const rows = items.map((one) => ({ ...one, mark: mark(one), name: nameOf(one) }));
     return acceptancePlot(rows, limits.find(({ alpha }) => alpha === chosen.alpha)?.limit ?? limit);
   }
 
@@ -142,6 +145,6 @@ export function PolicyCard({ name, version, state, fetchPart }) {
     </div>
     ${shown.length > 0 && costs}
     ${caution && notice(caution, "warn")}
-    ${hasAcceptance(version) && answeredPart(acceptance, drawRows)}
+    ${hasAcceptance(version) && answered(acceptance, drawRows)}
   <//>`;
 }

@@ -1,14 +1,13 @@
 // The training rows to look at again, and the features that count.
 
 import { count, number, percent, whole } from "../../format.js";
-import { Card, Table, answeredPart, badge, isolated } from "../../parts/layout.js";
+import { Card, Table, answered, badge, isolated } from "../../parts/layout.js";
 import { isOneClass } from "../../parts/scores.js";
-import { alongAxis, barPlot, spectrumOf } from "../../plots/plot.js";
+import { byFeature } from "../../plots/plot.js";
 import { html, useAnswer } from "../../view.js";
 
 const FEWEST_LISTED = 10;
 const MOST_LISTED = 1000;
-const MOST_BARS = 20;
 
 function SuspectsCard({ version, classes, fetchPart }) {
   const { rows, labels = 0, outliers = 0 } = version.review ?? {};
@@ -39,29 +38,24 @@ function SuspectsCard({ version, classes, fetchPart }) {
     `${doubts}${count(outliers, "outlier")} in ${count(rows, "row")}, each judged by a fit that did not see it. ` +
       `Check a row against its source before you change it: dropping hard rows only flatters the score.${cut}`;
   const suspects = useAnswer((signal) => fetchPart("rows", signal, { limit }), []);
-  return html`<${Card} title="Rows to check" text=${text}>${answeredPart(suspects, draw)}<//>`;
+  return html`<${Card} title="Rows to check" text=${text}>${answered(suspects, draw)}<//>`;
 }
 
 function ImportanceCard({ version, fetchPart }) {
   function draw({ items }) {
-    const spectrum = spectrumOf(items);
-    const others = spectrum ? items.filter((item) => item.place === null && item.importance > 0) : items;
-    const bars = others
-      .toSorted((first, second) => second.importance - first.importance)
-      .slice(0, MOST_BARS)
-      .map(({ feature, importance }) => ({ name: feature, value: importance, text: percent(importance) }));
-    const title = others.length > MOST_BARS ? `Share (the largest ${MOST_BARS})` : "Share";
-    const yaxis = { title: "Share", tickformat: ".2~%", rangemode: "tozero" };
-    return [
-      spectrum && alongAxis("Importance along the axis", spectrum, "importance", { reading: version.reading, yaxis }),
-      bars.length > 0 && barPlot("Importance by feature", bars, { title, tickformat: ".0%" }),
-    ];
+    const shares = items.map(({ place, importance: value }, at) => ({
+      ...version.features[at],
+      place,
+      value,
+      text: percent(value),
+    }));
+    return byFeature("Importance", shares, version.reading, { title: "Share", tickformat: ".2~%" });
   }
   const text = isOneClass(version)
     ? "Each feature's share in the distances to the class."
     : "Each feature's share in telling held-out rows from their nearest rivals. Columns that move together split it.";
   const importance = useAnswer((signal) => fetchPart("importance", signal), []);
-  return html`<${Card} title="Importance" text=${text}>${answeredPart(importance, draw)}<//>`;
+  return html`<${Card} title="Importance" text=${text}>${answered(importance, draw)}<//>`;
 }
 
 export const ReviewTab = (model) => html`<${SuspectsCard} ...${model} /><${ImportanceCard} ...${model} />`;

@@ -1,38 +1,22 @@
 // Calibration transfer: the form that makes a version for a second instrument, and how well that worked.
 
-import { call, insistence, route } from "../../api.js";
-import { count, fixed, jobLink, modelLink, percent } from "../../format.js";
+import { call, route } from "../../api.js";
+import { count, fixed, modelLink, percent } from "../../format.js";
 import { Entry, Form } from "../../parts/controls.js";
 import { FileField, OptionFields, asForm } from "../../parts/files.js";
-import { Card, answeredPart, facts, failure, isolated, notice, placeholder } from "../../parts/layout.js";
-import { NameEntry, change, fateOfServed, say } from "../../parts/releases.js";
+import { Card, answered, facts, isolated, notice, placeholder } from "../../parts/layout.js";
+import { NameEntry, startJob } from "../../parts/releases.js";
 import { LEGEND, axisTitle, literal, plot } from "../../plots/plot.js";
-import { html, useAnswer, useKept, useStateFor } from "../../view.js";
+import { html, useAnswer, useKept } from "../../view.js";
 
 export function TransferTab({ name, version: { version } }) {
   const blank = { reference_file: null, file: null, match: "", into: `${name.slice(0, 62)}-2`, texts: {} };
-  const [draft, update] = useKept(`${name} transfer`, blank);
-  const [[trouble, setTrouble], { texts, ...form }] = [useStateFor(null, [draft]), draft];
+  const [{ texts, ...form }, update] = useKept(`${name} transfer`, blank);
 
-  async function perform(given) {
-    // The source's own model holds the new version, so no caller meets its axis.
-    const query = form.into === name ? {} : given;
-    const path = route("models", name, "transfer");
-    const job = await call(path, { form: { ...form, ...asForm(texts) }, query: { version, ...query } });
-    if (query.compatible) insistence.set(job.id, () => perform({}));
-    location.hash = `${jobLink(job.id)}?open`;
-    return job;
-  }
-
-  const held = "It is held, so that the first instrument's callers keep theirs.";
-  const start = () =>
-    change(form.into, ({ numbers, served, pinned }) => ({
-      title: numbers.length > 0 && `Add a version to ${form.into}?`,
-      body: say("The model exists, and gets a new version.", form.into === name ? held : fateOfServed(served, pinned)),
-      verb: "Add the version",
-      perform,
-      report: () => "The transfer has begun.",
-    }));
+  const submit = (query) =>
+    call(route("models", name, "transfer"), { form: { ...form, ...asForm(texts) }, query: { version, ...query } });
+  const held = { isHeld: true, about: "The new version is held, so that the first instrument's callers keep theirs." };
+  const start = () => startJob(form.into, submit, { verb: "Transfer", ...(form.into === name && held) });
 
   // How one file was read says nothing about another.
   const scans = (label, field) =>
@@ -43,7 +27,7 @@ export function TransferTab({ name, version: { version } }) {
     `Scan about a dozen samples on both instruments, and version ${version} is adapted to the second one's spectra. ` +
     "The samples need no labels. Each side is a table, a folder or a zip.";
   return html`<${Card} title="Transfer to a second instrument" text=${text}>
-    <${Form} task=${start} onError=${setTrouble}>
+    <${Form} task=${start}>
       <div class="halves">
         ${scans("Scans from this model's instrument", "reference_file")}
         ${scans("The same samples on the second instrument", "file")}
@@ -53,7 +37,6 @@ export function TransferTab({ name, version: { version } }) {
           onValue=${(into) => update({ into })} />
       </div>
       <${OptionFields} texts=${texts} onTexts=${(changed) => update({ texts: changed })} />
-      ${trouble && failure(trouble)}
       <div class="row"><button class="primary">Transfer</button></div>
     <//>
   <//>`;
@@ -105,6 +88,6 @@ export function TransferCard({ name, version }) {
       ["Correction", correction + (hardened ? ", and trained again on the kept rows" : "")],
       ["Novelty limit", `${fixed(widening, 1)} times as wide as the source's`],
     ])}
-    ${isGone ? placeholder("The pairs' spectra are no longer kept.") : answeredPart(spectra, draw)}
+    ${isGone ? placeholder("The pairs' spectra are no longer kept.") : answered(spectra, draw)}
   <//>`;
 }

@@ -14,7 +14,7 @@ import {
   useTrial,
 } from "../../parts/files.js";
 import { Card, Problem, Table, answered, isolated, toast, unseen, warnings } from "../../parts/layout.js";
-import { VERDICT_TONES, isOneClass, verdictBadge } from "../../parts/scores.js";
+import { VERDICT_TONES, isOneClass, usedFeatures, verdictBadge } from "../../parts/scores.js";
 import { html, useAnswer, useKept, useLayoutEffect, useRef, useState } from "../../view.js";
 import { describeDrift } from "./drift.js";
 import { acceptancePlot, describePolicy, tooFewFor, useAcceptance } from "./policy.js";
@@ -23,11 +23,11 @@ import { VerdictCard, classifyExplained } from "./verdict.js";
 const MOST_FIELDS = 40;
 const SEVERAL_CELLS = /[\s,;|]/;
 const ONE_NUMBER = /^[+-]?\d+,\d+$/;
-const A_NUMBER = /^([<>≤≥]?\s*[+−-]?[.,]?\d+([.,'’\s]\d+)*[.,]?(e[+−-]?\d+)?)?$/i;
+const A_NUMBER = /^([<>≤≥]?\s*[+−-]?(\d+([.,'’\s]\d{3})*([.,]\d*)?|[.,]\d+)(e[+−-]?\d{1,2})?)?$/i;
 const MOST_VALUES = 3_000_000;
 const BRIEF_OUTPUTS = "row,class,verdict,distance,novelty";
 const SAVED_OUTPUTS = "row,class,verdict,unit,distance,distances,probabilities,novelty";
-const [LEADING_COPIES, MOST_COPIES] = [2, 10];
+const MOST_COPIES = 10;
 const BRIEF_VALUES = 9 + MOST_COPIES;
 
 /** Within single quotes a shell expands nothing. A quote itself is put between two such strings. */
@@ -80,26 +80,41 @@ function featureField({ name, categories }, value = "", onValue, missing = []) {
   return html`<${Choice} ...${field} options=${[["", "missing"], ...named(categories), ...unseenOne]} />`;
 }
 
+/** A version of one class needs no claim. */
+const claimField = ({ classes }) =>
+  classes.length > 1 && {
+    label: "Claimed class",
+    unset: "None",
+    choices: named(classes.map(String)),
+    excludes: "claimed_column",
+  };
+
 /** The row is in the `texts` of its fields, or else in a `line`. It is `asked` about until it is edited. */
 function RowTrial(model) {
   const { name, version, classes, fetchPart } = model;
-  const features = version.features.filter(({ used }) => used);
+  const features = usedFeatures(version);
   const hasFields = features.length <= MOST_FIELDS;
-  const blank = { texts: new Map(), line: hasFields ? null : "", decimal: "", asked: null };
+  const values = `its ${count(features.length, "value")}, from ${features[0].name} to ${features.at(-1).name}`;
+  const blank = { texts: new Map(), line: hasFields ? null : "", options: {}, asked: null };
   const [entered, update] = useKept(JSON.stringify([name, features.map((one) => one.name)]), blank);
-  const [path, query] = [route("models", name, "classify"), { version: version.version, log: false }];
+  const { claimed, ...reading } = entered.options;
+  const [path, query] = [route("models", name, "classify"), { version: version.version, claimed, log: false }];
   const submit = (fields) => update({ ...fields, asked: {} });
 
   function asEntered(row) {
-    const mark = entered.decimal || version.reading?.decimal || ".";
+    const mark = reading.decimal || version.reading?.decimal || ".";
     const spell = (value) => (typeof value === "number" ? String(value).replace(".", mark) : (value ?? ""));
     const texts = new Map(Object.entries(row).map(([feature, value]) => [feature, spell(value)]));
     return hasFields ? { texts, line: null } : { line: asLine(features.map((one) => texts.get(one.name))) };
   }
 
   async function classify(signal) {
-    const form = { ...asTable(entered, features), decimal: entered.decimal };
-    const found = await call(route("models", name, "preview"), { form, query: { version: version.version }, signal });
+    const form = { ...asTable(entered, features), ...reading };
+    const request = { form, query: { version: version.version }, signal };
+    const found = await call(route("models", name, "preview"), request).catch((error) => {
+      // The service's advice on this is for a file.
+      throw error.code === "wrong_width" ? new Problem(`That is neither a row of your table nor ${values}.`) : error;
+    });
     if (found.rows !== 1)
       throw new Problem(`There are ${count(found.rows, "row")}. Paste one, or choose “Drop a file”.`);
     const json = { rows: found.preview };
@@ -131,7 +146,8 @@ function RowTrial(model) {
       ${warnings([...found.warnings, ...answer.warnings])}
       <${VerdictCard} title="Result" ...${{ text, answer, version, classes }}
         prediction=${answer.predictions[0]} />
-      <${CurlCard} model=${model} rest="-H 'Content-Type: application/json' -d ${quote(JSON.stringify(json))}" />`;
+      <${CurlCard} model=${model} query=${{ claimed }}
+        rest="-H 'Content-Type: application/json' -d ${quote(JSON.stringify(json))}" />`;
   }
 
   const result = useAnswer((signal) => entered.asked && classify(signal), [entered.asked]);
@@ -150,14 +166,14 @@ function RowTrial(model) {
     rule=${(text) => !text.trim() && "Paste a row first."} onValue=${(line) => update({ line, asked: null })} />`;
   const text = hasFields
     ? "Fill in the fields, or paste a whole row of your table into any of them."
-    : `Paste a whole row of your table, or its ${count(features.length, "value")}, ` +
-      `from ${features[0].name} to ${features.at(-1).name}.`;
+    : `Paste a whole row of your table, or ${values}.`;
+  const optional = { claimed: claimField(version), decimal: READING.decimal, below_limit: READING.below_limit };
   return html`
     <${Card} title="A row" text=${text}>
       <${Form} task=${() => submit({})}>
         ${hasFields ? fields() : area}
-        <${OptionFields} fields=${{ decimal: READING.decimal }} texts=${entered}
-          onTexts=${({ decimal }) => submit({ decimal })} />
+        <${OptionFields} title="Options" fields=${optional} texts=${entered.options}
+          onTexts=${(options) => update({ options, asked: entered.asked && {} })} />
         <div class="row">
           <button class="primary">Classify</button><${Button} task=${tryTypical}>Try typical values<//>
         </div>
@@ -212,20 +228,20 @@ function Results({ model: { version, classes, fetchPart }, answer, ...heading })
     one.verdict === "rejected" ? "–" : percent(one.probabilities[classes.index(one.class)]);
   const columns = [
     !isByFile && { title: "Row", cell: ({ row }) => row },
-    ...copies.slice(0, LEADING_COPIES),
-    isClaimed && { title: "Claim", cell: ({ claim }) => classes.chip(claim.class) },
+    copies[0],
     { title: "Verdict", cell: ({ verdict }) => verdictBadge(verdict) },
+    isClaimed && { title: "Claim", cell: ({ claim }) => classes.chip(claim.class) },
     classifies && { title: "Class", cell: winner },
     classifies && isExplained && { title: "Probability", kind: "number", cell: probability },
     { title: "Distance", kind: "number", cell: (one) => number(one.distance) },
     { title: "Novelty p-value", kind: "number", cell: (one) => number(one.novelty.p_value, 2) },
     isExplained && { title: unseen("Details"), kind: "number", cell: why },
-    ...copies.slice(LEADING_COPIES),
+    ...copies.slice(1),
   ];
   const hint = isExplained || predictions.length === 0 ? "" : "To see why a row gets its verdict, drop a smaller file.";
   const decided = `${count(predictions.length, "row")}, decided by ${describePolicy(version, policy)}.`;
   const text = join([decided, tooFewFor(version, policy.alpha), hint], " ");
-  const place = (one) => ({ name: nameRow(one), verdict: one.verdict, along: one.plot[0], across: one.plot[1] });
+  const place = (one) => ({ name: nameRow(one), mark: one.verdict, along: one.plot[0], across: one.plot[1] });
   const againstLimit = () =>
     html`<${Card} title="Against the limit" text="A row beyond it is novel. One within it may still not be accepted.">
       ${acceptancePlot(predictions.map(place), acceptance.limit)}
@@ -244,12 +260,10 @@ function Results({ model: { version, classes, fetchPart }, answer, ...heading })
 }
 
 async function startScoring(name, { form, query }) {
+  const formats = Object.entries({ csv: "CSV", parquet: "Parquet" });
   const body = html`
     <p>The job goes on if you close this page. Its result waits under Jobs.</p>
-    <div class="row" role="radiogroup" aria-label="Format">
-      <label class="check"><input type="radio" name="format" value="csv" checked />CSV</label>
-      <label class="check"><input type="radio" name="format" value="parquet" />Parquet</label>
-    </div>`;
+    <${Choice} label="Format" name="format" options=${formats} value="csv" />`;
   const { format } = (await ask("Score in the background", body, "Start")) ?? {};
   if (!format) return;
   const job = await call(route("models", name, "score"), { form, query: { ...query, format: [format, query.format] } });
@@ -259,16 +273,11 @@ async function startScoring(name, { form, query }) {
 function FileTrial(model) {
   const { name, version } = model;
   const path = route("models", name, "classify");
-  const hasClaims = version.classes.length > 1;
+  const claim = claimField(version);
   // A file has one claim or the other.
   const own = {
-    claimed: hasClaims && {
-      label: "Claimed class",
-      unset: "None",
-      choices: named(version.classes.map(String)),
-      excludes: "claimed_column",
-    },
-    claimed_column: hasClaims && { label: "Column of claims", unset: "None", excludes: "claimed" },
+    claimed: claim,
+    claimed_column: claim && { label: "Column of claims", unset: "None", excludes: "claimed" },
     keep: { label: "Column to copy", unset: "None", hint: "Ids and columns that are no features are copied anyway." },
     resample: RESAMPLE,
   };

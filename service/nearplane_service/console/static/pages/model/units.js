@@ -3,7 +3,7 @@
 import { count, join, percent, shorten, whole } from "../../format.js";
 import { classColor, legend } from "../../parts/classes.js";
 import { Choice } from "../../parts/controls.js";
-import { Card, Table, answered, answeredPart, failure, notice, placeholder } from "../../parts/layout.js";
+import { Card, Table, answered, failure, notice, placeholder } from "../../parts/layout.js";
 import { isBlend, isOneClass, measured } from "../../parts/scores.js";
 import { literal, plot } from "../../plots/plot.js";
 import { html, pause, useAnswer, useState, useTask } from "../../view.js";
@@ -213,6 +213,6 @@ export function UnitsTab(model) {
 
   // One class has no other to be drawn against.
   return html`
-    ${!isOneClass(version) && answeredPart(sampled, plots)}
+    ${!isOneClass(version) && answered(sampled, plots)}
     ${answered(units, ({ items }) => supportCard(version, items, classes))}`;
 }

@@ -5,14 +5,13 @@ import { join, number, percent, placeOf, sentence } from "../../format.js";
 import { Segments } from "../../parts/controls.js";
 import { Card, Folded, Table, facts } from "../../parts/layout.js";
 import { VERDICT_TONES, isOneClass } from "../../parts/scores.js";
-import { alongAxis, barPlot, spectrumOf } from "../../plots/plot.js";
+import { barPlot, byFeature } from "../../plots/plot.js";
 import { html, useState } from "../../view.js";
 import { describePolicy, hasAcceptance, tooFewFor } from "./policy.js";
 
 const EXPLAINING = "row,class,verdict,unit,distance,distances,probabilities,novelty,contributions";
 const MOST_DISTANCES = 30;
 const FEW_UNITS = 12;
-const MOST_FEATURES = 10;
 
 /** With each class's p-value too, unless the version comes from a release that kept none. */
 export async function classifyExplained(version, path, { query, ...request }) {
@@ -52,46 +51,40 @@ function Distances({ answer, prediction, classes }) {
   </div>`;
 }
 
-/** A number for each feature: along the axis for a spectrum, or else the largest as bars. */
-function byFeature({ features, reading, unused }, values, { label, heading, title, write, color = () => null }) {
+/** `values` has one for each of the version's features. */
+function explanation({ features, reading }, values, { label, heading, axis, write, color = () => null }) {
   const items = values.map((value, at) => ({
-    name: features[at],
-    place: placeOf(features[at]),
+    ...features[at],
+    place: placeOf(features[at].name),
     value,
     text: write(value),
     color: color(value),
   }));
-  const spectrum = spectrumOf(items);
-  const largest = items
-    .filter(({ name }) => !unused.has(name))
-    .toSorted((first, second) => Math.abs(second.value) - Math.abs(first.value))
-    .slice(0, MOST_FEATURES);
-  const axis = { title, tickformat: write === percent ? ".2~%" : undefined };
   return html`<div>
     <div class="row subhead"><h3>${heading}</h3></div>
-    ${spectrum ? alongAxis(label, spectrum, "value", { reading, yaxis: axis }) : barPlot(label, largest, axis)}
+    ${byFeature(label, items, reading, axis)}
   </div>`;
 }
 
-function reasons(answer, prediction, classes) {
+function reasons(version, prediction, answer, classes) {
   const rivals = classes.labels.filter((label) => label !== prediction.class);
   const odds = (label) => prediction.probabilities[classes.index(label)];
   const nearest = (label) => Math.min(...prediction.distances.filter((_, unit) => answer.unit_classes[unit] === label));
   const [runnerUp] = rivals.sort((first, second) => odds(second) - odds(first) || nearest(first) - nearest(second));
-  return byFeature(answer, prediction.reasons, {
+  return explanation(version, prediction.reasons, {
     label: "Reasons",
     heading: html`Why <bdi>${String(prediction.class)}</bdi>, and not <bdi>${String(runnerUp)}</bdi>`,
-    title: "Positive speaks for the winner",
+    axis: { title: "Positive speaks for the winner" },
     write: (value) => number(value, 2),
     color: (value) => classes.color(value < 0 ? runnerUp : prediction.class),
   });
 }
 
-const contributions = (answer, prediction) =>
-  byFeature(answer, prediction.contributions, {
+const contributions = (version, prediction) =>
+  explanation(version, prediction.contributions, {
     label: "Contributions",
     heading: "Where it doesn't fit",
-    title: "Share of the residual",
+    axis: { title: "Share of the residual", tickformat: ".2~%" },
     write: percent,
   });
 
@@ -134,9 +127,8 @@ export function VerdictCard({ answer, prediction, version, classes, ...heading }
   const [words, why] = inWords(prediction, version, classes, alpha);
   // Probabilities are shares among the known classes, and would contradict a rejection.
   const isRejected = verdict === "rejected";
-  const explanation =
+  const grounds =
     (isRejected && (novelty.novel || winner === prediction.claim?.class)) || !classifies ? contributions : reasons;
-  const unused = new Set(version.features.filter(({ used }) => !used).map(({ name }) => name));
   const figures = [
     classifies && (isRejected || prediction.claim) && ["Nearest class", classes.chip(winner)],
     classifies && !isRejected && ["Probability", percent(prediction.probabilities[classes.index(winner)])],
@@ -151,7 +143,7 @@ export function VerdictCard({ answer, prediction, version, classes, ...heading }
     ${facts(figures)}
     <div class="halves">
       ${classifies && html`<${Distances} ...${{ answer, prediction, classes }} />`}
-      ${(classifies || isRejected) && explanation({ ...answer, unused }, prediction, classes)}
+      ${(classifies || isRejected) && grounds(version, prediction, answer, classes)}
     </div>
     ${classifies && prediction.class_p_values && typicality(prediction, classes, alpha)}
   <//>`;

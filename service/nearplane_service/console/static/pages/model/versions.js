@@ -7,7 +7,16 @@ import { Button, Choice, ask, removable } from "../../parts/controls.js";
 import { DropZone, RESAMPLE, asInTraining, describeReading, useTrial } from "../../parts/files.js";
 import { Card, Table, badge, facts, notice, placeholder, unseen, warnings } from "../../parts/layout.js";
 import * as releases from "../../parts/releases.js";
-import { MEASURES, briefScores, headline, holdsRows, isOneClass, methodOf, scoreCard } from "../../parts/scores.js";
+import {
+  MEASURES,
+  briefScores,
+  headline,
+  holdsRows,
+  isOneClass,
+  methodOf,
+  scoreCard,
+  usedFeatures,
+} from "../../parts/scores.js";
 import { Performance } from "../../plots/performance.js";
 import { html, useStateFor } from "../../view.js";
 import { Audit } from "../audit.js";
@@ -49,28 +58,31 @@ function dataNames(versions) {
 
 function propertyLines(versions) {
   const recorded = (write) => (version) => (version.provenance ? (write(version.provenance) ?? "–") : "not recorded");
-  const isSet = (name) => versions.some(({ params }) => setting(params[name]) !== "–");
-  const parameters = [...new Set(versions.flatMap(({ params }) => Object.keys(params)))].filter(isSet);
-  return [
+  const parameters = [...new Set(versions.flatMap(({ params }) => Object.keys(params)))];
+  const lines = [
     ["File", recorded(({ file }) => file)],
+    ["Transferred from", ({ transfer }) => (transfer ? setting(transfer.source) : "–")],
     ["Label", ({ label }) => label ?? "–"],
     ["Group", recorded(({ group, groups }) => group ?? (groups && count(groups, "group")))],
     ["Weight", recorded(({ weight, weighted }) => weight ?? (weighted ? "sent beside the rows" : null))],
     ["Data's hash", (version) => version.data_hash.slice(0, 8)],
     ["Rows", (version) => whole(version.rows)],
-    ["Features", (version) => whole(version.features.length)],
+    ["Features", (version) => whole(usedFeatures(version).length)],
     ["Classes", (version) => whole(version.classes.length)],
     ["Units", (version) => whole(version.unit_classes.length)],
     ["Policy", (version) => setting(version.policy)],
     ["Method", methodOf],
     ...parameters.map((name) => [words(name), ({ params }) => setting(params[name])]),
     ["Seed", (version) => version.seed],
-  ].map(([title, write]) => ({ title, write, differs: new Set(versions.map(write)).size > 1 }));
+  ];
+  return lines
+    .filter(([, write]) => versions.some((version) => write(version) !== "–"))
+    .map(([title, write]) => ({ title, write, differs: new Set(versions.map(write)).size > 1 }));
 }
 
 /** Scores share a line only if they were measured on the same data. */
 function sideBySide(versions, served, nameData) {
-  if (versions.length === 0) return placeholder("Tick the versions to compare.");
+  if (versions.length < 2) return placeholder("It takes two ticked versions to compare.");
   const scoreLine =
     ({ key, title }) =>
     (alike) => {

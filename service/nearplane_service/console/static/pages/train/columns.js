@@ -4,7 +4,7 @@ import { count, listSome, sentence, whole } from "../../format.js";
 import { legend, palette } from "../../parts/classes.js";
 import { Choice, named, removable } from "../../parts/controls.js";
 import { Card, answered, badge, warnings } from "../../parts/layout.js";
-import { html, useMemo, useRef, useState } from "../../view.js";
+import { html, useMemo, useState } from "../../view.js";
 import { ROLES, withTicks } from "./draft.js";
 
 const LISTED_AT_ONCE = 300;
@@ -33,26 +33,22 @@ function describeRuns(columns, isFeature) {
   );
 }
 
-const between = (some, ...ends) => some.slice(Math.min(...ends), Math.max(...ends) + 1);
-
 /** The list in which the features are ticked: one by one, by their names, or as a range. */
 function Features({ columns, options, review, choices, choose }) {
   const [[filter, setFilter], [listed, setListed]] = [useState(""), useState(LISTED_AT_ONCE)];
   const [[from, setFrom], [to, setTo]] = [useState(null), useState(null)];
   const ends = [from, to].map((end) => columns.findIndex(({ name }) => name === end));
   const [first, last] = [Math.max(ends[0], 0), ends[1] < 0 ? columns.length - 1 : ends[1]];
-  const anchor = useRef(null);
   const unused = new Set(review.found?.unused.filter((name) => !choices.insisted.has(name)));
   const isFeature = ({ name, isOffered }) => isOffered && !unused.has(name);
   const matching = columns.filter(({ name }) => name.toLowerCase().includes(filter.trim().toLowerCase()));
   const tick = (some, isTicked, before = choices) => choose(withTicks(before, some, isTicked, unused));
 
-  function item(column, at) {
+  function item(column) {
     const { name, bar, kind, fault, distinct, missing, isCategorical } = column;
-    function onClick({ shiftKey, target }) {
+    function onClick({ target }) {
       if (unused.has(name)) choose({ insisted: new Set(choices.insisted).add(name) });
-      else tick(between(matching, shiftKey ? (anchor.current ?? at) : at, at), target.checked);
-      anchor.current = at;
+      else tick([column], target.checked);
     }
     const holds =
       (kind === "numeric" || fault) && !isCategorical ? "numbers" : count(distinct, "category", "categories");
@@ -72,7 +68,7 @@ function Features({ columns, options, review, choices, choose }) {
     html`<button type="button" class="small" disabled=${review.isStale && !review.found} onClick=${onClick}>
       ${text}
     </button>`;
-  const range = () => between(columns, first, last);
+  const range = columns.slice(Math.min(first, last), Math.max(first, last) + 1);
   const rangeTools = () => html`
     <p class="muted">${describeRuns(columns, isFeature)}</p>
     <div class="fields">
@@ -80,9 +76,9 @@ function Features({ columns, options, review, choices, choose }) {
       <${Choice} label="To column" options=${options} value=${columns[last].name} onValue=${setTo} />
     </div>
     <div class="row">
-      ${tool("Use only these", () => tick(range(), true, withTicks(choices, columns, false, unused)))}
-      ${tool("Add these", () => tick(range(), true))}
-      ${tool("Leave these out", () => tick(range(), false))}
+      ${tool("Use only these", () => tick(range, true, withTicks(choices, columns, false, unused)))}
+      ${tool("Add these", () => tick(range, true))}
+      ${tool("Leave these out", () => tick(range, false))}
     </div>`;
   const search = html`<input type="search" placeholder="Find columns" aria-label="Find columns" value=${filter}
     onInput=${({ target }) => setFilter(target.value)} />`;

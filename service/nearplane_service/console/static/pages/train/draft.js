@@ -12,6 +12,7 @@ export const ROLES = ["label", "group", "weight"];
 
 const FEW_CLASSES = 20;
 const ROWS_OF_A_CODE = 10;
+const NAMES_SAMPLES = /sample|specimen|batch|(^|[^a-z])id$/i;
 
 /** A role that is left undefined is the service's to find, and null is none. `params` are by method. */
 const UNCHOSEN = {
@@ -54,7 +55,9 @@ export function upload(part, source) {
   return { [part]: { ...source, upload: uploads.get(part) } };
 }
 
-addEventListener("pagehide", () => [...uploads.keys()].forEach(discard));
+export const withoutFiles = () => ({ ...NO_FILE, ...upload("data", null), ...upload("validation", null) });
+
+addEventListener("pagehide", withoutFiles);
 // The browser's Back button may revive the page, whose data sets are gone by then.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
@@ -65,7 +68,7 @@ const shapeOf = (files, dataset) => JSON.stringify([nameFiles(files), namesOf(da
 export function withFiles(draft, dataset, files, earlier, preset = {}) {
   const former = dataset && { shape: shapeOf(draft.data.files, dataset), chosen: ownChoices(draft, dataset) };
   const texts = asTexts(earlier?.provenance?.choices.reading ?? {});
-  return { ...NO_FILE, ...upload("validation", null), ...upload("data", { files, texts }), preset, former };
+  return { ...withoutFiles(), ...upload("data", { files, texts }), preset, former };
 }
 
 function ownChoices({ data, former, chosen }, dataset) {
@@ -118,8 +121,12 @@ export const isPlace = ({ name, kind }) => kind === "numeric" && placeOf(name) !
 
 /** The last column, or else the only one of words, if its values repeat as classes do. */
 function suggestLabel({ columns, rows, preview }) {
+  // The service adds this column where folders share a name, and then asks which level names the classes.
+  if (columns.some(({ name, left_out: isAdded }) => isAdded && name === "parent")) return null;
   const repeats = ({ distinct, fault }) => !fault && distinct > 0 && distinct <= Math.max(2, rows / 2);
   const last = columns.at(-1);
+  // A labels file may say only which scans are of one sample.
+  if (last.left_out && NAMES_SAMPLES.test(last.name)) return null;
   const isWhole = preview.every((row) => Number.isInteger(row.at(-1) ?? 0));
   const isCode = last.distinct <= FEW_CLASSES || (isWhole && rows >= ROWS_OF_A_CODE * last.distinct);
   if (repeats(last) && (last.kind !== "numeric" || (isCode && !columns.slice(-2).every(isPlace)))) return last.name;
@@ -209,6 +216,6 @@ export function trainingFields(choices, classes, schema, followed) {
     params,
     seed: Number(choices.seed),
     description: choices.description.trim() || undefined,
-    tags: Object.fromEntries(parseTags(choices.tags.split(";"))),
+    tags: Object.fromEntries(parseTags(choices.tags)),
   };
 }

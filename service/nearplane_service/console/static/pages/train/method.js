@@ -1,10 +1,10 @@
 // The model's name, the task, and the method. Parameters come from the OpenAPI document, so new ones appear.
 
 import { call } from "../../api.js";
-import { count, join, parseTags, setting, words } from "../../format.js";
+import { count, join, setting, words } from "../../format.js";
 import { Choice, Entry, named } from "../../parts/controls.js";
 import { Folded, withCode } from "../../parts/layout.js";
-import { NameEntry } from "../../parts/releases.js";
+import { NameEntry, NotesFields } from "../../parts/releases.js";
 import { html } from "../../view.js";
 import { methodOf } from "./draft.js";
 
@@ -117,16 +117,13 @@ function Task({ choices: { isOneClass, target, weighing, costs }, choose, classe
 }
 
 /** `rows` says what becomes of the file's rows, which could be added to those of the version that is `extensible`. */
-export function TrainingFields({ choices, choose, methods, classes, rows, extensible, children }) {
+export function TrainingFields({ choices, choose, methods, classes, rows, extensible }) {
   // Nothing is preselected for such a version, since a new file may hold its rows too, or may not.
   const adding = extensible && [
     ["", "Choose"],
     ["extend", `Add them to the ${count(extensible.rows, "row")} of version ${extensible.version}`],
   ];
   const fates = [...(adding || []), ["drop", "Train on them, and keep none"], ["keep", "Train on them, and keep them"]];
-  const example = "Such as site=north; batch=12";
-  const tagRule = (text) =>
-    !parseTags(text.split(";")).every(Boolean) && `Give each tag a name and a value. ${example}`;
   return html`
     <div class="fields wide">
       <${NameEntry} value=${choices.name} onValue=${(name) => choose({ name })} />
@@ -135,15 +132,9 @@ export function TrainingFields({ choices, choose, methods, classes, rows, extens
         fault=${!rows && "Say whether these rows join the earlier ones."} value=${rows}
         onValue=${(fate) => choose({ rows: fate })} />
     </div>
-    ${children}
     <${Task} ...${{ choices, choose, classes }} />
     <${Method} ...${{ choices, choose, methods }} />
     <${Folded} title="Description and tags" summary=${join([choices.description, choices.tags])}>
-      <div class="fields wide">
-        <${Entry} label="Description" maxlength="5000" value=${choices.description}
-          onValue=${(description) => choose({ description })} />
-        <${Entry} label="Tags" hint=${example} rule=${tagRule} value=${choices.tags}
-          onValue=${(tags) => choose({ tags })} />
-      </div>
+      <${NotesFields} description=${choices.description} tags=${choices.tags} onNotes=${choose} />
     <//>`;
 }
