@@ -36,23 +36,18 @@ export const NO_FILE = { data: null, validation: null, preset: {}, former: null,
 const uploads = new Map();
 
 /** A job keeps a copy of its data set. One that is left over does no harm. */
-function discard(part) {
-  const remove = ({ id }) => call(route("datasets", id), { method: "DELETE", keepalive: true });
-  uploads
-    .get(part)
-    ?.then(remove)
-    .catch(() => {});
-  uploads.delete(part);
-}
+const discard = (dataset) => dataset && call(route("datasets", dataset.id), { method: "DELETE", keepalive: true });
 
 /** Gives the draft's `part` for some files, with their `upload` as a data set. That takes the place of the last. */
 export function upload(part, source) {
-  discard(part);
-  if (source === null) return { [part]: null };
-  const form = { file: source.files, labels_file: source.labels, ...asForm(source.texts), lenient: true };
-  uploads.set(part, call(route("datasets"), { form }));
-  uploads.get(part).catch(() => {});
-  return { [part]: { ...source, upload: uploads.get(part) } };
+  const form = source && { file: source.files, labels_file: source.labels, ...asForm(source.texts), lenient: true };
+  const [last, next] = [uploads.get(part), form && call(route("datasets"), { form })];
+  uploads.set(part, next);
+  // Until the next has been read, the page shows the last, and may still ask about it.
+  Promise.allSettled([next])
+    .then(async () => discard(await last))
+    .catch(() => {});
+  return { [part]: source && { ...source, upload: next } };
 }
 
 export const withoutFiles = () => ({ ...NO_FILE, ...upload("data", null), ...upload("validation", null) });
