@@ -9,6 +9,8 @@ import pytest
 from nearplane.data import Feature, LabelledRows
 from nearplane.estimator import NearestPlaneClassifier, NearestPlaneDetector
 from nearplane.groups import add_groups, link_groups
+from nearplane.params import FlatsParams
+from nearplane.training import train
 
 TRIPLES = np.arange(150) // 3
 UNEVEN = np.repeat(np.arange(50), np.arange(50) % 4 + 1)
@@ -124,3 +126,11 @@ def test_the_known_repeats_of_public_sets_are_found_and_no_others(data_folder):
 
     assert [count(f"field/{name}.csv.gz") for name in ("mayonnaise_nir", "mice_protein")] == [54, 72]
     assert {count(f"suite/{name}.csv") for name in ("sonar", "vehicle", "breast_cancer", "ionosphere")} == {None}
+
+
+def test_validation_rows_that_repeat_training_samples_are_named():
+    random = np.random.default_rng(0)
+    samples, targets = random.normal(size=(80, 10)), np.arange(80) % 2
+    first, second = (labelled(random.normal(samples, 0.01), targets) for _ in range(2))
+    for validation, codes in ((second, ["shared_groups"]), (labelled(random.normal(size=(80, 10)), targets), [])):
+        assert [warning.code for warning in train(first, FlatsParams(), validation=validation).warnings] == codes

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearplane.data import Flags, Floats, Indices, LabelledRows, at_most
 from nearplane.errors import Notice
-from nearplane.groups import digest_rows
+from nearplane.groups import add_groups, digest_rows
 from nearplane.model import Model
 from nearplane.params import Params
 from nearplane.training.problem import name_some
@@ -16,6 +16,7 @@ from nearplane.training.validation import FEWEST_FOLDS
 from nearplane.units import Hyperplanes
 
 _FEWEST_IDS = 20
+_MOST_JOINED = 100_000
 
 _MOST_SHARE = 0.02
 _LEAST_GAP, _MOST_GAP = 4.0, 100.0
@@ -26,17 +27,23 @@ def check_training(data: LabelledRows, duplicates: Indices, model: Model) -> lis
     return [*check_features(data, model), *_check_rows(data, duplicates), *_check_units(model)]
 
 
-def check_validation(data: LabelledRows, validation: LabelledRows | None, model: Model) -> Iterator[Notice]:
-    """Coarse values recur by chance, as often among new rows as among the training rows themselves."""
-    if validation is None:
-        return
-    known, sizes = np.unique(digest_rows(data.rows, model.used), return_counts=True)
-    copies, count = int(np.isin(digest_rows(validation.rows, model.used), known).sum()), len(validation.rows)
+def check_validation(data: LabelledRows, held: LabelledRows, used: Flags, find_groups: bool) -> Iterator[Notice]:
+    """Warns of validation rows that are training rows, or repeat scans of those.
+
+    Coarse values recur by chance, as often among new rows as among the training rows themselves.
+    """
+    known, sizes = np.unique(digest_rows(data.rows, used), return_counts=True)
+    copies, count = int(np.isin(digest_rows(held.rows, used), known).sum()), len(held.rows)
     chance = sizes[sizes > 1].sum() / len(data.rows)
     spread = np.sqrt(chance * (1 - chance) * (1 / count + 2 / len(data.rows)))
+    detail = f"validation data: {{}} of its {count} rows are {{}}, so its score flatters the model"
     if copies > count * (chance + 3 * spread) + max(2, count / 50):
-        detail = f"validation data: {copies} of its {count} rows are training rows too, so its score flatters the model"
-        yield Notice("training_rows", detail)
+        yield Notice("training_rows", detail.format(copies, "training rows too"))
+    elif find_groups and len(data.rows) + count <= _MOST_JOINED:
+        both = LabelledRows(held.features, np.r_[data.rows, held.rows], held.classes, np.r_[data.targets, held.targets])
+        groups = add_groups(both).groups
+        if groups is not None and (repeats := np.isin(groups[-count:], groups[:-count]).sum()) > max(2, count / 10):
+            yield Notice("shared_groups", detail.format(repeats, "repeat scans of training rows"))
 
 
 def check_features(data: LabelledRows, model: Model) -> Iterator[Notice]:

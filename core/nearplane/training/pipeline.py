@@ -77,7 +77,8 @@ def train(
             else Classifying(data, params, seed, executor, most_units)
         )
         trained = _train(task, validation, report, reviewed, policy or Policy.for_method(params.method))
-    warnings = [_CROSSED] * data.groups_cross + trained.warnings
+        warnings = [_CROSSED] * data.groups_cross + trained.warnings
+        warnings += check_validation(data, validation, trained.model.used, find_groups) if validation else ()
     return replace(trained, warnings=warnings, grouped=(data, validation) if validation else (data,))
 
 
@@ -116,11 +117,8 @@ def _score(task: Task[Any], trained: Trained, watched: LabelledRows | None) -> T
     metrics = {"train": evaluate(model, data.sample(_MOST_BLEND_ROWS) if model.views else data)}
     if watched is not None:
         metrics["validation"] = evaluate(model, task.align(watched), model.policy)
-    params, warnings = (
-        trained.params | {"sigma": model.sigma},
-        [*trained.warnings, *check_validation(data, watched, model)],
-    )
-    return replace(trained, model=model, params=params, metrics=metrics | trained.metrics, warnings=warnings)
+    params = trained.params | {"sigma": model.sigma}
+    return replace(trained, model=model, params=params, metrics=metrics | trained.metrics)
 
 
 def _limit_missing(model: Model, data: LabelledRows) -> Model:

@@ -146,6 +146,10 @@ def describe_version(connection: sa.Connection, name: str, reference: str | None
     return _describe(connection, name, [find_version(connection, name, reference, *_DESCRIPTION)])[0]
 
 
+def is_held(connection: sa.Connection, name: str, number: int) -> bool:
+    return bool(connection.scalar(sa.select(versions.c.held).filter_by(model=name, version=number)))
+
+
 def held_notice(name: str, version: int, cause: str) -> Notice:
     promote = f"`nearplane promote {name} {version}`, or set the alias `default` to it"
     return Notice("version_held", f"version {version} is held and not served, as {cause}; to serve it, run {promote}")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -10,6 +10,8 @@ import sqlalchemy as sa
 from nearplane.data import Label
 from nearplane.errors import Notice
 from nearplane.metrics import wilson_interval
+from nearplane.spelling import as_text, fold, match_names
+from nearplane.steps.axis import respell
 from nearplane.verdicts import Policy
 from nearplane_service.platform.database.schema import versions
 from nearplane_service.platform.errors import Conflict, NotFound, enumerate_some
@@ -20,6 +22,7 @@ from nearplane_service.tables.units import stated_unit
 Scores = Mapping[str, Any]
 
 _HELD_OUT = {"validation": "on the validation data", "cross_validation": "in cross-validation"}
+_FAIR_AREA = 0.7
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,22 @@ class Interface:
         kinds = {feature["name"]: feature["kind"] for feature in features}
         return cls(kinds, used, report["classes"], stated_units(report["reading"]))
 
+    def respell(self, new: "Interface") -> "Interface":
+        """Give the new one with this one's names wherever calls would match them, as `Ash` does `ash`."""
+        own = list(self.kinds)
+        names = dict(zip(new.kinds, respell(match_names(list(new.kinds), own), own), strict=True))
+        kinds = {names[name]: kind for name, kind in new.kinds.items()}
+        return replace(new, kinds=kinds, used=frozenset(names.get(name, name) for name in new.used))
+
+    def has_task_of(self, other: "Interface") -> bool:
+        """Tell whether both take the same features, or as many with no names, and know the same classes."""
+        unnamed = {f"column_{at + 1}" for at in range(len(self.kinds))}
+        names, classes = (self.kinds.keys(), other.kinds.keys()), (self.classes, other.classes)
+        is_alike = names[0] == names[1] or (len(self.kinds) == len(other.kinds) and unnamed in names)
+        return is_alike and len({frozenset(fold(as_text(label)) for label in labels) for labels in classes}) == 1
+
     def changes_to(self, new: "Interface") -> Changes:
+        new = self.respell(new)
         shared = [name for name in new.kinds if name in self.kinds]
         return Changes(
             features_added=[name for name in new.kinds if name not in self.kinds],
@@ -66,20 +84,23 @@ class ServedVersion:
     report: Mapping[str, Any]
     alias: str | None = None
 
-    def find_cause_to_hold(self, report: Mapping[str, Any]) -> str | None:
+    def find_cause_to_hold(self, name: str, report: Mapping[str, Any]) -> str | None:
         """Return why the version of this report must not take this one's place unasked, if there is a reason."""
-        old, new = self.interface, Interface.of(report)
+        transfer = report["transfer"]
+        is_twin = (
+            bool(transfer) != bool(self.report.get("transfer")) and report["data_hash"] == self.report["data_hash"]
+        )
+        if is_twin or (transfer and transfer["source"]["model"] == name):
+            return f"it is for another instrument than version {self.version}, and needs a model of its own"
+        old, new = self.interface, self.interface.respell(Interface.of(report))
         changes, misread = old.changes_to(new), f"calls written for version {self.version} would be misread"
         if changes["units_changed"]:
             return f"it changes the units from {enumerate_some(changes['units_changed'])}, so {misread}"
         if len(old.kinds) == len(new.kinds) and any(
-            name != other and name in new.kinds for name, other in zip(old.kinds, new.kinds, strict=True)
+            one != other and one in new.kinds for one, other in zip(old.kinds, new.kinds, strict=True)
         ):
             return f"it has the features in another order, so {misread}"
-        is_same_task = old.kinds.keys() == new.kinds.keys() and not (
-            changes["classes_added"] or changes["classes_removed"]
-        )
-        return find_decline(self.report["metrics"], report["metrics"]) if is_same_task else None
+        return find_decline(self.report["metrics"], report["metrics"]) if old.has_task_of(new) else None
 
     def check_policy(self, name: str, number: int, new: Mapping[str, Any], asked: Mapping[str, Any]) -> list[Notice]:
         """Return a warning if a new version lacks the policy that was chosen for this one, unless that was `asked`."""
@@ -147,17 +168,20 @@ def find_decline(served: Mapping[str, Scores], new: Mapping[str, Scores]) -> str
     before, after = ([name for name in _HELD_OUT if name in metrics] for metrics in (served, new))
     # Like is compared with like, where both have it.
     pairs = [(name, name) for name in after if name in before] or list(zip(before, after, strict=False))
+    pairs = [(old_name, name) for old_name, name in pairs if _question(served[old_name]) == _question(new[name])]
+    # The served version has no such score if it was transferred, or met no stranger. Only plain guessing then counts.
+    for name in () if pairs else after:
+        if _ranks_by_chance(new[name], _FAIR_AREA):
+            return f"its ROC area {_HELD_OUT[name]} is {new[name]['roc_auc']:.2f}, which is no better than guessing"
     for old_name, name in pairs:
         old, scores = served[old_name], new[name]
-        if _question(old) != _question(scores):
-            continue
         accuracy = f"its accuracy {_HELD_OUT[name]} is {scores['accuracy']:.1%}"
         beside = f"where the served version has {old['accuracy']:.1%}"
-        if _beats_guessing(old) and not any(_beats_guessing(new[one]) for one in after):
+        if _beats_guessing(old) and not any(_beats_guessing(new[one]) or _ranks_well(new[one]) for one in after):
             return f"{accuracy}, which is no better than guessing, {beside}"
         if _interval(scores)[1] < _interval(old)[0]:
             return f"{accuracy}, {beside}, and their 95% intervals don't meet"
-        if _ranks_by_chance(old, scores):
+        if _ranks_well(old) and _ranks_by_chance(scores, old["roc_auc"]):
             area = f"its ROC area {_HELD_OUT[name]} is {scores['roc_auc']:.2f}"
             return f"{area}, which is no better than guessing, where the served version has {old['roc_auc']:.2f}"
     return None
@@ -183,13 +207,14 @@ def _beats_guessing(scores: Scores) -> bool:
     return _interval(scores)[0] > max(_supports(scores)) / sum(_supports(scores))
 
 
-def _ranks_by_chance(old: Scores, new: Scores) -> bool:
-    """Tell whether only the old scores rank better than chance. With a rare class, no accuracy may beat guessing."""
-    if old.get("roc_auc") is None or new.get("roc_auc") is None:
-        return False
-    return bool(new["roc_auc"] - _reach(new) <= 0.5 < old["roc_auc"] - _reach(old)) and (
-        new["roc_auc"] + _reach(new) < old["roc_auc"]
-    )
+def _ranks_well(scores: Scores) -> bool:
+    """Tell whether the ROC area beats chance. With a rare class, no accuracy may beat guessing."""
+    return bool((scores.get("roc_auc") or 0) - _reach(scores) > 0.5)
+
+
+def _ranks_by_chance(scores: Scores, better: float) -> bool:
+    """Tell whether the ROC area may be chance's, and is surely under `better`."""
+    return scores.get("roc_auc") is not None and not _ranks_well(scores) and scores["roc_auc"] + _reach(scores) < better
 
 
 def _reach(scores: Scores) -> float:

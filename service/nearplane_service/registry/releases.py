@@ -22,6 +22,7 @@ from nearplane_service.registry.catalog import (
     describe_version,
     find_version,
     held_notice,
+    is_held,
     parse_report,
     tag_version,
 )
@@ -44,8 +45,6 @@ class NewVersion:
     sample: dict[str, Any] | None = None
     fingerprint_secret: str | None = None
     asked_policy: Mapping[str, Any] | None = None
-    cause_to_hold: str | None = None
-    """A job's own reason to hold it, worded to follow "as". It counts even if no other version is served."""
 
 
 class Releases:
@@ -59,7 +58,8 @@ class Releases:
         """Add a version within the caller's transaction, and return its number and warnings. Its file is stored."""
         number = self._count_versions(connection, name, more=1)
         served = find_served(connection, name)
-        found = new.cause_to_hold or (served.find_cause_to_hold(new.report) if served else None)
+        failed = (warning["detail"] for warning in new.report["warnings"] if warning["code"] == "poor_transfer")
+        found = next(failed, None) or (served.find_cause_to_hold(name, new.report) if served else None)
         cause = {None: found, True: None, False: "`serve` was false"}[new.options.serve]
         row = {
             "model": name,
@@ -183,7 +183,7 @@ class Releases:
                 connection.execute(
                     insert.on_conflict_do_update(index_elements=["model", "alias"], set_={"version": version})
                 )
-            if alias == DEFAULT and find_version(connection, name, str(version), versions.c.held)["held"]:
+            if alias == DEFAULT and is_held(connection, name, version):
                 _update(connection, name, version, held=None)
                 self._save_record(connection, name, version)
             record(connection, "alias.set", name, version, alias=alias, previous=before and before.version)

@@ -181,6 +181,7 @@ WARNINGS = {
     "encoding_assumed": "The file is not UTF-8 and was read as cp1252, so set `encoding` if letters look wrong.",
     "features_differ": "The data lacks features of the version that it follows, so its own columns are used.",
     "few_samples": "There are so few samples that only gross drift would show.",
+    "extends_held": "The version was extended from a held one, and so has its rows too.",
     "fewer_units": "A class has fewer units than were asked for, since the rest would represent no row.",
     "gross_outlier": "A value lies far beyond the others of its column, so check that row.",
     "groups_cross": "Repeats of a sample lay in several groups, and were all held out with one of them.",

@@ -58,6 +58,22 @@ def test_a_bad_version_is_held_and_ordinary_retraining_is_served(server, trained
     assert server.train("holding", table(1, shuffled=True) | {"serve": True})["serving"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ({}, table(1, shuffled=True) | {"feature_names": ["A", "b"]}, "guessing"),
+        ({}, table(1, shuffled=True) | {"feature_names": None}, "guessing"),
+        ({}, table(1) | {"feature_names": ["B", "A"]}, "another order"),
+        ({"feature_names": ["1100", "1102"]}, table(1) | {"feature_names": ["1102.0", "1100.0"]}, "another order"),
+        ({"labels": ["ash", "oak"] * 60}, table(1) | {"labels": ["Ash", "Ash", "Oak", "Oak"] * 30}, "guessing"),
+    ],
+)
+def test_another_spelling_does_not_get_past_the_hold(server, request, old, new, words):
+    name = f"spelt-{request.node.callspec.indices['words']}"
+    server.train(name, table(0) | old)
+    assert words in cause(server.train(name, new))
+
+
 def test_an_import_is_held_until_it_is_promoted_even_past_a_pin(server, exports, tmp_path):
     name, path = "held-import", "/api/v1/models/held-import"
     add(server, name, exports[0])
@@ -137,11 +153,16 @@ def scores(accuracy, reach, supports=(500, 500), **more):
         (scores(0.95, 0.02), scores(0.88, 0.02), "intervals don't meet"),
         (scores(0.95, 0), scores(0.88, 0.02), "intervals don't meet"),
         (scores(0.58, 0.05), scores(0.52, 0.05), "no better than guessing"),
+        (scores(0.8, 0.07, (40, 80), roc_auc=0.95), scores(0.74, 0.08, (40, 80), roc_auc=0.93), None),
         (scores(0.52, 0.05), scores(0.5, 0.05), None),
         (scores(0.973, 0.01, (973, 27), roc_auc=0.79), scores(0.973, 0.01, (973, 27), roc_auc=0.43), "ROC area"),
         (scores(0.973, 0.01, (973, 27), roc_auc=0.79), scores(0.973, 0.01, (973, 27), roc_auc=0.72), None),
         (scores(0.99, 0.005, alpha=0.01, sensitivity=0.99), scores(0.95, 0.01, alpha=0.05, sensitivity=0.95), None),
         (scores(0.95, 0.02), {}, None),
+        ({}, scores(0.5, 0.03, roc_auc=0.49), "ROC area"),
+        ({}, scores(0.6, 0.03, roc_auc=0.62), None),
+        ({}, scores(0.5, 0.3, (5, 5), roc_auc=0.6), None),
+        (scores(0.95, 0.02, sensitivity=0.95), scores(0.5, 0.03, sensitivity=1, specificity=0, roc_auc=0.42), "ROC"),
     ],
 )
 def test_which_scores_are_a_decline(old, new, words):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import instruments
 from in_process import InProcess
 from live import PATIENCE, assert_problem
 from nearplane_service.jobs.supervisor import Supervisor
@@ -160,3 +161,22 @@ def test_one_class_grows_by_spectra_that_have_no_label(server):
     grown = train(server, "oil", scans("", 8), extend=1)
     assert (grown["rows"], grown["classes"], grown["features"]) == (16, ["olive"], before["features"])
     assert codes(grown) == {"no_label_column"}
+    with_strangers = train(server, "oil", scans("corn/", 16), extend=2)
+    assert with_strangers["classes"] == ["olive"]
+    assert with_strangers["metrics"]["cross_validation"]["specificity"] is not None
+
+
+def test_new_rows_take_the_spelling_of_the_version_and_a_held_one_is_named(server):
+    before = train(server, "respelt", month(0), keep_data=True, serve=False, **CHOICES)
+    grown = train(server, "respelt", month(24).replace({"red": "Red", "tan": "TAN"}), extend="latest")
+    assert grown["features"] == before["features"]
+    assert "extends_held" in codes(grown)
+
+
+def test_a_table_that_extends_spectra_leaves_their_units(server):
+    files = [("file", item) for item in instruments.scans(4).items()]
+    server.train("with-units", files=files, data={"keep_data": True, "method": "flats"})
+    before = server.get("models/with-units/versions/1")
+    row = {feature["name"]: 0.5 for feature in before["features"]} | {"folder": before["classes"][0]}
+    grown = train(server, "with-units", pd.DataFrame([row]), extend=1)
+    assert (grown["reading"]["format"], grown["reading"]["y_unit"]) == ("csv", "absorbance")

@@ -87,6 +87,9 @@ def test_an_import_is_transferred_from_folders_of_spectra_by_the_command(server,
         assert "12, matched by file" in done.output, done.output
         assert client.model("brought", 2).describe()["held"]
         assert accuracy(server, "brought", version=2) > 0.95
+        client.model("brought", 2).export(tmp_path / "second.npz")
+        client.import_version("renamed", tmp_path / "oils.npz")
+        assert all(client.import_version(name, tmp_path / "second.npz")["held"] for name in ("brought", "renamed"))
         back = client.model("brought", 2).transfer(tmp_path / "new", tmp_path / "old", into="back")
         assert back.predict(scan(NEW[:3])) == KINDS.tolist()
         back.export(tmp_path / "back.npz")
@@ -102,6 +105,8 @@ def test_a_transfer_that_does_not_work_is_held(server, oils):
         ["version_held", "poor_transfer"],
         False,
     )
+    export = server.http.get("/api/v1/models/blind/versions/1/export").content
+    assert server.post("models/still-blind/versions", files={"file": export}).json()["held"]
 
 
 def test_pairs_that_are_mixed_up_fail_the_job(server, oils):

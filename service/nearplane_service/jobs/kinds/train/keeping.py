@@ -13,6 +13,7 @@ from nearplane.checks import find_target
 from nearplane.data import Label
 from nearplane.errors import InvalidInput, Notice
 from nearplane.params import OneClassParams
+from nearplane.spelling import Vocabulary
 from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, TrainSpec
 from nearplane_service.platform.errors import count, quote
 from nearplane_service.platform.limits import Limits
@@ -82,6 +83,8 @@ def read_keeping(
             raise InvalidInput(error.code, error.detail + counting) from None
     # Later files are read as the last one was, and Parquet has nothing to say of that.
     reading = new.reading if new.reading and new.reading.format != "parquet" else extension.reading or new.reading
+    if reading and (first := extension.reading) and (first.x_unit or first.y_unit):
+        reading = replace(reading, x_unit=first.x_unit, y_unit=first.y_unit, y_scale=first.y_scale)
     special = {
         role: name for role, name in table.special.items() if role not in layout.roles or name not in layout.added
     }
@@ -152,6 +155,9 @@ def _join_rows(kept: KeptRows, table: Table, signature: Signature, spec: TrainSp
     kinds |= {roles["weight"]: True} if "weight" in roles else {}
     read = read_columns(table, gaps, {at: kinds.get(name) for name, at in sources.items()})
     old, new = dict(kept.columns), {name: read[at] for name, at in sources.items() if at in read}
+    for feature in signature.features:
+        if feature.categories and feature.name in new and kinds.get(feature.name) is False:
+            new[feature.name] = _respell(new[feature.name], feature.categories)
     heights = len(kept.labels), len(read[reader.columns[0]])
     classes = sorted(set(kept.labels.tolist()) - {None})
     for role, values in _read_beside(table, label, classes, heights[1], own).items():
@@ -175,6 +181,13 @@ def _join_rows(kept: KeptRows, table: Table, signature: Signature, spec: TrainSp
         columns[table.names[label]] = columns.pop(roles["label"])
         added, roles["label"] = [name for name in added if name != roles["label"]], table.names[label]
     return KeptRows(columns, Layout(roles, added, kept.layout.own)), warnings
+
+
+def _respell(texts: Column, categories: Sequence[str]) -> Column:
+    """Give each text as the category that classify would take it for, if there is one."""
+    known = Vocabulary(categories)
+    spelt = {text: categories[at] for text in set(texts) - {None} if (at := known.find(text)) is not None}
+    return as_objects([spelt.get(text, text) for text in texts])
 
 
 def _drop_learnt(old: dict[str, Column], new: dict[str, Column], ids: str, label: str, owner: str) -> Iterator[Notice]:

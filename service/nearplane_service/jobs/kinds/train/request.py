@@ -49,6 +49,9 @@ class BaseVersion:
             if given.get(f"{role}s") is None and name not in given.get("ignore", ())
         }
         method, earlier = translate_params(choices["method"], choices["params"])
+        if self.kept and method == "one_class":
+            # The new rows may bring the first strangers.
+            earlier = {**earlier, "target": self.report["classes"][0]}
         fields |= {"method": method, "seed": choices["seed"], "features": choices["features"]}
         fields["find_groups"] = choices["find_groups"]
         method = given.get("method", method)
@@ -111,8 +114,8 @@ def find_base_version(database: Database, model: str, reference: str, with_rows:
         number, kept = found["version"], report["dataset"] if with_rows else None
         if with_rows and not connection.scalar(sa.select(datasets.c.id).where(has_id(datasets, kept or ""))):
             cause = "kept no rows" if kept is None else "kept its rows in a data set that is gone"
-            detail = f"version {number} {cause}; send all the rows with `like` and `keep_data`, and extend that version"
-            raise InvalidInput("no_kept_data", detail)
+            remedy = "extend one that has its rows, or send all the rows with `like` and `keep_data`"
+            raise InvalidInput("no_kept_data", f"version {number} {cause}; {remedy}")
     if report["provenance"] is not None:
         return BaseVersion(number, report, report["provenance"]["choices"], kept)
     # A version without provenance has its choices only in its job.

@@ -36,7 +36,6 @@ class TransferSpec(JobSpec, frozen=True):
     report: dict[str, Any]
     columns: list[str]
     training: TrainSpec | None
-    into_source: bool
     serve: bool | None
     compatible: bool
     policy: dict[str, float | None]
@@ -76,7 +75,6 @@ def check_transfer(
         report,
         [] if expected is served.signature else [feature.name for feature in expected.features],
         make_spec({}, {DATA: kept}, replace(base, kept=None)) if base and kept else None,
-        options.into in (None, stored.model),
         options.serve,
         options.compatible,
         policy,

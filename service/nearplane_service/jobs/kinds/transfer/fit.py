@@ -2,7 +2,6 @@
 
 import io
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -60,16 +59,14 @@ def transfer_version(spec: TransferSpec, job: RunningJob) -> tuple[NewVersion, d
         "widening": done.widening,
     }
     fields = spec.report | describe_model(done.model) | {"transfer": found, "libraries": library_versions()}
-    if cause := done.fault and f"the transfer did not work: {done.fault}":
-        fields["warnings"] = [*list_warnings([Notice("poor_transfer", cause)]), *fields["warnings"]]
-    elif spec.into_source:
-        cause = "it is for another instrument than the model's other versions; `into` gives it a model of its own"
+    if done.fault:
+        failed = Notice("poor_transfer", f"the transfer did not work: {done.fault}")
+        fields["warnings"] = [*list_warnings([failed]), *fields["warnings"]]
     plot = io.BytesIO(msgspec.json.encode(_draw(pairs, done)))
     result = job.outlast_outage(store_result, job, plot, "json", min(len(pairs.names), _MOST_DRAWN))
     file = job.outlast_outage(save_model, job.storage, done.model, job.id)
     options = ServeOptions(compatible=spec.compatible, serve=spec.serve)
-    new = NewVersion(file, done.model.method, parse_report(fields), [], options, asked_policy=spec.policy)
-    return replace(new, cause_to_hold=cause), result
+    return NewVersion(file, done.model.method, parse_report(fields), [], options, asked_policy=spec.policy), result
 
 
 def _load_pairs(spec: TransferSpec, job: RunningJob, source: Model) -> Pairs:
