@@ -8,7 +8,7 @@ import typer
 
 from nearplane_service.commands.command import Client, Given, Json, Name, Table, command, source
 from nearplane_service.commands.terminal import plain, say, say_json, say_table, warn
-from nearplane_service.platform.errors import count, enumerate_some
+from nearplane_service.platform.errors import count, enumerate_some, percent
 from nearplane_service.schemas.options import CompareOptions, EvaluateOptions
 from nearplane_service.schemas.scores import Comparison, Evaluation, Scores
 from nearplane_service.schemas.versions import Version
@@ -77,6 +77,8 @@ def _say_comparison(client: Client, found: Comparison) -> None:
     _say_policy(client, candidate)
     say()
     say_figures("test", ((test["metric"], test) for test in found["tests"]), "difference interval p_value verdict")
+    if len(found["tests"]) > 1:
+        say("The p-values allow for a small difference in log_loss and roc_auc, as two seeds would make.")
     say()
     if found["verdict"] == "unclear":
         say(f"Verdict: unclear. These rows can't tell {new} from {old}.")
@@ -109,8 +111,9 @@ def say_figures(heading: str, measured: Iterable[tuple[str, Mapping[str, Any]]],
 def _spell(figures: Mapping[str, Any], field: str) -> str:
     if (value := figures.get(field)) is None or isinstance(value, str):
         return "-" if value is None else value
-    style = next((style for style, fields in _STYLES.items() if field in fields.split()), ".1%")
-    return " to ".join(format(one, style) for one in (value if isinstance(value, list) else [value]))
+    style = next((style for style, fields in _STYLES.items() if field in fields.split()), None)
+    values = value if isinstance(value, list) else [value]
+    return " to ".join(format(one, style) if style else percent(one) for one in values)
 
 
 def say_verdicts(heading: str, measured: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
@@ -138,8 +141,8 @@ def _say_acceptance(heading: str, measured: Mapping[str, Scores]) -> None:
     say("Sensitivity is the share of the class's own rows accepted; specificity, that of other rows rejected.")
     for title, scores in measured.items():
         area = "" if scores["roc_auc"] is None else f", ROC area {scores['roc_auc']:.3f}"
-        right = f"{scores['accuracy']:.1%} right at alpha {_alpha(scores)} (95%: {_spell(scores, 'accuracy_interval')})"
-        say(f"{title.capitalize()}: {right}{area}")
+        right = f"{percent(scores['accuracy'])} right at alpha {_alpha(scores)}"
+        say(f"{title.capitalize()}: {right} (95%: {_spell(scores, 'accuracy_interval')}){area}")
 
 
 def _say_accuracy(heading: str, measured: Mapping[str, Scores]) -> None:
@@ -148,9 +151,9 @@ def _say_accuracy(heading: str, measured: Mapping[str, Scores]) -> None:
         present = sorted((each for each in of["per_class"] if each["support"]), key=lambda each: each["support"])
         if len(present) > 1 and (of["guessing"] or 0) >= _LOPSIDED and title != "training rows":
             rare, common = present[0], plain(present[-1]["class"])
-            recall = f"recall of {plain(rare['class'])} {rare['recall']:.1%} ({count(rare['support'], 'row')})"
-            say(f"{title.capitalize()}: balanced accuracy {of['balanced_accuracy']:.1%}, {recall}.")
-            say(f"Guessing {common} for every row has an accuracy of {of['guessing']:.1%}.")
+            recall = f"recall of {plain(rare['class'])} {percent(rare['recall'])} ({count(rare['support'], 'row')})"
+            say(f"{title.capitalize()}: balanced accuracy {percent(of['balanced_accuracy'])}, {recall}.")
+            say(f"Guessing {common} for every row has an accuracy of {percent(of['guessing'])}.")
             say()
     fields = "rows accuracy accuracy_interval balanced_accuracy log_loss roc_auc average_precision"
     say_figures(heading, measured.items(), fields)

@@ -51,5 +51,10 @@ def enumerate_some(values: Sequence[object], most: int = 8) -> str:
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 
+def percent(share: object) -> str:
+    """Only a perfect score reads as 100%."""
+    return f"{share if share >= 1 else min(share, 0.999):.1%}" if isinstance(share, int | float) else "–"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nearplane.steps.axis import find_axes
-from nearplane_service.platform.errors import count
+from nearplane_service.platform.errors import count, percent
 from nearplane_service.schemas.versions import describe_groups
 
 if TYPE_CHECKING:
@@ -71,17 +71,12 @@ def _template() -> "jinja2.Template":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": _percent, "figure": _figure, "plain": _plain, "moment": _moment, "of": count}
+    environment.filters |= {"percent": percent, "figure": _figure, "plain": _plain, "moment": _moment, "of": count}
     environment.globals |= {
         one.__name__: one
         for one in (points, place_rows, commonest_mistakes, leading_features, along_axis, describe_groups)
     }
     return environment.get_template("report.html")
-
-
-def _percent(share: float | None) -> str:
-    """Only a perfect score reads as 100%."""
-    return f"{share if share >= 1 else min(share, 0.999):.1%}" if isinstance(share, int | float) else "–"
 
 
 def _figure(value: float | None, style: str = ".3f") -> str:
@@ -94,6 +89,8 @@ def _plain(value: object) -> str:
         return f"{value:.6g}"
     if isinstance(value, list | tuple) and value and all(isinstance(one, dict) and "step" in one for one in value):
         return " → ".join(map(_describe_step, value))
+    if isinstance(value, dict) and value:
+        return ", ".join(f"{name} {_plain(one)}" for name, one in value.items())
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
@@ -116,7 +113,9 @@ def place_rows(acceptance: Mapping[str, Any]) -> dict[str, Any]:
     """Return the acceptance plot's coordinates. A few rows that lie very far out must not shrink the rest to a dot."""
     limit, items = acceptance["limit"], acceptance["items"]
     plot = np.array([[item["along"], item["across"]] for item in items])
-    sides = 1.15 * np.clip(plot.max(axis=0), [0.1, limit], 3 * max(limit, 1))
+    reach = 1.1 * np.clip(plot.max(axis=0), [0.1, limit], 3 * max(limit, 1))
+    # Each of the four steps along a side is a number of one digit.
+    sides = 4 * np.ceil(reach / 4 / (digit := 10 ** np.floor(np.log10(reach / 4)))) * digit
     xs, ys = np.minimum(plot / sides, 1).T
     # Names must not cover each other, so each line of text goes to one rejected row.
     named = {round(ys[at] * _NAME_LINES): at for at, item in enumerate(items) if item["verdict"] == "rejected"}
@@ -124,7 +123,7 @@ def place_rows(acceptance: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "limit": (along / sides[0], np.sqrt(np.maximum(limit**2 - along**2, 0)) / sides[1]),
         "rows": [item | {"x": xs[at], "y": ys[at], "is_named": at in named.values()} for at, item in enumerate(items)],
-        "ticks": [[f"{tick:.2g}" for tick in np.linspace(0, side, 5)] for side in sides],
+        "ticks": [[f"{tick:.3g}" for tick in np.linspace(0, side, 5)] for side in sides],
     }
 
 

@@ -56,11 +56,9 @@ def join_files(
         if not labels and signature is None:
             raise InvalidInput("no_labels", detail)
         warnings.append(Notice("unlisted_files", detail))
-    # Columns that only name the samples are not the label, unless nothing else could be.
+    # Columns that only name the samples are not the label by default.
     samples = [name for name in after if (names_an_id(name) or names_a_batch(name)) and name not in tables[0].names]
-    by_folder = len(set(folders[FOLDER])) > 1 if signature is None else signature.label == FOLDER
-    if len(samples) < len(after) or by_folder or not spectra:
-        before |= {name: after.pop(name) for name in samples}
+    before |= {name: after.pop(name) for name in samples}
     if spectra and not after:
         after |= folders
         doubt = _doubt_folders(files)

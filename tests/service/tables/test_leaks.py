@@ -191,6 +191,7 @@ def test_ids_that_differ_only_in_a_scans_number_are_one_sample(pattern, are_repe
         ("file,sample,kind", "{row},s{sample},{kind}", "kind"),
         ("kind,Spectrum,sample", "{kind},{row}.txt,s{sample}", "kind"),
         ("file,sample", "{row},s{sample}", "folder"),
+        ("file,sample", "{row},s{sample}", None),
     ],
 )
 def test_a_sample_column_of_the_labels_file_is_the_group_and_never_the_label(server, header, line, label):
@@ -198,10 +199,13 @@ def test_a_sample_column_of_the_labels_file_is_the_group_and_never_the_label(ser
         for row in range(36):
             values = np.random.default_rng(row).normal(size=12)
             text = "".join(f"{1000 + 2 * at},{value:.4f}\n" for at, value in enumerate(values))
-            archive.writestr(f"{'ab'[row // 3 % 2]}/{row}.txt", text)
+            archive.writestr(f"{'ab'[row // 3 % 2]}/{row}.txt" if label else f"{row}.txt", text)
     lines = [line.format(row=row, sample=row // 3, kind="xy"[row // 3 % 2]) for row in range(36)]
     files = {"file": packed.getvalue(), "labels_file": "\n".join([header, *lines])}
     job = server.post("models/listed/train", files=files, data={"method": "flats"}).json()
+    if label is None:
+        assert job["code"] == "no_labels"
+        job = server.post("models/listed/train", files=files, data={"method": "one_class"}).json()
     first = job["warnings"][0]
     assert (job["label"], first["code"], first["column"], first["option"]) == (label, "group_found", "sample", "group")
 

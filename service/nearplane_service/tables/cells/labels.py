@@ -105,7 +105,8 @@ class Labels:
         if not labels:
             raise InvalidInput(
                 "no_labels",
-                "no row has a label; check `label`. A spectrum takes its own from its folder or `labels_file`",
+                "no row has a label; set `label`. A spectrum's is by default its folder, or the last column of "
+                "`labels_file` that doesn't name samples",
             )
         position = {label: index for index, label in enumerate(classes)}
         return self._codes.recode([position[label] for label in labels])

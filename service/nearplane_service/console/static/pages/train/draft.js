@@ -12,7 +12,6 @@ export const ROLES = ["label", "group", "weight"];
 
 const FEW_CLASSES = 20;
 const ROWS_OF_A_CODE = 10;
-const NAMES_SAMPLES = /sample|specimen|batch|(^|[^a-z])id$/i;
 
 /** A role that is left undefined is the service's to find, and null is none. `params` are by method. */
 const UNCHOSEN = {
@@ -120,8 +119,6 @@ function suggestLabel({ columns, rows, preview }) {
   if (columns.some(({ name, left_out: isAdded }) => isAdded && name === "parent")) return null;
   const repeats = ({ distinct, fault }) => !fault && distinct > 0 && distinct <= Math.max(2, rows / 2);
   const last = columns.at(-1);
-  // A labels file may say only which scans are of one sample.
-  if (last.left_out && NAMES_SAMPLES.test(last.name)) return null;
   const isWhole = preview.every((row) => Number.isInteger(row.at(-1) ?? 0));
   const isCode = last.distinct <= FEW_CLASSES || (isWhole && rows >= ROWS_OF_A_CODE * last.distinct);
   if (repeats(last) && (last.kind !== "numeric" || (isCode && !columns.slice(-2).every(isPlace)))) return last.name;
