@@ -28,7 +28,7 @@ from nearplane.format import (
 from nearplane.novelty import Novelty, place_in_plot
 from nearplane.params import MOST_VIEWS
 from nearplane.reasons import Centers, find_reasons
-from nearplane.steps.columns import Mixing, Quantiles, Scale
+from nearplane.steps.columns import Mixing, Quantiles, Scale, fuse_steps
 from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns, count_cost, count_room
 from nearplane.units import Flats, Units, activate, check_unit_classes, score_classes
 from nearplane.verdicts import NAMES, REJECTED, Policy
@@ -163,11 +163,15 @@ class Model(Stored):
         """Takes (rows, features) to the (rows, columns) in which the units lie."""
         return apply_steps(self.steps, self.encoding.apply(rows))
 
+    @cached_property
+    def _fused(self) -> tuple[Step, ...]:
+        return fuse_steps(self.steps)
+
     def _measure(self, rows: Floats) -> Floats:
         return self._measure_encoded(self.encoding.apply(rows), rows)
 
     def _measure_encoded(self, encoded: Floats, rows: Floats) -> Floats:
-        columns = apply_steps(self.steps, encoded)
+        columns = apply_steps(self._fused, encoded)
         if not (self.views and isinstance(self.units, Flats)):
             return self.units.distances(columns)
         of_views = [view.weight * class_squares(view.place(encoded, rows)) for view in self.views]

@@ -1,11 +1,13 @@
 """How unusual a row is among the training rows: its two signals, their sum, and the tables that make it a p-value."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from nearplane.data import Floats, Indices
 from nearplane.format import Stored, require, require_shape
+from nearplane.steps.columns import fuse_steps
 from nearplane.steps.step import Step, apply_steps, count_columns
 from nearplane.units import Flats, check_unit_classes, least_by_class
 
@@ -40,9 +42,13 @@ class Novelty(Stored):
     classes: ClassTables | None = None
     most_missing: float = 1.0
 
+    @cached_property
+    def _fused(self) -> tuple[Step, ...]:
+        return fuse_steps(self.steps)
+
     def measure(self, encoded: Floats) -> Floats:
         """Gives the first signal, as (rows, classes). It is infinite for a class with no flat."""
-        squares = self.flats.squares(apply_steps(self.steps, encoded))
+        squares = self.flats.squares(apply_steps(self._fused, encoded))
         return least_by_class(squares.T, self.unit_classes, self.gains.shape[1])
 
     def combine(self, described: Floats, own: Floats) -> Floats:
