@@ -11,8 +11,8 @@ from nearplane.data import Feature
 from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
-from nearplane.steps.columns import Landmarks, Mixing, Quantiles, Scale
-from nearplane.steps.step import OnNumbers
+from nearplane.steps.columns import Landmarks, Mixing, Quantiles, Scale, fuse_steps
+from nearplane.steps.step import OnNumbers, apply_steps
 from nearplane.training.scaling import ranks
 from nearplane.units import Flats
 
@@ -114,6 +114,15 @@ def test_mixing_of_any_rank(rank):
     random = np.random.default_rng(rank)
     down, up, rows = random.normal(size=(6, rank)), random.normal(size=(rank, 6)), random.normal(size=(4, 6))
     np.testing.assert_allclose(Mixing(down, up).apply(rows), rows + rows @ down @ up, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("offset", "steps_left"), [(0, 1), (1e9, 2)])
+def test_a_scale_and_a_mixing_are_fused_unless_that_costs_digits(offset, steps_left):
+    random = np.random.default_rng(0)
+    steps = Scale(offset + random.normal(size=4), random.normal(size=4)), Mixing(*random.normal(size=(2, 4, 4)))
+    rows = offset + random.normal(size=(5, 4))
+    assert len(fuse_steps(steps)) == steps_left
+    np.testing.assert_allclose(apply_steps(fuse_steps(steps), rows), apply_steps(steps, rows), atol=1e-11)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 32, 33])

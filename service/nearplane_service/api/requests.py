@@ -134,7 +134,8 @@ class Reader(Generic[Chosen]):
         if model is not None and is_long(request):
             with suppress(Unavailable):
                 await run_in_threadpool(service.catalog.resolve, model, "latest")
-        with ExitStack() as files:
+        files = ExitStack()
+        try:
             if media_type == JSON:
                 options, sent = await self._read_json(service, request, query, files)
             else:
@@ -145,8 +146,10 @@ class Reader(Generic[Chosen]):
                     await call.add_dataset(part, data)
                 else:
                     call.parts[part] = data
-            call.files = files.pop_all()
-            return call
+        except BaseException:
+            files.close()
+            raise
+        return call
 
     @lru_cache(256)  # noqa: B019
     def read_query(self, query: bytes) -> Chosen:

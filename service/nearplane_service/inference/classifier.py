@@ -127,10 +127,11 @@ class Classifier:
             with suppress(InvalidInput):
                 if calls:
                     results = Results(served, np.concatenate([rows for rows, _ in calls]), options)
-                    predictions, start = join_blocks(results.blocks()), 0
+                    whole, start = join_blocks(results.blocks()), 0
                     self._count(served, results.counts)
                     for rows, share in calls:
-                        share.set_result((results, predictions.take(slice(start, start := start + len(rows)))))
+                        own = slice(start, start := start + len(rows))
+                        share.set_result((results, Predictions(whole.columns, None, own, whole.objects)))
         finally:
             for _, share in calls:
                 if not share.done():

@@ -5,7 +5,7 @@ tensor under /v2.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -184,24 +184,28 @@ CLAIM_FIELDS = ("verdict", "claim")
 OUTPUTS = {output.name: output for output in _OUTPUTS}
 
 FIELDS = {
-    field: [output for output in _OUTPUTS if (output.group or output.name) == field]
-    for field in (*DEFAULT_OUTPUTS, *(output.group or output.name for output in _OUTPUTS))
+    name: [output for output in _OUTPUTS if (output.group or output.name) == name]
+    for name in (*DEFAULT_OUTPUTS, *(output.group or output.name for output in _OUTPUTS))
 }
 """The outputs in each field of a prediction. The option `outputs` names fields."""
 
 
-class Predictions(NamedTuple):
-    """The outputs of a block of rows, by name, and the cells that the rows were read from."""
+@dataclass
+class Predictions:
+    """The outputs of a block of rows, by name, and the cells that the rows were read from.
+
+    Calls that were classified together share a block, of which each has its own `rows`. So `objects` keeps what the
+    first of them makes of it for JSON.
+    """
 
     columns: dict[str, NDArray[Any]]
     batch: Batch | None = None
+    rows: slice = field(default_factory=lambda: slice(None))
+    objects: list[Any] = field(default_factory=list)
 
     @property
     def height(self) -> int:
         return len(next(iter(self.columns.values())))
-
-    def take(self, rows: slice) -> "Predictions":
-        return Predictions({name: values[rows] for name, values in self.columns.items()})
 
 
 def join_blocks(blocks: Iterable[Predictions]) -> Predictions:
@@ -214,7 +218,7 @@ def join_blocks(blocks: Iterable[Predictions]) -> Predictions:
 @lru_cache(256)
 def choose_outputs(fields: tuple[str, ...], has_claim: bool) -> tuple[Output, ...]:
     """Return the outputs of some fields, in the order of a table's columns. A claim adds its own."""
-    refuse_unknown_outputs(fields, [field for field in FIELDS if field != "claim" or has_claim])
+    refuse_unknown_outputs(fields, [name for name in FIELDS if name != "claim" or has_claim])
     chosen = {*fields, *CLAIM_FIELDS * has_claim}
     return tuple(output for output in _OUTPUTS if (output.group or output.name) in chosen)
 

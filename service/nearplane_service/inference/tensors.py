@@ -242,10 +242,10 @@ def _write_tensors(
     binary: Mapping[str, bool], identifier: str | None, results: Results, blocks: Iterable[Predictions]
 ) -> list[bytes]:
     """Return the answer's JSON, and then the bytes of each output that is `binary`."""
-    served, columns = results.served, join_blocks(blocks).columns
+    served, block = results.served, join_blocks(blocks)
     tensors, contents = [], []
     for name, is_binary in binary.items():
-        values, datatype = columns[name], datatype_of(TENSORS[name], served.model)
+        values, datatype = block.columns[name][block.rows], datatype_of(TENSORS[name], served.model)
         tensor: dict[str, object] = {"name": name, "datatype": datatype, "shape": values.shape}
         data: Any = values.ravel()
         if TENSORS[name].kind is Label:

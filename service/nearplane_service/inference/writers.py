@@ -40,7 +40,9 @@ def write_json(results: Results, blocks: Iterable[Predictions]) -> Iterator[byte
         start += b',"reading":' + _encode(results.reading)
     start += b',"predictions":['
     for block in blocks:
-        yield start + _encode(_as_objects(results, block))[1:-1]
+        if not block.objects:
+            block.objects += _as_objects(results, block)
+        yield start + _encode(block.objects[block.rows])[1:-1]
         start = b","
     yield (b"" if start == b"," else start) + b'],"warnings":%b}' % _encode(results.warnings)
 
