@@ -97,7 +97,7 @@ def test_a_code_that_is_put_together_is_noticed():
 def test_the_service_and_the_console_look_only_for_codes_that_exist():
     text = "\n".join(path.read_text("utf-8") for path in [*SOURCES, *PROJECT.glob("service/**/*.js")])
     wanted = set(re.findall(r'\b(?:code(?:"\])? [=!]==? |tolerate\()"(\w+)"', text))
-    assert "unknown_model" in wanted
+    assert {"not_recorded", "wrong_width"} <= wanted
     assert wanted <= {*ERRORS, *codes.WARNINGS}
 
 
