@@ -14,7 +14,7 @@ from pydantic import Field
 
 from nearplane.data import UNSEEN, Flags, Floats, Indices, row_blocks
 from nearplane.encoding import Encoding
-from nearplane.format import Stored, require, require_shape
+from nearplane.format import Stored, require
 from nearplane.steps.banded import Banded
 from nearplane.steps.columns import SoftClip
 from nearplane.steps.spectral import Cut
@@ -33,7 +33,6 @@ _FAMILIES = 3
 _LARGEST = 1e140
 
 
-@dataclass(frozen=True, eq=False)
 class Shares(Stored):
     """For each of some tests, the share of the training rows whose value in a column lies `above` a cut.
 
@@ -41,35 +40,32 @@ class Shares(Stored):
     `group_size` and is one of `copies` equal rows, on average.
     """
 
-    columns: Indices
-    cuts: Floats
-    above: Floats
-    kinship: Floats
+    columns: Annotated[Indices, "tests"]
+    cuts: Annotated[Floats, "tests"]
+    above: Annotated[Floats, "tests"]
+    kinship: Annotated[Floats, "tests"]
     rows: _Count
     group_size: _Count
     copies: _Count
 
     def check(self, name: str, width: int) -> None:
-        for values in (self.columns, self.cuts, self.above, self.kinship):
-            require_shape(name, values, self.columns.size)
+        self.check_shapes()
         shares = np.r_[self.above, self.kinship]
         in_range = ((self.columns >= 0) & (self.columns < width)).all() and ((shares >= 0) & (shares <= 1)).all()
         require(0 < len(self.columns) <= 16 * width and in_range, f"{name} has a value out of range")
 
 
-@dataclass(frozen=True, eq=False)
 class Pattern(Stored):
     """How the encoded columns vary together.
 
-    `axes` (axes, columns) are their principal axes, with the `deviations` along them. `directions` (classes, columns)
-    are those that tell a class from the rest.
+    `axes` are their principal axes, with the `deviations` along them. `directions` tell a class from the rest.
     """
 
-    center: Floats
-    factor: Floats
-    axes: Floats
-    deviations: Floats
-    directions: Floats
+    center: Annotated[Floats, "columns"]
+    factor: Annotated[Floats, "columns"]
+    axes: Annotated[Floats, "axes", "columns"]
+    deviations: Annotated[Floats, "axes"]
+    directions: Annotated[Floats, "classes", "columns"]
 
     def standardize(self, encoded: Floats) -> Floats:
         return SoftClip().apply((encoded - self.center) * self.factor)
@@ -90,34 +86,29 @@ class Pattern(Stored):
         )
 
 
-@dataclass(frozen=True, eq=False)
 class DriftBaseline(Stored):
     """`means`, `deviations` and `column_shares` are of the columns that `watch` gives.
 
     `pattern_shares` are of what `pattern` measures, in rows that it was not fitted to. So are `residual_shares` and
-    `residual_moments` (2, columns), the means and deviations, of its residuals. Where `repeats_are_natural`, as with a
+    `residual_moments`, the means and deviations, of its residuals. Where `repeats_are_natural`, as with a
     few categories, equal rows are no sign that a sample was sent twice. `group_size` is of all the training rows, of
     which the shares may have seen a sample.
     """
 
-    means: Floats
-    deviations: Floats
+    means: Annotated[Floats, "watched"]
+    deviations: Annotated[Floats, "watched"]
     column_shares: Shares
     pattern: Pattern
     pattern_shares: Shares
     residual_shares: Shares
-    residual_moments: Floats
+    residual_moments: Annotated[Floats, 2, "columns"]
     repeats_are_natural: bool
     group_size: _Count
 
     def check(self, encoding: Encoding) -> None:
         watched, width, pattern = len(find_owners(encoding)), encoding.width, self.pattern
-        for name in ("means", "deviations"):
-            require_shape(name, getattr(self, name), watched)
-        for name, shape in {"center": [], "factor": [], "axes": [None], "directions": [None]}.items():
-            require_shape(name, getattr(pattern, name), *shape, width)
-        require_shape("deviations", pattern.deviations, len(pattern.axes))
-        require_shape("residual_moments", self.residual_moments, 2, width)
+        self.check_shapes(watched=watched, columns=width)
+        pattern.check_shapes(columns=width)
         lines = len(pattern.axes) + len(pattern.directions)
         require(len(pattern.axes) > 0 and lines <= 100, "its pattern has no axes, or too many")
         require((pattern.deviations > 0).all(), "its pattern's deviations must be positive")

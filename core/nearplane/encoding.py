@@ -1,6 +1,5 @@
 """From a raw row to the columns that the units, the views and the novelty test all start from."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from typing import Annotated, Any
@@ -10,23 +9,22 @@ from pydantic import Field
 
 from nearplane.data import Feature, Flags, Floats, Indices, row_blocks
 from nearplane.errors import InvalidInput
-from nearplane.format import Stored, require, require_shape
+from nearplane.format import Stored, require
 from nearplane.steps.chain import ROW_TRANSFORMS
 from nearplane.steps.spectral import Cut
 from nearplane.steps.step import Step, apply_steps, count_columns
 
 
-@dataclass(frozen=True, eq=False)
 class Encoding(Stored):
     """Turns features into columns: the numeric ones first, then a 0/1 column for each category.
 
-    `fill` (features,) replaces a missing value, and every value of a feature that isn't `used`. The numbers then go
+    `fill` replaces a missing value, and every value of a feature that isn't `used`. The numbers then go
     through `steps`, which are those that the user asked for. `missing` are numbers, such as -999, that mean no value.
     """
 
     features: Annotated[tuple[Feature, ...], Field(min_length=1)]
-    used: Flags
-    fill: Floats
+    used: Annotated[Flags, "features"]
+    fill: Annotated[Floats, "features"]
     steps: tuple[Step, ...] = ()
     missing: tuple[float, ...] = ()
 
@@ -120,8 +118,7 @@ class Encoding(Stored):
     def check(self) -> None:
         for listed in ([feature.name for feature in self.features], *(f.categories or () for f in self.features)):
             require(len(set(listed)) == len(listed), "it lists a feature or a category twice")
-        require_shape("used", self.used, len(self.features))
-        require_shape("fill", self.fill, len(self.features))
+        self.check_shapes(features=len(self.features))
         require(self.used.any() and self.width > 0, "it uses no feature")
 
     def describe(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -54,8 +54,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     _by_name: bool
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A parameter that is newer than the pickle has its default."""
-        super().__setstate__(type(self)().get_params() | state)
+        """A parameter that is newer than the pickle has its default, which the class holds."""
+        super().__setstate__(state)
         if "model_" in state:
             self.model_ = replace(self.model_, policy=self._policy())
 
@@ -150,6 +150,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         }
 
 
+@dataclass(eq=False, repr=False)
 class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, _Estimator):  # type: ignore[misc]
     """Fits each class with a few units, and gives a row the class of the nearest.
 
@@ -164,68 +165,36 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
     has the complete `params`, the `metrics`, `search`, `calibration`, `history` and `warnings`.
     """
 
-    def __init__(
-        self,
-        method: Method = "auto",
-        *,
-        effort: Effort | None = None,
-        views: int | None = None,
-        view_weights: Mapping[str, float] | None = None,
-        landmarks: int | None = None,
-        units_per_class: int | None = None,
-        dimension: int | None = None,
-        softness: float | None = None,
-        whitening: float | None = None,
-        refine_steps: int | None = None,
-        penalty: float | None = None,
-        noise: float | None = None,
-        margin: float | None = None,
-        restarts: int | None = None,
-        learning_rate: float | None = None,
-        epochs: int | None = None,
-        normalize: bool | None = None,
-        batch: str | None = None,
-        scaling: Scaling | None = None,
-        row_transform: RowTransform | None = None,
-        preprocess: Steps | None = None,
-        sigma: float | None = None,
-        readout: str | None = None,
-        class_weight: str | Mapping[Any, float] | None = None,
-        alpha: float = 0.01,
-        min_probability: float = 0.5,
-        find_groups: bool = True,
-        random_state: int | np.random.RandomState | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.method = method
-        self.effort = effort
-        self.views = views
-        self.view_weights = view_weights
-        self.landmarks = landmarks
-        self.units_per_class = units_per_class
-        self.dimension = dimension
-        self.softness = softness
-        self.whitening = whitening
-        self.refine_steps = refine_steps
-        self.penalty = penalty
-        self.noise = noise
-        self.margin = margin
-        self.restarts = restarts
-        self.learning_rate = learning_rate
-        self.epochs = epochs
-        self.normalize = normalize
-        self.batch = batch
-        self.scaling = scaling
-        self.row_transform = row_transform
-        self.preprocess = preprocess
-        self.sigma = sigma
-        self.readout = readout
-        self.class_weight = class_weight
-        self.alpha = alpha
-        self.min_probability = min_probability
-        self.find_groups = find_groups
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    method: Method = "auto"
+    _: KW_ONLY
+    effort: Effort | None = None
+    views: int | None = None
+    view_weights: Mapping[str, float] | None = None
+    landmarks: int | None = None
+    units_per_class: int | None = None
+    dimension: int | None = None
+    softness: float | None = None
+    whitening: float | None = None
+    refine_steps: int | None = None
+    penalty: float | None = None
+    noise: float | None = None
+    margin: float | None = None
+    restarts: int | None = None
+    learning_rate: float | None = None
+    epochs: int | None = None
+    normalize: bool | None = None
+    batch: str | None = None
+    scaling: Scaling | None = None
+    row_transform: RowTransform | None = None
+    preprocess: Steps | None = None
+    sigma: float | None = None
+    readout: str | None = None
+    class_weight: str | Mapping[Any, float] | None = None
+    alpha: float = 0.01
+    min_probability: float = 0.5
+    find_groups: bool = True
+    random_state: int | np.random.RandomState | None = 0
+    n_jobs: int | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -285,6 +254,7 @@ class NearestPlaneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         return self
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NearestPlaneDetector(OutlierMixin, _Estimator):  # type: ignore[misc]
     """Learns one class from its rows alone, as the service's method `one_class`, and accepts or rejects new rows.
 
@@ -292,22 +262,12 @@ class NearestPlaneDetector(OutlierMixin, _Estimator):  # type: ignore[misc]
     NearestPlaneClassifier, and `offset_` is `alpha`.
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: float = 0.05,
-        preprocess: Steps | None = None,
-        row_transform: RowTransform | None = None,
-        find_groups: bool = True,
-        random_state: int | np.random.RandomState | None = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.preprocess = preprocess
-        self.row_transform = row_transform
-        self.find_groups = find_groups
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    alpha: float = 0.05
+    preprocess: Steps | None = None
+    row_transform: RowTransform | None = None
+    find_groups: bool = True
+    random_state: int | np.random.RandomState | None = 0
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: object = None, groups: ArrayLike | None = None) -> Self:
         """`y` is ignored. Rows that share a value of `groups`, such as repeat scans, are held out together."""

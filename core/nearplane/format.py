@@ -9,14 +9,15 @@ reader may not ignore it, or if a field changes, raise FORMAT and translate the 
 
 import json
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, fields, is_dataclass
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, ClassVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, TypeAdapter, ValidationError
+from typing_extensions import dataclass_transform
 
 from nearplane import legacy
 from nearplane.data import Flags, Floats, Indices, Shared
@@ -33,14 +34,30 @@ _MOST_PARTS = 50
 _STRICT = ConfigDict(strict=True, allow_inf_nan=False)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 class Stored(Shared):
-    """A part of a model. Its fields are arrays, plain values, other parts, or tuples of parts."""
+    """A part of a model, and so a frozen dataclass. Its fields are arrays, plain values, parts, or tuples of parts.
+
+    An array declares its shape, by numbers or by names, as in `Annotated[Floats, "units", "columns"]`.
+    """
 
     kind: ClassVar[str | None] = None
     """What tells it from the other parts that could stand in its place."""
     largest: ClassVar[float] = LARGEST_DISTANCE
     """The largest magnitude that a file may have in its arrays."""
+
+    def __init_subclass__(cls, eq: bool = False) -> None:
+        dataclass(frozen=True, eq=eq)(cls)
+
+    def check_shapes(self, **sizes: int) -> dict[str, int]:
+        """Gives the size that each name in its arrays' shapes stands for. A ValueError says if one stands for two."""
+        for name, hint in _hints(type(self)).items():  # type: ignore[arg-type]
+            if isinstance(array := getattr(self, name), np.ndarray):
+                shape = get_args(hint)[1:]
+                sizes = {key: has for key, has in zip(shape, array.shape, strict=False) if isinstance(key, str)} | sizes
+                wanted = tuple(sizes.get(key, key) for key in shape)
+                require(array.shape == wanted, f"has {name} of shape {array.shape}, not {wanted}")
+        return sizes
 
     @property
     def nbytes(self) -> int:
@@ -76,23 +93,19 @@ def read_arrays(kind: type[Stored], arrays: Arrays) -> Any:
         header = json.loads(str(text))
     except (ValueError, RecursionError):
         raise ValueError("its header is not JSON") from None
-    number = _read(int, header.get("format") if isinstance(header, dict) else None, ("format",), arrays)
+    number = read_part(int, header.get("format") if isinstance(header, dict) else None, arrays, ("format",))
     require(1 <= number <= FORMAT, f"it has format {number}, and this release reads 1 to {FORMAT}; upgrade Nearplane")
     return read_part(kind, header if number == FORMAT else legacy.translate_file(header, arrays), arrays)
 
 
-def read_part(kind: type[Stored], plain: Mapping[str, Any], arrays: Arrays) -> Any:
+def read_part(hint: Any, plain: Any, arrays: Arrays, path: tuple[str, ...] = (), largest: float = 0.0) -> Any:
     """Gives the part that these nested values describe. An array that is not among them is looked up by its name."""
-    return _read(kind, plain, (), arrays)
-
-
-def _read(hint: Any, plain: Any, path: tuple[str, ...], arrays: Arrays, largest: float = 0.0) -> Any:
     name, options = ".".join(path), get_args(hint) if get_origin(hint) is UnionType else (hint,)
-    if hint in _ARRAY_TYPES:
-        return _read_array(hint, name, arrays.get(name) if plain is None else plain, largest)
+    if get_origin(hint) is Annotated and get_args(hint)[0] in _ARRAY_TYPES:
+        return _read_array(get_args(hint)[0], name, arrays.get(name) if plain is None else plain, largest)
     if get_origin(hint) is tuple and _list_kinds(item := get_args(hint)[0]):
         require(isinstance(plain, list | tuple) and len(plain) <= _MOST_PARTS, f"header.{name} is no short list")
-        return tuple(_read(item, value, (*path, str(at)), arrays) for at, value in enumerate(plain))
+        return tuple(read_part(item, value, arrays, (*path, str(at))) for at, value in enumerate(plain))
     if not (kinds := {part.kind: part for option in options for part in _list_kinds(option)}):
         try:
             return _adapt(hint).validate_json(json.dumps(plain, default=vars))
@@ -107,7 +120,7 @@ def _read(hint: Any, plain: Any, path: tuple[str, ...], arrays: Arrays, largest:
         raise ValueError(f"header.{name}.kind is {plain.get('kind')!r}, which needs a later release; upgrade Nearplane")
     hints = _hints(part)  # type: ignore[arg-type]
     given = [field.name for field in fields(part) if field.name in plain or field.default is MISSING]
-    return part(**{key: _read(hints[key], plain.get(key), (*path, key), arrays, part.largest) for key in given})
+    return part(**{key: read_part(hints[key], plain.get(key), arrays, (*path, key), part.largest) for key in given})
 
 
 def _read_array(hint: object, name: str, array: object, largest: float) -> NDArray[Any]:
@@ -148,9 +161,3 @@ def _count_bytes(part: object) -> int:
 def require(condition: bool | np.bool_, fault: str) -> None:
     if not condition:
         raise ValueError(fault)
-
-
-def require_shape(name: str, array: NDArray[Any], *shape: int | None) -> None:
-    """None allows any length."""
-    if array.ndim != len(shape) or any(want not in (None, has) for want, has in zip(shape, array.shape, strict=True)):
-        raise ValueError(f"has {name} of shape {array.shape}, not {shape}".replace("None", "any"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -15,16 +15,7 @@ from nearplane.data import Feature, Flags, Floats, Indices, Label, in_blocks, ro
 from nearplane.drift import DriftBaseline
 from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput
-from nearplane.format import (
-    LARGEST_DISTANCE,
-    Arrays,
-    Stored,
-    read_arrays,
-    read_part,
-    require,
-    require_shape,
-    write_arrays,
-)
+from nearplane.format import LARGEST_DISTANCE, Arrays, Stored, read_arrays, read_part, require, write_arrays
 from nearplane.novelty import Novelty, place_in_plot
 from nearplane.params import MOST_VIEWS
 from nearplane.reasons import Centers, find_reasons
@@ -40,21 +31,19 @@ _MOST_ROOM = 100_000
 """Beyond a few times the row's own columns. Steps that hold no array could let a small file fill the memory."""
 
 
-@dataclass(frozen=True, eq=False)
 class DeltaLayer(Stored):
-    """A linear output layer over the activations. `weights` is (units, classes), `bias` (classes,)."""
+    """A linear output layer over the activations."""
 
-    weights: Floats
-    bias: Floats
+    weights: Annotated[Floats, "units", "classes"]
+    bias: Annotated[Floats, "classes"]
 
 
-@dataclass(frozen=True, eq=False)
 class Model(Stored):
     """Units, each of which belongs to a class. A row takes the class of the nearest.
 
     The encoded row goes through `steps`: quantiles of its numbers, a scale and a mixing, of which it needs the scale.
-    `unit_classes` (units,) indexes `classes` and never falls, so that a class's units lie side by side.
-    `support` (units,) counts the training rows that each unit represents. Without `novelty`, as
+    `unit_classes` indexes `classes` and never falls, so that a class's units lie side by side.
+    `support` counts the training rows that each unit represents. Without `novelty`, as
     within a fold, no row is novel. Each of `views` adds a squared distance to those of a class's units.
     `policy` turns probabilities and p-values into verdicts. `centers` are for the reasons, and `baseline` for the
     drift test.
@@ -65,15 +54,15 @@ class Model(Stored):
     encoding: Encoding
     steps: tuple[Step, ...]
     units: Units
-    unit_classes: Indices
-    support: Indices
+    unit_classes: Annotated[Indices, "units"]
+    support: Annotated[Indices, "units"]
     sigma: Annotated[float, Field(gt=0)]
     temperature: Annotated[float, Field(gt=0)]
     delta: DeltaLayer | None = None
     novelty: Novelty | None = None
     views: tuple[View, ...] = ()
     baseline: DriftBaseline | None = None
-    policy: Policy = Policy()  # noqa: RUF009
+    policy: Policy = Policy()
     centers: Centers | None = None
 
     @property
@@ -280,12 +269,11 @@ class Model(Stored):
         encoding.check()
         self.units.check(count_columns(self.steps, encoding.width))
         require((self._name_steps()[1].factor >= 1 / LARGEST_DISTANCE).all(), "its scale's factor must be positive")
-        check_unit_classes(self.unit_classes, len(self.units), classes)
-        require_shape("support", self.support, len(self.units))
+        sizes = self.check_shapes(units=len(self.units), classes=classes, columns=encoding.width)
+        check_unit_classes(self.unit_classes, classes)
         require((self.support >= 0).all(), "a unit's support is negative")
-        if self.delta is not None:
-            require_shape("delta.weights", self.delta.weights, len(self.units), classes)
-            require_shape("delta.bias", self.delta.bias, classes)
+        for part in filter(None, (self.delta, self.centers)):
+            part.check_shapes(**sizes)
         is_blend = self.method == "blend" and isinstance(self.units, Flats)
         require(len(self.views) <= MOST_VIEWS * is_blend, f"it has too many views for its method, {self.method}")
         for view in self.views:
@@ -299,8 +287,6 @@ class Model(Stored):
         require(self.room <= most, f"its steps make {self.room:,} columns of a row")
         if self.baseline is not None:
             self.baseline.check(encoding)
-        if self.centers is not None:
-            self.centers.check(encoding.width, classes)
 
 
 class _on_demand(cached_property[_Value]):

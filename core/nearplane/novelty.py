@@ -1,26 +1,24 @@
 """How unusual a row is among the training rows: its two signals, their sum, and the tables that make it a p-value."""
 
-from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
 from nearplane.data import Floats, Indices
-from nearplane.format import Stored, require, require_shape
+from nearplane.format import Stored, require
 from nearplane.steps.columns import fuse_steps
 from nearplane.steps.step import Step, apply_steps, count_columns
 from nearplane.units import Flats, check_unit_classes, least_by_class
 
 
-@dataclass(frozen=True, eq=False)
 class ClassTables(Stored):
-    """The `squares` (classes, points) at which each class has the `p_values`."""
+    """The `squares` at which each class has the `p_values`."""
 
-    squares: Floats
-    p_values: Floats
+    squares: Annotated[Floats, "classes", "points"]
+    p_values: Annotated[Floats, "points"]
 
 
-@dataclass(frozen=True, eq=False)
 class Novelty(Stored):
     """Two signals say how far a row lies from each class, and a table turns their sum into a p-value.
 
@@ -28,17 +26,17 @@ class Novelty(Stored):
     encoded columns. The second is the model's own. That sees small differences between classes, but won't do alone:
     refinement blinds it to whatever doesn't tell them apart, and quantile scaling clips.
 
-    `gains` (2, classes) weighs the signals. `squares` (points,) rises and `p_values` (points,) falls. Beyond its ends
+    `gains` weighs the signals. `squares` rises and `p_values` falls. Beyond its ends
     the table is level. A row that lacks more than the share `most_missing` of its values lies beyond it, since
     filling them in would make anything look typical.
     """
 
     steps: tuple[Step, ...]
     flats: Flats
-    unit_classes: Indices
-    gains: Floats
-    squares: Floats
-    p_values: Floats
+    unit_classes: Annotated[Indices, "units"]
+    gains: Annotated[Floats, 2, "classes"]
+    squares: Annotated[Floats, "points"]
+    p_values: Annotated[Floats, "points"]
     classes: ClassTables | None = None
     most_missing: float = 1.0
 
@@ -88,15 +86,14 @@ class Novelty(Stored):
 
     def check(self, columns: int, classes: int) -> None:
         self.flats.check(count_columns(self.steps, columns))
-        check_unit_classes(self.unit_classes, len(self.flats), classes)
-        require_shape("novelty.gains", self.gains, 2, classes)
+        self.check_shapes(units=len(self.flats), classes=classes)
+        check_unit_classes(self.unit_classes, classes)
         require((self.gains[0] > 0).all() and (self.gains[1] >= 0).all(), "novelty.gains must be positive")
         _check_p_values(self.p_values)
-        require_shape("novelty.squares", self.squares, len(self.p_values))
         require((np.diff(self.squares) > 0).all(), "novelty.squares must rise")
         if (tables := self.classes) is not None:
+            tables.check_shapes(classes=classes)
             _check_p_values(tables.p_values)
-            require_shape("novelty.classes.squares", tables.squares, classes, len(tables.p_values))
             require((np.diff(tables.squares) >= 0).all(), "novelty.classes.squares must never fall")
 
 
@@ -111,6 +108,5 @@ def place_in_plot(squares: Floats, directions: Floats) -> Floats:
 
 
 def _check_p_values(values: Floats) -> None:
-    require_shape("p_values", values, None)
     in_order = len(values) > 1 and values[0] <= 1 and values[-1] > 0 and (np.diff(values) <= 0).all()
     require(in_order, "novelty.p_values must never rise, and be above 0 and at most 1")

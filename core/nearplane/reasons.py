@@ -1,15 +1,14 @@
 """Which features speak for a row's winner against its runner-up, under the whole model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import product
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from nearplane.data import Flags, Floats, Indices, row_blocks
 from nearplane.encoding import Encoding
-from nearplane.format import Stored, require_shape
+from nearplane.format import Stored
 
 _MOST_BANDS = 64
 _MOST_ALONE = 1000
@@ -20,22 +19,17 @@ _STRETCHES = 3
 """The way is cut into so many. It is odd, so that one of them holds the middle, where a missing value goes missing."""
 
 
-@dataclass(frozen=True, eq=False)
 class Centers(Stored):
-    """Each class's typical row as encoded `points` (classes, columns), and which columns lie along a `curve`."""
+    """Each class's typical row as encoded `points`, and which columns lie along a `curve`."""
 
-    points: Floats
-    curve: Flags
+    points: Annotated[Floats, "classes", "columns"]
+    curve: Annotated[Flags, "columns"]
 
     @classmethod
     def from_fill(cls, encoding: Encoding, classes: int) -> Self:
         """Gives all classes the average row, for a model that was stored without centers."""
         points = encoding.apply(np.full((classes, len(encoding.features)), np.nan))
         return cls(points, np.arange(encoding.width) < encoding.numeric_width * (encoding.numeric_width > _MOST_BANDS))
-
-    def check(self, columns: int, classes: int) -> None:
-        require_shape("centers.points", self.points, classes, columns)
-        require_shape("centers.curve", self.curve, columns)
 
     def list_moves(self, encoding: Encoding) -> Floats:
         """Gives (moves, columns) shares that add up to 1 in each column: a band, a number, or one feature's categories.

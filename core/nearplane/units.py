@@ -1,14 +1,14 @@
 """The two kinds of unit, and the distance of a row to each. Equation numbers are the paper's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from nearplane.data import Flags, Floats, Indices, in_blocks
-from nearplane.format import LARGEST_DISTANCE, Stored, require, require_shape
+from nearplane.format import LARGEST_DISTANCE, Stored, require
 from nearplane.steps.step import PASS
 
 _CANCELLED = 1e-5
@@ -28,7 +28,6 @@ def activate(distances: Floats, sigma: float) -> Floats:
         return np.exp(-np.square(distances / sigma))
 
 
-@dataclass(frozen=True, eq=False)
 class _Stacked(Stored):
     """Units whose every field is an array, with the units along its first axis."""
 
@@ -40,14 +39,13 @@ class _Stacked(Stored):
         return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 
-@dataclass(frozen=True, eq=False)
 class Hyperplanes(_Stacked):
-    """Equation 1: the points x with w·x − θ = 0. `weights` is (units, columns), `bias` (units,)."""
+    """Equation 1: the points x with w·x − θ = 0."""
 
     kind = "hyperplane"
 
-    weights: Floats
-    bias: Floats
+    weights: Annotated[Floats, "units", "columns"]
+    bias: Annotated[Floats, "units"]
 
     def __len__(self) -> int:
         return len(self.bias)
@@ -76,29 +74,26 @@ class Hyperplanes(_Stacked):
         return np.broadcast_to(self.weights[unit], rows.shape)
 
     def check(self, columns: int) -> None:
-        require_shape("weights", self.weights, None, columns)
-        require_shape("bias", self.bias, len(self.weights))
+        self.check_shapes(columns=columns)
         require((np.abs(self.weights).max(axis=1) > 1 / LARGEST_DISTANCE).all(), "a unit's weights are all 0")
 
     def describe(self, unit: int) -> dict[str, Any]:
         return {"weights": self.weights[unit].tolist(), "bias": float(self.bias[unit])}
 
 
-@dataclass(frozen=True, eq=False)
 class Flats(_Stacked):
     """Flats of any dimension. With r = x − center, distance² = gain·(‖r‖² − ‖basis·r‖²) + offset.
 
-    `centers` is (units, columns), and `gains` and `offsets` are (units,). `bases` is (units, dimension,
-    columns), padded with zeros for a flat of lower dimension. A plain flat's basis is orthonormal; a soft
-    flat's vectors are shorter, so that a part of the way along the flat counts too.
+    `bases` is padded with zeros for a flat of lower dimension. A plain flat's basis is orthonormal; a soft flat's
+    vectors are shorter, so that a part of the way along the flat counts too.
     """
 
     kind = "flat"
 
-    centers: Floats
-    bases: Floats
-    gains: Floats
-    offsets: Floats
+    centers: Annotated[Floats, "units", "columns"]
+    bases: Annotated[Floats, "units", "dimension", "columns"]
+    gains: Annotated[Floats, "units"]
+    offsets: Annotated[Floats, "units"]
 
     def __len__(self) -> int:
         return len(self.centers)
@@ -172,10 +167,7 @@ class Flats(_Stacked):
         return squared, extended[columns:]
 
     def check(self, columns: int) -> None:
-        require_shape("centers", self.centers, None, columns)
-        require_shape("bases", self.bases, len(self), None, columns)
-        require_shape("gains", self.gains, len(self))
-        require_shape("offsets", self.offsets, len(self))
+        self.check_shapes(columns=columns)
         require(
             (self.gains > 0).all() and (self.offsets >= 0).all(), "gains must be positive, and offsets not negative"
         )
@@ -208,8 +200,7 @@ def score_classes(distances: Floats, unit_classes: Indices, classes: int = 0) ->
     return -np.square(least_by_class(distances, unit_classes, classes))
 
 
-def check_unit_classes(unit_classes: Indices, units: int, classes: int) -> None:
-    require_shape("unit_classes", unit_classes, units)
-    require(units > 0, "it has no units")
+def check_unit_classes(unit_classes: Indices, classes: int) -> None:
+    require(len(unit_classes) > 0, "it has no units")
     in_order = unit_classes[0] >= 0 and unit_classes[-1] < classes and (unit_classes[1:] >= unit_classes[:-1]).all()
     require(in_order, f"unit_classes must be in order, and from 0 to {classes - 1}")

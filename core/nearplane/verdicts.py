@@ -1,6 +1,6 @@
 """The one rule by which a row is accepted, left unclear or rejected."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -22,8 +22,7 @@ ALPHAS = (0.01, 0.02, 0.05, 0.1)
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-@dataclass(frozen=True)
-class Policy(Stored):
+class Policy(Stored, eq=True):
     """A row is novel if its p-value is at most `alpha`, and a winner is sure if it has at least `min_probability`.
 
     The defaults are also those of every model that was stored without a policy.

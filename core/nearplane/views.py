@@ -1,6 +1,5 @@
 """Further ways of looking at a row, whose squared distances a blend adds to those of its flats."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,11 +7,10 @@ from pydantic import Field
 
 from nearplane.data import Floats, Indices
 from nearplane.encoding import Encoding
-from nearplane.format import Stored, require, require_shape
+from nearplane.format import Stored, require
 from nearplane.steps.step import OnNumbers, Step, apply_steps, count_columns
 
 
-@dataclass(frozen=True, eq=False)
 class View(Stored):
     """Takes a row to a place among the classes, where each class is the point with 1 in its own column and 0 elsewhere.
 
@@ -20,7 +18,7 @@ class View(Stored):
     """
 
     name: str
-    gaps: Indices
+    gaps: Annotated[Indices, "gaps"]
     steps: tuple[Step, ...]
     weight: Annotated[float, Field(gt=0)] = 1.0
 
@@ -30,7 +28,7 @@ class View(Stored):
         return apply_steps(self.steps, columns)
 
     def check(self, encoding: Encoding, classes: int) -> None:
-        require_shape("gaps", self.gaps, None)
+        self.check_shapes()
         require(np.isin(self.gaps, np.flatnonzero(encoding.used)).all(), "a view has gaps of a feature that isn't used")
         try:
             width = count_columns(self.steps, encoding.width + len(self.gaps))

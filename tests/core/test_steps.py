@@ -1,5 +1,6 @@
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 import pytest
@@ -7,26 +8,20 @@ import pytest
 from core.samples import blobs, fit
 from nearplane.data import Floats
 from nearplane.errors import InvalidInput
-from nearplane.format import require_shape
 from nearplane.model import Model
 from nearplane.steps.step import Step
 
 
-@dataclass(frozen=True, eq=False)
 class Tilt(Step):
     """All that a new step takes."""
 
     kind = "tilt"
 
-    slopes: Floats
+    slopes: Annotated[Floats, "columns"]
     power: int
 
     def apply(self, columns):
         return columns * self.slopes**self.power
-
-    def width(self, columns):
-        require_shape("slopes", self.slopes, columns)
-        return columns
 
 
 @pytest.fixture(scope="module")

@@ -1,30 +1,28 @@
 """The step that carries spectra from one instrument to another."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from nearplane.data import Floats, Indices
-from nearplane.format import require, require_shape
+from nearplane.format import require
 from nearplane.graph import Value
 from nearplane.steps.axis import Axis
 from nearplane.steps.step import PASS, Step
 
 
-@dataclass(frozen=True, eq=False)
 class Banded(Step):
     """Of so many `columns`, each new one is a weighted sum of a few, plus its offset.
 
-    `sources` and `weights` are (width, terms), and `offsets` (width,). A column's first source is the nearest one.
+    A column's first source is the nearest one.
     """
 
     kind = "banded"
 
     columns: int
-    sources: Indices
-    weights: Floats
-    offsets: Floats
+    sources: Annotated[Indices, "width", "terms"]
+    weights: Annotated[Floats, "width", "terms"]
+    offsets: Annotated[Floats, "width"]
 
     @classmethod
     def interpolating(cls, axis: Axis, places: Floats) -> Self:
@@ -40,12 +38,9 @@ class Banded(Step):
         return (columns.take(self.sources) * self.weights).reduce("Sum").reshape_rows(len(self.offsets)) + self.offsets
 
     def width(self, columns: int) -> int:
-        require_shape("sources", self.sources, self.offsets.size, None)
-        require_shape("weights", self.weights, *self.sources.shape)
-        require_shape("offsets", self.offsets, None)
         fits = self.columns == columns and self.sources.size and np.isin(self.sources, range(columns)).all()
         require(bool(fits), f"has sources that don't fit the {columns} columns")
-        return len(self.offsets)
+        return super().width(columns)
 
     def cost(self, columns: int) -> int:
         return 2 * PASS * self.sources.size

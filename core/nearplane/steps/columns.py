@@ -1,6 +1,5 @@
 """The steps that training chooses: scaling and bending each column, mixing the columns, and landmarks."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
 
@@ -8,7 +7,6 @@ import numpy as np
 from pydantic import Field
 
 from nearplane.data import Floats
-from nearplane.format import require_shape
 from nearplane.graph import Value, interpolate
 from nearplane.steps.step import Step
 
@@ -16,15 +14,14 @@ FLOOR = 1e-6
 """Under the root, it keeps rounding errors from being magnified for a row that lies on a landmark."""
 
 
-@dataclass(frozen=True, eq=False)
 class Scale(Step):
-    """(v − shift)·factor, with both (columns,)."""
+    """(v − shift)·factor."""
 
     kind = "scale"
     largest = float(np.finfo(np.float64).max)
 
-    shift: Floats
-    factor: Floats
+    shift: Annotated[Floats, "columns"]
+    factor: Annotated[Floats, "columns"]
 
     def apply(self, columns: Floats) -> Floats:
         scaled = columns - self.shift
@@ -34,13 +31,7 @@ class Scale(Step):
     def export(self, columns: Value, width: int) -> Value:
         return (columns - self.shift) * self.factor
 
-    def width(self, columns: int) -> int:
-        require_shape("shift", self.shift, columns)
-        require_shape("factor", self.factor, columns)
-        return columns
 
-
-@dataclass(frozen=True, eq=False)
 class SoftClip(Step):
     """z / √(1 + (z/3)²), which leaves a standardised value near 0 alone, and keeps any other within ±3."""
 
@@ -59,17 +50,16 @@ class SoftClip(Step):
         return near / (near * near / 9.0 + 1.0).then("Sqrt")
 
 
-@dataclass(frozen=True, eq=False)
 class Quantiles(Step):
     """A piecewise linear map of each numeric column, level beyond its ends.
 
-    `knots` and `levels` are (columns, points). Knots never fall, and equal knots have equal levels.
+    Knots never fall, and equal knots have equal levels.
     """
 
     kind = "quantiles"
 
-    knots: Floats
-    levels: Floats
+    knots: Annotated[Floats, "columns", "points"]
+    levels: Annotated[Floats, "columns", "points"]
 
     @cached_property
     def _pieces(self) -> tuple[Floats, Floats]:
@@ -98,14 +88,12 @@ class Quantiles(Step):
         return max(4 * columns, self.knots.size // 8)
 
     def width(self, columns: int) -> int:
-        require_shape("knots", self.knots, columns, None)
-        require_shape("levels", self.levels, *self.knots.shape)
+        self.check_shapes(columns=columns)
         if self.knots.shape[1] < 2 or (np.diff(self.knots, axis=1) < 0).any():
             raise ValueError("needs knots of at least 2 a column, in order")
         return columns
 
 
-@dataclass(frozen=True, eq=False)
 class Ramps(Step):
     """A column of ranks from 0 to 1 becomes `count` columns, side by side. Each rises from 0 to 1 over its stretch."""
 
@@ -126,17 +114,16 @@ class Ramps(Step):
         return columns * self.count
 
 
-@dataclass(frozen=True, eq=False)
 class Mixing(Step):
-    """The linear map v + (v·down)·up, with `down` (columns, rank) and `up` (rank, columns).
+    """The linear map v + (v·down)·up.
 
     In this form, wide data needs no columns × columns matrix.
     """
 
     kind = "mixing"
 
-    down: Floats
-    up: Floats
+    down: Annotated[Floats, "columns", "rank"]
+    up: Annotated[Floats, "rank", "columns"]
 
     @cached_property
     def matrix(self) -> Floats | None:
@@ -154,20 +141,14 @@ class Mixing(Step):
     def export(self, columns: Value, width: int) -> Value:
         return columns + columns @ self.down @ self.up if len(self.up) else columns
 
-    def width(self, columns: int) -> int:
-        require_shape("down", self.down, columns, None)
-        require_shape("up", self.up, self.down.shape[1], columns)
-        return columns
 
-
-@dataclass(frozen=True, eq=False)
 class Linear(Step):
-    """v·weights + bias, with `weights` (columns, outputs) and `bias` (outputs,)."""
+    """v·weights + bias."""
 
     kind = "linear"
 
-    weights: Floats
-    bias: Floats
+    weights: Annotated[Floats, "columns", "width"]
+    bias: Annotated[Floats, "width"]
 
     def apply(self, columns: Floats) -> Floats:
         outputs = columns @ self.weights
@@ -177,19 +158,13 @@ class Linear(Step):
     def export(self, columns: Value, width: int) -> Value:
         return columns @ self.weights + self.bias
 
-    def width(self, columns: int) -> int:
-        require_shape("weights", self.weights, columns, None)
-        require_shape("bias", self.bias, self.weights.shape[1])
-        return len(self.bias)
 
-
-@dataclass(frozen=True, eq=False)
 class Landmarks(Step):
-    """exp(−√(‖v − point‖² + 1e-6)) for each of `points` (landmarks, columns)."""
+    """exp(−√(‖v − point‖² + 1e-6)) for each of `points`."""
 
     kind = "landmarks"
 
-    points: Floats
+    points: Annotated[Floats, "width", "columns"]
 
     @cached_property
     def _matrix(self) -> Floats:
@@ -208,10 +183,6 @@ class Landmarks(Step):
     def export(self, columns: Value, width: int) -> Value:
         squares: Value = columns @ self._matrix[:-2] + self._matrix[-2] + columns.reduce("SumSquare")
         return (-squares.then("Abs").then("Sqrt")).then("Exp")
-
-    def width(self, columns: int) -> int:
-        require_shape("points", self.points, None, columns)
-        return len(self.points)
 
 
 def fuse_steps(steps: tuple[Step, ...]) -> tuple[Step, ...]:

@@ -1,7 +1,7 @@
 """The steps along a spectrum, named as chemometrics names them."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, ClassVar, Literal, Self
@@ -11,7 +11,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
 from nearplane.data import Floats, Indices
-from nearplane.format import require_shape
 from nearplane.graph import Value, join, solve_systems
 from nearplane.steps.step import PASS, Step, require_columns
 
@@ -25,7 +24,6 @@ _ROUNDS = 10
 Window = Annotated[int, Field(ge=3, le=1001)]
 
 
-@dataclass(frozen=True, eq=False)
 class Spectral(Step):
     """Works on each piece between two `bounds` alone, and leaves any further columns as they are.
 
@@ -72,7 +70,6 @@ def polynomials(columns: int, order: int) -> Floats:
     return np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, columns), order))[0]
 
 
-@dataclass(frozen=True, eq=False)
 class Absorbance(Spectral):
     """From transmittance or reflectance to absorbance."""
 
@@ -88,7 +85,6 @@ class Absorbance(Spectral):
         return (piece > 0.0).choose(piece, math.nan).then("Log") / -math.log(10) + 2.0 * self.percent
 
 
-@dataclass(frozen=True, eq=False)
 class Snv(Spectral):
     """The standard normal variate: each row gets mean 0 and deviation 1. A level row becomes 0."""
 
@@ -107,7 +103,6 @@ class Snv(Spectral):
         return _divide(centered, (centered.reduce("SumSquare") / float(width)).then("Sqrt"))
 
 
-@dataclass(frozen=True, eq=False)
 class Msc(Spectral):
     """Multiplicative scatter correction fits a row as a + b·reference, and gives (row − a) / b.
 
@@ -117,7 +112,7 @@ class Msc(Spectral):
     kind = "msc"
     fewest = 3
 
-    reference: Floats
+    reference: Annotated[Floats, "columns"]
 
     def along(self, piece: Floats) -> Floats:
         level = self.reference.mean()
@@ -133,13 +128,12 @@ class Msc(Spectral):
 
     def width(self, columns: int) -> int:
         for length in np.diff(self.bounds or (0, columns)):
-            require_shape("reference", self.reference, int(length))
+            self.check_shapes(columns=int(length))
         if not self.reference.std() > 0:
             raise ValueError("needs a mean spectrum that isn't level")
         return super().width(columns)
 
 
-@dataclass(frozen=True, eq=False)
 class Normalize(Spectral):
     """A row of zeros stays as it is."""
 
@@ -158,7 +152,6 @@ class Normalize(Spectral):
         return _divide(piece, piece.then("Abs").reduce("Sum" if self.norm == "l1" else "Max"))
 
 
-@dataclass(frozen=True, eq=False)
 class Detrend(Spectral):
     kind = "detrend"
 
@@ -176,7 +169,6 @@ class Detrend(Spectral):
         return self.require_pieces(columns, self.order + 2)
 
 
-@dataclass(frozen=True, eq=False)
 class Baseline(Spectral):
     """Asymmetric least squares: fits a polynomial again and again, with little weight on values above the last."""
 
@@ -211,7 +203,6 @@ class Baseline(Spectral):
         return self.require_pieces(columns, self.order + 2)
 
 
-@dataclass(frozen=True, eq=False)
 class Savgol(Spectral):
     """Fits a polynomial of `order` to the `window` around each column, and takes its `derivative` there, per column.
 
@@ -258,7 +249,6 @@ class Savgol(Spectral):
         return self.require_pieces(columns, self.window)
 
 
-@dataclass(frozen=True, eq=False)
 class Cut(Step):
     """Of so many `columns`, keeps the `runs` in order, each from its start up to but without its stop."""
 
@@ -294,7 +284,6 @@ class Cut(Step):
         return credited
 
 
-@dataclass(frozen=True, eq=False)
 class Derivative(Step):
     """The differences of neighbouring columns."""
 

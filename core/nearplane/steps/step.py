@@ -1,7 +1,7 @@
 """What every step can do, and the same for a list of steps."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -16,9 +16,11 @@ PASS = 8
 """One pass of numpy over a value takes about as long as so many multiply-adds in a matrix product."""
 
 
-@dataclass(frozen=True, eq=False)
 class Step(Stored):
-    """A map of each row on its own. Files and `/units` hold its `kind` and the names of its fields."""
+    """A map of each row on its own. Files and `/units` hold its `kind` and the names of its fields.
+
+    In its arrays' shapes, "columns" is how many it takes, and "width" how many it makes, if that differs.
+    """
 
     refuses: ClassVar[str] = "values of this size"
     """What it has no result for. It gives such a row NaN or infinity."""
@@ -33,7 +35,7 @@ class Step(Stored):
 
     def width(self, columns: int) -> int:
         """Gives how many columns it makes of so many. A ValueError, to follow the step's name, says why it can't."""
-        return columns
+        return self.check_shapes(columns=columns).get("width", columns)
 
     def cost(self, columns: int) -> int:
         """Gives about how many multiply-adds one row takes: one for each value that the step holds, and some passes."""
@@ -54,7 +56,6 @@ class Step(Stored):
         }
 
 
-@dataclass(frozen=True, eq=False)
 class OnNumbers(Step):
     """Applies its `steps` to the numbers, and leaves the last columns alone, which are so many 0/1 `flags`."""
 
