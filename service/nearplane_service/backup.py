@@ -24,12 +24,11 @@ from nearplane_service.platform.database.schema import datasets, installation, j
 from nearplane_service.platform.errors import NotFound, count, enumerate_some
 from nearplane_service.platform.settings import Settings
 from nearplane_service.platform.storage import Storage, origin_of
-from nearplane_service.registry.datasets import DATASETS, list_dataset
+from nearplane_service.registry.datasets import DATASETS, list_dataset, profile_upload
 from nearplane_service.registry.files import NUMBERS, Damaged
 from nearplane_service.registry.logs import LOGS, Period
 from nearplane_service.schemas.options import ReadOptions
-from nearplane_service.tables.files import open_table
-from nearplane_service.tables.profile import profile_table
+from nearplane_service.tables.examples import Upload
 
 
 def back_up(settings: Settings, folder: Path) -> None:
@@ -116,7 +115,7 @@ def recover(settings: Settings, discard: bool) -> Iterator[str]:
         records = backend.releases.read_records(unknown)
         for key in (key for key in unknown if key.startswith(DATASETS.key("")) and "#" not in key):
             with suppress(NearplaneError):
-                yield f"Took back the data set {_take_back_dataset(backend, key, records, settings)}."
+                yield f"Took back the data set {_take_back_dataset(backend, key, records)}."
         for row in records:
             if row["file"] in stored and backend.releases.take_back(row):
                 yield f"Took back version {row['version']} of model {row['model']}."
@@ -139,16 +138,15 @@ def _drop_lost_log_files(backend: Backend) -> int:
     return rows
 
 
-def _take_back_dataset(backend: Backend, key: str, records: list[dict[str, Any]], settings: Settings) -> str:
+def _take_back_dataset(backend: Backend, key: str, records: list[dict[str, Any]]) -> str:
     """List a data set again, and return its id. If it has the kept rows of a recorded version, it is that model's."""
     with tempfile.TemporaryFile() as file:
         backend.storage.copy_to(key, file)
-        with open_table(file, ReadOptions(), settings) as table:
-            profile = profile_table(table, (), lenient=True)
+        profile = profile_upload(True, backend.settings, Upload(file, ReadOptions(), None))
     with backend.database.write() as connection:
-        backend.database.note_origin(connection, dataset := origin_of(key))
-        model = next((row["model"] for row in records if row["job"] == dataset), None)
-        list_dataset(connection, dataset, ReadOptions(), profile | {"filename": None}, model)
+        backend.database.note_origin(connection, origin_of(key))
+        model = next((row["model"] for row in records if row["job"] == origin_of(key)), None)
+        list_dataset(connection, dataset := key.partition("/")[2], ReadOptions(), profile | {"filename": None}, model)
     return dataset
 
 

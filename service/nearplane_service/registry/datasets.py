@@ -8,9 +8,12 @@ from nearplane_service.platform.audit import record
 from nearplane_service.platform.database.connection import Database
 from nearplane_service.platform.database.schema import datasets, has_id, now
 from nearplane_service.platform.errors import NotFound, Unavailable, quote
+from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.storage import Folder, Storage
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import Upload
+from nearplane_service.tables.files import open_table
+from nearplane_service.tables.profile import profile_table
 
 DATASETS = Folder("datasets", sa.select("datasets/" + datasets.c.id))
 
@@ -57,6 +60,11 @@ class Datasets:
         for dataset, model in removed:
             record(connection, "dataset.deleted", model, dataset=dataset)
         return [DATASETS.key(dataset) for dataset, _ in removed]
+
+
+def profile_upload(lenient: bool, limits: Limits, data: Upload) -> dict[str, Any]:
+    with open_table(data.file, data.options, limits, name=data.name) as table:
+        return profile_table(table, data.options.categorical, lenient)
 
 
 def list_dataset(

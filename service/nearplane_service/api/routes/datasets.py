@@ -16,12 +16,9 @@ from nearplane_service.api.routes.monitoring import find_period
 from nearplane_service.api.routes.training import add_base_version
 from nearplane_service.jobs.kinds.train.dry_run import draw_spectra, review_columns
 from nearplane_service.monitoring.feedback import write_examples
-from nearplane_service.platform.limits import Limits
+from nearplane_service.registry.datasets import profile_upload
 from nearplane_service.schemas.answers import ColumnAdvice, Dataset, Spectra
 from nearplane_service.schemas.options import DatasetOptions, ReviewOptions, SpectraOptions
-from nearplane_service.tables.examples import Upload
-from nearplane_service.tables.files import open_table
-from nearplane_service.tables.profile import profile_table
 
 router = APIRouter(prefix="/api/v1/datasets", tags=["data sets"])
 
@@ -48,16 +45,11 @@ async def upload_dataset(service: TheService, request: Request, response: Respon
             period = await run_in_threadpool(find_period, service, options.feedback, options)
             file = call.files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             call.parts[DATA], warnings = await run_in_threadpool(write_examples, service, period, file)
-        profile = await call.run(partial(_profile, options.lenient, service.settings))
+        profile = await call.run(partial(profile_upload, options.lenient, service.settings))
         profile["warnings"] += map(asdict, warnings)
         dataset = await run_in_threadpool(service.datasets.add, call.uploads[DATA], profile, options.feedback)
     response.headers["Location"] = f"{router.prefix}/{dataset['id']}"
     return dataset
-
-
-def _profile(lenient: bool, limits: Limits, data: Upload) -> dict[str, Any]:
-    with open_table(data.file, data.options, limits, name=data.name) as table:
-        return profile_table(table, data.options.categorical, lenient)
 
 
 @router.get("", response_model=Page[Dataset])

@@ -126,7 +126,7 @@ datasets = sa.Table(
     "datasets",
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("id", sa.String(32), nullable=False),
+    sa.Column("id", sa.Text, nullable=False),
     sa.Column("created_at", Instant, nullable=False),
     sa.Column("options", sa.JSON, nullable=False),
     sa.Column("profile", sa.JSON, nullable=False),

@@ -5,6 +5,7 @@ import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +13,10 @@ import pytest
 import instruments
 from in_process import InProcess
 from live import PATIENCE, assert_problem
+from nearplane_service.jobs.janitor import sweep
+from nearplane_service.jobs.kind import RunningJob
+from nearplane_service.jobs.kinds.train.fit import fit_version
+from nearplane_service.jobs.kinds.train.spec import TrainSpec
 from nearplane_service.jobs.supervisor import Supervisor
 
 pytestmark = pytest.mark.lengthy
@@ -102,6 +107,29 @@ def test_two_calls_to_extend_the_latest_build_on_each_other(tmp_path, workers):
         versions = server.get("models/m/versions")["items"]
         assert [(one["rows"], one["provenance"]["extends"]) for one in versions] == [(24, None), (48, 1), (72, 2)]
         assert versions[2]["provenance"]["choices"] == versions[0]["provenance"]["choices"]
+
+
+def test_an_attempt_that_wakes_after_its_job_was_redone_leaves_the_kept_rows(tmp_path):
+    with InProcess(tmp_path, no_worker=True) as server:
+        service = server.service
+        supervisor = Supervisor(service, service.settings, threading.Event())
+
+        def submit(first, **fields):
+            return server.submit("m", files={"file": month(first).to_csv(index=False).encode()}, data=fields)
+
+        supervisor.attempt(submit(0, keep_data=True, **CHOICES))
+        other, job = (submit(first, extend="latest") for first in (24, 48))
+        frozen = msgspec.json.decode(service.jobs.claim(job).spec, type=TrainSpec)
+        uploads = {key: service.storage.read(key) for key in service.storage.list("uploads")}
+        for one in (other, job):
+            supervisor.attempt(one)
+        # It had fetched them before it froze.
+        for key, content in uploads.items():
+            service.storage.write(key, content)
+        fit_version(frozen, RunningJob(job, service.settings, lambda _: None))
+        sweep(service, 0)
+        supervisor.attempt(submit(72, extend="latest"))
+        assert [one["rows"] for one in server.get("models/m/versions")["items"]] == [24, 48, 72, 96]
 
 
 def test_what_can_not_be_extended_is_refused_at_once(server, first):

@@ -31,7 +31,7 @@ def _publish(result: Fitted, claim: Claim, backend: Backend, connection: sa.Conn
     added = backend.releases.add(connection, claim.model, new, claim.job)
     if kept is not None:
         profile = kept | {"filename": f"{claim.model}-{added['version']}.parquet"}
-        list_dataset(connection, claim.job, ReadOptions(), profile, claim.model)
+        list_dataset(connection, spec.name_kept_rows(claim.job), ReadOptions(), profile, claim.model)
     return added | {"curve": new.history}
 
 

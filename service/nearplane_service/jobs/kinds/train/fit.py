@@ -19,7 +19,7 @@ from nearplane_service.jobs.kinds.train.inputs import Inputs, check_units, choos
 from nearplane_service.jobs.kinds.train.spec import DATA, KEPT, VALIDATION, Sent, TrainSpec
 from nearplane_service.platform.settings import Settings
 from nearplane_service.registry.catalog import describe_model, parse_report
-from nearplane_service.registry.datasets import DATASETS
+from nearplane_service.registry.datasets import DATASETS, profile_upload
 from nearplane_service.registry.files import save_model
 from nearplane_service.registry.fingerprints import save_fingerprints
 from nearplane_service.registry.releases import NewVersion
@@ -27,9 +27,8 @@ from nearplane_service.registry.review import save_review
 from nearplane_service.schemas.answers import list_warnings
 from nearplane_service.schemas.options import ReadOptions, ServeOptions
 from nearplane_service.schemas.versions import ReviewCounts
-from nearplane_service.tables.files import open_table
+from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.formats.archive import tidy_path
-from nearplane_service.tables.profile import profile_table
 from nearplane_service.tables.roles.training import Origins
 
 _READ, _FITTED = 0.02, 0.98
@@ -75,7 +74,7 @@ def fit_version(spec: TrainSpec, job: RunningJob) -> Fitted:
         warnings=list_warnings([*inputs.warnings, *trained.warnings]),
         libraries=library_versions(),
         provenance=_record_provenance(spec, inputs, *trained.grouped),
-        dataset=job.id if spec.keep_data else None,
+        dataset=spec.name_kept_rows(job.id) if spec.keep_data else None,
         description=spec.description,
         tags=spec.tags,
     )
@@ -106,10 +105,8 @@ def _read(spec: TrainSpec, job: RunningJob) -> tuple[Inputs, dict[str, Any] | No
             return read_inputs(spec, sources, job.settings), None
         kept = files.enter_context(tempfile.TemporaryFile())
         inputs = read_inputs(spec, sources, job.settings, keep=kept)
-        # Named after the job, so that the janitor leaves it while that runs, and removes it if that fails.
-        job.storage.write(DATASETS.key(job.id), kept)
-        with open_table(kept, ReadOptions(), job.settings) as table:
-            return inputs, profile_table(table, (), lenient=True)
+        job.storage.write(DATASETS.key(spec.name_kept_rows(job.id)), kept)
+        return inputs, profile_upload(True, job.settings, Upload(kept, ReadOptions(), None))
 
 
 def _record_provenance(spec: TrainSpec, inputs: Inputs, *grouped: LabelledRows) -> dict[str, Any]:

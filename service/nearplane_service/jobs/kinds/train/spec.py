@@ -78,6 +78,13 @@ class TrainSpec(JobSpec, frozen=True, omit_defaults=True):
             return msgspec.json.decode(file.read(), type=Inline)
         return Upload(file, ReadOptions.model_validate(options), self.sending(part).file)
 
+    def name_kept_rows(self, job: str) -> str:
+        """Return their data set's id. It starts with the job's, so the janitor leaves the file while that runs.
+
+        Attempts that extend different versions have different rows, and one that has lapsed may still write its own.
+        """
+        return f"{job}v{self.like.version}" if self.like and self.extend and self.extend.dataset else job
+
     def sending(self, part: str) -> Sent:
         return self.sent.get(part, Sent())
 

@@ -32,7 +32,9 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("actor", sa.Text, nullable=False, server_default="anonymous"))
     op.add_column("versions", sa.Column("held", sa.Text))
     op.add_column("versions", sa.Column("fingerprint_secret", sa.String(64)))
-    op.add_column("datasets", sa.Column("model", sa.String(64)))
+    with op.batch_alter_table("datasets") as batch:
+        batch.alter_column("id", type_=sa.Text)
+        batch.add_column(sa.Column("model", sa.String(64)))
     # Kept rows have the id of their job, whose own row or whose version may be gone.
     owners = (f"(SELECT model FROM {table} = datasets.id)" for table in ("jobs WHERE id", "versions WHERE job"))
     op.execute(f"UPDATE datasets SET model = COALESCE({', '.join(owners)})")
