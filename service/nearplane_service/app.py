@@ -24,7 +24,7 @@ from nearplane_service.api.middleware import (
     without_root,
 )
 from nearplane_service.api.openapi import complete_openapi
-from nearplane_service.api.problems import handle_problems
+from nearplane_service.api.problems import FAULTS, explain
 from nearplane_service.api.routes import (
     classifying,
     datasets,
@@ -64,16 +64,17 @@ def create_app(service: Service) -> ASGIApp:
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         generate_unique_id_function=lambda route: route.name,
         lifespan=_lifespan,
+        exception_handlers=dict.fromkeys(FAULTS, explain),
     )
     app.state.service = service
     resources = (training, classifying, evaluation, jobs, models, releases, monitoring, datasets, v2, health)
+    routes = [route for resource in resources for route in resource.router.routes if isinstance(route, APIRoute)]
+    complete_openapi(app, routes)
     for resource in resources:
         app.include_router(resource.router)
     add_console(app)
-    handle_problems(app)
-    complete_openapi(app)
+
     settings = service.settings
-    routes = [route for resource in resources for route in resource.router.routes if isinstance(route, APIRoute)]
     quick = [route for route in routes if route.path.endswith(("/classify", "/infer"))]
     guarded: ASGIApp = Guard(call_directly(with_root(app, settings.root_path), service, quick), settings, routes)
     if origins := settings.cors_origins.split():

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
+from types import SimpleNamespace
 
 import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
-from prometheus_client.registry import Collector
 
 from nearplane.spelling import as_text
 from nearplane_service.backend import Backend
@@ -64,7 +65,29 @@ class Metrics:
 
     def render(self, with_jobs: bool) -> bytes:
         """Without jobs, the database isn't asked, and counts as down."""
-        return generate_latest(_JobCollector(self._backend, with_jobs)) + generate_latest(self._registry)
+        found: list[Metric] = []
+        with suppress(Unavailable):
+            found = list(self._ask_database()) if with_jobs else []
+        up = GaugeMetricFamily("nearplane_database_up", "Whether the database answers.", bool(found))
+        return generate_latest(SimpleNamespace(collect=lambda: [up, *found, *self._registry.collect()]))
+
+    def _ask_database(self) -> Iterator[Metric]:
+        within = [sa.func.count().filter(jobs.c.seconds <= bound) for bound in _JOB_BUCKETS]
+        query = sa.select(
+            jobs.c.status, sa.func.count(), sa.func.sum(jobs.c.seconds), *within, sa.func.count(jobs.c.seconds)
+        )
+        with self._backend.database.read() as connection:
+            rows = connection.execute(query.group_by(jobs.c.status)).all()
+        counts = {row[0]: row[1] for row in rows}
+        yield GaugeMetricFamily("nearplane_queue_depth", "Jobs that wait.", counts.get("queued", 0))
+        yield GaugeMetricFamily("nearplane_jobs_running", "Jobs that run.", counts.get("running", 0))
+        yield GaugeMetricFamily("nearplane_live_workers", "Workers that are alive.", self._backend.heartbeat.alive())
+        times = HistogramMetricFamily("nearplane_job_seconds", "From a job's start to its end.", labels=["status"])
+        bounds = [*(str(float(bound)) for bound in _JOB_BUCKETS), "+Inf"]
+        for status, _, total, *buckets in rows:
+            if total is not None:
+                times.add_metric([status], list(zip(bounds, buckets, strict=True)), total)
+        yield times
 
 
 def _by_model_and_version(
@@ -85,35 +108,3 @@ def _by_model_and_version(
             series[1].inc(rows)
 
     return add
-
-
-class _JobCollector(Collector):
-    def __init__(self, backend: Backend, may_ask: bool) -> None:
-        self._backend = backend
-        self._may_ask = may_ask
-
-    def collect(self) -> Iterator[Metric]:
-        try:
-            found = list(self._query()) if self._may_ask else []
-        except Unavailable:
-            found = []
-        yield GaugeMetricFamily("nearplane_database_up", "Whether the database answers.", bool(found))
-        yield from found
-
-    def _query(self) -> Iterator[Metric]:
-        within = [sa.func.count().filter(jobs.c.seconds <= bound) for bound in _JOB_BUCKETS]
-        query = sa.select(
-            jobs.c.status, sa.func.count(), sa.func.sum(jobs.c.seconds), *within, sa.func.count(jobs.c.seconds)
-        )
-        with self._backend.database.read() as connection:
-            rows = connection.execute(query.group_by(jobs.c.status)).all()
-        counts = {row[0]: row[1] for row in rows}
-        yield GaugeMetricFamily("nearplane_queue_depth", "Jobs that wait.", counts.get("queued", 0))
-        yield GaugeMetricFamily("nearplane_jobs_running", "Jobs that run.", counts.get("running", 0))
-        yield GaugeMetricFamily("nearplane_live_workers", "Workers that are alive.", self._backend.heartbeat.alive())
-        times = HistogramMetricFamily("nearplane_job_seconds", "From a job's start to its end.", labels=["status"])
-        bounds = [*(str(float(bound)) for bound in _JOB_BUCKETS), "+Inf"]
-        for status, _, total, *buckets in rows:
-            if total is not None:
-                times.add_metric([status], list(zip(bounds, buckets, strict=True)), total)
-        yield times

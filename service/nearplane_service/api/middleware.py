@@ -127,7 +127,7 @@ def call_directly(app: ASGIApp, service: Service, routes: Iterable[APIRoute]) ->
         try:
             response = await scope["route"].endpoint(service, request, **arguments)
         except Exception as error:
-            response = explain(request, error)
+            response = await explain(request, error)
             if response.status_code == 500:
                 await response(scope, receive, send)
                 raise

@@ -1,9 +1,11 @@
 """The OpenAPI document: FastAPI's, with what each route's reader takes, the keys and the errors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
 from nearplane_service.api.access import ROLES
@@ -77,20 +79,15 @@ def _query_parameter(name: str, field: Schema) -> Schema:
     return {"name": name, "in": "query", "description": field["description"], "schema": schema, **examples}
 
 
-def complete_openapi(app: FastAPI) -> None:
-    """Have the app's document name its errors, and the role that each route needs."""
+def complete_openapi(app: FastAPI, routes: Iterable[APIRoute]) -> None:
+    """Have the app's document name what each route takes, the role that it needs, and the errors."""
+    for route in routes:
+        route.openapi_extra = getattr(route.endpoint, "openapi_extra", route.openapi_extra)
     generate = app.openapi
-
-    def openapi() -> Schema:
-        document = generate()
-        if "securitySchemes" not in document["components"]:
-            _complete(document)
-        return document
-
-    app.openapi = openapi  # type: ignore[method-assign]
+    app.openapi = cache(lambda: _complete(generate()))  # type: ignore[method-assign]
 
 
-def _complete(document: Schema) -> None:
+def _complete(document: Schema) -> Schema:
     components = document["components"]
     components["securitySchemes"] = {
         "key": {"type": "http", "scheme": "bearer", "description": "A key with the route's `x-role`, or a higher one."}
@@ -116,3 +113,4 @@ def _complete(document: Schema) -> None:
                 operation["responses"]["503"] = error
             if role:
                 operation["security"] = [{"key": []}, {}]
+    return document

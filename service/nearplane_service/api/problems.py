@@ -4,7 +4,7 @@ import errno
 from collections.abc import Mapping
 from http import HTTPStatus
 
-from fastapi import FastAPI, Request
+from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
@@ -19,6 +19,7 @@ from nearplane_service.schemas.codes import REFUSALS
 MEDIA_TYPE = "application/problem+json"
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "5"}}
+FAULTS = (NearplaneError, RequestValidationError, HTTPException, ClientDisconnect, Exception)
 _LISTED_CODES = "\n".join(f"- {status}: `{'`, `'.join(codes)}`" for status, codes in REFUSALS.items())
 
 
@@ -63,7 +64,7 @@ def problem(path: str, error: NearplaneError, headers: Mapping[str, str] | None 
     return JSONResponse(Problem.model_validate(fields).model_dump(), status, headers, MEDIA_TYPE)
 
 
-def explain(request: Request, error: Exception) -> JSONResponse:
+async def explain(request: Request, error: Exception) -> JSONResponse:
     headers = error.headers if isinstance(error, HTTPException) else None
     return problem(request.scope["path"], _translate(request, error), headers)
 
@@ -84,11 +85,3 @@ def _translate(request: Request, error: Exception) -> NearplaneError:
             detail = f"there is no route {request.method} {request.url.path}; see /docs"
             return NearplaneError("not_found" if error.status_code == 404 else "method_not_allowed", detail)
     return NearplaneError("internal_error", "the service met a fault of its own; its log has the details")
-
-
-def handle_problems(app: FastAPI) -> None:
-    async def handle(request: Request, error: Exception) -> JSONResponse:
-        return explain(request, error)
-
-    for kind in (NearplaneError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, handle)

@@ -84,19 +84,13 @@ class TrainingData(Data):
 
 @dataclass
 class Call(Generic[Chosen]):
-    """A request that has been read. Its files last until its block ends."""
+    """A request that has been read. Its files last until its route returns."""
 
     service: Service
     request: Request
     options: Chosen
     parts: dict[str, Upload | JsonRows]
     files: ExitStack
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.files.close()
 
     @property
     def uploads(self) -> dict[str, Upload]:
@@ -112,7 +106,7 @@ class Call(Generic[Chosen]):
         """Run a task off the event loop, with each part as a keyword. `served` is the model that it applies."""
         work = partial(_run_on_sources, task, self.parts, self.service.settings)
         heavy = any(is_heavy(part, served) for part in self.parts.values())
-        return await self.service.runner.run(work, heavy, self.request.is_disconnected)
+        return await self.service.runner.run(work, self.request.is_disconnected, heavy)
 
 
 def _run_on_sources(task: Callable[..., Result], parts: Mapping[str, Upload | JsonRows], limits: Limits) -> Result:
@@ -126,29 +120,25 @@ class Reader(Generic[Chosen]):
     options: type[Chosen]
     data: tuple[str, ...] = ()
     needs_data: bool = True
+    needs_model: bool = True
 
-    async def read(self, service: Service, request: Request, model: str | None = None) -> Call[Chosen]:
+    async def read(self, service: Service, request: Request, model: str | None, files: ExitStack) -> Call[Chosen]:
         """Read a request. If `model` doesn't exist, that is said before a long upload."""
         query = _split_query(self, request.scope["query_string"])
         media_type = choose_media_type(request, JSON, FORM, *(TABLE_TYPES if "file" in self.data else ()))
-        if model is not None and is_long(request):
+        if model is not None and self.needs_model and is_long(request):
             with suppress(Unavailable):
                 await run_in_threadpool(service.catalog.resolve, model, "latest")
-        files = ExitStack()
-        try:
-            if media_type == JSON:
-                options, sent = await self._read_json(service, request, query, files)
+        if media_type == JSON:
+            options, sent = await self._read_json(service, request, query, files)
+        else:
+            options, sent = await self._read_upload(service, request, query, files, media_type)
+        call = Call(service, request, options, {}, files)
+        for part, data in sent.items():
+            if isinstance(data, str):
+                await call.add_dataset(part, data)
             else:
-                options, sent = await self._read_upload(service, request, query, files, media_type)
-            call = Call(service, request, options, {}, files)
-            for part, data in sent.items():
-                if isinstance(data, str):
-                    await call.add_dataset(part, data)
-                else:
-                    call.parts[part] = data
-        except BaseException:
-            files.close()
-            raise
+                call.parts[part] = data
         return call
 
     @lru_cache(256)  # noqa: B019
@@ -163,7 +153,7 @@ class Reader(Generic[Chosen]):
         if isinstance(body, bytes) and "rows" in self.data and _has_only_rows(body) and not has_dataset:
             return self.read_query(request.scope["query_string"]), {DATA: JsonRows(body)}
         outline = partial(self._outline, body, query, service.settings)
-        options, places = await service.runner.run(outline, not isinstance(body, bytes), request.is_disconnected)
+        options, places = await service.runner.run(outline, request.is_disconnected, not isinstance(body, bytes))
         key = {DATA: None, VALIDATION: VALIDATION}
         return options, {part: JsonRows(body, key[part]) if id is None else id for part, id in places.items()}
 

@@ -9,7 +9,6 @@ from starlette.concurrency import run_in_threadpool
 from nearplane_service.api.metrics import Metrics
 from nearplane_service.backend import Backend
 from nearplane_service.inference.classifier import Classifier
-from nearplane_service.inference.placement import Runner
 from nearplane_service.inference.results import Counts
 from nearplane_service.jobs.store import JobStore
 from nearplane_service.monitoring.recorder import Recorder
@@ -33,7 +32,7 @@ class Service(Backend):
         self.metrics = Metrics(self)
         self.recorder = Recorder(self, settings, self.metrics.count_logged)
         preload = ["nearplane_service.app", "nearplane_service.cli", "nearplane_service.tables.formats.parquet"]
-        self.runner = Runner(Isolation(settings, preload))
+        self.runner = Isolation(settings, preload)
         self.classifier = Classifier(self.runner, settings, self._note_answer)
         self._probes = SingleFlight[None]("probe")
         self.draining = False

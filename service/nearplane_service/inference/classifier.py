@@ -22,10 +22,11 @@ import numpy as np
 from nearplane.data import Floats
 from nearplane.errors import InvalidInput
 from nearplane_service.inference.outputs import Predictions, check_size, join_blocks, needs_cells
-from nearplane_service.inference.placement import HEAVY_WORK, LONG_BODY, Abandoned, Runner, is_heavy
+from nearplane_service.inference.placement import HEAVY_WORK, LONG_BODY, is_heavy
 from nearplane_service.inference.results import Counts, Results, Rows, open_results
 from nearplane_service.inference.writers import Writer, write_csv
 from nearplane_service.platform.errors import TooLarge
+from nearplane_service.platform.isolation import Abandoned, Isolation
 from nearplane_service.platform.limits import Limits
 from nearplane_service.platform.validation import count_at_depth, count_openings, refuse_crowded
 from nearplane_service.registry.served import Served
@@ -61,7 +62,7 @@ _Share = asyncio.Future[tuple[Results, Predictions] | None]
 
 
 class Classifier:
-    def __init__(self, runner: Runner, limits: Limits, count: Callable[[Served, Counts], None]) -> None:
+    def __init__(self, runner: Isolation, limits: Limits, count: Callable[[Served, Counts], None]) -> None:
         self._runner = runner
         self._limits = limits
         self._count = count
@@ -100,7 +101,7 @@ class Classifier:
     async def _in_process(self, served: Served, task: Callable[..., _Written], abandoned: Abandoned) -> Answer:
         with ExitStack() as on_failure:
             file, spill = (on_failure.enter_context(tempfile.TemporaryFile()) for _ in range(2))
-            written = await self._runner.run(partial(task, file, spill), True, abandoned)
+            written = await self._runner.run(partial(task, file, spill), abandoned)
             on_failure.pop_all()
         if (logged := written[0].logged) and logged.spilled:
             logged.file = spill

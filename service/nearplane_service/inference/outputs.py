@@ -48,7 +48,8 @@ class Output:
     name: str
     kind: object
     description: str
-    compute: Callable[[Classified], Any]
+    compute: Callable[[Classified], Any] | None = None
+    """Without it, the values are those that a `Classification` has under this name."""
     title: str | None = None
     across: Callable[[Model], Sequence[object]] | None = None
     group: str | None = None
@@ -83,44 +84,27 @@ _OUTPUTS = (
         lambda rows: rows.result.target,
         title="predicted_class",
     ),
-    Output("verdict", Verdict, "Whether the claim, or else the class, is accepted.", lambda rows: rows.result.verdict),
+    Output("verdict", Verdict, "Whether the claim, or else the class, is accepted."),
     Output(
         "unit",
         int,
         "The winner: the index of the smallest of `distances`, or the lowest on a tie.",
-        lambda rows: rows.result.unit,
         title="predicted_unit",
     ),
-    Output("distance", float, "The distance to the winner.", lambda rows: rows.result.distance),
-    Output(
-        "distances",
-        float,
-        "The distance to each unit, never squared.",
-        lambda rows: rows.result.distances,
-        title="distance",
-        across=_units,
-    ),
+    Output("distance", float, "The distance to the winner."),
+    Output("distances", float, "The distance to each unit, never squared.", title="distance", across=_units),
     Output(
         "probabilities",
         float,
         "One for each of `classes`. Null where `one_class` rejects the row.",
-        lambda rows: rows.result.probabilities,
         title="probability",
         across=lambda model: model.classes,
     ),
-    Output(
-        "activations",
-        float,
-        "exp(−distance²/σ²), for each unit.",
-        lambda rows: rows.result.activations,
-        title="activation",
-        across=_units,
-    ),
+    Output("activations", float, "exp(−distance²/σ²), for each unit.", title="activation", across=_units),
     Output(
         "reasons",
         float,
         "What each feature adds to the logarithm of the winner's odds against the runner-up, under the whole model.",
-        lambda rows: rows.result.reasons,
         title="reason",
         across=_features,
     ),
@@ -128,29 +112,15 @@ _OUTPUTS = (
         "contributions",
         float,
         "Why a row is novel: each feature's share of its squared residual from the winning flat.",
-        lambda rows: rows.result.contributions,
         title="contribution",
         across=_features,
     ),
-    Output(
-        "novel",
-        bool,
-        "Whether `p_value` is at most `alpha`: none of these classes.",
-        lambda rows: rows.result.novel,
-        group="novelty",
-    ),
-    Output(
-        "p_value",
-        float,
-        "The share of rows like the training rows that lie at least as far out.",
-        lambda rows: rows.result.p_value,
-        group="novelty",
-    ),
+    Output("novel", bool, "Whether `p_value` is at most `alpha`: none of these classes.", group="novelty"),
+    Output("p_value", float, "The share of rows like the training rows that lie at least as far out.", group="novelty"),
     Output(
         "class_p_values",
         float,
         "For each of `classes`, the share of its own rows that lie at least as far from it.",
-        lambda rows: rows.result.class_p_values,
         title="p_value",
         across=lambda model: model.classes,
     ),
@@ -158,17 +128,10 @@ _OUTPUTS = (
         "plot",
         float,
         "Its place in the acceptance plot: the distance along the nearest flat, and that from it.",
-        lambda rows: rows.result.plot,
         across=lambda _: ("along", "across"),
     ),
     Output("claim_class", Label, "The class that was claimed.", lambda rows: rows.result.claims, group="claim"),
-    Output(
-        "claim_p_value",
-        float,
-        "That class's entry in `class_p_values`.",
-        lambda rows: rows.result.claim_p_value,
-        group="claim",
-    ),
+    Output("claim_p_value", float, "That class's entry in `class_p_values`.", group="claim"),
     Output(
         "claim_accepted",
         bool,

@@ -106,7 +106,7 @@ class Results:
         if self.counts.logged is not None:
             self.counts.logged.add(served, rows, classified, unseen, OUTPUTS["verdict"] in outputs)
             outputs.append(OUTPUTS["id"])
-        columns = {output.name: output.compute(classified) for output in outputs}
+        columns = {one.name: one.compute(classified) if one.compute else getattr(result, one.name) for one in outputs}
         self.counts.add(result, columns)
         return Predictions(columns, batch)
 

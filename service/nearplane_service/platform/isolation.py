@@ -22,6 +22,7 @@ from typing import Any, TypeVar
 
 import joblib
 import psutil
+from anyio import CapacityLimiter, to_thread
 from threadpoolctl import threadpool_limits
 
 from nearplane.errors import NearplaneError
@@ -31,6 +32,8 @@ from nearplane_service.platform.processes import become_background_child, keep_f
 from nearplane_service.platform.settings import Settings, memory_for_work
 
 Result = TypeVar("Result")
+Abandoned = Callable[[], Awaitable[bool]]
+"""Whether the caller has left."""
 
 _SMALL_FILES = 16 * MEGABYTE
 _AMPLE_MEMORY = 4096 * MEGABYTE
@@ -53,9 +56,12 @@ class Isolation:
         self._context.set_forkserver_preload(preload)
         readers, self._memory = size_readers(settings, joblib.cpu_count(), memory_for_work())
         self._readers, self._all_but_one = asyncio.Semaphore(readers), asyncio.Semaphore(readers - 1)
+        self._threads = CapacityLimiter(40)
 
-    async def run(self, task: Callable[[], Result], abandoned: Callable[[], Awaitable[bool]]) -> Result:
-        """Return what `task` does. It must pickle, but for the temporary files in it, which both processes share."""
+    async def run(self, task: Callable[[], Result], abandoned: Abandoned, heavy: bool = True) -> Result:
+        """Return what `task` does. A heavy one must pickle, but for its temporary files, which both processes share."""
+        if not heavy:
+            return await to_thread.run_sync(task, limiter=self._threads)
         skips_the_line = self._all_but_one.locked() and await asyncio.to_thread(_file_bytes, task) <= _SMALL_FILES
         async with nullcontext() if skips_the_line else self._all_but_one, self._readers:
             ours, theirs = self._context.Pipe(duplex=False)

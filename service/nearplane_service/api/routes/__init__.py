@@ -1,15 +1,21 @@
 """A router for each resource, and the parameters that they share."""
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import wraps
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel, Field, WithJsonSchema
 
+from nearplane_service.api.openapi import Schema, describe_request
+from nearplane_service.api.requests import Reader
 from nearplane_service.api.service import Service
 from nearplane_service.schemas.options import MODEL_NAME, REFERENCE
 
 Item = TypeVar("Item")
+Route = Callable[..., Awaitable[Any]]
 
 
 async def _get_service(request: Request) -> Service:
@@ -41,6 +47,26 @@ NameCursor = Annotated[str | None, Query(pattern=MODEL_NAME, description=_CURSOR
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
     next_cursor: str | None = Field(description="Null on the last page.")
+
+
+def takes(
+    reader: Reader[Any], examples: Mapping[str, object] | None = None, **exact: Schema
+) -> Callable[[Route], Route]:
+    """Return a decorator that gives a route its `call`, after its `service`, and describes that for OpenAPI."""
+
+    def decorate(route: Route) -> Route:
+        @wraps(route)
+        async def read_first(service: Service, request: Request, **arguments: Any) -> Any:
+            with ExitStack() as files:
+                call = await reader.read(service, request, arguments.get("name"), files)
+                return await route(service, call, **arguments)
+
+        service, call, *own = (signature := inspect.signature(route)).parameters.values()
+        signature = signature.replace(parameters=[service, call.replace(name="request", annotation=Request), *own])
+        vars(read_first).update(__signature__=signature, openapi_extra=describe_request(reader, examples, **exact))
+        return read_first
+
+    return decorate
 
 
 def paginate(fetch: Callable[[int], Sequence[dict[str, Any]]], limit: int, key: str) -> dict[str, Any]:

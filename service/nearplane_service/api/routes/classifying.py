@@ -6,14 +6,13 @@ from functools import partial
 from types import GenericAlias
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from pydantic import Field, create_model
 
 from nearplane_service.api.bodies import CSV, header, prefers_csv, respond
-from nearplane_service.api.openapi import describe_request
-from nearplane_service.api.requests import DATA, FILES, Reader
-from nearplane_service.api.routes import Name, TheService
-from nearplane_service.api.routes.jobs import IdempotencyKey, require_room, submit
+from nearplane_service.api.requests import DATA, FILES, Call, Reader
+from nearplane_service.api.routes import Name, TheService, takes
+from nearplane_service.api.routes.jobs import IdempotencyKey, submit
 from nearplane_service.inference.classifier import Question, read_question
 from nearplane_service.inference.outputs import FIELDS, Output, choose_outputs
 from nearplane_service.inference.preview import preview
@@ -24,10 +23,6 @@ from nearplane_service.schemas.options import ClassifyOptions, PreviewOptions, S
 from nearplane_service.tables.examples import JsonRows
 
 router = APIRouter(prefix="/api/v1/models", tags=["classify"])
-
-_CLASSIFY = Reader(ClassifyOptions, (*FILES, "rows"))
-_SCORE = Reader(ScoreOptions, (*FILES, "dataset"))
-_PREVIEW = Reader(PreviewOptions, FILES)
 
 
 def _describe_field(name: str, outputs: list[Output]) -> Any:
@@ -55,26 +50,26 @@ class ClassifyResponse(ClassifyHeading):
     "/{name}/classify",
     response_model=ClassifyResponse,
     responses={200: {"content": {CSV: {"schema": {"type": "string"}}}}},
-    openapi_extra=describe_request(
-        _CLASSIFY, {"Arrays": {"rows": [[0, 1], [1, 1]]}, "Objects": {"rows": [{"b": 1, "a": 0}]}}
-    ),
 )
-async def classify(service: TheService, request: Request, name: Name) -> Response:
+@takes(
+    Reader(ClassifyOptions, (*FILES, "rows")),
+    {"Arrays": {"rows": [[0, 1], [1, 1]]}, "Objects": {"rows": [{"b": 1, "a": 0}]}},
+)
+async def classify(service: TheService, call: Call[ClassifyOptions], name: Name) -> Response:
     """Give each row a verdict, its winning unit, that unit's class, and its distance to every unit.
 
     The rows come as JSON, or as a table file: in a form, or as the body itself. `Accept: text/csv` gives a table back.
     """
-    as_csv = prefers_csv(header(request, b"accept"))
+    as_csv = prefers_csv(header(call.request, b"accept"))
     write = write_csv if as_csv else write_json
-    with await _CLASSIFY.read(service, request, name) as call:
-        options, data = call.options, call.parts[DATA]
-        choose_outputs(options.outputs, options.has_claim)
-        served = await service.served(name, options.version)
-        if isinstance(data, JsonRows):
-            read = partial(read_question, served, options, write, service.settings)
-            answer = await service.classifier.answer_body(served, data.body, read, request.is_disconnected)
-        else:
-            answer = await service.classifier.answer(served, Question(data, options, write), request.is_disconnected)
+    options, data = call.options, call.parts[DATA]
+    choose_outputs(options.outputs, options.has_claim)
+    served = await service.served(name, options.version)
+    if isinstance(data, JsonRows):
+        read = partial(read_question, served, options, write, service.settings)
+        answer = await service.classifier.answer_body(served, data.body, read, call.request.is_disconnected)
+    else:
+        answer = await service.classifier.answer(served, Question(data, options, write), call.request.is_disconnected)
     if not as_csv:
         return respond(answer.content)
     headers = {
@@ -87,29 +82,23 @@ async def classify(service: TheService, request: Request, name: Name) -> Respons
     return respond(answer.content, CSV, headers)
 
 
-@router.post(
-    "/{name}/score",
-    status_code=202,
-    response_model=Job,
-    openapi_extra=describe_request(_SCORE, {"Stored": {"dataset": "a data set's id"}}),
-)
+@router.post("/{name}/score", status_code=202, response_model=Job)
+@takes(Reader(ScoreOptions, (*FILES, "dataset")), {"Stored": {"dataset": "a data set's id"}})
 async def score(
-    service: TheService, request: Request, response: Response, name: Name, idempotency_key: IdempotencyKey = None
+    service: TheService, call: Call[ScoreOptions], response: Response, name: Name, key: IdempotencyKey
 ) -> dict[str, Any]:
     """Start a job that classifies a file or a data set, with the version that the request means now.
 
     Once answered with 202, it survives any restart. `GET /jobs/{id}/result` then gives the predictions.
     """
-    await require_room(service, idempotency_key)
-    with await _SCORE.read(service, request, name) as call:
-        served = await service.served(name, call.options.version)
-        new = await call.run(partial(check_scoring, served, call.options, service.settings), served)
-        return await submit(call, response, new, idempotency_key)
+    served = await service.served(name, call.options.version)
+    new = await call.run(partial(check_scoring, served, call.options, service.settings), served)
+    return await submit(call, response, new, key)
 
 
-@router.post("/{name}/preview", response_model=Preview, openapi_extra=describe_request(_PREVIEW))
-async def preview_rows(service: TheService, request: Request, name: Name) -> Preview:
+@router.post("/{name}/preview", response_model=Preview)
+@takes(Reader(PreviewOptions, FILES))
+async def preview_rows(service: TheService, call: Call[PreviewOptions], name: Name) -> Preview:
     """Read a file as classify would, and give the values of the features in use. Nothing is classified or stored."""
-    with await _PREVIEW.read(service, request, name) as call:
-        served = await service.served(name, call.options.version)
-        return await call.run(partial(preview, served.signature, call.options, service.settings))
+    served = await service.served(name, call.options.version)
+    return await call.run(partial(preview, served.signature, call.options, service.settings))

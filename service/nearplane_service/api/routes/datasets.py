@@ -5,13 +5,12 @@ from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Response
 from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import InvalidInput, Notice
-from nearplane_service.api.openapi import describe_request
-from nearplane_service.api.requests import DATA, FILES, Reader
-from nearplane_service.api.routes import Limit, NumberCursor, Page, TheService, paginate
+from nearplane_service.api.requests import DATA, FILES, Call, Reader
+from nearplane_service.api.routes import Limit, NumberCursor, Page, TheService, paginate, takes
 from nearplane_service.api.routes.monitoring import find_period
 from nearplane_service.api.routes.training import add_base_version
 from nearplane_service.jobs.kinds.train.dry_run import draw_spectra, review_columns
@@ -24,30 +23,21 @@ router = APIRouter(prefix="/api/v1/datasets", tags=["data sets"])
 
 DatasetId = Annotated[str, Path(alias="id", description="The `id` that the upload answered with.")]
 
-_UPLOAD = Reader(DatasetOptions, FILES, needs_data=False)
-_REVIEW = Reader(ReviewOptions)
-_SPECTRA = Reader(SpectraOptions)
 
-
-@router.post(
-    "",
-    status_code=201,
-    response_model=Dataset,
-    openapi_extra=describe_request(_UPLOAD, {"Logged": {"feedback": "xor"}}),
-)
-async def upload_dataset(service: TheService, request: Request, response: Response) -> dict[str, Any]:
+@router.post("", status_code=201, response_model=Dataset)
+@takes(Reader(DatasetOptions, FILES, needs_data=False), {"Logged": {"feedback": "xor"}})
+async def upload_dataset(service: TheService, call: Call[DatasetOptions], response: Response) -> dict[str, Any]:
     """Store a file, which is read whole so that any fault in it shows now, or the labelled rows of a model's log."""
-    with await _UPLOAD.read(service, request) as call:
-        options, warnings = call.options, list[Notice]()
-        if bool(options.feedback) == bool(call.parts):
-            raise InvalidInput("invalid_request", "give either a file (with curl: -F file=@PATH) or feedback")
-        if options.feedback:
-            period = await run_in_threadpool(find_period, service, options.feedback, options)
-            file = call.files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            call.parts[DATA], warnings = await run_in_threadpool(write_examples, service, period, file)
-        profile = await call.run(partial(profile_upload, options.lenient, service.settings))
-        profile["warnings"] += map(asdict, warnings)
-        dataset = await run_in_threadpool(service.datasets.add, call.uploads[DATA], profile, options.feedback)
+    options, warnings = call.options, list[Notice]()
+    if bool(options.feedback) == bool(call.parts):
+        raise InvalidInput("invalid_request", "give either a file (with curl: -F file=@PATH) or feedback")
+    if options.feedback:
+        period = await run_in_threadpool(find_period, service, options.feedback, options)
+        file = call.files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        call.parts[DATA], warnings = await run_in_threadpool(write_examples, service, period, file)
+    profile = await call.run(partial(profile_upload, options.lenient, service.settings))
+    profile["warnings"] += map(asdict, warnings)
+    dataset = await run_in_threadpool(service.datasets.add, call.uploads[DATA], profile, options.feedback)
     response.headers["Location"] = f"{router.prefix}/{dataset['id']}"
     return dataset
 
@@ -69,22 +59,18 @@ def delete_dataset(service: TheService, dataset: DatasetId) -> None:
     service.datasets.delete(dataset)
 
 
-@router.post("/{id}/review", response_model=ColumnAdvice, openapi_extra=describe_request(_REVIEW, {"Defaults": {}}))
-async def review_dataset(service: TheService, request: Request, dataset: DatasetId) -> ColumnAdvice:
+@router.post("/{id}/review", response_model=ColumnAdvice)
+@takes(Reader(ReviewOptions), {"Defaults": {}})
+async def review_dataset(service: TheService, call: Call[ReviewOptions], dataset: DatasetId) -> ColumnAdvice:
     """Read the data set as training would, with its refusals and its warnings about the columns."""
-    with await _REVIEW.read(service, request) as call:
-        await call.add_dataset(DATA, dataset)
-        base = await add_base_version(call, call.options.model or "")
-        return await call.run(partial(review_columns, call.options, base, service.settings))
+    await call.add_dataset(DATA, dataset)
+    base = await add_base_version(call, call.options.model or "")
+    return await call.run(partial(review_columns, call.options, base, service.settings))
 
 
-@router.post(
-    "/{id}/spectra",
-    response_model=Spectra,
-    openapi_extra=describe_request(_SPECTRA, {"SNV": {"preprocess": [{"step": "snv"}]}}),
-)
-async def preview_spectra(service: TheService, request: Request, dataset: DatasetId) -> Spectra:
+@router.post("/{id}/spectra", response_model=Spectra)
+@takes(Reader(SpectraOptions), {"SNV": {"preprocess": [{"step": "snv"}]}})
+async def preview_spectra(service: TheService, call: Call[SpectraOptions], dataset: DatasetId) -> Spectra:
     """Up to 60 rows, taken evenly from the classes. Missing values are filled with the column's median."""
-    with await _SPECTRA.read(service, request) as call:
-        await call.add_dataset(DATA, dataset)
-        return await call.run(partial(draw_spectra, call.options, service.settings))
+    await call.add_dataset(DATA, dataset)
+    return await call.run(partial(draw_spectra, call.options, service.settings))

@@ -3,13 +3,12 @@
 from functools import partial
 from typing import Any
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import InvalidInput
-from nearplane_service.api.openapi import describe_request
-from nearplane_service.api.requests import LABELLED_DATA, Reader
-from nearplane_service.api.routes import Name, TheService
+from nearplane_service.api.requests import LABELLED_DATA, Call, Reader
+from nearplane_service.api.routes import Name, TheService, takes
 from nearplane_service.api.service import Service
 from nearplane_service.inference import evaluation
 from nearplane_service.inference.drift import find_drift
@@ -20,32 +19,30 @@ from nearplane_service.schemas.scores import Comparison, Drift, Evaluation
 
 router = APIRouter(prefix="/api/v1/models", tags=["evaluate"])
 
-_EVALUATE = Reader(EvaluateOptions, LABELLED_DATA)
-_COMPARE = Reader(CompareOptions, LABELLED_DATA)
 _EXAMPLES = {"XOR": {"rows": [[0, 0.1], [1, 0.9], [0.1, 1], [0.9, 0]], "labels": [0, 0, 1, 1]}}
 
 
-@router.post("/{name}/evaluate", response_model=Evaluation, openapi_extra=describe_request(_EVALUATE, _EXAMPLES))
-async def evaluate(service: TheService, request: Request, name: Name) -> dict[str, Any]:
+@router.post("/{name}/evaluate", response_model=Evaluation)
+@takes(Reader(EvaluateOptions, LABELLED_DATA), _EXAMPLES)
+async def evaluate(service: TheService, call: Call[EvaluateOptions], name: Name) -> dict[str, Any]:
     """Score a version on labelled data."""
-    with await _EVALUATE.read(service, request, name) as call:
-        served = await service.served(name, call.options.version)
-        return await call.run(
-            partial(evaluation.evaluate, await _to_try(service, served), call.options, service.settings), served
-        )
+    served = await service.served(name, call.options.version)
+    return await call.run(
+        partial(evaluation.evaluate, await _to_try(service, served), call.options, service.settings), served
+    )
 
 
-@router.post("/{name}/compare", response_model=Comparison, openapi_extra=describe_request(_COMPARE, _EXAMPLES))
-async def compare(service: TheService, request: Request, name: Name) -> dict[str, Any]:
+@router.post("/{name}/compare", response_model=Comparison)
+@takes(Reader(CompareOptions, LABELLED_DATA), _EXAMPLES)
+async def compare(service: TheService, call: Call[CompareOptions], name: Name) -> dict[str, Any]:
     """Test whether the candidate is better or worse than the baseline, on rows that neither was trained on."""
-    with await _COMPARE.read(service, request, name) as call:
-        options = call.options
-        old, new = await service.served(name, options.baseline), await service.served(name, options.candidate)
-        if options.baseline is None and old.stored.version == new.stored.version:
-            earlier = await run_in_threadpool(_version_before, service, name, new.stored.version)
-            old = await service.served(name, earlier)
-        pair = await _to_try(service, old), await _to_try(service, new)
-        return await call.run(partial(evaluation.compare, *pair, options, service.settings), new)
+    options = call.options
+    old, new = await service.served(name, options.baseline), await service.served(name, options.candidate)
+    if options.baseline is None and old.stored.version == new.stored.version:
+        earlier = await run_in_threadpool(_version_before, service, name, new.stored.version)
+        old = await service.served(name, earlier)
+    pair = await _to_try(service, old), await _to_try(service, new)
+    return await call.run(partial(evaluation.compare, *pair, options, service.settings), new)
 
 
 async def _to_try(service: Service, served: Served) -> evaluation.Tried:
@@ -60,9 +57,9 @@ def _version_before(service: Service, name: str, version: int) -> str:
     return str(earlier[-1])
 
 
-@router.post("/{name}/drift", response_model=Drift, openapi_extra=describe_request(_EVALUATE, _EXAMPLES))
-async def check_drift(service: TheService, request: Request, name: Name) -> dict[str, Any]:
+@router.post("/{name}/drift", response_model=Drift)
+@takes(Reader(EvaluateOptions, LABELLED_DATA), _EXAMPLES)
+async def check_drift(service: TheService, call: Call[EvaluateOptions], name: Name) -> dict[str, Any]:
     """Test whether rows differ from those that the version was trained on. Any labels have no effect."""
-    with await _EVALUATE.read(service, request, name) as call:
-        served = await service.served(name, call.options.version)
-        return await call.run(partial(find_drift, served, call.options, service.settings), served)
+    served = await service.served(name, call.options.version)
+    return await call.run(partial(find_drift, served, call.options, service.settings), served)

@@ -29,9 +29,7 @@ router = APIRouter(prefix="/api/v1/jobs", tags=["jobs"])
 
 JobId = Annotated[str, Path(alias="id", description="The `id` that the train, score or transfer call answered with.")]
 Wait = Annotated[Waiting, Query()]
-IdempotencyKey = Annotated[
-    str | None, Header(min_length=1, max_length=255, description="A repeated key returns the first job.")
-]
+_Key = Annotated[str | None, Header(min_length=1, max_length=255, description="A repeated key returns the first job.")]
 
 _POLL_EVERY = 0.1
 _MEDIA_TYPES = {"csv": CSV, "parquet": PARQUET, "json": JSON}
@@ -70,10 +68,14 @@ async def wait_for_job(service: Service, request: Request, job: str, seconds: fl
     return found
 
 
-async def require_room(service: Service, idempotency_key: str | None) -> None:
+def _require_room(service: TheService, idempotency_key: _Key = None) -> str | None:
     """Refuse before a long upload while the queue is full. A repeated key needs no room."""
     if idempotency_key is None:
-        await run_in_threadpool(service.jobs.require_room)
+        service.jobs.require_room()
+    return idempotency_key
+
+
+IdempotencyKey = Annotated[str | None, Depends(_require_room)]
 
 
 async def submit(call: Call[Any], response: Response, new: NewJob, idempotency_key: str | None) -> dict[str, Any]:

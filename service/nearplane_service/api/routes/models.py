@@ -84,7 +84,7 @@ async def get_units(
     if views:
         await run_in_threadpool(require_access_to_views, service, served)
     write = partial(_write_units, served.model if views else replace(served.model, views=()), views)
-    return respond(await service.runner.run(write, served.nbytes > LONG_BODY, request.is_disconnected))
+    return respond(await service.runner.run(write, request.is_disconnected, served.nbytes > LONG_BODY))
 
 
 def require_access_to_views(service: Service, served: Served) -> None:

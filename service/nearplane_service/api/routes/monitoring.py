@@ -6,15 +6,14 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query
 from pydantic import Field, field_validator
 from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import InvalidInput
 from nearplane.spelling import as_text
-from nearplane_service.api.openapi import describe_request
-from nearplane_service.api.requests import FILES, Reader
-from nearplane_service.api.routes import Name, TheService
+from nearplane_service.api.requests import FILES, Call, Reader
+from nearplane_service.api.routes import Name, TheService, takes
 from nearplane_service.api.service import Service
 from nearplane_service.monitoring.feedback import LONGEST_LABEL, MOST_ITEMS, read_items, record_labels
 from nearplane_service.monitoring.files import list_counted
@@ -50,24 +49,16 @@ class FeedbackRequest(FeedbackOptions, frozen=True):
     items: list[FeedbackItem] | None = Field(None, max_length=MOST_ITEMS, description="In place of a file.")
 
 
-_SETTINGS = Reader(MonitoringOptions)
-_FEEDBACK = Reader(FeedbackRequest, FILES, needs_data=False)
-
-
 @router.get("/{name}/monitoring", response_model=Monitoring)
 def get_monitoring(service: TheService, name: Name) -> dict[str, Any]:
     return vars(service.logs.settings(name))
 
 
-@router.put(
-    "/{name}/monitoring",
-    response_model=Monitoring,
-    openapi_extra=describe_request(_SETTINGS, {"On": {"log": True, "sample": 1.0, "retention_days": 30}}),
-)
-async def set_monitoring(service: TheService, request: Request, name: Name) -> dict[str, Any]:
+@router.put("/{name}/monitoring", response_model=Monitoring)
+@takes(Reader(MonitoringOptions), {"On": {"log": True, "sample": 1.0, "retention_days": 30}})
+async def set_monitoring(service: TheService, call: Call[MonitoringOptions], name: Name) -> dict[str, Any]:
     """A field that is left out stays as it is. Turning the log off keeps its rows until they expire."""
-    with await _SETTINGS.read(service, request) as call:
-        return vars(await service.change(name, partial(service.logs.configure, name, call.options.given())))
+    return vars(await service.change(name, partial(service.logs.configure, name, call.options.given())))
 
 
 @router.delete("/{name}/monitoring", status_code=204)
@@ -93,22 +84,18 @@ async def check_logged_drift(
     return await run_in_threadpool(find_logged_drift, service, served, period)
 
 
-@router.post(
-    "/{name}/feedback",
-    response_model=Receipt,
-    openapi_extra=describe_request(_FEEDBACK, {"One": {"items": [{"id": "a prediction's id", "label": 1}]}}),
-)
-async def send_feedback(service: TheService, request: Request, name: Name) -> dict[str, Any]:
+@router.post("/{name}/feedback", response_model=Receipt)
+@takes(Reader(FeedbackRequest, FILES, needs_data=False), {"One": {"items": [{"id": "a prediction's id", "label": 1}]}})
+async def send_feedback(service: TheService, call: Call[FeedbackRequest], name: Name) -> dict[str, Any]:
     """Give logged predictions their true classes. A label replaces any earlier one for the same id."""
-    with await _FEEDBACK.read(service, request, name) as call:
-        listed = call.options.items
-        if (listed is None) != bool(call.parts):
-            raise InvalidInput("invalid_request", "give either items or a file")
-        if listed is not None:
-            items = [(item.id, item.label) for item in listed]
-            return await run_in_threadpool(record_labels, service, name, items, lambda at: f"item {at + 1}")
-        trained = (await run_in_threadpool(service.catalog.describe, name, LATEST))["label"]
-        items, places = await call.run(partial(read_items, call.options.label, trained, service.settings))
+    listed = call.options.items
+    if (listed is None) != bool(call.parts):
+        raise InvalidInput("invalid_request", "give either items or a file")
+    if listed is not None:
+        items = [(item.id, item.label) for item in listed]
+        return await run_in_threadpool(record_labels, service, name, items, lambda at: f"item {at + 1}")
+    trained = (await run_in_threadpool(service.catalog.describe, name, LATEST))["label"]
+    items, places = await call.run(partial(read_items, call.options.label, trained, service.settings))
     return await run_in_threadpool(record_labels, service, name, items, places.__getitem__)
 
 

@@ -9,9 +9,19 @@ from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import Notice
 from nearplane_service.api.bodies import BINARY
-from nearplane_service.api.openapi import FILE, describe_request
-from nearplane_service.api.requests import DATA, Reader
-from nearplane_service.api.routes import Limit, Name, NumberCursor, OfModel, Page, Reference, TheService, paginate
+from nearplane_service.api.openapi import FILE
+from nearplane_service.api.requests import DATA, Call, Reader
+from nearplane_service.api.routes import (
+    Limit,
+    Name,
+    NumberCursor,
+    OfModel,
+    Page,
+    Reference,
+    TheService,
+    paginate,
+    takes,
+)
 from nearplane_service.api.routes.models import require_access_to_views
 from nearplane_service.platform.audit import list_audit
 from nearplane_service.registry.exports import read_export, write_export, write_onnx
@@ -34,16 +44,12 @@ IfMatch = Annotated[
     str | None, Header(description="The version's `ETag`. If it has changed since, the answer is a 412.")
 ]
 
-_ALIAS = Reader(AliasOptions)
-_IMPORT = Reader(ServeOptions, ("file",))
-_NOTES = Reader(Notes)
 
-
-@router.put("/models/{name}/aliases/{alias}", openapi_extra=describe_request(_ALIAS, {"First": {"version": 1}}))
-async def set_alias(service: TheService, request: Request, name: Name, alias: AliasName) -> Alias:
+@router.put("/models/{name}/aliases/{alias}")
+@takes(Reader(AliasOptions), {"First": {"version": 1}})
+async def set_alias(service: TheService, call: Call[AliasOptions], name: Name, alias: AliasName) -> Alias:
     """Promote a version, or roll back to one. Requests under way finish on the version that they began with."""
-    with await _ALIAS.read(service, request) as call:
-        version, compatible = call.options.version, call.options.compatible
+    version, compatible = call.options.version, call.options.compatible
     # A version that can't be loaded must not take the place of one that serves.
     await service.served(name, str(version))
     warnings = await service.change(name, partial(service.releases.set_alias, name, alias, version, compatible))
@@ -68,39 +74,35 @@ async def export_version(
     served = await service.served(name, version)
     await run_in_threadpool(require_access_to_views, service, served)
     if format == "onnx":
-        content = await service.runner.run(partial(write_onnx, served), True, request.is_disconnected)
+        content = await service.runner.run(partial(write_onnx, served), request.is_disconnected)
     else:
         content = await run_in_threadpool(write_export, service.catalog, served)
     headers = {"Content-Disposition": f'attachment; filename="{name}-{served.stored.version}.{format}"'}
     return Response(content, media_type=BINARY, headers=headers)
 
 
-@router.post(
-    "/models/{name}/versions", status_code=201, response_model=Version, openapi_extra=describe_request(_IMPORT)
-)
-async def import_version(service: TheService, request: Request, response: Response, name: Name) -> dict[str, Any]:
+@router.post("/models/{name}/versions", status_code=201, response_model=Version)
+@takes(Reader(ServeOptions, ("file",), needs_model=False))
+async def import_version(
+    service: TheService, call: Call[ServeOptions], response: Response, name: Name
+) -> dict[str, Any]:
     """Add the `file`, which is an export, as the model's next version. Its scores are those that the file states."""
-    with await _IMPORT.read(service, request) as call:
-        read = partial(read_export, call.uploads[DATA].file, service.settings)
-        export = await service.runner.run(read, True, request.is_disconnected)
+    read = partial(read_export, call.uploads[DATA].file, service.settings)
+    export = await service.runner.run(read, call.request.is_disconnected)
     added = await service.change(name, partial(service.releases.add_imported, name, export, call.options))
     response.headers["Location"] = f"{router.prefix}/models/{name}/versions/{added['version']}"
     return added
 
 
-@router.patch(
-    "/models/{name}/versions/{version}",
-    response_model=Version,
-    openapi_extra=describe_request(_NOTES, {"Both": {"description": "Trial", "tags": {"site": "north"}}}),
-)
+@router.patch("/models/{name}/versions/{version}", response_model=Version)
+@takes(Reader(Notes), {"Both": {"description": "Trial", "tags": {"site": "north"}}})
 async def annotate_version(
-    service: TheService, request: Request, response: Response, name: Name, version: Reference, if_match: IfMatch = None
+    service: TheService, call: Call[Notes], response: Response, name: Name, version: Reference, if_match: IfMatch = None
 ) -> dict[str, Any]:
     """Change a version's policy or notes. What is left out stays as it is, and null removes the description."""
-    with await _NOTES.read(service, request) as call:
-        changed = await service.change(
-            name, partial(service.releases.annotate, name, version, call.options.given(), if_match)
-        )
+    changed = await service.change(
+        name, partial(service.releases.annotate, name, version, call.options.given(), if_match)
+    )
     response.headers["ETag"] = changed["etag"]
     return changed
 

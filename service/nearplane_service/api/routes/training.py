@@ -4,15 +4,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, get_args
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import InvalidInput
 from nearplane.params import Method, Params
-from nearplane_service.api.openapi import describe_request
 from nearplane_service.api.requests import LABELLED_DATA, Call, Reader
-from nearplane_service.api.routes import Name, TheService
-from nearplane_service.api.routes.jobs import IdempotencyKey, require_room, submit
+from nearplane_service.api.routes import Name, TheService, takes
+from nearplane_service.api.routes.jobs import IdempotencyKey, submit
 from nearplane_service.jobs.kinds.train.request import BaseVersion, check_training, find_base_version
 from nearplane_service.jobs.kinds.train.spec import KEPT
 from nearplane_service.jobs.kinds.transfer import check_transfer
@@ -21,8 +20,6 @@ from nearplane_service.schemas.options import TrainOptions, TransferOptions
 
 router = APIRouter(prefix="/api/v1/models", tags=["train"])
 
-_TRAIN = Reader(TrainOptions, (*LABELLED_DATA, "weights", "validation", "validation_file"))
-_TRANSFER = Reader(TransferOptions, ("reference_file", "file"))
 
 _CORNERS = [[0, 0], [1, 1], [0, 1], [1, 0]]
 _XOR = {"rows": _CORNERS, "labels": [0, 0, 1, 1], "feature_names": ["a", "b"]}
@@ -43,48 +40,41 @@ _EXAMPLES = {
 }
 
 
-@router.post(
-    "/{name}/train",
-    status_code=202,
-    response_model=Job,
-    openapi_extra=describe_request(
-        _TRAIN,
-        _EXAMPLES,
-        method={"enum": list(get_args(Method))},
-        params={"anyOf": [params.model_json_schema() for params in get_args(Params)]},
-    ),
+@router.post("/{name}/train", status_code=202, response_model=Job)
+@takes(
+    Reader(TrainOptions, (*LABELLED_DATA, "weights", "validation", "validation_file"), needs_model=False),
+    _EXAMPLES,
+    method={"enum": list(get_args(Method))},
+    params={"anyOf": [params.model_json_schema() for params in get_args(Params)]},
 )
 async def train(
-    service: TheService, request: Request, response: Response, name: Name, idempotency_key: IdempotencyKey = None
+    service: TheService, call: Call[TrainOptions], response: Response, name: Name, key: IdempotencyKey
 ) -> dict[str, Any]:
     """Start a job that trains a new version of the model. Once answered with 202, it survives any restart."""
-    await require_room(service, idempotency_key)
-    with await _TRAIN.read(service, request) as call:
-        options = call.options
-        base = await add_base_version(call, name)
-        is_checked = options.compatible and options.serve is not False
-        served = await run_in_threadpool(service.releases.to_be_replaced, name) if is_checked else None
-        new = await call.run(partial(check_training, name, options, base, served, service.settings))
-        return await submit(call, response, new, idempotency_key)
+    options = call.options
+    base = await add_base_version(call, name)
+    is_checked = options.compatible and options.serve is not False
+    served = await run_in_threadpool(service.releases.to_be_replaced, name) if is_checked else None
+    new = await call.run(partial(check_training, name, options, base, served, service.settings))
+    return await submit(call, response, new, key)
 
 
-@router.post("/{name}/transfer", status_code=202, response_model=Job, openapi_extra=describe_request(_TRANSFER))
+@router.post("/{name}/transfer", status_code=202, response_model=Job)
+@takes(Reader(TransferOptions, ("reference_file", "file")))
 async def transfer(
-    service: TheService, request: Request, response: Response, name: Name, idempotency_key: IdempotencyKey = None
+    service: TheService, call: Call[TransferOptions], response: Response, name: Name, key: IdempotencyKey
 ) -> dict[str, Any]:
     """Start a job that makes a version for a second instrument, from a dozen samples that were scanned on both."""
-    await require_room(service, idempotency_key)
-    with await _TRANSFER.read(service, request, name) as call:
-        served, base = await service.served(name, call.options.version), None
-        number = str(served.stored.version)
-        report = await run_in_threadpool(service.catalog.document, name, number, "report")
-        with suppress(InvalidInput):
-            base = await run_in_threadpool(find_base_version, service.database, name, number, with_rows=True)
-            await call.add_dataset(KEPT, str(base.kept))
-        new = await call.run(partial(check_transfer, served, report, base, call.options, service.settings), served)
-        # The job has the pairs as they were read.
-        call.parts = {part: upload for part, upload in call.parts.items() if part == KEPT}
-        return await submit(call, response, new, idempotency_key)
+    served, base = await service.served(name, call.options.version), None
+    number = str(served.stored.version)
+    report = await run_in_threadpool(service.catalog.document, name, number, "report")
+    with suppress(InvalidInput):
+        base = await run_in_threadpool(find_base_version, service.database, name, number, with_rows=True)
+        await call.add_dataset(KEPT, str(base.kept))
+    new = await call.run(partial(check_transfer, served, report, base, call.options, service.settings), served)
+    # The job has the pairs as they were read.
+    call.parts = {part: upload for part, upload in call.parts.items() if part == KEPT}
+    return await submit(call, response, new, key)
 
 
 async def add_base_version(call: Call[Any], model: str) -> BaseVersion | None:
