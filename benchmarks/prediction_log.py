@@ -39,9 +39,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=25)
     parser.add_argument("--seconds", type=int, default=3)
     options = parser.parse_args()
-    model, (method, params) = options.model, MODELS[options.model]
+    model = options.model
     with nearplane() as (client, _):
-        train(client, model, 300, method, **params)
+        train(client, model, 300, "auto", **MODELS[model])
         for outputs, query in (("default outputs", ""), ("outputs=class", "?outputs=class")):
             call = checked(rows_call(client.base_url.port or 80, 1, query, model), 1, of_predictions)
             run = partial(measure, client, model, call)
