@@ -73,6 +73,10 @@ def figure(page, name):
     return page.get_by_role("figure", name=name)
 
 
+def table(page, name):
+    return page.get_by_role("group", name=name, exact=True)
+
+
 def traces(page, name):
     """As JSON text, which crosses from the browser far faster than a grid of separate values."""
     return json.loads(figure(page, name).locator(".js-plotly-plot").evaluate("plot => JSON.stringify(plot.data)"))

@@ -23,6 +23,7 @@ from browsing import (
     figure,
     link,
     run_copied_line,
+    table,
     traces,
 )
 from in_process import InProcess
@@ -93,9 +94,12 @@ def classify_a_row_and_a_file(page, folder):
     page.get_by_label(AWKWARD).fill("1.5")
     page.keyboard.press("Enter")
     expect(card(page, "Result").locator(".verdict strong")).to_have_text(f"Accepted as {MARKUP}")
-    assert_shown_as_text(page, figure(page, "Distances"))
-    assert_shown_as_text(page, figure(page, "Reasons"))
-    assert len(set(traces(page, "Distances")[0]["marker"]["color"])) == 2
+    assert_shown_as_text(page, table(page, "Distances"))
+    assert_shown_as_text(page, table(page, "Reasons"))
+    bars = table(page, "Distances").locator(".bar")
+    near, far = bars.evaluate_all("bars => bars.map((bar) => [bar.offsetWidth, bar.style.color])")
+    assert near[0] < far[0]
+    assert near[1] != far[1]
     answer = json.loads(run_copied_line(page, folder))
     assert (answer["predictions"][0]["class"], answer["warnings"]) == (MARKUP, [])
 
@@ -106,7 +110,7 @@ def classify_a_row_and_a_file(page, folder):
     expect(card(page, "Results").get_by_role("row").last).to_contain_text("none of these")
     expect(card(page, "Row 4")).to_contain_text("Rejected: none of these")
     expect(card(page, "Row 4")).not_to_contain_text("Probability")
-    assert_shown_as_text(page, figure(page, "Contributions"))
+    assert_shown_as_text(page, table(page, "Contributions"))
     results = download(page, "Download CSV").read_text("utf-8-sig")
     assert [row["predicted_class"] for row in csv.DictReader(io.StringIO(results))][:2] == [MARKUP, AWKWARD]
     (folder / name).write_text(rows)
@@ -138,6 +142,8 @@ def test_from_an_upload_to_a_rollback(server, visit, tmp_path):
 
     link(page, "Versions").click()
     expect(card(page, "Side by side").get_by_role("row", name="Method")).to_contain_text("paperblend")
+    differing = card(page, "Side by side").locator("tr.marked td:first-child").all_inner_texts()
+    assert {"Method", "Label", "Features"} & set(differing) == {"Method"}
     confirm(page, "Roll back: version 1", "Roll back")
     expect(button(page, "Unpin: version 1")).to_be_visible()
     assert served() == 1

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from browsing import AWKWARD, MARKUP, button, card, download, drop, figure, link, traces
+from browsing import AWKWARD, MARKUP, button, card, download, drop, link, table, traces
 from in_process import InProcess
 from live import QUICK, XOR
 
@@ -57,7 +57,7 @@ def test_a_claim_gets_one_verdict(server, visit):
     page.get_by_role("radio", name="Drop a file").check()
     drop(page, "lots.csv", f"a,b,said\n2,5,{MARKUP}\n2,5,{AWKWARD}\n5,2,{AWKWARD}\n")
     page.get_by_text("How typical it is").click()
-    each = page.get_by_role("group", name="Each class's p-value").locator("tbody tr")
+    each = table(page, "Each class's p-value").locator("tbody tr")
     expect(each).to_contain_text([MARKUP, AWKWARD])
     expect(each.locator("td:last-child")).to_have_text(["typical", "atypical"])
     page.get_by_text("Options", exact=True).click()
@@ -120,9 +120,8 @@ def test_a_pasted_row_is_read_as_the_table_was_and_its_result_goes_with_an_edit(
     expect(top).to_have_value("11,03")
     expect(page.get_by_label("Boden")).to_have_value("Löss; tief")
     assert top.evaluate("({labels: [label]}) => label.scrollWidth <= label.clientWidth")
-    traces(page, "Reasons")
-    names = figure(page, "Reasons").locator(".ytick").all_text_contents()
-    assert len(set(names)) == len(names) == 3
+    names = table(page, "Reasons").locator("td:first-child").all_inner_texts()
+    assert set(names) == {f"{LONG}top", f"{LONG}bottom", "Boden"}
 
     paste(page, top, "5,100")
     expect(card(page, "Result")).to_have_count(0)
@@ -164,8 +163,7 @@ def test_each_answer_names_its_row_and_its_sample(server, visit, wines):
     expect(results.locator(".legend")).to_have_text(["accepted 2rejected 1", "Rosé 1Müller 1"])
     saved = download(page, "Download CSV").read_bytes()
     assert saved.startswith(codecs.BOM_UTF8)
-    table = pd.read_csv(io.BytesIO(saved))
-    assert table.iloc[:2, :3].to_dict("list") == {
+    assert pd.read_csv(io.BytesIO(saved)).iloc[:2, :3].to_dict("list") == {
         "row": [2, 5],
         "Probe": ["É1", "É2"],
         "predicted_class": ["Rosé", "Müller"],

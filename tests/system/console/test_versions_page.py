@@ -100,6 +100,8 @@ def test_scores_on_different_data_share_no_line(server, visit, add):
     lines = card(page, "Side by side").get_by_role("row", name="Training rows")
     scored = [["%" in text for text in lines.nth(at).get_by_role("cell").all_inner_texts()[1:]] for at in (0, 1)]
     assert scored == [[True, True, False], [False, False, True]]
+    named = card(page, "Versions").get_by_text("data of version")
+    expect(named).to_contain_text(["version 3", "version 1", "version 1"])
     page.get_by_label("Compare version 3").uncheck()
     expect(card(page, "Side by side")).not_to_contain_text("not comparable")
 

@@ -2,7 +2,7 @@
 
 import { Entry, ask } from "./parts/controls.js";
 import { Problem } from "./parts/layout.js";
-import { html, remembered } from "./view.js";
+import { html } from "./view.js";
 
 export const route = (...parts) => `api/v1/${parts.map(encodeURIComponent).join("/")}`;
 
@@ -19,8 +19,14 @@ export function address(path, query = {}) {
   return url.href;
 }
 
+/** A browser may refuse web storage. The key then lasts until the page is loaded again. */
+let stored = {};
+try {
+  stored = sessionStorage ?? stored;
+} catch {}
+
 /** The service's key, which is asked for when a request is refused, and kept for this tab alone. */
-export const key = remembered("sessionStorage", "nearplane-key");
+export const key = { get: () => stored["nearplane-key"], set: (to) => (stored["nearplane-key"] = to) };
 
 const KEY_PROBLEMS = new Map([
   ["key_required", "This service needs a key. Whoever runs it can give you one."],

@@ -64,28 +64,6 @@ export function shorten(text, most) {
   return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : letters.join("");
 }
 
-/** Shortens several names. Those that would then look alike skip what they share, to show where they differ. */
-export function shortenApart(names, most) {
-  const short = names.map((name) => shorten(name, most));
-  for (const places of Map.groupBy(names.keys(), (at) => short[at]).values()) {
-    const alike = places.map((at) => [...names[at]]);
-    const longest = alike.reduce((one, other) => (other.length > one.length ? other : one));
-    const parting = longest.findIndex((letter, at) => alike.some((other) => other[at] !== letter));
-    if (parting < 0) continue;
-    // They go on from the start of the word in which they part.
-    const shared = longest
-      .slice(0, parting)
-      .join("")
-      .replace(/[\p{L}\p{N}]{1,5}$/u, "");
-    const rests = shortenApart(
-      places.map((at) => names[at].slice(shared.length)),
-      most,
-    );
-    places.forEach((at, turn) => (short[at] = shorten(shared, Math.ceil(most / 3)) + rests[turn]));
-  }
-  return short;
-}
-
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 export const moment = (text) => DATE.format(new Date(text));
 

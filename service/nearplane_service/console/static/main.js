@@ -7,33 +7,15 @@ import { ModelPage } from "./pages/model.js";
 import { ModelsPage } from "./pages/models.js";
 import { TrainPage } from "./pages/train.js";
 import { PageFailure, Problem } from "./parts/layout.js";
-import { html, remembered, render, useCount, useLayoutEffect, useRef } from "./view.js";
+import { html, render, useCount, useLayoutEffect, useRef } from "./view.js";
 
-const theme = remembered("localStorage", "nearplane-theme");
-const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
-const systemTheme = () => (systemIsDark.matches ? "dark" : "light");
-
-function applyTheme() {
-  document.documentElement.style.colorScheme = theme.get() ?? systemTheme();
-  dispatchEvent(new Event("themechange"));
-}
-
-function Tools() {
-  useCount("themechange");
+function ForgetKey() {
   useCount("keychange");
-  const other = (theme.get() ?? systemTheme()) === "dark" ? "light" : "dark";
-  function switchTheme() {
-    theme.set(other === systemTheme() ? null : other);
-    applyTheme();
-  }
-  function forgetKey() {
-    key.set(null);
+  function forget() {
+    key.set("");
     location.reload();
   }
-  return html`<div class="tools">
-    ${key.get() && html`<button class="quiet" onClick=${forgetKey}>Forget the key</button>`}
-    <button class="quiet" onClick=${switchTheme}>${other === "dark" ? "Dark theme" : "Light theme"}</button>
-  </div>`;
+  return key.get() && html`<button class="quiet" onClick=${forget}>Forget the key</button>`;
 }
 
 function Page({ path: [section, name, tab], query }) {
@@ -61,19 +43,17 @@ function Console() {
     html`<a href="#/${section}" aria-current=${section === path[0] ? "page" : null}>${text}</a>`;
   return html`
     <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
-    <header class="top">
-      <a class="brand" href="#/models"><img src="static/console/icon.svg" alt="" width="26" height="26" />Nearplane</a>
-      <nav class="tabs" aria-label="Main">
+    <header class="top row">
+      <a class="brand row" href="#/models"><img src="static/console/icon.svg" alt="" width="26" />Nearplane</a>
+      <nav class="tabs row grow" aria-label="Main">
         ${link("models", "Models")}${link("train", "Train")}${link("jobs", "Jobs")}${link("audit", "Audit")}
         <a href="docs" target="_blank">API</a>
       </nav>
-      <${Tools} />
+      <${ForgetKey} />
     </header>
-    <main ref=${main} tabindex="-1"><${Page} path=${path} query=${address.searchParams} /></main>`;
+    <main class="stack" ref=${main} tabindex="-1"><${Page} path=${path} query=${address.searchParams} /></main>`;
 }
 
-systemIsDark.addEventListener("change", applyTheme);
-applyTheme();
 // A file dropped beside its target would make the browser leave the console.
 for (const name of ["dragover", "drop"]) {
   addEventListener(name, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());

@@ -56,28 +56,12 @@ export function useAnswer(ask, inputs, delay = 0) {
   return { value: last.value, error: last.error, isStale: last.question !== question };
 }
 
-/** How often the window has had an event. As one of the inputs of an answer, it has that asked for again. */
-export function useCount(event) {
+/** How often the `target` has had an event. As one of the inputs of an answer, it has that asked for again. */
+export function useCount(event, target = window) {
   const [count, setCount] = useState(0);
-  useTask((signal) => addEventListener(event, () => setCount((before) => before + 1), { signal }), []);
+  useTask((signal) => target.addEventListener(event, () => setCount((before) => before + 1), { signal }), []);
   return count;
 }
 
 /** Draws the current page again, from fresh answers. */
 export const refresh = () => dispatchEvent(new Event("refresh"));
-
-/** A value in web storage, which a browser may refuse. It then lasts until the page is loaded again. */
-export function remembered(area, name) {
-  let value = null;
-  try {
-    value = window[area].getItem(name);
-  } catch {}
-  function set(to) {
-    value = to;
-    try {
-      if (to === null) window[area].removeItem(name);
-      else window[area].setItem(name, to);
-    } catch {}
-  }
-  return { get: () => value, set };
-}

@@ -37,7 +37,7 @@ export function Audit({ model }) {
   return answered(useAnswer(ask, [cursor, useCount("refresh")]), ({ items, next_cursor: next }) => {
     if (items.length === 0) return placeholder("No change has been recorded.");
     return html`
-      <div class="stacking"><${Table} label="Changes" columns=${columns} items=${items} /></div>
+      <${Table} label="Changes" columns=${columns} items=${items} look="stacking" />
       ${pager(cursor, next, setCursor)}`;
   });
 }

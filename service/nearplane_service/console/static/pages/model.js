@@ -94,7 +94,7 @@ function Model({ model }) {
       ${reportLink(version)}
       <a class="button" href=${trainLink({ name, like: version.version })}>Train a new version</a>
     <//>
-    <nav class="tabs" aria-label="Pages of the model">${[...TABS].map(link)}</nav>
+    <nav class="tabs row" aria-label="Pages of the model">${[...TABS].map(link)}</nav>
     ${isOutdated && banner("The model has changed since this page was drawn.", "Bring it up to date", refresh)}
     ${held && banner(explain(held), "Promote", () => serve(name, version.version))}
     <${TABS.get(tab)[1]} key=${version.version} ...${model} />`;

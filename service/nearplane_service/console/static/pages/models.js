@@ -11,21 +11,16 @@ const WELCOME =
   "There are no models yet. Press “Train a model”, and drop a table with one row for each sample and one column for " +
   "its class. There are samples to try, too.";
 
-const versions = new WeakMap();
-
-/** The list has no scores, so each row that is shown asks for its version, once. */
-function OfVersion({ model, describe }) {
+/** The list has no scores, so each row that is shown asks for its version. */
+function Score({ model }) {
   const path = route("models", model.name, "versions", model.serving_version ?? "latest");
-  const { value, error } = useAnswer(() => versions.get(model) ?? versions.set(model, call(path)).get(model), [model]);
-  return value ? describe(value) : error ? "–" : "…";
+  const { value, error } = useAnswer((signal) => call(path, { signal }), [model]);
+  return value ? headline(value) : error ? "–" : "…";
 }
 
-const ofVersion = (describe) => (model) => html`<${OfVersion} model=${model} describe=${describe} />`;
 const COLUMNS = [
   { title: "Model", cell: ({ name }) => html`<a class="name" href=${modelLink(name)}><b>${name}</b></a>` },
-  { title: "Score", cell: ofVersion(headline) },
-  { title: "Classes", kind: "number", cell: ofVersion((version) => whole(version.classes.length)) },
-  { title: "Rows", kind: "number", cell: ofVersion((version) => whole(version.rows)) },
+  { title: "Score", cell: (model) => html`<${Score} model=${model} />` },
   { title: "Versions", kind: "number", cell: (model) => whole(model.version_count) },
   {
     title: "Served",

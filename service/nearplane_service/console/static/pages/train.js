@@ -74,9 +74,7 @@ function describeDataset({ rows, columns, preview, reading, warnings: found }) {
   return html`
     <div class="row"><b>${count(rows, "row")}, ${count(columns.length, "column")}</b>${describeReading(reading)}</div>
     ${warnings(found.filter(({ column }) => !column))}
-    <div class="preview">
-      <${Table} label="The first rows" columns=${shown} items=${preview.slice(0, PREVIEW_ROWS)} />
-    </div>`;
+    <${Table} label="The first rows" columns=${shown} items=${preview.slice(0, PREVIEW_ROWS)} look="preview" />`;
 }
 
 /**

@@ -42,7 +42,7 @@ export const counted = (what, rows) => html`<span>${what} <span class="muted">${
 export function legend(classes, labels = classes.labels, rowsOf = null) {
   const entry = (label) => (rowsOf ? counted(classes.chip(label), rowsOf(label)) : classes.chip(label));
   const rest = labels.length - MOST_IN_LEGEND;
-  return html`<div class="legend">
+  return html`<div class="legend row">
     ${labels.slice(0, MOST_IN_LEGEND).map(entry)}${rest > 0 && `and ${count(rest, "more class", "more classes")}`}
   </div>`;
 }

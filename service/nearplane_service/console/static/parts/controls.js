@@ -55,10 +55,10 @@ export function Choice({ label, hint, option, code, fault, children, ...select }
 export function Segments({ label, options, value, onValue }) {
   const name = useId();
   const segment = ([one, text]) =>
-    html`<label>
+    html`<label class="check">
       <input type="radio" name=${name} checked=${one === value} onChange=${() => onValue(one)} />${text}
     </label>`;
-  return html`<div class="segments" role="radiogroup" aria-label=${label}>${options.map(segment)}</div>`;
+  return html`<div class="choices row" role="radiogroup" aria-label=${label}>${options.map(segment)}</div>`;
 }
 
 /** Gives whether a task is running, and the function that runs one. A second is dropped meanwhile. */
@@ -109,7 +109,7 @@ export const removable = (text, task, label = `Remove: ${text}`) =>
  * Where agreeing destroys something, the keyboard starts on Cancel.
  */
 export function ask(title, body, verb, { destroys = false } = {}) {
-  const dialog = Object.assign(document.createElement("dialog"), { ariaLabel: title });
+  const dialog = Object.assign(document.createElement("dialog"), { ariaLabel: title, className: "card" });
   const { promise, resolve } = Promise.withResolvers();
   const cancel = () => close(null);
   function close(answer) {

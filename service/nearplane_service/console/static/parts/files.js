@@ -68,21 +68,12 @@ export function FileField({ files, onFiles, multiple = true, ...field }) {
   return html`<${Field} ...${field} control=${control} />`;
 }
 
-const FORMATS = {
-  csv: "text",
-  workbook: "workbook",
-  parquet: "Parquet",
-  jsonl: "JSON Lines",
-  jcamp: "JCAMP-DX",
-  xy: "spectra as text",
-  mixed: "several formats",
-};
 const DELIMITERS = { ",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space" };
 
 export function describeReading(reading) {
   const { format, encoding, delimiter, decimal, header, sheet, transpose, skipped_rows: skipped } = reading;
   const findings = [
-    FORMATS[format] ?? format.toUpperCase(),
+    `format: ${format}`,
     reading.files > 1 && count(reading.files, "file"),
     reading.block && `block: ${reading.block}`,
     reading.x_unit && `x: ${reading.x_unit}`,
@@ -169,7 +160,7 @@ export function OptionFields({ title = "Read it differently", fields = READING, 
  * Files that are dropped to be tried on a model, and kept under `name` so that another version can be tried on them.
  * `ask(form, signal)` gets them with their options, of which `own` are the page's. Its answer may have `sheets`.
  */
-export function useTrial(name, own, ask, inputs) {
+export function useTrial(name, own, ask, inputs = []) {
   const [{ files, texts }, update] = useKept(name, { files: null, texts: {} });
   const fields = { ...own, ...READING };
   const shown = Object.fromEntries(Object.entries(texts).filter(([option]) => fields[option]));
@@ -187,9 +178,9 @@ export function useTrial(name, own, ask, inputs) {
   const onTexts = (changed, option) => update({ texts: { ...changed, [own[option]?.excludes]: "" } });
   const current = answer.isStale ? {} : answer;
   return {
-    onFiles,
-    options: html`<${OptionFields} title="Options" fields=${fields} texts=${texts} onTexts=${onTexts}
-      found=${answer.value} />`,
+    zone: (hint, text) => html`
+      <${DropZone} ...${{ text, hint, onFiles }} />
+      <${OptionFields} title="Options" fields=${fields} texts=${texts} onTexts=${onTexts} found=${answer.value} />`,
     result: (draw) =>
       files && answered(current, (value) => draw(value, nameFiles(files)), `Reading ${nameFiles(files)}…`),
   };

@@ -40,9 +40,9 @@ export const facts = (pairs) =>
 
 /**
  * A column is {title, cell(item, index), kind}, of the kind `number`, or `long` for a line of its own on a phone.
- * Rows are drawn `step` at a time, so that any number can be given.
+ * Rows are drawn `step` at a time, so that any number can be given. Its `look` names classes of content.css.
  */
-export function Table({ label, columns: offered, items, step = 200, tall, isMarked }) {
+export function Table({ label, columns: offered, items, step = 200, look = "", isMarked }) {
   const [shown, setShown] = useState(step);
   const columns = offered.filter(Boolean);
   const row = (item, at) =>
@@ -52,7 +52,7 @@ export function Table({ label, columns: offered, items, step = 200, tall, isMark
   const more = html`<button type="button" class="small" onClick=${() => setShown(shown + step)}>
     Show more (${whole(items.length - shown)} left)
   </button>`;
-  return html`<div class="scroll ${tall ? "tall" : ""}" role="group" aria-label=${label} tabindex="0">
+  return html`<div class="scroll ${look}" role="group" aria-label=${label} tabindex="0">
     <table>
       <thead><tr>${columns.map(({ kind, title }) => html`<th scope="col" class=${kind}>${title}</th>`)}</tr></thead>
       <tbody>${items.slice(0, shown).map(row)}</tbody>

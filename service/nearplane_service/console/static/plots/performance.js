@@ -1,12 +1,12 @@
 // Where a version errs: the confusion matrix, each class's scores, and the ROC, precision-recall and learning curves.
 
-import { count, fixed, percent, shortenApart, total, whole } from "../format.js";
+import { count, fixed, percent, total, whole } from "../format.js";
 import { legend } from "../parts/classes.js";
 import { Segments } from "../parts/controls.js";
 import { Card, Folded, Table, placeholder } from "../parts/layout.js";
 import { shareColumns } from "../parts/scores.js";
 import { html, useState } from "../view.js";
-import { LEGEND, literal, plot } from "./plot.js";
+import { literal, plot } from "./plot.js";
 
 const MOST_WITH_ZEROS = 8;
 const MOST_DRAWN = 40;
@@ -14,20 +14,20 @@ const MOST_UPRIGHT_LETTERS = 3;
 const FEW_POINTS = 30;
 const [RIGHT, WRONG] = ["#2f62c9", "#d9534a"];
 
-/** The places of the classes to draw: all, or those that take part in the most mistakes. */
-function mostConfused(counts) {
+/** The places of the `most` classes that take part in the most mistakes, in their own order. */
+export function mostConfused(counts, most) {
   const between = (one, other) => (one === other ? 0 : counts[one][other] + counts[other][one]);
   const mistakes = counts.map((row, at) => total(row.keys(), (other) => between(at, other)));
   const worst = [...counts.keys()].sort((first, second) => mistakes[second] - mistakes[first]);
-  return worst.slice(0, MOST_DRAWN).sort((first, second) => first - second);
+  return worst.slice(0, most).sort((first, second) => first - second);
 }
 
 /** A cell's shade is its share of the true class's `totals`, so that a rare class shows too. */
 export function confusionPlot({ classes, counts }, label = "Confusion matrix", verb = "Classified as", totals = []) {
-  const [names, shown] = [classes.map(String), mostConfused(counts)];
-  const [isDense, short] = [names.length > MOST_WITH_ZEROS, shortenApart(names, 30)];
+  const [names, shown] = [classes.map(String), mostConfused(counts, MOST_DRAWN)];
+  const isDense = names.length > MOST_WITH_ZEROS;
   const isSideways = isDense && names.some((name) => name.length > MOST_UPRIGHT_LETTERS);
-  const heading = (scope, at) => html`<th scope=${scope} title=${names[at]}><bdi>${short[at]}</bdi></th>`;
+  const heading = (scope, at) => html`<th scope=${scope}><bdi class="name">${names[at]}</bdi></th>`;
   const cell = (actual) => (given) => {
     const value = counts[actual][given];
     const share = value && value / (totals[actual] ?? total(counts[actual], Number));
@@ -41,7 +41,7 @@ export function confusionPlot({ classes, counts }, label = "Confusion matrix", v
   };
   return html`<div class="matrix" role="figure" aria-label=${label}>
     ${shown.length < names.length && html`<small>The ${MOST_DRAWN} classes with the most mistakes are drawn.</small>`}
-    <div class="scroll" role="group" aria-label="Counts" tabindex="0">
+    <div class="scroll labelled" role="group" aria-label="Counts" tabindex="0">
       <table class="${isDense ? "dense" : ""} ${isSideways ? "sideways" : ""}">
         <thead><tr><td>True class ↓<br />${verb} →</td>${shown.map((at) => heading("col", at))}</tr></thead>
         <tbody>${shown.map((at) => html`<tr>${heading("row", at)}${shown.map(cell(at))}</tr>`)}</tbody>
@@ -57,7 +57,7 @@ function classTable({ per_class: items }, classes) {
     ...shareColumns({ precision: "Precision", recall: "Recall", specificity: "Specificity", f1: "F1" }, items),
     ...shareColumns({ roc_auc: "ROC area", average_precision: "Average precision" }, items, fixed),
   ];
-  return html`<div class="labelled"><${Table} label="Scores by class" columns=${columns} items=${items} tall /></div>`;
+  return html`<${Table} label="Scores by class" columns=${columns} items=${items} look="tall labelled" />`;
 }
 
 function curvePlots({ curves, per_class: items }, classes) {
@@ -125,7 +125,7 @@ export function learningCurves(points) {
   });
   const dtick = points.at(-1).epoch < 8 ? 1 : undefined;
   const xaxis = () => ({ title: "Epoch", tickformat: ",d", showgrid: false, showline: true, dtick });
-  const byEpoch = (traces, yaxis) => ({ ...LEGEND, traces, xaxis: xaxis(), yaxis, hovermode: "x unified" });
+  const byEpoch = (traces, yaxis) => ({ showlegend: true, traces, xaxis: xaxis(), yaxis, hovermode: "x unified" });
 
   const accuracy = plot("Accuracy by epoch", 270, (colors) => {
     const traces = [line("Training rows", "train_accuracy", colors.accent, ".1%")];

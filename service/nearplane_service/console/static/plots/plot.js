@@ -1,16 +1,10 @@
 // A Plotly figure that follows its size and the theme, and the plain plots that several pages draw.
 
-import { shortenApart } from "../format.js";
-import { Problem, failure, placeholder } from "../parts/layout.js";
+import { Problem, Table, failure, isolated, placeholder, unseen } from "../parts/layout.js";
 import { html, useAnswer, useCount, useLayoutEffect, useRef, useState } from "../view.js";
 
 /** Plotly reads tags and entities in every label. A user's text goes through this, and never into a template. */
 export const literal = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-
-export const LEGEND = {
-  showlegend: true,
-  legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
-};
 
 // The buttons are named one by one, so that none that sends a figure elsewhere can appear.
 const CONFIG = {
@@ -19,22 +13,14 @@ const CONFIG = {
   modeBarButtons: [["zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"]],
 };
 const COLORS = ["surface", "text", "muted", "line", "grid", "accent", "good", "warn", "bad"];
-
-let library = null;
+const DARK = matchMedia("(prefers-color-scheme: dark)");
 
 /** It is large, so it is fetched by the first page that draws. */
-function loadPlotly() {
-  library ??= new Promise((resolve, reject) => {
-    function onerror() {
-      library = null;
-      reject(new Problem("The plotting library could not be loaded. Check that the service is running."));
-    }
-    const src = new URL("../plotly/plotly.min.js", import.meta.url);
-    document.head.append(
-      Object.assign(document.createElement("script"), { src, onerror, onload: () => resolve(window.Plotly) }),
-    );
+async function loadPlotly() {
+  await import(new URL("../plotly/plotly.min.js", import.meta.url)).catch(() => {
+    throw new Problem("The plotting library could not be loaded. Check that the service is running, and reload.");
   });
-  return library;
+  return window.Plotly;
 }
 
 /** A colour of the style sheet as rgb(), since Plotly can't read a CSS variable. */
@@ -63,7 +49,7 @@ function themed({ xaxis, yaxis, ...layout }, colors) {
     margin: { l: 10, r: 12, t: 26, b: 10 },
     hoverlabel: { bgcolor: colors.surface, bordercolor: colors.line, font: { color: colors.text }, align: "left" },
     modebar: { bgcolor: colors.surface, color: colors.muted, activecolor: colors.accent },
-    hovermode: "closest",
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
     showlegend: false,
     xaxis: axis(xaxis),
     yaxis: axis(yaxis),
@@ -71,10 +57,10 @@ function themed({ xaxis, yaxis, ...layout }, colors) {
   };
 }
 
-function Plot({ label, height, describe, inputs = [describe], isStill, onSelect }) {
+function Plot({ label, height, describe, inputs = [describe], onSelect }) {
   const [frame, figure, selecting] = [useRef(), useRef(), useRef()];
   const [width, setWidth] = useState(0);
-  const [{ value: plotly, error }, theme] = [useAnswer(loadPlotly, []), useCount("themechange")];
+  const [{ value: plotly, error }, theme] = [useAnswer(loadPlotly, []), useCount("change", DARK)];
   selecting.current = onSelect;
 
   useLayoutEffect(() => {
@@ -91,8 +77,7 @@ function Plot({ label, height, describe, inputs = [describe], isStill, onSelect 
     if (!plotly || width === 0) return;
     const colors = Object.fromEntries(COLORS.map((name) => [name, themeColor(name)]));
     const { traces, ...layout } = describe(colors, width);
-    const config = isStill ? { ...CONFIG, displayModeBar: false } : CONFIG;
-    plotly.react(figure.current, traces, themed({ ...layout, width, height }, colors), config).then((drawn) => {
+    plotly.react(figure.current, traces, themed({ ...layout, width, height }, colors), CONFIG).then((drawn) => {
       drawn.removeAllListeners?.("plotly_selected");
       drawn.on?.("plotly_selected", (event) => event?.range && selecting.current?.(event.range));
     });
@@ -111,56 +96,25 @@ function Plot({ label, height, describe, inputs = [describe], isStill, onSelect 
 
 /**
  * `describe(colors, width)` gives the `traces`, beside the fields of Plotly's layout. With `inputs`, it is drawn again
- * only when they change. A plot that `isStill` has no tools, and `onSelect` is told of a dragged range.
+ * only when they change. `onSelect` is told of a dragged range.
  */
 export const plot = (label, height, describe, more) => html`<${Plot} ...${{ label, height, describe }} ...${more} />`;
 
-/**
- * Horizontal bars, the first on top. A bar is {name, suffix, value, text, color}.
- * A long name is cut, but no suffix.
- */
-export function barPlot(label, bars, xaxis) {
-  const places = [...bars.keys()];
-  const values = bars.map(({ value }) => value);
-  const [least, most] = [Math.min(0, ...values), Math.max(0, ...values)];
-  const room = 0.18 * (most - least || 1);
-
-  function describe(colors, width) {
-    const trace = {
-      type: "bar",
-      orientation: "h",
-      y: places,
-      x: values,
-      text: bars.map(({ text }) => text),
-      textposition: "outside",
-      textfont: { color: colors.text, size: 12 },
-      constraintext: "none",
-      cliponaxis: false,
-      marker: { color: bars.map(({ color }) => color ?? colors.muted), cornerradius: 3 },
-      hovertext: bars.map(({ name, suffix = "", text }) => `${literal(name)}${suffix}: ${text}`),
-      hoverinfo: "text",
-    };
-    const names = shortenApart(
-      bars.map(({ name }) => String(name)),
-      width < 420 ? 12 : 30,
-    );
-    const ticktext = bars.map(({ suffix = "" }, at) => `${literal(names[at])}${suffix}`);
-    const ticks = { tickvals: places, ticktext, ticklabelstandoff: 6, showgrid: false };
-    return {
-      traces: [trace],
-      xaxis: { ...xaxis, range: [least && least - room, most + room], fixedrange: true },
-      yaxis: { ...ticks, range: [bars.length - 0.5, -0.5], fixedrange: true },
-      margin: { l: 10, r: 16, t: 2, b: 10 },
-      bargap: 0.3,
-    };
-  }
-
-  return plot(label, 56 + Math.max(bars.length, 2) * (bars.length > 12 ? 20 : 28), describe, { isStill: true });
+/** A table with a bar in each row. A bar is {name, value, text, color}, and the `titles` are [of names, of values]. */
+export function barPlot(label, bars, titles) {
+  const [least, most] = [Math.min, Math.max].map((pick) => bars.reduce((end, { value }) => pick(end, value), 0));
+  const length = (value) => `${(100 * value) / (most - least || 1)}%`;
+  const place = (value) => ({ marginLeft: length(Math.min(value, 0) - least), width: length(Math.abs(value)) });
+  const columns = [
+    { title: titles[0], cell: ({ name }) => name },
+    { title: titles[1], cell: ({ value, color }) => html`<div class="bar" style=${{ ...place(value), color }} />` },
+    { title: unseen("Value"), kind: "number", cell: ({ text }) => text },
+  ];
+  return html`<${Table} label=${label} columns=${columns} items=${bars} step=${15} look="bars tall wrapping" />`;
 }
 
 const FEWEST_IN_A_SPECTRUM = 20;
 const FEWEST_BY_COLUMN = 100;
-const MOST_BARS = 15;
 
 export const axisTitle = (reading) => (reading?.x_unit ? literal(reading.x_unit) : "Wavelength or wavenumber");
 
@@ -188,19 +142,20 @@ export function alongAxis(label, spectrum, key, { xTitle, yaxis, isMarked = () =
 }
 
 /**
- * A number for each feature, as {name, used, place, value, text, color}: a spectrum's along its axis, and the
- * largest others as bars. Very many may be a spectrum whose names give no axis, so they are drawn by column too.
+ * A value for each of a version's features: a spectrum's along its axis, and the others as bars, the largest first.
+ * Very many may be a spectrum whose names give no axis, so they are drawn by column too.
  */
-export function byFeature(label, items, reading, axis) {
+export function byFeature(label, { features, reading }, values, { axis, write, color, places }) {
+  const items = values.map((value, at) => ({ ...features[at], value, place: places[at] }));
   const spectrum = spectrumOf(items);
   const numbered = items.length > FEWEST_BY_COLUMN && items.map((item, at) => ({ ...item, place: at + 1 }));
   const [line, xTitle] = spectrum ? [spectrum, axisTitle(reading)] : [numbered, "Column"];
-  const others = items
+  const bars = items
     .filter(({ used, place }) => used && (!spectrum || place === null))
-    .sort((first, second) => Math.abs(second.value) - Math.abs(first.value));
-  const title = others.length > MOST_BARS ? `${axis.title} (the largest ${MOST_BARS})` : axis.title;
+    .sort((first, second) => Math.abs(second.value) - Math.abs(first.value))
+    .map(({ name, value }) => ({ name: isolated(name), value, text: write(value), color: color?.(value) }));
   return [
     line && alongAxis(`${label} along the axis`, line, "value", { xTitle, yaxis: axis }),
-    others.length > 0 && barPlot(label, others.slice(0, MOST_BARS), { ...axis, title }),
+    bars.length > 0 && barPlot(label, bars, ["Feature", axis.title]),
   ];
 }

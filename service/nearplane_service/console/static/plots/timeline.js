@@ -3,14 +3,14 @@
 import { count, number, percent, total } from "../format.js";
 import { classColor } from "../parts/classes.js";
 import { VERDICT_TONES } from "../parts/scores.js";
-import { LEGEND, literal, plot } from "./plot.js";
+import { literal, plot } from "./plot.js";
 
 export const [HOUR, DAY] = [3_600_000, 86_400_000];
 
 export const iso = (time) => new Date(time).toISOString();
 
 /** Every plot of a page has the same axis: from half a `step` before the `first`, to half a step after now. */
-function overTime(label, { first, step }, yaxis, draw, layout = LEGEND) {
+function overTime(label, { first, step }, yaxis, draw, showlegend = true) {
   const [from, to] = [first, Date.now()].map((time) => Math.floor(time / step) * step);
   // A slanted date would seem to belong to the next bar.
   const days = { tickformat: "%e<br>%b", tickangle: 0, dtick: Math.ceil((to - from + step) / step / 7) * step };
@@ -21,7 +21,7 @@ function overTime(label, { first, step }, yaxis, draw, layout = LEGEND) {
     showline: true,
     ...(step === DAY && days),
   };
-  return plot(label, 250, (colors) => ({ traces: draw(colors), xaxis, yaxis, barmode: "stack", ...layout }));
+  return plot(label, 250, (colors) => ({ traces: draw(colors), xaxis, yaxis, barmode: "stack", showlegend }));
 }
 
 /** The points of a trace. `read(item)` gives [y, text]. */
@@ -67,7 +67,7 @@ export function classPlot(traffic, span, classes, labels) {
     total(item.classes, (one) => ((labels.includes(one.class) ? one.class : null) === label ? one.rows : 0));
   const trace = (label) => bars(traffic, span, literal(label ?? "Other classes"), classes.color(label), rowsOf(label));
   const traces = () => [...labels, null].map(trace).filter(({ y }) => y.some(Boolean));
-  return overTime("Classes over time", span, shareAxis(), traces, {});
+  return overTime("Classes over time", span, shareAxis(), traces, false);
 }
 
 /** `tests` are drift answers with their `start` and their `finding`. */

@@ -40,7 +40,7 @@ export function describeDrift(answer, { reading }) {
   const style = { xTitle: axisTitle(reading), yaxis: { title: "Shift in deviations" }, isMarked: (one) => one.moved };
   const shifts = html`
     ${spectrum && alongAxis("Shift along the axis", spectrum, "shift", style)}
-    <${Table} label="The most shifted features" columns=${COLUMNS} items=${features} tall step=${50} />`;
+    <${Table} label="The most shifted features" columns=${COLUMNS} items=${features} look="tall" step=${50} />`;
   return html`
     ${notice(html`<b>${finding}.</b> ${join(grounds, " ")}`, drifted ? "warn" : "")}
     ${warnings(answer.warnings)}

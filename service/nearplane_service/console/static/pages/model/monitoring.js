@@ -5,18 +5,7 @@ import { count, join, number, percent, total, trainLink, whole } from "../../for
 import { legend } from "../../parts/classes.js";
 import { Button, Entry, Form, Segments, askToDestroy } from "../../parts/controls.js";
 import { DropZone } from "../../parts/files.js";
-import {
-  Card,
-  Folded,
-  Table,
-  answered,
-  failure,
-  notice,
-  placeholder,
-  toast,
-  warnings,
-  withCode,
-} from "../../parts/layout.js";
+import { Card, Folded, Table, answered, failure, notice, placeholder, toast, warnings } from "../../parts/layout.js";
 import { startJob } from "../../parts/releases.js";
 import { VERDICT_TONES, briefScores, headline, isOneClass, shareColumns } from "../../parts/scores.js";
 import { confusionPlot } from "../../plots/performance.js";
@@ -126,12 +115,9 @@ function DriftCard({ name, state, version, period }) {
 const attempts = new Map();
 
 /** A version that kept its rows grows by the labelled ones. */
-function Learning({ name, version, since }) {
-  const [stored, setStored] = useState(null);
-  const store = (period) => call(route("datasets"), { json: { feedback: name, ...period } });
-
+function Learning({ name, version }) {
   async function submit(query) {
-    if (!attempts.has(name)) attempts.set(name, (await store()).id);
+    if (!attempts.has(name)) attempts.set(name, (await call(route("datasets"), { json: { feedback: name } })).id);
     const dataset = attempts.get(name);
     try {
       return await submitTraining(name, { dataset, extend: version.version }, query);
@@ -158,14 +144,7 @@ function Learning({ name, version, since }) {
   const reason =
     `Version ${version.version} kept no rows, so these can't be added to them. ` +
     `Train on ${version.transfer ? "labelled spectra" : "its table again"}, and keep the rows. Then come back here.`;
-  const receipt =
-    stored && `The data set has ${count(stored.rows, "row")}. In a command, name it as \`dataset:${stored.id}\`.`;
-  return html`
-    ${keepsNone && notice(reason)}
-    <div class="row">
-      ${wayOn}<${Button} task=${async () => setStored(await store({ since }))}>Store as a data set<//>
-    </div>
-    ${stored && [warnings(stored.warnings), notice(withCode(receipt), "good")]}`;
+  return html`${keepsNone && notice(reason)}<div class="row">${wayOn}</div>`;
 }
 
 function AccuracyCard({ name, versions, version, period }) {
@@ -190,11 +169,9 @@ function AccuracyCard({ name, versions, version, period }) {
     ];
     return html`
       ${warnings(live.warnings)}${accuracyPlot(live.days, period.span.first)}
-      <div class="wrapping">
-        <${Table} label="Live scores by version" columns=${columns} items=${items} />
-      </div>
+      <${Table} label="Live scores by version" columns=${columns} items=${items} look="wrapping" />
       <${Folded} title="Confusion matrix">${confusionPlot(live.confusion)}<//>
-      <${Learning} name=${name} version=${version} since=${period.since} />`;
+      <${Learning} name=${name} version=${version} />`;
   }
 
   const thanks = (taken) =>

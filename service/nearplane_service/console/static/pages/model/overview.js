@@ -1,6 +1,6 @@
 // How well a version does, how it came about, and what its owner says of it.
 
-import { count, jobLink, join, listSome, moment, parseTags, percent, setting, whole, words } from "../../format.js";
+import { count, jobLink, listSome, moment, parseTags, percent, setting, words } from "../../format.js";
 import { Form } from "../../parts/controls.js";
 import {
   Card,
@@ -54,7 +54,8 @@ function searchCard({ candidates = [], ...about }) {
     ...namesIn(candidates.map(({ params }) => params)).map(column(({ params }) => params)),
   ];
   const tried = html`<${Folded} title=${count(candidates.length, "candidate")}>
-    <${Table} label="Candidates" columns=${columns} items=${candidates} tall isMarked=${({ chosen }) => chosen} />
+    <${Table} label="Candidates" columns=${columns} items=${candidates} look="tall"
+      isMarked=${({ chosen }) => chosen} />
   <//>`;
   return html`<${Card} title="Search"
     text="What auto tried, each alone. These scores made the choice, so they flatter the chosen.">
@@ -84,37 +85,42 @@ function provenance(made) {
     ["Group", describeGroups(made)],
     (made.weighted || made.weight !== null) && ["Weight", isolated(made.weight ?? "Sent beside the rows")],
     made.ignored.length > 0 && ["Ignored", isolated(listSome(made.ignored))],
-    made.unused.length > 0 && ["Unused", isolated(listSome(made.unused))],
     made.validation && ["Validation data", source(made.validation)],
     made.validation && ["Its SHA-256", code(made.validation.hash)],
   ];
 }
 
-function originCard(version) {
-  const unused = version.features.length - usedFeatures(version).length;
-  const holds = ({ categories }) =>
-    categories ? (categories.length ? count(categories.length, "category", "categories") : "anything") : "numbers";
-  const columns = [
-    { title: "Feature", cell: ({ name }) => isolated(name) },
-    { title: "Holds", cell: holds },
-    unused > 0 && { title: "Effect", cell: ({ used }) => (used ? "" : "none") },
+/** How a version was made, as [term, value]. Side by side has the same lines. */
+export const methodFacts = (version) => [
+  ["Method", methodOf(version)],
+  ...settings(version.params),
+  ["Seed", version.seed],
+];
+
+/** The same for what it was made from. */
+export function dataFacts(version) {
+  const names = (features) => isolated(listSome(features.map(({ name }) => name)));
+  const unused = version.features.filter(({ used }) => !used);
+  return [
+    ...provenance(version.provenance),
+    ["Data's SHA-256", code(version.data_hash)],
+    version.label !== null && ["Label", isolated(version.label)],
+    ["Features", names(usedFeatures(version))],
+    unused.length > 0 && ["Unused", names(unused)],
   ];
+}
+
+function originCard(version) {
   const job = version.job && html`, by job <a href=${jobLink(version.job)}>${version.job.slice(0, 8)}</a>`;
   const pairs = [
     ["Created", [moment(version.created_at), job]],
     ["Aliases", version.aliases.join(", ") || "–"],
-    ["Data's SHA-256", code(version.data_hash)],
-    version.label !== null && ["Label", isolated(version.label)],
-    ...provenance(version.provenance),
+    ...dataFacts(version),
     version.dataset && ["Rows kept", ["as data set ", code(version.dataset)]],
     ["Libraries", setting(version.libraries)],
   ];
   return html`<${Card} title="Origin" text=${version.transfer && "The data is that of the first instrument."}>
     ${facts(pairs)}
-    <${Folded}
-      title=${join([count(version.features.length, "feature"), unused && `${whole(unused)} without effect`], ", ")}>
-      <${Table} label="Features" columns=${columns} items=${version.features} tall />
-    <//>
   <//>`;
 }
 
@@ -158,14 +164,12 @@ export function OverviewTab(model) {
     ${warnings(version.warnings.filter(({ code: kind }) => kind !== "version_held"))}
     ${version.job === null && notice("This version was imported. Its figures are those that its file states.")}
     ${version.transfer && html`<${TransferCard} ...${model} />`}
-    <div class="scores">${measures.map(scoreCard)}</div>
+    <div class="scores halves">${measures.map(scoreCard)}</div>
     ${classifies && measures.length > 0 && html`<${Performance} measures=${measures} classes=${classes} />`}
     <${PolicyCard} ...${model} />
     ${classifies && !version.transfer && html`<${CurvesCard} ...${model} />`}
     <div class="halves">
-      <${Card} title="Method">
-        ${facts([["Method", methodOf(version)], ...settings(version.params), ["Seed", version.seed]])}
-      <//>
+      <${Card} title="Method">${facts(methodFacts(version))}<//>
       ${originCard(version)}
     </div>
     <${NotesCard} version=${version} />

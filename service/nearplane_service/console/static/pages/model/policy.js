@@ -5,7 +5,7 @@ import { Button, Segments, ask, named } from "../../parts/controls.js";
 import { Card, Table, answered, notice, placeholder, toast } from "../../parts/layout.js";
 import { annotate, isSame, say } from "../../parts/releases.js";
 import { VERDICT_TONES, isOneClass, shareColumns } from "../../parts/scores.js";
-import { LEGEND, literal, plot } from "../../plots/plot.js";
+import { literal, plot } from "../../plots/plot.js";
 import { html, useAnswer, useStateFor } from "../../view.js";
 
 const SHARES = {
@@ -68,7 +68,7 @@ export function acceptancePlot(rows, limit) {
   });
   const [x, y] = [Math.cos, Math.sin].map((side) => ARC.map((angle) => limit * side(angle)));
   return plot("Rows against the limit", 380, (colors) => ({
-    ...LEGEND,
+    showlegend: true,
     traces: [
       ...marks.map((name) => trace(name, marked.get(name), colors)),
       { name: "Limit", x, y, mode: "lines", line: { color: colors.text, width: 1.5, dash: "dash" }, hoverinfo: "skip" },
@@ -128,10 +128,8 @@ export function PolicyCard({ name, version, state, fetchPart }) {
     { title: "Alpha", cell: ({ alpha }) => alpha },
     ...shareColumns(isOneClass(version) ? ofOneClass : SHARES, shown),
   ];
-  const costs = html`<div class="wrapping">
-    <${Table} label="What each alpha costs and gains" columns=${columns} items=${shown}
-      isMarked=${({ alpha }) => alpha === chosen.alpha} />
-  </div>`;
+  const costs = html`<${Table} label="What each alpha costs and gains" columns=${columns} items=${shown} look="wrapping"
+    isMarked=${({ alpha }) => alpha === chosen.alpha} />`;
   const text =
     `Verdicts are decided by ${describePolicy(version, version.policy)}. ` +
     "A higher alpha rejects more good rows, and more bad ones. " +

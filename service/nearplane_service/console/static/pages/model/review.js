@@ -25,7 +25,7 @@ function SuspectsCard({ version, classes, fetchPart }) {
       hasRivals && { title: "Label's probability", kind: "number", cell: (item) => percent(item.label_probability) },
       { title: "p-value", kind: "number", cell: (item) => number(item.p_value, 2) },
     ];
-    return html`<${Table} label="The most suspect rows" columns=${columns} items=${items} tall step=${100} />`;
+    return html`<${Table} label="The most suspect rows" columns=${columns} items=${items} look="tall" step=${100} />`;
   }
 
   const doubts = hasRivals ? `${count(labels, "label")} in doubt, and ` : "";
@@ -43,13 +43,9 @@ function SuspectsCard({ version, classes, fetchPart }) {
 
 function ImportanceCard({ version, fetchPart }) {
   function draw({ items }) {
-    const shares = items.map(({ place, importance: value }, at) => ({
-      ...version.features[at],
-      place,
-      value,
-      text: percent(value),
-    }));
-    return byFeature("Importance", shares, version.reading, { title: "Share", tickformat: ".2~%" });
+    const [shares, places] = ["importance", "place"].map((field) => items.map((item) => item[field]));
+    const axis = { title: "Share", tickformat: ".2~%" };
+    return byFeature("Importance", version, shares, { axis, write: percent, places });
   }
   const text = isOneClass(version)
     ? "Each feature's share in the distances to the class."

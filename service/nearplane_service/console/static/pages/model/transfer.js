@@ -6,7 +6,7 @@ import { Entry, Form } from "../../parts/controls.js";
 import { FileField, OptionFields, asForm } from "../../parts/files.js";
 import { Card, answered, facts, isolated, notice, placeholder } from "../../parts/layout.js";
 import { NameEntry, startJob } from "../../parts/releases.js";
-import { LEGEND, axisTitle, literal, plot } from "../../plots/plot.js";
+import { axisTitle, literal, plot } from "../../plots/plot.js";
 import { html, useAnswer, useKept } from "../../view.js";
 
 export function TransferTab({ name, version: { version } }) {
@@ -57,7 +57,7 @@ function pairsPlot({ x, new_x: ownX, items }, side, reading) {
     hoverinfo: "x+y+text",
   });
   const figure = plot(`Spectra ${side} the correction`, 300, (colors) => ({
-    ...LEGEND,
+    showlegend: true,
     traces: [
       ...items.map(line("reference", "First instrument", colors.accent)),
       ...items.map(line(side, "Second instrument", "#e8862a")),

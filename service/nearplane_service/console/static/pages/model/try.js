@@ -4,15 +4,7 @@ import { address, call, download, key, route } from "../../api.js";
 import { count, jobLink, join, number, percent, setting } from "../../format.js";
 import { counted, legend } from "../../parts/classes.js";
 import { Button, Choice, Entry, Form, Segments, ask, named } from "../../parts/controls.js";
-import {
-  DropZone,
-  OptionFields,
-  READING,
-  RESAMPLE,
-  asInTraining,
-  describeReading,
-  useTrial,
-} from "../../parts/files.js";
+import { OptionFields, READING, RESAMPLE, asInTraining, describeReading, useTrial } from "../../parts/files.js";
 import { Card, Problem, Table, answered, isolated, toast, unseen, warnings } from "../../parts/layout.js";
 import { VERDICT_TONES, isOneClass, usedFeatures, verdictBadge } from "../../parts/scores.js";
 import { html, useAnswer, useKept, useLayoutEffect, useRef, useState } from "../../view.js";
@@ -189,7 +181,7 @@ function tally(predictions, classes) {
   const commonest = [...byClass.keys()].sort((first, second) => byClass.get(second).length - byClass.get(first).length);
   const verdicts = Object.keys(VERDICT_TONES).filter((verdict) => byVerdict.has(verdict));
   return html`
-    <div class="legend">
+    <div class="legend row">
       ${verdicts.map((verdict) => counted(verdictBadge(verdict), byVerdict.get(verdict).length))}
     </div>
     ${classes.labels.length > 1 && legend(classes, commonest, (label) => byClass.get(label).length)}`;
@@ -253,7 +245,7 @@ function Results({ model: { version, classes, fetchPart }, answer, ...heading })
     ${warnings(answer.warnings)}
     <${Card} ...${heading} text=${text}>
       ${answer.reading && describeReading(answer.reading)}${tally(predictions, classes)}
-      <${Table} label="Classified rows" columns=${columns} items=${predictions} tall step=${100} />
+      <${Table} label="Classified rows" columns=${columns} items=${predictions} look="tall" step=${100} />
     <//>
     <div ref=${detail}>${isExplained && reasons()}</div>
     ${isExplained && acceptance && againstLimit()}`;
@@ -318,26 +310,19 @@ function FileTrial(model) {
         rest="${request.form.file.map(filePart).join(" ")} -H 'Accept: text/csv' -o ${quote(saved)}" />`;
   }
 
-  const { onFiles, options, result } = useTrial(`${name} file`, own, classify, []);
+  const { zone, result } = useTrial(`${name} file`, own, classify);
   const hint = "A table, whose columns are matched by name. Or spectra: files, a folder or a zip.";
-  return html`<div class="card stack"><${DropZone} hint=${hint} onFiles=${onFiles} />${options}</div>${result(draw)}`;
+  return html`<div class="card stack">${zone(hint)}</div>${result(draw)}`;
 }
 
 function DriftTrial({ name, version }) {
   const test = (form, signal) =>
     call(route("models", name, "drift"), { form, query: { version: version.version }, signal });
-  const { onFiles, options, result } = useTrial(
-    `${name} drift`,
-    { group: asInTraining("Group"), resample: RESAMPLE },
-    test,
-    [],
-  );
+  const { zone, result } = useTrial(`${name} drift`, { group: asInTraining("Group"), resample: RESAMPLE }, test);
   const hint = "Do they still look like the training rows? They need no labels, and nothing is stored.";
   const draw = (answer, files) =>
     html`<${Card} title="Drift in ${files}">${describeReading(answer.reading)}${describeDrift(answer, version)}<//>`;
-  return html`
-    <div class="card stack"><${DropZone} text="Drop new rows here" hint=${hint} onFiles=${onFiles} />${options}</div>
-    ${result(draw)}`;
+  return html`<div class="card stack">${zone(hint, "Drop new rows here")}</div>${result(draw)}`;
 }
 
 const TRIALS = [
@@ -349,9 +334,6 @@ const TRIALS = [
 export function TryTab(model) {
   const [{ Trial }, update] = useKept(`${model.name} trial`, { Trial: RowTrial });
   return html`
-    <div class="row">
-      <${Segments} label="What to classify" options=${TRIALS} value=${Trial}
-        onValue=${(one) => update({ Trial: one })} />
-    </div>
+    <${Segments} label="What to classify" options=${TRIALS} value=${Trial} onValue=${(Trial) => update({ Trial })} />
     <${Trial} ...${model} />`;
 }

@@ -5,6 +5,7 @@ import { classColor, legend } from "../../parts/classes.js";
 import { Choice } from "../../parts/controls.js";
 import { Card, Table, answered, failure, notice, placeholder } from "../../parts/layout.js";
 import { isBlend, isOneClass, measured } from "../../parts/scores.js";
+import { mostConfused } from "../../plots/performance.js";
 import { literal, plot } from "../../plots/plot.js";
 import { html, pause, useAnswer, useState, useTask } from "../../view.js";
 
@@ -121,19 +122,11 @@ function RegionsCard(model) {
   <//>`;
 }
 
-/** The two classes that are most often taken for each other, as places in `labels`. */
+/** The two classes with the most mistakes, as places in `labels`. */
 function hardestPair(version, labels) {
-  const { classes = [], counts } = measured(version)[0]?.scores.confusion ?? {};
-  const places = classes.map((label) => labels.indexOf(label));
-  let [pair, most] = [[0, 1], 0];
-  for (let first = 0; first < classes.length; first++) {
-    for (let second = first + 1; second < classes.length; second++) {
-      const mistakes = counts[first][second] + counts[second][first];
-      if (mistakes > most && places[first] >= 0 && places[second] >= 0)
-        [pair, most] = [[places[first], places[second]], mistakes];
-    }
-  }
-  return pair;
+  const { classes, counts = [] } = measured(version)[0]?.scores.confusion ?? {};
+  const pair = mostConfused(counts, 2).map((at) => labels.indexOf(classes[at]));
+  return pair.length === 2 && !pair.includes(-1) ? pair : [0, 1];
 }
 
 /** Each row's distance to one class against its distance to another. */
@@ -193,7 +186,7 @@ function supportCard(version, units, classes) {
     "A unit's support is how many training rows of its class lie nearer to it than to the class's other units." +
     (isBlend(version) ? " The shape is that of its flat. In other views, a class's units share one point." : "");
   return html`<${Card} title="Units" text=${text}>
-    <${Table} label="Units" columns=${columns} items=${units} tall />
+    <${Table} label="Units" columns=${columns} items=${units} look="tall" />
   <//>`;
 }
 

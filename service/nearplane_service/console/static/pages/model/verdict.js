@@ -2,16 +2,13 @@
 
 import { call } from "../../api.js";
 import { join, number, percent, placeOf, sentence } from "../../format.js";
-import { Segments } from "../../parts/controls.js";
 import { Card, Folded, Table, facts } from "../../parts/layout.js";
 import { VERDICT_TONES, isOneClass } from "../../parts/scores.js";
 import { barPlot, byFeature } from "../../plots/plot.js";
-import { html, useState } from "../../view.js";
+import { html } from "../../view.js";
 import { describePolicy, hasAcceptance, tooFewFor } from "./policy.js";
 
 const EXPLAINING = "row,class,verdict,unit,distance,distances,probabilities,novelty,contributions";
-const MOST_DISTANCES = 30;
-const FEW_UNITS = 12;
 
 /** With each class's p-value too, unless the version comes from a release that kept none. */
 export async function classifyExplained(version, path, { query, ...request }) {
@@ -22,48 +19,22 @@ export async function classifyExplained(version, path, { query, ...request }) {
   );
 }
 
-function Distances({ answer, prediction, classes }) {
+function distances(prediction, answer, classes) {
   const units = prediction.distances
     .map((value, unit) => ({ label: answer.unit_classes[unit], unit, value }))
     .sort((first, second) => first.value - second.value);
-  const nearestOfEach = [...Map.groupBy(units, ({ label }) => label).values()].map(([nearest]) => nearest);
-  const [byUnit, setByUnit] = useState(units.length <= FEW_UNITS);
-  const all = byUnit ? units : nearestOfEach;
-  const bars = all.slice(0, MOST_DISTANCES).map(({ label, unit, value }) => ({
-    name: String(label),
-    suffix: byUnit ? ` · unit ${unit}` : "",
+  const bars = [...Map.groupBy(units, ({ label }) => label).values()].map(([{ label, unit, value }]) => ({
+    name: [classes.chip(label), ` · unit ${unit}`],
     value,
     text: number(value),
     color: classes.color(label),
   }));
-  const title =
-    all.length > bars.length
-      ? `Distance (the nearest ${bars.length} of ${all.length})`
-      : "Distance (the shortest wins)";
-  const options = [
-    [false, "Classes"],
-    [true, "Units"],
-  ];
-  const choice = html`<${Segments} label="Distances to" options=${options} value=${byUnit} onValue=${setByUnit} />`;
-  return html`<div>
-    <div class="row apart subhead"><h3>Distances</h3>${units.length > nearestOfEach.length && choice}</div>
-    ${barPlot("Distances", bars, { title })}
-  </div>`;
+  return html`<div><h3>Distances</h3>${barPlot("Distances", bars, ["Nearest unit", "The shortest wins"])}</div>`;
 }
 
-/** `values` has one for each of the version's features. */
-function explanation({ features, reading }, values, { label, heading, axis, write, color = () => null }) {
-  const items = values.map((value, at) => ({
-    ...features[at],
-    place: placeOf(features[at].name),
-    value,
-    text: write(value),
-    color: color(value),
-  }));
-  return html`<div>
-    <div class="row subhead"><h3>${heading}</h3></div>
-    ${byFeature(label, items, reading, axis)}
-  </div>`;
+function explanation(version, values, { label, heading, ...style }) {
+  const places = version.features.map(({ name }) => placeOf(name));
+  return html`<div><h3>${heading}</h3>${byFeature(label, version, values, { ...style, places })}</div>`;
 }
 
 function reasons(version, prediction, answer, classes) {
@@ -142,7 +113,7 @@ export function VerdictCard({ answer, prediction, version, classes, ...heading }
     </div>
     ${facts(figures)}
     <div class="halves">
-      ${classifies && html`<${Distances} ...${{ answer, prediction, classes }} />`}
+      ${classifies && distances(prediction, answer, classes)}
       ${(classifies || isRejected) && grounds(version, prediction, answer, classes)}
     </div>
     ${classifies && prediction.class_p_values && typicality(prediction, classes, alpha)}

@@ -4,22 +4,14 @@ import { call, download, route } from "../../api.js";
 import { count, fixed, join, listSome, modelLink, moment, number, setting, whole, words } from "../../format.js";
 import { palette } from "../../parts/classes.js";
 import { Button, Choice, ask, removable } from "../../parts/controls.js";
-import { DropZone, RESAMPLE, asInTraining, describeReading, useTrial } from "../../parts/files.js";
+import { RESAMPLE, asInTraining, describeReading, useTrial } from "../../parts/files.js";
 import { Card, Table, badge, facts, notice, placeholder, unseen, warnings } from "../../parts/layout.js";
 import * as releases from "../../parts/releases.js";
-import {
-  MEASURES,
-  briefScores,
-  headline,
-  holdsRows,
-  isOneClass,
-  methodOf,
-  scoreCard,
-  usedFeatures,
-} from "../../parts/scores.js";
+import { MEASURES, briefScores, headline, holdsRows, isOneClass, scoreCard } from "../../parts/scores.js";
 import { Performance } from "../../plots/performance.js";
 import { html, useStateFor } from "../../view.js";
 import { Audit } from "../audit.js";
+import { dataFacts, methodFacts } from "./overview.js";
 
 const FIRST_COMPARED = 3;
 const TONES = { better: "good", worse: "bad", unclear: "warn" };
@@ -46,38 +38,31 @@ const comparable = (versions) =>
     return { ...measure, sets: [...Map.groupBy(measured, (version) => basis(version, measure.key)).values()] };
   });
 
-/** Gives the name of the data behind a version's score, such as "data B", or null where all have the same. */
+/** Gives the name of the data behind a version's score, by the first to use it, or null where all have the same. */
 function dataNames(versions) {
-  if (comparable(versions).every(({ sets }) => sets.length < 2)) return () => null;
-  const bases = [
-    ...new Set(versions.flatMap((one) => MEASURES.flatMap(({ key }) => (one.metrics[key] ? basis(one, key) : [])))),
-  ];
-  const letter = (at) => (at < 26 ? "" : letter(Math.floor(at / 26) - 1)) + String.fromCharCode(65 + (at % 26));
-  return (version, key) => `data ${letter(bases.indexOf(basis(version, key)))}`;
+  const measures = new Map(comparable(versions).map(({ key, sets }) => [key, sets]));
+  if ([...measures.values()].every((sets) => sets.length < 2)) return () => null;
+  return (version, key) => `data of version ${measures.get(key).find((set) => set.includes(version))[0].version}`;
 }
 
-function propertyLines(versions) {
-  const recorded = (write) => (version) => (version.provenance ? (write(version.provenance) ?? "–") : "not recorded");
-  const parameters = [...new Set(versions.flatMap(({ params }) => Object.keys(params)))];
-  const lines = [
-    ["File", recorded(({ file }) => file)],
-    ["Transferred from", ({ transfer }) => (transfer ? setting(transfer.source) : "–")],
-    ["Label", ({ label }) => label ?? "–"],
-    ["Group", recorded(({ group, groups }) => group ?? (groups && count(groups, "group")))],
-    ["Weight", recorded(({ weight, weighted }) => weight ?? (weighted ? "sent beside the rows" : null))],
-    ["Data's hash", (version) => version.data_hash.slice(0, 8)],
-    ["Rows", (version) => whole(version.rows)],
-    ["Features", (version) => whole(usedFeatures(version).length)],
-    ["Classes", (version) => whole(version.classes.length)],
-    ["Units", (version) => whole(version.unit_classes.length)],
-    ["Policy", (version) => setting(version.policy)],
-    ["Method", methodOf],
-    ...parameters.map((name) => [words(name), ({ params }) => setting(params[name])]),
-    ["Seed", (version) => version.seed],
-  ];
-  return lines
-    .filter(([, write]) => versions.some((version) => write(version) !== "–"))
-    .map(([title, write]) => ({ title, write, differs: new Set(versions.map(write)).size > 1 }));
+const sizeFacts = (version) => [
+  version.transfer && ["Transferred from", setting(version.transfer.source)],
+  ["Rows", whole(version.rows)],
+  ["Classes", whole(version.classes.length)],
+  ["Units", whole(version.unit_classes.length)],
+  ["Policy", setting(version.policy)],
+];
+
+/** A line for each of the facts that any of the versions has. */
+function factLines(versions, factsOf) {
+  const hasValue = (fact) => fact && fact[1] !== "–";
+  const known = new Map(versions.map((version) => [version, new Map(factsOf(version).filter(hasValue))]));
+  return [...new Set([...known.values()].flatMap((values) => [...values.keys()]))].map((title) => {
+    const write = (version) => known.get(version).get(title) ?? "–";
+    // A value may be an element, of which only the text counts.
+    const texts = versions.map((version) => JSON.stringify(write(version), ["props", "children"]));
+    return { title, write, differs: new Set(texts).size > 1 };
+  });
 }
 
 /** Scores share a line only if they were measured on the same data. */
@@ -97,7 +82,8 @@ function sideBySide(versions, served, nameData) {
       };
     };
   const measures = comparable(versions);
-  const lines = [...measures.flatMap((measure) => measure.sets.map(scoreLine(measure))), ...propertyLines(versions)];
+  const properties = [dataFacts, sizeFacts, methodFacts].flatMap((factsOf) => factLines(versions, factsOf));
+  const lines = [...measures.flatMap((measure) => measure.sets.map(scoreLine(measure))), ...properties];
   const column = (version) => ({
     title: html`Version ${version.version} ${version.version === served && badge("served", "good")}`,
     cell: ({ write }) => write(version),
@@ -108,9 +94,8 @@ function sideBySide(versions, served, nameData) {
     "Scores on different lines are not comparable: test the versions on the same rows, below.";
   return html`
     ${measures.some(({ sets }) => sets.length > 1) && notice(caution, "warn")}
-    <div class="comparison labelled">
-      <${Table} label="Versions side by side" columns=${columns} items=${lines} isMarked=${({ differs }) => differs} />
-    </div>`;
+    <${Table} label="Versions side by side" columns=${columns} items=${lines} look="comparison labelled"
+      isMarked=${({ differs }) => differs} />`;
 }
 
 function describeComparison({ baseline, candidate, verdict, tests, changes }) {
@@ -176,7 +161,7 @@ function TrialCard({ name, versions, state: { numbers, served } }) {
         tools=${tested.version !== served && promote}>
         ${describeReading(tested.reading)}${answer.baseline && describeComparison(answer)}
       <//>
-      <div class="scores">${measures.map(scoreCard)}</div>
+      <div class="scores halves">${measures.map(scoreCard)}</div>
       <${Performance} measures=${measures}
         classes=${palette([...new Set(measures.flatMap(({ version }) => version.classes))])} />`;
   }
@@ -192,8 +177,7 @@ function TrialCard({ name, versions, state: { numbers, served } }) {
         <${Choice} label="Against" options=${[[null, "No other version"], ...options]} value=${baseline}
           onValue=${setBaseline} />
       </div>
-      <${DropZone} text="Drop a labelled file here" hint="Nothing is stored." onFiles=${trial.onFiles} />
-      ${trial.options}
+      ${trial.zone("Nothing is stored.", "Drop a labelled file here")}
     <//>
     ${trial.result(draw)}`;
 }
@@ -261,9 +245,7 @@ export function VersionsTab(model) {
   const erase = html`<${Button} class="danger" task=${() => releases.deleteModel(name)}>Delete the model<//>`;
   return html`
     <${Card} title="Versions" text=${text} tools=${html`<${releases.ImportButton} name=${name} />`}>
-      <div class="stacking">
-        <${Table} label="Versions" columns=${columns} items=${versions.toReversed()} step=${50} />
-      </div>
+      <${Table} label="Versions" columns=${columns} items=${versions.toReversed()} step=${50} look="stacking" />
     <//>
     <${Card} title="Side by side" text="The ticked versions. Settings in which they differ are shaded.">
       ${sideBySide(ticked, state.served, nameData)}
