@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -101,16 +101,16 @@ class LabelledRows:
         """(rows, classes): 1 for a row's own class, and 0 for the others."""
         return np.eye(len(self.classes))[self.targets]
 
-    def with_class_totals(self, totals: Floats) -> "LabelledRows":
+    def with_class_totals(self, totals: Floats) -> Self:
         """The same rows, weighted so that the classes stand in these (classes,) proportions."""
         weights = self.row_weights * totals[self.targets] / self.class_totals[self.targets]
         return replace(self, weights=weights / weights.mean())
 
-    def with_class_first(self, target: int) -> "LabelledRows":
+    def with_class_first(self, target: int) -> Self:
         order = np.r_[target, np.delete(np.arange(len(self.classes)), target)]
         return replace(self, classes=tuple(self.classes[at] for at in order), targets=np.argsort(order)[self.targets])
 
-    def take(self, chosen: Indices) -> "LabelledRows":
+    def take(self, chosen: Indices) -> Self:
         """The rows at these positions, with the same features and classes. Weighted classes keep their proportions."""
         taken = replace(
             self,
@@ -122,11 +122,11 @@ class LabelledRows:
         )
         return taken if self.weights is None else taken.with_class_totals(self.class_totals)
 
-    def sample(self, most: int) -> "LabelledRows":
+    def sample(self, most: int) -> Self:
         """All the rows, or always the same random `most` of them."""
         return self if len(self.rows) <= most else self.take(at_most(np.arange(len(self.rows)), most))
 
-    def without(self, left_out: Indices) -> "LabelledRows":
+    def without(self, left_out: Indices) -> Self:
         return self.take(np.delete(np.arange(len(self.rows)), left_out)) if len(left_out) else self
 
 

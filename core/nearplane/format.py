@@ -59,6 +59,10 @@ class Stored(Shared):
                 require(array.shape == wanted, f"has {name} of shape {array.shape}, not {wanted}")
         return sizes
 
+    def list_fields(self) -> dict[str, Any]:
+        """Gives its fields by name, with lists for arrays."""
+        return {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in Shared.__getstate__(self).items()}
+
     @property
     def nbytes(self) -> int:
         """The size of its arrays, with those that it has derived from them so far."""

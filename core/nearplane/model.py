@@ -136,8 +136,7 @@ class Model(Stored):
             detail = f"the rows have shape {rows.shape}; the model expects {len(self.features)} values a row"
             raise InvalidInput("wrong_width", detail)
         rows = self.encoding.blank(rows)
-        with np.errstate(all="ignore"):
-            distances = in_blocks(self._measure, rows, max(self.room, self.units.room))
+        distances = self._measure(rows)
         if not distances.max(initial=0.0) < LARGEST_DISTANCE:
             row = first_row + int(np.argmin((distances < LARGEST_DISTANCE).all(axis=1)))
             self.encoding.check_rows(rows[row - first_row, None], row)
@@ -148,6 +147,11 @@ class Model(Stored):
             )
         return Classification(self, rows, distances, policy or self.policy, claims)
 
+    def classify_any(self, rows: Floats) -> "Classification":
+        """Refuses no row. One whose distances overflow gets the least p-value, and its other outputs mean nothing."""
+        with np.errstate(all="ignore"):
+            return Classification(self, rows, self._measure(rows), self.policy, None)
+
     def place(self, rows: Floats) -> Floats:
         """Takes (rows, features) to the (rows, columns) in which the units lie."""
         return apply_steps(self.steps, self.encoding.apply(rows))
@@ -157,7 +161,9 @@ class Model(Stored):
         return fuse_steps(self.steps)
 
     def _measure(self, rows: Floats) -> Floats:
-        return self._measure_encoded(self.encoding.apply(rows), rows)
+        room = max(self.room, self.units.room)
+        with np.errstate(all="ignore"):
+            return in_blocks(lambda block: self._measure_encoded(self.encoding.apply(block), block), rows, room)
 
     def _measure_encoded(self, encoded: Floats, rows: Floats) -> Floats:
         columns = apply_steps(self._fused, encoded)
@@ -200,9 +206,6 @@ class Model(Stored):
             }
             for unit, target in enumerate(self.unit_classes)
         ]
-        delta = None
-        if self.delta is not None:
-            delta = {"weights": self.delta.weights.tolist(), "bias": self.delta.bias.tolist()}
         views = [view.describe() | {"classes": list(self.classes)} for view in self.views]
         return {
             "preprocessing": self.encoding.describe() | self._describe_steps(),
@@ -210,7 +213,7 @@ class Model(Stored):
             **({"views": views} if self.method == "blend" else {}),
             "sigma": self.sigma,
             "temperature": self.temperature,
-            "delta": delta,
+            "delta": self.delta and self.delta.list_fields(),
         }
 
     def _describe_steps(self) -> dict[str, Any]:
@@ -224,7 +227,7 @@ class Model(Stored):
             "quantiles": tables,
             "shift": scale.shift.tolist(),
             "scale": (1 / scale.factor).tolist(),
-            "mixing": mixing and {"down": mixing.down.tolist(), "up": mixing.up.tolist()},
+            "mixing": mixing and mixing.list_fields(),
         }
 
     def _name_steps(self) -> tuple[Quantiles | None, Scale, Mixing | None]:
@@ -378,11 +381,6 @@ class Classification:
         """(rows, 2): the distance along the flats and across them. `Novelty.limit` bounds their hypotenuse."""
         return place_in_plot(self._novelty_squares, self._read_again(Novelty.directions))
 
-    @_on_demand
-    def signals(self) -> tuple[Floats, Floats]:
-        """The novelty test's two (rows, classes) signals, from which its limits can be set anew."""
-        return self._read_again(Novelty.measure), -self.scores
-
     @property
     def novelty_square(self) -> Floats:
         """(rows,): the least weighted sum of the signals, which gives the p-value."""
@@ -393,7 +391,7 @@ class Classification:
         novelty = self.model.novelty
         assert novelty is not None
         with np.errstate(all="ignore"):
-            squares = novelty.combine(*self.signals)
+            squares = novelty.combine(self._read_again(Novelty.measure), -self.scores)
         squares[self.model.encoding.share_missing(self._rows) > novelty.most_missing] += novelty.squares[-1]
         return squares
 

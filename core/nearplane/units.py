@@ -35,7 +35,7 @@ class _Stacked(Stored):
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
-    def take(self, chosen: Indices | Flags) -> Self:
+    def take(self, chosen: Indices | Flags | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 

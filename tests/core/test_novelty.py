@@ -116,10 +116,11 @@ def test_one_wild_row_among_three_dozen_blinds_no_limit():
 
 def test_limits_can_be_set_anew_from_a_dozen_moved_rows():
     model, moved = fit(blobs(300, 8), "flats").model, blobs(612, 8, seed=1)
-    result = model.classify(moved.rows + 3 * np.random.default_rng(0).normal(size=moved.rows.shape))
-    held = Signals(*result.signals, moved.targets, np.arange(612), np.ones(612)).take(np.arange(12))
+    result = model.classify(rows := moved.rows + 3 * np.random.default_rng(0).normal(size=moved.rows.shape))
+    signals = model.novelty.measure(rows), -result.scores
+    held = Signals(*signals, moved.targets, np.arange(612), np.ones(612)).take(np.arange(12))
     novelty = set_limits(model.novelty, held)
-    assert np.mean(novelty.p_value(novelty.combine(*result.signals)) <= 0.05) < 0.15 < np.mean(result.p_value <= 0.05)
+    assert np.mean(novelty.p_value(novelty.combine(*signals)) <= 0.05) < 0.15 < np.mean(result.p_value <= 0.05)
 
 
 def test_a_class_that_only_the_thin_directions_tell_apart_is_novel():

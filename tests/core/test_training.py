@@ -149,7 +149,9 @@ def test_a_model_of_one_class_can_be_fitted_scored_and_stored():
     check_trainable(data, needs_rivals=False)
     folds = split_folds(data.targets, np.arange(90), np.random.default_rng(0))
     params, stage = parse_params("flats", {}), Stage(None, "", 0, 1)
-    validation = CrossValidation(data, folds, lambda rest, part: fit_model(rest, params, 0, part).model, Executor())
+    validation = CrossValidation(
+        data, np.arange(len(data.rows)), folds, lambda rest, part: fit_model(rest, params, 0, part).model, Executor()
+    )
     scored = validation.score(3, stage)
     assert calibrate(scored.scores, scored.targets, scored.weights).temperature == 1
     model = Model.from_arrays(fit_model(data, params, 0, stage).model.to_arrays())

@@ -50,10 +50,7 @@ class Step(Stored):
         return amounts
 
     def describe(self) -> dict[str, Any]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {"step": self.kind} | {
-            name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in values.items()
-        }
+        return {"step": self.kind} | self.list_fields()
 
 
 class OnNumbers(Step):

@@ -4,9 +4,10 @@ Those are one thing: a weight for each row. Units are fitted with all classes al
 multiplied by its total weight.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,15 +21,15 @@ from nearplane.novelty import Novelty
 from nearplane.params import AutoParams, ClassifierParams
 from nearplane.training.calibration import calibrate
 from nearplane.training.candidates import count_folds
-from nearplane.training.fit import Fit, add_readout, count_support, fit_model
-from nearplane.training.notices import check_training, screen_rows
+from nearplane.training.fit import add_readout, count_support, fit_model
+from nearplane.training.notices import check_features, check_rows, check_units, screen_rows
 from nearplane.training.novelty import Tested, fit_novelty, fit_plain_novelty
 from nearplane.training.policies import Plotted, weigh_policies
 from nearplane.training.progress import Executor, Stage
 from nearplane.training.review import Review, review_classes
 from nearplane.training.scaling import fit_encoding, standardize
 from nearplane.training.search import Choice, Search, search_share
-from nearplane.training.task import LEFT_OUT, Task, Trained
+from nearplane.training.task import Task, Trained
 from nearplane.training.validation import FEWEST_FOLDS, CrossValidation, Scored, score_rows, split_folds
 from nearplane.training.views import MOST_EXACT_ROWS, fit_view
 from nearplane.units import Flats
@@ -51,15 +52,7 @@ _NO_OFFSETS = Notice(
 )
 
 
-class _HeldOut(NamedTuple):
-    """The out-of-fold scores that calibrate a model, those that are reported if they differ, and how they were had."""
-
-    scored: Scored | None
-    cross_fitted: Scored | None
-    obtained: str
-
-
-class Classifying(Task[_HeldOut]):
+class Classifying(Task):
     _choice: Choice
 
     def __init__(
@@ -67,76 +60,77 @@ class Classifying(Task[_HeldOut]):
     ) -> None:
         self._whole, self._params, self._seed, self._executor = whole, params, seed, executor
         self._most_units = most_units
-        self._outliers, self._duplicates = screen_rows(whole, params), number_duplicates(whole.rows)
-        self._kept, self._linked = self._outliers.others(len(whole.rows)), link_groups(self._duplicates, whole.groups)
-        self.ordinary = whole.without(self._outliers.rows)
+        self._kept, self._warnings = screen_rows(whole, params)
+        self._duplicates = number_duplicates(whole.rows)
+        self._linked = link_groups(self._duplicates, whole.groups)
+        self.ordinary = whole if len(self._kept) == len(whole.rows) else whole.take(self._kept)
         # The paper's rule knows no outliers.
-        data, self._groups = (
-            (whole, self._linked) if params.method == "paper" else (self.ordinary, self._linked[self._kept])
-        )
+        data, groups = (whole, self._linked) if params.method == "paper" else (self.ordinary, self._linked[self._kept])
         self._blends = isinstance(params, AutoParams) and params.blends
         self._data, self._priors = _weigh(data, params, lifts=self._blends and len(data.rows) > MOST_EXACT_ROWS)
         count = _FOLDS
         if isinstance(params, AutoParams) and params.blends and len(data.rows) <= MOST_EXACT_ROWS:
             count = count_folds(params, len(data.rows))
-        deal = partial(split_folds, data.targets, self._groups, np.random.default_rng(seed))
-        self.validation = CrossValidation(self._data, deal(count) or deal(), self._fit_fold, executor)
+        deal = partial(split_folds, data.targets, groups, np.random.default_rng(seed))
+        self.validation = CrossValidation(self._data, groups, deal(count) or deal(), self._fit_fold, executor)
         if isinstance(params, AutoParams):
             self.search_share = search_share(len(whole.rows))
 
     def search(self, stage: Stage) -> None:
         if isinstance(params := self._params, AutoParams):
-            self._choice = Search(self.validation, self._groups, params, self._seed).run(self._most_units, stage)
+            self._choice = Search(self.validation, params, self._seed).run(self._most_units, stage)
         else:
             self._choice = Choice(params)
 
-    def cross_validate(self, stage: Stage) -> _HeldOut:
-        choice, folds = self._choice, self.validation.folds
-        count = len(folds[:1] if len(self._data.rows) >= _ONE_FOLD_FROM else folds)
-        of_folds = f"{'five' if len(folds) == _FOLDS else 'three'} folds"
+    def cross_validate(self, stage: Stage) -> Scored | None:
         # The search knows only the nearest unit.
-        if choice.scored is None or self._params.readout == "delta":
-            obtained = f"one of {of_folds}, which the fit did not see" if count == 1 else of_folds
-            searched = ", after a search on the same rows" if choice.about and count > 1 else ""
-            return _HeldOut(self.validation.score(count, stage), None, obtained + searched)
-        obtained = "the search's folds, each scored by the settings that did best on the other folds"
-        if len(choice.scored.positions) < len(self._data.rows):
-            obtained = f"one of {of_folds}, which neither the search nor the fit saw"
+        searched = self._choice.scored if self._params.readout == "winner" else None
         # Weights put the calibration into the units' offsets, which the chosen flats must repeat without a search.
-        repeatable = self._priors is None or self._blends
-        return _HeldOut(
-            choice.scored if repeatable else self.validation.score(count, stage), choice.cross_fitted, obtained
+        if searched and (self._priors is None or self._blends):
+            return searched
+        scored = self.validation.score(
+            1 if len(self._data.rows) >= _ONE_FOLD_FROM else len(self.validation.folds), stage
         )
+        return scored and replace(scored, cross_fitted=searched and searched.cross_fitted)
 
-    def fit(self, watched: LabelledRows | None, stage: Stage) -> Fit:
-        fit = self._fit(self._data, stage, draws=True, watched=watched)
+    def _say_how_obtained(self, scored: Scored) -> str:
+        folds = f"{'five' if len(self.validation.folds) == _FOLDS else 'three'} folds"
+        if len((scored.cross_fitted or scored).positions) < len(self._data.rows):
+            unseen = "neither the search nor the fit saw" if scored.cross_fitted else "the fit did not see"
+            return f"one of {folds}, which {unseen}"
+        if scored.cross_fitted:
+            return "the search's folds, each scored by the settings that did best on the other folds"
+        return f"{folds}, after a search on the same rows" if self._choice.about else folds
+
+    def fit(self, watched: Sequence[LabelledRows], stage: Stage) -> Trained:
+        fit = self._fit(self._data, stage, [self._data, *watched])
         return replace(fit, model=replace(fit.model, support=count_support(fit.model, self._data)))
 
     def _fit_fold(self, data: LabelledRows, stage: Stage) -> Model:
-        return self._fit(data, stage, draws=False, watched=None).model
+        return self._fit(data, stage, shown=()).model
 
-    def _fit(self, data: LabelledRows, stage: Stage, *, draws: bool, watched: LabelledRows | None) -> Fit:
+    def _fit(self, data: LabelledRows, stage: Stage, shown: Sequence[LabelledRows]) -> Trained:
         choice, seed, start = self._choice, self._seed, self._executor.start
         encoding = fit_encoding(data, choice.settings)
         viewing = [start(partial(fit_view, name, data, encoding, [choice.landmarks], seed)) for name in choice.views]
-        fit = fit_model(data, choice.settings, seed, stage, draws=draws, watched=watched)
+        fit = fit_model(data, choice.settings, seed, stage, shown)
         # Another thread takes the views from the front.
         views = [result() for result in reversed(viewing)][::-1]
         weighted = tuple(replace(view, weight=w) for view, w in zip(views, choice.views.values(), strict=True))
         model = replace(fit.model, method="blend", views=weighted) if self._blends else fit.model
         return replace(fit, model=add_readout(model, data, choice.settings))
 
-    def calibrate(self, fit: Fit, held_out: _HeldOut) -> Trained:
+    def calibrate(self, fit: Trained, held_out: Scored | None) -> Trained:
         data, priors, choice, model, complete = self._data, self._priors, self._choice, fit.model, fit.params
         if self._blends:
             complete = {name: complete.get(name, value) for name, value in self._params}
             complete |= {"view_weights": dict(choice.views), "landmarks": choice.landmarks}
-        scored = held_out.scored or Scored(data, np.arange(len(data.rows)), score_rows(model, data.rows))
+        scored = held_out or Scored(data, np.arange(len(data.rows)), score_rows(model, data.rows))
         can_favour = model.delta is not None or isinstance(model.units, Flats)
         # Weights hardly move a kernel, nor flats that are fitted class by class, so offsets must even the classes out.
-        with_offsets = can_favour and held_out.scored is not None and (self._blends or priors is not None)
+        with_offsets = can_favour and held_out is not None and (self._blends or priors is not None)
         fitted = calibrate(scored.scores, scored.targets, scored.weights, with_offsets)
-        model, warnings, metrics = replace(model, temperature=fitted.temperature), self._warn(model, fit), {}
+        model, warnings, metrics = replace(model, temperature=fitted.temperature), self._warn(fit), {}
         favours = np.zeros(len(data.classes))
         if priors is not None and can_favour:
             favours = np.log(np.where(priors > 0, priors / priors.max(), 1))
@@ -144,19 +138,19 @@ class Classifying(Task[_HeldOut]):
             warnings.append(_NO_OFFSETS)
         if (offsets := favours + fitted.offsets).any():
             model = _favour(model, offsets)
-        novelty, tested, report = self._fit_novelty(model, held_out.scored, offsets)
+        novelty, tested, report = self._fit_novelty(model, held_out, offsets)
         model, plotted = replace(model, novelty=novelty), None
         if tested is None:
             warnings.append(_NOT_VALIDATED)
         else:
-            logits = held_out.cross_fitted or replace(scored, scores=fitted.apply(scored.scores))
+            logits = scored.cross_fitted or replace(scored, scores=fitted.apply(scored.scores))
             summary, plotted = self._judge_held_out(model, replace(logits, scores=logits.scores + favours), tested)
-            metrics["cross_validation"] = summary | {"obtained": held_out.obtained}
+            metrics["cross_validation"] = summary | {"obtained": self._say_how_obtained(scored)}
         calibration = {
-            "temperature": {"held_out": held_out.scored is not None, "rows": len(scored.targets)},
+            "temperature": {"held_out": held_out is not None, "rows": len(scored.targets)},
             "novelty": report,
         }
-        return Trained(model, complete, metrics, fit.history, warnings, choice.report, calibration, plotted)
+        return Trained(model, complete, fit.history, warnings, metrics, choice.report, calibration, plotted)
 
     def _judge_held_out(self, model: Model, logits: Scored, tested: Tested) -> tuple[dict[str, Any], Plotted]:
         """Gives the scores, and the plot. More rows may be `tested` than have `logits`."""
@@ -167,7 +161,7 @@ class Classifying(Task[_HeldOut]):
         of_winners, positions = tested.class_p_values[np.arange(len(winners)), winners], tested.positions
         good = Evidence(len(model.classes), logits.targets, winners, highest, tested.p_values, of_winners)
         scores = logits.summarize() | good.score(model.policy, model.classes)
-        scores |= weigh_policies(model.policy, good, tested.stranger_p_values, self._groups[positions])
+        scores |= weigh_policies(model.policy, good, tested.stranger_p_values, self.validation.groups[positions])
         in_whole = self._kept[positions] if len(self._data.rows) < len(self._whole.rows) else positions
         return scores, Plotted(in_whole, tested.plot, highest).thin_out()
 
@@ -181,7 +175,7 @@ class Classifying(Task[_HeldOut]):
             novelty, report = fit_plain_novelty(ordinary, scaling)
             return novelty, None, report
         if len(ordinary.rows) < len(weights):
-            weights[self._outliers.rows] = 0
+            weights *= np.isin(np.arange(len(weights)), self._kept)
         own = model.temperature * (logits.max() - logits) - scored.scores
         # A hyperplane measures a single direction, and an output layer's scores are no distances.
         if not isinstance(model.units, Flats) or model.delta is not None:
@@ -191,16 +185,15 @@ class Classifying(Task[_HeldOut]):
             some = at_most(np.arange(len(own)), _MOST_COMPARED)
             seen = -score_rows(model, self._data.rows[scored.positions[some]]).max(axis=1)
             own *= max(1, float(np.median(seen / (own[some].min(axis=1) + 1e-9))))
-        return fit_novelty(self.validation, scaling, scored.positions, own, self._groups, weights, self._seed)
+        return fit_novelty(self.validation, scaling, replace(scored, scores=-own), weights, self._seed)
 
-    def _warn(self, model: Model, fit: Fit) -> list[Notice]:
-        whole = self._whole
-        outcome = "the paper's rule has used it all the same" if self._params.method == "paper" else LEFT_OUT
+    def _warn(self, fit: Trained) -> list[Notice]:
         asked = "units_per_class" in self._params.model_dump(exclude_unset=True, exclude_none=True)
         of_fit = [notice for notice in fit.warnings if asked or notice.code != "fewer_units"]
-        return [*self._outliers.notices(whole, outcome), *check_training(whole, self._duplicates, model), *of_fit]
+        of_data = *check_features(self._whole, fit.model), *check_rows(self._whole, self._duplicates)
+        return [*self._warnings, *of_data, *check_units(fit.model), *of_fit]
 
-    def review(self, model: Model, held_out: _HeldOut, stage: Stage) -> Review | None:
+    def review(self, model: Model, stage: Stage) -> Review | None:
         return review_classes(self._whole, self._linked, self._kept, self.validation, model.used, stage)
 
 

@@ -1,12 +1,12 @@
 """One fit, with every setting known: steps, units, and the readout from distances to a class."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from nearplane.data import Floats, Indices, LabelledRows, row_blocks
-from nearplane.errors import InvalidInput, Notice
+from nearplane.errors import InvalidInput
 from nearplane.format import LARGEST_DISTANCE
 from nearplane.model import DeltaLayer, Model
 from nearplane.params import FitParams, FlatsParams, PaperParams, PlanesParams
@@ -16,6 +16,7 @@ from nearplane.training.paper import fit_paper
 from nearplane.training.planes import fit_planes
 from nearplane.training.problem import Curve, Problem, Solution, own_class_only
 from nearplane.training.progress import Stage
+from nearplane.training.task import Trained
 from nearplane.units import Flats, score_classes
 
 _CURVE_ROWS = 10_000
@@ -25,31 +26,20 @@ _DECAY = 1e-4
 """Weight decay, as a share of the activations' mean variance. It keeps like units from cancelling."""
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A model that is not yet calibrated. `params` are complete, with the learning rate that was used."""
-
-    model: Model
-    params: dict[str, Any]
-    history: list[dict[str, Any]]
-    warnings: list[Notice]
-
-
 def _solve(
-    data: LabelledRows, params: FitParams, seed: int, stage: Stage, draws: bool, watched: LabelledRows | None
+    data: LabelledRows, params: FitParams, seed: int, stage: Stage, shown: Sequence[LabelledRows] = ()
 ) -> tuple[Coordinates, Solution, FitParams, Curve | None]:
     """Gives units, after the coordinates that they lie in, and then the complete parameters and the learning curve."""
-    coordinates, weights, curve = fit_coordinates(data, params), data.row_weights, None
+    coordinates = fit_coordinates(data, params)
     if isinstance(params, FlatsParams) and params.whitening > 0:
-        coordinates = coordinates.turn(whitening_map(coordinates.rows, data.targets, weights, params.whitening))
-    rows, subclasses = coordinates.rows, None if params.subclass is None else data.subclasses
-    if draws:
-        most = _REFINED_CURVE_ROWS if isinstance(params, FlatsParams) and params.refine_steps else _CURVE_ROWS
-        placed = None if watched is None else (coordinates.place(watched.rows), watched.targets)
-        curve = Curve((rows, data.targets), placed, most)
-    problem = Problem(
-        rows, data.classes, data.targets, weights, subclasses, seed, stage, curve, coordinates.narrowed, data.groups
-    )
+        coordinates = coordinates.turn(
+            whitening_map(coordinates.rows, data.targets, data.row_weights, params.whitening)
+        )
+    most = _REFINED_CURVE_ROWS if isinstance(params, FlatsParams) and params.refine_steps else _CURVE_ROWS
+    samples = [rows.sample(most) for rows in shown]
+    curve = Curve([replace(some, rows=coordinates.place(some.rows)) for some in samples]) if shown else None
+    placed = replace(data, rows=coordinates.rows, subclasses=None if params.subclass is None else data.subclasses)
+    problem = Problem(**vars(placed), seed=seed, stage=stage, curve=curve, narrowed=coordinates.narrowed)
     match params:
         case PaperParams():
             solution, rate = fit_paper(problem.drawn(), params)
@@ -64,7 +54,7 @@ def _solve(
 def try_flats(rest: LabelledRows, held: Floats, params: FlatsParams, seed: int, stage: Stage) -> Floats | None:
     """Gives the (held rows, classes) scores of a fit to the `rest`, or None if these settings fail here."""
     try:
-        coordinates, solution, *_ = _solve(rest, params, seed, stage, draws=False, watched=None)
+        coordinates, solution, *_ = _solve(rest, params, seed, stage)
     except InvalidInput:
         return None
     with np.errstate(all="ignore"):
@@ -75,22 +65,16 @@ def try_flats(rest: LabelledRows, held: Floats, params: FlatsParams, seed: int, 
 
 
 def fit_model(
-    data: LabelledRows,
-    params: FitParams,
-    seed: int,
-    stage: Stage,
-    *,
-    draws: bool = False,
-    watched: LabelledRows | None = None,
-) -> Fit:
-    """Gives a model that awaits `add_readout`. If it `draws` the history, that also scores the `watched` rows."""
-    coordinates, solution, params, curve = _solve(data, params, seed, stage, draws, watched)
+    data: LabelledRows, params: FitParams, seed: int, stage: Stage, shown: Sequence[LabelledRows] = ()
+) -> Trained:
+    """Gives a model that awaits `add_readout`. `shown` are the training and validation rows of its history."""
+    coordinates, solution, params, curve = _solve(data, params, seed, stage, shown)
     scaling, units, classes = coordinates.scaling, solution.units, solution.unit_classes
     steps = scaling.steps
     if isinstance(units, Flats) and coordinates.matrix is not None:
         steps, units = coordinates.export(units)
     model = Model(params.method, data.classes, scaling.encoding, steps, units, classes, 0 * classes, 1.0, 1.0)
-    return Fit(model, params.model_dump(mode="json"), curve.points if curve else [], solution.warnings)
+    return Trained(model, params.model_dump(mode="json"), curve.points if curve else [], solution.warnings)
 
 
 def add_readout(model: Model, data: LabelledRows, params: FitParams) -> Model:

@@ -23,7 +23,9 @@ def fit_flats(problem: Problem, params: FlatsParams) -> Solution:
     clusters = _fit_clusters(drawn, params)
     warnings = count_units(problem, clusters.unit_classes, params.units_per_class)
     if params.refine_steps > 0:
-        matrix, flats = refine(problem, clusters, np.bincount(clusters.labels, drawn.weights) / len(drawn.rows), params)
+        matrix, flats = refine(
+            problem, clusters, np.bincount(clusters.labels, drawn.row_weights) / len(drawn.rows), params
+        )
         return Solution(flats, clusters.unit_classes, warnings, matrix)
     flats = clusters.flats(params.dimension, params.softness * clusters.spread)
     if problem.curve:

@@ -1,7 +1,6 @@
 """What a user should know about the data that a model was trained on, and the gross outliers in it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,10 +20,7 @@ _MOST_JOINED = 100_000
 _MOST_SHARE = 0.02
 _LEAST_GAP, _MOST_GAP = 4.0, 100.0
 _MOST_NAMED = 5
-
-
-def check_training(data: LabelledRows, duplicates: Indices, model: Model) -> list[Notice]:
-    return [*check_features(data, model), *_check_rows(data, duplicates), *_check_units(model)]
+_LEFT_OUT, _USED = "the row was left out of the fit and of its scores", "the paper's rule has used it all the same"
 
 
 def check_validation(data: LabelledRows, held: LabelledRows, used: Flags, find_groups: bool) -> Iterator[Notice]:
@@ -73,7 +69,7 @@ def check_features(data: LabelledRows, model: Model) -> Iterator[Notice]:
             )
 
 
-def _check_rows(data: LabelledRows, duplicates: Indices) -> Iterator[Notice]:
+def check_rows(data: LabelledRows, duplicates: Indices) -> Iterator[Notice]:
     sizes = np.bincount(data.targets, minlength=len(data.classes))
     if empty := [data.classes[target] for target in np.flatnonzero(sizes == 0)]:
         yield Notice("empty_classes", f"a class with no rows is never predicted: {name_some(empty)}")
@@ -99,7 +95,7 @@ def _check_rows(data: LabelledRows, duplicates: Indices) -> Iterator[Notice]:
         )
 
 
-def _check_units(model: Model) -> Iterator[Notice]:
+def check_units(model: Model) -> Iterator[Notice]:
     if isinstance(model.units, Hyperplanes):
         columns = int(model.units.weights.any(axis=0).sum())
         if loose := int(((model.support > 0) & (model.support < columns)).sum()):
@@ -111,41 +107,31 @@ def _check_units(model: Model) -> Iterator[Notice]:
             )
 
 
-@dataclass(frozen=True, eq=False)
-class Outliers:
-    """Rows with a value so far out that it would set its column's scale, and for each the feature of its worst."""
-
-    rows: Indices
-    features: Indices
-
-    def others(self, count: int) -> Indices:
-        return np.delete(np.arange(count), self.rows)
-
-    def notices(self, data: LabelledRows, outcome: str, positions: Indices | None = None) -> list[Notice]:
-        """`positions` are those of the searched rows in `data`, unless they were all."""
-        rows, notices = self.rows if positions is None else positions[self.rows], []
-        for row, feature in zip(rows[:_MOST_NAMED].tolist(), self.features.tolist(), strict=False):
-            name, among = data.features[feature].name, f" (one of {len(rows)} such rows)" if len(rows) > 1 else ""
-            detail = (
-                f"row {row + 1} has {data.rows[row, feature]:g} for {name!r}, far beyond the column's other values"
-                f"{among}; {outcome}. Check it for a slip, a bad scan or a wrong label"
-            )
-            notices.append(Notice("gross_outlier", detail, row + 1, name))
-        return notices
-
-
-def screen_rows(data: LabelledRows, params: Params, searched: Indices | None = None) -> Outliers:
-    """Refuses rows that `preprocess` can't take, and gives the gross outliers among those `searched`, or all."""
+def screen_rows(data: LabelledRows, params: Params, searched: Indices | None = None) -> tuple[Indices, list[Notice]]:
+    """Refuses rows that `preprocess` can't take. Of those `searched`, or all, gives the ordinary ones and warnings."""
     looked_at = np.ones(len(data.features), dtype=bool)
     if params.preprocess:
         encoding = fit_encoding(data, params)
         encoding.check_rows(data.rows)
         looked_at = encoding.reached
-    return find_outliers(data if searched is None else data.take(searched), looked_at)
+    outliers, features = _find_outliers(some := data if searched is None else data.take(searched), looked_at)
+    rows, notices = outliers if searched is None else searched[outliers], []
+    outcome = _USED if params.method == "paper" else _LEFT_OUT
+    for row, feature in zip(rows[:_MOST_NAMED].tolist(), features.tolist(), strict=False):
+        name, among = data.features[feature].name, f" (one of {len(rows)} such rows)" if len(rows) > 1 else ""
+        detail = (
+            f"row {row + 1} has {data.rows[row, feature]:g} for {name!r}, far beyond the column's other values"
+            f"{among}; {outcome}. Check it for a slip, a bad scan or a wrong label"
+        )
+        notices.append(Notice("gross_outlier", detail, row + 1, name))
+    return np.delete(np.arange(len(some.rows)), outliers), notices
 
 
-def find_outliers(data: LabelledRows, looked_at: Flags) -> Outliers:
-    """At most 2% of the rows, or 3. Rows that are half of their class or more are what that class looks like."""
+def _find_outliers(data: LabelledRows, looked_at: Flags) -> tuple[Indices, Indices]:
+    """Gives the rows with a value so far out that it would set its column's scale, and the feature of each one's worst.
+
+    They are at most 2% of the rows, or 3. Rows that are half of their class or more are what that class looks like.
+    """
     count = len(data.rows)
     most = min(max(3, int(_MOST_SHARE * count)), count // 4)
     sizes = np.bincount(data.targets)
@@ -158,7 +144,7 @@ def find_outliers(data: LabelledRows, looked_at: Flags) -> Outliers:
             gaps[rows], features[rows] = gap, index
     rows = np.flatnonzero(gaps)
     rows = np.sort(rows[np.argsort(-gaps[rows], kind="stable")[:most]])
-    return Outliers(rows, features[rows])
+    return rows, features[rows]
 
 
 def _stand_apart(column: Floats, most: int) -> tuple[Indices, float]:

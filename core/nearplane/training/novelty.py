@@ -13,8 +13,9 @@ from nearplane.steps.columns import Mixing
 from nearplane.training.axes import center, leading_axes
 from nearplane.training.clusters import fit_clusters, k_means, merge_small
 from nearplane.training.limits import P_VALUES, SMALLEST_SQUARE, Signals, set_limits, tabulate, weigh_signals
+from nearplane.training.problem import draw_rows
 from nearplane.training.scaling import Scaler
-from nearplane.training.validation import CrossValidation
+from nearplane.training.validation import CrossValidation, Scored
 from nearplane.units import Flats
 
 _UNITS_PER_CLASS, _FEWEST_UNITS, _MOST_UNITS = 4, 8, 128
@@ -100,20 +101,15 @@ class _Spread:
 
 
 def fit_novelty(
-    validation: CrossValidation,
-    scaling: Scaler,
-    positions: Indices,
-    own: Floats,
-    groups: Indices,
-    weights: Floats,
-    seed: int,
+    validation: CrossValidation, scaling: Scaler, scored: Scored, weights: Floats, seed: int
 ) -> tuple[Novelty, Tested, dict[str, Any]]:
     """Gives the novelty test, what it says of held-out rows, and a report of where its p-values come from.
 
-    `own` is the second signal of the rows at `positions`, from the folds of `validation`, or 0 where there is none.
-    `groups` and `weights` are for all the rows.
+    Minus the scores, which come from the folds of `validation`, are the second signal, or 0 where there is none.
+    `weights` are for all the rows.
     """
-    data, run, classes = validation.data, validation.executor.run, own.shape[1]
+    data, groups, run = validation.data, validation.groups, validation.executor.run
+    positions, own, classes = scored.positions, -scored.scores, len(data.classes)
     order, ranks = rank_within_classes(np.random.default_rng([seed, 2]).permutation(draw_rows(weights)), data.targets)
     fitted = order[ranks < _MOST_ROWS_PER_CLASS]
     folds = [fold for fold in validation.folds if np.isin(positions, fold).any()]
@@ -197,12 +193,6 @@ def _report(source: str, groups: Indices) -> dict[str, Any]:
         "tail": "pareto",
         "tail_decides_default_alpha": samples + 1 < 100,
     }
-
-
-def draw_rows(weights: Floats) -> Indices:
-    """Gives each row's position about as often as its weight says, by systematic resampling."""
-    ends = np.rint(np.cumsum(weights / weights[weights > 0].mean())).astype(np.intp)
-    return np.repeat(np.arange(len(weights)), np.diff(ends, prepend=0))
 
 
 def describe_rows(

@@ -141,13 +141,13 @@ class _Network:
     def _find_busy(self, planes: Hyperplanes) -> list[Indices]:
         """For each class, the units that are nearest to some row of it."""
         return [
-            cluster.start + np.unique(_cut(planes, cluster).distances(rows).argmin(axis=1))
+            cluster.start + np.unique(planes.take(cluster).distances(rows).argmin(axis=1))
             for rows, cluster in self.clusters
         ]
 
     def _loss(self, weights: Floats, bias: Floats) -> float:
         planes = Hyperplanes(weights, bias)
-        total = sum(squared_error(rows, _cut(planes, cluster)) for rows, cluster in self.clusters)
+        total = sum(squared_error(rows, planes.take(cluster)) for rows, cluster in self.clusters)
         return total / len(self.problem.rows)
 
     def _show(self, epoch: int, weights: Floats, bias: Floats) -> None:
@@ -158,10 +158,6 @@ class _Network:
             units = self.span.lift(planes.take(busy)), self.unit_classes[busy]
             point = self.problem.curve.record(epoch, *units)
         self.problem.stage.advance(epoch / self.params.epochs, point, units)
-
-
-def _cut(planes: Hyperplanes, cluster: slice) -> Hyperplanes:
-    return Hyperplanes(planes.weights[cluster], planes.bias[cluster])
 
 
 def _explain_divergence(rate: float, safe: float, first: float, last: float) -> InvalidInput:

@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -71,12 +70,22 @@ def train(
     with _thread_pools().limit(limits=1), closing(Executor(threads)) as executor:
         Stage(report, "preparing", 0.0, 0.0).advance(0.0)
         data, validation = add_groups(data, find_groups), validation and add_groups(validation, find_groups)
-        task: Task[Any] = (
+        task: Task = (
             Authenticating(data, params, seed, executor)
             if isinstance(params, OneClassParams)
             else Classifying(data, params, seed, executor, most_units)
         )
-        trained = _train(task, validation, report, reviewed, policy or Policy.for_method(params.method))
+        searching, fitting, validating, scoring, reviewing = _plan_stages(report, task.search_share, reviewed)
+        task.search(searching)
+        cross_validating = executor.start(partial(task.cross_validate, validating))
+        fit, held_out = task.fit([validation] if validation else [], fitting), cross_validating()
+        scoring.advance(0.0)
+        fit = replace(fit, model=replace(fit.model, policy=policy or Policy.for_method(params.method)))
+        trained = _score(task, task.calibrate(fit, held_out), validation)
+        scoring.advance(1.0)
+        if reviewed:
+            trained = replace(trained, review=task.review(trained.model, reviewing))
+            reviewing.advance(1.0)
         warnings = [_CROSSED] * data.groups_cross + trained.warnings
         warnings += check_validation(data, validation, trained.model.used, find_groups) if validation else ()
     return replace(trained, warnings=warnings, grouped=(data, validation) if validation else (data,))
@@ -88,29 +97,7 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _train(
-    task: Task[Any],
-    watched: LabelledRows | None,
-    report: Callable[[Progress], None] | None,
-    reviewed: bool,
-    policy: Policy,
-) -> Trained:
-    """Searches, fits and cross-validates, calibrates, scores, and reviews."""
-    searching, fitting, validating, scoring, reviewing = _plan_stages(report, task.search_share, reviewed)
-    task.search(searching)
-    cross_validating = task.validation.executor.start(partial(task.cross_validate, validating))
-    fit = task.fit(watched, fitting)
-    fit, held_out = replace(fit, model=replace(fit.model, policy=policy)), cross_validating()
-    scoring.advance(0.0)
-    trained = _score(task, task.calibrate(fit, held_out), watched)
-    scoring.advance(1.0)
-    if reviewed:
-        trained = replace(trained, review=task.review(trained.model, held_out, reviewing))
-        reviewing.advance(1.0)
-    return trained
-
-
-def _score(task: Task[Any], trained: Trained, watched: LabelledRows | None) -> Trained:
+def _score(task: Task, trained: Trained, watched: LabelledRows | None) -> Trained:
     """Adds what new rows are compared with, and the scores on the training and validation rows."""
     model, data = add_baseline(_limit_missing(trained.model, task.ordinary), task.ordinary), task.validation.data
     model = replace(model, centers=_find_centers(model, task.ordinary))

@@ -136,7 +136,7 @@ def _temperature(weights: Weights, unit_classes: Indices, rows: Reals, targets: 
 
 def _deal(problem: Problem, size: int, random: np.random.Generator) -> Iterator[Indices]:
     """Batches without end. Every row comes once before any comes again, unless the rows are weighted."""
-    count, chances = len(problem.rows), problem.weights / problem.weights.sum()
+    count, chances = len(problem.rows), problem.row_weights / problem.row_weights.sum()
     passes = math.ceil(8 * size / count)
     while True:
         if np.ptp(chances) > 0:

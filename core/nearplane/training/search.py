@@ -49,8 +49,7 @@ class Choice:
     """The settings of the units, the weight of each view, and the views' most landmarks.
 
     `flats` is the name of the candidate that has those settings. `scored` are the choice's out-of-fold scores.
-    `cross_fitted` are the logarithms of odds by choices that were made without the rows scored. `about` has the facts
-    of the search, if there was one.
+    `about` has the facts of the search, if there was one.
     """
 
     settings: FitParams
@@ -60,7 +59,6 @@ class Choice:
     flats: str = ""
     tried: list[dict[str, Any]] = field(default_factory=list)
     scored: Scored | None = None
-    cross_fitted: Scored | None = None
 
     @property
     def report(self) -> dict[str, Any] | None:
@@ -69,19 +67,16 @@ class Choice:
 
 
 class Search:
-    """Compares the candidates on the folds of `validation`. Of many rows it takes a sample, without the first fold.
+    """Compares the candidates on the folds of `validation`. Of many rows it takes a sample, without the first fold."""
 
-    `groups` (rows,) are what folds keep together.
-    """
-
-    def __init__(self, validation: CrossValidation, groups: Indices, params: AutoParams, seed: int) -> None:
+    def __init__(self, validation: CrossValidation, params: AutoParams, seed: int) -> None:
         self._validation, self._params, self._seed, self._executor = validation, params, seed, validation.executor
         data, folds = validation.data, validation.folds
         self._rows, self._sampled = len(data.rows), len(data.rows) > MOST_EXACT_ROWS and bool(folds)
         if self._sampled:
             random = np.random.default_rng([seed, 1])
             data, taken = sample_rows(data, MOST_EXACT_ROWS, random, without=folds[0])
-            deal = partial(split_folds, data.targets, groups[taken], random)
+            deal = partial(split_folds, data.targets, validation.groups[taken], random)
             folds = deal(count_folds(params, len(taken))) or deal()
         self._data, self._folds = data, folds
         # A fold with fewer rows than the sample is the weaker evidence.
@@ -214,7 +209,7 @@ class Search:
         chosen, cross_fitted = entries[count], ensemble.cross_fit(folds, self._params.blends)
         change = added[self._counts.index(count)] - ensemble.add_views(choice.views)
         cross_fitted = replace(cross_fitted, scores=cross_fitted.scores + change / chosen.temperature)
-        return replace(choice, landmarks=count, scored=chosen.scored, cross_fitted=cross_fitted)
+        return replace(choice, landmarks=count, scored=replace(chosen.scored, cross_fitted=cross_fitted))
 
 
 def _bound(gaps: Floats, errors: float) -> float:

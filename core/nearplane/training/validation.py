@@ -20,11 +20,15 @@ _MOST_FITTED = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """The scores (rows, classes) that a model gave the rows of `data` at `positions` (rows,)."""
+    """The scores (rows, classes) that a model gave the rows of `data` at `positions` (rows,).
+
+    After a search, `cross_fitted` are the logarithms of odds by choices that were made without the rows scored.
+    """
 
     data: LabelledRows
     positions: Indices
     scores: Floats
+    cross_fitted: "Scored | None" = None
 
     @property
     def targets(self) -> Indices:
@@ -47,6 +51,8 @@ class CrossValidation:
     """Fits a model without each of the `folds` of `data`, once, for the calibration, the metrics and the review."""
 
     data: LabelledRows
+    groups: Indices
+    """What the folds keep together."""
     folds: list[Indices]
     fit: Callable[[LabelledRows, Stage], Model]
     executor: Executor
