@@ -15,9 +15,8 @@ from pydantic import Field
 from nearplane.data import UNSEEN, Flags, Floats, Indices, row_blocks
 from nearplane.encoding import Encoding
 from nearplane.format import Stored, require
-from nearplane.steps.banded import Banded
 from nearplane.steps.columns import SoftClip
-from nearplane.steps.spectral import Cut
+from nearplane.steps.spectral import Banded, Cut
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 5000, 200, 1_000_000
 _CLIPPED = 0.02

@@ -107,10 +107,10 @@ def read_part(hint: Any, plain: Any, arrays: Arrays, path: tuple[str, ...] = (),
     name, options = ".".join(path), get_args(hint) if get_origin(hint) is UnionType else (hint,)
     if get_origin(hint) is Annotated and get_args(hint)[0] in _ARRAY_TYPES:
         return _read_array(get_args(hint)[0], name, arrays.get(name) if plain is None else plain, largest)
-    if get_origin(hint) is tuple and _list_kinds(item := get_args(hint)[0]):
+    if get_origin(hint) is tuple and list_kinds(item := get_args(hint)[0]):
         require(isinstance(plain, list | tuple) and len(plain) <= _MOST_PARTS, f"header.{name} is no short list")
         return tuple(read_part(item, value, arrays, (*path, str(at))) for at, value in enumerate(plain))
-    if not (kinds := {part.kind: part for option in options for part in _list_kinds(option)}):
+    if not (kinds := {part.kind: part for option in options for part in list_kinds(option)}):
         try:
             return _adapt(hint).validate_json(json.dumps(plain, default=vars))
         except ValidationError as error:
@@ -122,7 +122,7 @@ def read_part(hint: Any, plain: Any, arrays: Arrays, path: tuple[str, ...] = (),
     part = kinds.get(str(plain.get("kind")) if any(kinds) else None)
     if part is None:
         raise ValueError(f"header.{name}.kind is {plain.get('kind')!r}, which needs a later release; upgrade Nearplane")
-    hints = _hints(part)  # type: ignore[arg-type]
+    hints = _hints(part)
     given = [field.name for field in fields(part) if field.name in plain or field.default is MISSING]
     return part(**{key: read_part(hints[key], plain.get(key), arrays, (*path, key), part.largest) for key in given})
 
@@ -137,11 +137,11 @@ def _read_array(hint: object, name: str, array: object, largest: float) -> NDArr
     return values
 
 
-def _list_kinds(hint: object) -> list[type[Stored]]:
+def list_kinds(hint: object) -> list[Any]:
     """Gives a class of parts and all its subclasses, or nothing for any other type."""
     if not (isinstance(hint, type) and issubclass(hint, Stored)):
         return []
-    return [hint, *(kind for subclass in hint.__subclasses__() for kind in _list_kinds(subclass))]
+    return [hint, *(kind for subclass in hint.__subclasses__() for kind in list_kinds(subclass))]
 
 
 @cache

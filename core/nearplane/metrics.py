@@ -1,6 +1,7 @@
 """How well a model does on labelled rows, and how far those figures may be off by chance."""
 
 import math
+from itertools import product
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from nearplane.data import Flags, Floats, Indices, Label, LabelledRows, row_blocks
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
-from nearplane.verdicts import ACCEPTED, CODES, REJECTED, Policy
+from nearplane.verdicts import ACCEPTED, ALPHAS, CODES, REJECTED, Policy
 
 SMALLEST_PROBABILITY = 1e-15
 """The log loss counts no probability as less than this, which keeps it finite."""
@@ -19,6 +20,7 @@ _MOST_RANKED = 1 << 23
 
 MOST_CURVES = 8
 MOST_POINTS = 40
+_MIN_PROBABILITIES = (0.5, 0.7, 0.9, 0.99)
 
 _Z = NormalDist().inv_cdf(0.975)
 
@@ -74,6 +76,23 @@ class Evidence(NamedTuple):
             counts = _cross(self.targets[passed], self.winners[passed], len(classes))
             scores["claims"] = {"classes": list(classes), "counts": counts.tolist()}
         return scores
+
+    def weigh_policies(self, own: Policy, strangers: Floats, groups: Indices) -> dict[str, Any]:
+        """Gives what each policy costs in these rows, and gains in `strangers`, which are p-values or NaN."""
+        samples, strangers = len(np.unique(groups)), strangers[~np.isnan(strangers)]
+        least = {own.min_probability, *_MIN_PROBABILITIES * (self.known > 1)}
+        policies = [
+            vars(policy)
+            | self.share_verdicts(policy)
+            # Of one class's own rows, every accepted one is right.
+            | ({} if self.known > 1 else {"right_when_accepted": None})
+            | {
+                "strangers_rejected": float(np.mean(strangers <= policy.alpha)) if len(strangers) else None,
+                "too_few": 0 < policy.alpha * (samples + 1) < 1,
+            }
+            for policy in (Policy(*pair) for pair in product(sorted({own.alpha, *ALPHAS}), sorted(least)))
+        ]
+        return {"policies": policies, "samples": samples}
 
     def _pass_claims(self, policy: Policy) -> Flags | None:
         """Gives the rows whose claim of their winner is accepted. No other claim can be."""

@@ -229,7 +229,7 @@ def parse_params(method: str, given: Mapping[str, object]) -> Params:
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         if name == "preprocess":
-            raise InvalidInput("invalid_parameter", _describe_bad_step(error, given[name])) from None
+            raise InvalidInput("invalid_parameter", _describe_bad_step(error)) from None
         allowed = _describe_allowed(kind.model_json_schema()["properties"][name])
         raise InvalidInput(
             "invalid_parameter", f"parameter {name} must be {allowed}; it is {reprlib.repr(given[name])}"
@@ -254,7 +254,7 @@ def _find_conflict(given: Mapping[str, Any], params: Params) -> str | None:
     return None
 
 
-def _describe_bad_step(error: ValidationError, given: object) -> str:
+def _describe_bad_step(error: ValidationError) -> str:
     kinds = {get_args(kind.model_fields["step"].annotation)[0]: kind for kind in REQUESTS}
     fault = error.errors()[0]
     match fault["loc"][1:]:
@@ -264,13 +264,9 @@ def _describe_bad_step(error: ValidationError, given: object) -> str:
                 return f"{start} has no setting {reprlib.repr(name)}; it takes {', '.join(settings)}"
             found = "missing" if len(fault["loc"]) == 4 and fault["type"] == "missing" else reprlib.repr(fault["input"])
             return f"{start} needs {name} to be {_describe_allowed(settings[name])}; it is {found}"
-        case [int(place)]:
-            return (
-                f'parameter preprocess must be a list of objects whose "step" is one of {", ".join(kinds)}; '
-                f"item {place + 1} is {reprlib.repr(fault['input'])}"
-            )
-    example = '[{"step": "snv"}]'
-    return f"parameter preprocess must be a list of up to {MOST_STEPS} steps, as {example}; it is {reprlib.repr(given)}"
+    wanted = f'a list of up to {MOST_STEPS} steps, as [{{"step": "snv"}}], each one of {", ".join(kinds)}'
+    what = f"item {int(fault['loc'][1]) + 1}" if fault["loc"][1:] else "it"
+    return f"parameter preprocess must be {wanted}; {what} is {reprlib.repr(fault['input'])}"
 
 
 def _describe_allowed(schema: Mapping[str, Any]) -> str:

@@ -10,9 +10,9 @@ import pytest
 from core.samples import blobs, fit, labelled, mixed, spectra, xor
 from nearplane.data import UNSEEN, Feature
 from nearplane.errors import InvalidInput
+from nearplane.format import list_kinds
 from nearplane.onnx import to_onnx
 from nearplane.params import parse_params
-from nearplane.steps.spectral import Spectral
 from nearplane.steps.step import Step
 from nearplane.training import train
 from nearplane.training.views import KINDS
@@ -110,8 +110,7 @@ def test_a_chain_is_part_of_the_graph(chain):
 
 def test_these_tests_cover_every_step():
     in_views = {"landmarks", "linear", "on_numbers", "quantiles", "ramps", "scale", "tame"}
-    kinds = [*Step.__subclasses__(), *Spectral.__subclasses__()]
-    shipped = {step.kind for step in kinds if step.kind and step.__module__.startswith("nearplane.")}
+    shipped = {step.kind for step in list_kinds(Step) if step.kind and step.__module__.startswith("nearplane.")}
     # The tests of transfer export a banded step.
     others = {"derivative", "mixing", "banded"}
     assert {step["step"] for chain in CHAINS for step in chain} | in_views | others == shipped

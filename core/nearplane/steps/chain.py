@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from nearplane.data import Floats
 from nearplane.errors import InvalidInput
+from nearplane.format import list_kinds
 from nearplane.steps.axis import read_axis
 from nearplane.steps.spectral import Cut, Derivative, Msc, Norm, Order, Snv, Spectral, Window
 from nearplane.steps.step import Step, apply_steps
@@ -50,7 +51,7 @@ class Request(BaseModel):
 
     def fit(self, columns: Floats, layout: Layout, /) -> Step:
         """The step for these training rows. A ValueError, to follow the step's name, says why there is none."""
-        kind = next(kind for kind in Spectral.__subclasses__() if kind.kind == self.step)
+        kind: type[Spectral] = next(kind for kind in list_kinds(Spectral) if kind.kind == self.step)
         bounds = layout.bounds if self.step in _BY_PIECE else layout.whole
         return kind(**self.model_dump(exclude={"step"}), bounds=bounds)
 

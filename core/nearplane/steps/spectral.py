@@ -11,7 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
 from nearplane.data import Floats, Indices
+from nearplane.format import require
 from nearplane.graph import Value, join, solve_systems
+from nearplane.steps.axis import Axis
 from nearplane.steps.step import PASS, Step, require_columns
 
 Norm = Literal["l2", "l1", "max"]
@@ -169,12 +171,10 @@ class Detrend(Spectral):
         return self.require_pieces(columns, self.order + 2)
 
 
-class Baseline(Spectral):
+class Baseline(Detrend):
     """Asymmetric least squares: fits a polynomial again and again, with little weight on values above the last."""
 
     kind = "baseline"
-
-    order: Order
 
     def along(self, piece: Floats) -> Floats:
         basis, size = polynomials(piece.shape[1], self.order), self.order + 1
@@ -189,7 +189,7 @@ class Baseline(Spectral):
         basis, size = polynomials(width, self.order), self.order + 1
         products = (basis[:, :, None] * basis[:, None, :]).reshape(width, -1)
         # With equal weights, the first round's moments are the identity.
-        peaks = piece - piece @ basis @ basis.T
+        peaks = super().export_along(piece, width)
         for _ in range(_ROUNDS - 1):
             weights = (peaks > 0.0).choose(_ABOVE, 1.0)
             moments, pulls = (weights @ products).reshape_rows(size, size), (weights * piece) @ basis
@@ -198,9 +198,6 @@ class Baseline(Spectral):
 
     def cost(self, columns: int) -> int:
         return _ROUNDS * columns * (10 * PASS + (self.order + 1) ** 2)
-
-    def width(self, columns: int) -> int:
-        return self.require_pieces(columns, self.order + 2)
 
 
 class Savgol(Spectral):
@@ -281,6 +278,49 @@ class Cut(Step):
     def credit(self, amounts: Floats) -> Floats:
         credited = np.zeros((len(amounts), self.columns))
         credited[:, self.kept] = amounts
+        return credited
+
+
+class Banded(Step):
+    """Of so many `columns`, each new one is a weighted sum of a few, plus its offset.
+
+    It carries spectra from one instrument to another. A column's first source is the nearest one.
+    """
+
+    kind = "banded"
+
+    columns: int
+    sources: Annotated[Indices, "width", "terms"]
+    weights: Annotated[Floats, "width", "terms"]
+    offsets: Annotated[Floats, "width"]
+
+    @classmethod
+    def interpolating(cls, axis: Axis, places: Floats) -> Self:
+        """Gives the step from rows that have only the axis' columns to their values at the places."""
+        sources, weights = axis.interpolate(places)
+        order = np.arange(len(places))[:, None], np.argsort(-weights, axis=1)
+        return cls(len(axis.places), sources[order], weights[order], np.zeros(len(places)))
+
+    def apply(self, columns: Floats) -> Floats:
+        return np.asarray(np.vecdot(columns.take(self.sources, axis=1), self.weights) + self.offsets)
+
+    def export(self, columns: Value, width: int) -> Value:
+        return (columns.take(self.sources) * self.weights).reduce("Sum").reshape_rows(len(self.offsets)) + self.offsets
+
+    def width(self, columns: int) -> int:
+        fits = self.columns == columns and self.sources.size and np.isin(self.sources, range(columns)).all()
+        require(bool(fits), f"has sources that don't fit the {columns} columns")
+        return super().width(columns)
+
+    def cost(self, columns: int) -> int:
+        return 2 * PASS * self.sources.size
+
+    def room(self, columns: int) -> int:
+        return max(columns, self.sources.size)
+
+    def credit(self, amounts: Floats) -> Floats:
+        credited = np.zeros((len(amounts), self.columns))
+        np.add.at(credited.T, self.sources[:, 0], amounts.T)
         return credited
 
 

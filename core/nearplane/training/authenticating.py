@@ -17,12 +17,11 @@ from nearplane.training.fit import count_support
 from nearplane.training.limits import SMALLEST_SQUARE
 from nearplane.training.notices import check_features, screen_rows
 from nearplane.training.novelty import Tested, describe_rows, fit_novelty
-from nearplane.training.policies import Plotted, weigh_policies
 from nearplane.training.problem import draw_rows
 from nearplane.training.progress import Executor, Stage
 from nearplane.training.review import Review, review_one_class
 from nearplane.training.scaling import fit_encoding, standardize
-from nearplane.training.task import Task, Trained
+from nearplane.training.task import Plotted, Task, Trained
 from nearplane.training.validation import CrossValidation, Scored, deal_folds
 from nearplane.units import Flats
 
@@ -64,9 +63,6 @@ class Authenticating(Task):
         # That a column is constant is a fact about the class, which a stranger may break.
         encoding = replace(encoding, used=encoding.reached & ~np.isnan(own.rows).all(axis=0))
         self._scaling = standardize(encoding, own.rows[draw_rows(own.row_weights)])
-
-    def cross_validate(self, stage: Stage) -> Scored | None:
-        return self.validation.score(len(self.validation.folds), stage)
 
     def fit(self, watched: Sequence[LabelledRows], stage: Stage) -> Trained:
         params = self._params.model_dump(mode="json") | {"target": self.ordinary.classes[0]}
@@ -113,7 +109,7 @@ class Authenticating(Task):
         scores = score_acceptance(model.classes[0], targets == 0, p_values, policy.alpha, groups) | vars(policy)
         own = targets[targets == 0]
         good = Evidence(1, own, own, np.ones(len(own)), tested.p_values, None)
-        scores |= weigh_policies(policy, good, strangers.p_value, self.validation.groups[tested.positions])
+        scores |= good.weigh_policies(policy, strangers.p_value, self.validation.groups[tested.positions])
         scores["levels"] = [
             {"alpha": of["alpha"], "limit": novelty.limit(of["alpha"])}
             | {"sensitivity": of["accepted"], "specificity": of["strangers_rejected"]}

@@ -24,12 +24,11 @@ from nearplane.training.candidates import count_folds
 from nearplane.training.fit import add_readout, count_support, fit_model
 from nearplane.training.notices import check_features, check_rows, check_units, screen_rows
 from nearplane.training.novelty import Tested, fit_novelty, fit_plain_novelty
-from nearplane.training.policies import Plotted, weigh_policies
 from nearplane.training.progress import Executor, Stage
 from nearplane.training.review import Review, review_classes
 from nearplane.training.scaling import fit_encoding, standardize
-from nearplane.training.search import Choice, Search, search_share
-from nearplane.training.task import Task, Trained
+from nearplane.training.search import Choice, Search
+from nearplane.training.task import Plotted, Task, Trained
 from nearplane.training.validation import FEWEST_FOLDS, CrossValidation, Scored, score_rows, split_folds
 from nearplane.training.views import MOST_EXACT_ROWS, fit_view
 from nearplane.units import Flats
@@ -53,13 +52,16 @@ _NO_OFFSETS = Notice(
 
 
 class Classifying(Task):
-    _choice: Choice
-
     def __init__(
-        self, whole: LabelledRows, params: ClassifierParams, seed: int, executor: Executor, most_units: float
+        self,
+        whole: LabelledRows,
+        params: ClassifierParams,
+        seed: int,
+        executor: Executor,
+        most_units: float,
+        stage: Stage,
     ) -> None:
         self._whole, self._params, self._seed, self._executor = whole, params, seed, executor
-        self._most_units = most_units
         self._kept, self._warnings = screen_rows(whole, params)
         self._duplicates = number_duplicates(whole.rows)
         self._linked = link_groups(self._duplicates, whole.groups)
@@ -74,11 +76,7 @@ class Classifying(Task):
         deal = partial(split_folds, data.targets, groups, np.random.default_rng(seed))
         self.validation = CrossValidation(self._data, groups, deal(count) or deal(), self._fit_fold, executor)
         if isinstance(params, AutoParams):
-            self.search_share = search_share(len(whole.rows))
-
-    def search(self, stage: Stage) -> None:
-        if isinstance(params := self._params, AutoParams):
-            self._choice = Search(self.validation, params, self._seed).run(self._most_units, stage)
+            self._choice = Search(self.validation, params, seed).run(most_units, stage)
         else:
             self._choice = Choice(params)
 
@@ -88,9 +86,8 @@ class Classifying(Task):
         # Weights put the calibration into the units' offsets, which the chosen flats must repeat without a search.
         if searched and (self._priors is None or self._blends):
             return searched
-        scored = self.validation.score(
-            1 if len(self._data.rows) >= _ONE_FOLD_FROM else len(self.validation.folds), stage
-        )
+        folds = self.validation.folds
+        scored = self.validation.score(len(folds[:1] if len(self._data.rows) >= _ONE_FOLD_FROM else folds), stage)
         return scored and replace(scored, cross_fitted=searched and searched.cross_fitted)
 
     def _say_how_obtained(self, scored: Scored) -> str:
@@ -161,7 +158,7 @@ class Classifying(Task):
         of_winners, positions = tested.class_p_values[np.arange(len(winners)), winners], tested.positions
         good = Evidence(len(model.classes), logits.targets, winners, highest, tested.p_values, of_winners)
         scores = logits.summarize() | good.score(model.policy, model.classes)
-        scores |= weigh_policies(model.policy, good, tested.stranger_p_values, self.validation.groups[positions])
+        scores |= good.weigh_policies(model.policy, tested.stranger_p_values, self.validation.groups[positions])
         in_whole = self._kept[positions] if len(self._data.rows) < len(self._whole.rows) else positions
         return scores, Plotted(in_whole, tested.plot, highest).thin_out()
 

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from nearplane.data import Floats, Indices, LabelledRows, at_most, in_blocks, row_blocks
+from nearplane.data import Floats, Indices, LabelledRows, at_most, row_blocks
 from nearplane.params import FitParams, FlatsParams
-from nearplane.steps.columns import Mixing, Scale
+from nearplane.steps.columns import Linear, Mixing, Scale
 from nearplane.steps.step import Step
 from nearplane.training.axes import leading_axes
 from nearplane.training.scaling import Scaler, check_spread, fit_scaling
@@ -38,12 +38,9 @@ class Coordinates:
 
     def place(self, raw: Floats) -> Floats:
         """Other raw rows, in the coordinates of `rows`."""
-
-        def place(block: Floats) -> Floats:
-            return self.scaling.apply(block) if self.matrix is None else self.scaling.apply(block) @ self.matrix
-
+        mapping = () if self.matrix is None else (Linear(self.matrix, np.zeros(len(self.matrix.T))),)
         with np.errstate(all="ignore"):
-            return in_blocks(place, raw, self.scaling.room)
+            return self.scaling.apply(raw, *mapping)
 
     def turn(self, matrix: Floats) -> Self:
         """Gives the coordinates after one more square map. It changes `rows` in place, as they may fill the memory."""
@@ -61,7 +58,7 @@ class Coordinates:
         left, lengths, right = np.linalg.svd(self.matrix, full_matrices=False)
         size, back = float(np.median(lengths)), right.T @ left.T
         mixing = Mixing(left, np.ascontiguousarray((left * (lengths / size - 1)).T))
-        steps = *self.scaling.stretch(size).steps, mixing
+        steps = *self.scaling.first, replace(self.scaling.scale, factor=self.scaling.scale.factor * size), mixing
         return steps, replace(flats, centers=flats.centers @ back, bases=flats.bases @ back)
 
 
@@ -77,7 +74,7 @@ def fit_coordinates(data: LabelledRows, params: FitParams) -> Coordinates:
     mean = rows.mean(axis=0)
     rows -= mean
     shift, factor = scaling.scale.shift, scaling.scale.factor
-    scaling = replace(scaling, scale=Scale(shift + (first + mean) / factor, factor))
+    scaling = scaling._replace(scale=Scale(shift + (first + mean) / factor, factor))
     if rows.shape[1] <= WIDEST:
         return Coordinates(scaling, rows)
     variances, axes = leading_axes(at_most(rows, _MOST_AXIS_ROWS), min(WIDEST, len(rows)))

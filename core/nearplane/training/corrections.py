@@ -9,9 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from nearplane.data import Floats, Indices
 from nearplane.drift import Pattern
 from nearplane.steps.axis import Axis
-from nearplane.steps.banded import Banded
 from nearplane.steps.columns import Mixing, Scale
-from nearplane.steps.spectral import Snv
+from nearplane.steps.spectral import Banded, Snv
 from nearplane.training.scaling import standard
 
 TERMS = {"offset": 0, "gain": 1, "shape": 5}

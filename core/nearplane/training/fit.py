@@ -30,11 +30,9 @@ def _solve(
     data: LabelledRows, params: FitParams, seed: int, stage: Stage, shown: Sequence[LabelledRows] = ()
 ) -> tuple[Coordinates, Solution, FitParams, Curve | None]:
     """Gives units, after the coordinates that they lie in, and then the complete parameters and the learning curve."""
-    coordinates = fit_coordinates(data, params)
+    coordinates, weights = fit_coordinates(data, params), data.row_weights
     if isinstance(params, FlatsParams) and params.whitening > 0:
-        coordinates = coordinates.turn(
-            whitening_map(coordinates.rows, data.targets, data.row_weights, params.whitening)
-        )
+        coordinates = coordinates.turn(whitening_map(coordinates.rows, data.targets, weights, params.whitening))
     most = _REFINED_CURVE_ROWS if isinstance(params, FlatsParams) and params.refine_steps else _CURVE_ROWS
     samples = [rows.sample(most) for rows in shown]
     curve = Curve([replace(some, rows=coordinates.place(some.rows)) for some in samples]) if shown else None

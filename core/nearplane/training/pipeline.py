@@ -16,7 +16,7 @@ from nearplane.errors import InvalidInput, Notice
 from nearplane.groups import add_groups
 from nearplane.metrics import evaluate
 from nearplane.model import Model
-from nearplane.params import OneClassParams, Params
+from nearplane.params import AutoParams, OneClassParams, Params
 from nearplane.reasons import Centers
 from nearplane.training.authenticating import Authenticating
 from nearplane.training.classifying import Classifying
@@ -25,6 +25,7 @@ from nearplane.training.notices import check_validation
 from nearplane.training.progress import Executor, Progress, Stage
 from nearplane.training.scaling import is_curve
 from nearplane.training.task import Task, Trained
+from nearplane.training.views import MOST_EXACT_ROWS
 from nearplane.verdicts import Policy
 
 _MOST_BLEND_ROWS = 20_000
@@ -70,13 +71,12 @@ def train(
     with _thread_pools().limit(limits=1), closing(Executor(threads)) as executor:
         Stage(report, "preparing", 0.0, 0.0).advance(0.0)
         data, validation = add_groups(data, find_groups), validation and add_groups(validation, find_groups)
+        searching, fitting, validating, scoring, reviewing = _plan_stages(report, params, len(data.rows), reviewed)
         task: Task = (
             Authenticating(data, params, seed, executor)
             if isinstance(params, OneClassParams)
-            else Classifying(data, params, seed, executor, most_units)
+            else Classifying(data, params, seed, executor, most_units, searching)
         )
-        searching, fitting, validating, scoring, reviewing = _plan_stages(report, task.search_share, reviewed)
-        task.search(searching)
         cross_validating = executor.start(partial(task.cross_validate, validating))
         fit, held_out = task.fit([validation] if validation else [], fitting), cross_validating()
         scoring.advance(0.0)
@@ -129,7 +129,10 @@ def _find_centers(model: Model, data: LabelledRows) -> Centers:
     return Centers(np.array(points), curve)
 
 
-def _plan_stages(report: Callable[[Progress], None] | None, search_share: float, reviewed: bool) -> list[Stage]:
+def _plan_stages(report: Callable[[Progress], None] | None, params: Params, rows: int, reviewed: bool) -> list[Stage]:
+    """Gives each stage about its share of the time. A search's last fit has at most 100,000 rows."""
+    search_share = 0.85 if rows <= MOST_EXACT_ROWS else 0.6 * min(1, 200_000 / rows) ** 0.5
+    search_share *= isinstance(params, AutoParams)
     fitted = 0.97 if search_share > 0.8 else (search_share + 0.95) / 2
     ends = [share * (1 - _REVIEW_SHARE * reviewed) for share in (0.0, search_share, fitted, 0.98, 1.0)]
     names = "searching", "fitting", "validating", "scoring", "reviewing the rows"

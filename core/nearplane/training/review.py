@@ -47,6 +47,12 @@ class Review:
     outlying: Flags
     importance: Floats
 
+    def sort(self) -> "Review":
+        """Gives the review with its rows in that order."""
+        doubt = np.where(self.outlying, self.p_values, self.label_probabilities)
+        order = np.lexsort((self.p_values, doubt, ~(self.mislabelled | self.outlying)))
+        return replace(self, **{name: values[order] for name, values in vars(self).items() if name != "importance"})
+
 
 def review_classes(
     whole: LabelledRows, linked: Indices, kept: Indices, validation: CrossValidation, used: Flags, stage: Stage
@@ -87,8 +93,9 @@ def review_classes(
     samples = np.bincount(targets[np.unique(linked, return_index=True)[1]], minlength=len(data.classes))
     known = samples[targets] >= FEWEST_FOLDS
     held_out, own = probabilities.argmax(axis=1), probability_of(targets, probabilities)
-    doubts *= known & (held_out != targets)
-    return _conclude(np.arange(count), targets, held_out, own, doubts, squares, known, kept, importance)
+    p_values, outlying = _find_outlying(squares, kept, known)
+    mislabelled = (doubts > 0.5) & known & (held_out != targets) & ~outlying
+    return Review(np.arange(count), targets, held_out, own, p_values, mislabelled, outlying, importance).sort()
 
 
 def review_one_class(data: LabelledRows, members: Indices, kept: Indices, model: Model, squares: Floats) -> Review:
@@ -96,29 +103,15 @@ def review_one_class(data: LabelledRows, members: Indices, kept: Indices, model:
     own, others = data.take(members), data.take(np.flatnonzero(data.targets))
     shown = (others if len(others.rows) else own.take(kept)).sample(_MOST_DESCRIBED)
     importance = share_out(model.classify(shown.rows).contributions.mean(axis=0), model.used)
-    nothing = np.zeros(len(members))
-    unknown, everyone = nothing + np.nan, nothing == 0
-    return _conclude(members, own.targets, own.targets, unknown, nothing, squares, everyone, kept, importance)
+    p_values, outlying = _find_outlying(squares, kept)
+    unknown, none = np.full(len(members), np.nan), np.zeros(len(members), dtype=bool)
+    return Review(members, own.targets, own.targets, unknown, p_values, none, outlying, importance).sort()
 
 
-def _conclude(
-    positions: Indices,
-    targets: Indices,
-    held_out: Indices,
-    own: Floats,
-    doubts: Floats,
-    squares: Floats,
-    known: Flags,
-    kept: Indices,
-    importance: Floats,
-) -> Review:
-    p_values = rate_distances(squares)
-    outlying = known & (p_values < _FALSE_OUTLIERS / len(p_values))
-    outlying[np.delete(np.arange(len(outlying)), kept)] = True
-    mislabelled = (doubts > 0.5) & ~outlying
-    order = np.lexsort((p_values, np.where(outlying, p_values, own), ~(mislabelled | outlying)))
-    labels = positions[order], targets[order], held_out[order]
-    return Review(*labels, own[order], p_values[order], mislabelled[order], outlying[order], importance)
+def _find_outlying(squares: Floats, kept: Indices, known: Flags | bool = True) -> tuple[Floats, Flags]:
+    """Gives the rows' p-values, and the outliers: all that weren't `kept`, and the far rows of `known` classes."""
+    p_values, is_gross = rate_distances(squares), ~np.isin(np.arange(len(squares)), kept)
+    return p_values, is_gross | known & (p_values < _FALSE_OUTLIERS / len(p_values))
 
 
 def doubt_labels(scores: Floats, targets: Indices) -> tuple[Floats, Floats]:

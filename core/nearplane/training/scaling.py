@@ -1,12 +1,12 @@
 """Fitting the encoding, and the steps that prepare each column for the units or for a view."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nearplane.checks import NARROWEST_SLOPE
-from nearplane.data import UNSEEN, Floats, LabelledRows, at_most, row_blocks, varying_features
+from nearplane.data import UNSEEN, Floats, LabelledRows, at_most, in_blocks, row_blocks, varying_features
 from nearplane.encoding import Encoding
 from nearplane.errors import InvalidInput
 from nearplane.params import FitParams, Params
@@ -27,51 +27,46 @@ _MOST_RAMPS, _RAMPS_IN_ALL = 8, 240
 _SHORTEST_CURVE = 50
 
 
-@dataclass(frozen=True, eq=False)
-class Scaler:
-    """An encoding, and the steps after it that treat each column on its own."""
+class Scaler(NamedTuple):
+    """An encoding, and the steps after it: any `first` ones, and a scale."""
 
     encoding: Encoding
     scale: Scale
-    quantiles: Quantiles | None = None
-
-    @classmethod
-    def plain(cls, encoding: Encoding, quantiles: Quantiles | None = None) -> Self:
-        return cls(encoding, Scale(np.zeros(encoding.width), np.ones(encoding.width)), quantiles)
+    first: tuple[Step, ...] = ()
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        return (OnNumbers((self.quantiles,), self.encoding.flags), self.scale) if self.quantiles else (self.scale,)
+        return *self.first, self.scale
 
     @property
     def room(self) -> int:
         return max(len(self.encoding.features), count_room(self.steps, self.encoding.width))
 
-    def apply(self, rows: Floats) -> Floats:
+    def apply(self, rows: Floats, *further: Step) -> Floats:
         """Takes (rows, features) to a new array of (rows, columns)."""
-        columns = np.empty((len(rows), self.encoding.width))
-        for block in row_blocks(len(rows), self.room):
-            columns[block] = apply_steps(self.steps, self.encoding.apply(rows[block]))
-        return columns
+        steps = *self.steps, *further
+        columns = in_blocks(lambda block: apply_steps(steps, self.encoding.apply(block)), rows, self.room)
+        return np.ascontiguousarray(columns)
 
-    def stretch(self, factor: float) -> Self:
-        return replace(self, scale=replace(self.scale, factor=self.scale.factor * factor))
+
+def _unscaled(encoding: Encoding, *first: Step) -> Scaler:
+    return Scaler(encoding, Scale(np.zeros(encoding.width), np.ones(encoding.width)), first)
 
 
 def fit_scaling(data: LabelledRows, params: FitParams) -> Scaler:
     """Gives every step but the mixing. The 0/1 columns of categories are never standardised."""
-    plain = Scaler.plain(encoding := fit_encoding(data, params))
+    plain = _unscaled(encoding := fit_encoding(data, params))
     if params.scaling == "none" or not encoding.numeric_width:
         return plain
     if params.scaling == "standard":
         return standardize(encoding, data.rows)
     ranked = ranks(plain.apply(at_most(data.rows, _MOST_SORTED))[:, : encoding.numeric_width])
-    return standardize(encoding, data.rows, ranked)
+    return standardize(encoding, data.rows, OnNumbers((ranked,), encoding.flags))
 
 
-def standardize(encoding: Encoding, rows: Floats, quantiles: Quantiles | None = None) -> Scaler:
+def standardize(encoding: Encoding, rows: Floats, *first: Step) -> Scaler:
     """The steps that give each numeric column mean 0 and deviation 1. The rows are read in blocks."""
-    plain = Scaler.plain(encoding, quantiles)
+    plain = _unscaled(encoding, *first)
     numeric = slice(encoding.numeric_width)
     sizes, means, spreads = [], [], []
     for block in row_blocks(len(rows), plain.room):

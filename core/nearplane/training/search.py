@@ -219,8 +219,3 @@ def _bound(gaps: Floats, errors: float) -> float:
 
 def _are_finite(scores: Mapping[ViewName, Floats]) -> bool:
     return all(values.min() > -(LARGEST_DISTANCE**2) for values in scores.values())
-
-
-def search_share(rows: int) -> float:
-    """Gives about what share of a training's time the search takes. Its last fit has at most 100,000 rows."""
-    return 0.85 if rows <= MOST_EXACT_ROWS else 0.6 * min(1, 200_000 / rows) ** 0.5

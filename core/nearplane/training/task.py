@@ -3,15 +3,32 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from nearplane.data import LabelledRows
+import numpy as np
+
+from nearplane.data import Floats, Indices, LabelledRows, at_most
 from nearplane.errors import Notice
 from nearplane.model import Model
-from nearplane.training.policies import Plotted
 from nearplane.training.progress import Stage
 from nearplane.training.review import Review
 from nearplane.training.validation import CrossValidation, Scored
+
+_MOST_PLOTTED, _FARTHEST = 500, 50
+
+
+class Plotted(NamedTuple):
+    """Held-out rows by their `positions` in the data, with their `plot` (rows, 2) and their winners' probabilities."""
+
+    positions: Indices
+    plot: Floats
+    probabilities: Floats
+
+    def thin_out(self) -> "Plotted":
+        """Gives the farthest rows, and a sample of the rest."""
+        farthest, rest = np.split(np.argsort(-np.hypot(*self.plot.T), kind="stable"), [_FARTHEST])
+        kept = np.r_[farthest, at_most(rest, _MOST_PLOTTED - _FARTHEST)]
+        return Plotted(self.positions[kept], self.plot[kept], self.probabilities[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,21 +53,19 @@ class Trained:
 
 
 class Task(ABC):
-    """One training, whose methods `pipeline` calls in this order. Making it screens the rows and deals the folds."""
+    """One training, whose methods `pipeline` calls in this order.
+
+    Making it screens the rows, deals the folds, and settles what the parameters leave open.
+    """
 
     validation: CrossValidation
     """Its `data` are the rows that the task learns from."""
     ordinary: LabelledRows
     """The same without any gross outlier, which new rows are later compared with."""
-    search_share = 0.0
-    """About what share of the time the search takes."""
 
-    def search(self, stage: Stage) -> None:  # noqa: B027
-        """Settles what the parameters leave open."""
-
-    @abstractmethod
     def cross_validate(self, stage: Stage) -> Scored | None:
         """Gives the scores of rows under fits that did not see them. It may run beside `fit`."""
+        return self.validation.score(len(self.validation.folds), stage)
 
     @abstractmethod
     def fit(self, watched: Sequence[LabelledRows], stage: Stage) -> Trained:

@@ -11,8 +11,7 @@ from nearplane.data import Feature, Flags, Floats, Indices, LabelledRows
 from nearplane.errors import InvalidInput
 from nearplane.model import Model
 from nearplane.steps.axis import Axis, read_axis
-from nearplane.steps.banded import Banded
-from nearplane.steps.spectral import Cut
+from nearplane.steps.spectral import Banded, Cut
 from nearplane.training.corrections import TERMS, find_mix_ups, find_shift, fit_correction, fit_filter
 from nearplane.training.drift import add_baseline, fit_pattern
 from nearplane.training.scaling import is_curve
