@@ -1,4 +1,4 @@
-"""`serve --demo`: train on Fisher's irises, once, and say that all is ready when a call has classified one.
+"""`serve --demo`: train on Fisher's irises, once, and say that all is ready when the service answers.
 
 It is a process of its own, so that the HTTP process needn't import scikit-learn for the data.
 """
@@ -44,14 +44,6 @@ def _let_the_worker_start(backend: Backend) -> None:
     time.sleep(0.5)
 
 
-def _classify(settings: Settings) -> httpx.Response:
-    """Classify an iris. The port is open already, so the call waits there until the service has started."""
-    key = settings.api_key or settings.read_key
-    headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
-    url = f"{settings.url}/api/v1/models/{NAME}/classify"
-    return httpx.post(url, json={"rows": [FLOWER]}, headers=headers, timeout=None, trust_env=False)
-
-
 def main() -> None:
     follow_parent(lambda: os._exit(0))
     settings = Settings()
@@ -67,11 +59,8 @@ def main() -> None:
             return
     elif not settings.no_worker:
         _let_the_worker_start(backend)
-    answer = _classify(settings)
-    # Of named keys, the service knows only the hashes.
-    if answer.is_error and answer.status_code != httpx.codes.UNAUTHORIZED:
-        print(f"The model {NAME} can't classify: {answer.text}", flush=True)
-        return
+    # The port is open already, so the call waits there until the service has started.
+    httpx.get(f"{settings.url}/healthz", timeout=None, trust_env=False)
     print(
         f"\nNearplane is ready at {settings.url}\nClassify an iris with the model {NAME}:\n\n{_curl_line(settings)}\n",
         flush=True,

@@ -150,10 +150,9 @@ def _start_follower(settings: Settings, module: str, *arguments: str) -> subproc
 
 
 def _end_follower(process: subprocess.Popen[bytes], patience: float) -> None:
-    assert process.stdin is not None
-    process.stdin.close()
     try:
-        process.wait(patience)
+        # It closes the standard input, and then waits.
+        process.communicate(timeout=patience)
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()

@@ -31,7 +31,6 @@ from nearplane_service.schemas.options import (
     Notes,
     Options,
     PeriodOptions,
-    PolicyOptions,
     ResultFormat,
     ScoreOptions,
     TrafficOptions,
@@ -39,7 +38,7 @@ from nearplane_service.schemas.options import (
     TransferOptions,
 )
 from nearplane_service.schemas.scores import Comparison, Drift, Evaluation, LiveScores, Monitoring, Receipt, TrafficItem
-from nearplane_service.schemas.versions import Acceptance, Alias, FeatureImportance, TrainingRow, Version
+from nearplane_service.schemas.versions import Alias, FeatureImportance, TrainingRow, Version
 
 _RENAMED = {"class": "predicted_class", "unit": "predicted_unit"}
 _PREFIXES = {"novelty": "", "claim": "claim_"}
@@ -169,20 +168,11 @@ class ModelHandle(_Handle):
         headers = {} if if_match is None else {"If-Match": if_match}
         return cast(Version, self._call("PATCH", "versions", self._reference(), json=changes, headers=headers))
 
-    def set_policy(self, alpha: float | None = None, min_probability: float | None = None) -> Policy:
-        """Change what decides this version's verdicts from now on, and return the whole policy."""
-        given = plain_options(PolicyOptions, {"alpha": alpha, "min_probability": min_probability})
-        return self.annotate(policy=given)["policy"]
-
     def training_rows(self, *, suspect: bool = False, limit: int | None = None) -> list[TrainingRow]:
         """Return what a fit without each row says of it, the most suspect first. `suspect` leaves out sound ones."""
         # By number, so that an alias can't move between two pages.
         path = self._route("versions", self._number(), "rows")
         return self._connection.list(path, limit, suspect="true" if suspect else None)
-
-    def acceptance(self) -> Acceptance:
-        """Return the held-out rows and the limit of the acceptance plot."""
-        return cast(Acceptance, self._call("GET", "versions", self._reference(), "acceptance"))
 
     def importance(self) -> list[FeatureImportance]:
         """Return each feature's share, in the order of the features."""

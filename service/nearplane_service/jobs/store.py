@@ -168,15 +168,11 @@ class JobStore:
             .values(status="queued", stage="queued", progress=0.0, curve=[], warnings=[], attempts=0)
         )
         with self._database.write() as connection:
-            self._require_room(connection)
+            self.require_room(connection)
             connection.execute(insert.values(**new.columns))
             self._queue.enqueue_in_transaction(connection, enqueue_options(job), job)
 
-    def require_room(self) -> None:
-        with self._database.read() as connection:
-            self._require_room(connection)
-
-    def _require_room(self, connection: sa.Connection) -> None:
+    def require_room(self, connection: sa.Connection) -> None:
         waiting = connection.execute(sa.select(sa.func.count()).where(jobs.c.status == "queued")).scalar_one()
         if waiting >= self._backend.settings.max_queued_jobs:
             raise Conflict("queue_full", "the queue of jobs is full (NEARPLANE_MAX_QUEUED_JOBS); try again later")

@@ -20,17 +20,13 @@ from nearplane_service.schemas.reading import Reading
 
 _Key = tuple[str, str | None]
 
-_GLANCE = 0.25
-"""How long a call waits for the database, if its version is loaded under another reference."""
-
 
 @dataclass
 class _Entry:
-    """What a reference meant at a revision of its model, or later, and all the references that meant the same."""
+    """What a reference meant at a revision of its model, or later. `used` is 0 until it is asked for."""
 
     served: Served
     revision: int
-    references: frozenset[str | None]
     used: int
     is_stuck: bool = False
 
@@ -38,6 +34,7 @@ class _Entry:
 class ModelCache:
     """Maps a name and a reference to a loaded version. `refresh` follows the references that have moved.
 
+    A version is entered under every reference that means it, so that each still serves while the database is away.
     No lock is held while a store is asked, so one that hangs holds up only those who need it.
     """
 
@@ -70,29 +67,16 @@ class ModelCache:
 
     async def wait_for(self, name: str, reference: str | None) -> Served:
         """For the event loop. Callers share one look-up, which goes on when they have given up."""
-        key = name, reference
+        key, get = (name, reference), partial(self.get, name, reference)
         try:
             async with asyncio.timeout(self._patience):
                 # One that began earlier may have missed a version that the caller knows of.
                 if key in self._look_ups:
                     with suppress(NotFound):
-                        return await self._share_look_up(key)
-                return await self._share_look_up(key)
+                        return await asyncio.wrap_future(self._look_ups.start(key, get))
+                return await asyncio.wrap_future(self._look_ups.start(key, get))
         except TimeoutError:
             raise Unavailable("model_loading", f"model {name} is still being loaded; try again") from None
-
-    async def _share_look_up(self, key: _Key) -> Served:
-        look_up = self._look_ups.start(key, partial(self.get, *key))
-        with suppress(TimeoutError, Unavailable):
-            return await asyncio.wait_for(asyncio.wrap_future(look_up), _GLANCE)
-        return self._find_synonym(key) or await asyncio.wrap_future(look_up)
-
-    def _find_synonym(self, key: _Key) -> Served | None:
-        with self._changing:
-            for (name, _), entry in self._entries.items():
-                if name == key[0] and key[1] in entry.references:
-                    return self._entries.setdefault(key, replace(entry, used=next(self._clock))).served
-        return None
 
     def refresh(self, names: Collection[str] | None = None) -> None:
         """Catch up with some models, or with all that are loaded. In an outage, what is loaded stays."""
@@ -125,8 +109,10 @@ class ModelCache:
         """The new version is loaded before the old one goes. With the storage away that serves on, unless deleted."""
         with suppress(NotFound, Damaged):
             try:
-                self._look_up(key, entry.used)
-                return
+                # A reference that nobody has asked for is not worth a load.
+                if entry.used:
+                    self._look_up(key, entry.used)
+                    return
             except Damaged:
                 raise
             except Unavailable:
@@ -154,7 +140,10 @@ class ModelCache:
             with self._changing:
                 # An older answer must never replace a newer one, nor outlast a refresh that has passed meanwhile.
                 if name in self._revisions and self._revisions[name][1] == revision:
-                    self._entries[key] = _Entry(served, revision, references, used or next(self._clock))
+                    for synonym in [(name, reference) for reference in references]:
+                        earlier = self._entries.get(synonym)
+                        self._entries[synonym] = _Entry(served, revision, earlier.used if earlier else 0)
+                    self._entries[key] = _Entry(served, revision, used or next(self._clock))
                     self._evict(keep=served)
                     return served
 
@@ -188,14 +177,9 @@ class ModelCache:
 
     def _evict(self, keep: Served) -> None:
         """The least recently used go first. A version larger than the whole cache stays until the next is loaded."""
-        last_use: dict[Served, int] = {}
-        for entry in self._entries.values():
-            last_use[entry.served] = max(entry.used, last_use.get(entry.served, 0))
-        excess = sum(served.nbytes for served in last_use) - self._most_bytes
-        gone = set()
-        for served in sorted(last_use, key=last_use.__getitem__):
-            if excess > 0 and served is not keep:
-                gone.add(served)
-                excess -= served.nbytes
-        for key in [key for key, entry in self._entries.items() if entry.served in gone]:
-            del self._entries[key]
+        newest_first = sorted(self._entries.values(), key=lambda entry: -entry.used)
+        loaded = dict.fromkeys([keep, *(entry.served for entry in newest_first)])
+        sizes = dict(zip(loaded, itertools.accumulate(served.nbytes for served in loaded), strict=True))
+        for key, entry in self._entries.copy().items():
+            if sizes[entry.served] > self._most_bytes and entry.served is not keep:
+                del self._entries[key]

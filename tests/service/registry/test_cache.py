@@ -44,6 +44,19 @@ def test_the_cache_keeps_only_the_latest_used_versions_that_fit(server, back_up,
         assert "".join(version for version in "123" if cache.peek("cached", version)) == kept
 
 
+def test_a_version_serves_under_all_its_references_and_only_those_in_use_are_followed(server, back_up, open_cache):
+    server.train("synonyms", XOR | QUICK)
+    back_up()
+    cache = open_cache()
+    first = cache.get("synonyms", None)
+    assert cache.peek("synonyms", "1") is first
+    server.train("synonyms", XOR | QUICK | {"serve": False})
+    back_up()
+    cache.refresh()
+    assert [cache.peek("synonyms", reference) for reference in (None, "1", "latest")] == [first, first, None]
+    assert cache.get("synonyms", "latest").stored.version == 2
+
+
 def test_the_cache_follows_a_database_back_to_its_backup(server, back_up, open_cache):
     server.train("restored", XOR | QUICK)
     backup = back_up(target="backup.sqlite")

@@ -37,6 +37,8 @@ async def evaluate(service: TheService, call: Call[EvaluateOptions], name: Name)
 async def compare(service: TheService, call: Call[CompareOptions], name: Name) -> dict[str, Any]:
     """Test whether the candidate is better or worse than the baseline, on rows that neither was trained on."""
     options = call.options
+    # Another process may have added the candidate just now.
+    await run_in_threadpool(service.cache.refresh, [name])
     old, new = await service.served(name, options.baseline), await service.served(name, options.candidate)
     if options.baseline is None and old.stored.version == new.stored.version:
         earlier = await run_in_threadpool(_version_before, service, name, new.stored.version)

@@ -71,7 +71,8 @@ async def wait_for_job(service: Service, request: Request, job: str, seconds: fl
 def _require_room(service: TheService, idempotency_key: _Key = None) -> str | None:
     """Refuse before a long upload while the queue is full. A repeated key needs no room."""
     if idempotency_key is None:
-        service.jobs.require_room()
+        with service.database.read() as connection:
+            service.jobs.require_room(connection)
     return idempotency_key
 
 

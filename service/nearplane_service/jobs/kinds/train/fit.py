@@ -29,7 +29,8 @@ from nearplane_service.schemas.options import ReadOptions, ServeOptions
 from nearplane_service.schemas.versions import ReviewCounts
 from nearplane_service.tables.examples import Upload
 from nearplane_service.tables.formats.archive import tidy_path
-from nearplane_service.tables.roles.training import Origins
+from nearplane_service.tables.matching.labelled import LabelledTable
+from nearplane_service.tables.roles.training import Origins, TrainingTable
 
 _READ, _FITTED = 0.02, 0.98
 
@@ -110,40 +111,32 @@ def _read(spec: TrainSpec, job: RunningJob) -> tuple[Inputs, dict[str, Any] | No
 
 
 def _record_provenance(spec: TrainSpec, inputs: Inputs, *grouped: LabelledRows) -> dict[str, Any]:
-    table, held, validation = inputs.table, inputs.validation, None
-    if held is not None:
-        validation = dict(
-            **_describe(spec.sending(VALIDATION), held.data, grouped[1]),
-            reading=held.reading,
-            label=held.label,
-            group=held.group,
-            weight=None,
-            ignored=held.ignored,
-        )
-    return dict(
-        **_describe(spec.sending(DATA), table.data, grouped[0]),
-        reading=table.reading,
-        label=table.label,
-        group=table.special.get("group"),
-        weight=table.special.get("weight"),
-        ignored=table.ignored,
-        unused=[table.data.features[at].name for at in table.data.unused],
-        choices=spec.choices(),
-        like=spec.like.version if spec.like else None,
-        extends=spec.like.version if spec.like and spec.extend else None,
-        validation=validation,
-    )
+    table, held = inputs.table, inputs.validation
+    return _describe(spec.sending(DATA), table, grouped[0], *map(table.special.get, ("group", "weight"))) | {
+        "unused": [table.data.features[at].name for at in table.data.unused],
+        "choices": spec.choices(),
+        "like": spec.like.version if spec.like else None,
+        "extends": spec.like.version if spec.like and spec.extend else None,
+        "validation": held and _describe(spec.sending(VALIDATION), held, grouped[1], held.group, None),
+    }
 
 
-def _describe(sent: Sent, data: LabelledRows, grouped: LabelledRows) -> dict[str, Any]:
+def _describe(
+    sent: Sent, table: TrainingTable | LabelledTable, grouped: LabelledRows, group: str | None, weight: str | None
+) -> dict[str, Any]:
     return {
         "file": sent.file and tidy_path(sent.file).rpartition("/")[2],
         "dataset": sent.dataset,
         "groups": None if grouped.groups is None else len(np.unique(grouped.groups)),
         "groups_from": list(grouped.group_sources),
-        "weighted": data.weights is not None,
-        "rows": len(data.rows),
-        "hash": describe_data(data)["data_hash"],
+        "reading": table.reading,
+        "label": table.label,
+        "group": group,
+        "weight": weight,
+        "weighted": table.data.weights is not None,
+        "ignored": table.ignored,
+        "rows": len(table.data.rows),
+        "hash": describe_data(table.data)["data_hash"],
     }
 
 

@@ -9,7 +9,7 @@ import msgspec
 import sqlalchemy as sa
 
 from nearplane.checks import find_target
-from nearplane.data import Feature, varying_features
+from nearplane.data import varying_features
 from nearplane.errors import InvalidInput
 from nearplane.legacy import translate_params
 from nearplane.params import PARAMS_BY_METHOD, OneClassParams, Params
@@ -23,7 +23,6 @@ from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.catalog import LATEST, find_version, parse_report
 from nearplane_service.registry.compatibility import Interface, ServedVersion, stated_units
 from nearplane_service.schemas.options import ReadOptions, TrainOptions
-from nearplane_service.schemas.reading import Reading
 from nearplane_service.schemas.versions import Choices, VersionReport
 from nearplane_service.tables.examples import Inline, Source, Upload
 from nearplane_service.tables.roles.choice import Like
@@ -85,16 +84,12 @@ class BaseVersion:
 
     def extension(self, given: Mapping[str, Any]) -> Extension:
         report, ignored = self.report, given.get("ignore", ())
-        features = tuple(
-            Feature(each["name"], None if each["categories"] is None else tuple(each["categories"]))
-            for each in report["features"]
-        )
         needed = [each["used"] and each["name"] not in ignored for each in report["features"]]
-        reading = Reading(**report["reading"]) if report["reading"] else None
         # Of the lists beside the rows, it only matters that they came.
         request = {name: True if name in Inline.__annotations__ else value for name, value in given.items()}
-        expected = features, needed, report["columns"], report["label"], reading, self.choices["reading"]
-        return Extension(*expected, request if given.get("extend") == LATEST else None)
+        expected = {"needed": needed, "options": self.choices["reading"]}
+        extension = msgspec.convert({**report, **expected, "dataset": None}, Extension)
+        return msgspec.structs.replace(extension, request=request) if given.get("extend") == LATEST else extension
 
     def name_columns(self, inline: Inline) -> Inline:
         """Arrays that come without names are taken in the version's order, as classify takes them."""
