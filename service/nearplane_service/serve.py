@@ -45,13 +45,13 @@ def serve(settings: Settings) -> None:
     with ExitStack() as running:
         listener = running.enter_context(_bind(settings))
         open_stores(settings)
-        # The HTTP processes inherit it.
+        # The other processes inherit the folder and the settings.
         scratch = own_folder()
         os.environ.update(settings.as_environment())
         if not settings.no_worker:
-            running.enter_context(_kept_worker(settings))
+            running.enter_context(_kept_worker())
         if settings.demo:
-            running.callback(_end_follower, demo := _start_follower(settings, "nearplane_service.demo"), 5)
+            running.callback(_end_follower, demo := _start_follower("nearplane_service.demo"), 5)
         if settings.processes > 1:
             (counts := scratch / "metrics").mkdir()
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(counts)
@@ -115,12 +115,12 @@ def _bind(settings: Settings) -> socket.socket:
 
 
 @contextmanager
-def _kept_worker(settings: Settings) -> Iterator[None]:
+def _kept_worker() -> Iterator[None]:
     stopping = threading.Event()
 
     def keep() -> None:
         while not stopping.is_set():
-            worker = _start_follower(settings, "nearplane_service", "worker", "--attached")
+            worker = _start_follower("nearplane_service", "worker", "--attached")
             while worker.poll() is None and not stopping.wait(0.2):
                 pass
             _end_follower(worker, 15)
@@ -136,17 +136,12 @@ def _kept_worker(settings: Settings) -> Iterator[None]:
         keeper.join()
 
 
-def _start_follower(settings: Settings, module: str, *arguments: str) -> subprocess.Popen[bytes]:
+def _start_follower(module: str, *arguments: str) -> subprocess.Popen[bytes]:
     """Run a module that calls `follow_parent`. Closing its standard input ends it.
 
     It has a process group of its own, so that Ctrl-C reaches only the parent, which then ends it in good order.
     """
-    return subprocess.Popen(
-        [sys.executable, "-m", module, *arguments],
-        stdin=subprocess.PIPE,
-        env=os.environ | settings.as_environment(),
-        process_group=0,
-    )
+    return subprocess.Popen([sys.executable, "-m", module, *arguments], stdin=subprocess.PIPE, process_group=0)
 
 
 def _end_follower(process: subprocess.Popen[bytes], patience: float) -> None:

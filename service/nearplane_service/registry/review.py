@@ -32,14 +32,14 @@ def save_review(storage: Storage, model_key: str, columns: Mapping[str, Any]) ->
 
 
 def read_review(
-    catalog: Catalog, storage: Storage, name: str, reference: str, start: int, most: int, only_suspects: bool
+    catalog: Catalog, storage: Storage, name: str, reference: str, only_suspects: bool, after: int | None, most: int
 ) -> list[dict[str, Any]]:
-    """Up to `most` rows, after the `start` most suspect."""
+    """Return up to `most` rows, each with its `rank` from the most suspect on, `after` some rank."""
     # pyarrow is large, and most processes never need it.
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    stored = catalog.resolve(name, reference)
+    stored, start = catalog.resolve(name, reference), after or 0
     version = catalog.describe(name, str(stored.version))
     if version["job"] is None:
         raise NotFound("not_recorded", f"{_title(version)} was imported, so its training rows were not recorded")
@@ -55,6 +55,7 @@ def read_review(
         detail = f"the review of {_title(version)}, {key}, is missing or damaged; restore it from a backup"
         raise Damaged("data_lost", detail) from None
     rows = table.slice(start % _GROUP_ROWS, end - start).to_pylist()
+    rows = [row | {"rank": rank} for rank, row in enumerate(rows, start + 1)]
     return [row | {field: version["classes"][row[field]] for field in ("label", "held_out_class")} for row in rows]
 
 

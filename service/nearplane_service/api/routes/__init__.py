@@ -1,8 +1,9 @@
 """A router for each resource, and the parameters that they share."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import wraps
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -69,7 +70,15 @@ def takes(
     return decorate
 
 
-def paginate(fetch: Callable[[int], Sequence[dict[str, Any]]], limit: int, key: str) -> dict[str, Any]:
-    """Return a page of what `fetch` gives. It is asked for one item more, to show whether another page follows."""
-    items = fetch(limit + 1)
-    return {"items": items[:limit], "next_cursor": str(items[limit - 1][key]) if len(items) > limit else None}
+@dataclass
+class Pager:
+    limit: Limit = 100
+    cursor: NumberCursor = None
+
+    def page(self, fetch: Callable[[int | None, int], list[dict[str, Any]]], key: str = "number") -> dict[str, Any]:
+        """Return a page of what `fetch` gives. It is asked for one item more, to show whether another page follows."""
+        items, limit = fetch(self.cursor, self.limit + 1), self.limit
+        return {"items": items[:limit], "next_cursor": str(items[limit - 1][key]) if len(items) > limit else None}
+
+
+Paging = Annotated[Pager, Depends()]

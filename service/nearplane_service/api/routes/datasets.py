@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import InvalidInput, Notice
 from nearplane_service.api.requests import DATA, FILES, Call, Reader
-from nearplane_service.api.routes import Limit, NumberCursor, Page, TheService, paginate, takes
+from nearplane_service.api.routes import Page, Paging, TheService, takes
 from nearplane_service.api.routes.monitoring import find_period
 from nearplane_service.api.routes.training import add_base_version
 from nearplane_service.jobs.kinds.train.dry_run import draw_spectra, review_columns
@@ -43,9 +43,9 @@ async def upload_dataset(service: TheService, call: Call[DatasetOptions], respon
 
 
 @router.get("", response_model=Page[Dataset])
-def list_datasets(service: TheService, limit: Limit = 100, cursor: NumberCursor = None) -> dict[str, Any]:
+def list_datasets(service: TheService, paging: Paging) -> dict[str, Any]:
     """The newest first."""
-    return paginate(partial(service.datasets.newest, cursor), limit, "number")
+    return paging.page(service.datasets.newest)
 
 
 @router.get("/{id}", response_model=Dataset)

@@ -16,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from nearplane_service.api.bodies import CSV, JSON, PARQUET
 from nearplane_service.api.openapi import FILE
 from nearplane_service.api.requests import Call
-from nearplane_service.api.routes import Limit, NumberCursor, OfModel, Page, TheService, paginate
+from nearplane_service.api.routes import OfModel, Page, Paging, TheService
 from nearplane_service.api.service import Service
 from nearplane_service.jobs.kinds.score import delete_result, read_result
 from nearplane_service.jobs.store import ACTIVE, NewJob
@@ -91,14 +91,13 @@ async def submit(call: Call[Any], response: Response, new: NewJob, idempotency_k
 @router.get("", response_model=Page[Job])
 def list_jobs(
     service: TheService,
+    paging: Paging,
     model: OfModel = None,
     status: Status | None = None,
     kind: JobKind | None = None,
-    limit: Limit = 100,
-    cursor: NumberCursor = None,
 ) -> dict[str, Any]:
     """The newest first."""
-    page = paginate(partial(service.jobs.newest, cursor, model=model, status=status, kind=kind), limit, "number")
+    page = paging.page(partial(service.jobs.newest, model=model, status=status, kind=kind))
     return page | {"items": _show(service, page["items"])}
 
 

@@ -16,7 +16,7 @@ from nearplane.model import Model
 from nearplane.steps.axis import read_axis
 from nearplane_service import legacy
 from nearplane_service.api.bodies import respond
-from nearplane_service.api.routes import Limit, Name, NameCursor, NumberCursor, Page, Reference, TheService, paginate
+from nearplane_service.api.routes import Limit, Name, NameCursor, Page, Pager, Paging, Reference, TheService
 from nearplane_service.api.service import Service
 from nearplane_service.inference.placement import LONG_BODY
 from nearplane_service.inference.plots import draw_acceptance, draw_regions
@@ -44,7 +44,7 @@ router = APIRouter(prefix="/api/v1/models", tags=["models"])
 @router.get("", response_model=Page[ModelSummary])
 def list_models(service: TheService, limit: Limit = 100, cursor: NameCursor = None) -> dict[str, Any]:
     """In order of name."""
-    return paginate(lambda most: service.catalog.list_models(cursor or "", most), limit, "name")
+    return Pager(limit).page(lambda _, most: service.catalog.list_models(cursor or "", most), "name")
 
 
 @router.get("/{name}", response_model=ModelSummary)
@@ -53,9 +53,9 @@ def get_model(service: TheService, name: Name) -> dict[str, Any]:
 
 
 @router.get("/{name}/versions", response_model=Page[Version])
-def list_versions(service: TheService, name: Name, limit: Limit = 100, cursor: NumberCursor = None) -> dict[str, Any]:
+def list_versions(service: TheService, name: Name, paging: Paging) -> dict[str, Any]:
     """The oldest first."""
-    return paginate(lambda most: service.catalog.list_versions(name, cursor or 0, most), limit, "version")
+    return paging.page(lambda after, most: service.catalog.list_versions(name, after or 0, most), "version")
 
 
 @router.get("/{name}/versions/{version}", response_model=Version)
@@ -139,14 +139,11 @@ def list_training_rows(
     service: TheService,
     name: Name,
     version: Reference,
+    paging: Paging,
     suspect: Annotated[bool, Query(description="Only rows that are probably mislabelled, or outliers.")] = False,
-    limit: Limit = 100,
-    cursor: NumberCursor = None,
 ) -> dict[str, Any]:
     """The most suspect first, and without their features. A version that lacks them gives 404, `not_recorded`."""
-    start = cursor or 0
-    items = read_review(service.catalog, service.storage, name, version, start, limit + 1, suspect)
-    return {"items": items[:limit], "next_cursor": str(start + limit) if len(items) > limit else None}
+    return paging.page(partial(read_review, service.catalog, service.storage, name, version, suspect), "rank")
 
 
 @router.get("/{name}/versions/{version}/importance", response_model=Importance)
@@ -166,7 +163,9 @@ def get_report(service: TheService, name: Name, version: Reference) -> HTMLRespo
     """One HTML page, without scripts or links, to print or to file. It says what was not recorded."""
     described = service.catalog.describe(name, version)
     number = str(described["version"])
-    suspects = _read_or_explain(lambda: list_training_rows(service, name, number, True, MOST_SUSPECTS)["items"])
+    suspects = _read_or_explain(
+        lambda: read_review(service.catalog, service.storage, name, number, True, 0, MOST_SUSPECTS)
+    )
     acceptance = _read_or_explain(partial(get_acceptance, service, name, number))
     changes = list_audit(service.database, None, MOST_CHANGES, model=name)
     headers = {"Content-Security-Policy": POLICY, "Content-Disposition": f'inline; filename="{name}-{number}.html"'}

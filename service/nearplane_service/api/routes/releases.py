@@ -11,17 +11,7 @@ from nearplane.errors import Notice
 from nearplane_service.api.bodies import BINARY
 from nearplane_service.api.openapi import FILE
 from nearplane_service.api.requests import DATA, Call, Reader
-from nearplane_service.api.routes import (
-    Limit,
-    Name,
-    NumberCursor,
-    OfModel,
-    Page,
-    Reference,
-    TheService,
-    paginate,
-    takes,
-)
+from nearplane_service.api.routes import Name, OfModel, Page, Paging, Reference, TheService, takes
 from nearplane_service.api.routes.models import require_access_to_views
 from nearplane_service.platform.audit import list_audit
 from nearplane_service.registry.exports import read_export, write_export, write_onnx
@@ -135,8 +125,6 @@ def _warn_in_header(response: Response, warnings: list[Notice]) -> None:
 
 
 @router.get("/audit", response_model=Page[AuditItem])
-def list_audit_items(
-    service: TheService, model: OfModel = None, limit: Limit = 100, cursor: NumberCursor = None
-) -> dict[str, Any]:
+def list_audit_items(service: TheService, paging: Paging, model: OfModel = None) -> dict[str, Any]:
     """Every change, the newest first. The items outlast their model."""
-    return paginate(partial(list_audit, service.database, cursor, model=model), limit, "number")
+    return paging.page(partial(list_audit, service.database, model=model))
