@@ -13,12 +13,12 @@ import resource
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from multiprocessing.reduction import DupFd
+from multiprocessing.reduction import DupFd, ForkingPickler
 from tempfile import SpooledTemporaryFile
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import joblib
 import psutil
@@ -35,6 +35,9 @@ Result = TypeVar("Result")
 Abandoned = Callable[[], Awaitable[bool]]
 """Whether the caller has left."""
 
+_FILES = (io.BufferedRandom, SpooledTemporaryFile)
+_REOPENED = ExitStack()
+"""In a reader, its files. They are closed before it answers, so that all that it wrote is in them."""
 _SMALL_FILES = 16 * MEGABYTE
 _AMPLE_MEMORY = 4096 * MEGABYTE
 """Rather than give each reader less than this, there are fewer: to wait is better than to be refused."""
@@ -54,6 +57,8 @@ class Isolation:
         """The readers are forked from a process that has imported `preload`, and that starts on first use."""
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload(preload)
+        for kind in _FILES:
+            ForkingPickler.register(kind, _share)
         readers, self._memory = size_readers(settings, joblib.cpu_count(), memory_for_work())
         self._readers, self._all_but_one = asyncio.Semaphore(readers), asyncio.Semaphore(readers - 1)
         self._threads = CapacityLimiter(40)
@@ -89,8 +94,7 @@ class Isolation:
 
     def _start(self, task: Callable[[], object], pipe: Connection) -> BaseProcess:
         with pipe:
-            content, files = _pack(task)
-            process = self._context.Process(target=_run, args=(content, files, self._memory, pipe))
+            process = self._context.Process(target=_run, args=(task, self._memory, pipe))
             process.start()
         return process
 
@@ -116,41 +120,31 @@ def _explain_end(status: int | None, memory: int) -> Exception:
     return _killed()
 
 
-class _SharedFile:
-    """An open file on its way to a reader. Temporary files have no names, so that no crash leaves one behind."""
-
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
-
-    def __reduce__(self) -> tuple[Callable[[Any], object], tuple[object]]:
-        return _reopen, (DupFd(self.descriptor),)
+def _share(file: IO[bytes]) -> tuple[Callable[[Any], object], tuple[object]]:
+    """Pickle an open file by its descriptor. Temporary files have no names, so that no crash leaves one behind."""
+    descriptor = file.fileno()
+    file.flush()
+    return _reopen, (DupFd(descriptor),)
 
 
 def _reopen(duplicate: Any) -> object:
-    return os.fdopen(duplicate.detach(), "r+b")
-
-
-def _pack(task: Callable[[], object]) -> tuple[bytes, list[_SharedFile]]:
-    """Pickle a task, with an index into the list of files in place of each."""
-    content, files = io.BytesIO(), []
-
-    class Pickler(pickle.Pickler):
-        def persistent_id(self, value: object) -> int | None:
-            if not isinstance(value, io.BufferedRandom | SpooledTemporaryFile):
-                return None
-            files.append(_SharedFile(value.fileno()))
-            value.flush()
-            return len(files) - 1
-
-    Pickler(content).dump(task)
-    return content.getvalue(), files
+    return _REOPENED.enter_context(os.fdopen(duplicate.detach(), "r+b"))
 
 
 def _file_bytes(task: Callable[[], object]) -> int:
-    return sum(os.fstat(file.descriptor).st_size for file in _pack(task)[1])
+    """Return the size of a task's files, which the pickler finds wherever they are in it."""
+    pickler, files = pickle.Pickler(io.BytesIO()), list[IO[bytes]]()
+
+    def note(file: IO[bytes]) -> tuple[type, tuple[()]]:
+        files.append(file)
+        return object, ()
+
+    pickler.dispatch_table = dict.fromkeys(_FILES, note)
+    pickler.dump(task)
+    return sum(os.fstat(file.fileno()).st_size for file in files)
 
 
-def _run(task: bytes, files: list[io.BufferedRandom], memory: int, pipe: Connection) -> None:
+def _run(task: Callable[[], object], memory: int, pipe: Connection) -> None:
     become_background_child()
     if sys.platform == "linux":
         # What the process has at its start is shared with the one that it was forked from.
@@ -160,15 +154,9 @@ def _run(task: bytes, files: list[io.BufferedRandom], memory: int, pipe: Connect
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
     keep_freed_memory()
 
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, index: int) -> object:
-            return files[index]
-
     try:
-        with threadpool_limits(1):
-            outcome = Unpickler(io.BytesIO(task)).load()()
-        for file in files:
-            file.flush()
+        with _REOPENED, threadpool_limits(1):
+            outcome = task()
     except MemoryError:
         outcome = _too_large(memory)
     except (NearplaneError, OSError) as error:
