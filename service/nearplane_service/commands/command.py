@@ -3,7 +3,7 @@
 import inspect
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from functools import cache, wraps
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_
 
 import typer
 
-from nearplane_service.commands.terminal import fail
+from nearplane_service.commands.terminal import fail, say_json
 from nearplane_service.schemas.options import (
     BaseVersionOptions,
     ColumnOptions,
@@ -31,6 +31,10 @@ STORED = "dataset:"
 
 Given = dict[str, Any]
 """The options whose flags were given. A default is never sent, since it would overrule --like or a stored setting."""
+
+Answer = Iterator[object]
+"""A command that yields its answer gets --json, which prints that and skips the rest. One that makes a check yields a
+pair: the answer, and whether the exit status is to be 1."""
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
 Table = Annotated[
@@ -60,33 +64,45 @@ _REMEDIES = {
 }
 
 
-def command(*kinds: type[Options]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def command(*kinds: type[Options]) -> Callable[[Callable[..., Answer | None]], Callable[..., None]]:
     """Return a decorator for a function that takes a client, then the given options if it has `kinds` of them.
 
     The function's other parameters are the command's own, as Typer takes them. A failed call ends it with a line.
     """
     flags = {name: flag for kind in reversed(kinds) for name, flag in _flags(kind).items()}
 
-    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+    def decorate(function: Callable[..., Answer | None]) -> Callable[..., None]:
         @wraps(function)
-        def run(url: str | None, **arguments: Any) -> None:
+        def run(url: str | None, only_json: bool = False, **arguments: Any) -> None:
             from nearplane_service.client import Client, ClientError
 
             given = {name: value for name in flags if (value := arguments.pop(name)) is not None}
             try:
                 with Client(url, timeout=None) as client:
-                    function(client, *([given] if kinds else []), **arguments)
+                    if steps := function(client, *([given] if kinds else []), **arguments):
+                        _show(steps, only_json)
             except ClientError as error:
                 detail = "the service needs a key" if error.code == "key_required" else error.detail
                 fail(f"{detail}; {_REMEDIES[error.code]}" if error.code in _REMEDIES else detail)
 
         own = list(inspect.signature(function).parameters.values())[2 if kinds else 1 :]
+        if inspect.isgeneratorfunction(function):
+            own.append(inspect.Parameter("only_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Json))
         parameters = [*own, *flags.values(), _keyword("url", str, _URL)]
         run.__dict__["__signature__"] = inspect.Signature(parameters)
         run.__annotations__ = {one.name: one.annotation for one in parameters}
         return run
 
     return decorate
+
+
+def _show(steps: Answer, as_json: bool) -> None:
+    answer, has_failed = found if isinstance(found := next(steps), tuple) else (found, False)
+    if as_json:
+        say_json(answer)
+    else:
+        next(steps, None)
+    raise typer.Exit(int(has_failed))
 
 
 def refuse_others(given: Given, kind: type[Options], reason: str) -> None:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from nearplane_service.commands.command import STORED, Client, Given, Json, command, source
-from nearplane_service.commands.terminal import fail, local_time, say, say_json, say_table, warn
+from nearplane_service.commands.command import STORED, Answer, Client, Given, command, source
+from nearplane_service.commands.terminal import fail, local_time, say, say_table, warn
 from nearplane_service.platform.errors import count
 from nearplane_service.schemas.answers import Dataset
 from nearplane_service.schemas.options import DatasetOptions
@@ -19,11 +19,10 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="As `datasets list` shows 
 
 @datasets.command("list")
 @command()
-def list_(client: Client, as_json: Json = False) -> None:
+def list_(client: Client) -> Answer:
     """List the data sets, the newest first."""
     found = client.datasets()
-    if as_json:
-        return say_json(found)
+    yield found
     if not found:
         return say("There are no data sets. Store one with `nearplane datasets add FILE`.")
     rows = [
@@ -39,21 +38,20 @@ def add(
     client: Client,
     options: Given,
     files: Annotated[list[str] | None, typer.Argument(metavar="FILE", help="A table, spectra, a folder, or -.")] = None,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Store a data set, and show how it was read."""
     if bool(files) == ("feedback" in options):
         fail("give either a FILE or --feedback MODEL", 2)
     added = client.add_dataset(source(files) if files else None, **options)
-    (say_json if as_json else _describe)(added)
+    yield from _describe(added)
 
 
 @datasets.command()
 @command()
-def show(client: Client, dataset: Id, as_json: Json = False) -> None:
+def show(client: Client, dataset: Id) -> Answer:
     """Show a data set's columns."""
     found = client.dataset(dataset.removeprefix(STORED))
-    (say_json if as_json else _describe)(found)
+    yield from _describe(found)
 
 
 @datasets.command()
@@ -64,7 +62,8 @@ def delete(client: Client, dataset: Id) -> None:
     say(f"Deleted {dataset}")
 
 
-def _describe(dataset: Dataset) -> None:
+def _describe(dataset: Dataset) -> Answer:
+    yield dataset
     warn(dataset["warnings"])
     columns = dataset["columns"]
     say(f"{STORED}{dataset['id']} has {count(dataset['rows'], 'row')} and {count(len(columns), 'column')}.")

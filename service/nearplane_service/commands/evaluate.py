@@ -1,16 +1,13 @@
 """`nearplane evaluate` and `compare`, and the tables in which every command shows scores."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import Any
 
-import typer
-
-from nearplane_service.commands.command import Client, Given, Json, Name, Table, command, source
-from nearplane_service.commands.terminal import plain, say, say_json, say_table, warn
+from nearplane_service.commands.command import Answer, Client, Given, Name, Table, command, source
+from nearplane_service.commands.terminal import plain, say, say_table, warn
 from nearplane_service.platform.errors import count, enumerate_some, percent
 from nearplane_service.schemas.options import CompareOptions, EvaluateOptions
-from nearplane_service.schemas.scores import Comparison, Evaluation, Scores
+from nearplane_service.schemas.scores import Evaluation, Scores
 from nearplane_service.schemas.versions import Version
 
 _MOST_CLASSES = 12
@@ -41,11 +38,10 @@ _LOPSIDED = 0.9
 
 
 @command(EvaluateOptions)
-def evaluate(client: Client, options: Given, name: Name, files: Table, as_json: Json = False) -> None:
+def evaluate(client: Client, options: Given, name: Name, files: Table) -> Answer:
     """Measure a version on labelled data."""
     scores = client.model(name).evaluate(source(files), **options)
-    if as_json:
-        return say_json(scores)
+    yield scores
     warn(scores["warnings"])
     say(f"{name}, version {scores['version']}, on {_size(scores)}")
     say()
@@ -58,14 +54,10 @@ def evaluate(client: Client, options: Given, name: Name, files: Table, as_json: 
 
 
 @command(CompareOptions)
-def compare(client: Client, options: Given, name: Name, files: Table, as_json: Json = False) -> None:
+def compare(client: Client, options: Given, name: Name, files: Table) -> Answer:
     """Test a candidate against a baseline on the same labelled rows. The exit status is 1 if it is worse."""
     found = client.model(name, "latest").compare(source(files), **options)
-    (say_json if as_json else partial(_say_comparison, client))(found)
-    raise typer.Exit(int(found["verdict"] == "worse"))
-
-
-def _say_comparison(client: Client, found: Comparison) -> None:
+    yield found, found["verdict"] == "worse"
     baseline, candidate = found["baseline"], found["candidate"]
     warn(found["warnings"])
     for scores in (baseline, candidate):

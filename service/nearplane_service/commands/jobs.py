@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from nearplane_service.commands.command import Client, Json, command
-from nearplane_service.commands.terminal import fail, local_time, plain, say, say_json, say_table, warn
+from nearplane_service.commands.command import Answer, Client, command
+from nearplane_service.commands.terminal import fail, local_time, plain, say, say_table, warn
 from nearplane_service.platform.errors import count
 from nearplane_service.schemas.answers import Job, JobKind, Status
 
@@ -20,12 +20,10 @@ def jobs(
     status: Annotated[Status | None, typer.Option(help="Only these.")] = None,
     kind: Annotated[JobKind | None, typer.Option(help="Only these.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 20,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """List the jobs of a running service, the newest first."""
     found = client.jobs(model=model, status=status, kind=kind, limit=limit)
-    if as_json:
-        return say_json(found)
+    yield found
     if not found:
         return say("No job matches." if model or status or kind else "There are no jobs yet.")
     rows = [(job["id"], job["model"], job["status"], local_time(job["created_at"]), _outcome(job)) for job in found]

@@ -4,9 +4,9 @@ from typing import Annotated, Final
 
 import typer
 
-from nearplane_service.commands.command import Client, Given, Json, Name, command, refuse_others, source
+from nearplane_service.commands.command import Answer, Client, Given, Name, command, refuse_others, source
 from nearplane_service.commands.evaluate import say_figures, say_scores
-from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
+from nearplane_service.commands.terminal import fail, plain, say, say_table, warn
 from nearplane_service.commands.train import finish
 from nearplane_service.platform.errors import count
 from nearplane_service.schemas.options import (
@@ -31,8 +31,7 @@ def monitoring(
     options: Given,
     name: Name,
     erase: Annotated[bool, typer.Option("--erase", help="Turn it off, and remove its rows and labels.")] = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Show a model's prediction log, or change its settings. --no-log keeps its rows."""
     step, log = options.pop("step", "day"), client.model(name).log
     changes = {key: options.pop(key) for key in MonitoringOptions.model_fields if key in options}
@@ -44,8 +43,7 @@ def monitoring(
         log.erase()
     settings = log.configure(**changes) if changes else log.settings()
     traffic = log.traffic(step, **options)
-    if as_json:
-        return say_json({**settings, "traffic": traffic})
+    yield {**settings, "traffic": traffic}
     kept = f"{100 * settings['sample']:g}% of the predictions, kept for {settings['retention_days']:g} days"
     say(f"The log of {name} is " + (f"on: {kept}." if settings["log"] else "off. Turn it on with --log."))
     if not traffic:
@@ -64,28 +62,25 @@ def feedback(
         str | None,
         typer.Argument(metavar="FILE", help="A table of the predictions' `id` and their true classes, or -."),
     ] = None,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Send the true classes of logged predictions. Without a FILE, show the live accuracy that they give."""
     log = client.model(name).log
     if file is None:
         refuse_others(options, PeriodOptions, "needs a FILE")
-        return (say_json if as_json else _say_live)(log.scores(**options))
+        yield (live := log.scores(**options))
+        return _say_live(live)
     refuse_others(options, FeedbackOptions, _OF_THE_LOG)
     receipt = log.feedback_file(source([file]), **options)
-    if as_json:
-        say_json(receipt)
-    else:
-        warn(receipt["warnings"])
-        unknown = f", and not those of {count(len(ids), 'unknown id')}" if (ids := receipt["unknown"]) else ""
-        say(f"Took {count(receipt['accepted'], 'label')}{unknown}.")
-    raise typer.Exit(int(not receipt["accepted"]))
+    yield receipt, not receipt["accepted"]
+    warn(receipt["warnings"])
+    unknown = f", and not those of {count(len(ids), 'unknown id')}" if (ids := receipt["unknown"]) else ""
+    return say(f"Took {count(receipt['accepted'], 'label')}{unknown}.")
 
 
 @command()
-def learn(client: Client, name: Name, as_json: Json = False) -> None:
+def learn(client: Client, name: Name) -> Answer:
     """Train a new version on the latest one's kept rows, and on the logged rows with labels that it has not learnt."""
-    finish(client, client.model(name).log.learn(), "Trained", False, as_json)
+    yield from finish(client, client.model(name).log.learn(), "Trained", False)
 
 
 @command(EvaluateOptions, PeriodOptions)
@@ -100,8 +95,7 @@ def drift(
         ),
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="End with the exit status 1 if they have drifted.")] = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Test whether new rows differ from the training rows, and name the features that moved. They need no labels."""
     if files:
         refuse_others(options, EvaluateOptions, _OF_THE_LOG)
@@ -109,8 +103,8 @@ def drift(
     else:
         refuse_others(options, PeriodOptions, "needs a FILE")
         found = client.model(name).log.drift(**options)
-    (say_json if as_json else _say_drift)(found)
-    raise typer.Exit(int(check and found["drifted"]))
+    yield found, check and found["drifted"]
+    _say_drift(found)
 
 
 def _traffic_line(item: TrafficItem, step: str) -> tuple[object, ...]:

@@ -8,8 +8,8 @@ from typing import IO, Annotated, Literal
 
 import typer
 
-from nearplane_service.commands.command import Client, Given, Json, Name, command
-from nearplane_service.commands.terminal import fail, local_time, note, plain, say, say_json, say_table, warn, writing
+from nearplane_service.commands.command import Answer, Client, Given, Name, command
+from nearplane_service.commands.terminal import fail, local_time, note, plain, say, say_table, warn, writing
 from nearplane_service.platform.errors import count
 from nearplane_service.schemas.options import DeleteOptions, ReleaseOptions, ServeOptions, VersionOptions
 from nearplane_service.schemas.versions import Version
@@ -23,11 +23,10 @@ Output = Annotated[
 
 
 @command()
-def models(client: Client, as_json: Json = False) -> None:
+def models(client: Client) -> Answer:
     """List the models of a running service."""
     found = client.models()
-    if as_json:
-        return say_json(found)
+    yield found
     if not found:
         return say("There are no models yet. Train one with `nearplane train NAME FILE`.")
     rows = [
@@ -51,12 +50,10 @@ def promote(
     name: Name,
     version: Annotated[str, typer.Argument(metavar="VERSION", help="A number, an alias or latest.")],
     alias: Annotated[str, typer.Option(help="The alias to point at it. `default` decides what is served.")] = "default",
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Serve a version, or roll back to one, whatever is trained later."""
     moved = client.model(name, version).promote(alias, **options)
-    if as_json:
-        return say_json(moved)
+    yield moved
     warn(moved["warnings"])
     outcome = "is served, whatever is trained later" if alias == "default" else f"has the alias {alias}"
     return say(f"Version {moved['version']} of {name} {outcome}.")
@@ -88,13 +85,11 @@ def import_(
     options: Given,
     name: Name,
     file: Annotated[str, typer.Argument(metavar="FILE", help="An export, as .npz, or - for standard input.")],
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Add an export, or a saved estimator, as a model's next version."""
     added = client.import_version(name, sys.stdin.buffer if file == "-" else Path(file), **options)
     serving = not added["held"] and client.model(name).describe()["version"] == added["version"]
-    if as_json:
-        return say_json({**added, "serving": serving})
+    yield {**added, "serving": serving}
     warn(added["warnings"])
     return say(f"Imported {name}, version {added['version']}. {describe_release(added, serving)}")
 
@@ -131,12 +126,10 @@ def audit(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this model's.")] = None,
     model: Annotated[str | None, typer.Option(help="The same as NAME.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 50,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """List who changed what, the newest first."""
     found = client.audit(model=name or model, limit=limit)
-    if as_json:
-        return say_json(found)
+    yield found
     if not found:
         return say("No change is recorded.")
     rows = [

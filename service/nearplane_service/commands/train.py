@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from nearplane_service.commands.command import Client, Given, Json, Name, Table, command, parse_value, source
+from nearplane_service.commands.command import Answer, Client, Given, Name, Table, command, parse_value, source
 from nearplane_service.commands.evaluate import describe_policy, say_classes, say_figures, say_scores, say_verdicts
 from nearplane_service.commands.jobs import NoWait, follow
 from nearplane_service.commands.releases import describe_release
-from nearplane_service.commands.terminal import fail, plain, say, say_json, say_table, warn
+from nearplane_service.commands.terminal import fail, plain, say, say_table, warn
 from nearplane_service.platform.errors import count, enumerate_some
 from nearplane_service.schemas.answers import Job
 from nearplane_service.schemas.options import Notes, PolicyOptions, TrainOptions, TransferOptions, VersionOptions
@@ -38,8 +38,7 @@ def train(
     step: Annotated[list[str] | None, typer.Option(help=_STEP)] = None,
     tag: Tag = None,
     no_wait: NoWait = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Train a version of a model on a table or on spectra, and say how well it does. Ctrl-C cancels the job."""
     params = options.pop("params", {}) | _parse_params(param)
     if step:
@@ -49,7 +48,7 @@ def train(
     tags = options.pop("tags", {}) | _parse_pairs(tag, "--tag", "site=north")
     held = None if validation is None else source([validation])
     job = client.submit(name, source(files), validation=held, params=params, tags=tags or None, **options)
-    finish(client, job, "Trained", no_wait, as_json)
+    yield from finish(client, job, "Trained", no_wait)
 
 
 @command(TransferOptions)
@@ -60,32 +59,30 @@ def transfer(
     reference_file: Annotated[str, typer.Argument(help="Samples on the model's instrument: a table, folder or zip.")],
     file: Annotated[str, typer.Argument(help="The same samples on the new instrument.")],
     no_wait: NoWait = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Make a version for a second instrument, from a dozen samples that were scanned on both."""
     job = client.model(name).submit_transfer(source([reference_file]), source([file]), **options)
-    finish(client, job, "Transferred to", no_wait, as_json)
+    yield from finish(client, job, "Transferred to", no_wait)
 
 
-def finish(client: Client, job: Job, done: str, no_wait: bool, as_json: bool) -> None:
+def finish(client: Client, job: Job, done: str, no_wait: bool) -> Answer:
     """Wait for a job that makes a version, and show that."""
     if no_wait:
-        return say_json(job) if as_json else say(job["id"])
+        yield job
+        return say(job["id"])
     job = follow(client, job)
     version = client.model(job["model"], job["version"]).describe()
-    if as_json:
-        return say_json({**version, "warnings": job["warnings"], "serving": job["serving"]})
+    yield {**version, "warnings": job["warnings"], "serving": job["serving"]}
     warn(job["warnings"])
     say(f"{done} {job['model']}, version {job['version']}. {describe_release(version, job['serving'])}")
     return _summarise(version, client.url)
 
 
 @command(VersionOptions)
-def describe(client: Client, options: Given, name: Name, as_json: Json = False) -> None:
+def describe(client: Client, options: Given, name: Name) -> Answer:
     """Say what a version was made from, and how well it does."""
     found = client.model(name, **options).describe()
-    if as_json:
-        return say_json(found)
+    yield found
     warn(found["warnings"])
     say(f"Version {found['version']} of {name}.")
     return _summarise(found, client.url)
@@ -98,8 +95,7 @@ def annotate(
     name: Name,
     tag: Tag = None,
     untag: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A tag to remove. Repeat for more.")] = None,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """Change a version's description or tags. With --tag and --untag, its other tags stay."""
     version, added = options.pop("version", None), _parse_pairs(tag, "--tag", "site=north")
     if not (options or tag or untag):
@@ -109,19 +105,18 @@ def annotate(
     if tag or untag:
         tags = options.get("tags", found["tags"])
         options["tags"] = {key: value for key, value in tags.items() if key not in (untag or ())} | added
-    found = model.annotate(if_match=etag, **options)
-    return say_json(found) if as_json else say(f"Changed version {found['version']} of {name}.")
+    yield model.annotate(if_match=etag, **options)
+    say(f"Changed version {found['version']} of {name}.")
 
 
 @command(VersionOptions, PolicyOptions)
-def policy(client: Client, options: Given, name: Name, as_json: Json = False) -> None:
+def policy(client: Client, options: Given, name: Name) -> Answer:
     """Show what each policy costs in good rows and gains in bad ones. --alpha and --min-probability keep a choice."""
     model = client.model(name, options.pop("version", None))
     found = model.annotate(policy=options) if options else model.describe()
     held_out: Mapping[str, Any] = found["metrics"].get("cross_validation", {})
     kept, policies = found["policy"], held_out.get("policies", [])
-    if as_json:
-        return say_json({"policy": kept, "policies": policies})
+    yield {"policy": kept, "policies": policies}
     say(f"Version {found['version']} of {name} {'now ' * bool(options)}decides at {describe_policy(kept, found)}.")
     say()
     if not policies:
@@ -140,13 +135,11 @@ def review(
     options: Given,
     name: Name,
     every: Annotated[bool, typer.Option("--all", help="List every row and feature.")] = False,
-    as_json: Json = False,
-) -> None:
+) -> Answer:
     """List the training rows that are probably mislabelled or outliers, and the features that count most."""
     model = client.model(name, client.model(name, **options).describe()["version"])
     rows, importance = model.training_rows(suspect=not every), model.importance()
-    if as_json:
-        return say_json({"rows": rows, "importance": importance})
+    yield {"rows": rows, "importance": importance}
     _say_rows(rows)
     say()
     return _say_importance(importance, None if every else _MOST_FEATURES)

@@ -12,7 +12,7 @@ from pydantic import Field, create_model
 from nearplane_service.api.bodies import CSV, header, prefers_csv, respond
 from nearplane_service.api.requests import DATA, FILES, Call, Reader
 from nearplane_service.api.routes import Name, TheService, takes
-from nearplane_service.api.routes.jobs import IdempotencyKey, submit
+from nearplane_service.api.routes.jobs import Submit
 from nearplane_service.inference.classifier import Question, read_question
 from nearplane_service.inference.outputs import FIELDS, Output, choose_outputs
 from nearplane_service.inference.preview import preview
@@ -84,16 +84,14 @@ async def classify(service: TheService, call: Call[ClassifyOptions], name: Name)
 
 @router.post("/{name}/score", status_code=202, response_model=Job)
 @takes(Reader(ScoreOptions, (*FILES, "dataset")), {"Stored": {"dataset": "a data set's id"}})
-async def score(
-    service: TheService, call: Call[ScoreOptions], response: Response, name: Name, key: IdempotencyKey
-) -> dict[str, Any]:
+async def score(service: TheService, call: Call[ScoreOptions], name: Name, submit: Submit) -> dict[str, Any]:
     """Start a job that classifies a file or a data set, with the version that the request means now.
 
     Once answered with 202, it survives any restart. `GET /jobs/{id}/result` then gives the predictions.
     """
     served = await service.served(name, call.options.version)
     new = await call.run(partial(check_scoring, served, call.options, service.settings), served)
-    return await submit(call, response, new, key)
+    return await submit(call, new)
 
 
 @router.post("/{name}/preview", response_model=Preview)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
@@ -68,18 +68,18 @@ async def wait_for_job(service: Service, request: Request, job: str, seconds: fl
     return found
 
 
-def _require_room(service: TheService, idempotency_key: _Key = None) -> str | None:
+def _prepare_submission(service: TheService, response: Response, idempotency_key: _Key = None) -> object:
     """Refuse before a long upload while the queue is full. A repeated key needs no room."""
     if idempotency_key is None:
         with service.database.read() as connection:
             service.jobs.require_room(connection)
-    return idempotency_key
+    return partial(_submit, response, idempotency_key)
 
 
-IdempotencyKey = Annotated[str | None, Depends(_require_room)]
+Submit = Annotated[Callable[[Call[Any], NewJob], Awaitable[dict[str, Any]]], Depends(_prepare_submission)]
 
 
-async def submit(call: Call[Any], response: Response, new: NewJob, idempotency_key: str | None) -> dict[str, Any]:
+async def _submit(response: Response, idempotency_key: str | None, call: Call[Any], new: NewJob) -> dict[str, Any]:
     """Queue a job with the call's files, and return it after the call's `wait`."""
     files = {part: upload.file for part, upload in call.uploads.items()}
     job = await run_in_threadpool(call.service.jobs.submit, new, files, idempotency_key)

@@ -4,14 +4,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, get_args
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from starlette.concurrency import run_in_threadpool
 
 from nearplane.errors import InvalidInput
 from nearplane.params import Method, Params
 from nearplane_service.api.requests import LABELLED_DATA, Call, Reader
 from nearplane_service.api.routes import Name, TheService, takes
-from nearplane_service.api.routes.jobs import IdempotencyKey, submit
+from nearplane_service.api.routes.jobs import Submit
 from nearplane_service.jobs.kinds.train.request import BaseVersion, check_training, find_base_version
 from nearplane_service.jobs.kinds.train.spec import KEPT
 from nearplane_service.jobs.kinds.transfer import check_transfer
@@ -47,23 +47,19 @@ _EXAMPLES = {
     method={"enum": list(get_args(Method))},
     params={"anyOf": [params.model_json_schema() for params in get_args(Params)]},
 )
-async def train(
-    service: TheService, call: Call[TrainOptions], response: Response, name: Name, key: IdempotencyKey
-) -> dict[str, Any]:
+async def train(service: TheService, call: Call[TrainOptions], name: Name, submit: Submit) -> dict[str, Any]:
     """Start a job that trains a new version of the model. Once answered with 202, it survives any restart."""
     options = call.options
     base = await add_base_version(call, name)
     is_checked = options.compatible and options.serve is not False
     served = await run_in_threadpool(service.releases.to_be_replaced, name) if is_checked else None
     new = await call.run(partial(check_training, name, options, base, served, service.settings))
-    return await submit(call, response, new, key)
+    return await submit(call, new)
 
 
 @router.post("/{name}/transfer", status_code=202, response_model=Job)
 @takes(Reader(TransferOptions, ("reference_file", "file")))
-async def transfer(
-    service: TheService, call: Call[TransferOptions], response: Response, name: Name, key: IdempotencyKey
-) -> dict[str, Any]:
+async def transfer(service: TheService, call: Call[TransferOptions], name: Name, submit: Submit) -> dict[str, Any]:
     """Start a job that makes a version for a second instrument, from a dozen samples that were scanned on both."""
     served, base = await service.served(name, call.options.version), None
     number = str(served.stored.version)
@@ -74,7 +70,7 @@ async def transfer(
     new = await call.run(partial(check_transfer, served, report, base, call.options, service.settings), served)
     # The job has the pairs as they were read.
     call.parts = {part: upload for part, upload in call.parts.items() if part == KEPT}
-    return await submit(call, response, new, key)
+    return await submit(call, new)
 
 
 async def add_base_version(call: Call[Any], model: str) -> BaseVersion | None:
