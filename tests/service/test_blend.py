@@ -14,8 +14,8 @@ from live import XOR, assert_problem
 from nearplane.steps.columns import Landmarks, Linear
 from nearplane.views import View
 from nearplane_service import Client
-from nearplane_service.inference.placement import LONG_BODY
-from nearplane_service.schemas.units import Units
+from nearplane_service.inference.classifier import LONG_BODY
+from nearplane_service.schemas.versions import Units
 
 pytestmark = pytest.mark.lengthy
 

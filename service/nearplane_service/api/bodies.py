@@ -18,7 +18,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
 from nearplane.errors import NearplaneError
-from nearplane_service.inference.placement import LONG_BODY
+from nearplane_service.inference.classifier import LONG_BODY
 from nearplane_service.platform.errors import TooLarge, Unreadable, quote
 from nearplane_service.platform.limits import MEGABYTE, Limits
 

@@ -24,7 +24,7 @@ from starlette.datastructures import QueryParams, UploadFile
 from nearplane.errors import InvalidInput
 from nearplane_service.api.bodies import FORM, JSON, TABLE_TYPES, choose_media_type, is_long, read_body, read_form
 from nearplane_service.api.service import Service
-from nearplane_service.inference.placement import is_heavy
+from nearplane_service.inference.classifier import is_heavy
 from nearplane_service.platform.errors import Unavailable, quote
 from nearplane_service.platform.keys import caller
 from nearplane_service.platform.limits import Limits

@@ -42,16 +42,14 @@ def add(
     """Store a data set, and show how it was read."""
     if bool(files) == ("feedback" in options):
         fail("give either a FILE or --feedback MODEL", 2)
-    added = client.add_dataset(source(files) if files else None, **options)
-    yield from _describe(added)
+    yield from _describe(client.add_dataset(source(files) if files else None, **options))
 
 
 @datasets.command()
 @command()
 def show(client: Client, dataset: Id) -> Answer:
     """Show a data set's columns."""
-    found = client.dataset(dataset.removeprefix(STORED))
-    yield from _describe(found)
+    yield from _describe(client.dataset(dataset.removeprefix(STORED)))
 
 
 @datasets.command()

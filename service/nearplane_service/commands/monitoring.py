@@ -16,7 +16,7 @@ from nearplane_service.schemas.options import (
     PeriodOptions,
     TrafficOptions,
 )
-from nearplane_service.schemas.scores import Drift, LiveScores, MovedFeature, Scores, TrafficItem
+from nearplane_service.schemas.scores import LiveScores, MovedFeature, Scores, TrafficItem
 
 _VERDICTS: Final = ("accepted", "unclear", "rejected")
 _MOST_CLASSES = 4
@@ -104,7 +104,24 @@ def drift(
         refuse_others(options, PeriodOptions, "needs a FILE")
         found = client.model(name).log.drift(**options)
     yield found, check and found["drifted"]
-    _say_drift(found)
+    warn(found["warnings"])
+    if not found["rows"]:
+        return
+    worth = f", taken as {count(found['samples'], 'sample')}" if found["samples"] < found["rows"] else ""
+    say(f"{found['model']}, version {found['version']}, on {count(found['rows'], 'row')}{worth}")
+    verdict = "Drifted" if found["drifted"] else "No drift found"
+    verdict += f" in the latest {count(recent, 'row')}" if (recent := found["recent_rows"]) else ""
+    say(f"{verdict} (p = {found['p_value']:.2g}). Novel rows: {found['novel_share']:.1%}.")
+    if not (found["drifted"] and found["features"]):
+        return
+    moved = [feature for feature in found["features"] if feature["moved"]]
+    say()
+    say(f"Features that moved: {len(moved):,}." if moved else "No feature has clearly moved alone. The most shifted:")
+    lines = [
+        (one["feature"], _change(one), f"{one['shift']:+.3g}", f"{one['p_value']:.2g}")
+        for one in (moved or found["features"])[:_MOST_FEATURES]
+    ]
+    say_table(("feature", "change", "shift in deviations", "p-value"), lines, numbers=(2, 3))
 
 
 def _traffic_line(item: TrafficItem, step: str) -> tuple[object, ...]:
@@ -125,27 +142,6 @@ def _say_live(live: LiveScores) -> None:
     say_scores("live scores of", measured)
     say()
     return say_figures("day (UTC)", ((day["day"], day) for day in live["days"]), "rows accuracy")
-
-
-def _say_drift(found: Drift) -> None:
-    warn(found["warnings"])
-    if not found["rows"]:
-        return
-    worth = f", taken as {count(found['samples'], 'sample')}" if found["samples"] < found["rows"] else ""
-    say(f"{found['model']}, version {found['version']}, on {count(found['rows'], 'row')}{worth}")
-    verdict = "Drifted" if found["drifted"] else "No drift found"
-    verdict += f" in the latest {count(recent, 'row')}" if (recent := found["recent_rows"]) else ""
-    say(f"{verdict} (p = {found['p_value']:.2g}). Novel rows: {found['novel_share']:.1%}.")
-    if not (found["drifted"] and found["features"]):
-        return
-    moved = [feature for feature in found["features"] if feature["moved"]]
-    say()
-    say(f"Features that moved: {len(moved):,}." if moved else "No feature has clearly moved alone. The most shifted:")
-    lines = [
-        (one["feature"], _change(one), f"{one['shift']:+.3g}", f"{one['p_value']:.2g}")
-        for one in (moved or found["features"])[:_MOST_FEATURES]
-    ]
-    say_table(("feature", "change", "shift in deviations", "p-value"), lines, numbers=(2, 3))
 
 
 def _change(feature: MovedFeature) -> str:

@@ -3,6 +3,7 @@
 A protocol reads its request into a `Question`, which names the writer of the answer. An answer is complete before any
 of it is handed over, so that a fault in the last row is still a refusal.
 
+The size of the work decides where it runs, before it starts: in a thread, or in a process of its own if it is heavy.
 A call of a few rows is answered at once on the event loop, where a thread would cost more than the work. Such calls
 of plain numbers that arrive together are classified as one matrix, since one row costs little but numpy's overhead.
 No call waits for another: a batch is whatever the event loop has read in one turn.
@@ -10,6 +11,7 @@ No call waits for another: a batch is whatever the event loop has read in one tu
 
 import asyncio
 import io
+import os
 import tempfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -22,22 +24,28 @@ import numpy as np
 from nearplane.data import Floats
 from nearplane.errors import InvalidInput
 from nearplane_service.inference.outputs import Predictions, check_size, join_blocks, needs_cells
-from nearplane_service.inference.placement import HEAVY_WORK, LONG_BODY, is_heavy
 from nearplane_service.inference.results import Counts, Results, Rows, open_results
 from nearplane_service.inference.writers import Writer, write_csv
 from nearplane_service.platform.errors import TooLarge
 from nearplane_service.platform.isolation import Abandoned, Isolation
-from nearplane_service.platform.limits import Limits
+from nearplane_service.platform.limits import MEGABYTE, Limits
 from nearplane_service.platform.validation import count_at_depth, count_openings, refuse_crowded
 from nearplane_service.registry.served import Served
 from nearplane_service.schemas.options import PredictionOptions
 from nearplane_service.schemas.reading import Reading
 from nearplane_service.tables.examples import JsonRows, Upload
+from nearplane_service.tables.files import is_small_text
+from nearplane_service.tables.formats.delimited import SMALL_TEXT
 from nearplane_service.tables.formats.json_rows import InlineTable
 from nearplane_service.tables.matching.plain import read_numbers
 
+LONG_BODY = 2 * MEGABYTE
+"""Parsing more JSON than this would hold the interpreter's lock for too long."""
+
+_HEAVY_WORK = 10**9
+"""In the units of `Served.cost`. It takes some tenths of a second."""
 _SHORT_BODY = 16 * 1024
-_LIGHT_WORK = HEAVY_WORK // 300
+_LIGHT_WORK = _HEAVY_WORK // 300
 
 
 class Question(NamedTuple):
@@ -59,6 +67,20 @@ class Answer(NamedTuple):
 _Written = tuple[Counts, Reading | None, int | None]
 _Share = asyncio.Future[tuple[Results, Predictions] | None]
 """A call's part of a batch, or None if a row of the batch is at fault: each call then goes alone."""
+
+
+def is_heavy(data: Upload | JsonRows, served: Served | None = None, times: int = 1) -> bool:
+    """Tell whether reading the data, and classifying it so many `times` with `served`, may take long."""
+    if isinstance(data, Upload):
+        if not is_small_text(data.file, SMALL_TEXT):
+            return True
+        size = data.file.seek(0, os.SEEK_END)
+    elif isinstance(data.body, bytes):
+        size = len(data.body)
+    else:
+        return True
+    # A value takes two bytes at the least.
+    return served is not None and (1 + size // (2 * int(served.model.used.sum()))) * served.cost * times > _HEAVY_WORK
 
 
 class Classifier:
@@ -87,7 +109,7 @@ class Classifier:
         if isinstance(rows, Upload):
             light, heavy = False, is_heavy(rows, served, times)
         else:
-            light, heavy = (work := len(rows) * served.cost * times) <= _LIGHT_WORK, work > HEAVY_WORK
+            light, heavy = (work := len(rows) * served.cost * times) <= _LIGHT_WORK, work > _HEAVY_WORK
         if light and isinstance(rows, np.ndarray) and (share := await self._join_batch(served, rows, options)):
             pieces = list(write(share[0], share[1:]))
             return Answer(b"".join(pieces), None, len(pieces[0]) if len(pieces) > 1 else None)

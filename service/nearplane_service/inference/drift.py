@@ -102,7 +102,7 @@ def find_drift(served: Served, options: LabelledOptions, limits: Limits, data: S
                 columns = [reader.find_column(name, "group")]
         constants = Constants(served, table, reader)
         for batch in reader.batches(columns):
-            constants.fill(batch.rows, batch.block.start, {})
+            constants.fill(batch)
             for part in map(batch.take, row_blocks(len(batch.rows), len(served.model.units))):
                 block = part.block
                 refuse_header_among(part.rows, signature.axis, block.start)

@@ -26,7 +26,7 @@ from nearplane_service.platform.limits import MEGABYTE
 from nearplane_service.registry.served import Served
 from nearplane_service.tables.cells.values import MissingValues
 from nearplane_service.tables.matching.features import Batch, FeatureReader
-from nearplane_service.tables.notation import Notation, either_number, is_missing
+from nearplane_service.tables.notation import either_number, is_missing
 from nearplane_service.tables.table import Table
 
 FILE_BYTES = 8 * MEGABYTE
@@ -111,14 +111,6 @@ class Logged:
         )
 
 
-def find_unseen(batch: Batch, notation: Notation) -> Unseen:
-    unseen: Unseen = {}
-    for row, column in np.argwhere(batch.odd & ~batch.missing).tolist():
-        text = spell_category(batch.block.cells[row, column], notation.plain)
-        unseen.setdefault(row, {})[batch.block.names[column]] = text
-    return unseen
-
-
 class Constants:
     """The columns that were constant in training. A model ignores them, but its log and its drift test must not.
 
@@ -140,8 +132,12 @@ class Constants:
             read = read_columns(table, missing, dict.fromkeys(places.values()))
             self._columns = {at: read[column] for at, column in places.items() if column in read}
 
-    def fill(self, rows: Floats, start: int, unseen: Unseen) -> None:
-        """Put their values into the table's rows from `start`, and their new categories into `unseen`."""
+    def fill(self, batch: Batch) -> Unseen:
+        """Put their values into a batch's rows, and return the new categories of these columns and of the others."""
+        rows, start, unseen = batch.rows, batch.block.start, Unseen()
+        for row, at in np.argwhere(batch.odd & ~batch.missing).tolist():
+            text = spell_category(batch.block.cells[row, at], self._notation.plain)
+            unseen.setdefault(row, {})[batch.block.names[at]] = text
         for at, column in self._columns.items():
             feature, cells = self._features[at], column[start : start + len(rows)]
             if feature.categories is None and cells.dtype != object:
@@ -158,3 +154,4 @@ class Constants:
                     rows[row, at], unseen.setdefault(row, {})[feature.name] = UNSEEN, as_text(cell)
                 else:
                     rows[row, at] = 0
+        return unseen

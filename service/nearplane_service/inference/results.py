@@ -12,7 +12,7 @@ from nearplane.data import Floats, Indices, row_blocks
 from nearplane.errors import InvalidInput, Notice
 from nearplane.model import Classification
 from nearplane.spelling import as_text
-from nearplane_service.inference.logged import Constants, Logged, Unseen, find_unseen
+from nearplane_service.inference.logged import Constants, Logged, Unseen
 from nearplane_service.inference.outputs import OUTPUTS, Classified, Predictions, choose_outputs
 from nearplane_service.platform.errors import enumerate_some, quote
 from nearplane_service.platform.limits import Limits
@@ -78,14 +78,10 @@ class Results:
         others = [rows.find_column(name, "keep") for name in self.options.keep]
         if self.options.claimed_column is not None:
             others.append(rows.find_column(self.options.claimed_column, "claimed_column"))
-        table = self.table if self.counts.logged else None
-        constants = table and Constants(self.served, table, rows)
+        constants = Constants(self.served, self.table, rows) if self.table and self.counts.logged else None
         for batch in rows.batches(others):
             for part in map(batch.take, row_blocks(len(batch.rows), units)):
-                unseen: Unseen = {}
-                if table and constants:
-                    constants.fill(part.rows, part.block.start, unseen := find_unseen(part, table.notation))
-                yield self._classify(part.rows, part.block.start, part, unseen)
+                yield self._classify(part.rows, part.block.start, part, constants.fill(part) if constants else {})
 
     @property
     def warnings(self) -> Sequence[Notice]:

@@ -1,7 +1,7 @@
 import gzip
 import io
 
-from nearplane_service.inference.placement import is_heavy
+from nearplane_service.inference.classifier import is_heavy
 from nearplane_service.schemas.options import ReadOptions
 from nearplane_service.tables.examples import JsonRows, Upload
 

@@ -13,7 +13,6 @@ from nearplane_service.api.service import Service
 from nearplane_service.inference import evaluation
 from nearplane_service.inference.drift import find_drift
 from nearplane_service.registry.fingerprints import load_fingerprints
-from nearplane_service.registry.served import Served
 from nearplane_service.schemas.options import CompareOptions, EvaluateOptions
 from nearplane_service.schemas.scores import Comparison, Drift, Evaluation
 
@@ -26,10 +25,8 @@ _EXAMPLES = {"XOR": {"rows": [[0, 0.1], [1, 0.9], [0.1, 1], [0.9, 0]], "labels":
 @takes(Reader(EvaluateOptions, LABELLED_DATA), _EXAMPLES)
 async def evaluate(service: TheService, call: Call[EvaluateOptions], name: Name) -> dict[str, Any]:
     """Score a version on labelled data."""
-    served = await service.served(name, call.options.version)
-    return await call.run(
-        partial(evaluation.evaluate, await _to_try(service, served), call.options, service.settings), served
-    )
+    tried = await _to_try(service, name, call.options.version)
+    return await call.run(partial(evaluation.evaluate, tried, call.options, service.settings), tried.served)
 
 
 @router.post("/{name}/compare", response_model=Comparison)
@@ -39,15 +36,14 @@ async def compare(service: TheService, call: Call[CompareOptions], name: Name) -
     options = call.options
     # Another process may have added the candidate just now.
     await run_in_threadpool(service.cache.refresh, [name])
-    old, new = await service.served(name, options.baseline), await service.served(name, options.candidate)
-    if options.baseline is None and old.stored.version == new.stored.version:
-        earlier = await run_in_threadpool(_version_before, service, name, new.stored.version)
-        old = await service.served(name, earlier)
-    pair = await _to_try(service, old), await _to_try(service, new)
-    return await call.run(partial(evaluation.compare, *pair, options, service.settings), new)
+    old, new = await _to_try(service, name, options.baseline), await _to_try(service, name, options.candidate)
+    if options.baseline is None and old.served.stored.version == (number := new.served.stored.version):
+        old = await _to_try(service, name, await run_in_threadpool(_version_before, service, name, number))
+    return await call.run(partial(evaluation.compare, old, new, options, service.settings), new.served)
 
 
-async def _to_try(service: Service, served: Served) -> evaluation.Tried:
+async def _to_try(service: Service, name: str, reference: str | None) -> evaluation.Tried:
+    served = await service.served(name, reference)
     fingerprints = await run_in_threadpool(load_fingerprints, service.catalog, service.storage, served.stored)
     return evaluation.Tried(served, fingerprints)
 

@@ -18,14 +18,13 @@ from nearplane_service import legacy
 from nearplane_service.api.bodies import respond
 from nearplane_service.api.routes import Limit, Name, NameCursor, Page, Pager, Paging, Reference, TheService
 from nearplane_service.api.service import Service
-from nearplane_service.inference.placement import LONG_BODY
+from nearplane_service.inference.classifier import LONG_BODY
 from nearplane_service.inference.plots import draw_acceptance, draw_regions
 from nearplane_service.platform.audit import list_audit
 from nearplane_service.platform.keys import caller
 from nearplane_service.registry.review import not_recorded, read_review
 from nearplane_service.registry.served import Served
 from nearplane_service.reports.page import MOST_CHANGES, MOST_SUSPECTS, POLICY, write_report
-from nearplane_service.schemas.units import Units
 from nearplane_service.schemas.versions import (
     Acceptance,
     FeatureImportance,
@@ -35,6 +34,7 @@ from nearplane_service.schemas.versions import (
     Regions,
     Sample,
     TrainingRow,
+    Units,
     Version,
 )
 
