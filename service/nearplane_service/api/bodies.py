@@ -21,6 +21,7 @@ from nearplane.errors import NearplaneError
 from nearplane_service.inference.classifier import LONG_BODY
 from nearplane_service.platform.errors import TooLarge, Unreadable, quote
 from nearplane_service.platform.limits import MEGABYTE, Limits
+from nearplane_service.tables.examples import JsonRows
 
 JSON = "application/json"
 FORM = "multipart/form-data"
@@ -120,12 +121,9 @@ def decompress(body: bytes | IO[bytes], encoding: str, limits: Limits, files: Ex
     if encoding not in _WINDOW_BITS:
         detail = f"the Content-Encoding is {quote(encoding)}; send gzip, deflate or none"
         raise NearplaneError("unsupported_media_type", detail)
-    if not isinstance(body, bytes):
-        body.seek(0)
-        body = body.read()
     stream = zlib.decompressobj(_WINDOW_BITS[encoding])
     try:
-        content = stream.decompress(body, limits.max_json_bytes + 1)
+        content = stream.decompress(JsonRows(body).text(), limits.max_json_bytes + 1)
     except zlib.error as error:
         raise Unreadable("bad_request", f"the body is not {encoding}: {error}") from None
     _check_size(len(content), limits, "max_json_bytes", "unpacked, the body")

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from starlette.concurrency import run_in_threadpool
 
@@ -22,6 +22,7 @@ from nearplane_service.registry.cache import ModelCache
 from nearplane_service.registry.served import Served
 
 Result = TypeVar("Result")
+More = TypeVarTuple("More")
 
 
 class Service(Backend):
@@ -40,9 +41,9 @@ class Service(Backend):
     async def served(self, name: str, reference: str | None) -> Served:
         return self.cache.peek(name, reference) or await self.cache.wait_for(name, reference)
 
-    async def change(self, name: str, make: Callable[[], Result]) -> Result:
+    async def change(self, make: Callable[[str, *More], Result], name: str, *more: *More) -> Result:
         """Make a change to a model. This process's answers reflect it before it is reported."""
-        result = await run_in_threadpool(make)
+        result = await run_in_threadpool(make, name, *more)
         await run_in_threadpool(self.cache.refresh, [name])
         return result
 

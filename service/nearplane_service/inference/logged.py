@@ -11,7 +11,7 @@ import time
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import msgspec
 import numpy as np
@@ -52,17 +52,12 @@ class Entry(msgspec.Struct, gc=False):
     size: int
 
 
-class Origin(NamedTuple):
-    seconds: float
-    version: int
-
-
-def read_id(given: str, salt: int) -> Origin | None:
-    """None unless the log with this salt gave it out."""
+def read_id(given: str, salt: int) -> dict[str, Any] | None:
+    """Return what is stored with a label for the id, or None unless the log with this salt gave it out."""
     found = _ID.fullmatch(given)
     if found is None or zlib.crc32(given[:-8].encode(), salt) != int(found[3], 16):
         return None
-    return Origin(int(found[1], 16) / 1000, int(found[2]))
+    return {"id": given, "version": int(found[2]), "predicted_at": int(found[1], 16) / 1000}
 
 
 class Logged:

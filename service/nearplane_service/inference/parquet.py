@@ -83,9 +83,5 @@ def _common_type(kinds: Iterable[type]) -> Any:
 
 def _as_column(values: Sequence[object], arrow: Any) -> Any:
     if arrow == pa.string():
-        values = [value if value is None or isinstance(value, str) else _as_json(value) for value in values]
+        values = [one if isinstance(one, str | None) else msgspec.json.encode(one).decode() for one in values]
     return pa.array(values, arrow)
-
-
-def _as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

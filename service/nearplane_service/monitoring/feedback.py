@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from typing import IO, Any
 
@@ -14,7 +14,7 @@ from nearplane.data import UNSEEN, Feature, Label
 from nearplane.errors import InvalidInput, Notice
 from nearplane.spelling import as_text
 from nearplane_service.backend import Backend
-from nearplane_service.inference.logged import Origin, read_id
+from nearplane_service.inference.logged import read_id
 from nearplane_service.monitoring.files import Found, Predictions, read_period
 from nearplane_service.monitoring.recorder import FLUSH_EVERY
 from nearplane_service.platform.errors import NotFound, TooLarge, count, enumerate_some, quote
@@ -33,12 +33,8 @@ _PATIENCE = FLUSH_EVERY + 3
 """For so many seconds, a prediction that isn't in the log may still be in another process's buffer."""
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """The predictions of one version that have labels."""
-
-    lines: Predictions
-    labels: list[Label]
+Labelled = tuple[Predictions, list[Label]]
+"""The predictions of one version that have labels, and those labels."""
 
 
 def record_labels(
@@ -46,19 +42,17 @@ def record_labels(
 ) -> dict[str, Any]:
     """Store the last label for each id, spelt in any way that evaluate takes. `locate` names an item."""
     salt, oldest = backend.logs.settings(name).salt, backend.logs.period(name, None, None).start
-    known: dict[int, dict[str, tuple[Origin, int]]] = defaultdict(dict)
+    known: dict[int, dict[int, dict[str, Any]]] = defaultdict(dict)
     unknown = []
     for given, place in {given: place for place, (given, _) in enumerate(items)}.items():
-        if (origin := read_id(given, salt)) is None or origin.seconds < oldest:
+        if (origin := read_id(given, salt)) is None or origin["predicted_at"] < oldest:
             unknown.append(given)
         else:
-            known[origin.version][given] = origin, place
+            known[origin["version"]][place] = origin
     rows, warnings = [], []
     for version, found in known.items():
-        sent = {place: items[place][1] for _, place in found.values()}
-        labels, strangers = _spell(backend, name, version, sent, locate)
-        for (given, (origin, _)), label in zip(found.items(), labels, strict=True):
-            rows.append({"id": given, "version": version, "predicted_at": origin.seconds, "label": label})
+        labels, strangers = _spell(backend, name, version, {place: items[place][1] for place in found}, locate)
+        rows += [origin | {"label": label} for origin, label in zip(found.values(), labels, strict=True)]
         if strangers:
             detail = f"version {version} has no class {enumerate_some(strangers)}; those rows count as wrong"
             warnings.append(Notice("unknown_class", detail))
@@ -100,7 +94,7 @@ def read_labelled(
             if len(lines.ids) and (labels := backend.logs.labels(period.model, set(lines.ids))):
                 matched += len(labels)
                 labelled = lines.take(np.fromiter(map(labels.__contains__, lines.ids), bool))
-                yield Labelled(labelled, [labels[given] for given in labelled.ids])
+                yield labelled, [labels[given] for given in labelled.ids]
 
     deadline = min(time.time(), last) + _PATIENCE
     while True:
@@ -155,18 +149,18 @@ def write_examples(backend: Backend, period: Period, file: IO[bytes]) -> tuple[U
     found, warnings = read_labelled(backend, period, list)
     if not found:
         raise InvalidInput("no_feedback", f"no logged row of model {period.model} has a label yet; send feedback first")
-    features = max((one.lines.about for one in found), key=lambda about: about.version).features
+    features = max((lines.about for lines, _ in found), key=lambda about: about.version).features
     kinds = {(feature.name, feature.kind) for feature in features}
     tables, labels, ids, left_out = [], [], [], Counter[int]()
-    for one in found:
-        about = one.lines.about
+    for lines, given in found:
+        about = lines.about
         if kinds <= {(feature.name, feature.kind) for feature in about.features}:
-            columns = {feature.name: _column(one.lines, at, feature) for at, feature in enumerate(about.features)}
+            columns = {feature.name: _column(lines, at, feature) for at, feature in enumerate(about.features)}
             tables.append(pa.table({feature.name: columns[feature.name] for feature in features}))
-            labels += one.labels
-            ids += one.lines.ids.tolist()
+            labels += given
+            ids += lines.ids.tolist()
         else:
-            left_out[about.version] += len(one.labels)
+            left_out[about.version] += len(given)
     for version, rows in left_out.items():
         detail = f"{count(rows, 'row')} of version {version} left out, as it had other features"
         warnings.append(Notice("other_features", detail))

@@ -118,7 +118,7 @@ class _Tally:
 
     def add(self, labelled: Labelled) -> None:
         """Count more rows. Each was novel or not by the alpha that its own call had."""
-        lines, labels = labelled.lines, labelled.labels
+        lines, labels = labelled
         places = {as_text(label): place for place, label in enumerate(lines.about.classes)}
         found = {label: places.get(as_text(label), len(places)) for label in set(labels)}
         targets, usual = np.array([found[label] for label in labels]), lines.p_values > lines.alphas
@@ -142,8 +142,8 @@ def score_period(backend: Backend, period: Period) -> dict[str, Any]:
 
     def count_rows(parts: Iterator[Labelled]) -> list[_Tally]:
         tallies, labels = dict[int, _Tally](), backend.logs.count_labels(period)[0]
-        for part in parts:
-            tallies.setdefault(part.lines.about.version, _Tally(part.lines.about, labels)).add(part)
+        for lines, given in parts:
+            tallies.setdefault(lines.about.version, _Tally(lines.about, labels)).add((lines, given))
         return [tallies[version] for version in sorted(tallies)]
 
     found, warnings = read_labelled(backend, period, count_rows)

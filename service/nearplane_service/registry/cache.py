@@ -11,7 +11,6 @@ from functools import partial
 
 from nearplane_service.platform.errors import NotFound, Unavailable
 from nearplane_service.platform.processes import SingleFlight
-from nearplane_service.platform.settings import STORE_TIMEOUT
 from nearplane_service.platform.storage import Storage
 from nearplane_service.registry.catalog import LATEST, Catalog
 from nearplane_service.registry.files import Damaged, load_model
@@ -38,7 +37,7 @@ class ModelCache:
     No lock is held while a store is asked, so one that hangs holds up only those who need it.
     """
 
-    def __init__(self, catalog: Catalog, storage: Storage, most_bytes: int, timeout: float = STORE_TIMEOUT) -> None:
+    def __init__(self, catalog: Catalog, storage: Storage, most_bytes: int, timeout: float) -> None:
         """`timeout` is that of the stores. A call may meet it twice: on an old connection, and on a new one."""
         self._catalog = catalog
         self._storage = storage

@@ -58,13 +58,13 @@ def get_monitoring(service: TheService, name: Name) -> dict[str, Any]:
 @takes(Reader(MonitoringOptions), {"On": {"log": True, "sample": 1.0, "retention_days": 30}})
 async def set_monitoring(service: TheService, call: Call[MonitoringOptions], name: Name) -> dict[str, Any]:
     """A field that is left out stays as it is. Turning the log off keeps its rows until they expire."""
-    return vars(await service.change(name, partial(service.logs.configure, name, call.options.given())))
+    return vars(await service.change(service.logs.configure, name, call.options.given()))
 
 
 @router.delete("/{name}/monitoring", status_code=204)
 async def erase_log(service: TheService, name: Name) -> None:
     """Turn the log off, and remove its rows and labels now."""
-    await service.change(name, partial(service.logs.erase, name))
+    await service.change(service.logs.erase, name)
 
 
 @router.get("/{name}/traffic", response_model=Traffic)

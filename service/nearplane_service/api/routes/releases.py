@@ -42,14 +42,13 @@ async def set_alias(service: TheService, call: Call[AliasOptions], name: Name, a
     version, compatible = call.options.version, call.options.compatible
     # A version that can't be loaded must not take the place of one that serves.
     await service.served(name, str(version))
-    warnings = await service.change(name, partial(service.releases.set_alias, name, alias, version, compatible))
+    warnings = await service.change(service.releases.set_alias, name, alias, version, compatible)
     return Alias(model=name, alias=alias, version=version, warnings=list_warnings(warnings))
 
 
 @router.delete("/models/{name}/aliases/{alias}", status_code=204)
 async def delete_alias(service: TheService, response: Response, name: Name, alias: AliasName, query: Release) -> None:
-    delete = partial(service.releases.delete_alias, name, alias, query.compatible)
-    _warn_in_header(response, await service.change(name, delete))
+    _warn_in_header(response, await service.change(service.releases.delete_alias, name, alias, query.compatible))
 
 
 @router.get(
@@ -79,7 +78,7 @@ async def import_version(
     """Add the `file`, which is an export, as the model's next version. Its scores are those that the file states."""
     read = partial(read_export, call.uploads[DATA].file, service.settings)
     export = await service.runner.run(read, call.request.is_disconnected)
-    added = await service.change(name, partial(service.releases.add_imported, name, export, call.options))
+    added = await service.change(service.releases.add_imported, name, export, call.options)
     response.headers["Location"] = f"{router.prefix}/models/{name}/versions/{added['version']}"
     return added
 
@@ -90,9 +89,7 @@ async def annotate_version(
     service: TheService, call: Call[Notes], response: Response, name: Name, version: Reference, if_match: IfMatch = None
 ) -> dict[str, Any]:
     """Change a version's policy or notes. What is left out stays as it is, and null removes the description."""
-    changed = await service.change(
-        name, partial(service.releases.annotate, name, version, call.options.given(), if_match)
-    )
+    changed = await service.change(service.releases.annotate, name, version, call.options.given(), if_match)
     response.headers["ETag"] = changed["etag"]
     return changed
 
@@ -102,8 +99,7 @@ async def delete_version(
     service: TheService, response: Response, name: Name, version: Reference, query: Release
 ) -> None:
     """An alias on it gives a 409. Its number is never reused. `Nearplane-Warning` tells of a change for callers."""
-    delete = partial(service.releases.delete_version, name, version, query.compatible)
-    _warn_in_header(response, await service.change(name, delete))
+    _warn_in_header(response, await service.change(service.releases.delete_version, name, version, query.compatible))
 
 
 @router.delete("/models/{name}", status_code=204)
@@ -114,7 +110,7 @@ async def delete_model(
 
     The header `Nearplane-Remains` counts the `datasets` of its rows and the scoring `results` that are left, as JSON.
     """
-    remains = await service.change(name, partial(service.jobs.delete_model, name, query.purge))
+    remains = await service.change(service.jobs.delete_model, name, query.purge)
     response.headers["Nearplane-Remains"] = json.dumps(remains)
 
 
