@@ -14,19 +14,11 @@ from nearplane_service.platform.errors import count, naming, quote
 from nearplane_service.platform.limits import Limits
 from nearplane_service.registry.catalog import describe_model
 from nearplane_service.registry.compatibility import Interface
-from nearplane_service.registry.fingerprints import Fingerprints
+from nearplane_service.registry.fingerprints import Tried
 from nearplane_service.registry.served import Served
 from nearplane_service.schemas.options import CompareOptions, LabelledOptions
 from nearplane_service.tables.examples import Inline, Source, open_examples
 from nearplane_service.tables.matching.labelled import LabelledTable, read_labelled_table
-
-
-@dataclass(frozen=True)
-class Tried:
-    """A version to be scored, with the fingerprints of its training rows if it has them."""
-
-    served: Served
-    fingerprints: Fingerprints | None
 
 
 @dataclass(frozen=True)
@@ -119,7 +111,7 @@ def _read(tried: Tried, limits: Limits, source: Source, options: LabelledOptions
         table = read_labelled_table(
             sent, options.label, signature, classes, limits, own, group, insists, options.find_groups
         )
-    seen = tried.fingerprints.find(served.model, table.data.rows) if tried.fingerprints else None
+    seen = tried.find_seen(table.data.rows)
     if describe_data(table.data)["data_hash"] == served.data_hash:
         seen = table.data.targets < len(classes)
     table = replace(table, data=add_groups(table.data, options.find_groups))

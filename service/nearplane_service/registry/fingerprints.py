@@ -20,19 +20,24 @@ from nearplane_service.platform.database.schema import versions
 from nearplane_service.platform.storage import Folder, Storage
 from nearplane_service.registry.catalog import Catalog
 from nearplane_service.registry.files import MODELS
-from nearplane_service.registry.served import StoredVersion
+from nearplane_service.registry.served import Served
 
 FINGERPRINTS = Folder("fingerprints", sa.select(sa.func.replace(versions.c.file, MODELS.key(""), "fingerprints/")))
 
 
 @dataclass(frozen=True)
-class Fingerprints:
-    secret: str
-    digests: NDArray[np.uint64]
+class Tried:
+    """A version to be scored, with the `digests` of its training rows if it has them."""
 
-    def find(self, model: Model, rows: Floats) -> Flags:
-        """Tell which of the rows the model was trained on."""
-        return np.isin(_digest(self.secret, _round(model, rows)), self.digests)
+    served: Served
+    secret: str = ""
+    digests: NDArray[np.uint64] | None = None
+
+    def find_seen(self, rows: Floats) -> Flags | None:
+        """Tell which of the rows it was trained on, if that is known."""
+        if self.digests is None:
+            return None
+        return np.isin(_digest(self.secret, _round(self.served.model, rows)), self.digests)
 
 
 def fingerprints_key(model_key: str) -> str:
@@ -51,12 +56,12 @@ def save_fingerprints(storage: Storage, model_key: str, model: Model, data: Labe
     return secret
 
 
-def load_fingerprints(catalog: Catalog, storage: Storage, stored: StoredVersion) -> Fingerprints | None:
-    """Return None for a version that has none, as an import or one from an earlier release."""
-    if secret := catalog.document(stored.model, str(stored.version), "fingerprint_secret"):
+def load_fingerprints(catalog: Catalog, storage: Storage, served: Served) -> Tried:
+    """Return the version with its fingerprints. An import, or one from an earlier release, has none."""
+    if secret := catalog.document(served.stored.model, str(served.stored.version), "fingerprint_secret"):
         with suppress(FileNotFoundError, ValueError):
-            return Fingerprints(secret, np.frombuffer(storage.read(fingerprints_key(stored.file.key)), "<u8"))
-    return None
+            return Tried(served, secret, np.frombuffer(storage.read(fingerprints_key(served.stored.file.key)), "<u8"))
+    return Tried(served)
 
 
 def _round(model: Model, rows: Floats) -> NDArray[np.float32]:

@@ -37,6 +37,8 @@ from nearplane_service.schemas.versions import VersionReport
 
 @dataclass(frozen=True)
 class NewVersion:
+    """A field with the name of a column of `versions` is stored in it."""
+
     file: ModelFile
     method: str
     report: VersionReport
@@ -61,23 +63,13 @@ class Releases:
         failed = (warning["detail"] for warning in new.report["warnings"] if warning["code"] == "poor_transfer")
         found = next(failed, None) or (served.find_cause_to_hold(name, new.report) if served else None)
         cause = {None: found, True: None, False: "`serve` was false"}[new.options.serve]
-        row = {
-            "model": name,
-            "version": number,
-            "job": job,
-            "created_at": now(),
-            "file": new.file.key,
-            "sha256": new.file.sha256,
-            "method": new.method,
-            "report": new.report,
-            "history": new.history,
-            "sample": new.sample,
-        }
+        row = {"model": name, "version": number, "job": job, "created_at": now()}
+        row |= {column: value for column, value in vars(new).items() if column in versions.c}
         # A caller who asks for a compatible version hears of one that is not, though it would be held.
         compatible = new.options.compatible and new.options.serve is not False
         with _checking_compatibility(connection, name, compatible, successor="the new version") as warnings:
-            connection.execute(versions.insert().values(row))
-        _update(connection, name, number, held=cause, fingerprint_secret=new.fingerprint_secret)
+            connection.execute(versions.insert().values(row | {"file": new.file.key, "sha256": new.file.sha256}))
+        _update(connection, name, number, held=cause)
         record(connection, "version.created", name, number, job=job, method=new.method, held=cause)
         self._save_record(connection, name, number)
         warnings = [held_notice(name, number, cause)] if cause else warnings

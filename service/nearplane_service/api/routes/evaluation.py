@@ -12,7 +12,7 @@ from nearplane_service.api.routes import Name, TheService, takes
 from nearplane_service.api.service import Service
 from nearplane_service.inference import evaluation
 from nearplane_service.inference.drift import find_drift
-from nearplane_service.registry.fingerprints import load_fingerprints
+from nearplane_service.registry.fingerprints import Tried, load_fingerprints
 from nearplane_service.schemas.options import CompareOptions, EvaluateOptions
 from nearplane_service.schemas.scores import Comparison, Drift, Evaluation
 
@@ -42,10 +42,9 @@ async def compare(service: TheService, call: Call[CompareOptions], name: Name) -
     return await call.run(partial(evaluation.compare, old, new, options, service.settings), new.served)
 
 
-async def _to_try(service: Service, name: str, reference: str | None) -> evaluation.Tried:
+async def _to_try(service: Service, name: str, reference: str | None) -> Tried:
     served = await service.served(name, reference)
-    fingerprints = await run_in_threadpool(load_fingerprints, service.catalog, service.storage, served.stored)
-    return evaluation.Tried(served, fingerprints)
+    return await run_in_threadpool(load_fingerprints, service.catalog, service.storage, served)
 
 
 def _version_before(service: Service, name: str, version: int) -> str:
