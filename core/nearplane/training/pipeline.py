@@ -71,21 +71,13 @@ def train(
     with _thread_pools().limit(limits=1), closing(Executor(threads)) as executor:
         Stage(report, "preparing", 0.0, 0.0).advance(0.0)
         data, validation = add_groups(data, find_groups), validation and add_groups(validation, find_groups)
-        searching, fitting, validating, scoring, reviewing = _plan_stages(report, params, len(data.rows), reviewed)
+        searching, *later = _plan_stages(report, params, len(data.rows), reviewed)
         task: Task = (
             Authenticating(data, params, seed, executor)
             if isinstance(params, OneClassParams)
             else Classifying(data, params, seed, executor, most_units, searching)
         )
-        cross_validating = executor.start(partial(task.cross_validate, validating))
-        fit, held_out = task.fit([validation] if validation else [], fitting), cross_validating()
-        scoring.advance(0.0)
-        fit = replace(fit, model=replace(fit.model, policy=policy or Policy.for_method(params.method)))
-        trained = _score(task, task.calibrate(fit, held_out), validation)
-        scoring.advance(1.0)
-        if reviewed:
-            trained = replace(trained, review=task.review(trained.model, reviewing))
-            reviewing.advance(1.0)
+        trained = _train(task, validation, later, reviewed, policy or Policy.for_method(params.method))
         warnings = [_CROSSED] * data.groups_cross + trained.warnings
         warnings += check_validation(data, validation, trained.model.used, find_groups) if validation else ()
     return replace(trained, warnings=warnings, grouped=(data, validation) if validation else (data,))
@@ -95,6 +87,21 @@ def train(
 def _thread_pools() -> ThreadpoolController:
     """Finding the libraries takes longer than a small fit."""
     return ThreadpoolController()
+
+
+def _train(task: Task, watched: LabelledRows | None, stages: list[Stage], reviewed: bool, policy: Policy) -> Trained:
+    """Fits and cross-validates what the task's search chose, calibrates, scores, and reviews."""
+    fitting, validating, scoring, reviewing = stages
+    cross_validating = task.validation.executor.start(partial(task.cross_validate, validating))
+    fit, held_out = task.fit([watched] if watched else [], fitting), cross_validating()
+    scoring.advance(0.0)
+    calibrated = task.calibrate(replace(fit, model=replace(fit.model, policy=policy)), held_out)
+    trained = _score(task, calibrated, watched)
+    scoring.advance(1.0)
+    if reviewed:
+        trained = replace(trained, review=task.review(trained.model, reviewing))
+        reviewing.advance(1.0)
+    return trained
 
 
 def _score(task: Task, trained: Trained, watched: LabelledRows | None) -> Trained:
