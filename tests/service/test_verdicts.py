@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from live import assert_problem
+from live import PATIENCE, assert_problem
 from nearplane.archive import read_archive
 from nearplane.verdicts import Policy
 from nearplane_service import Client
@@ -115,7 +115,8 @@ def test_the_log_has_the_verdicts_that_an_answer_left_out(server, sorter):
 
 def test_a_changed_policy_reaches_other_caches_exports_and_later_versions(server):
     train(server, name := "repoliced", method="flats", params='{"dimension": 0}', policy='{"min_probability": 0.9}')
-    other, path = ModelCache(server.service.catalog, server.service.storage, 10**8), f"/api/v1/models/{name}/versions/1"
+    other = ModelCache(server.service.catalog, server.service.storage, 10**8, PATIENCE)
+    path = f"/api/v1/models/{name}/versions/1"
     assert other.get(name, None).model.policy == Policy(0.01, 0.9)
     for wrong in ({"alpha": 2}, {"alpah": 0.1}, {"alpha": "0.1"}):
         assert server.http.patch(path, json={"policy": wrong}).status_code == 422
