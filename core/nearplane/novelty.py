@@ -73,7 +73,7 @@ class Novelty(Stored):
 
     def directions(self, encoded: Floats) -> Floats:
         """Gives (rows, 2) unit vectors: how each row's distance to its nearest flat divides into along and across."""
-        flats, columns = self.flats, apply_steps(self.steps, encoded)
+        flats, columns = self.flats, apply_steps(self._fused, encoded)
         squares = flats.squares(columns)
         nearest, shares = squares.argmin(axis=0), np.zeros(len(columns))
         for unit in np.unique(nearest):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -79,10 +80,13 @@ class ServedVersion:
     """The version that callers get who name `alias`, or who name nothing."""
 
     version: int
-    interface: Interface
     method: str
     report: Mapping[str, Any]
     alias: str | None = None
+
+    @cached_property
+    def interface(self) -> Interface:
+        return Interface.of(self.report)
 
     def find_cause_to_hold(self, name: str, report: Mapping[str, Any]) -> str | None:
         """Return why the version of this report must not take this one's place unasked, if there is a reason."""
@@ -154,7 +158,7 @@ def find_served(connection: sa.Connection, name: str, alias: str = DEFAULT) -> S
         found = find_version(connection, name, reference, *versions.c["version", "method", "report"])
     except NotFound:
         return None
-    return ServedVersion(found["version"], Interface.of(found["report"]), found["method"], found["report"], reference)
+    return ServedVersion(found["version"], found["method"], found["report"], reference)
 
 
 def _without(labels: Sequence[Label], others: Sequence[Label]) -> list[Label]:
